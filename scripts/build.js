@@ -1,0 +1,4 @@
+// npm run build [-- --quick]
+import { build } from './lib/build.js';
+
+build({ quick: process.argv.includes('--quick') });

@@ -1,0 +1,94 @@
+// Finds the tools that building and testing need, and installs those that are missing.
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { attempt, cache, fail, isExecutable, output, root, run, which } from './process.js';
+
+export const WASM_TARGET = 'wasm32-unknown-unknown';
+const RUST = '1.96.0';
+const COUCHDB = '3.3.1';
+
+function addToPath(folder) {
+  process.env.PATH = folder + delimiter + process.env.PATH;
+}
+
+/** Installs conda-forge packages in a folder of the cache, and returns whether that worked. */
+function installFromConda(prefix, packages) {
+  const conda = which('micromamba', 'mamba', 'conda');
+  const args = ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '-c', 'conda-forge'];
+  if (conda) console.log(`Installing ${packages.join(', ')} in ${prefix}`);
+  return conda !== undefined && attempt(conda, [...args, ...packages]);
+}
+
+export function installFromDebian(packages) {
+  if (process.getuid?.() !== 0 || !which('apt-get')) return false;
+  const env = { ...process.env, DEBIAN_FRONTEND: 'noninteractive' };
+  return (
+    attempt('apt-get', ['update', '-qq']) &&
+    attempt('apt-get', ['install', '-y', '-qq', ...packages], { env })
+  );
+}
+
+export function ensurePackages() {
+  const installed = join(root, 'node_modules/.package-lock.json');
+  if (
+    !existsSync(installed) ||
+    statSync(installed).mtimeMs < statSync(join(root, 'package-lock.json')).mtimeMs
+  ) {
+    run('npm', ['ci', '--ignore-scripts', '--include=dev']);
+  }
+}
+
+function hasWasmRust() {
+  const libraries = output('rustc', ['--print', 'target-libdir', '--target', WASM_TARGET]);
+  return libraries !== undefined && existsSync(libraries);
+}
+
+/** Puts a Rust that can build for WebAssembly on the PATH. */
+export function ensureRust() {
+  const prefix = join(cache, `rust-${RUST}`);
+  if (hasWasmRust()) return;
+  if (!isExecutable(join(prefix, 'bin/cargo'))) {
+    const installed = installFromConda(prefix, [`rust=${RUST}`, `rust-std-${WASM_TARGET}=${RUST}`]);
+    if (!installed && which('rustup')) attempt('rustup', ['target', 'add', WASM_TARGET]);
+  }
+  addToPath(join(prefix, 'bin'));
+  if (!hasWasmRust()) {
+    fail(
+      `Settee needs Rust with the ${WASM_TARGET} target. Install rustup (https://rustup.rs) or micromamba\n` +
+        '(https://mamba.readthedocs.io), and run this again.',
+    );
+  }
+}
+
+/** The CLI must have exactly the version of the crate. */
+export function ensureWasmBindgen() {
+  const [, version] = /name = "wasm-bindgen"\r?\nversion = "(.+)"/.exec(
+    readFileSync(join(root, 'Cargo.lock'), 'utf8'),
+  );
+  const prefix = join(cache, `wasm-bindgen-${version}`);
+  const isReady = () => output('wasm-bindgen', ['--version']) === `wasm-bindgen ${version}`;
+  addToPath(join(prefix, 'bin'));
+  if (isReady()) return;
+  const install = ['install', '--locked', 'wasm-bindgen-cli', '--version', version];
+  attempt('cargo', [...install, '--bin', 'wasm-bindgen', '--root', prefix]);
+  if (!isReady()) fail(`Settee needs wasm-bindgen ${version}. Install it with: cargo ${install.join(' ')}`);
+}
+
+/** Returns the folder that CouchDB is installed in. */
+export function ensureCouchDB() {
+  const prefix = join(cache, `couchdb-${COUCHDB}`);
+  if (!isExecutable(join(prefix, 'bin/couchdb')) && !installFromConda(prefix, [`couchdb=${COUCHDB}`])) {
+    fail(
+      'The tests need CouchDB. Install micromamba (https://mamba.readthedocs.io) so that it can be fetched,\n' +
+        'or name a CouchDB 3.x that has CORS on: COUCH_URL=http://admin:password@127.0.0.1:5984',
+    );
+  }
+  return prefix;
+}
+
+/** Returns the browser's path. */
+export function ensureChromium() {
+  const find = () => process.env.CHROMIUM ?? which('chromium', 'chromium-browser', 'google-chrome');
+  if (!find()) installFromDebian(['chromium']);
+  return find() ?? fail('The tests need Chromium or Chrome. Install it, or set CHROMIUM to its path.');
+}

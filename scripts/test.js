@@ -1,0 +1,33 @@
+// npm test [-- --quick] [-- FILE...]: builds, starts CouchDB, and runs every test or just the named files.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { build } from './lib/build.js';
+import { CouchDB } from './lib/couchdb.js';
+import { root, run } from './lib/process.js';
+import { ensureChromium } from './lib/tools.js';
+
+const args = process.argv.slice(2);
+const named = args.filter((arg) => !arg.startsWith('--'));
+const allFiles = () =>
+  readdirSync(join(root, 'tests'), { recursive: true })
+    .filter((file) => file.endsWith('.test.js'))
+    .map((file) => join('tests', file));
+
+build({ quick: args.includes('--quick') });
+if (named.length === 0) run('cargo', ['test', '--locked']);
+
+process.env.CHROMIUM = ensureChromium();
+const couch = process.env.COUCH_URL ? undefined : await CouchDB.start();
+const env = { ...process.env, COUCH_URL: couch?.url ?? process.env.COUCH_URL };
+const runner = ['--test', '--test-reporter=spec', '--test-concurrency=2', '--test-timeout=600000'];
+const tests = spawn(process.execPath, [...runner, ...(named.length > 0 ? named : allFiles())], {
+  cwd: root,
+  env,
+  stdio: 'inherit',
+});
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => tests.kill(signal));
+const [status] = await once(tests, 'exit');
+await couch?.stop();
+process.exit(status ?? 1);
