@@ -1,0 +1,104 @@
+//! The one error type. Its kind becomes the `name` and `status` of a JavaScript `Error`.
+
+use std::fmt;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+macro_rules! kinds {
+    ($($(#[$doc:meta])* $kind:ident = $name:literal, $status:expr;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum ErrorKind {
+            $($(#[$doc])* $kind,)*
+        }
+
+        impl ErrorKind {
+            /// The stable name that programs match on.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$kind => $name,)*
+                }
+            }
+
+            /// The status that CouchDB gives the same fault.
+            pub fn status(self) -> Option<u16> {
+                match self {
+                    $(Self::$kind => $status,)*
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    BadRequest = "bad_request", Some(400);
+    DocValidation = "doc_validation", Some(400);
+    InvalidId = "invalid_id", Some(400);
+    InvalidValue = "invalid_value", Some(400);
+    QueryParse = "query_parse_error", Some(400);
+    Unauthorized = "unauthorized", Some(401);
+    Forbidden = "forbidden", Some(403);
+    NotFound = "not_found", Some(404);
+    Conflict = "conflict", Some(409);
+    MissingId = "missing_id", Some(412);
+    MissingStub = "missing_stub", Some(412);
+    TooLarge = "too_large", Some(413);
+
+    /// The version of an item that a call needs was rejected or trimmed, or has not arrived.
+    VersionUnavailable = "version_unavailable", None;
+    Erased = "erased", Some(410);
+
+    Closed = "database_closed", None;
+    /// Another tab destroyed the database, or the browser evicted it.
+    Deleted = "database_deleted", None;
+    Corrupt = "database_corrupt", None;
+    UnsupportedFormat = "unsupported_format", None;
+    StorageUnavailable = "storage_unavailable", None;
+    Storage = "storage_error", None;
+    QuotaExceeded = "quota_exceeded", None;
+
+    Unreachable = "unreachable", None;
+    Timeout = "timeout", None;
+    Cors = "cors_error", None;
+    /// The reply was cut short, or came from something other than the database, such as a captive portal.
+    BadResponse = "bad_response", None;
+    ServerError = "server_error", Some(500);
+    RateLimited = "too_many_requests", Some(429);
+    /// A validator wants a login. Unlike `Unauthorized`, it does not say that the password is wrong.
+    LoginRequired = "unauthorized", Some(401);
+    /// The server has lost writes that it had confirmed. Sync starts over at once.
+    ServerReset = "server_reset", None;
+}
+
+impl ErrorKind {
+    pub fn because(self, message: impl Into<String>) -> Error {
+        Error(Box::new(Details { kind: self, message: message.into() }))
+    }
+}
+
+/// Boxed, so that the many `Result`s on the happy path stay one word wide.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+}
+
+impl Error {
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}", self.kind().name(), self.message())
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,202 @@
+//! A parsed JSON value. Members keep their order, which CouchDB's collation depends on.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use super::{malformed, push_quoted};
+use crate::collections::sorted_indexes;
+use crate::error::Result;
+
+const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Json {
+    #[default]
+    Null,
+    Bool(bool),
+    Number(f64),
+    String(String),
+    Array(Vec<Json>),
+    /// Of members with one name, the last counts.
+    Object(Vec<(String, Json)>),
+}
+
+impl Json {
+    /// Refuses nesting deeper than 127, which bounds every recursion over a `Json`.
+    pub fn parse(text: &str) -> Result<Self> {
+        serde_json::from_str(text).map_err(malformed)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Json> {
+        self.as_object()?.iter().rev().find(|member| member.0 == name).map(|member| &member.1)
+    }
+
+    /// Removes a member, and returns its value.
+    pub fn take(&mut self, name: &str) -> Option<Json> {
+        let Self::Object(members) = self else { return None };
+        members.extract_if(.., |member| member.0 == name).last().map(|member| member.1)
+    }
+
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(flag) = self { Some(*flag) } else { None }
+    }
+
+    pub fn as_f64(&self) -> Option<f64> {
+        if let Self::Number(number) = self { Some(*number) } else { None }
+    }
+
+    /// The value, if it is an integer that a double holds exactly.
+    pub fn as_i64(&self) -> Option<i64> {
+        let number = self.as_f64()?;
+        (number.abs() <= MAX_SAFE_INTEGER && number.trunc() == number).then_some(number as i64)
+    }
+
+    pub fn as_u64(&self) -> Option<u64> {
+        self.as_i64()?.try_into().ok()
+    }
+
+    pub fn as_str(&self) -> Option<&str> {
+        if let Self::String(text) = self { Some(text) } else { None }
+    }
+
+    pub fn as_array(&self) -> Option<&[Json]> {
+        if let Self::Array(values) = self { Some(values) } else { None }
+    }
+
+    pub fn as_object(&self) -> Option<&[(String, Json)]> {
+        if let Self::Object(members) = self { Some(members) } else { None }
+    }
+
+    /// How many containers deep the value goes; 0 for a scalar.
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::Array(values) => 1 + values.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Object(members) => 1 + members.iter().map(|member| member.1.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    /// Equality that ignores the order of members.
+    pub fn same_as(&self, other: &Json) -> bool {
+        self == other
+            || matches!((self, other), (Self::Array(_), Self::Array(_)) | (Self::Object(_), Self::Object(_)))
+                && self.to_sorted_text() == other.to_sorted_text()
+    }
+
+    pub fn to_text(&self) -> String {
+        let mut text = String::new();
+        self.write(&mut text);
+        text
+    }
+
+    /// The text with every object's members sorted by name, so that equal values give equal text.
+    pub fn to_sorted_text(&self) -> String {
+        let mut text = String::new();
+        self.write_with(&mut text, true);
+        text
+    }
+
+    pub fn write(&self, out: &mut String) {
+        self.write_with(out, false);
+    }
+
+    fn write_with(&self, out: &mut String, sorted: bool) {
+        match self {
+            Self::Null => out.push_str("null"),
+            Self::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
+            Self::Number(number) => out.push_str(&match self.as_i64() {
+                Some(integer) => integer.to_string(),
+                None => serde_json::to_string(number).unwrap_or_default(),
+            }),
+            Self::String(text) => push_quoted(out, text),
+            Self::Array(values) => {
+                out.push('[');
+                for (index, value) in values.iter().enumerate() {
+                    if index > 0 {
+                        out.push(',');
+                    }
+                    value.write_with(out, sorted);
+                }
+                out.push(']');
+            }
+            Self::Object(members) => {
+                let order =
+                    sorted.then(|| sorted_indexes(members.len(), &|a, b| members[a].0.cmp(&members[b].0)));
+                out.push('{');
+                for index in 0..members.len() {
+                    let (name, value) = &members[order.as_ref().map_or(index, |order| order[index])];
+                    if index > 0 {
+                        out.push(',');
+                    }
+                    push_quoted(out, name);
+                    out.push(':');
+                    value.write_with(out, sorted);
+                }
+                out.push('}');
+            }
+        }
+    }
+}
+
+impl From<&str> for Json {
+    fn from(text: &str) -> Self {
+        Self::String(text.to_owned())
+    }
+}
+
+impl<'de> Deserialize<'de> for Json {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_any(JsonVisitor)
+    }
+}
+
+struct JsonVisitor;
+
+impl<'de> Visitor<'de> for JsonVisitor {
+    type Value = Json;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> std::result::Result<Json, E> {
+        Ok(Json::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> std::result::Result<Json, E> {
+        Ok(Json::Bool(flag))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> std::result::Result<Json, E> {
+        Ok(Json::Number(number as f64))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> std::result::Result<Json, E> {
+        Ok(Json::Number(number as f64))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> std::result::Result<Json, E> {
+        Ok(Json::Number(number))
+    }
+
+    fn visit_str<E>(self, text: &str) -> std::result::Result<Json, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> std::result::Result<Json, A::Error> {
+        let mut values = Vec::new();
+        while let Some(value) = access.next_element()? {
+            values.push(value);
+        }
+        Ok(Json::Array(values))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> std::result::Result<Json, A::Error> {
+        let mut members = Vec::new();
+        while let Some(member) = access.next_entry()? {
+            members.push(member);
+        }
+        Ok(Json::Object(members))
+    }
+}

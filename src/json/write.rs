@@ -1,0 +1,93 @@
+//! Builds JSON text from parts that are already text.
+
+pub fn push_quoted(out: &mut String, text: &str) {
+    // Most strings need no escape, and are copied whole.
+    if text.bytes().all(|byte| byte >= 0x20 && byte != b'"' && byte != b'\\') {
+        out.push('"');
+        out.push_str(text);
+        out.push('"');
+    } else {
+        out.push_str(&serde_json::to_string(text).unwrap_or_default());
+    }
+}
+
+pub fn quote(text: &str) -> String {
+    let mut out = String::with_capacity(text.len() + 2);
+    push_quoted(&mut out, text);
+    out
+}
+
+/// An array of values that are each JSON text.
+pub fn array<T: AsRef<str>>(values: impl IntoIterator<Item = T>) -> String {
+    let mut out = String::from("[");
+    for value in values {
+        push_separator(&mut out);
+        out.push_str(value.as_ref());
+    }
+    out.push(']');
+    out
+}
+
+fn push_separator(container: &mut String) {
+    if container.len() > 1 {
+        container.push(',');
+    }
+}
+
+pub struct ObjectWriter(String);
+
+impl Default for ObjectWriter {
+    fn default() -> Self {
+        Self::with_capacity(64)
+    }
+}
+
+impl ObjectWriter {
+    pub fn with_capacity(capacity: usize) -> Self {
+        let mut out = String::with_capacity(capacity);
+        out.push('{');
+        Self(out)
+    }
+
+    /// Starts a member, and gives the text to write its value to.
+    pub fn member(&mut self, name: &str) -> &mut String {
+        push_separator(&mut self.0);
+        push_quoted(&mut self.0, name);
+        self.0.push(':');
+        &mut self.0
+    }
+
+    /// Adds a member whose value is JSON text.
+    pub fn raw(&mut self, name: &str, json: &str) -> &mut Self {
+        self.member(name).push_str(json);
+        self
+    }
+
+    pub fn string(&mut self, name: &str, text: &str) -> &mut Self {
+        push_quoted(self.member(name), text);
+        self
+    }
+
+    pub fn number(&mut self, name: &str, number: u64) -> &mut Self {
+        self.raw(name, &number.to_string())
+    }
+
+    pub fn flag(&mut self, name: &str, flag: bool) -> &mut Self {
+        self.raw(name, if flag { "true" } else { "false" })
+    }
+
+    /// Adds all the members of an object that an `ObjectWriter` wrote.
+    pub fn extend(&mut self, object: &str) -> &mut Self {
+        let members = object.get(1..object.len().saturating_sub(1)).unwrap_or_default();
+        if !members.is_empty() {
+            push_separator(&mut self.0);
+            self.0.push_str(members);
+        }
+        self
+    }
+
+    pub fn finish(&mut self) -> String {
+        self.0.push('}');
+        std::mem::take(&mut self.0)
+    }
+}

@@ -1,0 +1,43 @@
+//! What the store needs from the place where its rows live.
+
+use std::ops::RangeInclusive;
+
+use bytes::Bytes;
+
+use crate::error::Result;
+use crate::host::LocalFuture;
+
+/// A range of row numbers. All are below 2^53, so a JavaScript number holds them.
+pub type Rows = RangeInclusive<u64>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Durability {
+    /// The operating system may hold the commit in memory: for data that can be fetched or derived again.
+    Relaxed,
+    /// The commit is on disk before it is acknowledged.
+    Strict,
+}
+
+pub struct RowChanges {
+    /// The row to check, and what it must hold for anything to change.
+    pub expected: (u64, Option<Bytes>),
+    pub deletes: Vec<Rows>,
+    /// The last is the log row or the manifest, by which this commit can be told from any other.
+    pub puts: Vec<(u64, Bytes)>,
+    pub durability: Durability,
+    /// How many times in a row other writers got in first. A backend may ask them to wait.
+    pub races_lost: u32,
+}
+
+pub trait Backend {
+    /// The rows that exist in the ranges, all as of one moment, range by range.
+    fn read<'a>(&'a self, ranges: &'a [Rows]) -> LocalFuture<'a, Result<Vec<Bytes>>>;
+
+    /// Makes all the changes or none. False means that the checked row held something else.
+    fn commit(&self, changes: RowChanges) -> LocalFuture<'_, Result<bool>>;
+
+    fn close(&self);
+
+    /// Closes, and deletes every row.
+    fn destroy(&self) -> LocalFuture<'_, Result<()>>;
+}

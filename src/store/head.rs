@@ -1,0 +1,47 @@
+//! The head row: the format version and the number of the last commit.
+
+use bytes::Bytes;
+
+use super::row;
+use crate::codec::{Decoder, Encoder, corrupt};
+use crate::error::{ErrorKind, Result};
+
+const MAGIC: &[u8] = b"settee";
+const FORMAT: u64 = 1;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Head {
+    /// Drawn at random when the database is created.
+    pub instance: u64,
+    pub commit: u64,
+    /// The last commit that the manifest includes. The later ones are log rows.
+    pub folded: u64,
+}
+
+impl Head {
+    pub fn encode(&self) -> Bytes {
+        let mut out = Encoder::default();
+        out.raw(MAGIC).number(FORMAT).number(self.instance).number(self.commit).number(self.folded);
+        row::seal(&mut out, row::HEAD, 0)
+    }
+
+    /// The format is read before the seal is checked, since a later format may seal rows in another way.
+    pub fn decode(row: &Bytes) -> Result<Self> {
+        let mut input = Decoder::new(row);
+        if input.raw(MAGIC.len())? != MAGIC {
+            return Err(corrupt("the head row is missing"));
+        }
+        let format = input.number()?;
+        if format > FORMAT {
+            return Err(ErrorKind::UnsupportedFormat.because(format!(
+                "The database has storage format {format}, and this version of Settee reads up to {FORMAT}."
+            )));
+        }
+        row::unseal(row, 0)?;
+        let head = Self { instance: input.number()?, commit: input.number()?, folded: input.number()? };
+        if head.folded > head.commit || head.commit >= row::LOG {
+            return Err(corrupt("the head row is out of range"));
+        }
+        Ok(head)
+    }
+}

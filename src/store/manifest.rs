@@ -1,0 +1,69 @@
+//! The manifest row: the runs of every table, as of the last fold.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use super::page::Link;
+use super::row;
+use super::table::Table;
+use crate::codec::{Decoder, Encoder, corrupt};
+use crate::error::Result;
+
+#[derive(Clone)]
+pub struct Manifest {
+    pub next_row: u64,
+    pub tables: Vec<TableRuns>,
+    /// Rows that no run uses any more. They wait for a later fold, so that readers at work can finish.
+    pub garbage: Vec<u64>,
+}
+
+#[derive(Clone)]
+pub struct TableRuns {
+    pub table: Table,
+    /// The root of each run, oldest first. A later run overrides an earlier one.
+    pub runs: Vec<Rc<Link>>,
+    /// The runs of an unfinished merge. The first of them is its output so far.
+    pub merging: Range<usize>,
+}
+
+impl Default for Manifest {
+    fn default() -> Self {
+        Self { next_row: row::FIRST_PAGE, tables: Vec::new(), garbage: Vec::new() }
+    }
+}
+
+impl Manifest {
+    pub fn runs(&self, table: Table) -> &[Rc<Link>] {
+        self.tables.iter().find(|runs| runs.table == table).map_or(&[], |runs| &runs.runs)
+    }
+
+    pub fn encode(&self, out: &mut Encoder) {
+        out.number(self.next_row).count(self.tables.len());
+        for table in &self.tables {
+            out.number(table.table.0).count(table.runs.len());
+            table.runs.iter().for_each(|run| run.encode(out));
+            out.count(table.merging.start).count(table.merging.end);
+        }
+        out.count(self.garbage.len());
+        for &row in &self.garbage {
+            out.number(row);
+        }
+    }
+
+    pub fn decode(payload: &Bytes) -> Result<Self> {
+        let mut input = Decoder::new(payload);
+        let manifest = Self {
+            next_row: input.number()?,
+            tables: input.list(|input| {
+                let (table, runs) = (Table(input.number()?), input.list(Link::decode)?);
+                Ok(TableRuns { table, runs, merging: input.count()?..input.count()? })
+            })?,
+            garbage: input.list(Decoder::number)?,
+        };
+        let sound = (row::FIRST_PAGE..row::LOG).contains(&manifest.next_row)
+            && manifest.tables.iter().all(|table| table.runs.get(table.merging.clone()).is_some());
+        if sound { Ok(manifest) } else { Err(corrupt("the manifest is out of range")) }
+    }
+}

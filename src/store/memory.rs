@@ -1,0 +1,62 @@
+//! Rows held in memory.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use super::backend::{Backend, RowChanges, Rows};
+use crate::collections::Map;
+use crate::error::Result;
+use crate::host::LocalFuture;
+
+/// Clones share their rows, as tabs share an IndexedDB database.
+#[derive(Clone, Default)]
+pub struct MemoryBackend(Rc<RefCell<Map<u64, Bytes>>>);
+
+impl MemoryBackend {
+    /// An independent copy, like a copied browser profile.
+    pub fn duplicate(&self) -> Self {
+        Self(Rc::new(RefCell::clone(&self.0)))
+    }
+
+    pub fn rows(&self) -> &RefCell<Map<u64, Bytes>> {
+        &self.0
+    }
+
+    fn numbers_in(&self, range: &Rows) -> Vec<u64> {
+        let rows = self.0.borrow();
+        if range.end() - range.start() < rows.len() as u64 {
+            range.clone().filter(|number| rows.contains_key(number)).collect()
+        } else {
+            rows.keys().copied().filter(|number| range.contains(number)).collect()
+        }
+    }
+}
+
+impl Backend for MemoryBackend {
+    fn read<'a>(&'a self, ranges: &'a [Rows]) -> LocalFuture<'a, Result<Vec<Bytes>>> {
+        let numbers = ranges.iter().flat_map(|range| self.numbers_in(range));
+        let rows = numbers.filter_map(|number| self.0.borrow().get(&number).cloned()).collect();
+        Box::pin(std::future::ready(Ok(rows)))
+    }
+
+    fn commit(&self, changes: RowChanges) -> LocalFuture<'_, Result<bool>> {
+        let (checked, expected) = changes.expected;
+        let unchanged = self.0.borrow().get(&checked) == expected.as_ref();
+        if unchanged {
+            for number in changes.deletes.iter().flat_map(|range| self.numbers_in(range)) {
+                self.0.borrow_mut().remove(&number);
+            }
+            self.0.borrow_mut().extend(changes.puts);
+        }
+        Box::pin(std::future::ready(Ok(unchanged)))
+    }
+
+    fn close(&self) {}
+
+    fn destroy(&self) -> LocalFuture<'_, Result<()>> {
+        self.0.take();
+        Box::pin(std::future::ready(Ok(())))
+    }
+}

@@ -1,0 +1,62 @@
+//! Ordered maps of bytes with atomic commits, over a backend that stores numbered rows.
+//!
+//! IndexedDB charges by the row, so entries are packed into immutable pages. A small commit appends one log
+//! row. When the log is long enough, or a commit is large, the log is folded into one new sorted run per table,
+//! and runs of similar size are merged a bounded step at a time. Every commit first checks the head row, which
+//! is all that several tabs need to be safe. `docs/storage.md` gives the format.
+
+mod backend;
+mod builder;
+mod connection;
+mod cursor;
+mod filter;
+mod fold;
+mod head;
+mod lookup;
+mod manifest;
+mod memory;
+mod page;
+mod pages;
+mod row;
+mod scan;
+mod snapshot;
+mod staging;
+mod state;
+mod table;
+mod transact;
+mod writes;
+
+pub use backend::{Backend, Durability, RowChanges, Rows};
+pub use memory::MemoryBackend;
+pub use scan::Scan;
+pub use snapshot::{Snapshot, Transaction};
+pub use state::deleted;
+pub use table::{Collation, KeyRange, Table};
+pub use transact::{Store, closed};
+
+/// The sizes that shape the store. None is part of the format; tests shrink them to reach every path.
+#[derive(Clone, Copy)]
+pub struct Tuning {
+    /// Pages hold between half and one and a half times this. Chromium slows sharply above 64 kB.
+    pub page_bytes: usize,
+    /// Longer values lie outside pages, so that merges do not copy them.
+    pub inline_bytes: usize,
+    pub log_rows: u64,
+    pub log_bytes: usize,
+    /// How much of a table one commit merges, which bounds its time and memory.
+    pub merge_bytes: usize,
+    pub cache_bytes: usize,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            page_bytes: 32 << 10,
+            inline_bytes: 8 << 10,
+            log_rows: 256,
+            log_bytes: 384 << 10,
+            merge_bytes: 1 << 20,
+            cache_bytes: 32 << 20,
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What one connection knows of the stored rows, and how it catches up with other connections.
+
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use super::backend::Rows;
+use super::head::Head;
+use super::manifest::Manifest;
+use super::row;
+use super::table::Collation;
+use super::writes::Writes;
+use crate::codec::corrupt;
+use crate::collections::Map;
+use crate::error::{Error, ErrorKind, Result};
+
+#[derive(Clone, Default)]
+pub struct State {
+    pub head: Head,
+    pub manifest: Rc<Manifest>,
+    /// All the log rows, laid over one another.
+    pub log: Rc<Writes>,
+}
+
+pub fn deleted() -> Error {
+    ErrorKind::Deleted.because("The database was deleted while it was open. Open it again.")
+}
+
+impl State {
+    /// The rows that [`State::catch_up`] needs, head first. The log is bounded, and so is this read.
+    pub fn rows_to_catch_up(&self) -> [Rows; 3] {
+        [row::HEAD..=row::HEAD, row::MANIFEST..=row::MANIFEST, row::LOG + self.head.commit + 1..=row::LAST]
+    }
+
+    pub fn catch_up(&mut self, rows: &[Bytes], collation: &Collation) -> Result<()> {
+        let (head, rest) = rows.split_first().ok_or_else(deleted)?;
+        let head = Head::decode(head)?;
+        if head.instance != self.head.instance {
+            return Err(deleted());
+        }
+        // This connection may have committed since the rows were read.
+        if head.commit <= self.head.commit {
+            return Ok(());
+        }
+        let payloads: Map<u64, Bytes> =
+            rest.iter().map(|sealed| row::unseal(sealed, head.instance)).collect::<Result<_>>()?;
+        let payload = |number| payloads.get(&number).ok_or_else(|| corrupt("a commit is missing"));
+
+        let mut later = Writes::default();
+        for commit in self.head.commit.max(head.folded) + 1..=head.commit {
+            later.absorb(Writes::decode(payload(row::LOG + commit)?, collation)?);
+        }
+        if head.folded == self.head.folded {
+            Rc::make_mut(&mut self.log).absorb(later);
+        } else {
+            self.manifest = Rc::new(Manifest::decode(payload(row::MANIFEST)?)?);
+            self.log = Rc::new(later);
+        }
+        self.head = head;
+        Ok(())
+    }
+}

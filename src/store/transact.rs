@@ -1,0 +1,259 @@
+//! Runs reads and transactions: one writer at a time, sharing commits, and again after losing a race.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use tokio::sync::{Mutex, MutexGuard, oneshot, watch};
+
+use super::Tuning;
+use super::backend::{Backend, Durability};
+use super::connection::Connection;
+use super::fold::Merging;
+use super::head::Head;
+use super::snapshot::{Snapshot, Transaction};
+use super::table::Collation;
+use super::writes::Writes;
+use crate::error::{Error, ErrorKind, Result};
+use crate::host::{Host, LocalFuture};
+
+/// A handle to an open store. Clones share it.
+#[derive(Clone)]
+pub struct Store(Rc<Shared>);
+
+struct Shared {
+    connection: Connection,
+    host: Rc<dyn Host>,
+    /// Writers queue here in order. The commit queues behind them, so it takes all that came in meanwhile.
+    batch: Mutex<Option<Batch>>,
+    /// Counts the reasons to think the store stale, so that a refresh clears only those that came before it.
+    notices: watch::Sender<u64>,
+    closed: Cell<bool>,
+}
+
+/// The transactions that share one commit.
+struct Batch {
+    head: Head,
+    base: Snapshot,
+    writes: Rc<Writes>,
+    durability: Durability,
+    merging: Merging,
+    /// Each is told whether its transaction holds, or must run again.
+    waiting: Vec<oneshot::Sender<Result<bool>>>,
+}
+
+/// A writer's turn: its transaction and the lock that keeps others out.
+struct Turn<'a> {
+    batch: MutexGuard<'a, Option<Batch>>,
+    transaction: Transaction,
+}
+
+pub fn closed() -> Error {
+    ErrorKind::Closed.because("The database is closed.")
+}
+
+impl Store {
+    pub async fn open(
+        backend: Rc<dyn Backend>,
+        host: Rc<dyn Host>,
+        collation: Collation,
+        tuning: Tuning,
+    ) -> Result<Self> {
+        let connection = Connection::open(backend, collation, tuning, host.random_u64()).await?;
+        let (batch, notices) = (Mutex::new(None), watch::Sender::new(0));
+        Ok(Self(Rc::new(Shared { connection, host, batch, notices, closed: Cell::new(false) })))
+    }
+
+    pub fn host(&self) -> &Rc<dyn Host> {
+        &self.0.host
+    }
+
+    /// Tells this database from every other, and from an earlier one of the same name. Copies share it.
+    pub fn instance(&self) -> u64 {
+        self.0.connection.head().instance
+    }
+
+    /// Runs `body` on the latest commit, and again if the pages that it needed were freed meanwhile.
+    pub async fn read<T>(&self, body: impl AsyncFn(&Snapshot) -> Result<T>) -> Result<T> {
+        loop {
+            let head = self.freshen().await?;
+            match body(&self.0.connection.snapshot()).await {
+                Err(error) if self.is_outdated(&error, head).await? => {}
+                result => return result,
+            }
+        }
+    }
+
+    /// Runs `body` and commits what it wrote, or nothing if it fails.
+    ///
+    /// The body runs again when another tab commits first, so it must have no other effect. It must not call
+    /// `write`. Once the body has run, the commit goes ahead even if the caller stops waiting.
+    pub async fn write<T>(
+        &self,
+        durability: Durability,
+        body: impl AsyncFn(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        loop {
+            let mut turn = self.take_turn().await?;
+            let result = body(&mut turn.transaction).await;
+            // A failure waits as well: it may rest on data that another tab has since changed.
+            if self.end_turn(turn, result.is_ok(), durability, Merging::AsNeeded).await? {
+                return result;
+            }
+        }
+    }
+
+    /// Merges every table into one run and frees the rest, a bounded step per commit.
+    pub async fn compact(&self) -> Result<()> {
+        // Writers may keep adding runs, so it stops once it has rewritten all that was there.
+        self.freshen().await?;
+        let mut steps = self.0.connection.steps_to_compact();
+        while steps > 0 && !self.0.connection.is_compact() {
+            let turn = self.take_turn().await?;
+            if self.end_turn(turn, true, Durability::Relaxed, Merging::Everything).await? {
+                steps -= 1;
+            }
+            self.0.host.sleep(0).await;
+        }
+        Ok(())
+    }
+
+    /// Changes whenever the store may have: on a commit here, on news of one elsewhere, and on closing.
+    /// Subscribe first, then read, then wait, and no commit is missed.
+    pub fn watch(&self) -> watch::Receiver<u64> {
+        self.0.notices.subscribe()
+    }
+
+    /// Says that another connection has committed.
+    pub fn invalidate(&self) {
+        self.0.connection.stale.set(true);
+        self.announce();
+    }
+
+    /// Waits for the commit under way. Everything later fails as closed.
+    pub async fn close(&self) {
+        self.0.closed.set(true);
+        self.announce();
+        let _batch = self.0.batch.lock().await;
+        self.0.connection.close();
+    }
+
+    pub async fn destroy(&self) -> Result<()> {
+        self.close().await;
+        self.0.connection.backend.destroy().await
+    }
+
+    fn announce(&self) {
+        self.0.notices.send_modify(|notices| *notices += 1);
+    }
+
+    fn freshen(&self) -> LocalFuture<'_, Result<Head>> {
+        Box::pin(async {
+            if self.0.closed.get() {
+                return Err(closed());
+            }
+            let connection = &self.0.connection;
+            if connection.stale.get() {
+                let notices = *self.0.notices.borrow();
+                connection.refresh().await?;
+                connection.stale.set(notices != *self.0.notices.borrow());
+            }
+            Ok(connection.head())
+        })
+    }
+
+    /// A page that is missing or foreign is damage only if nothing was folded since `head`.
+    fn is_outdated<'a>(&'a self, error: &'a Error, head: Head) -> LocalFuture<'a, Result<bool>> {
+        Box::pin(async move {
+            if error.kind() != ErrorKind::Corrupt {
+                return Ok(false);
+            }
+            self.0.connection.refresh().await?;
+            Ok(self.0.connection.head().folded != head.folded)
+        })
+    }
+
+    fn take_turn(&self) -> LocalFuture<'_, Result<Turn<'_>>> {
+        Box::pin(async {
+            let mut guard = self.0.batch.lock().await;
+            let batch = match &mut *guard {
+                Some(batch) => batch,
+                empty => {
+                    let head = self.freshen().await?;
+                    self.0.host.spawn(Box::pin(self.clone().commit_batch()));
+                    empty.insert(Batch {
+                        head,
+                        base: self.0.connection.snapshot(),
+                        writes: Rc::default(),
+                        durability: Durability::Relaxed,
+                        merging: Merging::AsNeeded,
+                        waiting: Vec::new(),
+                    })
+                }
+            };
+            let mut base = batch.base.clone();
+            base.layers.push(batch.writes.clone());
+            Ok(Turn { batch: guard, transaction: Transaction::new(base) })
+        })
+    }
+
+    fn end_turn(
+        &self,
+        mut turn: Turn,
+        keep: bool,
+        durability: Durability,
+        merging: Merging,
+    ) -> LocalFuture<'_, Result<bool>> {
+        let writes = turn.transaction.into_writes();
+        let (sender, outcome) = oneshot::channel();
+        if let Some(batch) = &mut *turn.batch {
+            if keep && !writes.is_empty() {
+                Rc::make_mut(&mut batch.writes).absorb(writes);
+                batch.durability = batch.durability.max(durability);
+            }
+            if merging == Merging::Everything {
+                batch.merging = merging;
+            }
+            batch.waiting.push(sender);
+        }
+        Box::pin(async { outcome.await.unwrap_or_else(|_| Err(closed())) })
+    }
+
+    async fn commit_batch(self) {
+        let mut guard = self.0.batch.lock().await;
+        let Some(Batch { head, base, writes, durability, merging, waiting }) = guard.take() else { return };
+        // Dropped, so that the log is extended in place and not copied.
+        drop(base);
+        let outcome = self.commit(head, Rc::unwrap_or_clone(writes), durability, merging).await;
+        for writer in waiting {
+            // A writer may have stopped waiting.
+            let _ = writer.send(outcome.clone());
+        }
+    }
+
+    async fn commit(
+        &self,
+        head: Head,
+        writes: Writes,
+        durability: Durability,
+        merging: Merging,
+    ) -> Result<bool> {
+        let connection = &self.0.connection;
+        if self.0.closed.get() {
+            return Err(closed());
+        }
+        if writes.is_empty() && merging == Merging::AsNeeded {
+            connection.refresh().await?;
+            let current = connection.head() == head;
+            if !current {
+                self.announce();
+            }
+            return Ok(current);
+        }
+        let outcome = connection.commit(head, writes, durability, merging).await;
+        self.announce();
+        match outcome {
+            Err(error) if self.is_outdated(&error, head).await? => Ok(false),
+            outcome => outcome,
+        }
+    }
+}

@@ -1,0 +1,6 @@
+//! The core's tests that need no browser or server. They share one binary, which keeps linking short.
+#![cfg(not(target_arch = "wasm32"))]
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
+
+mod store;
+mod support;
