@@ -1,0 +1,97 @@
+//! The changes feed: each document once, at its latest write.
+
+use super::FEED;
+use super::counters::Counters;
+use super::entry::Entry;
+use super::render::{Extras, Rendering};
+use crate::codec::number_key;
+use crate::collections::Set;
+use crate::error::Result;
+use crate::json::{self, Json, ObjectWriter, Options, RowWriter};
+use crate::store::{KeyRange, Scan, Snapshot};
+
+/// Reads the entries written after a sequence number, in order.
+pub struct Feed(Scan);
+
+impl Feed {
+    pub fn since(seq: u64) -> Self {
+        Self(Scan::new(FEED, KeyRange::after(number_key(seq))))
+    }
+
+    /// Up to `limit` more. Only an empty batch means that the feed has ended.
+    pub async fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<Entry>> {
+        self.0.next(snapshot, limit).await?.iter().map(|(key, stored)| Entry::decode(key, stored)).collect()
+    }
+}
+
+pub struct ChangesQuery {
+    /// `None` is now.
+    since: Option<u64>,
+    limit: usize,
+    descending: bool,
+    all_leaves: bool,
+    ids: Option<Set<String>>,
+    include_docs: Option<Extras>,
+}
+
+impl ChangesQuery {
+    pub fn parse(options: &Options) -> Result<Self> {
+        let since = match options.get("since") {
+            Some(Json::String(now)) if now == "now" => None,
+            _ => Some(options.read("since", "a sequence number or 'now'", Json::as_u64)?.unwrap_or(0)),
+        };
+        Ok(Self {
+            since,
+            limit: options.count("limit")?.unwrap_or(usize::MAX),
+            descending: options.flag("descending")?,
+            all_leaves: options.choice("style", &[("main_only", false), ("all_docs", true)])?,
+            ids: options.strings("doc_ids")?.map(|ids| ids.into_iter().map(str::to_owned).collect()),
+            include_docs: options.flag("include_docs")?.then_some(Extras::parse(options)?),
+        })
+    }
+}
+
+/// Writes the results, and returns the rest of the reply.
+pub async fn changes(snapshot: &Snapshot, query: &ChangesQuery, rows: &mut RowWriter<'_>) -> Result<String> {
+    let latest = Counters::load(snapshot).await?.seq;
+    let mut last_seq = query.since.unwrap_or(latest);
+    let mut feed = Feed(Feed::since(last_seq).0.descending(query.descending));
+    let mut limit = query.limit;
+    while limit > 0 {
+        let entries = feed.next(snapshot, if query.ids.is_some() { 1000 } else { limit.min(1000) }).await?;
+        if entries.is_empty() {
+            // The numbers after the last document's went to items.
+            last_seq = if query.descending { last_seq } else { latest };
+            break;
+        }
+        for entry in entries
+            .iter()
+            .filter(|entry| query.ids.as_ref().is_none_or(|ids| ids.contains(&entry.id)))
+            .take(limit)
+        {
+            rows.push(&row(snapshot, entry, query).await?);
+            last_seq = entry.seq;
+            limit -= 1;
+        }
+    }
+    Ok(ObjectWriter::default().number("last_seq", last_seq).finish())
+}
+
+async fn row(snapshot: &Snapshot, entry: &Entry, query: &ChangesQuery) -> Result<String> {
+    let leaves = entry.tree.leaves();
+    let shown = leaves.iter().take(if query.all_leaves { usize::MAX } else { 1 });
+    let revs =
+        json::array(shown.map(|leaf| ObjectWriter::default().string("rev", &leaf.rev.to_string()).finish()));
+    let mut row = ObjectWriter::with_capacity(128);
+    row.number("seq", entry.seq).string("id", &entry.id).raw("changes", &revs);
+    if leaves.first().is_none_or(|winner| winner.deleted) {
+        row.flag("deleted", true);
+    }
+    if leaves.is_empty() {
+        row.flag("purged", true);
+    }
+    if let Some(winner) = query.include_docs.and_then(|extras| Rendering::of_winner(entry, extras)) {
+        row.raw("doc", &winner.to_json(snapshot).await?);
+    }
+    Ok(row.finish())
+}

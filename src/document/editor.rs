@@ -1,0 +1,289 @@
+//! Changes documents inside a transaction, keeping the feed, the indexes and the counts in step.
+
+use bytes::Bytes;
+
+use super::attachment::Attachment;
+use super::body::Body;
+use super::content::Content;
+use super::counters::Counters;
+use super::entry::{Entry, body_key, id_key, load_body};
+use super::rev::Rev;
+use super::tree::{Origin, RevNode};
+use super::wire::Document;
+use super::{BODIES, CONFLICTED, FEED, IDS};
+use crate::codec::number_key;
+use crate::collections::Map;
+use crate::error::{Error, ErrorKind, Result};
+use crate::host::LocalFuture;
+use crate::store::Transaction;
+
+pub struct Editor<'t> {
+    pub transaction: &'t mut Transaction,
+    entries: Map<String, Entry>,
+    counters: Counters,
+    first_seq: u64,
+    revs_limit: usize,
+    now: u64,
+}
+
+fn conflict(id: &str, cause: &str) -> Error {
+    ErrorKind::Conflict.because(format!("Document update conflict on `{id}`: {cause}."))
+}
+
+impl<'t> Editor<'t> {
+    /// Reads the documents that are to be changed, all at once. Only these may be given to its methods.
+    pub async fn open(
+        transaction: &'t mut Transaction,
+        ids: &[&str],
+        revs_limit: usize,
+        now: u64,
+    ) -> Result<Self> {
+        let loaded = Entry::load_many(transaction, ids).await?;
+        let entries = loaded.into_iter().flatten().map(|entry| (entry.id.clone(), entry)).collect();
+        let counters = Counters::load(transaction).await?;
+        Ok(Self { transaction, entries, counters, first_seq: counters.seq, revs_limit, now })
+    }
+
+    pub fn finish(self) {
+        if self.counters.seq != self.first_seq {
+            self.counters.save(self.transaction);
+        }
+    }
+
+    /// The sequence number when the editor was opened.
+    pub fn first_seq(&self) -> u64 {
+        self.first_seq
+    }
+
+    pub fn entry(&self, id: &str) -> Option<&Entry> {
+        self.entries.get(id)
+    }
+
+    /// Makes a new revision on top of the one that the document names. A refusal changes nothing.
+    pub async fn edit(&mut self, document: &Document) -> Result<Rev> {
+        let parent = self.parent_for(document)?;
+        let mut body = document.body.clone();
+        if !body.attachments.is_empty() {
+            self.complete_attachments(&document.id, parent.as_ref(), &mut body).await?;
+        }
+        let parent = parent.map(|parent| parent.rev);
+        let rev = body.rev_after(parent.as_ref(), document.deleted);
+        let path = [Some(rev.clone()), parent].into_iter().flatten().collect();
+        let contents = document.contents.clone();
+        self.graft(
+            &Document { id: document.id.clone(), path, deleted: document.deleted, body, contents },
+            Origin::HERE,
+        )
+        .await?;
+        Ok(rev)
+    }
+
+    fn parent_for(&self, document: &Document) -> Result<Option<RevNode>> {
+        let leaves = self.entry(&document.id).map(|entry| entry.tree.leaves()).unwrap_or_default();
+        let Some(rev) = document.rev() else {
+            return match leaves.first() {
+                Some(winner) if !winner.deleted => {
+                    Err(conflict(&document.id, "it exists, and no `_rev` was given"))
+                }
+                tombstone => Ok(tombstone.copied().cloned()),
+            };
+        };
+        match leaves.into_iter().find(|leaf| leaf.rev == *rev) {
+            Some(leaf) if !leaf.deleted => Ok(Some(leaf.clone())),
+            Some(_) => {
+                Err(conflict(&document.id, "its `_rev` is a deletion; leave `_rev` out to create it again"))
+            }
+            None => Err(conflict(&document.id, &format!("`_rev` {rev} is not a current revision"))),
+        }
+    }
+
+    /// Replaces stubs with the parent's attachments, and dates new files.
+    async fn complete_attachments(&self, id: &str, parent: Option<&RevNode>, body: &mut Body) -> Result<()> {
+        let inherited = match (self.entry(id), parent) {
+            (Some(entry), Some(parent)) => entry.body(self.transaction, parent).await?.unwrap_or_default(),
+            _ => Body::default(),
+        };
+        for attachment in &mut body.attachments {
+            let unchanged = |old: &&Attachment| {
+                attachment.content.is_none()
+                    || (&old.content, &old.content_type) == (&attachment.content, &attachment.content_type)
+            };
+            match inherited.attachment(&attachment.name).filter(unchanged) {
+                Some(old) => *attachment = old.clone(),
+                None if attachment.content.is_some() => {
+                    attachment.revpos = parent.map_or(1, |parent| parent.rev.generation + 1)
+                }
+                None => return Err(attachment.missing_stub(id)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores a revision as it is, with its history. Returns whether that changed anything.
+    pub fn graft<'a>(&'a mut self, document: &'a Document, origin: Origin) -> LocalFuture<'a, Result<bool>> {
+        Box::pin(async move {
+            let rev = document.rev().ok_or_else(|| {
+                ErrorKind::BadRequest.because("With `new_edits: false`, `_rev` is required.")
+            })?;
+            let mut entry = self
+                .entry(&document.id)
+                .cloned()
+                .unwrap_or_else(|| Entry { id: document.id.clone(), ..Entry::default() });
+            let seq = self.counters.seq + 1;
+            entry.tree.graft(&document.path, origin, seq);
+            let mut new_body = None;
+            // A known revision keeps its body, whatever is sent again.
+            if let Some(node) = entry.tree.get_mut(rev).filter(|node| !node.has_body) {
+                (node.has_body, node.deleted) = (true, document.deleted);
+                node.at = if origin == Origin::HERE { self.now } else { 0 };
+                new_body = Some((rev, &document.body));
+                document.body.hold_files(self.transaction, &document.contents).await?;
+            }
+            let removed = entry.tree.stem(self.revs_limit);
+            // Judged after stemming: history that it takes away again is no change.
+            if self.entry(&document.id).is_some_and(|old| old.tree == entry.tree) {
+                if new_body.is_some() {
+                    document.body.release_files(self.transaction).await?;
+                }
+                return Ok(false);
+            }
+            self.save(entry, new_body, removed).await?;
+            Ok(true)
+        })
+    }
+
+    /// Forgets a leaf, with the history after `base` that only it has, as if they had never been here.
+    pub async fn prune(&mut self, id: &str, leaf: &Rev, base: Option<&Rev>) -> Result<Vec<Rev>> {
+        let Some(mut entry) = self.entry(id).cloned() else { return Ok(Vec::new()) };
+        let removed = entry.tree.prune(leaf, base);
+        let revs: Vec<_> = removed.iter().map(|node| node.rev.clone()).collect();
+        if !revs.is_empty() {
+            self.save(entry, None, removed).await?;
+        }
+        Ok(revs)
+    }
+
+    /// Forgets the whole document on this device. No peer hears of it.
+    pub async fn forget(&mut self, id: &str) -> Result<()> {
+        let Some(entry) = self.entry(id).filter(|entry| entry.tree.winner().is_some()) else { return Ok(()) };
+        let removed = entry.tree.nodes().to_vec();
+        self.save(Entry { id: id.to_owned(), ..Entry::default() }, None, removed).await
+    }
+
+    /// Moves the document to the end of the feed, so that the next push offers it again.
+    pub async fn touch(&mut self, id: &str) -> Result<()> {
+        match self.entry(id).cloned() {
+            Some(entry) => self.save(entry, None, Vec::new()).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Starts or stops listing a deletion as a conflict.
+    pub async fn set_disputes(&mut self, id: &str, deletion: &Rev, disputes: bool) -> Result<()> {
+        let Some(mut entry) = self.entry(id).cloned() else { return Ok(()) };
+        match entry.tree.get_mut(deletion) {
+            Some(node) if node.disputes != disputes => node.disputes = disputes,
+            _ => return Ok(()),
+        }
+        self.save(entry, None, Vec::new()).await
+    }
+
+    /// Stores a file that a revision had only as a stub. The document does not count as changed.
+    pub async fn fill_stub(&mut self, id: &str, rev: &Rev, name: &str, content: &Content) -> Result<()> {
+        let Some(entry) = self.entries.get_mut(id) else { return Ok(()) };
+        let Some(node) = entry.tree.get(rev) else { return Ok(()) };
+        let Some(mut body) = entry.body(self.transaction, node).await? else { return Ok(()) };
+        let Some(stub) = body.attachments.iter_mut().find(|stub| stub.name == name && stub.content.is_none())
+        else {
+            return Ok(());
+        };
+        stub.content = Some(content.key.clone());
+        content.store(self.transaction).await?;
+        content.key.hold(self.transaction).await?;
+        if entry.tree.winner().is_some_and(|winner| winner.rev == *rev) {
+            entry.winning_body = body;
+            self.transaction.put(FEED, number_key(entry.seq), entry.encode());
+        } else {
+            self.transaction.put(BODIES, body_key(id, rev), body.to_bytes());
+        }
+        Ok(())
+    }
+
+    /// Writes an entry whose tree has changed, under a new sequence number.
+    fn save<'a>(
+        &'a mut self,
+        mut entry: Entry,
+        new_body: Option<(&'a Rev, &'a Body)>,
+        removed: Vec<RevNode>,
+    ) -> LocalFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let old = self.entries.remove(&entry.id).unwrap_or_default();
+            let old_winner = old.tree.winner().map(|winner| (&winner.rev, &old.winning_body));
+            let at_hand: Vec<_> = [old_winner, new_body].into_iter().flatten().collect();
+            self.place_bodies(&mut entry, at_hand, removed).await?;
+
+            self.count(&old, u64::saturating_sub);
+            self.count(&entry, u64::saturating_add);
+            if old.seq > 0 {
+                self.transaction.delete(FEED, number_key(old.seq));
+            }
+            entry.seq = self.counters.next_seq();
+            self.transaction.put(FEED, number_key(entry.seq), entry.encode());
+            self.transaction.put(IDS, id_key(&entry.id), entry.encode_listing());
+            match (old.tree.is_conflicted(), entry.tree.is_conflicted()) {
+                (false, true) => self.transaction.put(CONFLICTED, id_key(&entry.id), Bytes::new()),
+                (true, false) => self.transaction.delete(CONFLICTED, id_key(&entry.id)),
+                _ => {}
+            }
+            self.entries.insert(entry.id.clone(), entry);
+            Ok(())
+        })
+    }
+
+    /// Puts the winner's body in the entry and the others beside it, and frees those of removed revisions.
+    /// `at_hand` are the bodies that are not in the table of bodies.
+    async fn place_bodies(
+        &mut self,
+        entry: &mut Entry,
+        mut at_hand: Vec<(&Rev, &Body)>,
+        removed: Vec<RevNode>,
+    ) -> Result<()> {
+        for node in removed.iter().filter(|node| node.has_body) {
+            let body = take_body(self.transaction, &entry.id, &node.rev, &mut at_hand).await?;
+            body.release_files(self.transaction).await?;
+        }
+        entry.winning_body = match entry.tree.winner().filter(|winner| winner.has_body) {
+            Some(winner) => take_body(self.transaction, &entry.id, &winner.rev, &mut at_hand).await?,
+            None => Body::default(),
+        };
+        for (rev, body) in at_hand {
+            self.transaction.put(BODIES, body_key(&entry.id, rev), body.to_bytes());
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, entry: &Entry, step: fn(u64, u64) -> u64) {
+        if let Some(winner) = entry.tree.winner() {
+            let count = if winner.deleted {
+                &mut self.counters.deleted_documents
+            } else {
+                &mut self.counters.live_documents
+            };
+            *count = step(*count, 1);
+        }
+    }
+}
+
+async fn take_body(
+    transaction: &mut Transaction,
+    id: &str,
+    rev: &Rev,
+    at_hand: &mut Vec<(&Rev, &Body)>,
+) -> Result<Body> {
+    if let Some(index) = at_hand.iter().position(|(held, _)| *held == rev) {
+        return Ok(at_hand.swap_remove(index).1.clone());
+    }
+    let body = load_body(transaction, id, rev).await?;
+    transaction.delete(BODIES, body_key(id, rev));
+    Ok(body)
+}

@@ -1,0 +1,150 @@
+//! All that is stored of one document, and how it is found.
+
+use bytes::Bytes;
+
+use super::body::Body;
+use super::rev::Rev;
+use super::tree::{RevNode, RevTree};
+use super::wire::Document;
+use super::{BODIES, FEED, IDS};
+use crate::codec::{Decoder, Encoder, corrupt, key_number, number_key};
+use crate::error::Result;
+use crate::store::Snapshot;
+
+/// With an empty tree, it marks a document that was purged or evicted, so that views and listeners hear of it.
+#[derive(Clone, Default)]
+pub struct Entry {
+    pub id: String,
+    pub seq: u64,
+    pub tree: RevTree,
+    pub winning_body: Body,
+}
+
+/// A row of the id index: enough to list documents without reading them.
+pub(super) struct Listing {
+    pub seq: u64,
+    /// The winning revision, and whether it is a deletion.
+    pub winner: Option<(Rev, bool)>,
+}
+
+impl Listing {
+    pub fn decode(stored: &Bytes) -> Result<Self> {
+        let mut input = Decoder::new(stored);
+        let seq = input.number()?;
+        Ok(Self {
+            seq,
+            winner: if input.is_empty() { None } else { Some((Rev::decode(&mut input)?, input.flag()?)) },
+        })
+    }
+
+    pub async fn load_many(snapshot: &Snapshot, ids: &[&str]) -> Result<Vec<Option<Self>>> {
+        let keys: Vec<_> = ids.iter().map(|id| id_key(id)).collect();
+        snapshot
+            .get_many(IDS, &keys)
+            .await?
+            .iter()
+            .map(|stored| stored.as_ref().map(Self::decode).transpose())
+            .collect()
+    }
+}
+
+pub(super) fn id_key(id: &str) -> Bytes {
+    Bytes::copy_from_slice(id.as_bytes())
+}
+
+pub(super) fn body_key(id: &str, rev: &Rev) -> Bytes {
+    let mut key = Encoder::default();
+    rev.encode(key.text(id));
+    key.finish()
+}
+
+impl Entry {
+    pub async fn load(snapshot: &Snapshot, id: &str) -> Result<Option<Self>> {
+        Ok(Self::load_many(snapshot, &[id]).await?.pop().flatten())
+    }
+
+    /// The entry of each id, if it has one.
+    pub async fn load_many(snapshot: &Snapshot, ids: &[&str]) -> Result<Vec<Option<Self>>> {
+        let listings = Listing::load_many(snapshot, ids).await?;
+        let seqs: Vec<_> = listings.iter().flatten().map(|listing| listing.seq).collect();
+        let mut entries = Self::load_at(snapshot, &seqs).await?.into_iter();
+        Ok(listings.iter().map(|listing| listing.as_ref().and_then(|_| entries.next())).collect())
+    }
+
+    pub(super) async fn load_at(snapshot: &Snapshot, seqs: &[u64]) -> Result<Vec<Self>> {
+        let keys: Vec<_> = seqs.iter().map(|&seq| number_key(seq)).collect();
+        let stored = snapshot.get_many(FEED, &keys).await?;
+        let decode = |(key, stored): (&Bytes, Option<Bytes>)| {
+            Self::decode(key, &stored.ok_or_else(|| corrupt("a document's entry is missing"))?)
+        };
+        keys.iter().zip(stored).map(decode).collect()
+    }
+
+    /// The winning revision, unless it is a deletion.
+    pub fn live_winner(&self) -> Option<&RevNode> {
+        self.tree.winner().filter(|winner| !winner.deleted)
+    }
+
+    /// The body of a revision, if it is still held.
+    pub async fn body(&self, snapshot: &Snapshot, node: &RevNode) -> Result<Option<Body>> {
+        if !node.has_body {
+            return Ok(None);
+        }
+        if self.tree.winner().is_some_and(|winner| winner.rev == node.rev) {
+            return Ok(Some(self.winning_body.clone()));
+        }
+        load_body(snapshot, &self.id, &node.rev).await.map(Some)
+    }
+
+    /// Points the stubs of a revision from elsewhere at the files that its nearest ancestor here holds.
+    pub async fn share_files(&self, snapshot: &Snapshot, document: &mut Document) -> Result<()> {
+        if document.body.attachments.is_empty() {
+            return Ok(());
+        }
+        let ancestor = document.path.iter().find_map(|rev| self.tree.get(rev).filter(|node| node.has_body));
+        let Some(ancestor) = ancestor else { return Ok(()) };
+        let held = self.body(snapshot, ancestor).await?.unwrap_or_default();
+        for stub in document.body.attachments.iter_mut().filter(|stub| stub.content.is_none()) {
+            stub.content = held
+                .attachments
+                .iter()
+                .find(|held| stub.continues(held))
+                .and_then(|held| held.content.clone());
+        }
+        Ok(())
+    }
+
+    pub(super) fn encode(&self) -> Bytes {
+        let mut out = Encoder::with_capacity(
+            self.id.len() + self.winning_body.size() + 32 * self.tree.nodes().len() + 16,
+        );
+        out.text(&self.id);
+        self.tree.encode(&mut out);
+        self.winning_body.encode(&mut out);
+        out.finish()
+    }
+
+    pub(super) fn encode_listing(&self) -> Bytes {
+        let mut out = Encoder::with_capacity(24);
+        out.number(self.seq);
+        if let Some(winner) = self.tree.winner() {
+            winner.rev.encode(&mut out);
+            out.flag(winner.deleted);
+        }
+        out.finish()
+    }
+
+    pub(super) fn decode(key: &[u8], stored: &Bytes) -> Result<Self> {
+        let mut input = Decoder::new(stored);
+        let (id, tree) = (input.text()?.to_owned(), RevTree::decode(&mut input)?);
+        Ok(Self { id, seq: key_number(key)?, tree, winning_body: Body::decode(&mut input)? })
+    }
+}
+
+pub(super) async fn load_body(snapshot: &Snapshot, id: &str, rev: &Rev) -> Result<Body> {
+    let stored = snapshot
+        .get(BODIES, body_key(id, rev))
+        .await?
+        .ok_or_else(|| corrupt("a revision's body is missing"))?;
+    Body::decode(&mut Decoder::new(&stored))
+}

@@ -1,0 +1,185 @@
+//! Reads by id: `get`, `bulkGet` and `revsDiff`.
+
+use super::entry::Entry;
+use super::id::check_id;
+use super::local::{self, is_local_id};
+use super::render::{Extras, Rendering, rev_list};
+use super::rev::Rev;
+use super::tree::RevNode;
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::{self, Json, ObjectWriter, Options, RowWriter};
+use crate::store::Snapshot;
+
+const IDS_PER_READ: usize = 1000;
+
+#[derive(Default)]
+pub struct GetOptions {
+    rev: Option<Rev>,
+    open_revs: Option<OpenRevs>,
+    /// Whether a revision stands for the leaves that descend from it.
+    latest: bool,
+    extras: Extras,
+}
+
+enum OpenRevs {
+    All,
+    These(Vec<Rev>),
+}
+
+impl GetOptions {
+    pub fn parse(options: &Options) -> Result<Self> {
+        let open_revs = match options.get("open_revs") {
+            Some(Json::String(all)) if all == "all" => Some(OpenRevs::All),
+            _ => options.strings("open_revs")?.map(parse_revs).transpose()?.map(OpenRevs::These),
+        };
+        let rev = options.string("rev")?.map(Rev::parse).transpose()?;
+        Ok(Self { rev, open_revs, latest: options.flag("latest")?, extras: Extras::parse(options)? })
+    }
+}
+
+fn parse_revs(revs: Vec<&str>) -> Result<Vec<Rev>> {
+    revs.into_iter().map(Rev::parse).collect()
+}
+
+/// The messages are CouchDB's, which programs test for.
+fn not_found(reason: &str) -> Error {
+    ErrorKind::NotFound.because(reason)
+}
+
+pub async fn get(snapshot: &Snapshot, id: &str, options: &GetOptions) -> Result<String> {
+    check_id(id)?;
+    if is_local_id(id) {
+        return local::get(snapshot, id).await?.ok_or_else(|| not_found("missing"));
+    }
+    let entry = Entry::load(snapshot, id).await?.unwrap_or_default();
+    if let Some(open_revs) = &options.open_revs {
+        return get_open_revs(snapshot, &entry, open_revs, options).await;
+    }
+    if let Some(rev) = &options.rev {
+        return revisions(snapshot, &entry, Some(rev), options)
+            .await?
+            .into_iter()
+            .next()
+            .ok_or_else(|| not_found("missing"));
+    }
+    match Rendering::of_winner(&entry, options.extras) {
+        Some(winner) if winner.node.deleted => Err(not_found("deleted")),
+        Some(winner) => winner.to_json(snapshot).await,
+        None => Err(not_found("missing")),
+    }
+}
+
+async fn get_open_revs(
+    snapshot: &Snapshot,
+    entry: &Entry,
+    open_revs: &OpenRevs,
+    options: &GetOptions,
+) -> Result<String> {
+    let wanted = match open_revs {
+        OpenRevs::All if entry.tree.winner().is_none() => return Err(not_found("missing")),
+        OpenRevs::All => vec![None],
+        OpenRevs::These(revs) => revs.iter().map(Some).collect(),
+    };
+    let mut results = Vec::new();
+    for rev in wanted {
+        let found = revisions(snapshot, entry, rev, options).await?;
+        results.extend(found.iter().map(|document| ok(document)));
+        if let (Some(rev), true) = (rev, found.is_empty()) {
+            results.push(ObjectWriter::default().string("missing", &rev.to_string()).finish());
+        }
+    }
+    Ok(json::array(results))
+}
+
+fn ok(document: &str) -> String {
+    ObjectWriter::with_capacity(document.len() + 8).raw("ok", document).finish()
+}
+
+/// The revisions that `rev` stands for, as JSON. With none given, every leaf.
+async fn revisions(
+    snapshot: &Snapshot,
+    entry: &Entry,
+    rev: Option<&Rev>,
+    options: &GetOptions,
+) -> Result<Vec<String>> {
+    let tree = &entry.tree;
+    let nodes: Vec<&RevNode> = match rev {
+        None => tree.leaves(),
+        Some(rev) if options.latest => tree
+            .leaves()
+            .into_iter()
+            .filter(|leaf| tree.ancestry(leaf).any(|node| node.rev == *rev))
+            .collect(),
+        Some(rev) => tree.get(rev).into_iter().collect(),
+    };
+    let mut documents = Vec::new();
+    for node in nodes {
+        if let Some(body) = entry.body(snapshot, node).await? {
+            documents.push(
+                Rendering { entry, node, body: &body, extras: options.extras }.to_json(snapshot).await?,
+            );
+        }
+    }
+    Ok(documents)
+}
+
+/// Writes one `{ id, docs }` for each `{ id, rev }` of the option `docs`.
+pub async fn bulk_get(snapshot: &Snapshot, request: &Options, rows: &mut RowWriter<'_>) -> Result<()> {
+    let wrong = || request.wrong("docs", "an array of `{ id, rev }`");
+    let options = GetOptions::parse(request)?;
+    for wanted in request.get("docs").and_then(Json::as_array).ok_or_else(wrong)?.chunks(IDS_PER_READ) {
+        let ids: Vec<&str> =
+            wanted.iter().map(|item| item.get("id")?.as_str()).collect::<Option<_>>().ok_or_else(wrong)?;
+        let entries = Entry::load_many(snapshot, &ids).await?;
+        for ((item, id), entry) in wanted.iter().zip(ids).zip(entries) {
+            let rev_text = item.get("rev").and_then(Json::as_str);
+            let found = match rev_text.map(Rev::parse).transpose() {
+                Ok(rev) => Ok(revisions(snapshot, &entry.unwrap_or_default(), rev.as_ref(), &options).await?),
+                Err(error) => Err(error),
+            };
+            let documents = match found {
+                Ok(found) if !found.is_empty() => json::array(found.iter().map(|document| ok(document))),
+                failed => json::array([failure(
+                    id,
+                    rev_text,
+                    &failed.err().unwrap_or_else(|| not_found("missing")),
+                )]),
+            };
+            rows.push(&ObjectWriter::default().string("id", id).raw("docs", &documents).finish());
+        }
+    }
+    Ok(())
+}
+
+fn failure(id: &str, rev: Option<&str>, error: &Error) -> String {
+    let mut details = ObjectWriter::default();
+    details.string("id", id).raw("rev", &rev.map_or("null".into(), json::quote));
+    details.string("error", error.kind().name()).string("reason", error.message());
+    ObjectWriter::default().raw("error", &details.finish()).finish()
+}
+
+/// Which of the offered revisions, by id, are unknown here.
+pub async fn revs_diff(snapshot: &Snapshot, offer: &Json) -> Result<String> {
+    let wrong =
+        || ErrorKind::BadRequest.because("`revsDiff` takes an object that maps ids to arrays of revisions.");
+    let mut reply = ObjectWriter::default();
+    for offers in offer.as_object().ok_or_else(wrong)?.chunks(IDS_PER_READ) {
+        let ids: Vec<&str> = offers.iter().map(|(id, _)| id.as_str()).collect();
+        for ((id, revs), entry) in offers.iter().zip(Entry::load_many(snapshot, &ids).await?) {
+            let revs =
+                revs.as_array().and_then(|revs| revs.iter().map(Json::as_str).collect()).ok_or_else(wrong)?;
+            let tree = entry.unwrap_or_default().tree;
+            let missing: Vec<Rev> =
+                parse_revs(revs)?.into_iter().filter(|rev| tree.get(rev).is_none()).collect();
+            let Some(newest) = missing.iter().map(|rev| rev.generation).max() else { continue };
+            let mut row = ObjectWriter::default();
+            row.raw("missing", &json::array(missing.iter().map(|rev| json::quote(&rev.to_string()))));
+            let ancestors = rev_list(tree.leaves().into_iter().filter(|leaf| leaf.rev.generation < newest));
+            if ancestors != "[]" {
+                row.raw("possible_ancestors", &ancestors);
+            }
+            reply.raw(id, &row.finish());
+        }
+    }
+    Ok(reply.finish())
+}

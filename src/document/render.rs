@@ -1,0 +1,99 @@
+//! Writes a revision as the JSON that CouchDB would serve.
+
+use super::body::Body;
+use super::content::Content;
+use super::entry::Entry;
+use super::tree::RevNode;
+use super::wire::revisions_json;
+use crate::error::Result;
+use crate::json::{self, ObjectWriter, Options};
+use crate::store::Snapshot;
+
+/// The members that a read may ask for beside the body.
+#[derive(Clone, Copy, Default)]
+pub struct Extras {
+    pub revs: bool,
+    pub revs_info: bool,
+    pub conflicts: bool,
+    pub deleted_conflicts: bool,
+    /// Files as base64, not stubs.
+    pub attachments: bool,
+}
+
+impl Extras {
+    pub fn parse(options: &Options) -> Result<Self> {
+        Ok(Self {
+            revs: options.flag("revs")?,
+            revs_info: options.flag("revs_info")?,
+            conflicts: options.flag("conflicts")?,
+            deleted_conflicts: options.flag("deleted_conflicts")?,
+            attachments: options.flag("attachments")?,
+        })
+    }
+}
+
+pub struct Rendering<'a> {
+    pub entry: &'a Entry,
+    pub node: &'a RevNode,
+    pub body: &'a Body,
+    pub extras: Extras,
+}
+
+impl<'a> Rendering<'a> {
+    pub fn of_winner(entry: &'a Entry, extras: Extras) -> Option<Self> {
+        Some(Self { entry, node: entry.tree.winner()?, body: &entry.winning_body, extras })
+    }
+
+    /// Files that are not on the device stay stubs.
+    pub async fn to_json(&self, snapshot: &Snapshot) -> Result<String> {
+        let mut contents = Vec::new();
+        for key in self.body.content_keys().filter(|_| self.extras.attachments) {
+            contents.push(key.read(snapshot).await?);
+        }
+        self.to_json_with(&contents)
+    }
+
+    /// Attachments whose bytes are not in `contents` are stubs.
+    pub fn to_json_with(&self, contents: &[Content]) -> Result<String> {
+        let Self { entry, node, body, extras } = self;
+        let mut out = ObjectWriter::with_capacity(entry.id.len() + body.size() + 128);
+        out.string("_id", &entry.id).string("_rev", &node.rev.to_string());
+        if node.deleted {
+            out.flag("_deleted", true);
+        }
+        body.write(&mut out, contents)?;
+        if extras.revs {
+            out.raw("_revisions", &revisions_json(entry.tree.ancestry(node).map(|node| &node.rev)));
+        }
+        if extras.revs_info {
+            out.raw("_revs_info", &json::array(entry.tree.ancestry(node).map(rev_info)));
+        }
+        if (extras.conflicts || extras.deleted_conflicts) && entry.tree.nodes().len() > 1 {
+            let others: Vec<_> =
+                entry.tree.leaves().into_iter().filter(|leaf| leaf.rev != node.rev).collect();
+            for (wanted, name, deleted) in [
+                (extras.conflicts, "_conflicts", false),
+                (extras.deleted_conflicts, "_deleted_conflicts", true),
+            ] {
+                let revs = rev_list(others.iter().copied().filter(|leaf| leaf.deleted == deleted));
+                if wanted && revs != "[]" {
+                    out.raw(name, &revs);
+                }
+            }
+        }
+        Ok(out.finish())
+    }
+}
+
+pub(super) fn rev_list<'a>(nodes: impl Iterator<Item = &'a RevNode>) -> String {
+    json::array(nodes.map(|node| json::quote(&node.rev.to_string())))
+}
+
+fn rev_info(node: &RevNode) -> String {
+    let status = match (node.has_body, node.deleted) {
+        (false, _) => "missing",
+        (true, true) => "deleted",
+        (true, false) => "available",
+    };
+    ObjectWriter::default().string("rev", &node.rev.to_string()).string("status", status).finish()
+}

@@ -1,0 +1,94 @@
+//! Revision ids, parsed and ordered as CouchDB does.
+
+use std::fmt;
+
+use bytes::Bytes;
+
+use crate::codec::{Decoder, Encoder};
+use crate::error::{Error, ErrorKind, Result};
+
+/// The derived order is CouchDB's: by generation as a number, then by the bytes of the hash.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Rev {
+    pub generation: u64,
+    /// 32 hex digits are held as their 16 bytes; any other text as it is.
+    hash: Bytes,
+}
+
+fn invalid(text: &str) -> Error {
+    ErrorKind::BadRequest.because(format!("Invalid rev format: {text}"))
+}
+
+impl Rev {
+    pub fn parse(text: &str) -> Result<Self> {
+        let (generation, hash) = text.split_once('-').ok_or_else(|| invalid(text))?;
+        Self::from_parts(generation.parse().map_err(|_| invalid(text))?, hash)
+    }
+
+    pub fn from_parts(generation: u64, hash: &str) -> Result<Self> {
+        // Far above any real history, and low enough that every successor is a safe JavaScript integer.
+        if generation >= 1 << 52 {
+            return Err(invalid("the generation is too high"));
+        }
+        let hash = match hash.len() {
+            32 => hex::decode(hash).map_err(|_| invalid(hash))?.into(),
+            _ => Bytes::copy_from_slice(hash.as_bytes()),
+        };
+        Ok(Self { generation, hash })
+    }
+
+    pub fn from_digest(generation: u64, digest: [u8; 16]) -> Self {
+        Self { generation, hash: Bytes::copy_from_slice(&digest) }
+    }
+
+    /// The same hash in another generation.
+    pub fn in_generation(&self, generation: u64) -> Self {
+        Self { generation, hash: self.hash.clone() }
+    }
+
+    pub fn hash_text(&self) -> String {
+        match self.hash.len() {
+            16 => hex::encode(&self.hash),
+            _ => String::from_utf8_lossy(&self.hash).into_owned(),
+        }
+    }
+
+    pub fn encode(&self, out: &mut Encoder) {
+        out.number(self.generation).bytes(&self.hash);
+    }
+
+    pub fn decode(input: &mut Decoder) -> Result<Self> {
+        Ok(Self { generation: input.number()?, hash: input.bytes()? })
+    }
+}
+
+impl fmt::Display for Rev {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}-{}", self.generation, self.hash_text())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn normalises_as_couchdb_does() {
+        let shown = |text: &str| Rev::parse(text).unwrap().to_string();
+        assert_eq!(shown("01-a"), "1-a");
+        assert_eq!(shown("1-a-b"), "1-a-b");
+        assert_eq!(shown("1-ABC"), "1-ABC");
+        assert_eq!(shown(&format!("1-{}", "AB".repeat(16))), format!("1-{}", "ab".repeat(16)));
+        assert_eq!(shown("1-aaaaaaaaaaaaaaaa"), format!("1-{}", "61".repeat(16)));
+        for bad in ["", "1", "x-a", "-a", &format!("1-{}", "z".repeat(32)), "99999999999999999999-a"] {
+            assert!(Rev::parse(bad).is_err(), "{bad}");
+        }
+    }
+
+    #[test]
+    fn orders_by_number_then_by_decoded_bytes() {
+        let rev = |text: &str| Rev::parse(text).unwrap();
+        assert!(rev("10-a") > rev("9-b"));
+        assert!(rev(&format!("1-{}", "f".repeat(32))) > rev("1-z"));
+    }
+}

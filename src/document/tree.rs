@@ -1,0 +1,242 @@
+//! The revision tree of one document: a forest, since stemming and partial histories leave several roots.
+
+use super::rev::Rev;
+use crate::codec::{Decoder, Encoder, corrupt};
+use crate::collections::sort_by;
+use crate::error::Result;
+
+/// Where a revision came from: this device, an import, or the peer with this tag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Origin(pub u64);
+
+impl Origin {
+    pub const HERE: Self = Self(0);
+    /// Written with `new_edits: false`.
+    pub const IMPORT: Self = Self(1);
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RevNode {
+    pub rev: Rev,
+    pub deleted: bool,
+    /// False for a revision that is known only as an ancestor, or was compacted.
+    pub has_body: bool,
+    /// Marks a deletion that met a concurrent edit on this device, until the app resolves the two.
+    pub disputes: bool,
+    pub origin: Origin,
+    /// The sequence number of the write that brought it.
+    pub seq: u64,
+    /// When it was made, if that was here; otherwise 0.
+    pub at: u64,
+    /// Always one generation lower, so no walk towards the root can loop.
+    parent: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RevTree {
+    nodes: Vec<RevNode>,
+}
+
+impl RevTree {
+    pub fn nodes(&self) -> &[RevNode] {
+        &self.nodes
+    }
+
+    pub fn get(&self, rev: &Rev) -> Option<&RevNode> {
+        self.nodes.iter().rev().find(|node| node.rev == *rev)
+    }
+
+    pub fn get_mut(&mut self, rev: &Rev) -> Option<&mut RevNode> {
+        self.nodes.iter_mut().rev().find(|node| node.rev == *rev)
+    }
+
+    /// The leaves, winner first. Every replica must choose the same one, so the order uses only replicated
+    /// facts: liveness, then generation, then hash.
+    pub fn leaves(&self) -> Vec<&RevNode> {
+        let mut leaves: Vec<_> = self.leaf_indexes().into_iter().map(|index| &self.nodes[index]).collect();
+        if leaves.len() > 1 {
+            sort_by(&mut leaves, |left, right| (left.deleted, &right.rev).cmp(&(right.deleted, &left.rev)));
+        }
+        leaves
+    }
+
+    pub fn winner(&self) -> Option<&RevNode> {
+        match &self.nodes[..] {
+            [only] => Some(only),
+            _ => self.leaves().first().copied(),
+        }
+    }
+
+    /// The winner, then the leaves that dispute it: the live ones, and deletions that nobody has answered.
+    ///
+    /// CouchDB lets any edit beat a concurrent deletion in silence. Settee lists that too, and must tell such a
+    /// deletion from a tombstone that merely closed a losing branch. Every client closes branches alike, so only
+    /// the devices involved can: see [`RevNode::disputes`].
+    pub fn contenders(&self) -> Vec<&RevNode> {
+        let mut leaves = self.leaves().into_iter();
+        match leaves.next() {
+            Some(winner) if !winner.deleted => {
+                [winner].into_iter().chain(leaves.filter(|leaf| !leaf.deleted || leaf.disputes)).collect()
+            }
+            winner => winner.into_iter().collect(),
+        }
+    }
+
+    pub fn is_conflicted(&self) -> bool {
+        self.nodes.len() > 1 && self.contenders().len() > 1
+    }
+
+    /// The node, then its parent, and so on as far as is known.
+    pub fn ancestry<'a>(&'a self, node: &'a RevNode) -> impl Iterator<Item = &'a RevNode> {
+        std::iter::successors(Some(node), |node| node.parent.map(|parent| &self.nodes[parent]))
+    }
+
+    /// The newest revision that both descend from.
+    pub fn common_ancestor<'a>(
+        &'a self,
+        mut left: &'a RevNode,
+        mut right: &'a RevNode,
+    ) -> Option<&'a RevNode> {
+        while left.rev != right.rev {
+            let younger = if left.rev.generation >= right.rev.generation { &mut left } else { &mut right };
+            *younger = &self.nodes[younger.parent?];
+        }
+        Some(left)
+    }
+
+    /// Adds a revision and its ancestors, given newest first in consecutive generations, all without bodies.
+    pub fn graft(&mut self, path: &[Rev], origin: Origin, seq: u64) {
+        let Some(newest) = path.first() else { return };
+        let mut known = vec![None; path.len()];
+        for (index, node) in self.nodes.iter().enumerate() {
+            let step = newest
+                .generation
+                .checked_sub(node.rev.generation)
+                .and_then(|step| usize::try_from(step).ok());
+            if let Some(step) = step.filter(|&step| path.get(step) == Some(&node.rev)) {
+                known[step] = Some(index);
+            }
+        }
+        let mut parent = None;
+        for (rev, known) in path.iter().zip(known).rev() {
+            let index = known.unwrap_or_else(|| {
+                self.nodes.push(RevNode {
+                    rev: rev.clone(),
+                    deleted: false,
+                    has_body: false,
+                    disputes: false,
+                    origin,
+                    seq,
+                    at: 0,
+                    parent,
+                });
+                self.nodes.len() - 1
+            });
+            // A longer history joins what were two roots.
+            self.nodes[index].parent = self.nodes[index].parent.or(parent);
+            parent = Some(index);
+        }
+    }
+
+    /// Keeps the last `limit` revisions of each branch, and returns the rest.
+    pub fn stem(&mut self, limit: usize) -> Vec<RevNode> {
+        if self.nodes.len() <= limit {
+            return Vec::new();
+        }
+        let mut distances = vec![usize::MAX; self.nodes.len()];
+        for leaf in self.leaf_indexes() {
+            let ancestry = std::iter::successors(Some(leaf), |&index| self.nodes[index].parent);
+            for (distance, index) in ancestry.take(limit).enumerate() {
+                if distances[index] <= distance {
+                    break;
+                }
+                distances[index] = distance;
+            }
+        }
+        for (node, &distance) in self.nodes.iter_mut().zip(&distances) {
+            // Its parent may stay for a shorter branch, but is no longer part of this one.
+            if distance == limit - 1 {
+                node.parent = None;
+            }
+        }
+        self.retain(&distances.iter().map(|&distance| distance < limit).collect::<Vec<_>>())
+    }
+
+    /// Removes a leaf with the ancestors that no other leaf needs, as far back as `base`, and returns them.
+    pub fn prune(&mut self, leaf: &Rev, base: Option<&Rev>) -> Vec<RevNode> {
+        let mut keep = vec![false; self.nodes.len()];
+        let base = self.nodes.iter().position(|node| Some(&node.rev) == base);
+        for other in
+            self.leaf_indexes().into_iter().filter(|&index| self.nodes[index].rev != *leaf).chain(base)
+        {
+            for index in std::iter::successors(Some(other), |&index| self.nodes[index].parent) {
+                if std::mem::replace(&mut keep[index], true) {
+                    break;
+                }
+            }
+        }
+        self.retain(&keep)
+    }
+
+    fn retain(&mut self, keep: &[bool]) -> Vec<RevNode> {
+        let mut new_indexes = vec![None; keep.len()];
+        let mut removed = Vec::new();
+        for (index, node) in std::mem::take(&mut self.nodes).into_iter().enumerate() {
+            if keep[index] {
+                new_indexes[index] = Some(self.nodes.len());
+                self.nodes.push(node);
+            } else {
+                removed.push(node);
+            }
+        }
+        for node in &mut self.nodes {
+            node.parent = node.parent.and_then(|parent| new_indexes[parent]);
+        }
+        removed
+    }
+
+    fn leaf_indexes(&self) -> Vec<usize> {
+        let mut is_leaf = vec![true; self.nodes.len()];
+        for parent in self.nodes.iter().filter_map(|node| node.parent) {
+            is_leaf[parent] = false;
+        }
+        (0..is_leaf.len()).filter(|&index| is_leaf[index]).collect()
+    }
+
+    pub fn encode(&self, out: &mut Encoder) {
+        out.count(self.nodes.len());
+        for node in &self.nodes {
+            node.rev.encode(out);
+            out.flag(node.deleted)
+                .flag(node.has_body)
+                .flag(node.disputes)
+                .number(node.origin.0)
+                .number(node.seq)
+                .number(node.at);
+            out.count(node.parent.map_or(0, |parent| parent + 1));
+        }
+    }
+
+    pub fn decode(input: &mut Decoder) -> Result<Self> {
+        let nodes = input.list(|input| {
+            Ok(RevNode {
+                rev: Rev::decode(input)?,
+                deleted: input.flag()?,
+                has_body: input.flag()?,
+                disputes: input.flag()?,
+                origin: Origin(input.number()?),
+                seq: input.number()?,
+                at: input.number()?,
+                parent: input.count()?.checked_sub(1),
+            })
+        })?;
+        let generation = |index: usize| nodes.get(index).and_then(|node| node.rev.generation.checked_add(1));
+        if nodes
+            .iter()
+            .any(|node| node.parent.is_some_and(|parent| generation(parent) != Some(node.rev.generation)))
+        {
+            return Err(corrupt("a revision has an impossible parent"));
+        }
+        Ok(Self { nodes })
+    }
+}
