@@ -1,0 +1,84 @@
+//! Attachments, read and written as bytes.
+
+use bytes::Bytes;
+
+use super::Database;
+use crate::document::{Attachment, Content, Document, Entry, Rev, check_id};
+use crate::error::{ErrorKind, Result};
+use crate::store::Snapshot;
+
+/// A file that is given beside the JSON of a write.
+pub struct File {
+    /// Which document or edit it belongs to.
+    pub index: usize,
+    pub name: String,
+    pub content_type: String,
+    pub content: Content,
+}
+
+impl File {
+    pub fn new(index: usize, name: String, content_type: String, bytes: Bytes) -> Result<Self> {
+        Ok(Self { index, name, content_type, content: Content::new(bytes)? })
+    }
+
+    pub(super) fn attach_to(&self, document: &mut Document) -> Result<()> {
+        document.body.attachments.retain(|attachment| attachment.name != self.name);
+        document.body.attachments.push(Attachment::new(&self.name, &self.content_type, &self.content)?);
+        document.contents.push(self.content.clone());
+        Ok(())
+    }
+}
+
+impl Database {
+    /// Adds, replaces or with `None` removes an attachment. The rest of the body stays as it was received.
+    pub async fn change_attachment(
+        &self,
+        id: &str,
+        rev: Option<Rev>,
+        name: &str,
+        file: Option<&File>,
+    ) -> Result<Rev> {
+        check_id(id)?;
+        self.check_plain_id(id)?;
+        if crate::document::local::is_local_id(id) {
+            return Err(
+                ErrorKind::BadRequest.because(format!("The local document `{id}` cannot have attachments."))
+            );
+        }
+        let change = self.store.write(self.settings.durability, async |transaction| {
+            let ids = [id];
+            let mut editor = self.editor(transaction, &ids).await?;
+            let mut document =
+                Document { id: id.to_owned(), path: rev.iter().cloned().collect(), ..Document::default() };
+            if let Some((entry, node)) =
+                editor.entry(id).and_then(|entry| Some((entry, entry.tree.get(rev.as_ref()?)?)))
+            {
+                document.body = entry.body(editor.transaction, node).await?.unwrap_or_default();
+            }
+            let had_it = document.body.attachment(name).is_some();
+            match file {
+                Some(file) => file.attach_to(&mut document)?,
+                None => document.body.attachments.retain(|attachment| attachment.name != name),
+            }
+            // The edit goes first, so that a stale revision is reported as such.
+            let rev = editor.edit(&document).await?;
+            editor.finish();
+            if had_it || file.is_some() { Ok(rev) } else { Err(ErrorKind::NotFound.because("missing")) }
+        });
+        change.await
+    }
+
+    /// An attachment of a revision, or with `None` of the winner, and that revision.
+    pub async fn attachment(
+        snapshot: &Snapshot,
+        id: &str,
+        rev: Option<&Rev>,
+        name: &str,
+    ) -> Result<(Rev, Attachment)> {
+        let missing = || ErrorKind::NotFound.because("missing");
+        let entry = Entry::load(snapshot, id).await?.ok_or_else(missing)?;
+        let node = rev.map_or_else(|| entry.live_winner(), |rev| entry.tree.get(rev)).ok_or_else(missing)?;
+        let body = entry.body(snapshot, node).await?.ok_or_else(missing)?;
+        Ok((node.rev.clone(), body.attachment(name).ok_or_else(missing)?.clone()))
+    }
+}

@@ -1,0 +1,53 @@
+//! Compacting and purging.
+
+use bytes::Bytes;
+
+use super::Database;
+use crate::document::{self, Retention, Rev};
+use crate::error::{ErrorKind, Result};
+use crate::store::Durability;
+
+impl Database {
+    /// Frees old revisions, packs records, and gives the space back, in short commits that others can get between.
+    /// Packs leave out the overwritten values of changes made before `trim_before`.
+    pub async fn compact(&self, retention: &Retention, trim_before: u64) -> Result<()> {
+        for items in [false, true] {
+            let mut next = Some(Bytes::new());
+            while let Some(after) = next {
+                let step = self.store.write(Durability::Relaxed, async |transaction| match items {
+                    false => document::compact_step(transaction, after.clone(), retention).await,
+                    true => self.items.compact_step(transaction, after.clone(), trim_before).await,
+                });
+                next = step.await?;
+                self.host().sleep(0).await;
+            }
+        }
+        self.store.compact().await
+    }
+
+    /// Removes a leaf, or with `None` every leaf, as if it had never been here. Returns the revisions removed.
+    pub async fn purge(&self, id: &str, leaf: Option<&Rev>) -> Result<Vec<Rev>> {
+        let purge = self.store.write(self.settings.durability, async |transaction| {
+            let ids = [id];
+            let mut editor = self.editor(transaction, &ids).await?;
+            let tree = editor.entry(id).map(|entry| entry.tree.clone()).unwrap_or_default();
+            if tree.winner().is_none() || leaf.is_some_and(|leaf| tree.get(leaf).is_none()) {
+                return Err(ErrorKind::NotFound.because("missing"));
+            }
+            let removed = match leaf {
+                Some(leaf) => editor.prune(id, leaf, None).await?,
+                None => editor
+                    .forget(id)
+                    .await
+                    .map(|()| tree.nodes().iter().map(|node| node.rev.clone()).collect())?,
+            };
+            editor.finish();
+            if removed.is_empty() {
+                Err(ErrorKind::BadRequest.because("Only a leaf revision can be purged."))
+            } else {
+                Ok(removed)
+            }
+        });
+        purge.await
+    }
+}

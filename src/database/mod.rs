@@ -1,0 +1,59 @@
+//! One open database: the store, its settings, and the operations that span documents and items.
+
+mod files;
+mod maintain;
+mod settings;
+mod write;
+
+use std::rc::Rc;
+
+pub use files::File;
+pub use settings::Settings;
+pub use write::Batch;
+
+use crate::document::{Editor, IdGenerator};
+use crate::error::Result;
+use crate::host::{Host, LocalFuture};
+use crate::merge::Items;
+use crate::merge::format::RecordId;
+use crate::store::{Store, Transaction};
+
+pub struct Database {
+    pub store: Store,
+    pub items: Items,
+    pub settings: Settings,
+    ids: IdGenerator,
+}
+
+impl Database {
+    pub fn new(store: Store, mut settings: Settings) -> Rc<Self> {
+        let items = Items::new(store.host().clone(), std::mem::take(&mut settings.rules));
+        Rc::new(Self { store, items, settings, ids: IdGenerator::default() })
+    }
+
+    pub fn host(&self) -> &dyn Host {
+        &**self.store.host()
+    }
+
+    pub fn new_id(&self) -> String {
+        self.ids.next(self.host())
+    }
+
+    /// The record that an id names, unless it is a plain document's.
+    pub fn record_id(&self, id: &str) -> Option<RecordId> {
+        RecordId::parse(id).filter(|_| !self.settings.is_server)
+    }
+
+    pub fn editor<'t>(
+        &self,
+        transaction: &'t mut Transaction,
+        ids: &'t [&'t str],
+    ) -> LocalFuture<'t, Result<Editor<'t>>> {
+        Box::pin(Editor::open(transaction, ids, self.settings.revs_limit, self.host().now()))
+    }
+
+    pub async fn close(&self) {
+        self.store.close().await;
+        self.items.clear_cache();
+    }
+}

@@ -1,0 +1,38 @@
+//! The options of `open`.
+
+use crate::error::Result;
+use crate::json::{Json, Options};
+use crate::merge::author::Rule;
+use crate::store::Durability;
+
+pub struct Settings {
+    /// Of the app's own writes.
+    pub durability: Durability,
+    pub revs_limit: usize,
+    /// Whether pulling merges concurrent revisions of plain documents.
+    pub merges_conflicts: bool,
+    /// A server holds change records as plain documents, tombstones and all, and folds nothing.
+    pub is_server: bool,
+    pub rules: Vec<(String, Rule)>,
+}
+
+impl Settings {
+    pub fn parse(options: &Options) -> Result<Self> {
+        let revs_limit = options.count("revsLimit")?.unwrap_or(1000);
+        if revs_limit == 0 {
+            return Err(options.wrong("revsLimit", "1 or more"));
+        }
+        let rules = options.get("rules").and_then(Json::as_object).unwrap_or_default();
+        Ok(Self {
+            durability: options
+                .choice("durability", &[("strict", Durability::Strict), ("relaxed", Durability::Relaxed)])?,
+            revs_limit,
+            merges_conflicts: options.choice("conflicts", &[("merge", true), ("keep", false)])?,
+            is_server: options.flag("server")?,
+            rules: rules
+                .iter()
+                .map(|(collection, rule)| Ok((collection.clone(), Rule::parse(rule)?)))
+                .collect::<Result<_>>()?,
+        })
+    }
+}

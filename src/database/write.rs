@@ -1,0 +1,97 @@
+//! The app's writes. Each call is one commit.
+
+use super::Database;
+use super::files::File;
+use crate::document::{self, Document, Origin, Outcome, Rev};
+use crate::error::{ErrorKind, Result};
+use crate::json::{self, RowWriter};
+use crate::merge::{Edit, Sighting, plain};
+use crate::store::Transaction;
+
+/// Documents and item edits that commit together.
+#[derive(Default)]
+pub struct Batch {
+    pub documents: Vec<Document>,
+    /// Whether documents become new revisions, or are stored under the ones that they name.
+    pub new_edits: bool,
+    /// Whether one document's conflict fails them all.
+    pub all_or_nothing: bool,
+    pub edits: Vec<Edit>,
+    records: Vec<Sighting>,
+}
+
+impl Database {
+    /// Reads a JSON array of documents. Each of `files` is attached to the one at its index.
+    pub fn parse_documents(&self, text: &str, files: Vec<File>, new_edits: bool) -> Result<Batch> {
+        let mut documents: Vec<Document> =
+            json::elements(text)?.into_iter().map(Document::parse).collect::<Result<_>>()?;
+        for file in files {
+            if let Some(document) = documents.get_mut(file.index) {
+                file.attach_to(document)?;
+            }
+        }
+        let mut batch = Batch { new_edits, ..Batch::default() };
+        for mut document in documents {
+            if !new_edits
+                && (document.id.is_empty() || document.rev().is_none())
+                && !document::local::is_local_id(&document.id)
+            {
+                return Err(ErrorKind::BadRequest
+                    .because("With `new_edits: false`, every document needs an `_id` and a `_rev`."));
+            }
+            if document.id.is_empty() {
+                document.id = self.new_id();
+            }
+            match self.record_id(&document.id) {
+                Some(record) if !new_edits => batch.records.push(Sighting::of_document(record, document)),
+                _ => batch.documents.push(document),
+            }
+        }
+        Ok(batch)
+    }
+
+    /// Returns what became of each document, and writes the result of each edit to `edited`.
+    pub async fn apply(
+        &self,
+        transaction: &mut Transaction,
+        batch: &Batch,
+        edited: &mut RowWriter<'_>,
+    ) -> Result<Vec<Outcome>> {
+        let mut outcomes = Vec::new();
+        if !batch.documents.is_empty() {
+            let ids: Vec<&str> = batch.documents.iter().map(|document| &*document.id).collect();
+            ids.iter().try_for_each(|id| self.check_plain_id(id))?;
+            let mut editor = self.editor(transaction, &ids).await?;
+            outcomes = document::write(&mut editor, &batch.documents, batch.new_edits).await?;
+            editor.finish();
+        }
+        if let Some(error) =
+            outcomes.iter().filter(|_| batch.all_or_nothing).find_map(|outcome| outcome.result.as_ref().err())
+        {
+            return Err(error.clone());
+        }
+        self.items.receive(transaction, Origin::IMPORT, &batch.records).await?;
+        self.items.edit(transaction, &batch.edits, edited).await?;
+        Ok(outcomes)
+    }
+
+    pub(super) fn check_plain_id(&self, id: &str) -> Result<()> {
+        match self.record_id(id) {
+            Some(_) => Err(ErrorKind::BadRequest
+                .because(format!("Illegal id `{id}`: ids of this form belong to change records."))),
+            None => Ok(()),
+        }
+    }
+
+    /// Settles a document's conflict with `result`, provided that its contenders are still `seen`.
+    pub async fn resolve(&self, seen: &[Rev], result: &Document) -> Result<Rev> {
+        let resolve = self.store.write(self.settings.durability, async |transaction| {
+            let ids = [&*result.id];
+            let mut editor = self.editor(transaction, &ids).await?;
+            let rev = plain::resolve(&mut editor, seen, result).await?;
+            editor.finish();
+            Ok(rev)
+        });
+        resolve.await
+    }
+}

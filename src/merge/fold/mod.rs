@@ -1,0 +1,22 @@
+//! Folds changes into a value. The result depends only on the set of changes, not on their order of arrival.
+//!
+//! A [`State`] moves forward by applying just the changes that it lacks, so an edit costs the same however
+//! long the history is.
+
+mod clock;
+mod conflicts;
+mod history;
+mod node;
+mod register;
+mod sequence;
+mod state;
+mod trim;
+mod value;
+
+pub use conflicts::conflicts;
+pub use history::{History, OpRef, Version};
+pub use node::{ArrayMember, Node};
+pub use sequence::{Element, Sequence};
+pub use state::State;
+pub use trim::{has_bad_trim, overwritten_sets};
+pub use value::Reader;

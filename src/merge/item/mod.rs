@@ -1,0 +1,13 @@
+//! One item in memory: its records, what peers have done with them, and their fold. Nothing here does I/O.
+
+mod cover;
+mod ledger;
+mod merged;
+mod outbox;
+mod pack;
+mod record;
+mod records;
+
+pub use outbox::{Parcel, Plan};
+pub use record::{Record, Refusal, Standing};
+pub use records::{Item, SYSTEM_MEMBERS, Summary, item_json};

@@ -1,0 +1,44 @@
+//! Merging: items, which are folds of immutable change records, and three-way merges of plain documents.
+//!
+//! A record has one revision and is never edited, so it needs no revision tree. An item's records lie side by
+//! side, and its merged value is cached in the commit that stores them.
+
+pub mod author;
+mod deliver;
+mod edit;
+pub mod fold;
+pub mod format;
+mod item;
+mod items;
+mod listing;
+mod maintain;
+pub mod plain;
+mod read;
+mod receive;
+
+pub use deliver::{Delivered, Refusal, Server};
+pub use edit::{Edit, EditKind};
+pub use items::Items;
+pub use listing::{ItemFeed, ItemRow, ValueFeed, ValueRow};
+pub use maintain::RefusedItem;
+pub use read::ListQuery;
+pub use receive::Sighting;
+
+use crate::store::Table;
+
+/// collection, scope and id → listing.
+const LISTINGS: Table = Table::filtered(10);
+/// collection and sequence number → the merged item.
+const VALUES: Table = Table::plain(11);
+/// sequence number → which peers hold all of the item.
+const FEED: Table = Table::plain(12);
+/// item number and record key → the record's body.
+const RECORDS: Table = Table::plain(13);
+/// item number → what each peer has done with each record.
+const LEDGERS: Table = Table::plain(14);
+/// The items with a record that cannot be folded.
+const TROUBLED: Table = Table::plain(15);
+/// The items with a record that a peer refused.
+const REFUSED: Table = Table::plain(16);
+/// The items with a record that a peer seems to have lost.
+const SUSPECT: Table = Table::plain(17);

@@ -1,0 +1,36 @@
+//! The tombstone that closes a branch whose edits live on in another.
+//!
+//! It names the revision that took them in. That tells it from a real deletion, and gives a device that went
+//! on editing the closed branch the right base for its own merge.
+
+use crate::document::{Body, Document, Editor, Entry, Origin, Rev, RevNode};
+use crate::error::Result;
+use crate::json::{Members, ObjectWriter};
+use crate::store::Snapshot;
+
+const MERGED_INTO: &str = "merged_into";
+
+pub async fn close(editor: &mut Editor<'_>, id: &str, leaf: &Rev, into: &Rev) -> Result<()> {
+    let body = Body::new(ObjectWriter::default().string(MERGED_INTO, &into.to_string()).finish(), Vec::new());
+    let path = vec![body.rev_after(Some(leaf), true), leaf.clone()];
+    editor
+        .graft(&Document { id: id.to_owned(), path, deleted: true, body, contents: Vec::new() }, Origin::HERE)
+        .await
+        .map(drop)
+}
+
+/// The deleted leaves, each with the revision that it was merged into, unless it is a real deletion.
+pub async fn tombstones<'a>(
+    snapshot: &Snapshot,
+    entry: &'a Entry,
+) -> Result<Vec<(&'a RevNode, Option<Rev>)>> {
+    let mut tombstones = Vec::new();
+    for leaf in entry.tree.leaves().into_iter().filter(|leaf| leaf.deleted) {
+        let body = entry.body(snapshot, leaf).await?.unwrap_or_default();
+        tombstones.push((
+            leaf,
+            Members::parse(body.fields()?)?.string(MERGED_INTO).and_then(|rev| Rev::parse(&rev).ok()),
+        ));
+    }
+    Ok(tombstones)
+}

@@ -1,0 +1,229 @@
+//! The reads that an app makes of items.
+
+use std::ops::Bound;
+
+use bytes::Bytes;
+
+use super::fold::{Reader, conflicts};
+use super::format::{ATTACHMENTS, ItemId, Name, Payload, RecordKey};
+use super::item::item_json;
+use super::items::Items;
+use super::listing::{Listing, ValueRow};
+use super::{LISTINGS, TROUBLED, VALUES};
+use crate::codec::corrupt;
+use crate::document::{Attachment, ContentKey, Rev};
+use crate::error::{ErrorKind, Result};
+use crate::json::{Json, Members, ObjectWriter, Options, RowWriter};
+use crate::store::{KeyRange, Scan, Snapshot};
+
+/// Values lie in the order of writing, so a batch of ids may touch every page. Large batches make that rare.
+const IDS_PER_READ: usize = 16_384;
+
+/// A range of the items of one collection and scope, by id.
+pub struct ListQuery {
+    collection: String,
+    scan: Scan,
+    limit: usize,
+}
+
+impl ListQuery {
+    pub fn parse(collection: &str, options: &Options) -> Result<Self> {
+        let scope = options.string("scope")?.unwrap_or_default();
+        let (prefix, descending) =
+            (options.string("prefix")?.unwrap_or_default(), options.flag("descending")?);
+        let mut range = KeyRange::prefix(&ItemId::key_of(collection, scope, prefix));
+        if let Some(after) = options.string("after")? {
+            // Outside the prefix, `after` lies before all of the range or past all of it.
+            if after.starts_with(prefix) || (after > prefix) != descending {
+                *(if descending { &mut range.high } else { &mut range.low }) =
+                    Bound::Excluded(ItemId::key_of(collection, scope, after));
+            }
+        }
+        let scan = Scan::new(LISTINGS, range).descending(descending);
+        Ok(Self {
+            collection: collection.to_owned(),
+            scan,
+            limit: options.count("limit")?.unwrap_or(usize::MAX),
+        })
+    }
+}
+
+async fn values(
+    snapshot: &Snapshot,
+    collection: &str,
+    listings: impl Iterator<Item = Listing>,
+) -> Result<Vec<ValueRow>> {
+    let keys: Vec<Bytes> = listings.map(|listing| ValueRow::key(collection, listing.value_seq)).collect();
+    let stored = snapshot.get_many(VALUES, &keys).await?;
+    keys.iter()
+        .zip(stored)
+        .map(|(key, stored)| {
+            ValueRow::decode(key, &stored.ok_or_else(|| corrupt("a merged item is missing"))?)
+        })
+        .collect()
+}
+
+impl Items {
+    /// The cached value of each item that is present.
+    pub async fn get_many(
+        snapshot: &Snapshot,
+        collection: &str,
+        scope: &str,
+        ids: &[&str],
+    ) -> Result<Vec<Option<ValueRow>>> {
+        let keys: Vec<Bytes> = ids.iter().map(|id| ItemId::key_of(collection, scope, id)).collect();
+        let listings: Vec<_> = Listing::load_many(snapshot, &keys)
+            .await?
+            .into_iter()
+            .map(|found| found.filter(|listing| listing.is_present))
+            .collect();
+        let mut rows = values(snapshot, collection, listings.iter().flatten().copied()).await?.into_iter();
+        Ok(listings.iter().map(|listing| listing.and_then(|_| rows.next())).collect())
+    }
+
+    pub async fn get(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        version: Option<&[Name]>,
+    ) -> Result<Option<String>> {
+        if version.is_none() {
+            let row = Self::get_many(snapshot, &id.collection, &id.scope, &[&id.id]).await?.pop().flatten();
+            return Ok(row.as_ref().map(ValueRow::json).transpose()?.flatten().map(str::to_owned));
+        }
+        let read = self.inspect(snapshot, id, |item| {
+            if item.summary.erased {
+                return Ok(None);
+            }
+            let (history, state) = item.merged.at(version)?;
+            let reader = Reader::new(history);
+            let json = item_json(id, &reader, state, false);
+            reader.check_whole().map(|()| json)
+        });
+        read.await?
+    }
+
+    /// Gives the items in the range to `visit`, a batch at a time, for as long as it returns true.
+    pub async fn walk(
+        snapshot: &Snapshot,
+        query: &ListQuery,
+        visit: &mut dyn FnMut(Vec<ValueRow>) -> Result<bool>,
+    ) -> Result<()> {
+        let (mut scan, mut limit) = (query.scan.clone(), query.limit);
+        while limit > 0 {
+            let stored = scan.next(snapshot, limit.saturating_add(16).min(IDS_PER_READ)).await?;
+            let listings: Vec<Listing> =
+                stored.iter().map(|(_, stored)| Listing::decode(stored)).collect::<Result<_>>()?;
+            let rows = values(
+                snapshot,
+                &query.collection,
+                listings.into_iter().filter(|listing| listing.is_present).take(limit),
+            )
+            .await?;
+            limit -= rows.len();
+            if stored.is_empty() || !visit(rows)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn all(snapshot: &Snapshot, query: &ListQuery, rows: &mut RowWriter<'_>) -> Result<()> {
+        let mut write = |batch: Vec<ValueRow>| {
+            batch
+                .iter()
+                .try_for_each(|row| row.json().map(|json| rows.push(json.unwrap_or("null"))))
+                .map(|()| true)
+        };
+        Self::walk(snapshot, query, &mut write).await
+    }
+
+    /// Writes the item's changes in the order of the fold, from the `skip`th on.
+    pub async fn history(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        skip: usize,
+        rows: &mut RowWriter<'_>,
+    ) -> Result<()> {
+        let read = self.inspect(snapshot, id, |item| {
+            let history = &item.merged.history;
+            for change in history.in_order().into_iter().skip(skip).filter(|_| !item.summary.erased) {
+                rows.push(history.change(change).text());
+            }
+        });
+        read.await
+    }
+
+    pub async fn conflicts(&self, snapshot: &Snapshot, id: &ItemId, rows: &mut RowWriter<'_>) -> Result<()> {
+        let read = self.inspect(snapshot, id, |item| {
+            let (history, state) = item.merged.latest();
+            for conflict in
+                conflicts(&Reader::new(history), &state.root).iter().filter(|_| !item.summary.erased)
+            {
+                rows.push(conflict);
+            }
+        });
+        read.await
+    }
+
+    /// Writes `{ collection, scope, id, record, kind, reason }` for each record that is kept but not folded.
+    pub async fn problems(&self, snapshot: &Snapshot, rows: &mut RowWriter<'_>) -> Result<()> {
+        for (key, _) in Scan::new(TROUBLED, KeyRange::ALL).all(snapshot).await? {
+            let id = ItemId::from_key(&key)?;
+            let read = self.inspect(snapshot, &id, |item| {
+                for key in item.keys(&|_, _| true) {
+                    if let Some((kind, reason)) = item.trouble(&item.records[&key]) {
+                        rows.push(
+                            &id.describe()
+                                .string("record", &id.record_id(&key.name))
+                                .string("kind", kind)
+                                .string("reason", reason)
+                                .finish(),
+                        );
+                    }
+                }
+            });
+            read.await?;
+        }
+        Ok(())
+    }
+
+    /// The blob of one of an item's files. The attachment has the type that the item gives the file.
+    pub async fn file(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        name: &str,
+        version: Option<&[Name]>,
+    ) -> Result<(String, Rev, Attachment)> {
+        let missing = || ErrorKind::NotFound.because(format!("The item `{}` has no file `{name}`.", id.id));
+        let item = self.get(snapshot, id, version).await?.ok_or_else(missing)?;
+        let files = Json::parse(Members::parse(&item)?.get(ATTACHMENTS).ok_or_else(missing)?)?;
+        let file = files.get(name).ok_or_else(missing)?;
+        let wanted = RecordKey::for_blob(
+            &ContentKey::parse(file.get("blob").and_then(Json::as_str).unwrap_or_default())
+                .ok_or_else(missing)?,
+        );
+        let found = self.inspect(snapshot, id, |item| {
+            let key = item
+                .keys(&|key, record| key.name == wanted.name && matches!(record.payload, Payload::Blob))
+                .pop()?;
+            Some((item.records[&key].body.attachment("data")?.clone(), key.rev))
+        });
+        let (data, rev) = found
+            .await?
+            .ok_or_else(|| ErrorKind::NotFound.because(format!("The file `{name}` has not arrived yet.")))?;
+        let content_type = file.get("type").and_then(Json::as_str).unwrap_or_default().to_owned();
+        Ok((id.record_id(&wanted.name), rev, Attachment { content_type, ..data }))
+    }
+}
+
+impl ItemId {
+    /// Starts a JSON object that names the item.
+    pub fn describe(&self) -> ObjectWriter {
+        let mut out = ObjectWriter::default();
+        out.string("collection", &self.collection).string("scope", &self.scope).string("id", &self.id);
+        out
+    }
+}
