@@ -1,0 +1,86 @@
+//! Notices when a server has lost what it had confirmed.
+//!
+//! A restored server accepts a sequence from its lost future, and a re-created one looks like the old. So after
+//! positions move, a fresh random token is written on both sides. If the server's is not ours, it has gone back
+//! in time, and everything is compared again from the start.
+
+use super::couch::Couch;
+use super::link::{Link, new_token, server_reset};
+use super::session::Session;
+use super::target::Target;
+use crate::error::{ErrorKind, Result};
+use crate::json::{Json, ObjectWriter};
+use crate::store::Durability;
+
+impl Session<'_> {
+    /// A copied profile has the same name. The first of the two to miss its token takes a new tag, and so a name
+    /// of its own.
+    fn checkpoint_name(&self) -> String {
+        format!("settee-{}", self.tag.0)
+    }
+
+    /// Fails with `ServerReset`, having replaced the link, if the server has lost anything.
+    pub async fn verify(&self, couch: &Couch) -> Result<()> {
+        let link = self.verify_token(couch).await?.0;
+        if link.moves != link.acknowledged_moves {
+            for witness in link.witnesses.into_iter().flatten() {
+                if (couch as &dyn Target).knows(&[witness]).await?.contains(&false) {
+                    return self.start_over().await;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the link as it was before asking, and the revision of the server's checkpoint.
+    async fn verify_token(&self, couch: &Couch) -> Result<(Link, Option<String>)> {
+        let before = self.link().await?;
+        let document = couch.read_local(&self.checkpoint_name()).await?.unwrap_or_default();
+        let text = |name| document.get(name).and_then(Json::as_str);
+        let token = text("token").and_then(|token| token.parse().ok()).unwrap_or(0);
+        // Another tab may have written a checkpoint meanwhile.
+        let after = self.link().await?;
+        if ![before.acknowledged_token, before.next_token, after.acknowledged_token, after.next_token]
+            .contains(&token)
+        {
+            self.start_over().await?;
+        }
+        Ok((before, text("_rev").map(str::to_owned)))
+    }
+
+    async fn start_over(&self) -> Result<()> {
+        self.change_link(Durability::Strict, &|link| *link = link.successor(self.database.host())).await?;
+        Err(server_reset())
+    }
+
+    pub async fn needs_checkpoint(&self) -> Result<bool> {
+        let link = self.link().await?;
+        Ok(link.moves != link.acknowledged_moves && !self.is_read_only.get())
+    }
+
+    /// A checkpoint that cannot be written stops nothing: until one is, the witnesses vouch for the server.
+    pub async fn checkpoint(&self, couch: &Couch) -> Result<()> {
+        let _turn = self.checkpointing.lock().await;
+        if !self.needs_checkpoint().await? {
+            return Ok(());
+        }
+        let (link, rev) = self.verify_token(couch).await?;
+        let mut body = ObjectWriter::default();
+        rev.iter().for_each(|rev| _ = body.string("_rev", rev));
+        body.string("token", &link.next_token.to_string())
+            .number("pushed_seq", link.pushed_seq(&self.options.route));
+        body.string("pulled_seq", link.pulled_seq(self.options.filter_key()).unwrap_or("0"));
+        if let Err(error) = couch.write_local(&self.checkpoint_name(), body.finish()).await {
+            self.is_read_only.set(matches!(error.kind(), ErrorKind::Unauthorized | ErrorKind::Forbidden));
+            return Ok(());
+        }
+        let acknowledge = |current: &mut Link| {
+            if current.next_token == link.next_token {
+                (current.acknowledged_token, current.acknowledged_moves) = (link.next_token, link.moves);
+                current.next_token = new_token(self.database.host());
+            }
+        };
+        // Strict, so that a power cut cannot leave the server with a token that this device has forgotten.
+        self.change_link(Durability::Strict, &acknowledge).await
+    }
+}

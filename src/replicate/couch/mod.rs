@@ -1,0 +1,100 @@
+//! CouchDB's HTTP API, as far as sync uses it.
+//!
+//! A status of 200 proves nothing: proxies cut replies short, and captive portals answer for anyone. A reply
+//! counts only if it has the shape that was asked for.
+
+mod feed;
+mod read;
+mod write;
+
+use std::rc::Rc;
+
+pub use feed::{FeedFilter, FeedPage, FeedRequest, FeedRow};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub use read::Fetched;
+
+use super::pace::Pace;
+use super::transport::{Method, Request, Response, Transport};
+use crate::error::{Error, ErrorKind, Result};
+use crate::host::LocalFuture;
+use crate::json::Members;
+
+/// Room for the largest document or file that can be stored, in base64.
+const MAX_REPLY_BYTES: usize = 384 << 20;
+/// An upload shows no progress, so it gets a millisecond more for every so many bytes.
+const SLOWEST_BYTES_PER_MILLISECOND: usize = 8;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+pub struct Couch {
+    pub transport: Rc<dyn Transport>,
+    pub pace: Rc<Pace>,
+    pub timeout: u32,
+}
+
+pub fn escape(text: &str) -> String {
+    utf8_percent_encode(text, ESCAPED).collect()
+}
+
+fn unexpected(what: &str) -> Error {
+    ErrorKind::BadResponse
+        .because(format!("The reply to {what} was cut short, or did not come from CouchDB."))
+}
+
+impl Response {
+    fn text(&self) -> &str {
+        std::str::from_utf8(&self.body).unwrap_or_default()
+    }
+
+    /// CouchDB's `error` and `reason`.
+    fn complaint(&self) -> Option<(String, String)> {
+        complaint(&Members::parse(self.text()).ok()?)
+    }
+}
+
+fn complaint(members: &Members) -> Option<(String, String)> {
+    let text = |name| members.string(name).or(members.get(name).map(Into::into));
+    Some((text("error")?.into_owned(), text("reason").unwrap_or_default().into_owned()))
+}
+
+impl Couch {
+    fn request(&self, method: Method, path: String, body: Option<String>) -> Request {
+        let upload = body.as_ref().map_or(0, String::len) / SLOWEST_BYTES_PER_MILLISECOND;
+        Request {
+            method,
+            path,
+            body,
+            patience: self.timeout.saturating_add(upload as u32),
+            max_reply_bytes: MAX_REPLY_BYTES,
+        }
+    }
+
+    /// Sends a request, and fails on any status but success.
+    fn call(&self, request: Request) -> LocalFuture<'_, Result<Response>> {
+        Box::pin(async { self.successful(self.transport.send(request).await?) })
+    }
+
+    fn post(&self, path: &str, body: String) -> LocalFuture<'_, Result<Response>> {
+        self.call(self.request(Method::Post, path.to_owned(), Some(body)))
+    }
+
+    fn successful(&self, response: Response) -> Result<Response> {
+        let kind = match response.status {
+            200..=299 => return Ok(response),
+            400 => ErrorKind::BadRequest,
+            401 => ErrorKind::Unauthorized,
+            403 => ErrorKind::Forbidden,
+            404 => ErrorKind::NotFound,
+            413 => ErrorKind::TooLarge,
+            429 => ErrorKind::RateLimited,
+            500.. => ErrorKind::ServerError,
+            _ => ErrorKind::BadResponse,
+        };
+        if let Some(milliseconds) = response.retry_after {
+            self.pace.server_asks_for(milliseconds);
+        }
+        // Only CouchDB's own words are passed on. A proxy's error page may repeat the request's headers.
+        let said =
+            response.complaint().map(|(error, reason)| format!(" ({error}: {reason})")).unwrap_or_default();
+        Err(kind.because(format!("The server answered with status {}{said}.", response.status)))
+    }
+}

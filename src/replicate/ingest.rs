@@ -1,0 +1,35 @@
+//! Stores what has come from a peer, and merges it with what was written here.
+
+use super::link::offered_seq;
+use crate::database::Database;
+use crate::document::{Document, Origin};
+use crate::error::Result;
+use crate::merge::{Sighting, plain};
+use crate::store::Transaction;
+
+/// Returns how many documents and items changed. Revisions of one document must be given together.
+pub async fn ingest(
+    database: &Database,
+    transaction: &mut Transaction,
+    peer: Origin,
+    documents: &[Document],
+    records: &[Sighting],
+) -> Result<usize> {
+    let offered = offered_seq(transaction).await?;
+    let ids: Vec<&str> = documents.iter().map(|document| &*document.id).collect();
+    let mut editor = database.editor(transaction, &ids).await?;
+    let mut changed = 0;
+    for revisions in documents.chunk_by(|left, right| left.id == right.id) {
+        let mut is_new = false;
+        for revision in revisions {
+            is_new |= editor.graft(revision, peer).await?;
+        }
+        // In the same commit, so that nobody ever sees the conflict.
+        if is_new && database.settings.merges_conflicts {
+            plain::reconcile(&mut editor, &revisions[0].id, offered).await?;
+        }
+        changed += usize::from(is_new);
+    }
+    editor.finish();
+    Ok(changed + database.items.receive(transaction, peer, records).await?)
+}

@@ -1,0 +1,48 @@
+//! Sync by CouchDB's replication protocol.
+//!
+//! A pull reads `_changes` and fetches what is missing with `_bulk_get`. A push walks the local feed and sends
+//! with `_bulk_docs`. A position moves only when everything before it is stored, confirmed, or on the refused
+//! list, so any failure repeats work and never skips it. `docs/sync.md` describes the rest.
+
+mod backlog;
+mod checkpoint;
+mod couch;
+mod download;
+mod evict;
+mod ingest;
+mod link;
+mod local_peer;
+mod membership;
+mod options;
+mod pace;
+mod pull;
+mod push;
+pub mod refused;
+mod replicator;
+mod route;
+mod session;
+mod target;
+mod transport;
+mod upload;
+
+pub use backlog::{Backlog, Tally};
+pub use download::fetch_file;
+pub use evict::{evict_documents, evict_items, retention};
+pub use link::Address;
+pub use options::SyncOptions;
+pub use replicator::{Activity, Peer, Phase, Replicator};
+pub use route::Route;
+pub use transport::{Login, Method, Remote, Request, Response, Transport};
+
+use crate::store::Table;
+
+/// address → link.
+const LINKS: Table = Table::plain(20);
+/// The sequence number up to which writes have been offered to any peer.
+const OFFERED: Table = Table::plain(21);
+/// document id and peer → why it was refused.
+const REFUSED: Table = Table::plain(22);
+/// document id and filter → the revision that matched.
+const MEMBERS: Table = Table::filtered(23);
+/// filter and document id, for documents that no longer match.
+const LEAVING: Table = Table::plain(24);

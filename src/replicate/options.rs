@@ -1,0 +1,101 @@
+//! The options of one sync.
+
+use xxhash_rust::xxh64::xxh64;
+
+use super::couch::{FeedFilter, escape};
+use super::route::Route;
+use crate::error::{ErrorKind, Result};
+use crate::json::{Json, ObjectWriter, Options};
+
+pub struct SyncOptions {
+    pub pulls: bool,
+    pub pushes: bool,
+    pub route: Route,
+    /// Narrows the pull by content, so only the server can apply it.
+    pub matcher: Option<Matcher>,
+    /// Whether files wait on the server until they are first read.
+    pub lazy_files: bool,
+    /// In milliseconds, as `heartbeat` is.
+    pub timeout: u32,
+    pub heartbeat: u32,
+}
+
+pub struct Matcher {
+    pub filter: FeedFilter,
+    /// Whether a document that stops matching leaves the device.
+    pub evicts: bool,
+}
+
+impl SyncOptions {
+    pub fn parse(options: &Options) -> Result<Self> {
+        let (pulls, pushes) = options.choice(
+            "direction",
+            &[("both", (true, true)), ("pull", (true, false)), ("push", (false, true))],
+        )?;
+        let milliseconds = |name, default| match options.number(name)?.unwrap_or(default) {
+            value @ 1..=3_600_000 => Ok(value as u32),
+            _ => Err(options.wrong(name, "between 1 and 3,600,000 milliseconds")),
+        };
+        Ok(Self {
+            pulls,
+            pushes,
+            route: Route::parse(options)?,
+            matcher: Matcher::parse(options)?,
+            lazy_files: options.choice("attachments", &[("eager", false), ("lazy", true)])?,
+            timeout: milliseconds("timeout", 30_000)?,
+            heartbeat: milliseconds("heartbeat", 10_000)?,
+        })
+    }
+
+    /// Tells pulls that select differently apart, so that each has its own position. 0 is no filter at all.
+    pub fn filter_key(&self) -> u64 {
+        match &self.matcher {
+            None if self.route == Route::default() => 0,
+            None => xxh64(self.route.to_json().as_bytes(), 0),
+            Some(Matcher { filter, .. }) => xxh64(
+                [self.route.to_json(), filter.query.clone(), filter.body.clone().unwrap_or_default()]
+                    .concat()
+                    .as_bytes(),
+                0,
+            ),
+        }
+    }
+}
+
+impl Matcher {
+    fn parse(options: &Options) -> Result<Option<Self>> {
+        let selector = options
+            .read("selector", "an object", |selector| selector.as_object().map(|_| selector.to_text()))?;
+        Ok(match (selector, options.string("filter")?) {
+            (None, None) => None,
+            (Some(_), Some(_)) => {
+                return Err(
+                    ErrorKind::BadRequest.because("A sync takes a `selector` or a `filter`, not both.")
+                );
+            }
+            (Some(selector), None) => {
+                let body = ObjectWriter::default().raw("selector", &selector).finish();
+                Some(Self { filter: FeedFilter::named("_selector", Some(body)), evicts: true })
+            }
+            (None, Some(name)) => {
+                let mut filter = FeedFilter::named(name, None);
+                for (name, value) in
+                    options.read("query_params", "an object", Json::as_object)?.unwrap_or_default()
+                {
+                    if FeedFilter::RESERVED.contains(&name.as_str()) {
+                        return Err(options.wrong(
+                            "query_params",
+                            &format!("without `{name}`, which the feed itself uses"),
+                        ));
+                    }
+                    filter.query += &format!(
+                        "&{}={}",
+                        escape(name),
+                        escape(&value.as_str().map_or_else(|| value.to_text(), str::to_owned))
+                    );
+                }
+                Some(Self { filter, evicts: false })
+            }
+        })
+    }
+}

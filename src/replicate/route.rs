@@ -1,0 +1,118 @@
+//! Which documents and items a sync carries, judged by id alone. A route holds in both directions.
+
+use crate::collections::sort_by;
+use crate::error::Result;
+use crate::json::{self, ObjectWriter, Options};
+use crate::merge::format::ItemId;
+
+/// The ids that [`crate::merge::format::RecordId::parse`] accepts.
+const RECORD_PATTERN: &str =
+    "^~(?:[^:%]|%25|%3A)*(?::(?:[^:%]|%25|%3A)+){2}:(?:[0-9a-f]{32}|blob-[0-9a-f]{64})$";
+
+/// Each list is sorted, and `None` lets everything through.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Route {
+    scopes: Option<Vec<String>>,
+    collections: Option<Vec<String>>,
+    ids: Option<Vec<String>>,
+}
+
+fn allows(list: &Option<Vec<String>>, name: &str) -> bool {
+    list.as_ref().is_none_or(|list| list.binary_search_by(|entry| entry.as_str().cmp(name)).is_ok())
+}
+
+fn quoted(list: &[String]) -> String {
+    json::array(list.iter().map(|entry| json::quote(entry)))
+}
+
+impl Route {
+    /// Naming items leaves out plain documents, and naming documents leaves out items, unless both are named.
+    pub fn parse(options: &Options) -> Result<Self> {
+        let list = |name| -> Result<_> {
+            let mut list: Option<Vec<String>> =
+                options.strings(name)?.map(|list| list.into_iter().map(str::to_owned).collect());
+            list.iter_mut().for_each(|list| sort_by(list, String::cmp));
+            Ok(list)
+        };
+        let mut route =
+            Self { scopes: list("scopes")?, collections: list("collections")?, ids: list("ids")? };
+        let filters_documents = options.get("selector").or(options.get("filter")).is_some();
+        if route.ids.is_some() && !route.names_items() {
+            route.collections = Some(Vec::new());
+        }
+        if !options.boolean("documents")?.unwrap_or(filters_documents || !route.names_items()) {
+            route.ids.get_or_insert_default();
+        }
+        Ok(route)
+    }
+
+    pub fn names_items(&self) -> bool {
+        self.scopes.is_some() || self.collections.is_some()
+    }
+
+    pub fn carries_document(&self, id: &str) -> bool {
+        allows(&self.ids, id)
+    }
+
+    pub fn carries_item(&self, id: &ItemId) -> bool {
+        allows(&self.scopes, &id.scope) && allows(&self.collections, &id.collection)
+    }
+
+    fn carries_no_items(&self) -> bool {
+        [&self.scopes, &self.collections].iter().any(|list| list.as_ref().is_some_and(Vec::is_empty))
+    }
+
+    /// Options that parse to this route.
+    pub fn to_json(&self) -> String {
+        let mut out = ObjectWriter::default();
+        for (name, list) in [("scopes", &self.scopes), ("collections", &self.collections), ("ids", &self.ids)]
+        {
+            if let Some(list) = list {
+                out.raw(name, &quoted(list));
+            }
+        }
+        out.flag("documents", true).finish()
+    }
+
+    /// The filter's name and the request body that make a server leave out the rest. Tombstones keep their id,
+    /// so deletions pass.
+    pub fn server_filter(&self) -> Option<(&'static str, String)> {
+        let on_id = |operator, operand: &str| {
+            ObjectWriter::default()
+                .raw("_id", &ObjectWriter::default().raw(operator, operand).finish())
+                .finish()
+        };
+        let documents = match &self.ids {
+            None if !self.names_items() => return None,
+            Some(ids) if self.carries_no_items() => {
+                return Some(("_doc_ids", ObjectWriter::default().raw("doc_ids", &quoted(ids)).finish()));
+            }
+            Some(ids) => on_id("$in", &quoted(ids)),
+            None => on_id("$not", &ObjectWriter::default().string("$regex", RECORD_PATTERN).finish()),
+        };
+        let items = on_id(
+            "$regex",
+            &json::quote(&format!("^~{}{}", any_of(&self.scopes), any_of(&self.collections))),
+        );
+        let selector = ObjectWriter::default().raw("$or", &json::array([items, documents])).finish();
+        Some(("_selector", ObjectWriter::default().raw("selector", &selector).finish()))
+    }
+}
+
+/// A pattern for one part of a record's id, with its colon.
+fn any_of(names: &Option<Vec<String>>) -> String {
+    let Some(names) = names else { return "[^:]*:".to_owned() };
+    let literal = |name: &String| -> String {
+        let part = ItemId::record_prefix(&[name]);
+        let spell = |letter: char| match letter.is_ascii() && !letter.is_ascii_alphanumeric() {
+            true => format!("\\x{}", hex::encode([letter as u8])),
+            false => letter.to_string(),
+        };
+        part.chars().skip(1).map(spell).collect()
+    };
+    // The first choice matches nothing, which is right for an empty list.
+    format!(
+        "(?:{})",
+        ["$^".to_owned()].into_iter().chain(names.iter().map(literal)).collect::<Vec<_>>().join("|")
+    )
+}

@@ -1,0 +1,36 @@
+//! What a push needs from the place that it writes to.
+
+use crate::collections::Map;
+use crate::document::{Document, Rev};
+use crate::error::Result;
+use crate::host::LocalFuture;
+use crate::merge::Refusal;
+
+/// What a target lacks of one document.
+#[derive(Default)]
+pub struct Lack {
+    pub revs: Vec<Rev>,
+    /// Its leaves that may be ancestors of those.
+    pub possible_ancestors: Vec<Rev>,
+}
+
+pub trait Target {
+    /// Revisions of one document must be given together. Documents that lack nothing are left out.
+    fn lacking<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Map<String, Lack>>>;
+
+    /// For each revision, whether it is the live winner of its document.
+    fn serves<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Vec<bool>>>;
+
+    /// For each document, why it was refused, if it was.
+    fn write<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Option<Refusal>>>>;
+}
+
+impl dyn Target + '_ {
+    pub async fn knows(&self, revisions: &[(String, Rev)]) -> Result<Vec<bool>> {
+        let lacking = self.lacking(revisions).await?;
+        Ok(revisions
+            .iter()
+            .map(|(id, rev)| lacking.get(id).is_none_or(|lack| !lack.revs.contains(rev)))
+            .collect())
+    }
+}
