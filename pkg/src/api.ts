@@ -1,0 +1,14 @@
+// What every entry point exports, beside its own `open`.
+export type { Collection } from './collection.js';
+export type { CompactOptions, Database, DatabaseInfo } from './database.js';
+export type * from './document-types.js';
+export { type ErrorName, SetteeError } from './errors.js';
+export type { FileData } from './files.js';
+export type * from './item-types.js';
+export type { Fields, Json } from './json.js';
+export type * from './options.js';
+export { type Rule, type Ruled, type Rules, counter, each, rows, set, text, value } from './rules.js';
+export type { Sync } from './sync/live.js';
+export type { Peer } from './sync/peer.js';
+export type * from './sync/types.js';
+export type { Transaction, TransactionCollection } from './transaction.js';

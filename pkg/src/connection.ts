@@ -1,0 +1,112 @@
+// The one way into an open engine: it refuses calls after closing, and turns results and errors into JavaScript's.
+import { SetteeError, fromEngine } from './errors.js';
+import type { Engine, RemoteHandle } from './generated/engine.js';
+
+/** A long result: the reply without its rows, then the rows in pieces, each a JSON array. */
+type Pieces = string[];
+
+/** Something that lives as long as the database, unless it ends first. */
+export interface Observer {
+  /** The database may have changed, here or in another tab. */
+  changed?(): void;
+  /** A write resolves only after this, so that no status is behind it. */
+  wrote?(): Promise<void>;
+  closing(): Promise<void> | void;
+}
+
+export function parseReply<T>(pieces: Pieces): T {
+  return JSON.parse(pieces[0] ?? '') as T;
+}
+
+export function parseRows<T>(pieces: Pieces): T[] {
+  const rows: T[] = [];
+  for (const piece of pieces.slice(1)) for (const row of JSON.parse(piece) as T[]) rows.push(row);
+  return rows;
+}
+
+/** The rows as one JSON array, without parsing them. */
+export function joinRows(pieces: Pieces): string {
+  return `[${pieces
+    .slice(1)
+    .map((piece) => piece.slice(1, -1))
+    .join()}]`;
+}
+
+export class Connection {
+  /** The servers that files may be fetched from, by address. */
+  readonly fileSources = new Map<string, RemoteHandle>();
+  readonly #engine: Engine;
+  readonly #observers = new Set<Observer>();
+  readonly #running = new Set<Promise<unknown>>();
+  #closed: Promise<void> | undefined;
+
+  constructor(
+    engine: Engine,
+    readonly name: string,
+    readonly storage: 'indexeddb' | 'memory',
+  ) {
+    this.#engine = engine;
+    engine.watch(() => this.#observers.forEach((observer) => observer.changed?.()));
+  }
+
+  #checkOpen(): void {
+    if (this.#closed) throw new SetteeError('database_closed', `The database "${this.name}" is closed.`);
+  }
+
+  use<T>(action: (engine: Engine) => T): T {
+    this.#checkOpen();
+    try {
+      return action(this.#engine);
+    } catch (thrown) {
+      throw fromEngine(thrown);
+    }
+  }
+
+  /** Closing waits for the call. */
+  async call<T>(action: (engine: Engine) => Promise<T>): Promise<T> {
+    const running = this.use(action);
+    this.#running.add(running);
+    try {
+      return await running;
+    } catch (thrown) {
+      throw fromEngine(thrown);
+    } finally {
+      this.#running.delete(running);
+    }
+  }
+
+  async rows<T>(action: (engine: Engine) => Promise<Pieces>): Promise<T[]> {
+    return parseRows(await this.call(action));
+  }
+
+  async write<T>(action: (engine: Engine) => Promise<T>): Promise<T> {
+    const result = await this.call(action);
+    for (const observer of this.#observers) if (observer.wrote) await observer.wrote();
+    return result;
+  }
+
+  /** Returns a function that ends it. */
+  observe(observer: Observer): () => void {
+    this.#checkOpen();
+    this.#observers.add(observer);
+    return () => void this.#observers.delete(observer);
+  }
+
+  close(destroy: boolean): Promise<void> {
+    if (destroy) this.#checkOpen();
+    return (this.#closed ??= this.#shutDown(destroy));
+  }
+
+  async #shutDown(destroy: boolean): Promise<void> {
+    await Promise.allSettled([...this.#observers].map(async (observer) => observer.closing()));
+    this.#observers.clear();
+    await Promise.allSettled(this.#running);
+    try {
+      await this.#engine.close(destroy);
+    } catch (thrown) {
+      throw fromEngine(thrown);
+    } finally {
+      this.#engine.free();
+    }
+  }
+}

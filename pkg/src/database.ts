@@ -1,0 +1,129 @@
+import { Collection } from './collection.js';
+import type { Connection } from './connection.js';
+import { Documents } from './documents.js';
+import { badRequest } from './errors.js';
+import type { Problem } from './item-types.js';
+import { type Fields, checkText } from './json.js';
+import type { OpenOptions } from './options.js';
+import type { Ruled } from './rules.js';
+import { countPending, listRefused } from './sync/backlog.js';
+import { Sync } from './sync/live.js';
+import { syncOnce } from './sync/once.js';
+import { type Peer, registerDatabase } from './sync/peer.js';
+import type { LiveSyncOptions, Refused, RouteOptions, SyncOptions, SyncResult } from './sync/types.js';
+import { Transaction } from './transaction.js';
+
+/** The result of `info`. */
+export interface DatabaseInfo {
+  db_name: string;
+  /** Plain documents that are not deleted. */
+  doc_count: number;
+  doc_del_count: number;
+  update_seq: number;
+  storage: 'indexeddb' | 'memory';
+}
+
+/** The options of `compact`. */
+export interface CompactOptions {
+  /** Drops the overwritten values of items' changes that are older than this. They can then not be read or restored. */
+  trimBefore?: Date | number;
+}
+
+type RulesOf<Options, Name> = Options extends { collections: Record<Name & string, { merge: infer Rules }> }
+  ? Rules
+  : object;
+
+/** An open database: plain documents, collections of items, and sync. */
+export class Database<Options extends OpenOptions = OpenOptions> extends Documents {
+  readonly #connection: Connection;
+  readonly #collections = new Map<string, Collection<object>>();
+
+  /** @internal */
+  constructor(connection: Connection) {
+    super(connection);
+    this.#connection = connection;
+    registerDatabase(this, connection);
+  }
+
+  /** The name that it was opened by. */
+  get name(): string {
+    return this.#connection.name;
+  }
+
+  /** The items of a collection. Any name will do; a definition in `open` is optional. */
+  collection<Name extends keyof Options['collections'] & string>(
+    name: Name,
+  ): Collection<Partial<Ruled<RulesOf<Options, Name>>> & Fields>;
+  collection<T extends object = Fields>(name: string): Collection<T>;
+  collection(name: string): unknown {
+    if (checkText(name, "collection's name") === '')
+      throw badRequest("A collection's name may not be empty.");
+    if (!this.#collections.has(name)) this.#collections.set(name, new Collection(this.#connection, name));
+    return this.#collections.get(name);
+  }
+
+  /** Runs `body`, then commits all that it wrote through its argument, or nothing if either fails. */
+  async transaction<R>(body: (transaction: Transaction) => R | Promise<R>): Promise<R> {
+    return Transaction.run(this, this.#connection, body);
+  }
+
+  /** Lists the change records that are kept but cannot be merged: malformed, from a later version, or waiting for another. */
+  async problems(): Promise<Problem[]> {
+    return this.#connection.rows((engine) => engine.problems());
+  }
+
+  /** Starts live sync, both ways. It retries until it is stopped or the database is closed. */
+  sync(peer: Peer, options: LiveSyncOptions = {}): Sync {
+    return new Sync(this.#connection, peer, options);
+  }
+
+  /** Pulls, then pushes. It rejects when the server cannot be reached or the login fails. */
+  async syncOnce(peer: Peer, options: SyncOptions = {}): Promise<SyncResult> {
+    return syncOnce(this.#connection, peer, options, 'both');
+  }
+
+  /** Copies the peer's changes here. */
+  async pull(peer: Peer, options: SyncOptions = {}): Promise<SyncResult> {
+    return syncOnce(this.#connection, peer, options, 'pull');
+  }
+
+  /** Sends this device's changes to the peer. */
+  async push(peer: Peer, options: SyncOptions = {}): Promise<SyncResult> {
+    return syncOnce(this.#connection, peer, options, 'push');
+  }
+
+  /** How many documents and items have writes that the peer has yet to confirm or refuse. It works offline. */
+  async pending(peer: Peer, options: RouteOptions = {}): Promise<number> {
+    return countPending(this.#connection, peer, options);
+  }
+
+  /** Lists the writes that a server would not take. They stay until they are retried or discarded. */
+  async refused(): Promise<Refused[]> {
+    return listRefused(this.#connection);
+  }
+
+  /** Counts the plain documents, and gives the latest sequence number. */
+  async info(): Promise<DatabaseInfo> {
+    const { name, storage } = this.#connection;
+    return { db_name: name, ...(await this.#connection.call((engine) => engine.info())), storage };
+  }
+
+  /** Frees old revisions of plain documents, and packs items' records. The next push completes it on the server. */
+  async compact({ trimBefore = 0 }: CompactOptions = {}): Promise<{ ok: true }> {
+    if (!(Number(trimBefore) >= 0))
+      throw badRequest('The option `trimBefore` must be a Date or a time in milliseconds.');
+    await this.#connection.write((engine) => engine.compact(Number(trimBefore)));
+    return { ok: true };
+  }
+
+  /** Stops its syncs and subscriptions, waits for the writes under way, and closes. */
+  async close(): Promise<void> {
+    await this.#connection.close(false);
+  }
+
+  /** Closes the database and deletes it from this device, unsent writes included. */
+  async destroy(): Promise<{ ok: true }> {
+    await this.#connection.close(true);
+    return { ok: true };
+  }
+}

@@ -1,0 +1,232 @@
+import { type Connection, parseReply, parseRows } from './connection.js';
+import type * as Types from './document-types.js';
+import type { Document, DocumentMeta, Written } from './document-types.js';
+import { SetteeError, badRequest, hasName } from './errors.js';
+import { type FileData, decodeFiles, readFile, toUpload } from './files.js';
+import { type Fields, checkObject, checkText, encode, encodeOptions } from './json.js';
+import { subscribeToChanges } from './subscription.js';
+import { Turns } from './turns.js';
+import { commit, evict } from './write.js';
+
+type Awaitable<T> = T | Promise<T>;
+
+/** Plain documents with CouchDB's revision trees, under PouchDB's method names. */
+export class Documents {
+  readonly #connection: Connection;
+  readonly #upserts = new Turns();
+
+  /** @internal */
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  /** Creates or updates a document. An update must carry the current `_rev`, or it fails as `conflict`. */
+  async put<T extends object>(document: T & DocumentMeta & { _id: string }): Promise<Written> {
+    const id: unknown = checkObject(document, 'document')._id;
+    if (id === undefined || id === null)
+      throw new SetteeError('missing_id', '`put` needs an `_id`; `post` makes one.', { status: 412 });
+    return this.post(document);
+  }
+
+  /** As `put`, but makes an `_id` if there is none. Such ids sort by the time of their creation. */
+  async post<T extends object>(document: T & DocumentMeta): Promise<Written> {
+    return (await commit(this.#connection, { documents: [document] })).written[0] as Written;
+  }
+
+  /** Reads several revisions of a document: all its leaves, or those named. */
+  get<T extends object = Fields>(
+    id: string,
+    options: Types.GetOptions & { open_revs: 'all' | string[] },
+  ): Promise<Types.OpenRevision<T>[]>;
+  /** Reads a document. It fails as `not_found` if there is none, or it is deleted. */
+  get<T extends object = Fields>(id: string, options?: Types.GetOptions): Promise<Document<T>>;
+  async get(id: string, options?: Types.GetOptions): Promise<unknown> {
+    const text = await this.#connection.call((engine) =>
+      engine.get(checkText(id, 'id'), options && encodeOptions(options)),
+    );
+    const found = JSON.parse(text) as Fields | { ok?: unknown }[];
+    if (options?.binary)
+      (Array.isArray(found) ? found.map((revision) => revision.ok) : [found]).forEach(decodeFiles);
+    return found;
+  }
+
+  /** Deletes a document, leaving a tombstone that syncs. */
+  remove(document: { _id: string; _rev: string }): Promise<Written>;
+  remove(id: string, rev: string): Promise<Written>;
+  async remove(target: string | { _id: string; _rev: string }, rev?: string): Promise<Written> {
+    const { _id, _rev } =
+      typeof target === 'string' ? { _id: target, _rev: rev } : checkObject(target, 'document');
+    // With no revision it is a conflict if the document exists, and must not create a tombstone if not.
+    if (_rev === undefined) await this.get(_id);
+    return this.put({ _id, _rev, _deleted: true });
+  }
+
+  /**
+   * Reads a document, changes it and writes it, again if someone else wrote first. A new document is given as
+   * `{ _id }`. If `change` returns nothing, nothing is written.
+   */
+  async upsert<T extends object = Fields>(
+    id: string,
+    change: (
+      document: Partial<T> & DocumentMeta & { _id: string },
+    ) => Awaitable<(T & DocumentMeta) | false | null | undefined>,
+  ): Promise<{ ok: true; id: string; rev: string | undefined; updated: boolean }> {
+    return this.#upserts.take(id, async () => {
+      for (;;) {
+        const current = await this.get<T>(id).catch(ignore('not_found'));
+        const _rev = current?._rev;
+        const changed = await change(current ?? ({ _id: id } as Partial<T> & { _id: string }));
+        if (!changed) return { ok: true, id, rev: _rev, updated: false };
+        const written = await this.put({ ...checkObject(changed, 'document'), _id: id, _rev }).catch(
+          ignore('conflict'),
+        );
+        if (written) return { ...written, updated: true };
+      }
+    });
+  }
+
+  /**
+   * Writes documents in one commit. One that conflicts gives an error in its place, and the rest are written; one
+   * that is malformed fails them all. With `new_edits: false`, revisions are stored as given and only errors are listed.
+   */
+  async bulkDocs<T extends object>(
+    documents: readonly (T & DocumentMeta)[] | { docs: readonly (T & DocumentMeta)[]; new_edits?: boolean },
+    options: { new_edits?: boolean } = {},
+  ): Promise<(Written | Types.NotWritten)[]> {
+    const request = (
+      Array.isArray(documents) ? { docs: documents } : checkObject(documents, 'argument')
+    ) as Fields;
+    const newEdits = options.new_edits ?? request.new_edits ?? true;
+    if (typeof newEdits !== 'boolean') throw badRequest('The option `new_edits` must be true or false.');
+    if (!Array.isArray(request.docs)) throw badRequest('`bulkDocs` takes an array of documents.');
+    const { written } = await commit(this.#connection, {
+      documents: request.docs,
+      newEdits,
+      allOrNothing: false,
+    });
+    return newEdits ? written : written.filter((result) => result instanceof Error);
+  }
+
+  /** Reads many revisions at once. */
+  async bulkGet<T extends object = Fields>(options: Types.BulkGetOptions): Promise<Types.BulkGetResult<T>> {
+    const results = await this.#connection.rows<Types.BulkGetResult<T>['results'][number]>((engine) =>
+      engine.bulkGet(encodeOptions(options)),
+    );
+    if (options.binary)
+      results.forEach(({ docs }) => docs.forEach((found) => 'ok' in found && decodeFiles(found.ok)));
+    return { results };
+  }
+
+  /** Lists documents by id. */
+  async allDocs<T extends object = Fields>(options?: Types.AllDocsOptions): Promise<Types.AllDocsResult<T>> {
+    const pieces = await this.#connection.call((engine) => engine.allDocs(encodeOptions(options)));
+    const rows = parseRows<Types.AllDocsRow<T>>(pieces);
+    if (options?.binary) rows.forEach((row) => decodeFiles(row.doc));
+    return { ...parseReply<Types.AllDocsResult<T>>(pieces), rows };
+  }
+
+  /** Says which of these revisions, by id, are not here. */
+  async revsDiff(revisions: Record<string, string[]>): Promise<Types.RevsDiffResult> {
+    return parseReply(
+      await this.#connection.call((engine) => engine.revsDiff(encode(revisions, 'revisions'))),
+    );
+  }
+
+  /** Lists the documents written after `since`, each once, in the order of their latest writes. */
+  async changes<T extends object = Fields>(options?: Types.ChangesOptions): Promise<Types.ChangesResult<T>> {
+    const pieces = await this.#connection.call((engine) => engine.changes(encodeOptions(options)));
+    const results = parseRows<Types.Change<T>>(pieces);
+    if (options?.binary) results.forEach((change) => decodeFiles(change.doc));
+    return { results, last_seq: parseReply<{ last_seq: number }>(pieces).last_seq };
+  }
+
+  /** Calls `listener` for each change, whether made here, in another tab or by sync. Returns a function that stops it. */
+  subscribe<T extends object = Fields>(
+    listener: (change: Types.Change<T>) => void,
+    options: Types.SubscribeOptions = {},
+  ): () => void {
+    return subscribeToChanges(this.#connection, (query) => this.changes<T>(query), listener, options);
+  }
+
+  /** Lists the documents whose concurrent revisions could not be merged. */
+  async conflicts<T extends object = Fields>(): Promise<Types.DocumentConflict<T>[]> {
+    return this.#connection.rows((engine) => engine.conflicts());
+  }
+
+  /**
+   * Settles a conflict in one commit. `choose` gets the revision that the versions share, or null if it is gone,
+   * and the versions, winner first. It returns the document to keep, or null to delete it. It runs again if
+   * another revision arrives meanwhile.
+   */
+  async resolve<T extends object = Fields>(
+    id: string,
+    choose: (base: Document<T> | null, versions: Document<T>[]) => Awaitable<(T & DocumentMeta) | null>,
+  ): Promise<Written> {
+    for (;;) {
+      const pieces = await this.#connection.call((engine) => engine.dispute(checkText(id, 'id')));
+      const { base, versions } = parseReply<{ base: Document<T> | null; versions: Document<T>[] }>(pieces);
+      const seen = versions.map((version) => version._rev);
+      if (seen.length === 1) return { ok: true, id, rev: seen[0] as string };
+      const chosen = await choose(base, versions);
+      const result = encode(
+        { ...(chosen === null ? { _deleted: true } : checkObject(chosen, 'result')), _id: id },
+        'doc',
+      );
+      const rev = await this.#connection
+        .write((engine) => engine.resolve(seen, result))
+        .catch(ignore('conflict'));
+      if (rev) return { ok: true, id, rev };
+    }
+  }
+
+  /** Attaches a file to a document, creating the document if no `rev` is given. */
+  putAttachment(
+    id: string,
+    name: string,
+    rev: string | undefined,
+    data: FileData,
+    type?: string,
+  ): Promise<Written>;
+  putAttachment(id: string, name: string, data: FileData, type?: string): Promise<Written>;
+  async putAttachment(id: string, name: string, ...rest: unknown[]): Promise<Written> {
+    // Base64 has no hyphen, so a string with one is a revision.
+    const hasRev =
+      rest[0] === undefined || rest[0] === null || (typeof rest[0] === 'string' && rest[0].includes('-'));
+    const [rev, data, type] = hasRev ? rest : [undefined, ...rest];
+    const file = await toUpload(0, name, data, type);
+    const change = this.#connection.write((engine) =>
+      engine.changeAttachment(checkText(id, 'id'), rev as string | undefined, name, file),
+    );
+    return { ok: true, id, rev: await change };
+  }
+
+  /** Reads an attachment. One that a lazy sync left on the server is downloaded and kept. */
+  async getAttachment(id: string, name: string, options: { rev?: string } = {}): Promise<Blob> {
+    return readFile(this.#connection, { id, name, rev: options.rev });
+  }
+
+  /** Makes a revision without the attachment. */
+  async removeAttachment(id: string, name: string, rev: string): Promise<Written> {
+    const args = [checkText(id, 'id'), checkText(rev, 'revision'), checkText(name, 'file name')] as const;
+    return { ok: true, id, rev: await this.#connection.write((engine) => engine.changeAttachment(...args)) };
+  }
+
+  /** Removes a leaf revision, or the whole document, as if it had never been here. Unsent edits go too. No peer is told. */
+  async purge(id: string, rev?: string): Promise<{ ok: true; deletedRevs: string[] }> {
+    const removed = await this.#connection.write((engine) =>
+      engine.purge(checkText(id, 'id'), rev === undefined ? rev : checkText(rev, 'revision')),
+    );
+    return { ok: true, deletedRevs: JSON.parse(removed) as string[] };
+  }
+
+  /** Frees the space of documents that a server holds. Those with anything unsent stay. No peer is told. */
+  async evict(ids: readonly string[]): Promise<Types.Eviction> {
+    return evict(this.#connection, ids, {});
+  }
+}
+
+function ignore(name: 'not_found' | 'conflict'): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasName(error, name)) throw error;
+  };
+}

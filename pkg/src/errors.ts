@@ -1,0 +1,88 @@
+/** The `name` of every error that Settee gives. `docs/errors.md` says when each occurs. */
+export type ErrorName =
+  | 'bad_request'
+  | 'bad_response'
+  | 'conflict'
+  | 'cors_error'
+  | 'database_closed'
+  | 'database_corrupt'
+  | 'database_deleted'
+  | 'doc_validation'
+  | 'erased'
+  | 'forbidden'
+  | 'invalid_id'
+  | 'invalid_value'
+  | 'missing_id'
+  | 'missing_stub'
+  | 'not_found'
+  | 'query_parse_error'
+  | 'quota_exceeded'
+  | 'refused'
+  | 'server_error'
+  | 'server_reset'
+  | 'stopped'
+  | 'storage_error'
+  | 'storage_unavailable'
+  | 'timeout'
+  | 'too_large'
+  | 'too_many_requests'
+  | 'unauthorized'
+  | 'unreachable'
+  | 'unsupported_format'
+  | 'version_unavailable'
+  | 'wasm_unavailable';
+
+/** An error with a stable `name`, and CouchDB's `status` where one applies. */
+export class SetteeError extends Error {
+  override readonly name: ErrorName;
+  readonly status: number | undefined;
+
+  constructor(name: ErrorName, message: string, options: { status?: number; cause?: unknown } = {}) {
+    super(message, 'cause' in options ? { cause: options.cause } : undefined);
+    this.name = name;
+    this.status = options.status;
+  }
+
+  /** The message, under CouchDB's name for it. */
+  get reason(): string {
+    return this.message;
+  }
+}
+
+/** @internal An error as plain data, as the engine and other tabs report it. */
+export interface Failure {
+  name: string;
+  message: string;
+  status?: number;
+}
+
+/** @internal */
+export function fromFailure({ name, message, status }: Failure): SetteeError {
+  return new SetteeError(name as ErrorName, message, { status });
+}
+
+/** @internal What the engine threw, as an `Error`. */
+export function fromEngine(thrown: unknown): Error {
+  return thrown instanceof Error ? thrown : fromFailure(thrown as Failure);
+}
+
+/** @internal */
+export function badRequest(message: string, name: ErrorName = 'bad_request'): SetteeError {
+  return new SetteeError(name, message, { status: 400 });
+}
+
+/** @internal */
+export function hasName(error: unknown, name: ErrorName): error is SetteeError {
+  return error instanceof SetteeError && error.name === name;
+}
+
+/** @internal Reports a listener's error as uncaught, so that it disturbs neither Settee nor other listeners. */
+export function callListener<T>(listener: (value: T) => void, value: T): void {
+  try {
+    listener(value);
+  } catch (error) {
+    queueMicrotask(() => {
+      throw error;
+    });
+  }
+}

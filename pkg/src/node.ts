@@ -1,0 +1,7 @@
+// The entry point for Node, whose `fetch` cannot read files.
+import { readWasm } from './node-wasm.js';
+import { type Open, opener } from './open.js';
+
+export * from './api.js';
+
+export const open: Open = /* @__PURE__ */ opener(readWasm);

@@ -1,0 +1,56 @@
+import { Connection } from './connection.js';
+import { Database } from './database.js';
+import { badRequest, fromEngine } from './errors.js';
+import { openEngine } from './generated/engine.js';
+import { checkObject, checkText, encodeOptions } from './json.js';
+import { type WasmSource, loadEngine } from './loader.js';
+import type { OpenOptions } from './options.js';
+
+export type FindWasm = () => WasmSource | Promise<WasmSource>;
+
+/** With `server`, change records are held as plain documents, as CouchDB holds them. */
+export async function connect(
+  findWasm: FindWasm,
+  name: string,
+  options: OpenOptions,
+  server = false,
+): Promise<Connection> {
+  if (checkText(name, "database's name") === '') throw badRequest("A database's name may not be empty.");
+  const {
+    storage = 'indexeddb',
+    durability,
+    revsLimit,
+    conflicts,
+    collections = {},
+  } = checkObject(options, 'options');
+  const definitions = Object.entries(checkObject(collections, 'option `collections`'));
+  const rules = definitions.map(([name, definition]) => [
+    name,
+    checkObject(checkObject(definition, 'collection').merge ?? {}, 'option `merge`'),
+  ]);
+  const settings = encodeOptions({
+    storage,
+    durability,
+    revsLimit,
+    conflicts,
+    server,
+    rules: Object.fromEntries(rules) as unknown,
+  });
+  await loadEngine(findWasm);
+  try {
+    return new Connection(await openEngine(name, settings), name, storage);
+  } catch (thrown) {
+    throw fromEngine(thrown);
+  }
+}
+
+/** Opens or creates a database. The engine loads here, so importing is safe during server rendering. */
+export type Open = <const Options extends OpenOptions = OpenOptions>(
+  name: string,
+  options?: Options,
+) => Promise<Database<Options>>;
+
+/** Each entry point finds the binary in its own way. */
+export function opener(findWasm: FindWasm): Open {
+  return async (name, options) => new Database(await connect(findWasm, name, options ?? {}));
+}

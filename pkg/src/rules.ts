@@ -1,0 +1,56 @@
+// Merge rules. They are plain data, which the engine reads.
+
+declare const merges: unique symbol;
+
+/** How one member of an item merges. `T` is the type of value that it is for. */
+export interface Rule<T = unknown> {
+  readonly [merges]: T;
+}
+
+/** Rules by member name. They nest, and a member with no rule merges by its type. */
+export interface Rules {
+  readonly [member: string]: Rule | Rules;
+}
+
+/** The members that some rules imply. */
+export type Ruled<R> =
+  R extends Rule<infer T> ? T : { -readonly [Name in keyof R]: Ruled<R[Name]> } & Record<string, unknown>;
+
+function rule<T>(...parts: unknown[]): Rule<T> {
+  return parts as unknown as Rule<T>;
+}
+
+/** A string that merges letter by letter. */
+export function text(): Rule<string> {
+  return rule('text');
+}
+
+/** A number whose concurrent increases and decreases add up. Steps must be whole numbers. */
+export function counter(): Rule<number> {
+  return rule('counter');
+}
+
+/** An array of distinct values. Adding one twice gives one, and adding beats a concurrent removal. */
+export function set<T = unknown>(): Rule<T[]> {
+  return rule('set');
+}
+
+/** An array of objects that are known by their `id` member, so that edits follow a row when it moves. */
+export function rows<const Id extends string, R extends Rules = Record<never, Rule>>(
+  id: Id,
+  rules?: R,
+): Rule<(Ruled<R> & Record<Id, string | number>)[]> {
+  return rule('rows', id, rules ?? {});
+}
+
+/** An object or array that is replaced whole. The later write wins, and the other is listed as a conflict. */
+export function value<T = unknown>(): Rule<T> {
+  return rule('value');
+}
+
+/** One rule for every member of an object, or every element of a list. */
+export function each<R extends Rule | Rules, Container = Record<string, Ruled<R>>>(
+  rules: R,
+): Rule<Container> {
+  return rule('each', rules);
+}

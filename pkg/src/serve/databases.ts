@@ -1,0 +1,81 @@
+// The development server's databases, and the routes that concern a whole one.
+import type { Connection } from '../connection.js';
+import { readWasm } from '../node-wasm.js';
+import { connect } from '../open.js';
+import { answer, complaint, reply } from '../protocol/endpoints.js';
+import { sourceOf } from './source.js';
+
+/** CouchDB's rule. */
+const DATABASE_NAME = /^[a-z][a-z0-9_$()+/-]*$/;
+
+export class Databases {
+  readonly #uuid = crypto.randomUUID().replaceAll('-', '');
+  readonly #open = new Map<string, Promise<Connection>>();
+
+  async answer(request: Request): Promise<Response> {
+    const [name = '', ...path] = new URL(request.url).pathname
+      .split('/')
+      .filter(Boolean)
+      .map(decodeURIComponent);
+    if (name === '')
+      return reply(
+        JSON.stringify({
+          couchdb: 'Welcome',
+          uuid: this.#uuid,
+          vendor: { name: 'Settee development server' },
+        }),
+      );
+    if (name === '_all_dbs') return reply(JSON.stringify([...this.#open.keys()].sort()));
+    if (!DATABASE_NAME.test(name))
+      return complaint(
+        400,
+        'illegal_database_name',
+        'Use lower-case letters, digits and _$()+-/, starting with a letter.',
+      );
+    if (path.length === 0) return this.#answerAboutDatabase(name, request);
+    if (path[0] === '_ensure_full_commit') return reply('{"ok":true}', 201);
+    return answer(sourceOf(await this.#database(name)), request, path);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#open.keys()].map((name) => this.#delete(name)));
+  }
+
+  async #answerAboutDatabase(name: string, request: Request): Promise<Response> {
+    if (request.method === 'DELETE')
+      return (await this.#delete(name))
+        ? reply('{"ok":true}')
+        : complaint(404, 'not_found', 'Database does not exist.');
+    if (request.method === 'PUT' && this.#open.has(name))
+      return complaint(412, 'file_exists', 'The database exists already.');
+    const database = await this.#database(name);
+    if (request.method === 'PUT') return reply('{"ok":true}', 201);
+    if (request.method === 'POST') {
+      const documents = `[${await request.text()}]`;
+      const [written = ''] = await database.call((engine) => engine.write(documents, '[]', [], true, true));
+      return reply(written.slice(1, -1), 201);
+    }
+    return reply(
+      JSON.stringify({
+        db_name: name,
+        ...(await database.call((engine) => engine.info())),
+        instance_start_time: '0',
+      }),
+    );
+  }
+
+  /** A database is created on first use, so that there is nothing to set up. */
+  #database(name: string): Promise<Connection> {
+    const database =
+      this.#open.get(name) ?? connect(readWasm, name, { storage: 'memory', conflicts: 'keep' }, true);
+    this.#open.set(name, database);
+    return database;
+  }
+
+  async #delete(name: string): Promise<boolean> {
+    const database = this.#open.get(name);
+    this.#open.delete(name);
+    await (await database)?.close(false);
+    return database !== undefined;
+  }
+}

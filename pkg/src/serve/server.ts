@@ -1,0 +1,89 @@
+// A sync server for development and tests. It keeps nothing, and asks for no login.
+import { once } from 'node:events';
+import { type IncomingMessage, type ServerResponse, createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { complaint, complaintAbout } from '../protocol/endpoints.js';
+import { Databases } from './databases.js';
+
+const MAX_BODY_BYTES = 256 * 2 ** 20;
+
+/** A running development server. */
+export interface Server {
+  /** Such as `http://127.0.0.1:5984`. Add any name to it for a database. */
+  url: string;
+  /** Stops it, and drops its databases. */
+  close(): Promise<void>;
+}
+
+function isLoopback(url: string): boolean {
+  return URL.canParse(url) && /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
+}
+
+async function readBody(request: IncomingMessage): Promise<Buffer<ArrayBuffer> | undefined> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of request as AsyncIterable<Buffer>)
+    if ((length += chunk.length) <= MAX_BODY_BYTES) chunks.push(chunk);
+  return length <= MAX_BODY_BYTES ? Buffer.concat(chunks) : undefined;
+}
+
+async function respond(
+  databases: Databases,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<Response> {
+  const { method = 'GET', headers } = request;
+  // With no login, these two checks are what keeps other sites' pages out. The host's defeats DNS rebinding.
+  if (
+    !isLoopback(`http://${headers.host}`) ||
+    (headers.origin !== undefined && !isLoopback(headers.origin))
+  ) {
+    return complaint(403, 'forbidden', 'The development server answers only pages on localhost.');
+  }
+  response.setHeader('vary', 'origin');
+  response.setHeader('content-security-policy', 'sandbox');
+  if (headers.origin) {
+    response.setHeader('access-control-allow-origin', headers.origin);
+    response.setHeader('access-control-allow-credentials', 'true');
+  }
+  if (method === 'OPTIONS') {
+    const allowed = {
+      'access-control-allow-methods': 'GET, PUT, POST, DELETE',
+      'access-control-allow-headers': headers['access-control-request-headers'] ?? '',
+    };
+    return new Response(null, { status: 204, headers: { ...allowed, 'access-control-max-age': '600' } });
+  }
+  const body = await readBody(request);
+  if (!body) return complaint(413, 'too_large', 'A request may be at most 256 MB.');
+  return databases.answer(
+    new Request(`http://127.0.0.1${request.url}`, {
+      method,
+      body: method === 'GET' || method === 'HEAD' ? undefined : body,
+    }),
+  );
+}
+
+/** Starts a development server on loopback. With no `port`, it takes a free one. */
+export async function serve({ port = 0 }: { port?: number } = {}): Promise<Server> {
+  const databases = new Databases();
+  const handle = async (request: IncomingMessage, response: ServerResponse) => {
+    const { status, headers, body } = await respond(databases, request, response).catch(complaintAbout);
+    response.writeHead(status, Object.fromEntries(headers)).flushHeaders();
+    await pipeline(body ? Readable.fromWeb(body as Parameters<typeof Readable.fromWeb>[0]) : [], response);
+  };
+  // A client that has gone away is the only way for `handle` to fail.
+  const server = createServer(
+    (request, response) => void handle(request, response).catch(() => response.destroy()),
+  );
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await Promise.all([closed, databases.close()]);
+    },
+  };
+}

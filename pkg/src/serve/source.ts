@@ -1,0 +1,51 @@
+// An in-memory Settee database, as a source for the replication endpoints.
+import { type Connection, joinRows, parseReply } from '../connection.js';
+import { readFile } from '../files.js';
+import type { Source } from '../protocol/endpoints.js';
+
+/** Adds members to a JSON object, without parsing what it has. Later members override earlier ones. */
+function extend(object: string, members: string): string {
+  const start = object.trimEnd().slice(0, -1);
+  return `${start}${start.trim() === '{' ? '' : ','}${members}}`;
+}
+
+export function sourceOf(connection: Connection): Source {
+  return {
+    async changes(options) {
+      const pieces = await connection.call((engine) => engine.changes(JSON.stringify(options)));
+      const lastSeq = parseReply<{ last_seq: number }>(pieces).last_seq;
+      return {
+        json: `{"results":${joinRows(pieces)},"last_seq":${lastSeq}}`,
+        isEmpty: pieces.length === 1,
+        lastSeq,
+      };
+    },
+    changed: (since, signal) =>
+      new Promise((resolve, reject) => {
+        const end = () => (unobserve(), signal.removeEventListener('abort', end), resolve());
+        const unobserve = connection.observe({ changed: end, closing: end });
+        signal.addEventListener('abort', end);
+        connection
+          .call((engine) => engine.info())
+          .then(({ update_seq }) => update_seq > (since as number) && end(), reject);
+      }),
+    revsDiff: async (body) => (await connection.call((engine) => engine.revsDiff(body)))[0] as string,
+    bulkGet: async (options) =>
+      `{"results":${joinRows(await connection.call((engine) => engine.bulkGet(JSON.stringify(options))))}}`,
+    bulkDocs: (body) => connection.call((engine) => engine.bulkDocs(body)),
+    async allDocs(options) {
+      const pieces = await connection.call((engine) => engine.allDocs(JSON.stringify(options)));
+      return extend(pieces[0] as string, `"rows":${joinRows(pieces)}`);
+    },
+    get: (id, options) => connection.call((engine) => engine.get(id, JSON.stringify(options))),
+    async put(id, body, rev) {
+      const document = extend(body, JSON.stringify({ _id: id, _rev: rev }).slice(1, -1));
+      // CouchDB does not check the revision of a local document, and neither does an import.
+      const pieces = await connection.call((engine) =>
+        engine.write(`[${document}]`, '[]', [], !id.startsWith('_local/'), true),
+      );
+      return JSON.stringify(parseReply<unknown[]>(pieces)[0]);
+    },
+    getAttachment: (id, name, rev) => readFile(connection, { id, name, rev }),
+  };
+}

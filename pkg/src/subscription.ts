@@ -1,0 +1,40 @@
+// Follows the changes feed.
+import type { Connection } from './connection.js';
+import type { Change, ChangesOptions, ChangesResult, SubscribeOptions } from './document-types.js';
+import { callListener } from './errors.js';
+import { coalesce } from './turns.js';
+
+const CHANGES_PER_READ = 500;
+
+function rethrow(error: Error): never {
+  throw error;
+}
+
+export function subscribeToChanges<T extends object>(
+  connection: Connection,
+  read: (options: ChangesOptions) => Promise<ChangesResult<T>>,
+  listener: (change: Change<T>) => void,
+  { onError = rethrow, since = 'now', ...options }: SubscribeOptions,
+): () => void {
+  let isActive = true;
+  const catchUp = coalesce(async () => {
+    try {
+      while (isActive) {
+        const { results, last_seq } = await read({ ...options, since, limit: CHANGES_PER_READ });
+        since = last_seq;
+        for (const change of results) if (isActive) callListener(listener, change);
+        if (results.length < CHANGES_PER_READ) return;
+      }
+    } catch (error) {
+      if (isActive) callListener(onError, error as Error);
+      stop();
+    }
+  });
+  const unobserve = connection.observe({ changed: () => void catchUp(), closing: stop });
+  function stop() {
+    isActive = false;
+    unobserve();
+  }
+  void catchUp();
+  return stop;
+}

@@ -1,0 +1,171 @@
+import type { Connection } from '../connection.js';
+import { SetteeError, callListener, hasName } from '../errors.js';
+import type { Activity, Counter, Replication } from '../generated/engine.js';
+import { coalesce } from '../turns.js';
+import { type Link, type Peer, engineSettings, linkTo } from './peer.js';
+import { type Driver, type DriverEvents, Runner } from './runner.js';
+import { SharedDriver } from './shared.js';
+import { NO_ACTIVITY, isSameStatus, statusOf } from './status.js';
+import type { Auth, LiveSyncOptions, SyncStatus } from './types.js';
+
+/** A live sync. It retries until it is stopped, and the tabs of one origin share its connection. */
+export class Sync {
+  readonly #connection: Connection;
+  readonly #link: Link;
+  readonly #replication: Replication;
+  readonly #counter: Counter;
+  readonly #driver: Driver;
+  readonly #pushes: boolean;
+  readonly #listeners = new Set<(status: SyncStatus) => void>();
+  readonly #ending = new AbortController();
+  readonly #refresh = coalesce(() => this.#recount());
+  #activity: Activity = NO_ACTIVITY;
+  #status = statusOf(NO_ACTIVITY, { pending: 0, refused: 0 });
+  #stopped: Promise<void> | undefined;
+
+  /** @internal */
+  constructor(connection: Connection, peer: Peer, options: LiveSyncOptions) {
+    this.#connection = connection;
+    this.#link = linkTo(connection, peer, options);
+    this.#replication = this.#link.replicate();
+    this.#counter = connection.use((engine) => engine.counter(engineSettings(options)));
+    this.#pushes = options.direction !== 'pull';
+    this.#driver = this.#drive();
+
+    const { signal } = this.#ending;
+    const observer = {
+      changed: () => void this.#refresh(),
+      wrote: this.#refresh,
+      closing: () => this.stop(),
+    };
+    signal.addEventListener('abort', connection.observe(observer));
+    // Pages and workers have these; Node has neither.
+    const scope = globalThis as Partial<typeof globalThis>;
+    scope.addEventListener?.('online', () => this.#driver.wake(false), { signal });
+    scope.document?.addEventListener('visibilitychange', () => document.hidden || this.#driver.wake(false), {
+      signal,
+    });
+    void this.#refresh();
+  }
+
+  /** Where the sync stands. It already reflects any write that has resolved. */
+  get status(): SyncStatus {
+    return this.#status;
+  }
+
+  /** Calls `listener` now and at each change of the status. Returns a function that stops it. */
+  readonly subscribe = (listener: (status: SyncStatus) => void): (() => void) => {
+    const own = (status: SyncStatus) => listener(status);
+    this.#listeners.add(own);
+    callListener(own, this.#status);
+    return () => void this.#listeners.delete(own);
+  };
+
+  /**
+   * Resolves once this device has everything that the server held at the call, and the server has everything from
+   * this device. It waits out a bad network. It rejects as `refused`, `unauthorized` or `stopped`.
+   */
+  async settled(): Promise<void> {
+    await this.#refresh();
+    const hadUnsent = this.#status.pending > 0;
+    await this.#catchUp();
+    // The push may have crossed another device's, and what that left to merge shows only in a second look.
+    if (hadUnsent && this.#pushes) await this.#catchUp();
+    const { refused } = this.#status;
+    if (refused > 0)
+      throw new SetteeError(
+        'refused',
+        `The server has refused ${refused} of this device's documents or items. See \`db.refused()\`.`,
+      );
+  }
+
+  /** Tries again now, with new credentials if they are given. A rejected password is not sent again without this. */
+  resume(auth?: Auth): void {
+    this.#link.login?.reset(auth);
+    if (!this.#stopped) this.#driver.wake(this.#status.state === 'unauthorized' || auth !== undefined);
+  }
+
+  /** Ends the sync. What is unsent stays so, for the next one. */
+  stop(): Promise<void> {
+    return (this.#stopped ??= this.#end(undefined));
+  }
+
+  async #catchUp(): Promise<void> {
+    if (!this.#stopped) await this.#driver.check();
+    // Another tab may have done the work.
+    if (!this.#stopped) this.#connection.use((engine) => engine.invalidate());
+    await this.#refresh();
+    await this.#until(
+      ({ state, pending, error }) => state === 'unauthorized' || (!error && (pending === 0 || !this.#pushes)),
+    );
+    if (this.#status.state === 'unauthorized') throw this.#status.error as SetteeError;
+  }
+
+  #drive(): Driver {
+    const events: DriverEvents = {
+      activity: (activity) => {
+        this.#activity = activity;
+        void this.#refresh();
+      },
+      failed: (error) => void (this.#stopped ??= this.#end(error as SetteeError)),
+    };
+    const { sharedName } = this.#link;
+    // Pages that are not served securely have no locks. Each tab then syncs by itself, which is as safe.
+    const canShare =
+      sharedName &&
+      this.#connection.storage === 'indexeddb' &&
+      (globalThis.navigator as Navigator | undefined)?.locks;
+    return canShare
+      ? new SharedDriver(`settee:${this.#connection.name}:${sharedName}`, this.#replication, events)
+      : new Runner(this.#replication, events);
+  }
+
+  async #recount(): Promise<void> {
+    if (this.#stopped) return;
+    // Taken before counting, so that the count is never older than the phase that it is shown with.
+    const activity = this.#activity;
+    try {
+      const tally = await this.#connection.call(() =>
+        this.#counter.count(activity.address ?? this.#link.fixedAddress),
+      );
+      if (!this.#stopped) this.#publish(statusOf(activity, tally));
+    } catch (error) {
+      if (hasName(error, 'database_deleted') || hasName(error, 'database_closed'))
+        this.#stopped ??= this.#end(error);
+      else if (!this.#stopped)
+        this.#publish({ ...this.#status, state: 'offline', error: error as SetteeError });
+    }
+  }
+
+  #publish(status: SyncStatus): void {
+    if (isSameStatus(status, this.#status)) return;
+    this.#status = status;
+    for (const listener of [...this.#listeners])
+      if (this.#listeners.has(listener)) callListener(listener, this.#status);
+  }
+
+  #until(isReached: (status: SyncStatus) => boolean): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const test = (status: SyncStatus) => {
+        if (status.state === 'stopped')
+          reject(status.error ?? new SetteeError('stopped', 'The sync was stopped before it had settled.'));
+        else if (isReached(status)) resolve();
+        else return;
+        this.#listeners.delete(test);
+      };
+      this.#listeners.add(test);
+      test(this.#status);
+    });
+  }
+
+  async #end(error: SetteeError | undefined): Promise<void> {
+    this.#ending.abort();
+    const stopping = this.#driver.stop();
+    // After a turn, so that a listener finds the sync stopped already.
+    await Promise.resolve();
+    this.#publish({ ...this.#status, state: 'stopped', error });
+    await stopping;
+    this.#replication.free();
+    this.#counter.free();
+  }
+}

@@ -1,0 +1,31 @@
+// A sync that ends.
+import type { Connection } from '../connection.js';
+import { callListener } from '../errors.js';
+import type { Activity } from '../generated/engine.js';
+import { tally } from './backlog.js';
+import { type Peer, linkTo } from './peer.js';
+import type { SyncOptions, SyncResult } from './types.js';
+
+export async function syncOnce(
+  connection: Connection,
+  peer: Peer,
+  options: SyncOptions,
+  direction: 'both' | 'pull' | 'push',
+): Promise<SyncResult> {
+  const replication = linkTo(connection, peer, { ...options, direction }).replicate();
+  const unobserve = connection.observe({ closing: () => replication.stop() });
+  const report = ({ phase, pulled, pushed, remaining }: Activity) => {
+    if (options.onProgress && phase !== 'connecting')
+      callListener(options.onProgress, { pulled, pushed, remaining });
+  };
+  try {
+    const { pulled, pushed, address } = await connection.write(() => replication.run(false, report));
+    // If closing stopped the run, this fails as closed.
+    const { refused } = await tally(connection, address, options);
+    report({ phase: 'listening', pulled, pushed, remaining: 0 });
+    return { pulled, pushed, refused };
+  } finally {
+    unobserve();
+    replication.free();
+  }
+}

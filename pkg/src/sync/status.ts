@@ -1,0 +1,31 @@
+// Works out a status from what the connection is doing and what the database holds.
+import { fromFailure } from '../errors.js';
+import type { Activity, Tally } from '../generated/engine.js';
+import type { SyncState, SyncStatus } from './types.js';
+
+export const NO_ACTIVITY: Activity = { phase: 'connecting', pulled: 0, pushed: 0, remaining: 0 };
+
+function stateOf({ phase, error }: Activity, { pending, refused }: Tally): SyncState {
+  if (phase === 'pulling') return 'syncing';
+  if (phase !== 'listening') return phase;
+  // An error stays until both directions have worked again.
+  if (pending > 0 || error) return 'syncing';
+  return refused > 0 ? 'refused' : 'synced';
+}
+
+export function statusOf(activity: Activity, tally: Tally): SyncStatus {
+  const { pulled, pushed, remaining, error } = activity;
+  return {
+    state: stateOf(activity, tally),
+    pending: tally.pending,
+    pendingSince: tally.oldest,
+    refused: tally.refused,
+    error: error && fromFailure(error),
+    progress: { pulled, pushed, remaining },
+  };
+}
+
+export function isSameStatus(left: SyncStatus, right: SyncStatus): boolean {
+  const spell = (status: SyncStatus) => JSON.stringify({ ...status, error: String(status.error) });
+  return spell(left) === spell(right);
+}

@@ -1,0 +1,102 @@
+// Commits documents and item edits.
+import { type Connection, parseReply, parseRows } from './connection.js';
+import type { NotWritten, Written } from './document-types.js';
+import { badRequest, fromFailure } from './errors.js';
+import { withoutFiles } from './files.js';
+import type { Upload } from './generated/engine.js';
+import { type Fields, check, checkObject } from './json.js';
+
+/** One write to an item, as the engine reads it. */
+export interface Edit extends Fields {
+  action: string;
+  collection: string;
+  id?: unknown;
+  value?: unknown;
+}
+
+export interface Edited<T> {
+  /** Null if the edit made no difference. */
+  change: string | null;
+  item: T | null;
+}
+
+interface Batch {
+  documents?: readonly unknown[];
+  edits?: Edit[];
+  file?: Upload;
+  newEdits?: boolean;
+  allOrNothing?: boolean;
+}
+
+type Outcome = Written | { id: string; error: string; reason: string; status: number };
+
+/** Below the most that a string can be, and far above a sensible batch. */
+const MAX_BATCH_LENGTH = 256 * 2 ** 20;
+
+function toText(batch: unknown[]): string {
+  const text = JSON.stringify(batch);
+  if (text.length > MAX_BATCH_LENGTH)
+    throw fromFailure({ name: 'too_large', status: 413, message: 'One write may be at most 256 MB.' });
+  return text;
+}
+
+function encodeDocuments(documents: readonly unknown[], uploads: (() => Promise<Upload>)[]): string {
+  if (!Array.isArray(documents)) throw badRequest('The documents must be an array.');
+  const prepare = (document: unknown, index: number) => {
+    const prepared = withoutFiles(checkObject(document, 'document'), index, uploads);
+    check(prepared, documents.length > 1 ? `docs[${index}]` : 'doc');
+    return prepared;
+  };
+  return toText(Array.from(documents, prepare));
+}
+
+function encodeEdits(edits: Edit[]): string {
+  edits.forEach(({ value, ...options }, index) => {
+    check(value, edits.length > 1 ? `items[${index}]` : 'item');
+    check(options, 'options');
+  });
+  return toText(edits);
+}
+
+function toResult(outcome: Outcome): Written | NotWritten {
+  if ('ok' in outcome) return outcome;
+  const error = fromFailure({ name: outcome.error, message: outcome.reason, status: outcome.status });
+  return Object.assign(error, { error: true as const, id: outcome.id });
+}
+
+/** The values are read before this first waits, so the caller may change them at once. */
+export async function commit<T>(
+  connection: Connection,
+  batch: Batch,
+): Promise<{ written: (Written | NotWritten)[]; edited: Edited<T>[] }> {
+  const uploads: (() => Promise<Upload>)[] = [];
+  const [documents, edits] = [
+    encodeDocuments(batch.documents ?? [], uploads),
+    encodeEdits(batch.edits ?? []),
+  ];
+  const files =
+    uploads.length > 0
+      ? await Promise.all(uploads.map((upload) => upload()))
+      : batch.file
+        ? [batch.file]
+        : [];
+  const pieces = await connection.write((engine) =>
+    engine.write(documents, edits, files, batch.newEdits ?? true, batch.allOrNothing ?? true),
+  );
+  return { written: parseReply<Outcome[]>(pieces).map(toResult), edited: parseRows(pieces) };
+}
+
+export async function evict(
+  connection: Connection,
+  ids: readonly string[],
+  within: object,
+): Promise<{ evicted: string[]; kept: string[] }> {
+  if (!Array.isArray(ids)) throw badRequest('The ids must be an array.');
+  const request = { ...within, ids: [...(ids as string[])] };
+  check(request, 'options');
+  const isGone = await connection.write((engine) => engine.evict(JSON.stringify(request)));
+  return {
+    evicted: request.ids.filter((_, index) => isGone[index]),
+    kept: request.ids.filter((_, index) => !isGone[index]),
+  };
+}

@@ -1,0 +1,88 @@
+//! Turns results and errors into JavaScript values, and files from them.
+
+use js_sys::{Array, Promise, Uint8Array};
+use serde::Serialize;
+use wasm_bindgen::prelude::*;
+
+use crate::database::File;
+use crate::document::{Content, Rev};
+use crate::error::{Error, ErrorKind, Result};
+use crate::host::LocalFuture;
+use crate::json::{Options, RowWriter};
+
+#[derive(Serialize)]
+pub struct Failure<'a> {
+    name: &'a str,
+    message: &'a str,
+    status: Option<u16>,
+}
+
+impl<'a> From<&'a Error> for Failure<'a> {
+    fn from(error: &'a Error) -> Self {
+        Self { name: error.kind().name(), message: error.message(), status: error.kind().status() }
+    }
+}
+
+impl From<Error> for JsValue {
+    fn from(error: Error) -> Self {
+        to_js(&Failure::from(&error))
+    }
+}
+
+pub fn to_js(value: &impl Serialize) -> JsValue {
+    serde_wasm_bindgen::to_value(value).unwrap_or_default()
+}
+
+pub fn promise(work: impl Future<Output = Result<JsValue>> + 'static) -> Promise {
+    // Boxed, so that the code around it is compiled once and not for every method.
+    fn run(work: LocalFuture<'static, Result<JsValue>>) -> Promise {
+        wasm_bindgen_futures::future_to_promise(async { Ok(work.await?) })
+    }
+    run(Box::pin(work))
+}
+
+pub fn options(text: &str) -> Result<Options> {
+    Options::parse(text, ErrorKind::BadRequest)
+}
+
+pub fn optional_rev(text: Option<String>) -> Result<Option<Rev>> {
+    text.as_deref().map(Rev::parse).transpose()
+}
+
+/// Collects a long result. `write` returns the reply without its rows.
+pub async fn pieces(write: impl AsyncFnOnce(&mut RowWriter) -> Result<String>) -> Result<JsValue> {
+    let pieces = Array::of1(&JsValue::NULL);
+    let sink = |piece: &str| _ = pieces.push(&piece.into());
+    let mut rows = RowWriter::new(&sink);
+    let reply = write(&mut rows).await?;
+    rows.flush();
+    pieces.set(0, reply.into());
+    Ok(pieces.clone().into())
+}
+
+#[wasm_bindgen(typescript_custom_section)]
+const TYPES: &str =
+    "export interface Upload { index: number; name: string; type: string; bytes: Uint8Array }";
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(typescript_type = "Upload")]
+    pub type Upload;
+    #[wasm_bindgen(method, getter)]
+    fn index(this: &Upload) -> usize;
+    #[wasm_bindgen(method, getter)]
+    fn name(this: &Upload) -> String;
+    #[wasm_bindgen(method, getter, js_name = type)]
+    fn content_type(this: &Upload) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn bytes(this: &Upload) -> Uint8Array;
+}
+
+impl Upload {
+    pub fn to_file(&self) -> Result<File> {
+        let bytes = self.bytes();
+        // Checked before the copy, which a huge file would not survive.
+        Content::check_size(bytes.length() as usize)?;
+        File::new(self.index(), self.name(), self.content_type(), bytes.to_vec().into())
+    }
+}

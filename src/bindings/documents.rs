@@ -1,0 +1,126 @@
+//! Plain documents.
+
+use js_sys::Promise;
+use wasm_bindgen::prelude::*;
+
+use super::convert::{Upload, optional_rev, options};
+use super::engine::Engine;
+use crate::document::{self, AllDocsQuery, ChangesQuery, Document, GetOptions, Outcome, Rev};
+use crate::error::{ErrorKind, Result};
+use crate::json::{self, Json, Members, Options, RowWriter};
+use crate::merge::plain;
+use crate::store::Durability;
+
+#[wasm_bindgen]
+impl Engine {
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn get(&self, id: String, query: Option<String>) -> Promise {
+        self.run(async move |database| {
+            let query =
+                query.map_or(Ok(GetOptions::default()), |query| GetOptions::parse(&options(&query)?))?;
+            Ok(database.store.read(async |snapshot| document::get(snapshot, &id, &query).await).await?.into())
+        })
+    }
+
+    #[wasm_bindgen(js_name = bulkGet, unchecked_return_type = "Promise<string[]>")]
+    pub fn bulk_get(&self, request: String) -> Promise {
+        self.read(async move |_, snapshot, rows| {
+            document::bulk_get(snapshot, &options(&request)?, rows).await.map(|()| String::new())
+        })
+    }
+
+    /// Answers a `_bulk_docs` request, for the development server. The bodies stay text throughout.
+    #[wasm_bindgen(js_name = bulkDocs, unchecked_return_type = "Promise<string>")]
+    pub fn bulk_docs(&self, request: String) -> Promise {
+        self.run(async move |database| {
+            let request = Members::parse(&request)?;
+            let batch = database.parse_documents(
+                request.get("docs").unwrap_or_default(),
+                Vec::new(),
+                request.get("new_edits") != Some("false"),
+            )?;
+            let write = database.store.write(Durability::Relaxed, async |transaction| {
+                database.apply(transaction, &batch, &mut RowWriter::new(&|_| {})).await
+            });
+            let outcomes = write.await?;
+            Ok(json::array(
+                outcomes
+                    .iter()
+                    .filter(|outcome| batch.new_edits || outcome.result.is_err())
+                    .map(Outcome::to_json),
+            )
+            .into())
+        })
+    }
+
+    #[wasm_bindgen(js_name = allDocs, unchecked_return_type = "Promise<string[]>")]
+    pub fn all_docs(&self, query: String) -> Promise {
+        self.read(async move |_, snapshot, rows| {
+            document::all_docs(
+                snapshot,
+                &AllDocsQuery::parse(&Options::parse(&query, ErrorKind::QueryParse)?)?,
+                rows,
+            )
+            .await
+        })
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn changes(&self, query: String) -> Promise {
+        self.read(async move |_, snapshot, rows| {
+            document::changes(snapshot, &ChangesQuery::parse(&options(&query)?)?, rows).await
+        })
+    }
+
+    #[wasm_bindgen(js_name = revsDiff, unchecked_return_type = "Promise<string[]>")]
+    pub fn revs_diff(&self, offer: String) -> Promise {
+        self.read(async move |_, snapshot, _| document::revs_diff(snapshot, &Json::parse(&offer)?).await)
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn conflicts(&self) -> Promise {
+        self.read(async |_, snapshot, rows| document::conflicts(snapshot, rows).await.map(|()| String::new()))
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn dispute(&self, id: String) -> Promise {
+        self.read(async move |_, snapshot, _| plain::dispute(snapshot, &id).await)
+    }
+
+    /// Resolves to the new revision.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn resolve(&self, seen: Vec<String>, result: String) -> Promise {
+        self.run(async move |database| {
+            let seen: Vec<Rev> = seen.iter().map(|rev| Rev::parse(rev)).collect::<Result<_>>()?;
+            Ok(database.resolve(&seen, &Document::parse(&result)?).await?.to_string().into())
+        })
+    }
+
+    /// With no file, removes the attachment. Resolves to the new revision.
+    #[wasm_bindgen(js_name = changeAttachment, unchecked_return_type = "Promise<string>")]
+    pub fn change_attachment(
+        &self,
+        id: String,
+        rev: Option<String>,
+        name: String,
+        file: Option<Upload>,
+    ) -> Promise {
+        self.run(async move |database| {
+            let file = file.as_ref().map(Upload::to_file).transpose()?;
+            Ok(database
+                .change_attachment(&id, optional_rev(rev)?, &name, file.as_ref())
+                .await?
+                .to_string()
+                .into())
+        })
+    }
+
+    /// Resolves to a JSON array of the revisions removed.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn purge(&self, id: String, rev: Option<String>) -> Promise {
+        self.run(async move |database| {
+            let removed = database.purge(&id, optional_rev(rev)?.as_ref()).await?;
+            Ok(json::array(removed.iter().rev().map(|rev| json::quote(&rev.to_string()))).into())
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! Opening, closing, and the calls that concern a whole database.
+
+use std::rc::Rc;
+
+use js_sys::{Function, Promise};
+use serde::Serialize;
+use wasm_bindgen::prelude::*;
+
+use super::convert::{Upload, options, pieces, promise, to_js};
+use crate::browser::{IndexedDb, JsHost};
+use crate::database::{Database, Settings};
+use crate::document::{Counters, Outcome};
+use crate::error::Result;
+use crate::host::Host;
+use crate::json::{self, RowWriter};
+use crate::merge::Edit;
+use crate::replicate;
+use crate::store::{Backend, Collation, MemoryBackend, Snapshot, Store, Tuning};
+
+#[wasm_bindgen]
+pub struct Engine {
+    pub(super) database: Rc<Database>,
+}
+
+#[derive(Serialize)]
+struct Info {
+    doc_count: f64,
+    doc_del_count: f64,
+    update_seq: f64,
+}
+
+#[wasm_bindgen(js_name = openEngine, unchecked_return_type = "Promise<Engine>")]
+pub fn open_engine(name: String, settings: String) -> Promise {
+    promise(async move {
+        let options = options(&settings)?;
+        let settings = Settings::parse(&options)?;
+        let indexed_db = match options.choice("storage", &[("indexeddb", true), ("memory", false)])? {
+            true => Some(Rc::new(IndexedDb::open(&name).await?)),
+            false => None,
+        };
+        let backend = indexed_db
+            .clone()
+            .map_or_else(|| Rc::new(MemoryBackend::default()) as Rc<dyn Backend>, |backend| backend);
+        let host: Rc<dyn Host> = Rc::new(JsHost::default());
+        let collation: Collation = Rc::new(<[u8]>::cmp);
+        let store = Store::open(backend, host, collation, Tuning::default()).await?;
+        if let Some(indexed_db) = indexed_db {
+            let store = store.clone();
+            indexed_db.tabs.listen(Box::new(move || store.invalidate()));
+        }
+        Ok(Engine { database: Database::new(store, settings) }.into())
+    })
+}
+
+impl Engine {
+    pub(super) fn run(&self, work: impl AsyncFnOnce(&Database) -> Result<JsValue> + 'static) -> Promise {
+        let database = self.database.clone();
+        promise(async move { work(&database).await })
+    }
+
+    /// Reads from one snapshot. `read` writes the rows, and returns the rest of the reply.
+    pub(super) fn read(
+        &self,
+        read: impl AsyncFn(&Database, &Snapshot, &mut RowWriter) -> Result<String> + 'static,
+    ) -> Promise {
+        self.run(async move |database| {
+            database
+                .store
+                .read(async |snapshot| pieces(async |rows| read(database, snapshot, rows).await).await)
+                .await
+        })
+    }
+}
+
+#[wasm_bindgen]
+impl Engine {
+    /// Commits documents and item edits together. The reply lists what became of the documents; the rows are
+    /// the results of the edits. The files belong to the documents, or if there are none, to the edits.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn write(
+        &self,
+        documents: String,
+        edits: String,
+        files: Vec<Upload>,
+        new_edits: bool,
+        all_or_nothing: bool,
+    ) -> Promise {
+        self.run(async move |database| {
+            let mut files: Vec<_> = files.iter().map(Upload::to_file).collect::<Result<_>>()?;
+            let mut edit_file = files.pop_if(|_| documents == "[]").map(|file| file.content);
+            let mut batch = database.parse_documents(&documents, files, new_edits)?;
+            batch.all_or_nothing = all_or_nothing;
+            for edit in json::elements(&edits)? {
+                batch.edits.push(Edit::parse(edit, edit_file.take(), &|| database.new_id())?);
+            }
+            drop((documents, edits));
+            let write = database.store.write(database.settings.durability, async |transaction| {
+                pieces(async |rows| {
+                    Ok(json::array(
+                        database.apply(transaction, &batch, rows).await?.iter().map(Outcome::to_json),
+                    ))
+                })
+                .await
+            });
+            write.await
+        })
+    }
+
+    #[wasm_bindgen(
+        unchecked_return_type = "Promise<{ doc_count: number; doc_del_count: number; update_seq: number }>"
+    )]
+    pub fn info(&self) -> Promise {
+        self.run(async |database| {
+            let counters = database.store.read(async |snapshot| Counters::load(snapshot).await).await?;
+            let [doc_count, doc_del_count, update_seq] =
+                [counters.live_documents, counters.deleted_documents, counters.seq].map(|count| count as f64);
+            Ok(to_js(&Info { doc_count, doc_del_count, update_seq }))
+        })
+    }
+
+    #[wasm_bindgen(js_name = newId)]
+    pub fn new_id(&self) -> String {
+        self.database.new_id()
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<void>")]
+    pub fn compact(&self, trim_before: f64) -> Promise {
+        self.run(async move |database| {
+            let retention =
+                database.store.read(async |snapshot| replicate::retention(snapshot).await).await?;
+            database.compact(&retention, trim_before as u64).await.map(|()| JsValue::UNDEFINED)
+        })
+    }
+
+    /// Calls `listener` whenever the database may have changed, here or in another tab, until it is freed.
+    pub fn watch(&self, #[wasm_bindgen(unchecked_param_type = "() => void")] listener: Function) {
+        let mut commits = self.database.store.watch();
+        self.database.host().spawn(Box::pin(async move {
+            while commits.changed().await.is_ok() {
+                let _ = listener.call0(&JsValue::UNDEFINED);
+            }
+        }));
+    }
+
+    /// Makes the next read look for other tabs' commits.
+    pub fn invalidate(&self) {
+        self.database.store.invalidate();
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<void>")]
+    pub fn close(&self, destroy: bool) -> Promise {
+        self.run(async move |database| {
+            database.close().await;
+            if destroy {
+                database.store.destroy().await?;
+            }
+            Ok(JsValue::UNDEFINED)
+        })
+    }
+}

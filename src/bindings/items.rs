@@ -1,0 +1,77 @@
+//! Reads of items. Their writes go through [`Engine::write`].
+
+use js_sys::Promise;
+use wasm_bindgen::prelude::*;
+
+use super::convert::options;
+use super::engine::Engine;
+use crate::error::Result;
+use crate::json::Options;
+use crate::merge::format::{ItemId, Name};
+use crate::merge::{Items, ListQuery};
+
+/// Reads `{ collection, scope, id }`.
+pub(super) fn item_id(request: &Options) -> Result<ItemId> {
+    let part = |name| Ok(request.string(name)?.unwrap_or_default());
+    let [scope, collection, id]: [Result<&str>; 3] = ["scope", "collection", "id"].map(part);
+    ItemId::new(scope?, collection?, id?)
+}
+
+pub(super) fn version(request: &Options) -> Result<Option<Vec<Name>>> {
+    Ok(request.strings("version")?.map(|ids| ids.into_iter().map(Name::from).collect()))
+}
+
+#[wasm_bindgen]
+impl Engine {
+    #[wasm_bindgen(js_name = getItem, unchecked_return_type = "Promise<string | undefined>")]
+    pub fn get_item(&self, request: String) -> Promise {
+        self.run(async move |database| {
+            let request = options(&request)?;
+            let (id, version) = (item_id(&request)?, version(&request)?);
+            Ok(database
+                .store
+                .read(async |snapshot| database.items.get(snapshot, &id, version.as_deref()).await)
+                .await?
+                .into())
+        })
+    }
+
+    #[wasm_bindgen(js_name = allItems, unchecked_return_type = "Promise<string[]>")]
+    pub fn all_items(&self, collection: String, query: String) -> Promise {
+        self.read(async move |_, snapshot, rows| {
+            Items::all(snapshot, &ListQuery::parse(&collection, &options(&query)?)?, rows)
+                .await
+                .map(|()| String::new())
+        })
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn history(&self, request: String) -> Promise {
+        self.read(async move |database, snapshot, rows| {
+            let request = options(&request)?;
+            database
+                .items
+                .history(snapshot, &item_id(&request)?, request.count("skip")?.unwrap_or(0), rows)
+                .await
+                .map(|()| String::new())
+        })
+    }
+
+    #[wasm_bindgen(js_name = itemConflicts, unchecked_return_type = "Promise<string[]>")]
+    pub fn item_conflicts(&self, request: String) -> Promise {
+        self.read(async move |database, snapshot, rows| {
+            database
+                .items
+                .conflicts(snapshot, &item_id(&options(&request)?)?, rows)
+                .await
+                .map(|()| String::new())
+        })
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn problems(&self) -> Promise {
+        self.read(async |database, snapshot, rows| {
+            database.items.problems(snapshot, rows).await.map(|()| String::new())
+        })
+    }
+}

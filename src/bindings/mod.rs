@@ -1,0 +1,10 @@
+//! The wasm-bindgen surface. Only the package's own TypeScript calls it.
+//!
+//! Documents and options cross as JSON text. A long result is an array of strings: the reply without its rows,
+//! then the rows in pieces, each a JSON array.
+
+mod convert;
+mod documents;
+mod engine;
+mod items;
+mod sync;

@@ -1,0 +1,186 @@
+//! HTTP through `fetch`. The package decides the URL and the login; this adds timeouts and cancelling.
+
+use std::rc::Rc;
+
+use futures_lite::future::or;
+use gloo_net::http::{self, Headers, RequestBuilder};
+use js_sys::{Date, Promise, Uint8Array};
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::{AbortController, ReadableStreamDefaultReader, ReadableStreamReadResult, RequestCredentials};
+
+use super::host::sleep;
+use crate::error::{Error, ErrorKind, Result};
+use crate::host::LocalFuture;
+use crate::replicate::{Login, Method, Remote, Request, Response, Transport};
+
+#[wasm_bindgen(typescript_custom_section)]
+const TYPES: &str = r#"
+export interface Failure { name: string; message: string }
+
+export interface Endpoint {
+  /** The database's URL, with no credentials and no slash at its end. */
+  url: string;
+  /** What identifies the database. */
+  address: string;
+  headers: Headers;
+  cookies: boolean;
+  /** Rejects with a `Failure`. */
+  send(request: Request): Promise<Response>;
+}
+
+export interface RemoteHandle {
+  /** Rejects with a `Failure`. */
+  connect(expired: boolean, rejected: boolean): Promise<Endpoint>;
+}
+"#;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(typescript_type = "RemoteHandle")]
+    pub type RemoteHandle;
+    #[wasm_bindgen(method)]
+    fn connect(this: &RemoteHandle, expired: bool, rejected: bool) -> Promise;
+
+    type Endpoint;
+    #[wasm_bindgen(method, getter)]
+    fn url(this: &Endpoint) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn address(this: &Endpoint) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn headers(this: &Endpoint) -> web_sys::Headers;
+    #[wasm_bindgen(method, getter)]
+    fn cookies(this: &Endpoint) -> bool;
+    #[wasm_bindgen(method)]
+    fn send(this: &Endpoint, request: web_sys::Request) -> Promise;
+
+    type Failure;
+    #[wasm_bindgen(method, getter)]
+    fn name(this: &Failure) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn message(this: &Failure) -> String;
+}
+
+pub struct JsRemote(pub RemoteHandle);
+
+struct Fetch {
+    endpoint: Endpoint,
+    address: String,
+}
+
+/// Dropping a future does not cancel its `fetch`, so this does.
+struct AbortOnDrop(AbortController);
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+fn failure(rejection: JsValue) -> Error {
+    let failure: Failure = rejection.unchecked_into();
+    let kinds = [ErrorKind::Unauthorized, ErrorKind::Cors, ErrorKind::BadRequest];
+    kinds
+        .into_iter()
+        .find(|kind| kind.name() == failure.name())
+        .unwrap_or(ErrorKind::Unreachable)
+        .because(failure.message())
+}
+
+fn broken<E>(_: E) -> Error {
+    ErrorKind::Unreachable.because("The connection to the server broke.")
+}
+
+impl Remote for JsRemote {
+    fn connect(&self, login: Login) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
+        Box::pin(async move {
+            let connecting = self.0.connect(login != Login::Untested, login == Login::Rejected);
+            let endpoint: Endpoint = JsFuture::from(connecting).await.map_err(failure)?.unchecked_into();
+            Ok(Rc::new(Fetch { address: endpoint.address(), endpoint }) as Rc<dyn Transport>)
+        })
+    }
+}
+
+impl Transport for Fetch {
+    fn address(&self) -> &str {
+        &self.address
+    }
+
+    fn send(&self, request: Request) -> LocalFuture<'_, Result<Response>> {
+        Box::pin(async move {
+            let abort = AbortOnDrop(AbortController::new().map_err(broken)?);
+            let (patience, max_bytes) = (request.patience, request.max_reply_bytes);
+            let sending = self.endpoint.send(self.build(request, &abort.0)?.into());
+            let response = http::Response::from(
+                within(patience, sending, failure).await?.unchecked_into::<web_sys::Response>(),
+            );
+
+            let mut body = Vec::new();
+            if let Some(stream) = response.body() {
+                let reader = ReadableStreamDefaultReader::new(&stream).map_err(broken)?;
+                while let Some(chunk) = next_chunk(&reader, patience).await? {
+                    let start = body.len();
+                    if start + chunk.length() as usize > max_bytes {
+                        return Err(ErrorKind::TooLarge.because("The server's reply is too large."));
+                    }
+                    body.resize(start + chunk.length() as usize, 0);
+                    chunk.copy_to(&mut body[start..]);
+                }
+            }
+            Ok(Response {
+                status: response.status(),
+                body: body.into(),
+                retry_after: response.headers().get("retry-after").and_then(|text| delay(&text)),
+            })
+        })
+    }
+}
+
+impl Fetch {
+    fn build(&self, request: Request, abort: &AbortController) -> Result<http::Request> {
+        let method = match request.method {
+            Method::Get => http::Method::GET,
+            Method::Post => http::Method::POST,
+            Method::Put => http::Method::PUT,
+        };
+        let headers =
+            Headers::from_raw(web_sys::Headers::new_with_headers(&self.endpoint.headers()).map_err(broken)?);
+        let builder = RequestBuilder::new(&format!("{}/{}", self.endpoint.url(), request.path))
+            .method(method)
+            .headers(headers)
+            .header("accept", "application/json")
+            .credentials(if self.endpoint.cookies() {
+                RequestCredentials::Include
+            } else {
+                RequestCredentials::SameOrigin
+            })
+            .abort_signal(Some(&abort.signal()));
+        let built = match request.body {
+            Some(body) => {
+                builder.header("content-type", "application/json").body(Uint8Array::from(body.as_bytes()))
+            }
+            None => builder.build(),
+        };
+        built.map_err(broken)
+    }
+}
+
+async fn within(patience: u32, promise: Promise, on_rejection: fn(JsValue) -> Error) -> Result<JsValue> {
+    let timeout = async {
+        sleep(patience).await;
+        Err(ErrorKind::Timeout.because(format!("The server sent nothing for {patience} ms.")))
+    };
+    or(async { JsFuture::from(promise).await.map_err(on_rejection) }, timeout).await
+}
+
+async fn next_chunk(reader: &ReadableStreamDefaultReader, patience: u32) -> Result<Option<Uint8Array>> {
+    let read: ReadableStreamReadResult = within(patience, reader.read(), broken).await?.unchecked_into();
+    Ok((read.get_done() != Some(true)).then(|| Uint8Array::new(&read.get_value())))
+}
+
+/// `Retry-After` holds seconds or a date.
+fn delay(header: &str) -> Option<u32> {
+    let until_date =
+        || Some(Date::parse(header) - Date::now()).filter(|wait| wait.is_finite()).map(|wait| wait as u32);
+    header.parse::<u32>().ok().map(|seconds| seconds.saturating_mul(1000)).or_else(until_date)
+}

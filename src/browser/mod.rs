@@ -1,0 +1,10 @@
+//! The platform: IndexedDB, `fetch`, timers and other tabs. It works in pages, workers and Node.
+
+mod fetch;
+mod host;
+mod indexed_db;
+mod tabs;
+
+pub use fetch::{JsRemote, RemoteHandle};
+pub use host::JsHost;
+pub use indexed_db::IndexedDb;

@@ -1,0 +1,118 @@
+//! Tells other connections to a database of each commit. Safety never depends on it, only freshness and fairness.
+
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+use js_sys::Date;
+use wasm_bindgen::prelude::*;
+use web_sys::{BroadcastChannel, MessageEvent};
+
+use super::host::sleep;
+
+/// A connection that has lost this many races in a row asks the others to let it through.
+const RACES_BEFORE_ASKING: u32 = 2;
+const LONGEST_PAUSE: f64 = 2000.0;
+
+thread_local! {
+    /// Connections in this very page are told at once, since a message would come after their next read.
+    static NEIGHBOURS: RefCell<Vec<Weak<Tabs>>> = RefCell::default();
+}
+
+pub struct Tabs {
+    name: String,
+    channel: BroadcastChannel,
+    _on_message: Closure<dyn Fn(MessageEvent)>,
+    listener: RefCell<Option<Box<dyn Fn()>>>,
+    /// Set by news that came before there was a listener.
+    missed: Cell<bool>,
+    /// Until when another connection has asked this one not to commit.
+    paused_until: Cell<f64>,
+    last_attempt: Cell<f64>,
+}
+
+impl Tabs {
+    pub fn join(name: &str) -> Result<Rc<Self>, JsValue> {
+        let channel = BroadcastChannel::new(name)?;
+        let tabs = Rc::new_cyclic(|tabs: &Weak<Self>| {
+            let tabs = tabs.clone();
+            let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| {
+                if let Some(tabs) = tabs.upgrade() {
+                    tabs.receive(event.data().as_f64());
+                }
+            });
+            channel.set_onmessage(Some(on_message.as_ref().unchecked_ref()));
+            let (listener, missed, paused_until, last_attempt) = Default::default();
+            Self {
+                name: name.to_owned(),
+                channel,
+                _on_message: on_message,
+                listener,
+                missed,
+                paused_until,
+                last_attempt,
+            }
+        });
+        NEIGHBOURS.with_borrow_mut(|neighbours| {
+            neighbours.retain(|other| other.strong_count() > 0);
+            neighbours.push(Rc::downgrade(&tabs));
+        });
+        Ok(tabs)
+    }
+
+    pub fn listen(&self, listener: Box<dyn Fn()>) {
+        self.listener.replace(Some(listener));
+        if self.missed.take() {
+            self.notify();
+        }
+    }
+
+    /// A number asks for a pause of that many milliseconds. Anything else reports a commit.
+    fn receive(&self, pause: Option<f64>) {
+        self.paused_until.set(pause.map_or(0.0, |pause| Date::now() + pause.min(LONGEST_PAUSE)));
+        if pause.is_none() {
+            self.notify();
+        }
+    }
+
+    pub fn notify(&self) {
+        match &*self.listener.borrow() {
+            Some(listener) => listener(),
+            None => self.missed.set(true),
+        }
+    }
+
+    pub fn announce_commit(&self) {
+        let _ = self.channel.post_message(&JsValue::NULL);
+        let neighbours = NEIGHBOURS
+            .with_borrow(|neighbours| neighbours.iter().filter_map(Weak::upgrade).collect::<Vec<_>>());
+        neighbours
+            .iter()
+            .filter(|other| other.name == self.name && !std::ptr::eq(&***other, self))
+            .for_each(|other| other.notify());
+    }
+
+    /// Without this, a tab that commits quickly and often would starve one with a long transaction.
+    pub async fn take_turn(&self, races_lost: u32) {
+        let took = Date::now() - self.last_attempt.replace(Date::now());
+        if races_lost >= RACES_BEFORE_ASKING {
+            let _ = self.channel.post_message(&(took.clamp(0.0, LONGEST_PAUSE) * 3.0 + 20.0).into());
+            return;
+        }
+        // The upper bound guards against a clock that was set back.
+        while (0.0..=LONGEST_PAUSE).contains(&(self.paused_until.get() - Date::now())) {
+            sleep(2).await;
+        }
+    }
+
+    pub fn leave(&self) {
+        self.channel.set_onmessage(None);
+        self.channel.close();
+        self.listener.take();
+    }
+}
+
+impl Drop for Tabs {
+    fn drop(&mut self) {
+        self.leave();
+    }
+}

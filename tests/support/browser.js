@@ -1,0 +1,92 @@
+// Real Chromium with profiles on disk, and a site that serves the built package.
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { tmpdir } from 'node:os';
+import { extname, join } from 'node:path';
+import { chromium } from 'playwright-core';
+import { root } from '../../scripts/lib/process.js';
+import { ensureChromium } from '../../scripts/lib/tools.js';
+
+const TYPES = { '.html': 'text/html', '.js': 'text/javascript', '.wasm': 'application/wasm' };
+const PAGE = {
+  '/': '<!doctype html><title>Settee</title><script type="module" src="/main.js"></script>',
+  '/main.js': "import * as settee from '/settee/index.js'; window.settee = settee;",
+};
+
+/**
+ * Serves the package under /settee/, and a page that has it as `window.settee`. `files` adds more, by path.
+ * Resolves to the site's URL. Every page has the strictest policy that Settee supports, unless `csp` says otherwise.
+ */
+export async function startSite(t, { files = {}, csp = "script-src 'self' 'wasm-unsafe-eval'" } = {}) {
+  const server = createServer(async (request, response) => {
+    const { pathname } = new URL(request.url, 'http://127.0.0.1');
+    const built = () =>
+      readFile(join(root, 'pkg/dist', pathname.slice('/settee/'.length))).catch(() => undefined);
+    const body =
+      files[pathname] ?? PAGE[pathname] ?? (pathname.startsWith('/settee/') ? await built() : undefined);
+    const headers = {
+      'content-type': TYPES[extname(pathname)] ?? 'text/html',
+      'cache-control': 'max-age=3600',
+    };
+    response
+      .writeHead(body === undefined ? 404 : 200, {
+        ...headers,
+        ...(csp && { 'content-security-policy': csp }),
+      })
+      .end(body);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => server.close().closeAllConnections());
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+/** One browser profile. It is on disk, because incognito contexts keep IndexedDB in memory. */
+export class Profile {
+  /** What pages threw without catching it. */
+  errors = [];
+
+  /** `options` go to Playwright's `launchPersistentContext`. */
+  static async launch(t, options = {}) {
+    const profile = new Profile();
+    profile.folder = mkdtempSync(join(tmpdir(), 'settee-profile-'));
+    profile.options = options;
+    t.after(() => profile.remove());
+    await profile.start();
+    return profile;
+  }
+
+  async start() {
+    const args = [
+      '--disable-gpu',
+      '--disable-quic',
+      '--disable-background-networking',
+      ...(this.options.args ?? []),
+    ];
+    this.context = await chromium.launchPersistentContext(this.folder, {
+      ...this.options,
+      executablePath: ensureChromium(),
+      args,
+    });
+    this.context.setDefaultTimeout(90_000);
+    this.context.on('weberror', (event) => this.errors.push(event.error()));
+  }
+
+  async restart() {
+    await this.context.close();
+    await this.start();
+  }
+
+  /** Opens a new tab. */
+  async open(url) {
+    const page = await this.context.newPage();
+    await page.goto(url);
+    return page;
+  }
+
+  async remove() {
+    await this.context.close();
+    rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+}

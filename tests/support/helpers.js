@@ -1,0 +1,48 @@
+// Small things that many tests need.
+import { readFileSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
+import { open } from 'settee';
+
+/** An in-memory database that is closed when the test ends. */
+export async function device(t, options = {}) {
+  const db = await open('test', { storage: 'memory', ...options });
+  t.after(() => db.close());
+  return db;
+}
+
+export function devices(t, count, options) {
+  return Promise.all(Array.from({ length: count }, () => device(t, options)));
+}
+
+/** Resolves to what `probe` gives, once that is truthy. The limit is only there to end a hung test. */
+export async function eventually(probe, limit = 60_000) {
+  for (const deadline = Date.now() + limit; Date.now() < deadline; await setTimeout(15)) {
+    const value = await probe();
+    if (value) return value;
+  }
+  throw new Error(`Never came true: ${probe}`);
+}
+
+export function fixture(name) {
+  return JSON.parse(readFileSync(new URL(`../fixtures/${name}`, import.meta.url), 'utf8'));
+}
+
+/** An item or document without the members that Settee adds. */
+export function fields(value) {
+  return (
+    value &&
+    Object.fromEntries(Object.entries(value).filter(([name]) => !/^_(id|rev|version|scope)$/.test(name)))
+  );
+}
+
+/** A seeded source of chance. */
+export function seeded(seed) {
+  let state = BigInt(seed) + 1n;
+  const next = () => {
+    state = (state * 6364136223846793005n + 1442695040888963407n) % 2n ** 64n;
+    return Number(state >> 32n) / 2 ** 32;
+  };
+  const below = (limit) => Math.floor(next() * limit);
+  next();
+  return { next, below, pick: (values) => values[below(values.length)], chance: (share) => next() < share };
+}
