@@ -4,7 +4,7 @@ import globals from 'globals';
 import typescript from 'typescript-eslint';
 
 export default defineConfig(
-  { ignores: ['target', 'pkg/dist', 'pkg/src/generated', 'www/dist'] },
+  { ignores: ['**/node_modules', 'target', 'pkg/dist', 'pkg/src/generated', 'www/dist'] },
   js.configs.recommended,
   { files: ['**/*.js'], languageOptions: { globals: globals.node } },
   // These hold functions that run in a page.
