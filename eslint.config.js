@@ -10,7 +10,7 @@ export default defineConfig(
   // These hold functions that run in a page.
   { files: ['tests/**/*.js'], languageOptions: { globals: globals.browser } },
   {
-    files: ['**/*.ts'],
+    files: ['**/*.{ts,tsx}'],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     // A method that is async without awaiting turns what it throws into a rejection, as callers expect.

@@ -16,5 +16,6 @@ if (process.argv.includes('--fix')) {
   }
   // The build runs strict tsc, and writes the types that ESLint needs.
   build({ quick: process.argv.includes('--quick') });
+  runPackage('tsc', ['--project', 'www']);
   runPackage('eslint', ['--max-warnings=0', '.']);
 }

@@ -1,0 +1,84 @@
+// Uploads pending writes after the app has closed, through Background Sync. One half runs in the page.
+import type { Database } from './database.js';
+import type { Sync } from './sync/live.js';
+import type { Peer } from './sync/peer.js';
+import type { SyncOptions } from './sync/types.js';
+
+const DEFAULT_TAG = 'settee';
+
+/** TypeScript's libraries leave out Background Sync, which not every browser has. */
+interface Registration extends ServiceWorkerRegistration {
+  sync?: { register(tag: string): Promise<void> };
+}
+
+interface SyncEvent extends Event {
+  tag: string;
+  waitUntil(work: Promise<unknown>): void;
+}
+
+/** Pairs a page's request with a worker's handler. */
+export interface BackgroundSyncTag {
+  /** An app with several databases gives each its own. The default is `'settee'`. */
+  tag?: string;
+}
+
+type Syncable = Pick<Database, 'pending' | 'syncOnce' | 'close'>;
+
+/** The options of `handleBackgroundSync`. The rest are those of `syncOnce`. */
+export interface BackgroundSyncOptions<Db> extends SyncOptions, BackgroundSyncTag {
+  /** Opens the database as the page does. It is closed after each upload. */
+  open: () => Promise<Db>;
+  /** The server. A function is given the database, where the page may have left the address. */
+  url: string | URL | ((db: Db) => string | URL | Promise<string | URL>);
+}
+
+/**
+ * In a page: asks for a Background Sync whenever writes are pending and the server is out of reach or the page is
+ * hidden. Where the browser has none, the writes wait for the next visit. Returns a function that stops it.
+ */
+export function requestBackgroundSync(sync: Sync, { tag = DEFAULT_TAG }: BackgroundSyncTag = {}): () => void {
+  let wasNeeded = false;
+  const register = async () => {
+    const registration: Registration = await navigator.serviceWorker.ready;
+    await registration.sync?.register(tag);
+  };
+  const check = () => {
+    const { pending, state } = sync.status;
+    const isNeeded = pending > 0 && (state === 'offline' || document.hidden);
+    // It fails where there are no service workers, or the user has turned Background Sync off.
+    if (isNeeded && !wasNeeded) register().catch(() => {});
+    wasNeeded = isNeeded;
+  };
+  const unsubscribe = sync.subscribe(check);
+  document.addEventListener('visibilitychange', check);
+  return () => {
+    unsubscribe();
+    document.removeEventListener('visibilitychange', check);
+  };
+}
+
+/**
+ * In a service worker, at its top level: answers `requestBackgroundSync` by syncing once, if anything is still
+ * pending. When that fails, the browser tries again later.
+ */
+export function handleBackgroundSync<Db extends Syncable>({
+  tag = DEFAULT_TAG,
+  open,
+  url,
+  ...options
+}: BackgroundSyncOptions<Db>): void {
+  const upload = async () => {
+    const db = await open();
+    try {
+      const peer: Peer = typeof url === 'function' ? await url(db) : url;
+      // A bare push would leave conflicts in plain documents that pulling first merges away.
+      if ((await db.pending(peer, options)) > 0) await db.syncOnce(peer, options);
+    } finally {
+      await db.close();
+    }
+  };
+  addEventListener('sync', (event) => {
+    const request = event as SyncEvent;
+    if (request.tag === tag) request.waitUntil(upload());
+  });
+}

@@ -1,0 +1,45 @@
+// The item's changes on both devices, as one graph.
+import type { ItemChange } from 'settee';
+import { type Step, describeTyping, toSteps } from '../shared/steps';
+import type { Device } from './devices';
+import type { GraphNode } from './graph';
+
+function describe({ parents, changes }: Step): string {
+  const ops = changes.flatMap((change) => change.ops);
+  const [first] = ops;
+  if (parents.length === 0) return 'Created';
+  if (first?.op === 'inc') return `Visits ${Number(first.by) > 0 ? '+' : '−'}${Math.abs(Number(first.by))}`;
+  return first?.op === 'set' ? `Title: ${first.value as string}` : describeTyping(ops);
+}
+
+/** A fork that both devices hold needs no further change to end it: the item is computed from all its tips. */
+function mergeOf(nodes: GraphNode[]): GraphNode[] {
+  const followed = new Set(nodes.flatMap(({ parents }) => parents));
+  const tips = nodes.filter(({ id }) => !followed.has(id));
+  if (tips.length < 2 || tips.some(({ state }) => state === 'alone')) return [];
+  const parents = tips.map(({ id }) => id);
+  return [
+    { id: 'merged', parents, side: undefined, label: 'Merged', detail: 'the same on both', state: 'result' },
+  ];
+}
+
+export async function readChangeGraph(devices: Device[], id: string): Promise<GraphNode[]> {
+  const histories = await Promise.all(devices.map(({ reports }) => reports.history(id)));
+  const copies = Map.groupBy(histories.flat(), (change) => change.id);
+  const isShared = (change: { id: string }) => copies.get(change.id)?.length === devices.length;
+  const changes = [...copies.values()].map(([change]) => change as ItemChange);
+  const nodes = toSteps(changes, (last, next) => isShared(last) === isShared(next)).map((step): GraphNode => {
+    const side = devices.find((device) => device.side === step.by)?.side;
+    const count = step.changes.length > 1 ? ` · ${step.changes.length} changes` : '';
+    const whereabouts = isShared(step) ? `from ${side}` : `only on ${side}`;
+    return {
+      id: step.id,
+      parents: step.parents,
+      side,
+      label: describe(step),
+      detail: side ? whereabouts + count : 'on both devices',
+      state: isShared(step) ? 'shared' : 'alone',
+    };
+  });
+  return [...nodes, ...mergeOf(nodes)];
+}

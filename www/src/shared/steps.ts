@@ -1,0 +1,85 @@
+// An item's history as people think of it: a burst of typing is one step.
+import type { ItemChange, Op } from 'settee';
+
+/** A longer silence, in milliseconds, starts a new step. */
+const LONGEST_GAP = 30_000;
+
+export interface Step {
+  /** The id of its last change. */
+  id: string;
+  parents: string[];
+  at: number;
+  /** The device that made it, by its own account. */
+  by: string | undefined;
+  changes: ItemChange[];
+}
+
+function authorOf({ meta }: ItemChange): string | undefined {
+  const by = (meta as { by?: unknown } | null | undefined)?.by;
+  return typeof by === 'string' ? by : undefined;
+}
+
+function isTyping(op: Op): boolean {
+  return op.op === 'ins' || op.op === 'cut';
+}
+
+function continues(last: ItemChange, next: ItemChange): boolean {
+  const ops = [...last.ops, ...next.ops];
+  return (
+    last.parents.length > 0 &&
+    authorOf(last) === authorOf(next) &&
+    next.at - last.at < LONGEST_GAP &&
+    !isUndo(last) &&
+    !isUndo(next) &&
+    ops.every((op) => isTyping(op) && String(op.path) === String(ops[0]?.path))
+  );
+}
+
+export function isUndo({ meta }: ItemChange): boolean {
+  return (meta as { undo?: unknown } | null | undefined)?.undo === true;
+}
+
+/** `canJoin` keeps apart two changes that would otherwise be one step. */
+export function toSteps(
+  history: ItemChange[],
+  canJoin: (last: ItemChange, next: ItemChange) => boolean = () => true,
+): Step[] {
+  const children = Map.groupBy(
+    history.flatMap(({ parents }) => parents),
+    (id) => id,
+  );
+  const steps = new Map<string, Step>();
+  for (const change of history) {
+    const { id, parents, at } = change;
+    const previous = parents.length === 1 ? steps.get(parents[0] as string) : undefined;
+    const last = previous?.changes.at(-1);
+    if (
+      previous &&
+      last &&
+      children.get(last.id)?.length === 1 &&
+      continues(last, change) &&
+      canJoin(last, change)
+    ) {
+      steps.delete(previous.id);
+      previous.changes.push(change);
+      steps.set(id, { ...previous, id, at });
+    } else {
+      steps.set(id, { id, parents, at, by: authorOf(change), changes: [change] });
+    }
+  }
+  return [...steps.values()];
+}
+
+/** What a step's typing came to, such as `Typed “north”`. Letters that it typed and took back do not count. */
+export function describeTyping(ops: Op[]): string {
+  const runs = new Map<unknown, string[]>();
+  let deleted = 0;
+  for (const { op, run, text, from, to } of ops) {
+    if (op === 'ins') runs.set(run, Array.from(text as string));
+    if (op === 'cut' && !runs.get(run)?.fill('', Number(from), Number(to)))
+      deleted += Number(to) - Number(from);
+  }
+  const typed = [...runs.values()].flat().join('').trim();
+  if (typed) return `Typed “${typed}”`;
+  return deleted > 0 ? `Deleted ${deleted} ${deleted === 1 ? 'character' : 'characters'}` : 'Typed';
+}
