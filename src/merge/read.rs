@@ -1,6 +1,7 @@
 //! The reads that an app makes of items.
 
 use std::ops::Bound;
+use std::rc::Rc;
 
 use bytes::Bytes;
 
@@ -8,12 +9,13 @@ use super::fold::{Reader, conflicts};
 use super::format::{ATTACHMENTS, ItemId, Name, Payload, RecordKey};
 use super::item::item_json;
 use super::items::Items;
-use super::listing::{Listing, ValueRow};
+use super::listing::{Listing, ValueFeed, ValueRow};
 use super::{LISTINGS, TROUBLED, VALUES};
 use crate::codec::corrupt;
 use crate::document::{Attachment, ContentKey, Rev};
 use crate::error::{ErrorKind, Result};
-use crate::json::{Json, Members, ObjectWriter, Options, RowWriter};
+use crate::host::Host;
+use crate::json::{self, Json, Members, ObjectWriter, Options, RowWriter};
 use crate::store::{KeyRange, Scan, Snapshot};
 
 /// Values lie in the order of writing, so a batch of ids may touch every page. Large batches make that rare.
@@ -138,6 +140,29 @@ impl Items {
         Self::walk(snapshot, query, &mut write).await
     }
 
+    /// Writes `{ seq, scope, id, item, evicted }` for the next items of a collection whose value has changed.
+    pub async fn changes(
+        snapshot: &Snapshot,
+        collection: &str,
+        since: u64,
+        limit: usize,
+        rows: &mut RowWriter<'_>,
+    ) -> Result<()> {
+        for row in ValueFeed::since(collection, since).next(snapshot, limit).await? {
+            let mut out = ObjectWriter::default();
+            out.number("seq", row.seq).string("scope", &row.scope).string("id", &row.id);
+            if let Some(json) = row.json()? {
+                out.raw("item", json);
+            } else {
+                let listing =
+                    Listing::load(snapshot, ItemId::key_of(collection, &row.scope, &row.id)).await?;
+                out.flag("evicted", listing.is_some_and(|listing| listing.is_evicted));
+            }
+            rows.push(&out.finish());
+        }
+        Ok(())
+    }
+
     /// Writes the item's changes in the order of the fold, from the `skip`th on.
     pub async fn history(
         &self,
@@ -153,6 +178,22 @@ impl Items {
             }
         });
         read.await
+    }
+
+    /// `{ _id, _scope, changes }`, which is what a view over events maps. The item is read afresh, and not cached.
+    pub async fn story(host: &Rc<dyn Host>, snapshot: &Snapshot, id: &ItemId) -> Result<String> {
+        let items = Self::new(host.clone(), Vec::new());
+        let read = items.inspect(snapshot, id, |item| {
+            let history = &item.merged.history;
+            let order = if item.summary.erased { Vec::new() } else { history.in_order() };
+            json::array(order.into_iter().map(|change| history.change(change).text()))
+        });
+        let changes = read.await?;
+        Ok(ObjectWriter::default()
+            .string("_id", &id.id)
+            .string("_scope", &id.scope)
+            .raw("changes", &changes)
+            .finish())
     }
 
     pub async fn conflicts(&self, snapshot: &Snapshot, id: &ItemId, rows: &mut RowWriter<'_>) -> Result<()> {
