@@ -35,6 +35,10 @@ kinds! {
     InvalidId = "invalid_id", Some(400);
     InvalidValue = "invalid_value", Some(400);
     QueryParse = "query_parse_error", Some(400);
+    InvalidSelector = "invalid_selector", Some(400);
+    InvalidOperator = "invalid_operator", Some(400);
+    InvalidField = "invalid_field_name", Some(400);
+    BadArgument = "bad_arg", Some(400);
     Unauthorized = "unauthorized", Some(401);
     Forbidden = "forbidden", Some(403);
     NotFound = "not_found", Some(404);
@@ -46,6 +50,9 @@ kinds! {
     /// The version of an item that a call needs was rejected or trimmed, or has not arrived.
     VersionUnavailable = "version_unavailable", None;
     Erased = "erased", Some(410);
+
+    /// A view's own code failed.
+    View = "view_error", None;
 
     Closed = "database_closed", None;
     /// Another tab destroyed the database, or the browser evicted it.

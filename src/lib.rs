@@ -13,6 +13,7 @@ pub mod json;
 pub mod merge;
 pub mod replicate;
 pub mod store;
+pub mod view;
 
 #[cfg(target_arch = "wasm32")]
 mod bindings;

@@ -5,21 +5,31 @@ import { type FileData, readFile, toUpload } from './files.js';
 import { type Change, applyChange, createEdit, notFound, saveEdit } from './item-edits.js';
 import type * as Types from './item-types.js';
 import type { Item } from './item-types.js';
-import { type Fields, checkText, encodeOptions } from './json.js';
+import { type Fields, type Json, checkText, encodeOptions } from './json.js';
+import { type LiveItems, liveItems } from './query/live-forms.js';
+import { readPage } from './query/paging.js';
+import type { Queries } from './query/queries.js';
+import type * as Query from './query/types.js';
 import { Turns } from './turns.js';
 import { type Edit, type Edited, commit, evict } from './write.js';
 
 /** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. */
 export class Collection<T extends object = Fields> {
+  /** The live forms of `get`, `all`, `query` and `find`. */
+  readonly live: LiveItems<T>;
   readonly #connection: Connection;
+  readonly #queries: Queries;
   readonly #updates = new Turns();
 
   /** @internal */
   constructor(
     connection: Connection,
+    queries: Queries,
     readonly name: string,
   ) {
     this.#connection = connection;
+    this.#queries = queries;
+    this.live = liveItems(connection, this);
   }
 
   /** Creates an item, under a new id unless one is given. It fails as `conflict` if the item exists here. */
@@ -62,6 +72,32 @@ export class Collection<T extends object = Fields> {
   /** Lists the items of one scope, by id. */
   async all(options?: Types.ListOptions): Promise<Item<T>[]> {
     return this.#connection.rows((engine) => engine.allItems(this.name, encodeOptions(options)));
+  }
+
+  /** Reads a view over the merged items of one scope, with CouchDB's parameters and reply. */
+  async query<Value = Json, Key = Json>(
+    view: string,
+    options?: Query.QueryOptions & Types.ScopeOptions,
+  ): Promise<Query.QueryResult<Value, Key, Item<T>>> {
+    return this.#queries.query(this.name, view, options);
+  }
+
+  /** As `query`, and also gives the options for the next page. */
+  async page<Value = Json, Key = Json>(
+    view: string,
+    options: Query.PageOptions & Types.ScopeOptions,
+  ): Promise<Query.Page<Value, Key, Item<T>, Query.PageOptions & Types.ScopeOptions>> {
+    return readPage((query) => this.query<Value, Key>(view, query), options);
+  }
+
+  /** Finds the items of one scope that match a Mango selector. It needs no index. */
+  async find(request: Query.FindRequest & Types.ScopeOptions): Promise<Query.FindResult<Item<T>>> {
+    return this.#queries.find(this.name, request);
+  }
+
+  /** Says how `find` would answer. */
+  async explain(request: Query.FindRequest & Types.ScopeOptions): Promise<Query.Explanation> {
+    return this.#queries.explain(this.name, request);
   }
 
   /** Gives `change` a copy of the item to edit, and records the difference. */

@@ -1,10 +1,16 @@
 import { Collection } from './collection.js';
 import type { Connection } from './connection.js';
+import type { Document } from './document-types.js';
 import { Documents } from './documents.js';
 import { badRequest } from './errors.js';
 import type { Problem } from './item-types.js';
-import { type Fields, checkText } from './json.js';
+import { type Fields, type Json, checkText } from './json.js';
 import type { OpenOptions } from './options.js';
+import type { QuerySettings } from './query/definitions.js';
+import { type LiveDocuments, liveDocuments } from './query/live-forms.js';
+import { readPage } from './query/paging.js';
+import { Queries } from './query/queries.js';
+import type * as Query from './query/types.js';
 import type { Ruled } from './rules.js';
 import { countPending, listRefused } from './sync/backlog.js';
 import { Sync } from './sync/live.js';
@@ -35,13 +41,18 @@ type RulesOf<Options, Name> = Options extends { collections: Record<Name & strin
 
 /** An open database: plain documents, collections of items, and sync. */
 export class Database<Options extends OpenOptions = OpenOptions> extends Documents {
+  /** The live forms of `get`, `allDocs`, `query`, `find` and `indexes`. */
+  readonly live: LiveDocuments;
   readonly #connection: Connection;
+  readonly #queries: Queries;
   readonly #collections = new Map<string, Collection<object>>();
 
   /** @internal */
-  constructor(connection: Connection) {
+  constructor(connection: Connection, queries: QuerySettings) {
     super(connection);
     this.#connection = connection;
+    this.#queries = new Queries(connection, queries);
+    this.live = liveDocuments(connection, this);
     registerDatabase(this, connection);
   }
 
@@ -58,8 +69,46 @@ export class Database<Options extends OpenOptions = OpenOptions> extends Documen
   collection(name: string): unknown {
     if (checkText(name, "collection's name") === '')
       throw badRequest("A collection's name may not be empty.");
-    if (!this.#collections.has(name)) this.#collections.set(name, new Collection(this.#connection, name));
+    if (!this.#collections.has(name))
+      this.#collections.set(name, new Collection(this.#connection, this.#queries, name));
     return this.#collections.get(name);
+  }
+
+  /** Reads a view over plain documents, with CouchDB's parameters and reply. */
+  async query<Value = Json, Key = Json, T extends object = Fields>(
+    view: string,
+    options?: Query.QueryOptions,
+  ): Promise<Query.QueryResult<Value, Key, Document<T>>> {
+    return this.#queries.query(undefined, view, options);
+  }
+
+  /** As `query`, and also gives the options for the next page. */
+  async page<Value = Json, Key = Json, T extends object = Fields>(
+    view: string,
+    options: Query.PageOptions,
+  ): Promise<Query.Page<Value, Key, Document<T>>> {
+    return readPage((query) => this.query<Value, Key, T>(view, query), options);
+  }
+
+  /** Finds the plain documents that match a Mango selector. It needs no index. */
+  async find<T extends object = Fields>(request: Query.FindRequest): Promise<Query.FindResult<Document<T>>> {
+    return this.#queries.find(undefined, request);
+  }
+
+  /** Says how `find` would answer. */
+  async explain(request: Query.FindRequest): Promise<Query.Explanation> {
+    return this.#queries.explain(undefined, request);
+  }
+
+  /** Lists the views and Mango indexes, those of collections too, and how far each has got. */
+  async indexes(): Promise<Query.IndexStatus[]> {
+    return this.#queries.indexer.status();
+  }
+
+  /** Drops the stored indexes that this database was not opened with. `compact` does too. */
+  async viewCleanup(): Promise<{ ok: true }> {
+    await this.#queries.indexer.reclaim(true);
+    return { ok: true };
   }
 
   /** Runs `body`, then commits all that it wrote through its argument, or nothing if either fails. */
@@ -112,6 +161,7 @@ export class Database<Options extends OpenOptions = OpenOptions> extends Documen
   async compact({ trimBefore = 0 }: CompactOptions = {}): Promise<{ ok: true }> {
     if (!(Number(trimBefore) >= 0))
       throw badRequest('The option `trimBefore` must be a Date or a time in milliseconds.');
+    await this.viewCleanup();
     await this.#connection.write((engine) => engine.compact(Number(trimBefore)));
     return { ok: true };
   }

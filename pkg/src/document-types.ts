@@ -122,6 +122,8 @@ export interface ChangesOptions extends IncludeOptions {
   descending?: boolean;
   include_docs?: boolean;
   doc_ids?: string[];
+  /** Lists only the revisions whose own body, with `_id` and `_deleted`, matches this Mango selector. */
+  selector?: Readonly<Fields>;
   /** `all_docs` lists every leaf, not only the winner. */
   style?: 'main_only' | 'all_docs';
 }

@@ -1,5 +1,6 @@
 /** The `name` of every error that Settee gives. `docs/errors.md` says when each occurs. */
 export type ErrorName =
+  | 'bad_arg'
   | 'bad_request'
   | 'bad_response'
   | 'conflict'
@@ -10,7 +11,10 @@ export type ErrorName =
   | 'doc_validation'
   | 'erased'
   | 'forbidden'
+  | 'invalid_field_name'
   | 'invalid_id'
+  | 'invalid_operator'
+  | 'invalid_selector'
   | 'invalid_value'
   | 'missing_id'
   | 'missing_stub'
@@ -30,6 +34,7 @@ export type ErrorName =
   | 'unreachable'
   | 'unsupported_format'
   | 'version_unavailable'
+  | 'view_error'
   | 'wasm_unavailable';
 
 /** An error with a stable `name`, and CouchDB's `status` where one applies. */

@@ -5,6 +5,8 @@ import { openEngine } from './generated/engine.js';
 import { checkObject, checkText, encodeOptions } from './json.js';
 import { type WasmSource, loadEngine } from './loader.js';
 import type { OpenOptions } from './options.js';
+import { querySettings } from './query/definitions.js';
+import { compileRegex } from './query/regex.js';
 
 export type FindWasm = () => WasmSource | Promise<WasmSource>;
 
@@ -38,7 +40,7 @@ export async function connect(
   });
   await loadEngine(findWasm);
   try {
-    return new Connection(await openEngine(name, settings), name, storage);
+    return new Connection(await openEngine(name, settings, compileRegex), name, storage);
   } catch (thrown) {
     throw fromEngine(thrown);
   }
@@ -52,5 +54,9 @@ export type Open = <const Options extends OpenOptions = OpenOptions>(
 
 /** Each entry point finds the binary in its own way. */
 export function opener(findWasm: FindWasm): Open {
-  return async (name, options) => new Database(await connect(findWasm, name, options ?? {}));
+  return async (name, options) => {
+    // Checked first, so that a faulty view leaves nothing open.
+    const queries = querySettings(options ?? {});
+    return new Database(await connect(findWasm, name, options ?? {}), queries);
+  };
 }

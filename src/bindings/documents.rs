@@ -67,8 +67,15 @@ impl Engine {
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn changes(&self, query: String) -> Promise {
+        let tools = self.tools.clone();
         self.read(async move |_, snapshot, rows| {
-            document::changes(snapshot, &ChangesQuery::parse(&options(&query)?)?, rows).await
+            let options = options(&query)?;
+            let mut query = ChangesQuery::parse(&options)?;
+            if let Some(selector) = options.get("selector") {
+                let selector = tools.selector(selector)?;
+                query.filter = Some(Box::new(move |leaf| selector.matches(leaf)));
+            }
+            document::changes(snapshot, &query, rows).await
         })
     }
 

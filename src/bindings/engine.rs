@@ -7,6 +7,7 @@ use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
 use super::convert::{Upload, options, pieces, promise, to_js};
+use super::views::QueryTools;
 use crate::browser::{IndexedDb, JsHost};
 use crate::database::{Database, Settings};
 use crate::document::{Counters, Outcome};
@@ -15,11 +16,13 @@ use crate::host::Host;
 use crate::json::{self, RowWriter};
 use crate::merge::Edit;
 use crate::replicate;
-use crate::store::{Backend, Collation, MemoryBackend, Snapshot, Store, Tuning};
+use crate::store::{Backend, MemoryBackend, Snapshot, Store, Tuning};
+use crate::view::Collator;
 
 #[wasm_bindgen]
 pub struct Engine {
     pub(super) database: Rc<Database>,
+    pub(super) tools: Rc<QueryTools>,
 }
 
 #[derive(Serialize)]
@@ -30,7 +33,11 @@ struct Info {
 }
 
 #[wasm_bindgen(js_name = openEngine, unchecked_return_type = "Promise<Engine>")]
-pub fn open_engine(name: String, settings: String) -> Promise {
+pub fn open_engine(
+    name: String,
+    settings: String,
+    #[wasm_bindgen(unchecked_param_type = "CompileRegex")] compile_regex: Function,
+) -> Promise {
     promise(async move {
         let options = options(&settings)?;
         let settings = Settings::parse(&options)?;
@@ -42,13 +49,17 @@ pub fn open_engine(name: String, settings: String) -> Promise {
             .clone()
             .map_or_else(|| Rc::new(MemoryBackend::default()) as Rc<dyn Backend>, |backend| backend);
         let host: Rc<dyn Host> = Rc::new(JsHost::default());
-        let collation: Collation = Rc::new(<[u8]>::cmp);
-        let store = Store::open(backend, host, collation, Tuning::default()).await?;
+        let collator = Collator::new(host.clone());
+        let store = Store::open(backend, host, collator.for_store(), Tuning::default()).await?;
         if let Some(indexed_db) = indexed_db {
             let store = store.clone();
             indexed_db.tabs.listen(Box::new(move || store.invalidate()));
         }
-        Ok(Engine { database: Database::new(store, settings) }.into())
+        Ok(Engine {
+            database: Database::new(store, settings),
+            tools: QueryTools::new(collator, compile_regex),
+        }
+        .into())
     })
 }
 

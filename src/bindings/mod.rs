@@ -8,3 +8,4 @@ mod documents;
 mod engine;
 mod items;
 mod sync;
+mod views;

@@ -24,6 +24,9 @@ impl Feed {
     }
 }
 
+/// Judges a revision by its JSON.
+type Filter = Box<dyn Fn(&str) -> bool>;
+
 pub struct ChangesQuery {
     /// `None` is now.
     since: Option<u64>,
@@ -32,6 +35,8 @@ pub struct ChangesQuery {
     all_leaves: bool,
     ids: Option<Set<String>>,
     include_docs: Option<Extras>,
+    /// Only the leaves that pass are listed, and only the documents that have one.
+    pub filter: Option<Filter>,
 }
 
 impl ChangesQuery {
@@ -47,6 +52,7 @@ impl ChangesQuery {
             all_leaves: options.choice("style", &[("main_only", false), ("all_docs", true)])?,
             ids: options.strings("doc_ids")?.map(|ids| ids.into_iter().map(str::to_owned).collect()),
             include_docs: options.flag("include_docs")?.then_some(Extras::parse(options)?),
+            filter: None,
         })
     }
 }
@@ -58,32 +64,45 @@ pub async fn changes(snapshot: &Snapshot, query: &ChangesQuery, rows: &mut RowWr
     let mut feed = Feed(Feed::since(last_seq).0.descending(query.descending));
     let mut limit = query.limit;
     while limit > 0 {
-        let entries = feed.next(snapshot, if query.ids.is_some() { 1000 } else { limit.min(1000) }).await?;
+        let is_filtered = query.ids.is_some() || query.filter.is_some();
+        let entries = feed.next(snapshot, if is_filtered { 1000 } else { limit.min(1000) }).await?;
         if entries.is_empty() {
             // The numbers after the last document's went to items.
             last_seq = if query.descending { last_seq } else { latest };
             break;
         }
-        for entry in entries
-            .iter()
-            .filter(|entry| query.ids.as_ref().is_none_or(|ids| ids.contains(&entry.id)))
-            .take(limit)
+        for entry in
+            entries.iter().filter(|entry| query.ids.as_ref().is_none_or(|ids| ids.contains(&entry.id)))
         {
-            rows.push(&row(snapshot, entry, query).await?);
+            let Some(row) = row(snapshot, entry, query).await? else { continue };
+            rows.push(&row);
             last_seq = entry.seq;
             limit -= 1;
+            if limit == 0 {
+                break;
+            }
         }
     }
     Ok(ObjectWriter::default().number("last_seq", last_seq).finish())
 }
 
-async fn row(snapshot: &Snapshot, entry: &Entry, query: &ChangesQuery) -> Result<String> {
+async fn row(snapshot: &Snapshot, entry: &Entry, query: &ChangesQuery) -> Result<Option<String>> {
     let leaves = entry.tree.leaves();
-    let shown = leaves.iter().take(if query.all_leaves { usize::MAX } else { 1 });
-    let revs =
-        json::array(shown.map(|leaf| ObjectWriter::default().string("rev", &leaf.rev.to_string()).finish()));
+    let mut revs = Vec::new();
+    for &node in leaves.iter().take(if query.all_leaves { usize::MAX } else { 1 }) {
+        if let Some(filter) = &query.filter {
+            let body = &entry.body(snapshot, node).await?.unwrap_or_default();
+            if !filter(&Rendering { entry, node, body, extras: Extras::default() }.to_json_with(&[])?) {
+                continue;
+            }
+        }
+        revs.push(ObjectWriter::default().string("rev", &node.rev.to_string()).finish());
+    }
+    if revs.is_empty() && query.filter.is_some() {
+        return Ok(None);
+    }
     let mut row = ObjectWriter::with_capacity(128);
-    row.number("seq", entry.seq).string("id", &entry.id).raw("changes", &revs);
+    row.number("seq", entry.seq).string("id", &entry.id).raw("changes", &json::array(&revs));
     if leaves.first().is_none_or(|winner| winner.deleted) {
         row.flag("deleted", true);
     }
@@ -93,5 +112,5 @@ async fn row(snapshot: &Snapshot, entry: &Entry, query: &ChangesQuery) -> Result
     if let Some(winner) = query.include_docs.and_then(|extras| Rendering::of_winner(entry, extras)) {
         row.raw("doc", &winner.to_json(snapshot).await?);
     }
-    Ok(row.finish())
+    Ok(Some(row.finish()))
 }

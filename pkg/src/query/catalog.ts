@@ -1,0 +1,78 @@
+// The views and indexes that one open database knows: those given to `open`, and those of design documents.
+import type { Connection } from '../connection.js';
+import { SetteeError, hasName } from '../errors.js';
+import { type Fields, checkText, encodeOptions } from '../json.js';
+import type { QuerySettings } from './definitions.js';
+import { designViews } from './design.js';
+import type { Index } from './index-code.js';
+
+export class Catalog {
+  readonly #connection: Connection;
+  readonly #settings: QuerySettings;
+  /** The design documents' views that have been queried, by name. */
+  readonly #compiled = new Map<string, Index>();
+
+  constructor(connection: Connection, settings: QuerySettings) {
+    this.#connection = connection;
+    this.#settings = settings;
+  }
+
+  /** All that can be brought up to date. */
+  get runnable(): Index[] {
+    return [...this.#settings.indexes, ...this.#compiled.values()];
+  }
+
+  mangoIndexes(collection: string | undefined): Index[] {
+    return this.#settings.indexes.filter(
+      ({ identity }) => identity.collection === collection && identity.fields,
+    );
+  }
+
+  async view(collection: string | undefined, name: string): Promise<Index> {
+    const mayBeDesigned = checkText(name, "view's name").includes('/') && collection === undefined;
+    const view =
+      this.#settings.indexes.find(
+        ({ identity }) => identity.collection === collection && identity.name === name && !identity.fields,
+      ) ?? (mayBeDesigned && this.#settings.designDocuments ? await this.#designView(name) : undefined);
+    if (view) return view;
+    const hint =
+      mayBeDesigned && !this.#settings.designDocuments
+        ? ' Those of design documents need the option `designDocuments`.'
+        : '';
+    const place = collection === undefined ? '' : ` in the collection "${collection}"`;
+    throw new SetteeError('not_found', `There is no view "${name}"${place}.${hint}`, { status: 404 });
+  }
+
+  /** All whose stored rows are worth keeping. */
+  async defined(): Promise<Index[]> {
+    if (!this.#settings.designDocuments) return this.#settings.indexes;
+    const range = encodeOptions({
+      startkey: '_design/',
+      endkey: '_design0',
+      inclusive_end: false,
+      include_docs: true,
+    });
+    const rows = await this.#connection.rows<{ doc: Fields }>((engine) => engine.allDocs(range));
+    const designed = rows.flatMap(({ doc }) => designViews(doc).map((view) => view.unloaded));
+    for (const [name, { definition }] of this.#compiled)
+      if (!designed.some((view) => view.definition === definition)) this.#compiled.delete(name);
+    return [...this.#settings.indexes, ...designed];
+  }
+
+  async #designView(name: string): Promise<Index | undefined> {
+    const id = `_design/${name.slice(0, name.indexOf('/'))}`;
+    const text = await this.#connection
+      .call((engine) => engine.get(id))
+      .catch((error: unknown) => {
+        if (!hasName(error, 'not_found')) throw error;
+      });
+    const view = designViews(JSON.parse(text ?? '{}') as Fields).find(
+      ({ unloaded }) => unloaded.identity.name === name,
+    );
+    if (this.#compiled.get(name)?.definition !== view?.unloaded.definition) {
+      this.#compiled.delete(name);
+      if (view) this.#compiled.set(name, view.runnable());
+    }
+    return this.#compiled.get(name);
+  }
+}

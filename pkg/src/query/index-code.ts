@@ -1,0 +1,125 @@
+// A view's functions as the engine calls them: in batches, on JSON text, and never throwing.
+import type { IndexCode } from '../generated/engine.js';
+import type { Json } from '../json.js';
+import type { Reducer } from './reducers.js';
+import type { Emit } from './types.js';
+import { ViewError } from './view-error.js';
+
+/** A slow map hands back what it has after this long, so that the page can run. */
+const SLICE_MILLISECONDS = 8;
+
+export type Mapper = (input: { _id?: string; key?: Json }, emit: Emit) => unknown;
+
+/** What the engine is told. Any change to it makes a new index. */
+export interface Identity {
+  name: string;
+  collection: string | undefined;
+  fields?: readonly string[];
+  group_level?: number;
+  /** The source of each function, or the name of a built-in one. */
+  map?: string;
+  reduce?: string;
+  version?: unknown;
+}
+
+/** As CouchDB stores what a function gives: null for what JSON lacks, and U+FFFD for a lone surrogate. */
+function stringify(value: unknown): string {
+  const text = JSON.stringify(value) ?? 'null';
+  if (!text.includes('\\ud')) return text;
+  return text.replace(/\\(?:\\|ud[89a-f]..)/g, (escape) => (escape === '\\\\' ? escape : '\ufffd'));
+}
+
+/** Unlike other faults of a map, this one would cost every row, so it fails the query. */
+class AsyncResult extends TypeError {}
+
+function refusePromise(result: unknown): void {
+  if (!(result instanceof Promise)) return;
+  result.catch(() => {});
+  throw new AsyncResult('It returned a promise, but the functions of a view cannot be async.');
+}
+
+export class Index implements IndexCode {
+  readonly definition: string;
+  /** The documents that the map threw on. The engine may map one twice, so they wait here for its commit. */
+  readonly skipped = new Map<string, ViewError>();
+  /** Shared along a chain, since work on one view runs the functions of those before it. */
+  readonly #last: { failure?: ViewError };
+  readonly #map: Mapper | undefined;
+  readonly #reduce: Reducer | undefined;
+
+  constructor(
+    readonly identity: Identity,
+    readonly parent: Index | undefined,
+    map?: Mapper,
+    reduce?: Reducer,
+  ) {
+    this.definition = stringify(identity);
+    this.#map = map;
+    this.#reduce = reduce;
+    this.#last = parent ? parent.#last : {};
+  }
+
+  /** Why a function last gave the engine nothing. */
+  get failure(): ViewError | undefined {
+    return this.#last.failure;
+  }
+
+  map(documents: string): string | undefined {
+    const map = this.#map;
+    const lines: string[] = [];
+    const inputs = JSON.parse(documents) as Parameters<Mapper>[0][];
+    const deadline = performance.now() + SLICE_MILLISECONDS;
+    for (const input of inputs) {
+      const id = input._id ?? JSON.stringify(input.key);
+      const emitted: unknown[] = [];
+      try {
+        refusePromise(map?.(input, (key, value) => void emitted.push(key, value)));
+        lines.push(stringify(emitted));
+      } catch (cause) {
+        const error = new ViewError(this.identity.name, id, 'map', cause);
+        if (cause instanceof AsyncResult) return void (this.#last.failure = error);
+        this.skipped.set(id, error);
+        lines.push('[]');
+      }
+      if (lines.length % 4 === 1 && performance.now() > deadline) break;
+    }
+    return lines.join('\n');
+  }
+
+  reduce(keys: string | undefined, values: string): string | undefined {
+    try {
+      return this.#reduceParsed(this.#parseKeys(keys), JSON.parse(values) as Json[], keys === undefined);
+    } catch (cause) {
+      const id = keys === undefined ? undefined : this.#culprit(keys, values);
+      this.#last.failure = new ViewError(this.identity.name, id, 'reduce', cause);
+      return undefined;
+    }
+  }
+
+  /** The built-in functions never look at them. */
+  #parseKeys(keys: string | undefined): [Json, string][] | null {
+    return keys === undefined || this.identity.reduce?.startsWith('_s')
+      ? null
+      : (JSON.parse(keys) as [Json, string][]);
+  }
+
+  #reduceParsed(keys: [Json, string][] | null, values: Json[], rereduce: boolean): string {
+    const reduce = this.#reduce;
+    const result = reduce?.(keys, values, rereduce);
+    refusePromise(result);
+    return stringify(result);
+  }
+
+  /** The first row that the function fails on by itself, or else the first of all. */
+  #culprit(keysText: string, valuesText: string): string | undefined {
+    const [keys, values] = [JSON.parse(keysText) as [Json, string][], JSON.parse(valuesText) as Json[]];
+    const failsAlone = (key: [Json, string], place: number) => {
+      try {
+        return !this.#reduceParsed([key], values.slice(place, place + 1), false);
+      } catch {
+        return true;
+      }
+    };
+    return (keys.find(failsAlone) ?? keys[0])?.[1];
+  }
+}

@@ -1,0 +1,126 @@
+// Keeps indexes up to date: at once when a query needs it, and otherwise in the background.
+import type { Connection } from '../connection.js';
+import { callListener, hasName } from '../errors.js';
+import type { Engine } from '../generated/engine.js';
+import { Turns, coalesce } from '../turns.js';
+import type { Catalog } from './catalog.js';
+import type { QuerySettings } from './definitions.js';
+import type { Index } from './index-code.js';
+import type { IndexStatus } from './types.js';
+import { ViewError } from './view-error.js';
+
+/** Writes that come within this long are indexed together. */
+const GATHER_MILLISECONDS = 100;
+/** Summaries wait for this long a lull, since each large batch of a pull would discard them. */
+const LULL_MILLISECONDS = 1000;
+
+type Timer = ReturnType<typeof setTimeout> | undefined;
+
+export class Indexer {
+  readonly #connection: Connection;
+  readonly #catalog: Catalog;
+  readonly #settings: QuerySettings;
+  readonly #steps = new Turns();
+  /** The background leaves these alone until a query has succeeded, or it would fail over and over. */
+  readonly #failing = new WeakSet<Index>();
+  readonly #warned = new WeakSet<Index>();
+  #gathering: Timer;
+  #lull: Timer;
+
+  constructor(connection: Connection, catalog: Catalog, settings: QuerySettings) {
+    this.#connection = connection;
+    this.#catalog = catalog;
+    this.#settings = settings;
+    // Whatever stops this will stop the app's own calls too, and be reported there.
+    const tidying = setTimeout(() => void this.reclaim(false).catch(() => {}), GATHER_MILLISECONDS);
+    connection.observe({
+      changed: () => this.#schedule(),
+      closing: () => [tidying, this.#gathering, this.#lull].forEach(clearTimeout),
+    });
+    this.#schedule();
+  }
+
+  /** Resolves to a sequence number that the index has reached, no lower than the latest at the call. */
+  async catchUp(index: Index, summarise = true): Promise<number> {
+    const { update_seq } = await this.#connection.call((engine) => engine.info());
+    await this.#advance(index, update_seq, summarise);
+    this.#failing.delete(index);
+    return update_seq;
+  }
+
+  /** Catches up with nobody waiting. A fault of the view's own is reported; the next query meets any other. */
+  async catchUpQuietly(index: Index, summarise = true): Promise<void> {
+    try {
+      await this.catchUp(index, summarise);
+    } catch (error) {
+      this.#failing.add(index);
+      if (error instanceof ViewError) this.#report(index, error);
+    }
+  }
+
+  /** Makes a call that may run an index's functions, and fails with what they threw. */
+  async run<T>(index: Index, call: (engine: Engine) => Promise<T>): Promise<T> {
+    try {
+      return await this.#connection.call(call);
+    } catch (error) {
+      throw (hasName(error, 'view_error') && index.failure) || error;
+    }
+  }
+
+  async status(): Promise<IndexStatus[]> {
+    const indexes = this.#catalog.runnable;
+    const states = await this.#connection.rows<{ rows: number; seq: number; latest: number }>((engine) =>
+      engine.indexStatus(indexes),
+    );
+    return states.map(({ rows, seq, latest }, place) => {
+      const { name, collection, fields } = (indexes[place] as Index).identity;
+      return {
+        name,
+        ...(collection !== undefined && { collection }),
+        type: fields ? 'index' : 'view',
+        rows,
+        progress: seq < latest ? seq / latest : 1,
+      };
+    });
+  }
+
+  async reclaim(atOnce: boolean): Promise<void> {
+    const kept = await this.#catalog.defined();
+    await this.#connection.call((engine) => engine.reclaimIndexes(kept, atOnce));
+  }
+
+  async #advance(index: Index, seq: number, summarise: boolean): Promise<void> {
+    const step = () => this.run(index, (engine) => engine.advanceIndex(index, seq, summarise));
+    for (let hasMore = true; hasMore;) {
+      if (index.parent) await this.#advance(index.parent, seq, true);
+      // One step at a time, so that calls which overlap share the work and do not repeat it.
+      hasMore = await this.#steps.take(index.definition, step);
+      index.skipped.forEach((error) => this.#report(index, error));
+      index.skipped.clear();
+    }
+  }
+
+  #report(index: Index, error: ViewError): void {
+    const { onViewError } = this.#settings;
+    if (onViewError) callListener(onViewError, error);
+    else if (!this.#warned.has(index)) console.error(error);
+    this.#warned.add(index);
+  }
+
+  #schedule(): void {
+    if (!this.#settings.inBackground || this.#catalog.runnable.length === 0) return;
+    this.#gathering ??= setTimeout(() => {
+      this.#gathering = undefined;
+      void this.#follow();
+    }, GATHER_MILLISECONDS);
+    clearTimeout(this.#lull);
+    this.#lull = setTimeout(() => void this.#pass(true), LULL_MILLISECONDS);
+  }
+
+  readonly #follow = coalesce(() => this.#pass(false));
+
+  async #pass(summarise: boolean): Promise<void> {
+    for (const index of this.#catalog.runnable)
+      if (!this.#failing.has(index)) await this.catchUpQuietly(index, summarise);
+  }
+}

@@ -1,0 +1,71 @@
+// The live forms of the reads of a database and of a collection.
+import type { Collection } from '../collection.js';
+import type { Connection } from '../connection.js';
+import type { Database } from '../database.js';
+import type { AllDocsOptions, AllDocsResult, Document, GetOptions } from '../document-types.js';
+import { hasName } from '../errors.js';
+import type { Item, ListOptions, ReadOptions, ScopeOptions } from '../item-types.js';
+import type { Fields, Json } from '../json.js';
+import { type Live, LiveRead } from './live.js';
+import type { FindRequest, FindResult, IndexStatus, QueryOptions, QueryResult } from './types.js';
+
+/** Reads of plain documents that follow local writes, sync and other tabs. */
+export interface LiveDocuments {
+  /** The value is undefined while the document is missing or deleted. */
+  get<T extends object = Fields>(id: string, options?: GetOptions): Live<Document<T>>;
+  /** The live form of `allDocs`. */
+  allDocs<T extends object = Fields>(options?: AllDocsOptions): Live<AllDocsResult<T>>;
+  /** The live form of `query`. */
+  query<Value = Json, Key = Json, T extends object = Fields>(
+    view: string,
+    options?: QueryOptions,
+  ): Live<QueryResult<Value, Key, Document<T>>>;
+  /** The live form of `find`. */
+  find<T extends object = Fields>(request: FindRequest): Live<FindResult<Document<T>>>;
+  /** The progress of every view and index. */
+  indexes(): Live<IndexStatus[]>;
+}
+
+/** Reads of items that follow local writes, sync and other tabs. */
+export interface LiveItems<T extends object = Fields> {
+  /** The value is undefined while there is no such item. */
+  get(id: string, options?: ReadOptions): Live<Item<T>>;
+  /** The live form of `all`. */
+  all(options?: ListOptions): Live<Item<T>[]>;
+  /** The live form of `query`. */
+  query<Value = Json, Key = Json>(
+    view: string,
+    options?: QueryOptions & ScopeOptions,
+  ): Live<QueryResult<Value, Key, Item<T>>>;
+  /** The live form of `find`. */
+  find(request: FindRequest & ScopeOptions): Live<FindResult<Item<T>>>;
+}
+
+function absent(error: unknown): undefined {
+  if (!hasName(error, 'not_found')) throw error;
+}
+
+/** @internal */
+export function liveDocuments(
+  connection: Connection,
+  db: Pick<Database, 'get' | 'allDocs' | 'query' | 'find' | 'indexes'>,
+): LiveDocuments {
+  return {
+    get: <T extends object>(id: string, options?: GetOptions) =>
+      new LiveRead(connection, () => db.get<T>(id, options).catch(absent)),
+    allDocs: (options) => new LiveRead(connection, () => db.allDocs(options)),
+    query: (view, options) => new LiveRead(connection, () => db.query(view, options)),
+    find: (request) => new LiveRead(connection, () => db.find(request)),
+    indexes: () => new LiveRead(connection, () => db.indexes()),
+  };
+}
+
+/** @internal */
+export function liveItems<T extends object>(connection: Connection, items: Collection<T>): LiveItems<T> {
+  return {
+    get: (id, options) => new LiveRead(connection, () => items.get(id, options)),
+    all: (options) => new LiveRead(connection, () => items.all(options)),
+    query: (view, options) => new LiveRead(connection, () => items.query(view, options)),
+    find: (request) => new LiveRead(connection, () => items.find(request)),
+  };
+}

@@ -1,0 +1,173 @@
+//! Views, Mango queries and their indexes.
+
+use std::rc::Rc;
+
+use js_sys::{Function, Promise};
+use wasm_bindgen::prelude::*;
+
+use super::engine::Engine;
+use crate::browser::JsHost;
+use crate::error::{ErrorKind, Result};
+use crate::json::{Json, ObjectWriter};
+use crate::view::mango::{self, CompileRegex, FindQuery, Found, Plan, Regex, Selector};
+use crate::view::{self, Collator, Functions, Index, Source, ViewQuery};
+
+#[wasm_bindgen(typescript_custom_section)]
+const TYPES: &str = "export interface IndexCode {
+  definition: string;
+  parent: IndexCode | undefined;
+  map(documents: string): string | undefined;
+  reduce(keys: string | undefined, values: string): string | undefined;
+}
+export type CompileRegex = (pattern: string) => ((text: string) => boolean) | undefined;";
+
+#[wasm_bindgen]
+extern "C" {
+    /// Its functions never throw. They keep what went wrong, and return nothing.
+    #[wasm_bindgen(typescript_type = "IndexCode")]
+    pub type IndexCode;
+    #[wasm_bindgen(method, getter)]
+    fn definition(this: &IndexCode) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn parent(this: &IndexCode) -> Option<IndexCode>;
+    #[wasm_bindgen(method, js_name = map)]
+    fn call_map(this: &IndexCode, documents: &str) -> Option<String>;
+    #[wasm_bindgen(method, js_name = reduce)]
+    fn call_reduce(this: &IndexCode, keys: Option<&str>, values: &str) -> Option<String>;
+}
+
+impl Functions for IndexCode {
+    fn map(&self, documents: &str) -> Result<String> {
+        self.call_map(documents).ok_or_else(|| ErrorKind::View.because("The map function failed."))
+    }
+
+    fn reduce(&self, keys: Option<&str>, values: &str) -> Result<String> {
+        self.call_reduce(keys, values).ok_or_else(|| ErrorKind::View.because("The reduce function failed."))
+    }
+}
+
+/// What queries need from the platform.
+pub struct QueryTools {
+    pub collator: Collator,
+    compile: Box<CompileRegex>,
+}
+
+impl QueryTools {
+    pub fn new(collator: Collator, compile: Function) -> Rc<Self> {
+        let call = |function: &Function, text: &str| function.call1(&JsValue::UNDEFINED, &text.into()).ok();
+        let compile = move |pattern: &str| -> Option<Regex> {
+            let test: Function = call(&compile, pattern).filter(JsValue::is_function)?.unchecked_into();
+            Some(Box::new(move |text| call(&test, text) == Some(JsValue::TRUE)))
+        };
+        Rc::new(Self { collator, compile: Box::new(compile) })
+    }
+
+    pub fn selector(&self, selector: &Json) -> Result<Selector> {
+        Selector::parse(selector, &self.collator, &self.compile)
+    }
+
+    fn index(&self, code: &IndexCode) -> Result<Index> {
+        let parent = code.parent().map(|parent| self.index(&parent)).transpose()?;
+        let functions: IndexCode = JsValue::clone(code).unchecked_into();
+        Index::new(&code.definition(), Box::new(functions), parent, &self.collator)
+    }
+
+    fn indexes(&self, codes: &[IndexCode]) -> Result<Vec<Index>> {
+        let mut indexes = Vec::new();
+        for code in codes {
+            indexes.push(self.index(code)?);
+        }
+        Ok(indexes)
+    }
+}
+
+/// Whether a document passes a selector, as in a filtered changes feed.
+#[wasm_bindgen(js_name = matchesSelector)]
+pub fn matches_selector(
+    selector: &str,
+    document: &str,
+    #[wasm_bindgen(unchecked_param_type = "CompileRegex")] compile: Function,
+) -> Result<bool> {
+    let tools = QueryTools::new(Collator::new(Rc::new(JsHost::default())), compile);
+    Ok(tools.selector(&Json::parse(selector)?)?.matches(document))
+}
+
+/// The reply to a query whose index must catch up first.
+fn behind(name: &str) -> String {
+    ObjectWriter::default().string("behind", name).finish()
+}
+
+/// A query's `seq` is the last change that its index must hold. With none, it must be wholly up to date.
+#[wasm_bindgen]
+impl Engine {
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn query(&self, code: IndexCode, request: String, seq: Option<f64>) -> Promise {
+        let tools = self.tools.clone();
+        self.read(async move |_, snapshot, rows| {
+            let index = tools.index(&code)?;
+            let query = ViewQuery::parse(&index, &request)?;
+            let reply = view::query(snapshot, &index, &query, seq.map(|seq| seq as u64), rows).await?;
+            Ok(reply.unwrap_or_else(|| behind("")))
+        })
+    }
+
+    /// With `explain`, the reply is the plan, and nothing is read.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn find(
+        &self,
+        collection: Option<String>,
+        codes: Vec<IndexCode>,
+        request: String,
+        seq: Option<f64>,
+        explain: bool,
+    ) -> Promise {
+        let tools = self.tools.clone();
+        self.read(async move |_, snapshot, rows| {
+            let query = FindQuery::parse(
+                Source::new(collection.as_deref()),
+                &request,
+                &tools.collator,
+                &tools.compile,
+            )?;
+            let indexes = tools.indexes(&codes)?;
+            let plan = Plan::choose(&query, &indexes)?;
+            if explain {
+                return Ok(plan.explain(&query));
+            }
+            Ok(match mango::find(snapshot, &query, &plan, seq.map(|seq| seq as u64), rows).await? {
+                Found::Reply(reply) => reply,
+                Found::Behind(name) => behind(name),
+            })
+        })
+    }
+
+    /// Resolves to false once there is nothing left to do.
+    #[wasm_bindgen(js_name = advanceIndex, unchecked_return_type = "Promise<boolean>")]
+    pub fn advance_index(&self, code: IndexCode, seq: f64, summarise: bool) -> Promise {
+        let tools = self.tools.clone();
+        self.run(async move |database| {
+            Ok(view::advance(&database.store, &tools.index(&code)?, seq as u64, summarise).await?.into())
+        })
+    }
+
+    /// The rows are `{ rows, seq, latest }`, one for each index.
+    #[wasm_bindgen(js_name = indexStatus, unchecked_return_type = "Promise<string[]>")]
+    pub fn index_status(&self, codes: Vec<IndexCode>) -> Promise {
+        let tools = self.tools.clone();
+        self.read(async move |_, snapshot, rows| {
+            for index in tools.indexes(&codes)? {
+                rows.push(&index.status(snapshot).await?);
+            }
+            Ok(String::new())
+        })
+    }
+
+    #[wasm_bindgen(js_name = reclaimIndexes, unchecked_return_type = "Promise<void>")]
+    pub fn reclaim_indexes(&self, kept: Vec<IndexCode>, at_once: bool) -> Promise {
+        let tools = self.tools.clone();
+        self.run(async move |database| {
+            view::reclaim(&database.store, &tools.collator, &tools.indexes(&kept)?, at_once).await?;
+            Ok(JsValue::UNDEFINED)
+        })
+    }
+}

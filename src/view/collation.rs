@@ -1,0 +1,150 @@
+//! CouchDB's order of strings, and of the keys that hold them.
+
+use std::cell::OnceCell;
+use std::cmp::Ordering;
+use std::rc::Rc;
+
+use xxhash_rust::xxh64::xxh64;
+
+use super::key::{self, Token, Tokens};
+use crate::host::Host;
+use crate::store::Collation;
+
+/// ASCII in the root order. A capital ranks with its small letter, and the other control characters are ignored.
+const ASCII_ORDER: &[u8] =
+    b"\t\n\x0b\x0c\r _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$0123456789abcdefghijklmnopqrstuvwxyz";
+
+const RANKS: [u8; 128] = {
+    let mut ranks = [0; 128];
+    let mut place = 0;
+    while place < ASCII_ORDER.len() {
+        ranks[ASCII_ORDER[place] as usize] = place as u8 + 1;
+        ranks[ASCII_ORDER[place].to_ascii_uppercase() as usize] = place as u8 + 1;
+        place += 1;
+    }
+    ranks
+};
+
+/// The next character in the order of ASCII, whatever its case.
+pub fn ascii_successor(byte: u8) -> Option<char> {
+    let rank = *RANKS.get(usize::from(byte)).filter(|&&rank| rank > 0)?;
+    ASCII_ORDER.get(usize::from(rank)).map(|&next| next.into())
+}
+
+/// The order of two strings, unless it takes a character outside printable ASCII to tell.
+fn compare_ascii(left: &[u8], right: &[u8]) -> Option<Ordering> {
+    let rank = |byte: u8| RANKS.get(usize::from(byte)).copied().filter(|&rank| rank > 0);
+    let mut by_case = Ordering::Equal;
+    for (&left, &right) in left.iter().zip(right) {
+        match rank(left)?.cmp(&rank(right)?) {
+            // Small letters go first, and have the higher codes.
+            Ordering::Equal => by_case = by_case.then(right.cmp(&left)),
+            decided => return Some(decided),
+        }
+    }
+    match left.get(right.len()).or(right.get(left.len())) {
+        Some(&extra) => rank(extra).map(|_| left.len().cmp(&right.len())),
+        None => Some(by_case),
+    }
+}
+
+#[derive(Clone)]
+pub struct Collator {
+    pub(super) host: Rc<dyn Host>,
+    fingerprint: Rc<OnceCell<u64>>,
+}
+
+impl Collator {
+    pub fn new(host: Rc<dyn Host>) -> Self {
+        Self { host, fingerprint: Rc::default() }
+    }
+
+    /// The order of the store's collated tables. Keys that collate as equal are told apart by their bytes.
+    pub fn for_store(&self) -> Collation {
+        let collator = self.clone();
+        Rc::new(move |left, right| collator.compare(left, right).then_with(|| left.cmp(right)))
+    }
+
+    pub(super) fn compare(&self, left: &[u8], right: &[u8]) -> Ordering {
+        let (mut left, mut right) = (Tokens(left), Tokens(right));
+        loop {
+            match (left.next(), right.next()) {
+                (Some(left), Some(right)) => match self.compare_tokens(left, right) {
+                    Ordering::Equal => {}
+                    decided => return decided,
+                },
+                (left, right) => return left.is_some().cmp(&right.is_some()),
+            }
+        }
+    }
+
+    pub(super) fn compare_tokens(&self, left: Token, right: Token) -> Ordering {
+        if left.tag != right.tag {
+            return left.tag.cmp(&right.tag);
+        }
+        if left.tag != key::STRING {
+            return left.content.iter().cmp(right.content);
+        }
+        compare_ascii(left.content, right.content).unwrap_or_else(|| match left.content == right.content {
+            true => Ordering::Equal,
+            false => self.host.collate(&left.text(), &right.text()),
+        })
+    }
+
+    /// How much two rows share: 0 across scopes, then 1 and one more for each leading element that their array
+    /// keys have in common, and `usize::MAX` for equal keys. They are one group at every level below it.
+    pub(super) fn kinship(&self, left: &[u8], right: &[u8]) -> usize {
+        let (mut kinship, mut depth, mut is_array) = (0, 0usize, false);
+        for (left, right) in Tokens(left).zip(Tokens(right)) {
+            if kinship > 0 && left.tag == key::RAW && right.tag == key::RAW {
+                break;
+            }
+            if self.compare_tokens(left, right).is_ne() {
+                return kinship;
+            }
+            let opens_key = depth == 0;
+            is_array |= opens_key && left.tag == key::ARRAY;
+            depth = left.depth_after(depth);
+            if kinship == 0 || (is_array && !opens_key && depth == 1) {
+                kinship += 1;
+            }
+        }
+        usize::MAX
+    }
+
+    /// Changes when the host's collation does. Each version of Unicode adds emoji to the last of these blocks,
+    /// which moves them from after the letters to before; the others hold what has been reordered in the past.
+    pub(super) fn fingerprint(&self) -> u64 {
+        *self.fingerprint.get_or_init(|| {
+            let mut outcomes = Vec::new();
+            let mut previous = String::new();
+            for block in [
+                '\u{2010}'..'\u{2028}',
+                '\u{20b8}'..'\u{20c8}',
+                '\u{9fb0}'..'\u{9fd0}',
+                '\u{1fa70}'..'\u{1fb00}',
+            ] {
+                for sample in block {
+                    let sample = sample.to_string();
+                    outcomes.push(self.host.collate(&sample, &previous) as u8);
+                    previous = sample;
+                }
+            }
+            xxh64(&outcomes, 0)
+        })
+    }
+}
+
+/// Erlang's order of values, which CouchDB uses for `_id` in selectors and among the values of one row.
+pub fn compare_uncollated(left: &[u8], right: &[u8]) -> Ordering {
+    const TAGS: [u8; 8] =
+        [key::END, key::NUMBER, key::FALSE, key::NULL, key::TRUE, key::OBJECT, key::ARRAY, key::STRING];
+    let rank = |token: Token| TAGS.iter().position(|&tag| tag == token.tag);
+    for (left, right) in Tokens(left).zip(Tokens(right)) {
+        let ordering = rank(left).cmp(&rank(right)).then(left.content.cmp(right.content));
+        if ordering.is_ne() {
+            return ordering;
+        }
+    }
+    Ordering::Equal
+}

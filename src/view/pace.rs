@@ -1,0 +1,29 @@
+//! Keeps long work from blocking the page.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use crate::host::{Host, LocalFuture};
+
+const SLICE_MILLISECONDS: u64 = 10;
+
+pub struct Pace {
+    host: Rc<dyn Host>,
+    rested_at: Cell<u64>,
+}
+
+impl Pace {
+    pub fn new(host: &Rc<dyn Host>) -> Self {
+        Self { host: host.clone(), rested_at: Cell::new(host.now()) }
+    }
+
+    /// Lets the page run its other tasks, if it has waited for a slice.
+    pub fn rest(&self) -> LocalFuture<'_, ()> {
+        Box::pin(async {
+            if self.host.now().abs_diff(self.rested_at.get()) >= SLICE_MILLISECONDS {
+                self.host.sleep(0).await;
+                self.rested_at.set(self.host.now());
+            }
+        })
+    }
+}

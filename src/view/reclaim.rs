@@ -1,0 +1,44 @@
+//! Frees the indexes that no definition names any more.
+
+use super::STATES;
+use super::collation::Collator;
+use super::index::{Index, MAX_HEIGHT, State, Tables};
+use crate::codec::number_key;
+use crate::error::Result;
+use crate::store::{Durability, Store};
+
+const DAY: u64 = 24 * 60 * 60 * 1000;
+/// Until then, another version of the app may want the index back.
+const GRACE: u64 = 7 * DAY;
+
+/// Notes that `kept` are in use, and drops the others: `at_once`, or those that nothing has used lately.
+pub async fn reclaim(store: &Store, collator: &Collator, kept: &[Index], at_once: bool) -> Result<()> {
+    let is_kept = |state: &State| kept.iter().any(|index| index.number == state.number);
+    let is_due = |state: &State| {
+        let age = store.host().now().abs_diff(state.used_at);
+        if is_kept(state) { age > DAY } else { at_once || age > GRACE }
+    };
+    if !store.read(async |snapshot| State::all(snapshot).await).await?.iter().any(is_due) {
+        return Ok(());
+    }
+    let write = store.write(Durability::Relaxed, async |transaction| {
+        let states = State::all(transaction).await?;
+        let mut dropped = Vec::new();
+        for state in states.iter().filter(|state| is_due(state)) {
+            if is_kept(state) { state.save(transaction, collator) } else { dropped.push(state) }
+        }
+        while let Some(state) = dropped.pop() {
+            let tables = Tables(state.number);
+            (0..=MAX_HEIGHT).for_each(|level| transaction.clear(tables.level(level)));
+            transaction.clear(tables.emitted(state.parent != 0));
+            transaction.clear(tables.pending());
+            transaction.delete(STATES, number_key(state.number));
+            // A chained view would never hear of the groups that its parent lacks when it is built again.
+            for chained in states.iter().filter(|other| other.parent == state.number) {
+                dropped.push(chained);
+            }
+        }
+        Ok(())
+    });
+    write.await
+}

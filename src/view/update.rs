@@ -1,0 +1,199 @@
+//! Brings an index up to date, one short commit at a time.
+
+use bytes::Bytes;
+use xxhash_rust::xxh64::xxh64;
+
+use super::collation::compare_uncollated;
+use super::index::{Index, State};
+use super::node::Node;
+use super::source::Record;
+use super::{chain, key, mango, summary};
+use crate::codec::{Decoder, Encoder};
+use crate::collections::sort_by;
+use crate::document::{Counters, Extras};
+use crate::error::{ErrorKind, Result};
+use crate::json;
+use crate::store::{Durability, Store, Transaction};
+
+const INPUTS_PER_BATCH: usize = 256;
+/// A commit ends at whichever of these comes first, since the app's own writes wait behind it.
+const BATCHES_PER_COMMIT: usize = 8;
+const ROWS_PER_COMMIT: usize = 2000;
+const COMMIT_MILLISECONDS: u64 = 40;
+/// Mending the summaries above one row costs about as much as summing up this many from nothing.
+const MENDING_COST: u64 = 64;
+
+/// Something to map, or with no JSON, to take the rows of away.
+pub struct Input {
+    /// Its key in the table of what was emitted.
+    pub owner: Bytes,
+    pub record: Record,
+}
+
+/// A key as tokens, with a value as JSON.
+type Emitted = (Vec<u8>, String);
+
+/// Takes one step towards holding the changes up to `seq`, and then, if `summarise`, towards having all its
+/// summaries. Returns false if there was none to take. A chained view's parent must have got there first.
+pub async fn advance(store: &Store, index: &Index, seq: u64, summarise: bool) -> Result<bool> {
+    let look = store.read(async |snapshot| {
+        let state = index.state(snapshot).await?;
+        Ok((index.has_reached(snapshot, &state, seq).await?, index.lacks_summaries(&state)))
+    });
+    match look.await? {
+        (false, _) => {
+            store.write(Durability::Relaxed, async |transaction| step(index, transaction).await).await?
+        }
+        (true, true) if summarise => summary::add_level(store, index).await?,
+        _ => return Ok(false),
+    }
+    // In memory nothing else would let the page run between steps.
+    index.pace.rest().await;
+    Ok(true)
+}
+
+async fn step(index: &Index, transaction: &mut Transaction) -> Result<()> {
+    let host = &index.collator.host;
+    let started = host.now();
+    let mut state = index.state(transaction).await?;
+    let mut changed = Vec::new();
+    for _ in 0..BATCHES_PER_COMMIT {
+        let inputs = match &index.parent {
+            Some(parent) => chain::take(index, parent, &mut state, transaction, INPUTS_PER_BATCH).await?,
+            None => read_feed(index, &mut state, transaction).await?,
+        };
+        if inputs.is_empty() {
+            break;
+        }
+        apply(index, &mut state, transaction, &inputs, &mut changed).await?;
+        if changed.len() >= ROWS_PER_COMMIT || host.now().abs_diff(started) >= COMMIT_MILLISECONDS {
+            break;
+        }
+    }
+
+    let mut to_mend = changed.len() as u64;
+    let latest = Counters::load(transaction).await?.seq;
+    if index.has_reached(transaction, &state, u64::MAX).await? {
+        state.whole_at = latest;
+    } else if changed.len() >= INPUTS_PER_BATCH {
+        to_mend = to_mend.saturating_add(latest.saturating_sub(state.seq));
+    }
+    if to_mend > MENDING_COST.max(state.rows / MENDING_COST) {
+        summary::discard(index, &mut state, transaction);
+    }
+    chain::announce(index, transaction, &changed).await?;
+    summary::mend(index, &mut state, transaction, changed).await?;
+    state.save(transaction, &index.collator);
+    Ok(())
+}
+
+async fn read_feed(index: &Index, state: &mut State, transaction: &Transaction) -> Result<Vec<Input>> {
+    let extras = Extras { conflicts: true, ..Extras::default() };
+    let mut inputs = Vec::new();
+    for record in index.source.changes(transaction, state.seq, INPUTS_PER_BATCH, extras).await? {
+        state.seq = record.seq;
+        let owner = Encoder::with_capacity(record.scope.len() + record.id.len() + 1)
+            .text(&record.scope)
+            .raw(record.id.as_bytes())
+            .finish();
+        inputs.push(Input { owner, record });
+    }
+    Ok(inputs)
+}
+
+/// Replaces the rows of each input, and adds their keys to `changed`.
+async fn apply(
+    index: &Index,
+    state: &mut State,
+    transaction: &mut Transaction,
+    inputs: &[Input],
+    changed: &mut Vec<Bytes>,
+) -> Result<()> {
+    let owners: Vec<Bytes> = inputs.iter().map(|input| input.owner.clone()).collect();
+    let earlier = transaction.get_many(index.emitted(), &owners).await?;
+    let mut mapped = map(index, inputs).await?.into_iter();
+    for (Input { owner, record }, earlier) in inputs.iter().zip(earlier) {
+        let rows = rows_of(record, record.json.as_ref().and_then(|_| mapped.next()).unwrap_or_default());
+        let listing = list(&rows);
+        if listing == earlier {
+            continue;
+        }
+        if let Some(earlier) = &earlier {
+            let mut input = Decoder::new(earlier);
+            input.raw(8)?;
+            while !input.is_empty() {
+                let key = input.bytes()?;
+                state.rows = state.rows.saturating_sub(input.number()?);
+                transaction.delete(index.level(0), key.clone());
+                changed.push(key);
+            }
+        }
+        for row in rows {
+            state.rows = state.rows.saturating_add(row.rows);
+            transaction.put(index.level(0), row.first.clone(), row.encode());
+            changed.push(row.first);
+        }
+        match listing {
+            Some(listing) => transaction.put(index.emitted(), owner.clone(), listing),
+            None => transaction.delete(index.emitted(), owner.clone()),
+        }
+        index.pace.rest().await;
+    }
+    Ok(())
+}
+
+/// What each input that has JSON emits.
+async fn map(index: &Index, inputs: &[Input]) -> Result<Vec<Vec<Emitted>>> {
+    let documents: Vec<&str> = inputs.iter().filter_map(|input| input.record.json.as_deref()).collect();
+    let mut mapped = Vec::new();
+    while let Some(rest @ [first, ..]) = documents.get(mapped.len()..) {
+        if !index.fields.is_empty() {
+            mapped.push(
+                mango::index_key(&index.fields, first).map_or(Vec::new(), |key| vec![(key, String::new())]),
+            );
+            continue;
+        }
+        for line in index.functions.map(&json::array(rest))?.split('\n') {
+            let mut emitted = Vec::new();
+            for pair in json::elements(line)?.chunks(2) {
+                let [key, value] = pair else {
+                    return Err(ErrorKind::View.because("A key was emitted with no value."));
+                };
+                emitted.push((key::encode(key), (*value).to_owned()));
+            }
+            mapped.push(emitted);
+        }
+        index.pace.rest().await;
+    }
+    Ok(mapped)
+}
+
+/// One node for each distinct key, with its values in CouchDB's order.
+fn rows_of(record: &Record, mut emitted: Vec<Emitted>) -> Vec<Node> {
+    sort_by(&mut emitted, |left, right| {
+        left.0.cmp(&right.0).then_with(|| compare_uncollated(&key::encode(&left.1), &key::encode(&right.1)))
+    });
+    let mut rows = Vec::new();
+    for same in emitted.chunk_by(|left, right| left.0 == right.0) {
+        let values: Vec<&str> = same.iter().map(|(_, value)| value.as_str()).collect();
+        let first = key::row(&record.scope, &same[0].0, &record.id);
+        rows.push(Node {
+            first,
+            last: Bytes::new(),
+            rows: same.len() as u64,
+            children: 0,
+            content: values.join("\n").into(),
+        });
+    }
+    rows
+}
+
+/// A hash of the values, by which an edit that changes no row is noticed, then each key with its count.
+fn list(rows: &[Node]) -> Option<Bytes> {
+    let mut out = Encoder::with_capacity(rows.first()?.first.len() + 12);
+    out.raw(&rows.iter().fold(0, |hash, row| xxh64(&row.content, hash)).to_le_bytes());
+    for row in rows {
+        out.bytes(&row.first).number(row.rows);
+    }
+    Some(out.finish())
+}
