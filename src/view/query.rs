@@ -30,12 +30,12 @@ pub async fn query(
     match query.group_level {
         Some(level) => reader.write_groups(level, rows).await?,
         None => {
-            let offset = reader.write_rows(rows).await?;
+            let offset = reader.write_rows(rows).await?.saturating_add(query.skip as u64);
             let total = match index.source {
                 Source::Documents => state.rows,
                 Source::Items(_) => reader.walk(&reader.whole_scope(), state.height).count().await?,
             };
-            reply.number("total_rows", total).number("offset", offset);
+            reply.number("total_rows", total).number("offset", offset.min(total));
         }
     }
     if query.update_seq {
@@ -85,13 +85,15 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Returns the offset: how many rows of the view precede the first one, or the place where the search ended.
+    /// Returns how many rows of the view precede the first span that has any, or else the last span.
     async fn write_rows(&self, rows: &mut RowWriter<'_>) -> Result<u64> {
         let (mut skip, mut limit) = (self.query.skip as u64, self.query.limit);
         let mut unfinished = Unfinished::default();
         let (mut origin, mut has_begun) = (None, false);
         for span in &self.query.spans {
-            let (to_skip, had_begun) = (skip, has_begun);
+            if !has_begun {
+                origin = Some(span);
+            }
             let mut walk = if skip > 0 {
                 self.walk(span, self.state.height)
             } else {
@@ -99,11 +101,11 @@ impl Reader<'_> {
             };
             while limit > 0 || !has_begun {
                 let Some(node) = walk.next(&|summary| summary.rows <= skip).await? else { break };
+                has_begun = true;
                 if node.rows <= skip {
                     skip -= node.rows;
                     continue;
                 }
-                has_begun = true;
                 let id = key::id(&node.first);
                 for value in node.values()?.skip(std::mem::take(&mut skip) as usize).take(limit) {
                     limit -= 1;
@@ -121,20 +123,17 @@ impl Reader<'_> {
                     Box::pin(self.finish(std::mem::take(&mut unfinished), rows)).await?;
                 }
             }
-            if !had_begun {
-                origin = Some((span, to_skip - skip));
-            }
         }
         Box::pin(self.finish(unfinished, rows)).await?;
 
-        let Some((span, skipped)) = origin else { return Ok(0) };
+        let Some(span) = origin else { return Ok(0) };
         let mut before = self.whole_scope();
         if self.query.descending {
             before.low = span.high.clone()
         } else {
             before.high = span.low.clone()
         }
-        Ok(self.walk(&before, self.state.height).count().await?.saturating_add(skipped))
+        self.walk(&before, self.state.height).count().await
     }
 
     async fn finish(&self, unfinished: Unfinished, rows: &mut RowWriter<'_>) -> Result<()> {
