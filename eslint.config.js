@@ -10,6 +10,10 @@ export default defineConfig(
   // These hold functions that run in a page.
   { files: ['tests/**/*.js'], languageOptions: { globals: globals.browser } },
   {
+    files: ['tests/**/*.jsx'],
+    languageOptions: { globals: globals.browser, parserOptions: { ecmaFeatures: { jsx: true } } },
+  },
+  {
     files: ['**/*.{ts,tsx}'],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },

@@ -1,15 +1,9 @@
 'use client';
 // React hooks. Whatever they start is started in an effect, so they are safe under StrictMode and on a server.
 import { type DependencyList, useEffect, useMemo, useState, useSyncExternalStore } from 'react';
+import type { Live } from './query/live.js';
 import type { Sync } from './sync/live.js';
 import type { SyncStatus } from './sync/types.js';
-
-interface Live<T> {
-  subscribe(listener: (value: T | undefined) => void): () => void;
-  getSnapshot(): T | undefined;
-  readonly error: Error | undefined;
-  readonly loading: boolean;
-}
 
 /** Something that takes a moment to arrive, and may fail. */
 export interface Loaded<T> {

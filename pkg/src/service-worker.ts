@@ -1,7 +1,6 @@
 // Uploads pending writes after the app has closed, through Background Sync. One half runs in the page.
 import type { Database } from './database.js';
 import type { Sync } from './sync/live.js';
-import type { Peer } from './sync/peer.js';
 import type { SyncOptions } from './sync/types.js';
 
 const DEFAULT_TAG = 'settee';
@@ -26,10 +25,10 @@ type Syncable = Pick<Database, 'pending' | 'syncOnce' | 'close'>;
 
 /** The options of `handleBackgroundSync`. The rest are those of `syncOnce`. */
 export interface BackgroundSyncOptions<Db> extends SyncOptions, BackgroundSyncTag {
-  /** Opens the database as the page does. It is closed after each upload. */
+  /** Opens the page's database, for which no views are needed. It is closed after each upload. */
   open: () => Promise<Db>;
-  /** The server. A function is given the database, where the page may have left the address. */
-  url: string | URL | ((db: Db) => string | URL | Promise<string | URL>);
+  /** The server. A function is given the database, where the page may have left the address, and may give none. */
+  url: string | URL | ((db: Db) => string | URL | undefined | Promise<string | URL | undefined>);
 }
 
 /**
@@ -70,9 +69,9 @@ export function handleBackgroundSync<Db extends Syncable>({
   const upload = async () => {
     const db = await open();
     try {
-      const peer: Peer = typeof url === 'function' ? await url(db) : url;
+      const peer = typeof url === 'function' ? await url(db) : url;
       // A bare push would leave conflicts in plain documents that pulling first merges away.
-      if ((await db.pending(peer, options)) > 0) await db.syncOnce(peer, options);
+      if (peer && (await db.pending(peer, options)) > 0) await db.syncOnce(peer, options);
     } finally {
       await db.close();
     }

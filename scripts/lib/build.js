@@ -1,5 +1,14 @@
 // Builds the WASM engine and the package around it.
-import { chmodSync, cpSync, existsSync, mkdirSync, rmSync, statSync } from 'node:fs';
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { root, run, runPackage } from './process.js';
@@ -26,8 +35,34 @@ function buildEngine(profile) {
     else cpSync(bound, finished);
   }
   mkdirSync(generated, { recursive: true });
-  for (const name of ['engine.js', 'engine.d.ts']) cpSync(join(folder, 'bound', name), join(generated, name));
+  cpSync(join(folder, 'bound/engine.js'), join(generated, 'engine.js'));
+  // The declarations use `Symbol.dispose`, which an app's own TypeScript settings may leave out.
+  const types = readFileSync(join(folder, 'bound/engine.d.ts'), 'utf8');
+  writeFileSync(join(generated, 'engine.d.ts'), `/// <reference lib="esnext.disposable" />\n${types}`);
   return finished;
+}
+
+/**
+ * Bundles the entry points together. They share chunks, and so one engine and one set of classes, and a page with no
+ * bundler loads them in two round trips. The chunks lie beside the binary, which they find by their own URL.
+ */
+function bundleEntryPoints() {
+  const { bin, exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+  const targets = [bin, ...Object.values(exports)].flatMap((target) =>
+    typeof target === 'string' ? target : Object.values(target),
+  );
+  const sources = targets
+    .filter((target) => target.endsWith('.js'))
+    .map((target) => target.replace('dist', 'src').replace(/js$/, 'ts'))
+    .filter((source) => existsSync(join(root, source)));
+  const form = ['--bundle', '--splitting', '--format=esm', '--target=es2022', '--packages=external'];
+  runPackage('esbuild', [
+    ...sources,
+    ...form,
+    '--platform=neutral',
+    `--outdir=${dist}`,
+    '--log-level=warning',
+  ]);
 }
 
 /** `quick` skips the optimisers. */
@@ -37,7 +72,8 @@ export function build({ quick = false } = {}) {
   ensureWasmBindgen();
   const binary = buildEngine(quick ? 'quick' : 'release');
   rmSync(dist, { recursive: true, force: true });
-  runPackage('tsc', []);
+  runPackage('tsc', ['--emitDeclarationOnly']);
+  bundleEntryPoints();
   cpSync(generated, join(dist, 'generated'), { recursive: true });
   cpSync(binary, join(dist, 'settee.wasm'));
   chmodSync(join(dist, 'cli.js'), 0o755);
