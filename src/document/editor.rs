@@ -130,7 +130,7 @@ impl<'t> Editor<'t> {
                 .cloned()
                 .unwrap_or_else(|| Entry { id: document.id.clone(), ..Entry::default() });
             let seq = self.counters.seq + 1;
-            entry.tree.graft(&document.path, origin, seq);
+            let removed = entry.tree.graft(&document.path, origin, seq, self.revs_limit);
             let mut new_body = None;
             // A known revision keeps its body, whatever is sent again.
             if let Some(node) = entry.tree.get_mut(rev).filter(|node| !node.has_body) {
@@ -139,12 +139,8 @@ impl<'t> Editor<'t> {
                 new_body = Some((rev, &document.body));
                 document.body.hold_files(self.transaction, &document.contents).await?;
             }
-            let removed = entry.tree.stem(self.revs_limit);
             // Judged after stemming: history that it takes away again is no change.
             if self.entry(&document.id).is_some_and(|old| old.tree == entry.tree) {
-                if new_body.is_some() {
-                    document.body.release_files(self.transaction).await?;
-                }
                 return Ok(false);
             }
             self.save(entry, new_body, removed).await?;

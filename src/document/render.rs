@@ -68,7 +68,8 @@ impl<'a> Rendering<'a> {
         if extras.revs_info {
             out.raw("_revs_info", &json::array(entry.tree.ancestry(node).map(rev_info)));
         }
-        if (extras.conflicts || extras.deleted_conflicts) && entry.tree.nodes().len() > 1 {
+        // CouchDB lists no conflicts on a tombstone.
+        if (extras.conflicts || extras.deleted_conflicts) && !node.deleted && entry.tree.nodes().len() > 1 {
             let others: Vec<_> =
                 entry.tree.leaves().into_iter().filter(|leaf| leaf.rev != node.rev).collect();
             for (wanted, name, deleted) in [

@@ -105,8 +105,10 @@ impl RevTree {
     }
 
     /// Adds a revision and its ancestors, given newest first in consecutive generations, all without bodies.
-    pub fn graft(&mut self, path: &[Rev], origin: Origin, seq: u64) {
-        let Some(newest) = path.first() else { return };
+    /// Then keeps the last `limit` revisions of each branch, and returns the rest.
+    pub fn graft(&mut self, path: &[Rev], origin: Origin, seq: u64, limit: usize) -> Vec<RevNode> {
+        let Some(newest) = path.first() else { return Vec::new() };
+        let mut former_leaves = self.leaf_indexes();
         let mut known = vec![None; path.len()];
         for (index, node) in self.nodes.iter().enumerate() {
             let step = newest
@@ -117,7 +119,7 @@ impl RevTree {
                 known[step] = Some(index);
             }
         }
-        let mut parent = None;
+        let (mut parent, mut has_met_tree, mut joined_at) = (None, false, u64::MAX);
         for (rev, known) in path.iter().zip(known).rev() {
             let index = known.unwrap_or_else(|| {
                 self.nodes.push(RevNode {
@@ -132,19 +134,24 @@ impl RevTree {
                 });
                 self.nodes.len() - 1
             });
-            // A longer history joins what were two roots.
+            // A longer history joins what were two trees.
+            if self.nodes[index].parent.is_none() && has_met_tree {
+                joined_at = joined_at.min(rev.generation);
+            }
             self.nodes[index].parent = self.nodes[index].parent.or(parent);
-            parent = Some(index);
+            (parent, has_met_tree) = (Some(index), has_met_tree || known.is_some());
         }
+        // For this one write, CouchDB still counts the leaves of the trees that were joined on.
+        former_leaves.retain(|&leaf| self.nodes[leaf].rev.generation >= joined_at);
+        self.stem(limit, former_leaves)
     }
 
-    /// Keeps the last `limit` revisions of each branch, and returns the rest.
-    pub fn stem(&mut self, limit: usize) -> Vec<RevNode> {
+    fn stem(&mut self, limit: usize, extra_leaves: Vec<usize>) -> Vec<RevNode> {
         if self.nodes.len() <= limit {
             return Vec::new();
         }
         let mut distances = vec![usize::MAX; self.nodes.len()];
-        for leaf in self.leaf_indexes() {
+        for leaf in self.leaf_indexes().into_iter().chain(extra_leaves) {
             let ancestry = std::iter::successors(Some(leaf), |&index| self.nodes[index].parent);
             for (distance, index) in ancestry.take(limit).enumerate() {
                 if distances[index] <= distance {

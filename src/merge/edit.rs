@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::author::{self, Splice, storable};
+use super::author::{self, Rule, Splice, storable};
 use super::fold::{History, Reader, State};
 use super::format::{
     ATTACHMENTS, Action, Change, ERASE_RECORD, ItemId, Kind, Name, Op, Payload, RecordKey, Segment,
@@ -31,6 +31,8 @@ pub enum EditKind {
     /// Creates the item unless it ever existed, by a change that is the same on every device.
     Seed(Json),
     Save(Json),
+    /// Gives the item a new shape, by a change that is the same on every device, and that any real edit beats.
+    Upgrade(Json),
     Remove,
     Splice(Splice),
     Cancel(Name),
@@ -67,6 +69,7 @@ impl Edit {
             "create" => EditKind::Create(fields(value)?),
             "seed" => EditKind::Seed(Json::parse(&fields(value)?.to_sorted_text())?),
             "save" => EditKind::Save(fields(value)?),
+            "upgrade" => EditKind::Upgrade(Json::parse(&fields(value)?.to_sorted_text())?),
             "remove" => EditKind::Remove,
             "splice" => EditKind::Splice(Splice {
                 path: options
@@ -125,6 +128,13 @@ fn fields(value: Option<Json>) -> Result<Json> {
     Ok(Json::Object(members))
 }
 
+/// Rules under which a diff draws no random ids, and has no steps that would add up if two devices made it.
+fn plain_values(value: &Json) -> Rule {
+    value.as_object().map_or(Rule::Value, |members| {
+        Rule::Members(members.iter().map(|(name, member)| (name.clone(), plain_values(member))).collect())
+    })
+}
+
 impl Items {
     /// Applies all the edits, or fails. Writes `{ change, item }` for each; either may be null.
     pub async fn edit(
@@ -161,7 +171,7 @@ impl Items {
     async fn apply(&self, snapshot: &Snapshot, item: &mut Item, edit: &Edit) -> Result<Option<Name>> {
         match edit.kind {
             EditKind::Erase => return Ok(self.erase(item)),
-            EditKind::Seed(_) if item.summary.erased || !item.merged.history.is_empty() => return Ok(None),
+            EditKind::Seed(_) if !item.records.is_empty() => return Ok(None),
             _ if item.summary.erased => {
                 return Err(edit.failure(ErrorKind::Erased, "was erased, and its id cannot be used again"));
             }
@@ -186,6 +196,14 @@ impl Items {
                     &ops.iter().map(Op::to_json).collect::<String>(),
                 ]);
                 (RecordKey::derived(&id), Change::new(id, parents, 0, None, ops))
+            }
+            EditKind::Upgrade(value) => {
+                let id =
+                    hashed_id(&["upgrade", &edit.item.record_id(""), &parents.join(" "), &value.to_text()]);
+                if item.merged.history.index_of(&id).is_some() {
+                    return Ok(Some(id));
+                }
+                (RecordKey::new(self.host.random()), Change::new(id, parents, 0, None, ops))
             }
             _ => (
                 RecordKey::new(self.host.random()),
@@ -234,6 +252,9 @@ impl Items {
             (EditKind::Append { value, .. }, _) => on_root(Action::Event(value.clone())),
             _ if !exists => return Err(edit.failure(ErrorKind::NotFound, "does not exist")),
             (EditKind::Save(value), _) => diff(value)?,
+            (EditKind::Upgrade(value), _) => {
+                author::diff(host, history, state, value, &plain_values(value).for_item())?
+            }
             (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase, _) => on_root(Action::Del),
             (EditKind::Splice(splice), _) => author::splice(host, history, state, splice)?,
             (EditKind::Attach { name, content_type, content }, _) => {

@@ -165,17 +165,20 @@ impl Author<'_> {
             .filter(|&element| sequence.is_cut(element))
             .filter_map(|element| Some((element, cut_by(element)?)));
         let lost: Vec<(Element, usize)> = lost.collect();
+        let mut restored_before: Set<usize> = Set::default();
         let adjacent = |left: Element, right| {
             sequence.elements_after(Some(left)).find(|&next| is_wanted(next)) == Some(right)
         };
         for stretch in lost.chunk_by(|left, right| {
             left.1 == right.1 && continues(sequence, left.0, right.0) && adjacent(left.0, right.0)
         }) {
-            let (first, op) = stretch[0];
+            let ((first, op), (last, _)) = (stretch[0], stretch[stretch.len() - 1]);
             let run = cancelled.derived_id(op, first.offset);
-            if sequence.element(&run, 0).is_none() {
+            if sequence.element(&run, 0).is_some() {
+                restored_before.insert(op);
+            } else if !restored_before.contains(&op) {
                 let text = stretch.iter().map(|&(element, _)| sequence.letter(element)).collect();
-                self.emit(Action::Insert { run, anchor: sequence.anchor_after(Some(first)), text });
+                self.emit(Action::Insert { run, anchor: sequence.anchor_after(Some(last)), text });
             }
         }
     }

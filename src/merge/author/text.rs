@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::align::hunks;
+use super::align::{hunks, unchanged};
 use super::diff::Author;
 use crate::merge::fold::{Element, Node, Sequence};
 use crate::merge::format::{Action, random_id};
@@ -88,17 +88,28 @@ type Replacement = (Range<usize>, Range<usize>);
 /// Compares by words, then narrows each difference to letters. A diff by letters would keep chance matches
 /// inside a rewritten sentence, and a concurrent edit would then land among them.
 fn replacements(old: &str, new: &str) -> Vec<Replacement> {
-    let whole = narrow(old, new, (0..old.len(), 0..new.len()));
-    if whole.0.is_empty() || whole.1.is_empty() {
-        return vec![whole];
+    let (removed, inserted) = narrow(old, new, (0..old.len(), 0..new.len()));
+    // Widened to whole words, or deleting "two " from "two three" would delete "wo t".
+    let before = removed.start - old[..removed.start].trim_end_matches(is_in_word).len();
+    let after = old.len() - removed.end - old[removed.end..].trim_start_matches(is_in_word).len();
+    let [removed, inserted] = [removed, inserted].map(|range| range.start - before..range.end + after);
+    let (old_words, new_words) = (words(old, removed.clone()), words(new, inserted.clone()));
+    let [old_texts, new_texts] = [(old, &old_words), (new, &new_words)]
+        .map(|(text, words)| words.iter().map(|word| &text[word.clone()]).collect::<Vec<_>>());
+
+    let mut gaps = Vec::new();
+    let (mut old_start, mut new_start) = (removed.start, inserted.start);
+    for (source, word) in
+        unchanged(&hunks(&old_texts, &new_texts), new_words.len()).into_iter().zip(&new_words)
+    {
+        if let Some(source) = source.map(|source| &old_words[source]) {
+            gaps.push(narrow(old, new, (old_start..source.start, new_start..word.start)));
+            (old_start, new_start) = (source.end, word.end);
+        }
     }
-    let (old_words, old_starts) = words(old, whole.0);
-    let (new_words, new_starts) = words(new, whole.1);
-    let bytes = |starts: &[usize], words: Range<usize>| starts[words.start]..starts[words.end];
-    let differences = hunks(&old_words, &new_words).into_iter();
-    differences
-        .map(|hunk| narrow(old, new, (bytes(&old_starts, hunk.old), bytes(&new_starts, hunk.new))))
-        .collect()
+    gaps.push(narrow(old, new, (old_start..removed.end, new_start..inserted.end)));
+    gaps.retain(|(removed, inserted)| !removed.is_empty() || !inserted.is_empty());
+    gaps
 }
 
 /// Leaves out the letters that both ranges start or end with.
@@ -112,18 +123,23 @@ fn narrow(old: &str, new: &str, (mut removed, mut inserted): Replacement) -> Rep
     (removed.start..removed.end - suffix, inserted.start..inserted.end - suffix)
 }
 
-/// The words in a range and where each starts, with the end last. Scripts from U+0E00 on mostly have no
-/// spaces, so there each letter is a word.
-fn words(text: &str, range: Range<usize>) -> (Vec<&str>, Vec<usize>) {
-    let joins = |letter: char| letter.is_ascii_alphanumeric() || ('\u{c0}'..'\u{e00}').contains(&letter);
-    let mut starts = Vec::new();
-    let mut in_word = false;
-    for (start, letter) in text[range.clone()].char_indices() {
-        if !(in_word && joins(letter)) {
-            starts.push(range.start + start);
+/// Scripts from U+0E00 on mostly have no spaces, so there each letter is a word.
+fn is_in_word(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || ('\u{c0}'..'\u{e00}').contains(&letter)
+}
+
+/// The words and marks in a range. Spaces are left out, since any two texts have those in common.
+fn words(text: &str, range: Range<usize>) -> Vec<Range<usize>> {
+    let mut words: Vec<Range<usize>> = Vec::new();
+    let mut was_in_word = false;
+    for (offset, letter) in text[range.clone()].char_indices() {
+        let (start, continues) = (range.start + offset, was_in_word && is_in_word(letter));
+        match words.last_mut().filter(|_| continues) {
+            Some(word) => word.end = start + letter.len_utf8(),
+            None if letter == ' ' => {}
+            None => words.push(start..start + letter.len_utf8()),
         }
-        in_word = joins(letter);
+        was_in_word = is_in_word(letter);
     }
-    starts.push(range.end);
-    (starts.windows(2).map(|word| &text[word[0]..word[1]]).collect(), starts)
+    words
 }

@@ -83,6 +83,7 @@ impl Item {
     fn is_packable(&self, record: &Record) -> bool {
         record.ready
             && !record.spare
+            && self.trouble(record).is_none()
             && record.refusals().next().is_none()
             && !self.merged.copies_clash
             && !self.summary.erased

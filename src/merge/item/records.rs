@@ -105,7 +105,7 @@ impl Item {
         self.add(key, Record { ready: true, ..Record::new(body, Payload::Changes(vec![change])) });
         self.summary.settled_at = Some(Vec::new());
         (self.unsaved.news, self.unsaved.value) = (true, true);
-        // A record may have been waiting for this very change, if it is a seed.
+        // A record may have been waiting for this very change, if its id is derived.
         if self.summary.incomplete {
             self.update();
         }

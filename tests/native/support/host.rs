@@ -63,6 +63,10 @@ impl World {
         Rc::new(TestHost { world: self.clone(), skew })
     }
 
+    pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        self.host(0).spawn(Box::pin(task));
+    }
+
     pub fn below(&self, limit: usize) -> usize {
         self.random.borrow_mut().usize(..limit)
     }

@@ -1,7 +1,10 @@
-//! A seeded host with a virtual clock, and a backend that fails on demand.
+//! What the native tests share: a seeded host, a failing disk, random edits and a reference fold.
 
+pub mod device;
+pub mod edits;
 mod faulty;
 mod host;
+pub mod slow_fold;
 
 pub use faulty::FaultyBackend;
 pub use host::World;

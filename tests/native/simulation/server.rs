@@ -1,0 +1,253 @@
+//! A model of CouchDB behind a bad network. It checks, after each write, that it has lost no change.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+use settee::document::{self, ChangesQuery, GetOptions};
+use settee::error::{ErrorKind, Result};
+use settee::host::LocalFuture;
+use settee::json::Json;
+use settee::merge::format::RecordId;
+use settee::replicate::{Login, Method, Remote, Request, Response, Transport};
+use settee::store::MemoryBackend;
+use tokio::sync::Mutex;
+
+use crate::support::World;
+use crate::support::device::{Device, options};
+use crate::support::slow_fold::{id_of, ready_changes};
+
+#[derive(Clone, Default)]
+pub struct Contents {
+    /// By item, then by `_id`.
+    pub live_records: BTreeMap<String, BTreeMap<String, Value>>,
+    deleted: BTreeSet<String>,
+    /// Every change that it has ever taken, by item and id.
+    pub accepted: BTreeMap<String, BTreeMap<String, Value>>,
+    pub erased: BTreeSet<String>,
+}
+
+pub struct Server {
+    pub name: String,
+    pub contents: RefCell<Contents>,
+    /// The chance, in percent, that a request or its reply is lost.
+    pub loss: Cell<usize>,
+    pub is_cut_off: Cell<bool>,
+    /// Refuses every record that holds changes.
+    pub is_strict: Cell<bool>,
+    pub most_changes_in_a_record: Cell<usize>,
+    /// Off while it is being repaired from damage that the test did.
+    pub must_be_whole: Cell<bool>,
+    /// One request at a time.
+    device: Mutex<Device>,
+    world: World,
+}
+
+impl Server {
+    pub async fn start(world: &World, name: &str) -> Rc<Self> {
+        let (contents, loss, is_cut_off, is_strict) = Default::default();
+        let device = Mutex::new(Device::new(world, &json!({ "server": true })).await);
+        let (most_changes_in_a_record, must_be_whole) = (Cell::new(usize::MAX), Cell::new(true));
+        Rc::new(Self {
+            name: name.to_owned(),
+            contents,
+            loss,
+            is_cut_off,
+            is_strict,
+            most_changes_in_a_record,
+            must_be_whole,
+            device,
+            world: world.clone(),
+        })
+    }
+
+    pub async fn back_up(&self) -> (MemoryBackend, Contents) {
+        (self.device.lock().await.disk.rows.duplicate(), self.contents.borrow().clone())
+    }
+
+    pub async fn restore(&self, (rows, contents): (MemoryBackend, Contents)) {
+        *self.device.lock().await = Device::open(&self.world, &rows, &json!({ "server": true }), 0).await;
+        self.contents.replace(contents);
+    }
+
+    /// Every leaf of every document.
+    pub async fn leaves(&self) -> Vec<Value> {
+        leaves(&*self.device.lock().await).await
+    }
+
+    /// Writes past the validator, as an admin or another server does.
+    pub async fn import(&self, documents: &[Value]) {
+        self.store(&*self.device.lock().await, documents).await;
+    }
+
+    async fn store(&self, device: &Device, documents: &[Value]) {
+        device.write(&json!(documents), false).await.unwrap();
+        let contents = &mut *self.contents.borrow_mut();
+        let mut touched = BTreeSet::new();
+        for document in documents {
+            let id = document["_id"].as_str().unwrap();
+            let Some(item) = RecordId::parse(id).map(|record| record.item.id) else { continue };
+            let records = contents.live_records.entry(item.clone()).or_default();
+            if document["_deleted"] == true {
+                contents.deleted.insert(id.to_owned());
+                records.remove(id);
+            } else if !contents.deleted.contains(id) {
+                records.insert(id.to_owned(), document.clone());
+                contents.erased.extend((document["erase"] == true).then(|| item.clone()));
+                for change in document["changes"].as_array().into_iter().flatten() {
+                    contents
+                        .accepted
+                        .entry(item.clone())
+                        .or_default()
+                        .entry(id_of(change).to_owned())
+                        .or_insert(change.clone());
+                }
+            }
+            touched.insert(item);
+        }
+        for item in touched.iter().filter(|item| self.must_be_whole.get() && !contents.erased.contains(*item))
+        {
+            let ready = ready_changes(&contents.live_records[item].values().collect::<Vec<_>>());
+            let accepted = contents.accepted.get(item).map_or(0, BTreeMap::len);
+            assert_eq!(
+                ready.len(),
+                accepted,
+                "invariant 3: a change that {} accepted is not ready there",
+                self.name
+            );
+        }
+    }
+
+    async fn bulk_docs(&self, device: &Device, documents: &[Value]) -> (u16, Value) {
+        let changes = |document: &Value| document["changes"].as_array().cloned().unwrap_or_default();
+        if let Some(large) =
+            documents.iter().find(|document| changes(document).len() > self.most_changes_in_a_record.get())
+        {
+            return (413, json!({ "error": "document_too_large", "reason": large["_id"] }));
+        }
+        let is_forbidden = |document: &Value| {
+            changes(document).iter().any(|change| self.is_strict.get() || change["meta"] == "forbidden")
+        };
+        let (refused, taken): (Vec<Value>, Vec<Value>) = documents.iter().cloned().partition(is_forbidden);
+        self.store(device, &taken).await;
+        let row = |document: &Value| json!({ "id": document["_id"], "rev": document["_rev"], "error": "forbidden", "reason": "no" });
+        (if self.world.percent(5) { 202 } else { 201 }, refused.iter().rev().map(row).collect())
+    }
+
+    async fn answer(&self, request: &Request) -> (u16, Value) {
+        let device = &*self.device.lock().await;
+        let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+        let parameter = |name: &str| {
+            query
+                .split('&')
+                .find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')?.parse::<usize>().ok())
+        };
+        let mut body: Value =
+            request.body.as_deref().map_or(Value::Null, |body| serde_json::from_str(body).unwrap());
+        let reply = match (request.method, path) {
+            (_, "_bulk_docs") => return self.bulk_docs(device, body["docs"].as_array().unwrap()).await,
+            (_, "_changes") => {
+                let (last_seq, mut rows) = changes(
+                    device,
+                    &json!({ "since": parameter("since"), "limit": parameter("limit"), "style": "all_docs" }),
+                )
+                .await;
+                // Shards interleave, so the order of the feed is not the order of writing.
+                self.world.random.borrow_mut().shuffle(&mut rows);
+                json!({ "results": rows, "last_seq": last_seq })
+            }
+            (_, "_bulk_get") => json!({ "results": bulk_get(device, &body["docs"]).await }),
+            (_, "_revs_diff") => {
+                let offer = Json::parse(&body.to_string()).unwrap();
+                serde_json::from_str(
+                    &device
+                        .rows(async |snapshot, _| document::revs_diff(snapshot, &offer).await)
+                        .await
+                        .unwrap()
+                        .0,
+                )
+                .unwrap()
+            }
+            (_, "_all_docs") => {
+                let query = document::AllDocsQuery::parse(&options(&body)).unwrap();
+                json!({ "rows": device.rows(async |snapshot, rows| document::all_docs(snapshot, &query, rows).await).await.unwrap().1 })
+            }
+            (Method::Put, id) => {
+                body["_id"] = id.into();
+                device.write(&json!([body]), false).await.map(|()| json!({ "ok": true })).unwrap()
+            }
+            (_, id) => match device
+                .rows(async |snapshot, _| document::get(snapshot, id, &GetOptions::default()).await)
+                .await
+            {
+                Ok((text, _)) => serde_json::from_str(&text).unwrap(),
+                Err(_) => return (404, json!({ "error": "not_found", "reason": "missing" })),
+            },
+        };
+        (200, reply)
+    }
+}
+
+async fn changes(device: &Device, query: &Value) -> (Value, Vec<Value>) {
+    let query = ChangesQuery::parse(&options(query)).unwrap();
+    let (reply, rows) =
+        device.rows(async |snapshot, rows| document::changes(snapshot, &query, rows).await).await.unwrap();
+    (serde_json::from_str::<Value>(&reply).unwrap()["last_seq"].clone(), rows)
+}
+
+async fn bulk_get(device: &Device, wanted: &Value) -> Vec<Value> {
+    let request = options(&json!({ "docs": wanted, "revs": true, "latest": true }));
+    device.rows(async |snapshot, rows| document::bulk_get(snapshot, &request, rows).await).await.unwrap().1
+}
+
+/// Every leaf of every plain document, or on a server of every document.
+pub async fn leaves(device: &Device) -> Vec<Value> {
+    let ids: Value =
+        changes(device, &json!({})).await.1.iter().map(|row| json!({ "id": row["id"] })).collect();
+    let results = bulk_get(device, &ids).await;
+    results
+        .iter()
+        .flat_map(|result| result["docs"].as_array().unwrap())
+        .filter_map(|found| found.get("ok").cloned())
+        .collect()
+}
+
+/// The way to a server.
+#[derive(Clone)]
+pub struct Line(pub Rc<Server>);
+
+impl Remote for Line {
+    fn connect(&self, _: Login) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
+        Box::pin(async { Ok(Rc::new(self.clone()) as Rc<dyn Transport>) })
+    }
+}
+
+impl Transport for Line {
+    fn address(&self) -> &str {
+        &self.0.name
+    }
+
+    fn send(&self, request: Request) -> LocalFuture<'_, Result<Response>> {
+        let server = self.0.clone();
+        let (sender, reply) = tokio::sync::oneshot::channel();
+        // The server carries on even if the client gives up.
+        self.0.world.spawn(async move {
+            let is_lost = async || {
+                server
+                    .world
+                    .sleep(if server.world.percent(3) { 300 } else { server.world.below(20) as u32 })
+                    .await;
+                server.is_cut_off.get() || server.world.percent(server.loss.get())
+            };
+            if is_lost().await {
+                return;
+            }
+            let (status, body) = server.answer(&request).await;
+            if !is_lost().await {
+                let _ = sender.send(Response { status, body: body.to_string().into(), retry_after: None });
+            }
+        });
+        Box::pin(async { reply.await.map_err(|_| ErrorKind::Unreachable.because("lost")) })
+    }
+}

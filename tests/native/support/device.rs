@@ -1,0 +1,124 @@
+//! A database on a simulated disk, driven by JSON as the package drives it.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use serde_json::{Value, json};
+use settee::database::{Database, Settings};
+use settee::error::{ErrorKind, Result};
+use settee::json::{Options, RowWriter};
+use settee::merge::Edit;
+use settee::merge::format::{ItemId, Name};
+use settee::store::{Durability, MemoryBackend, Snapshot, Store, Tuning};
+
+use super::{FaultyBackend, World};
+
+pub const COLLECTION: &str = "notes";
+
+/// Small enough that folds and merges happen all the time, and large enough to be quick.
+const TUNING: Tuning = Tuning {
+    page_bytes: 2048,
+    inline_bytes: 1024,
+    log_rows: 24,
+    log_bytes: 16_384,
+    merge_bytes: 16_384,
+    cache_bytes: 1 << 20,
+};
+
+#[derive(Clone)]
+pub struct Device {
+    pub database: Rc<Database>,
+    pub disk: Rc<FaultyBackend>,
+}
+
+pub fn options(value: &Value) -> Options {
+    Options::parse(&value.to_string(), ErrorKind::BadRequest).unwrap()
+}
+
+pub fn item_id(id: &str) -> ItemId {
+    ItemId::new("", COLLECTION, id).unwrap()
+}
+
+/// The rows that `write` writes, with what it returns.
+pub async fn collect<T>(write: impl AsyncFnOnce(&mut RowWriter) -> Result<T>) -> Result<(T, Vec<Value>)> {
+    let rows = RefCell::new(Vec::new());
+    let sink = |piece: &str| rows.borrow_mut().extend(serde_json::from_str::<Vec<Value>>(piece).unwrap());
+    let mut writer = RowWriter::new(&sink);
+    let result = write(&mut writer).await?;
+    writer.flush();
+    Ok((result, rows.take()))
+}
+
+impl Device {
+    pub async fn open(world: &World, rows: &MemoryBackend, settings: &Value, skew: i64) -> Self {
+        let disk = FaultyBackend::new(world, rows);
+        let store = Store::open(disk.clone(), world.host(skew), Rc::new(<[u8]>::cmp), TUNING).await.unwrap();
+        Self { database: Database::new(store, Settings::parse(&options(settings)).unwrap()), disk }
+    }
+
+    pub async fn new(world: &World, settings: &Value) -> Self {
+        Self::open(world, &MemoryBackend::default(), settings, 0).await
+    }
+
+    pub async fn rows<T>(
+        &self,
+        read: impl AsyncFn(&Snapshot, &mut RowWriter) -> Result<T>,
+    ) -> Result<(T, Vec<Value>)> {
+        self.database
+            .store
+            .read(async |snapshot| collect(async |rows| read(snapshot, rows).await).await)
+            .await
+    }
+
+    /// Writes documents, and fails if any of them does.
+    pub async fn write(&self, documents: &Value, new_edits: bool) -> Result<()> {
+        let mut batch = self.database.parse_documents(&documents.to_string(), Vec::new(), new_edits)?;
+        batch.all_or_nothing = true;
+        let write = self.database.store.write(Durability::Strict, async |transaction| {
+            self.database.apply(transaction, &batch, &mut RowWriter::new(&|_| {})).await.map(drop)
+        });
+        write.await
+    }
+
+    /// Returns the id of the change, if the edit made one.
+    pub async fn edit(&self, id: &str, mut edit: Value) -> Result<Option<String>> {
+        (edit["collection"], edit["id"]) = (json!(COLLECTION), json!(id));
+        let edits = [Edit::parse(&edit.to_string(), None, &String::new)?];
+        let write = self.database.store.write(Durability::Strict, async |transaction| {
+            collect(async |rows| self.database.items.edit(transaction, &edits, rows).await).await
+        });
+        Ok(write.await?.1[0]["change"].as_str().map(str::to_owned))
+    }
+
+    /// Null if it is absent.
+    pub async fn item_in(&self, snapshot: &Snapshot, id: &str, version: Option<&[Name]>) -> Result<Value> {
+        let text = self.database.items.get(snapshot, &item_id(id), version).await?;
+        Ok(text.map_or(Value::Null, |text| serde_json::from_str(&text).unwrap()))
+    }
+
+    pub async fn item(&self, id: &str, version: Option<&[Name]>) -> Result<Value> {
+        self.database.store.read(async |snapshot| self.item_in(snapshot, id, version).await).await
+    }
+
+    pub async fn view_in(&self, snapshot: &Snapshot, id: &str) -> Result<View> {
+        let (items, item) = (&self.database.items, item_id(id));
+        Ok(View {
+            item: self.item_in(snapshot, id, None).await?,
+            history: collect(async |rows| items.history(snapshot, &item, 0, rows).await).await?.1,
+            conflicts: collect(async |rows| items.conflicts(snapshot, &item, rows).await).await?.1,
+        })
+    }
+
+    pub async fn view(&self, id: &str) -> Result<View> {
+        self.database.store.read(async |snapshot| self.view_in(snapshot, id).await).await
+    }
+}
+
+/// All that a user can see of an item, as of one commit.
+#[derive(Debug)]
+pub struct View {
+    /// From the cache.
+    pub item: Value,
+    pub history: Vec<Value>,
+    pub conflicts: Vec<Value>,
+}
