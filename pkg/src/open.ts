@@ -10,7 +10,7 @@ import { compileRegex } from './query/regex.js';
 
 export type FindWasm = () => WasmSource | Promise<WasmSource>;
 
-/** With `server`, change records are held as plain documents, as CouchDB holds them. */
+/** @internal With `server`, change records are held as plain documents, as CouchDB holds them. */
 export async function connect(
   findWasm: FindWasm,
   name: string,

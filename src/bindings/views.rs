@@ -81,6 +81,11 @@ impl QueryTools {
     }
 }
 
+thread_local! {
+    /// For the calls that concern no database. It is kept because making the platform's collator is slow.
+    static COLLATOR: Collator = Collator::new(Rc::new(JsHost::default()));
+}
+
 /// Whether a document passes a selector, as in a filtered changes feed.
 #[wasm_bindgen(js_name = matchesSelector)]
 pub fn matches_selector(
@@ -88,8 +93,14 @@ pub fn matches_selector(
     document: &str,
     #[wasm_bindgen(unchecked_param_type = "CompileRegex")] compile: Function,
 ) -> Result<bool> {
-    let tools = QueryTools::new(Collator::new(Rc::new(JsHost::default())), compile);
+    let tools = QueryTools::new(COLLATOR.with(Collator::clone), compile);
     Ok(tools.selector(&Json::parse(selector)?)?.matches(document))
+}
+
+/// The order of two view keys, given as JSON: -1, 0 or 1.
+#[wasm_bindgen(js_name = compareKeys)]
+pub fn compare_keys(left: &str, right: &str) -> i8 {
+    COLLATOR.with(|collator| collator.compare_json(left, right) as i8)
 }
 
 /// The reply to a query whose index must catch up first.

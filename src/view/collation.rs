@@ -65,6 +65,11 @@ impl Collator {
         Rc::new(move |left, right| collator.compare(left, right).then_with(|| left.cmp(right)))
     }
 
+    /// The order of two view keys, given as JSON.
+    pub fn compare_json(&self, left: &str, right: &str) -> Ordering {
+        self.compare(&key::encode(left), &key::encode(right))
+    }
+
     pub(super) fn compare(&self, left: &[u8], right: &[u8]) -> Ordering {
         let (mut left, mut right) = (Tokens(left), Tokens(right));
         loop {

@@ -49,6 +49,8 @@ pub struct Index {
     pub(super) parent: Option<(Box<Index>, usize)>,
     /// Those of a Mango index. A view has none.
     pub(super) fields: Vec<Path>,
+    /// Whether it maps each item's changes, in place of its value.
+    pub(super) maps_events: bool,
     pub(super) reduce: Reduce,
     pub(super) functions: Box<dyn Functions>,
     pub(super) collator: Collator,
@@ -76,6 +78,7 @@ impl Index {
             source: Source::new(options.string("collection")?),
             parent: parent.map(|parent| (Box::new(parent), level)),
             fields,
+            maps_events: options.flag("events")?,
             reduce: match options.string("reduce")? {
                 None => Reduce::None,
                 Some("_count") => Reduce::Count,

@@ -6,13 +6,15 @@ use xxhash_rust::xxh64::xxh64;
 use super::collation::compare_uncollated;
 use super::index::{Index, State};
 use super::node::Node;
-use super::source::Record;
+use super::source::{Record, Source};
 use super::{chain, key, mango, summary};
 use crate::codec::{Decoder, Encoder};
 use crate::collections::sort_by;
 use crate::document::{Counters, Extras};
 use crate::error::{ErrorKind, Result};
 use crate::json;
+use crate::merge::Items;
+use crate::merge::format::ItemId;
 use crate::store::{Durability, Store, Transaction};
 
 const INPUTS_PER_BATCH: usize = 256;
@@ -90,8 +92,12 @@ async fn step(index: &Index, transaction: &mut Transaction) -> Result<()> {
 async fn read_feed(index: &Index, state: &mut State, transaction: &Transaction) -> Result<Vec<Input>> {
     let extras = Extras { conflicts: true, ..Extras::default() };
     let mut inputs = Vec::new();
-    for record in index.source.changes(transaction, state.seq, INPUTS_PER_BATCH, extras).await? {
+    for mut record in index.source.changes(transaction, state.seq, INPUTS_PER_BATCH, extras).await? {
         state.seq = record.seq;
+        if let (true, Source::Items(collection)) = (index.maps_events, &index.source) {
+            let id = ItemId::new(&record.scope, collection, &record.id)?;
+            record.json = Some(Items::story(&index.collator.host, transaction, &id).await?);
+        }
         let owner = Encoder::with_capacity(record.scope.len() + record.id.len() + 1)
             .text(&record.scope)
             .raw(record.id.as_bytes())

@@ -33,7 +33,7 @@ function defineViews(collection: string | undefined, views: Fields): Index[] {
     const known = defined.get(name);
     if (known) return known;
     if (chain.includes(name)) throw badRequest(`The view "${name}" is chained to itself.`);
-    const { map, reduce, from, group_level, version } = checkObject(views[name], `view "${name}"`);
+    const { map, reduce, from, group_level, version, events } = checkObject(views[name], `view "${name}"`);
     let parent;
     if (from !== undefined) {
       if (typeof from === 'string' && Object.hasOwn(views, from)) parent = define(from, [...chain, name]);
@@ -56,6 +56,7 @@ function defineViews(collection: string | undefined, views: Fields): Index[] {
       map: sourceOf(map, 'map', name),
       reduce: reduce === undefined ? undefined : (builtIn ?? sourceOf(reduce, 'reduce', name)),
       version,
+      events: events === true || undefined,
     };
     const index = new Index(
       identity,

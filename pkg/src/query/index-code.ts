@@ -20,6 +20,8 @@ export interface Identity {
   map?: string;
   reduce?: string;
   version?: unknown;
+  /** Whether it maps each item's changes, in place of its value. */
+  events?: boolean;
 }
 
 /** As CouchDB stores what a function gives: null for what JSON lacks, and U+FFFD for a lone surrogate. */

@@ -39,11 +39,10 @@ export async function readPage<Value, Key, Doc, Options extends PageOptions>(
   if (!first) return result;
 
   // One document can emit one key several times, and only a count tells those rows apart.
-  const isTwin = ({ id, key }: Partial<ViewRow<unknown, unknown, unknown>>) =>
+  const isTwin = ({ id, key }: ViewRow<Value, Key, Doc>) =>
     id === first.id && JSON.stringify(key) === JSON.stringify(first.key);
-  let skip = result.rows.filter(isTwin).length;
-  if (skip === options.limit && isTwin({ id: options.startkey_docid, key: options.startkey }))
-    skip += options.skip ?? 0;
+  const skip = result.rows.filter(isTwin).length;
+  if (skip === options.limit) return { ...result, next: { ...options, skip: (options.skip ?? 0) + skip } };
   const { key, ...rest } = options;
   const next = {
     ...(key !== undefined && { endkey: key }),

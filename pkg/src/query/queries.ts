@@ -7,6 +7,7 @@ import { Catalog } from './catalog.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
 import { Indexer } from './indexer.js';
+import { refuseUndefined } from './matches.js';
 import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from './types.js';
 
 /** Whether to wait for the index, and whether to update it afterwards if not. */
@@ -17,6 +18,12 @@ function freshness({ update = true, stale }: QueryOptions): boolean | 'lazy' {
     "`update` must be true, false or 'lazy', and `stale` must be 'ok' or 'update_after'.",
     'query_parse_error',
   );
+}
+
+function encodeRequest(request: FindRequest): string {
+  const text = encode(checkObject(request, 'request'), 'request');
+  refuseUndefined(request.selector);
+  return text;
 }
 
 /** With no collection, a method concerns plain documents. */
@@ -55,7 +62,7 @@ export class Queries {
   }
 
   async find<Doc>(collection: string | undefined, request: FindRequest): Promise<FindResult<Doc>> {
-    const text = encode(checkObject(request, 'request'), 'request');
+    const text = encodeRequest(request);
     const indexes = this.#catalog.mangoIndexes(collection);
     let seq: number | undefined;
     for (;;) {
@@ -71,7 +78,7 @@ export class Queries {
   }
 
   async explain(collection: string | undefined, request: FindRequest): Promise<Explanation> {
-    const text = encode(checkObject(request, 'request'), 'request');
+    const text = encodeRequest(request);
     const indexes = this.#catalog.mangoIndexes(collection);
     return parseReply(
       await this.#connection.call((engine) => engine.find(collection, indexes, text, undefined, true)),
