@@ -54,12 +54,13 @@ export class CouchDB {
     server.folder = mkdtempSync(join(tmpdir(), 'settee-couchdb-'));
     server.url = `http://admin:admin@127.0.0.1:${server.port}`;
     server.env = env;
+    server.isClustered = node.length > 0;
     const quiet = ['-kernel error_logger silent', '-sasl sasl_error_logger false', '+Bd -noinput'];
     const noBusyWait = ['+sbwt none', '+sbwtdcpu none', '+sbwtdio none'];
     writeFileSync(join(server.folder, 'vm.args'), [...quiet, ...noBusyWait, ...node, ''].join('\n'));
     writeFileSync(
       join(server.folder, 'local.ini'),
-      settings(server.folder, server.port, node.length > 0) + ini,
+      settings(server.folder, server.port, server.isClustered) + ini,
     );
     await server.resume();
     return server;
@@ -80,7 +81,10 @@ export class CouchDB {
     child.once('exit', () => process.off('exit', killOnExit));
     this.#process = child;
     for (let tries = 0; tries < 600 && child.exitCode === null; tries++) {
-      const up = await fetch(`http://127.0.0.1:${this.port}/_up`).catch(() => undefined);
+      // A single node makes its system databases just after it starts to answer.
+      const path = this.isClustered ? '_up' : '_users';
+      const headers = { authorization: `Basic ${btoa('admin:admin')}` };
+      const up = await fetch(`http://127.0.0.1:${this.port}/${path}`, { headers }).catch(() => undefined);
       if (up?.ok) return;
       await setTimeout(100);
     }

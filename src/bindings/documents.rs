@@ -16,16 +16,19 @@ impl Engine {
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
     pub fn get(&self, id: String, query: Option<String>) -> Promise {
         self.run(async move |database| {
-            let query =
-                query.map_or(Ok(GetOptions::default()), |query| GetOptions::parse(&options(&query)?))?;
+            let query = query.map_or(Ok(GetOptions::default()), |query| {
+                GetOptions::parse(&options(&query)?, database.settings.revs_limit)
+            })?;
             Ok(database.store.read(async |snapshot| document::get(snapshot, &id, &query).await).await?.into())
         })
     }
 
     #[wasm_bindgen(js_name = bulkGet, unchecked_return_type = "Promise<string[]>")]
     pub fn bulk_get(&self, request: String) -> Promise {
-        self.read(async move |_, snapshot, rows| {
-            document::bulk_get(snapshot, &options(&request)?, rows).await.map(|()| String::new())
+        self.read(async move |database, snapshot, rows| {
+            document::bulk_get(snapshot, &options(&request)?, database.settings.revs_limit, rows)
+                .await
+                .map(|()| String::new())
         })
     }
 

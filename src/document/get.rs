@@ -27,13 +27,15 @@ enum OpenRevs {
 }
 
 impl GetOptions {
-    pub fn parse(options: &Options) -> Result<Self> {
+    pub fn parse(options: &Options, revs_limit: usize) -> Result<Self> {
         let open_revs = match options.get("open_revs") {
             Some(Json::String(all)) if all == "all" => Some(OpenRevs::All),
             _ => options.strings("open_revs")?.map(parse_revs).transpose()?.map(OpenRevs::These),
         };
+        let extras =
+            Extras { revs: if options.flag("revs")? { revs_limit } else { 0 }, ..Extras::parse(options)? };
         let rev = options.string("rev")?.map(Rev::parse).transpose()?;
-        Ok(Self { rev, open_revs, latest: options.flag("latest")?, extras: Extras::parse(options)? })
+        Ok(Self { rev, open_revs, latest: options.flag("latest")?, extras })
     }
 }
 
@@ -124,9 +126,14 @@ async fn revisions(
 }
 
 /// Writes one `{ id, docs }` for each `{ id, rev }` of the option `docs`.
-pub async fn bulk_get(snapshot: &Snapshot, request: &Options, rows: &mut RowWriter<'_>) -> Result<()> {
+pub async fn bulk_get(
+    snapshot: &Snapshot,
+    request: &Options,
+    revs_limit: usize,
+    rows: &mut RowWriter<'_>,
+) -> Result<()> {
     let wrong = || request.wrong("docs", "an array of `{ id, rev }`");
-    let options = GetOptions::parse(request)?;
+    let options = GetOptions::parse(request, revs_limit)?;
     for wanted in request.get("docs").and_then(Json::as_array).ok_or_else(wrong)?.chunks(IDS_PER_READ) {
         let ids: Vec<&str> =
             wanted.iter().map(|item| item.get("id")?.as_str()).collect::<Option<_>>().ok_or_else(wrong)?;

@@ -12,7 +12,8 @@ use crate::store::Snapshot;
 /// The members that a read may ask for beside the body.
 #[derive(Clone, Copy, Default)]
 pub struct Extras {
-    pub revs: bool,
+    /// How many revisions `_revisions` lists at most; 0 leaves it out.
+    pub revs: usize,
     pub revs_info: bool,
     pub conflicts: bool,
     pub deleted_conflicts: bool,
@@ -23,7 +24,7 @@ pub struct Extras {
 impl Extras {
     pub fn parse(options: &Options) -> Result<Self> {
         Ok(Self {
-            revs: options.flag("revs")?,
+            revs: 0,
             revs_info: options.flag("revs_info")?,
             conflicts: options.flag("conflicts")?,
             deleted_conflicts: options.flag("deleted_conflicts")?,
@@ -62,8 +63,11 @@ impl<'a> Rendering<'a> {
             out.flag("_deleted", true);
         }
         body.write(&mut out, contents)?;
-        if extras.revs {
-            out.raw("_revisions", &revisions_json(entry.tree.ancestry(node).map(|node| &node.rev)));
+        if extras.revs > 0 {
+            out.raw(
+                "_revisions",
+                &revisions_json(entry.tree.ancestry(node).take(extras.revs).map(|node| &node.rev)),
+            );
         }
         if extras.revs_info {
             out.raw("_revs_info", &json::array(entry.tree.ancestry(node).map(rev_info)));

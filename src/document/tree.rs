@@ -108,7 +108,7 @@ impl RevTree {
     /// Then keeps the last `limit` revisions of each branch, and returns the rest.
     pub fn graft(&mut self, path: &[Rev], origin: Origin, seq: u64, limit: usize) -> Vec<RevNode> {
         let Some(newest) = path.first() else { return Vec::new() };
-        let mut former_leaves = self.leaf_indexes();
+        let former_leaves = self.leaf_indexes();
         let mut known = vec![None; path.len()];
         for (index, node) in self.nodes.iter().enumerate() {
             let step = newest
@@ -119,7 +119,7 @@ impl RevTree {
                 known[step] = Some(index);
             }
         }
-        let (mut parent, mut has_met_tree, mut joined_at) = (None, false, u64::MAX);
+        let (mut parent, mut has_met_tree, mut joined_roots) = (None, false, Vec::new());
         for (rev, known) in path.iter().zip(known).rev() {
             let index = known.unwrap_or_else(|| {
                 self.nodes.push(RevNode {
@@ -136,35 +136,54 @@ impl RevTree {
             });
             // A longer history joins what were two trees.
             if self.nodes[index].parent.is_none() && has_met_tree {
-                joined_at = joined_at.min(rev.generation);
+                joined_roots.push(index);
             }
             self.nodes[index].parent = self.nodes[index].parent.or(parent);
             (parent, has_met_tree) = (Some(index), has_met_tree || known.is_some());
         }
-        // For this one write, CouchDB still counts the leaves of the trees that were joined on.
-        former_leaves.retain(|&leaf| self.nodes[leaf].rev.generation >= joined_at);
-        self.stem(limit, former_leaves)
-    }
-
-    fn stem(&mut self, limit: usize, extra_leaves: Vec<usize>) -> Vec<RevNode> {
         if self.nodes.len() <= limit {
             return Vec::new();
         }
+        let mut starts = self.leaf_indexes();
+        // For this one write, CouchDB stems joined trees apart, each with the leaves that it had.
+        if let Some(&first) = joined_roots.first() {
+            starts.extend(
+                former_leaves
+                    .into_iter()
+                    .filter(|&leaf| self.nodes[leaf].rev.generation >= self.nodes[first].rev.generation),
+            );
+        }
+        let grafted = parent.filter(|_| !joined_roots.is_empty());
+        self.stem(limit, &starts, &joined_roots, grafted)
+    }
+
+    /// Keeps `limit` revisions from each start, as far as a `stop`, and as many from `grafted`, past any stop.
+    fn stem(
+        &mut self,
+        limit: usize,
+        starts: &[usize],
+        stops: &[usize],
+        grafted: Option<usize>,
+    ) -> Vec<RevNode> {
         let mut distances = vec![usize::MAX; self.nodes.len()];
-        for leaf in self.leaf_indexes().into_iter().chain(extra_leaves) {
-            let ancestry = std::iter::successors(Some(leaf), |&index| self.nodes[index].parent);
+        let mut keeps_parent = vec![false; self.nodes.len()];
+        for (start, stops) in
+            starts.iter().map(|&start| (start, stops)).chain(grafted.map(|start| (start, &[][..])))
+        {
+            let ancestry = std::iter::successors(Some(start), |index| {
+                self.nodes[*index].parent.filter(|_| !stops.contains(index))
+            });
             for (distance, index) in ancestry.take(limit).enumerate() {
-                if distances[index] <= distance {
+                if distances[index] <= distance && Some(start) != grafted {
                     break;
                 }
-                distances[index] = distance;
+                distances[index] = distances[index].min(distance);
+                keeps_parent[index] |= distance + 1 < limit && !stops.contains(&index);
             }
         }
-        for (node, &distance) in self.nodes.iter_mut().zip(&distances) {
-            // Its parent may stay for a shorter branch, but is no longer part of this one.
-            if distance == limit - 1 {
-                node.parent = None;
-            }
+        for (node, keeps_parent) in self.nodes.iter_mut().zip(keeps_parent) {
+            // Its parent may stay for a shorter branch, and still be no part of this one.
+            node.parent = node.parent.filter(|_| keeps_parent);
         }
         self.retain(&distances.iter().map(|&distance| distance < limit).collect::<Vec<_>>())
     }

@@ -2,13 +2,13 @@
 
 use bytes::Bytes;
 
+use super::fold::History;
 use super::format::ItemId;
 use super::item::Refusal;
 use super::items::Items;
 use super::listing::decode_peers;
 use super::{LISTINGS, REFUSED};
 use crate::codec::Decoder;
-use crate::collections::sort_by;
 use crate::document::Origin;
 use crate::error::Result;
 use crate::json;
@@ -53,13 +53,14 @@ impl Items {
         for (id, _) in Self::refused_ids(snapshot).await? {
             let found = self.inspect(snapshot, &id, |item| {
                 let keys = item.keys(&|_, record| record.refusals().next().is_some());
-                let mut changes: Vec<_> = keys.iter().flat_map(|key| item.records[key].changes()).collect();
-                sort_by(&mut changes, |left, right| left.at.cmp(&right.at));
+                let changes = History::of_part(keys.iter().flat_map(|key| item.records[key].changes()));
                 let refusal = item.records[keys.first()?].refusals().next()?.1.clone();
                 Some(RefusedItem {
                     id: id.clone(),
                     refusal,
-                    changes: json::array(changes.iter().map(|change| change.text())),
+                    changes: json::array(
+                        changes.in_order().into_iter().map(|change| changes.change(change).text()),
+                    ),
                 })
             });
             refused.extend(found.await?);

@@ -9,7 +9,6 @@ use crate::codec::{Decoder, Encoder};
 use crate::document::{Origin, Rev};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
-use crate::json::Options;
 use crate::merge::format::ItemId;
 use crate::store::{KeyRange, Scan, Snapshot, Transaction};
 
@@ -165,7 +164,7 @@ impl Link {
         out.count(self.former_tags.len());
         self.former_tags.iter().for_each(|tag| _ = out.number(tag.0));
         out.count(self.pushed.len());
-        self.pushed.iter().for_each(|(route, seq)| _ = out.text(&route.to_json()).number(*seq));
+        self.pushed.iter().for_each(|(route, seq)| route.encode(out.number(*seq)));
         out.count(self.pulled.len());
         self.pulled.iter().for_each(|(filter, seq)| _ = out.number(*filter).text(seq));
         transaction.put(LINKS, address.0.clone(), out.finish());
@@ -188,9 +187,7 @@ impl Link {
             acknowledged_moves: input.number()?,
             witnesses: [witness(input)?, witness(input)?],
             former_tags: input.list(|input| input.number().map(Origin))?,
-            pushed: input.list(|input| {
-                Ok((Route::parse(&Options::parse(input.text()?, ErrorKind::Corrupt)?)?, input.number()?))
-            })?,
+            pushed: input.list(|input| input.number().and_then(|seq| Ok((Route::decode(input)?, seq))))?,
             pulled: input.list(|input| Ok((input.number()?, input.text()?.to_owned())))?,
         })
     }

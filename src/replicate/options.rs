@@ -4,6 +4,7 @@ use xxhash_rust::xxh64::xxh64;
 
 use super::couch::{FeedFilter, escape};
 use super::route::Route;
+use crate::codec::Encoder;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, ObjectWriter, Options};
 
@@ -49,16 +50,16 @@ impl SyncOptions {
 
     /// Tells pulls that select differently apart, so that each has its own position. 0 is no filter at all.
     pub fn filter_key(&self) -> u64 {
+        let mut selection = Encoder::default();
+        self.route.encode(&mut selection);
         match &self.matcher {
-            None if self.route == Route::default() => 0,
-            None => xxh64(self.route.to_json().as_bytes(), 0),
-            Some(Matcher { filter, .. }) => xxh64(
-                [self.route.to_json(), filter.query.clone(), filter.body.clone().unwrap_or_default()]
-                    .concat()
-                    .as_bytes(),
-                0,
-            ),
+            None if self.route == Route::default() => return 0,
+            None => {}
+            Some(Matcher { filter, .. }) => {
+                _ = selection.text(&filter.query).text(filter.body.as_deref().unwrap_or_default())
+            }
         }
+        xxh64(selection.written(), 0)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Which documents and items a sync carries, judged by id alone. A route holds in both directions.
 
+use crate::codec::{Decoder, Encoder};
 use crate::collections::sort_by;
 use crate::error::Result;
 use crate::json::{self, ObjectWriter, Options};
@@ -62,16 +63,18 @@ impl Route {
         [&self.scopes, &self.collections].iter().any(|list| list.as_ref().is_some_and(Vec::is_empty))
     }
 
-    /// Options that parse to this route.
-    pub fn to_json(&self) -> String {
-        let mut out = ObjectWriter::default();
-        for (name, list) in [("scopes", &self.scopes), ("collections", &self.collections), ("ids", &self.ids)]
-        {
-            if let Some(list) = list {
-                out.raw(name, &quoted(list));
-            }
+    pub fn encode(&self, out: &mut Encoder) {
+        for list in [&self.scopes, &self.collections, &self.ids] {
+            out.flag(list.is_some()).count(list.as_ref().map_or(0, Vec::len));
+            list.iter().flatten().for_each(|name| _ = out.text(name));
         }
-        out.flag("documents", true).finish()
+    }
+
+    pub fn decode(input: &mut Decoder) -> Result<Self> {
+        let mut list = || -> Result<_> {
+            Ok(input.flag()?.then_some(input.list(|input| input.text().map(str::to_owned))?))
+        };
+        Ok(Self { scopes: list()?, collections: list()?, ids: list()? })
     }
 
     /// The filter's name and the request body that make a server leave out the rest. Tombstones keep their id,

@@ -13,7 +13,9 @@ export function uniqueName(prefix) {
 /** Makes a request with the credentials in the URL. Resolves to `{ status, text, body }`. */
 export async function request(method, url, body) {
   const { origin, pathname, search, username, password } = new URL(url);
-  const login = username && { authorization: `Basic ${btoa(decodeURIComponent(`${username}:${password}`))}` };
+  const login = username && {
+    authorization: `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64')}`,
+  };
   const response = await fetch(origin + pathname + search, {
     method,
     headers: { 'content-type': 'application/json', accept: 'application/json', ...login },

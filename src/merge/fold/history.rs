@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::clock::Clock;
-use crate::collections::{Map, sort_by};
+use crate::collections::{Map, Set, sort_by};
 use crate::merge::format::{Change, Name, Op};
 
 #[derive(Clone, Default)]
@@ -54,6 +54,15 @@ impl Version {
 }
 
 impl History {
+    /// A history of just these changes, as if their other parents did not exist.
+    pub fn of_part<'a>(changes: impl Iterator<Item = &'a Rc<Change>>) -> Self {
+        let mut ids: Set<Name> = Set::default();
+        let changes: Vec<_> = changes.filter(|change| ids.insert(change.id.clone())).cloned().collect();
+        let mut history = Self::default();
+        history.extend(&changes, &|parent| ids.contains(parent));
+        history
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }

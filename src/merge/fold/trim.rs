@@ -9,10 +9,7 @@ use crate::merge::format::{Action, Change, Name, Segment};
 /// The sets, by change id and op index, that a set or del at the same path follows through these changes alone.
 /// Whatever else arrives, such a set is neither the value nor a conflict.
 pub fn overwritten_sets(changes: &[Rc<Change>]) -> Set<(Name, usize)> {
-    let ids: Set<Name> = changes.iter().map(|change| change.id.clone()).collect();
-    let mut history = History::default();
-    history.extend(changes, &|parent| ids.contains(parent));
-
+    let history = History::of_part(changes.iter());
     let mut standing: Map<&[Segment], Vec<OpRef>> = Map::default();
     let mut overwritten = Set::default();
     for change in 0..history.len() {

@@ -83,7 +83,7 @@ impl Couch {
             400 => ErrorKind::BadRequest,
             401 => ErrorKind::Unauthorized,
             403 => ErrorKind::Forbidden,
-            404 => ErrorKind::NotFound,
+            404 if response.complaint().is_some() => ErrorKind::NotFound,
             413 => ErrorKind::TooLarge,
             429 => ErrorKind::RateLimited,
             500.. => ErrorKind::ServerError,

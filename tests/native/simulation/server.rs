@@ -198,7 +198,11 @@ async fn changes(device: &Device, query: &Value) -> (Value, Vec<Value>) {
 
 async fn bulk_get(device: &Device, wanted: &Value) -> Vec<Value> {
     let request = options(&json!({ "docs": wanted, "revs": true, "latest": true }));
-    device.rows(async |snapshot, rows| document::bulk_get(snapshot, &request, rows).await).await.unwrap().1
+    device
+        .rows(async |snapshot, rows| document::bulk_get(snapshot, &request, 1000, rows).await)
+        .await
+        .unwrap()
+        .1
 }
 
 /// Every leaf of every plain document, or on a server of every document.
