@@ -16,6 +16,6 @@ if (process.argv.includes('--fix')) {
   }
   // The build runs strict tsc, and writes the types that ESLint needs.
   build({ quick: process.argv.includes('--quick') });
-  runPackage('tsc', ['--project', 'www']);
+  for (const project of ['www', 'www/src/service-worker']) runPackage('tsc', ['--project', project]);
   runPackage('eslint', ['--max-warnings=0', '.']);
 }

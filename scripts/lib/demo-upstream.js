@@ -5,7 +5,7 @@ import { serve } from 'settee/serve';
 const DATABASES = ['playground', 'notes'];
 /** What replication needs, by method, of the path after the database's name. The login may be an admin's. */
 const ALLOWED = {
-  GET: /^(\/|\/(_changes|_all_docs)|\/(_local\/|_design\/)?(?!_|%5f).+)?$/i,
+  GET: /^(\/|\/(_changes|_all_docs)|\/(_local\/|_design\/)?(?![_/]|%5f).+)?$/i,
   POST: /^\/(_changes|_revs_diff|_bulk_get|_bulk_docs|_all_docs)$/,
   PUT: /^\/_local\/[^/]+$/,
 };

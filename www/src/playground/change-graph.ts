@@ -28,7 +28,14 @@ export async function readChangeGraph(devices: Device[], id: string): Promise<Gr
   const copies = Map.groupBy(histories.flat(), (change) => change.id);
   const isShared = (change: { id: string }) => copies.get(change.id)?.length === devices.length;
   const changes = [...copies.values()].map(([change]) => change as ItemChange);
-  const nodes = toSteps(changes, (last, next) => isShared(last) === isShared(next)).map((step): GraphNode => {
+  const children = Map.groupBy(
+    changes.flatMap(({ parents }) => parents),
+    (id) => id,
+  );
+  // A step is drawn as one node, so it must end where the history forks.
+  const canJoin = (last: ItemChange, next: ItemChange) =>
+    isShared(last) === isShared(next) && children.get(last.id)?.length === 1;
+  const nodes = toSteps(changes, canJoin).map((step): GraphNode => {
     const side = devices.find((device) => device.side === step.by)?.side;
     const count = step.changes.length > 1 ? ` · ${step.changes.length} changes` : '';
     const whereabouts = isShared(step) ? `from ${side}` : `only on ${side}`;

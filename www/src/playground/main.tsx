@@ -1,6 +1,7 @@
 import '../shared/base.css';
 import './playground.css';
 import { mount } from '../shared/mount';
+import { LoadPanel } from './load-panel';
 import { Stage } from './stage';
 
 mount(
@@ -10,6 +11,9 @@ mount(
         <img src="icon.svg" alt="" width={32} height={32} />
         Settee
       </span>
+      <a className="button small" href="notes/">
+        Open the field notes app
+      </a>
     </header>
     <main>
       <div className="intro">
@@ -20,6 +24,7 @@ mount(
         </p>
       </div>
       <Stage />
+      <LoadPanel />
     </main>
   </div>,
 );

@@ -1,6 +1,6 @@
 // The two devices, with the drawings of their history between them.
-import { useEffect, useMemo, useState } from 'react';
-import { useDatabase } from 'settee/react';
+import { useEffect, useMemo } from 'react';
+import { useDatabase, useLive } from 'settee/react';
 import { useRead } from '../shared/use-read';
 import { readChangeGraph } from './change-graph';
 import { DeviceCard } from './device-card';
@@ -10,14 +10,13 @@ import { RevisionTree } from './revision-tree';
 import { type Session, newSession, useSession } from './session';
 import { Tour } from './tour';
 
-function useCopy(device: Device, id: string) {
-  const [tick, setTick] = useState(0);
-  useEffect(() => {
-    const timer = setInterval(() => setTick((tick) => tick + 1), 200);
-    return () => clearInterval(timer);
-  }, []);
-  const report = useRead(() => device.reports.get(id), [device, id, tick]);
-  const job = useRead(() => device.db.get<Job>(id, { conflicts: true }), [device, id, tick]);
+function useCopy({ db, reports }: Device, id: string) {
+  const report = useLive(() => reports.live.get(id), [reports, id]).value;
+  // With its conflicts, so that a branch that leaves the winner alone is a change too.
+  const job = useLive(
+    () => db.live.get<Job>(id, { conflicts: true, deleted_conflicts: true }),
+    [db, id],
+  ).value;
   return { report, job };
 }
 

@@ -2,7 +2,7 @@
 //
 // Each write names the version that the box was showing, so it merges with whatever has arrived since. The box
 // takes in other devices' edits only when all of its own are stored.
-import type { Version } from 'settee';
+import { SetteeError, type Version } from 'settee';
 import { type TextBox, showText } from './text-edits';
 
 /** Milliseconds without a key, after which a whole value is written. */
@@ -91,12 +91,23 @@ export class Binding {
     const caret = this.#box.selectionEnd ?? text.length;
     const covered = ++this.#unwritten;
     this.#enqueue(async () => {
-      if (text !== this.#base.text)
-        this.#base = { text, version: await this.#field.write(this.#base, text, caret) };
+      if (text !== this.#base.text) this.#base = { text, version: await this.#store(text, caret) };
       // A write that fails leaves the count up, so its text stays in the box until a later one stores it.
       if (covered === this.#unwritten) this.#unwritten = 0;
     });
     this.refresh();
+  }
+
+  async #store(text: string, caret: number): Promise<Version> {
+    try {
+      return await this.#field.write(this.#base, text, caret);
+    } catch (error) {
+      // The server has refused the change that the box was building on. What is typed must still be kept.
+      const latest =
+        error instanceof SetteeError && error.name === 'version_unavailable' && (await this.#field.read());
+      if (!latest) throw error;
+      return this.#field.write(latest, text, caret);
+    }
   }
 
   #enqueue(task: () => Promise<void>): void {

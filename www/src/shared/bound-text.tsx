@@ -46,7 +46,7 @@ function fieldOf<T extends object>({ items, item: { _id }, path, merges, meta }:
 
 interface BoundTextProps<T extends object> extends Target<T> {
   multiline?: boolean;
-  box?: HTMLAttributes<TextBox> & { placeholder?: string };
+  box?: HTMLAttributes<TextBox> & { placeholder?: string; rows?: number };
 }
 
 export function BoundText<T extends object>({ multiline, box, ...target }: BoundTextProps<T>) {

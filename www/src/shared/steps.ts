@@ -14,9 +14,18 @@ export interface Step {
   changes: ItemChange[];
 }
 
-function authorOf({ meta }: ItemChange): string | undefined {
-  const by = (meta as { by?: unknown } | null | undefined)?.by;
-  return typeof by === 'string' ? by : undefined;
+function readMeta({ meta }: ItemChange, name: string): string | undefined {
+  const value = (meta as Record<string, unknown> | null | undefined)?.[name];
+  return typeof value === 'string' ? value : undefined;
+}
+
+function authorOf(change: ItemChange): string | undefined {
+  return readMeta(change, 'by');
+}
+
+/** The id of the step that this change cancels, if it does. */
+export function cancelledBy(change: ItemChange): string | undefined {
+  return readMeta(change, 'cancels');
 }
 
 function isTyping(op: Op): boolean {
@@ -29,14 +38,10 @@ function continues(last: ItemChange, next: ItemChange): boolean {
     last.parents.length > 0 &&
     authorOf(last) === authorOf(next) &&
     next.at - last.at < LONGEST_GAP &&
-    !isUndo(last) &&
-    !isUndo(next) &&
+    !cancelledBy(last) &&
+    !cancelledBy(next) &&
     ops.every((op) => isTyping(op) && String(op.path) === String(ops[0]?.path))
   );
-}
-
-export function isUndo({ meta }: ItemChange): boolean {
-  return (meta as { undo?: unknown } | null | undefined)?.undo === true;
 }
 
 /** `canJoin` keeps apart two changes that would otherwise be one step. */
@@ -44,22 +49,12 @@ export function toSteps(
   history: ItemChange[],
   canJoin: (last: ItemChange, next: ItemChange) => boolean = () => true,
 ): Step[] {
-  const children = Map.groupBy(
-    history.flatMap(({ parents }) => parents),
-    (id) => id,
-  );
   const steps = new Map<string, Step>();
   for (const change of history) {
     const { id, parents, at } = change;
     const previous = parents.length === 1 ? steps.get(parents[0] as string) : undefined;
     const last = previous?.changes.at(-1);
-    if (
-      previous &&
-      last &&
-      children.get(last.id)?.length === 1 &&
-      continues(last, change) &&
-      canJoin(last, change)
-    ) {
+    if (previous && last && continues(last, change) && canJoin(last, change)) {
       steps.delete(previous.id);
       previous.changes.push(change);
       steps.set(id, { ...previous, id, at });

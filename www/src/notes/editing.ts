@@ -1,0 +1,11 @@
+import type { Item } from 'settee';
+import type { Note, Notes } from './schema';
+
+/** What each part of the editor is given. */
+export interface Editing {
+  items: Notes;
+  item: Item<Note>;
+  /** Names this device in the history. */
+  meta: { by: string };
+  edit: (change: (note: Note) => unknown) => void;
+}
