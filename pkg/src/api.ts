@@ -1,6 +1,17 @@
 // What every entry point exports, beside its own `open`.
+// The engine's generated declarations need this library, which an app's own settings may lack.
+/// <reference lib="esnext.disposable" preserve="true" />
 export type { Collection } from './collection.js';
 export type { CompactOptions, Database, DatabaseInfo } from './database.js';
+export {
+  type CollectionDefinition,
+  type CollectionView,
+  type DatabaseTypes,
+  type EventView,
+  type FieldsFrom,
+  type TypesFrom,
+  defineCollection,
+} from './definitions.js';
 export type * from './document-types.js';
 export { type ErrorName, SetteeError } from './errors.js';
 export type { FileData } from './files.js';
@@ -13,6 +24,10 @@ export { keyPrefix } from './query/paging.js';
 export type * from './query/types.js';
 export { ViewError } from './query/view-error.js';
 export { type Rule, type Ruled, type Rules, counter, each, rows, set, text, value } from './rules.js';
+export { ValidationError } from './schema/shape.js';
+export type { Schema, SchemaIssue, Upgrade } from './schema/types.js';
+export type { AppendOptions, Fork, LoggedEvent, StreamEvent, TimelineOptions } from './stream-types.js';
+export type { Stream } from './stream.js';
 export type { Sync } from './sync/live.js';
 export type { Peer } from './sync/peer.js';
 export type * from './sync/types.js';

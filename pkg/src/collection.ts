@@ -10,13 +10,17 @@ import { type LiveItems, liveItems } from './query/live-forms.js';
 import { readPage } from './query/paging.js';
 import type { Queries } from './query/queries.js';
 import type * as Query from './query/types.js';
+import { ShapedItems } from './schema/items.js';
+import type { Shape } from './schema/shape.js';
 import { Turns } from './turns.js';
 import { type Edit, type Edited, commit, evict } from './write.js';
 
-/** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. */
-export class Collection<T extends object = Fields> {
+/** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views. */
+export class Collection<T extends object = Fields, View extends string = string> {
   /** The live forms of `get`, `all`, `query` and `find`. */
   readonly live: LiveItems<T>;
+  /** @internal Present if it has a schema or upgrades. */
+  readonly shaped: ShapedItems | undefined;
   readonly #connection: Connection;
   readonly #queries: Queries;
   readonly #updates = new Turns();
@@ -25,8 +29,11 @@ export class Collection<T extends object = Fields> {
   constructor(
     connection: Connection,
     queries: Queries,
+    /** The name that it was asked for by. */
     readonly name: string,
+    shape: Shape | undefined,
   ) {
+    this.shaped = shape && new ShapedItems(connection, name, shape);
     this.#connection = connection;
     this.#queries = queries;
     this.live = liveItems(connection, this);
@@ -49,7 +56,7 @@ export class Collection<T extends object = Fields> {
     const edits = Array.from(items, (fields) =>
       createEdit(this.name, fields, { scope: options.scope, meta: options.meta }),
     );
-    return (await commit<Item<T>>(this.#connection, { edits })).edited.map(({ item }) => item as Item<T>);
+    return (await this.#commitAll(edits)).map(({ item }) => item as Item<T>);
   }
 
   /**
@@ -66,25 +73,29 @@ export class Collection<T extends object = Fields> {
   /** Reads an item. Resolves to undefined if there is none. */
   async get(id: string, options: Types.ReadOptions = {}): Promise<Item<T> | undefined> {
     const text = await this.#connection.call((engine) => engine.getItem(this.#request(id, options)));
-    return text === undefined ? undefined : (JSON.parse(text) as Item<T>);
+    return text === undefined ? undefined : this.#present(JSON.parse(text) as Item<T>);
   }
 
   /** Lists the items of one scope, by id. */
   async all(options?: Types.ListOptions): Promise<Item<T>[]> {
-    return this.#connection.rows((engine) => engine.allItems(this.name, encodeOptions(options)));
+    return this.#presentAll(
+      await this.#connection.rows((engine) => engine.allItems(this.name, encodeOptions(options))),
+    );
   }
 
   /** Reads a view over the merged items of one scope, with CouchDB's parameters and reply. */
   async query<Value = Json, Key = Json>(
-    view: string,
+    view: View,
     options?: Query.QueryOptions & Types.ScopeOptions,
   ): Promise<Query.QueryResult<Value, Key, Item<T>>> {
-    return this.#queries.query(this.name, view, options);
+    const result = await this.#queries.query<Value, Key, Item<T>>(this.name, view, options);
+    if (this.shaped) for (const row of result.rows) if (row.doc) row.doc = await this.#present(row.doc);
+    return result;
   }
 
   /** As `query`, and also gives the options for the next page. */
   async page<Value = Json, Key = Json>(
-    view: string,
+    view: View,
     options: Query.PageOptions & Types.ScopeOptions,
   ): Promise<Query.Page<Value, Key, Item<T>, Query.PageOptions & Types.ScopeOptions>> {
     return readPage((query) => this.query<Value, Key>(view, query), options);
@@ -92,7 +103,9 @@ export class Collection<T extends object = Fields> {
 
   /** Finds the items of one scope that match a Mango selector. It needs no index. */
   async find(request: Query.FindRequest & Types.ScopeOptions): Promise<Query.FindResult<Item<T>>> {
-    return this.#queries.find(this.name, request);
+    const result = await this.#queries.find<Item<T>>(this.name, request);
+    // Part of an item can be neither upgraded nor checked.
+    return request.fields ? result : { ...result, docs: await this.#presentAll(result.docs) };
   }
 
   /** Says how `find` would answer. */
@@ -188,7 +201,9 @@ export class Collection<T extends object = Fields> {
       name,
       type: file.type,
     };
-    return (await commit<Item<T>>(this.#connection, { edits: [edit], file })).edited[0]?.item as Item<T>;
+    return this.#present(
+      (await commit<Item<T>>(this.#connection, { edits: [edit], file })).edited[0]?.item as Item<T>,
+    );
   }
 
   /** Reads a file. One that a lazy sync left on the server is downloaded and kept. */
@@ -212,6 +227,19 @@ export class Collection<T extends object = Fields> {
     return evict(this.#connection, ids, { collection: this.name, scope: options.scope });
   }
 
+  /** Stores the upgrade of each item of one scope that has an old shape, so that `find` sees the new one. Resolves to how many. */
+  async upgradeAll({ scope }: Types.ScopeOptions = {}): Promise<number> {
+    return this.shaped?.upgradeAll(scope) ?? 0;
+  }
+
+  #present(item: Item<T>): Item<T> | Promise<Item<T>> {
+    return this.shaped ? (this.shaped.shape.present(item as Item) as Promise<Item<T>>) : item;
+  }
+
+  async #presentAll(items: Item<T>[]): Promise<Item<T>[]> {
+    return this.shaped ? Promise.all(items.map(async (item) => this.#present(item))) : items;
+  }
+
   #request(id: string, { scope, version }: Types.ReadOptions): string {
     return encodeOptions({ collection: this.name, scope, id: checkText(id, 'id'), version });
   }
@@ -226,6 +254,11 @@ export class Collection<T extends object = Fields> {
   }
 
   async #commit(edit: Edit): Promise<Edited<Item<T>>> {
-    return (await commit<Item<T>>(this.#connection, { edits: [edit] })).edited[0] as Edited<Item<T>>;
+    return (await this.#commitAll([edit]))[0] as Edited<Item<T>>;
+  }
+
+  async #commitAll(edits: Edit[]): Promise<Edited<Item<T>>[]> {
+    if (this.shaped) return (await this.shaped.commit(edits)) as Edited<Item<T>>[];
+    return (await commit<Item<T>>(this.#connection, { edits })).edited;
   }
 }

@@ -1,17 +1,21 @@
+import { TIMELINE, timelineQuery } from './collection-views.js';
 import { Collection } from './collection.js';
 import type { Connection } from './connection.js';
+import type { DatabaseTypes, FieldsOf, ViewOf } from './definitions.js';
 import type { Document } from './document-types.js';
 import { Documents } from './documents.js';
 import { badRequest } from './errors.js';
-import type { Problem } from './item-types.js';
+import type { Problem, ScopeOptions } from './item-types.js';
 import { type Fields, type Json, checkText } from './json.js';
-import type { OpenOptions } from './options.js';
 import type { QuerySettings } from './query/definitions.js';
+import type { Index } from './query/index-code.js';
 import { type LiveDocuments, liveDocuments } from './query/live-forms.js';
 import { readPage } from './query/paging.js';
 import { Queries } from './query/queries.js';
 import type * as Query from './query/types.js';
-import type { Ruled } from './rules.js';
+import type { Shape } from './schema/shape.js';
+import type { LoggedEvent, TimelineOptions } from './stream-types.js';
+import { Stream } from './stream.js';
 import { countPending, listRefused } from './sync/backlog.js';
 import { Sync } from './sync/live.js';
 import { syncOnce } from './sync/once.js';
@@ -35,23 +39,23 @@ export interface CompactOptions {
   trimBefore?: Date | number;
 }
 
-type RulesOf<Options, Name> = Options extends { collections: Record<Name & string, { merge: infer Rules }> }
-  ? Rules
-  : object;
-
-/** An open database: plain documents, collections of items, and sync. */
-export class Database<Options extends OpenOptions = OpenOptions> extends Documents {
+/** An open database: plain documents, collections of items, and sync. `open` infers `Types` from its definitions. */
+export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Documents {
   /** The live forms of `get`, `allDocs`, `query`, `find` and `indexes`. */
   readonly live: LiveDocuments;
   readonly #connection: Connection;
   readonly #queries: Queries;
+  readonly #indexes: Index[];
+  readonly #shapes: Map<string, Shape | undefined>;
   readonly #collections = new Map<string, Collection<object>>();
 
   /** @internal */
-  constructor(connection: Connection, queries: QuerySettings) {
+  constructor(connection: Connection, queries: QuerySettings, shapes: Map<string, Shape | undefined>) {
     super(connection);
     this.#connection = connection;
     this.#queries = new Queries(connection, queries);
+    this.#indexes = queries.indexes;
+    this.#shapes = shapes;
     this.live = liveDocuments(connection, this);
     registerDatabase(this, connection);
   }
@@ -61,22 +65,57 @@ export class Database<Options extends OpenOptions = OpenOptions> extends Documen
     return this.#connection.name;
   }
 
-  /** The items of a collection. Any name will do; a definition in `open` is optional. */
-  collection<Name extends keyof Options['collections'] & string>(
+  /** @internal */
+  get connection(): Connection {
+    return this.#connection;
+  }
+
+  /** @internal */
+  viewOf(collection: string, name: string): Index | undefined {
+    return this.#indexes.find(
+      ({ identity }) => identity.collection === collection && identity.name === name && !identity.fields,
+    );
+  }
+
+  /** The items of a collection that `open` defined, with the types of its definition. */
+  collection<Name extends keyof Types['collections'] & string>(
     name: Name,
-  ): Collection<Partial<Ruled<RulesOf<Options, Name>>> & Fields>;
+  ): Collection<FieldsOf<Types, Name>, ViewOf<Types, Name>>;
+  /** The items of a collection. Any name will do; a definition in `open` is optional. */
   collection<T extends object = Fields>(name: string): Collection<T>;
   collection(name: string): unknown {
     if (checkText(name, "collection's name") === '')
       throw badRequest("A collection's name may not be empty.");
     if (!this.#collections.has(name))
-      this.#collections.set(name, new Collection(this.#connection, this.#queries, name));
+      this.#collections.set(
+        name,
+        new Collection(this.#connection, this.#queries, name, this.#shapes.get(name)),
+      );
     return this.#collections.get(name);
+  }
+
+  /** The events of one item of a collection. */
+  stream<Value = Json>(collection: string, id: string, { scope = '' }: ScopeOptions = {}): Stream<Value> {
+    return new Stream(this.#connection, { collection, scope, id });
+  }
+
+  /** The events of all the streams of a collection and scope, in time order. Its definition needs `timeline: true`. */
+  async timeline<Value = Json>(
+    collection: string,
+    options: TimelineOptions = {},
+  ): Promise<LoggedEvent<Value>[]> {
+    if (!this.viewOf(collection, TIMELINE))
+      throw badRequest(`The collection "${collection}" must be defined with \`timeline: true\`.`);
+    const { rows } = await this.collection(collection).query<LoggedEvent<Value>>(
+      TIMELINE,
+      timelineQuery(options),
+    );
+    return rows.map((row) => row.value);
   }
 
   /** Reads a view over plain documents, with CouchDB's parameters and reply. */
   async query<Value = Json, Key = Json, T extends object = Fields>(
-    view: string,
+    view: Types['view'],
     options?: Query.QueryOptions,
   ): Promise<Query.QueryResult<Value, Key, Document<T>>> {
     return this.#queries.query(undefined, view, options);
@@ -84,7 +123,7 @@ export class Database<Options extends OpenOptions = OpenOptions> extends Documen
 
   /** As `query`, and also gives the options for the next page. */
   async page<Value = Json, Key = Json, T extends object = Fields>(
-    view: string,
+    view: Types['view'],
     options: Query.PageOptions,
   ): Promise<Query.Page<Value, Key, Document<T>>> {
     return readPage((query) => this.query<Value, Key, T>(view, query), options);
@@ -112,7 +151,7 @@ export class Database<Options extends OpenOptions = OpenOptions> extends Documen
   }
 
   /** Runs `body`, then commits all that it wrote through its argument, or nothing if either fails. */
-  async transaction<R>(body: (transaction: Transaction) => R | Promise<R>): Promise<R> {
+  async transaction<R>(body: (transaction: Transaction<Types>) => R | Promise<R>): Promise<R> {
     return Transaction.run(this, this.#connection, body);
   }
 

@@ -39,7 +39,9 @@ export type ErrorName =
 
 /** An error with a stable `name`, and CouchDB's `status` where one applies. */
 export class SetteeError extends Error {
+  /** Says what went wrong. It stays the same between releases, as the message need not. */
   override readonly name: ErrorName;
+  /** The HTTP status that CouchDB gives such an error, if it has one. */
   readonly status: number | undefined;
 
   constructor(name: ErrorName, message: string, options: { status?: number; cause?: unknown } = {}) {

@@ -1,5 +1,6 @@
 // The options and results of items.
 import type { Fields, Json } from './json.js';
+import type { SchemaIssue } from './schema/types.js';
 
 /** A point in an item's history: the ids of the changes that nothing had followed yet. */
 export type Version = readonly string[];
@@ -20,6 +21,8 @@ export interface ItemMeta {
   _scope?: string;
   /** Present while some of its changes cannot be shown yet. The item is then its last whole state. */
   _incomplete?: true;
+  /** Present if it fails its collection's schema, as merged or remote data may. It then need not fit its type. */
+  _invalid?: SchemaIssue[];
   _attachments?: Record<string, ItemFile>;
 }
 

@@ -1,5 +1,7 @@
+import { viewsToRun } from './collection-views.js';
 import { Connection } from './connection.js';
 import { Database } from './database.js';
+import type { CollectionDefinition, TypesFrom } from './definitions.js';
 import { badRequest, fromEngine } from './errors.js';
 import { openEngine } from './generated/engine.js';
 import { checkObject, checkText, encodeOptions } from './json.js';
@@ -7,6 +9,7 @@ import { type WasmSource, loadEngine } from './loader.js';
 import type { OpenOptions } from './options.js';
 import { querySettings } from './query/definitions.js';
 import { compileRegex } from './query/regex.js';
+import { Shape } from './schema/shape.js';
 
 export type FindWasm = () => WasmSource | Promise<WasmSource>;
 
@@ -47,16 +50,30 @@ export async function connect(
 }
 
 /** Opens or creates a database. The engine loads here, so importing is safe during server rendering. */
-export type Open = <const Options extends OpenOptions = OpenOptions>(
+export type Open = <Schemas, Merges, Views, DocumentViews>(
   name: string,
-  options?: Options,
-) => Promise<Database<Options>>;
+  options?: OpenOptions<Schemas, Merges, Views, DocumentViews>,
+) => Promise<Database<TypesFrom<Schemas, Merges, Views, DocumentViews>>>;
+
+async function openDatabase(findWasm: FindWasm, name: string, options: OpenOptions): Promise<Database> {
+  // Checked first, so that a faulty definition leaves nothing open.
+  const shapes = new Map<string, Shape | undefined>();
+  const definitions = checkObject(checkObject(options, 'options').collections ?? {}, 'option `collections`');
+  const collections = Object.entries(definitions as Record<string, CollectionDefinition>).map(
+    ([name, definition]) => {
+      const shape = Shape.of(checkObject(definition, 'collection'));
+      shapes.set(name, shape);
+      return [name, { ...definition, views: viewsToRun(definition, shape) }];
+    },
+  );
+  const queries = querySettings({
+    ...options,
+    collections: Object.fromEntries(collections) as OpenOptions['collections'],
+  });
+  return new Database(await connect(findWasm, name, options), queries, shapes);
+}
 
 /** Each entry point finds the binary in its own way. */
 export function opener(findWasm: FindWasm): Open {
-  return async (name, options) => {
-    // Checked first, so that a faulty view leaves nothing open.
-    const queries = querySettings(options ?? {});
-    return new Database(await connect(findWasm, name, options ?? {}), queries);
-  };
+  return (name, options) => openDatabase(findWasm, name, options ?? {});
 }

@@ -1,18 +1,18 @@
 // The options of `open`.
+import type { CollectionDefinitions } from './definitions.js';
 import type { Document } from './document-types.js';
-import type { Item } from './item-types.js';
-import type { QueryDefinitions } from './query/types.js';
+import type { ChainedView, IndexDefinition, MapView } from './query/types.js';
 import type { ViewError } from './query/view-error.js';
 import type { Rules } from './rules.js';
+import type { Schema } from './schema/types.js';
 
-/** What is declared about a collection. */
-export interface CollectionDefinition extends QueryDefinitions<Item> {
-  /** How its members merge. */
-  merge?: Rules;
-}
-
-/** The options of `open`. */
-export interface OpenOptions extends QueryDefinitions<Document> {
+/** The options of `open`, which infers the type parameters. The first three go by collection. */
+export interface OpenOptions<
+  Schemas = Record<string, Schema>,
+  Merges = Record<string, Rules>,
+  Views = Record<string, Record<string, unknown>>,
+  DocumentViews = Record<string, unknown>,
+> {
   /** `'memory'` also works in Node. Each such database is separate, and is gone when it is closed. */
   storage?: 'indexeddb' | 'memory';
   /** With `'strict'`, the default, a write is on disk when it resolves. `'relaxed'` is faster, but a power cut can undo the last ones. */
@@ -21,7 +21,12 @@ export interface OpenOptions extends QueryDefinitions<Document> {
   revsLimit?: number;
   /** With `'merge'`, the default, a pull merges concurrent edits of a plain document. `'keep'` leaves every conflict alone. */
   conflicts?: 'merge' | 'keep';
-  collections?: Record<string, CollectionDefinition>;
+  /** The schemas, merge rules and views of collections, by name. */
+  collections?: CollectionDefinitions<Schemas, Merges, Views>;
+  /** The views over plain documents, by name. */
+  views?: { [Name in keyof DocumentViews]: MapView<Document> | ChainedView };
+  /** Mango indexes over plain documents. They speed up `find`, and never change its result. */
+  indexes?: Record<string, IndexDefinition>;
   /** With `'background'`, the default, indexes follow every write. With `'on-query'` they catch up only when they are read. */
   indexing?: 'background' | 'on-query';
   /** Lets `query` take `'design/view'` from a synced design document. That runs the server's code in the page, and needs `'unsafe-eval'`. */

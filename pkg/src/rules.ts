@@ -16,6 +16,37 @@ export interface Rules {
 export type Ruled<R> =
   R extends Rule<infer T> ? T : { -readonly [Name in keyof R]: Ruled<R[Name]> } & Record<string, unknown>;
 
+/** What the rules `R` must be, to suit a value of type `T`. A rule for a member that `T` lacks suits nothing. */
+export type RulesFor<T, R> =
+  R extends Rule<infer Merged>
+    ? Suits<NonNullable<T>, Merged> extends true
+      ? R
+      : Rule<T>
+    : {
+        [Name in keyof R]: Name extends keyof NonNullable<T>
+          ? RulesFor<NonNullable<T>[Name], R[Name]>
+          : never;
+      };
+
+/** Looser than assignment: a member that a rule names may be optional or null, and a type that is unknown suits any rule. */
+type Suits<T, Merged> = unknown extends T | Merged
+  ? true
+  : [Merged] extends [(infer Element)[]]
+    ? T extends readonly (infer Own)[]
+      ? Suits<NonNullable<Own>, Element>
+      : false
+    : [Merged] extends [object]
+      ? T extends object
+        ? false extends {
+            [Name in keyof T & keyof Merged]-?: Suits<NonNullable<T[Name]>, Merged[Name]>;
+          }[keyof T & keyof Merged]
+          ? false
+          : true
+        : false
+      : T extends Merged
+        ? true
+        : false;
+
 function rule<T>(...parts: unknown[]): Rule<T> {
   return parts as unknown as Rule<T>;
 }

@@ -1,14 +1,16 @@
 // Gathers writes to several items and documents, to commit them together.
 import type { Collection } from './collection.js';
 import type { Connection } from './connection.js';
+import type { DatabaseTypes, FieldsOf } from './definitions.js';
 import type { Document, DocumentMeta } from './document-types.js';
 import type { Documents } from './documents.js';
 import { SetteeError, badRequest } from './errors.js';
 import { type Change, applyChange, createEdit, notFound, saveEdit } from './item-edits.js';
 import type { Item, ScopeOptions, WriteOptions } from './item-types.js';
 import { type Fields, check, checkObject, checkText, encode } from './json.js';
+import { commitShaped } from './schema/write.js';
 import { Turns } from './turns.js';
-import { type Edit, commit } from './write.js';
+import type { Edit } from './write.js';
 
 /** What a transaction has gathered. */
 class Writes {
@@ -114,7 +116,7 @@ interface Source extends Documents {
 }
 
 /** Writes that commit together on this device, or not at all. They sync one by one. */
-export class Transaction {
+export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
   readonly #database: Source;
   readonly #connection: Connection;
   readonly #writes = new Writes();
@@ -125,12 +127,12 @@ export class Transaction {
   }
 
   /** @internal */
-  static async run<R>(
+  static async run<R, Types extends DatabaseTypes>(
     database: Source,
     connection: Connection,
-    body: (transaction: Transaction) => R | Promise<R>,
+    body: (transaction: Transaction<Types>) => R | Promise<R>,
   ): Promise<R> {
-    const transaction = connection.use(() => new Transaction(database, connection));
+    const transaction = connection.use(() => new Transaction<Types>(database, connection));
     const writes = transaction.#writes;
     let result: R;
     try {
@@ -139,17 +141,22 @@ export class Transaction {
     } finally {
       writes.isOpen = false;
     }
-    await commit(connection, {
+    await commitShaped(connection, (name) => database.collection(name).shaped?.shape, {
       documents: [...writes.documents.values()],
       edits: [...writes.edits.values()].flat(),
     });
     return result;
   }
 
+  /** The items of a collection that `open` defined, with the types of its definition. */
+  collection<Name extends keyof Types['collections'] & string>(
+    name: Name,
+  ): TransactionCollection<FieldsOf<Types, Name>>;
   /** The items of a collection. */
-  collection<T extends object = Fields>(name: string): TransactionCollection<T> {
+  collection<T extends object = Fields>(name: string): TransactionCollection<T>;
+  collection(name: string): unknown {
     const newId = () => this.#connection.use((engine) => engine.newId());
-    return new TransactionCollection(this.#database.collection<T>(name), this.#writes, newId);
+    return new TransactionCollection(this.#database.collection(name), this.#writes, newId);
   }
 
   /** Reads a plain document, as this transaction has left it. */

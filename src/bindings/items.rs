@@ -45,13 +45,21 @@ impl Engine {
         })
     }
 
+    #[wasm_bindgen(js_name = itemChanges, unchecked_return_type = "Promise<string[]>")]
+    pub fn item_changes(&self, collection: String, since: f64, limit: usize) -> Promise {
+        self.read(async move |_, snapshot, rows| {
+            Items::changes(snapshot, &collection, since as u64, limit, rows).await.map(|()| String::new())
+        })
+    }
+
+    /// With a `version`, lists only the changes that it lacks.
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn history(&self, request: String) -> Promise {
         self.read(async move |database, snapshot, rows| {
             let request = options(&request)?;
             database
                 .items
-                .history(snapshot, &item_id(&request)?, request.count("skip")?.unwrap_or(0), rows)
+                .history(snapshot, &item_id(&request)?, &version(&request)?.unwrap_or_default(), rows)
                 .await
                 .map(|()| String::new())
         })

@@ -163,21 +163,27 @@ impl Items {
         Ok(())
     }
 
-    /// Writes the item's changes in the order of the fold, from the `skip`th on.
+    /// Writes the item's changes that the version `after` lacks, in the order of the fold.
     pub async fn history(
         &self,
         snapshot: &Snapshot,
         id: &ItemId,
-        skip: usize,
+        after: &[Name],
         rows: &mut RowWriter<'_>,
     ) -> Result<()> {
         let read = self.inspect(snapshot, id, |item| {
+            if item.summary.erased {
+                let erased = ErrorKind::VersionUnavailable.because("The item was erased.");
+                return if after.is_empty() { Ok(()) } else { Err(erased) };
+            }
+            let heads = after.iter().map(|id| item.merged.index_of(id)).collect::<Result<Vec<_>>>()?;
             let history = &item.merged.history;
-            for change in history.in_order().into_iter().skip(skip).filter(|_| !item.summary.erased) {
+            for change in history.between(&history.version_of(&heads), &history.latest()) {
                 rows.push(history.change(change).text());
             }
+            Ok(())
         });
-        read.await
+        read.await?
     }
 
     /// `{ _id, _scope, changes }`, which is what a view over events maps. The item is read afresh, and not cached.

@@ -104,7 +104,7 @@ impl Device {
         let (items, item) = (&self.database.items, item_id(id));
         Ok(View {
             item: self.item_in(snapshot, id, None).await?,
-            history: collect(async |rows| items.history(snapshot, &item, 0, rows).await).await?.1,
+            history: collect(async |rows| items.history(snapshot, &item, &[], rows).await).await?.1,
             conflicts: collect(async |rows| items.conflicts(snapshot, &item, rows).await).await?.1,
         })
     }

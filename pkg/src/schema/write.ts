@@ -1,0 +1,115 @@
+// Commits item edits through their collections' schemas and upgrades.
+import type { Connection } from '../connection.js';
+import type { Item } from '../item-types.js';
+import { type Fields, encode, encodeOptions } from '../json.js';
+import { isSameData } from '../same-data.js';
+import { type Edit, type Edited, commit } from '../write.js';
+import { keepUnknown, withText } from './members.js';
+import { type Shape, ValidationError, fieldsOf, versionOf, withFields } from './shape.js';
+import type { SchemaIssue } from './types.js';
+
+/** An edit that may go ahead, once its item has had the `upgrade`. */
+interface Approved {
+  edit: Edit;
+  upgrade?: Edit;
+}
+
+/** The edit with a copy of its value, so that the caller may change the original at once. */
+export function detach(edit: Edit): Edit {
+  const { value, ...rest } = edit;
+  return { ...(JSON.parse(encodeOptions(rest)) as Edit), value: JSON.parse(encode(value, 'item')) };
+}
+
+/** The edit that stores an item as it was upgraded on reading. */
+export function upgradeEdit(shape: Shape, collection: string, item: Item): Edit {
+  const value = withFields(item, fieldsOf(item), shape.version);
+  return { action: 'upgrade', collection, scope: item._scope, id: item._id, version: item._version, value };
+}
+
+/** What was wrong already does not stand in the way, or an item that merged badly could not be edited. */
+async function check(
+  shape: Shape,
+  edit: Edit,
+  fields: Fields,
+  before?: () => Promise<SchemaIssue[]>,
+): Promise<void> {
+  const { issues } = await shape.judge(fields);
+  const old = issues.length > 0 && before ? await before() : [];
+  const added = issues.filter((issue) => !old.some((other) => isSameData(issue, other)));
+  if (added.length > 0) throw new ValidationError(edit.collection, added);
+}
+
+async function approveWhole(shape: Shape, edit: Edit): Promise<Approved> {
+  const fields = fieldsOf(edit.value as Fields);
+  await check(shape, edit, fields);
+  return { edit: { ...edit, value: withFields(edit.value as Fields, fields, shape.version) } };
+}
+
+async function fieldsAfter(shape: Shape, edit: Edit, base: Fields, isNewer: boolean): Promise<Fields> {
+  if (edit.action === 'splice') {
+    const { path, index, deleteCount, text } = edit as Edit & {
+      index: number;
+      deleteCount: number;
+      text: string;
+    };
+    const splice = (old: string) => old.slice(0, index) + text + old.slice(index + deleteCount);
+    return Array.isArray(path) && path.length > 0
+      ? (withText(base, path, shape.rules, splice) as Fields)
+      : base;
+  }
+  const written = fieldsOf(edit.value as Fields);
+  return isNewer
+    ? (keepUnknown(written, base, (await shape.judge(base)).known, shape.rules) as Fields)
+    : written;
+}
+
+async function approveChange(shape: Shape, edit: Edit, stored: Item): Promise<Approved> {
+  const [item, version] = [shape.upgrade(stored), versionOf(stored)];
+  const base = fieldsOf(item);
+  const fields = await fieldsAfter(shape, edit, base, version > shape.version);
+  const saving = (fields: Fields, version: number) =>
+    edit.action === 'save' ? { ...edit, value: withFields(edit.value as Fields, fields, version) } : edit;
+  if (isSameData(fields, base)) return { edit: saving(fieldsOf(stored), version) };
+  if (item._invalid) {
+    // It could not be upgraded. Only a schema can tell that this write has put it in the present shape.
+    await check(shape, edit, fields);
+    return { edit: saving(fields, shape.hasSchema ? shape.version : version) };
+  }
+  await check(shape, edit, fields, async () => (await shape.judge(base)).issues);
+  if (version >= shape.version) return { edit: saving(fields, version) };
+  return { edit: saving(fields, shape.version), upgrade: upgradeEdit(shape, edit.collection, item) };
+}
+
+async function approve(connection: Connection, shape: Shape | undefined, edit: Edit): Promise<Approved> {
+  if (!shape || !['create', 'seed', 'save', 'splice'].includes(edit.action)) return { edit };
+  if (edit.action === 'create' || edit.action === 'seed') return approveWhole(shape, edit);
+  const { collection, scope, id, version } = edit;
+  const stored = await connection.call((engine) =>
+    engine.getItem(encodeOptions({ collection, scope, id, version })),
+  );
+  // The engine refuses to edit what does not exist.
+  return stored ? approveChange(shape, edit, JSON.parse(stored) as Item) : { edit };
+}
+
+/**
+ * An upgrade is a change of its own, which every device makes alike, so that only the real edits can differ. It is
+ * committed first, since the edit names it as its parent. Reads cannot tell, so it does no harm if the edit then fails.
+ */
+export async function commitShaped(
+  connection: Connection,
+  shapeOf: (collection: string) => Shape | undefined,
+  { documents, edits }: { documents?: Fields[]; edits: Edit[] },
+): Promise<Edited<Item>[]> {
+  // Nothing waits here, so that what needs no check keeps its place among the other writes.
+  if (!edits.some((edit) => shapeOf(edit.collection)))
+    return (await commit<Item>(connection, { documents, edits })).edited;
+  const approved = await Promise.all(
+    edits.map((edit) => approve(connection, shapeOf(edit.collection), edit)),
+  );
+  const upgrades = approved.flatMap(({ upgrade }) => upgrade ?? []);
+  const made = (upgrades.length > 0 ? (await commit(connection, { edits: upgrades })).edited : []).values();
+  const ready = approved.map(({ edit, upgrade }) =>
+    upgrade ? { ...edit, version: [made.next().value?.change] } : edit,
+  );
+  return (await commit<Item>(connection, { documents, edits: ready })).edited;
+}
