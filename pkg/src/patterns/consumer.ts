@@ -1,0 +1,145 @@
+// `settee/consumer`: handles each change of a database at least once, from a checkpoint that the database holds.
+import type { Database } from '../database.js';
+import type { Document } from '../document-types.js';
+import { badRequest } from '../errors.js';
+import type { Item } from '../item-types.js';
+import { type Fields, type Json, check, checkObject, isObject } from '../json.js';
+import { matches } from '../query/matches.js';
+import type { StreamEvent } from '../stream-types.js';
+import { parseUrl } from '../sync/remote.js';
+import { checkFunction, checkName } from './checks.js';
+import { Checkpoint, type SetAside, type Subject, setAside } from './follow/checkpoint.js';
+import { Follower, type FollowerOptions } from './follow/follower.js';
+import { localDocumentFeed, localDocuments, localItemFeed } from './follow/local-feed.js';
+import { type Current, serverDocumentFeed, serverItemFeed } from './follow/server-feed.js';
+import { type RetryOptions, type StoredError, delayAfter, retryPolicy, sleep, toStored } from './retry.js';
+import { Server, type ServerOptions, type ServerUrl } from './server.js';
+
+export type { Follower as Consumer, RetryOptions, ServerOptions, ServerUrl, SetAside, StoredError, Subject };
+
+/** The options of `consume`. */
+export interface ConsumerOptions extends FollowerOptions, RetryOptions, ServerOptions {
+  /** Follows the items of this collection, in every scope, in place of the plain documents. */
+  collection?: string;
+  /** With `collection`, gives each change all the events of its item. */
+  events?: boolean;
+  /** Only what matches this Mango selector. Deletions always pass, since they have no fields to match. */
+  selector?: Fields;
+  /** Where a consumer that has never run begins. The default is 0, the beginning. */
+  since?: 0 | 'now';
+}
+
+/** The latest state of a document or an item that has changed. */
+export interface ConsumedChange<Doc> extends Subject {
+  /** Absent if it is `deleted` or `purged`. */
+  doc?: Doc;
+  /** It was deleted, removed or erased. */
+  deleted?: true;
+  /** It has left this device, but was not deleted. */
+  purged?: true;
+  /** Present with the option `events`. */
+  events?: StreamEvent<Json>[];
+}
+
+/** Handles one change. If it throws, it is called again. `signal` aborts when the consumer stops. */
+export type ChangeHandler<Doc> = (
+  change: ConsumedChange<Doc>,
+  context: { attempt: number; signal: AbortSignal },
+) => unknown;
+
+async function deliver(
+  { ...change }: Current & { seq?: unknown },
+  handler: ChangeHandler<Current['doc']>,
+  { attempts, backoff }: Required<RetryOptions>,
+  signal: AbortSignal,
+): Promise<SetAside[]> {
+  delete change.seq;
+  for (let attempt = 1; ; attempt++) {
+    try {
+      // A copy, so that an attempt does not see what the last one did to it.
+      await handler(structuredClone(change), { attempt, signal });
+      return [];
+    } catch (error) {
+      // A handler that gave up because of the stop has not failed.
+      signal.throwIfAborted();
+      if (attempt >= attempts) return [setAside(change, toStored(error))];
+    }
+    await sleep(delayAfter(attempt, backoff), signal);
+    signal.throwIfAborted();
+  }
+}
+
+function checkOptions({ collection, events, selector, since = 0 }: ConsumerOptions): void {
+  if (collection !== undefined) checkName(collection, 'option `collection`');
+  else if (events) throw badRequest('The option `events` needs a `collection`.');
+  if (selector !== undefined) check(checkObject(selector, 'option `selector`'), 'selector');
+  if (since !== 0 && since !== 'now') throw badRequest("The option `since` must be 0 or 'now'.");
+}
+
+/** A database on this device or on a server, behind one shape. */
+function reach(source: Database | ServerUrl, options: ConsumerOptions) {
+  const { collection, events = false } = options;
+  const selector = options.selector && { $or: [options.selector, { _deleted: true }] };
+  if (isObject(source) && 'connection' in source) {
+    const db = source as Database;
+    const { connection } = db;
+    return {
+      connection,
+      store: localDocuments(db),
+      feed: collection ? localItemFeed(db, collection, events) : localDocumentFeed(db, selector),
+      // Each database in memory is separate, whatever its name.
+      place: connection.storage === 'indexeddb' ? connection.name : undefined,
+    };
+  }
+  const server = new Server(source as ServerUrl, options);
+  return {
+    store: server,
+    feed: collection ? serverItemFeed(server, collection, events) : serverDocumentFeed(server, selector),
+    place: typeof source === 'function' ? undefined : parseUrl(source).url,
+  };
+}
+
+/** Calls `handler` for each item of a collection that changes, one at a time, until it is stopped. */
+export function consume<T extends object = Fields>(
+  source: Database | ServerUrl,
+  name: string,
+  handler: ChangeHandler<Item<T>>,
+  options: ConsumerOptions & { collection: string },
+): Follower;
+/** Calls `handler` for each plain document that changes, one at a time, until it is stopped. */
+export function consume<T extends object = Fields>(
+  source: Database | ServerUrl,
+  name: string,
+  handler: ChangeHandler<Document<T>>,
+  options?: ConsumerOptions,
+): Follower;
+export function consume(
+  source: Database | ServerUrl,
+  name: string,
+  given: ChangeHandler<never>,
+  options: ConsumerOptions = {},
+): Follower {
+  checkName(name, "consumer's name");
+  checkOptions(checkObject(options, 'options'));
+  const handler = checkFunction(given, 'handler') as ChangeHandler<Current['doc']>;
+  const { collection, selector, since = 0, onSetAside } = options;
+  const policy = retryPolicy(options);
+  const { connection, store, feed, place } = reach(source, options);
+  // Fails now if the selector is malformed. A server's items are merged by an engine that may not be loaded yet.
+  if (connection && selector) matches(selector, {});
+  // A feed filters documents itself, but cannot see into items.
+  const isWanted = ({ doc }: Current) => !collection || !selector || !doc || matches(selector, doc);
+  const handle = async ([change]: Current[], signal = new AbortController().signal) =>
+    change && isWanted(change) ? deliver(change, handler, policy, signal) : [];
+
+  // Not awaited, since the handler itself may be closing the database.
+  const unobserve = connection?.observe({ closing: () => void consumer.stop() });
+  const checkpoint = new Checkpoint(store, `settee-consumer:${name}`);
+  const consumer = new Follower(
+    { feed, checkpoint, start: since, step: 1, handle, onSetAside },
+    options,
+    place && JSON.stringify(['settee-consumer', place, name]),
+  );
+  if (unobserve) consumer.signal.addEventListener('abort', unobserve);
+  return consumer;
+}

@@ -1,0 +1,147 @@
+import { SetteeError, hasName } from '../../errors.js';
+import { Leadership } from '../../leadership.js';
+import { Trouble, delayAfter, isFatal, sleep } from '../retry.js';
+import type { Seq } from '../server.js';
+import { type SetAside, type Subject, keyOf, listAfter } from './checkpoint.js';
+import { type Task, inSteps, resume, workThrough } from './progress.js';
+
+/** How a consumer or a publisher reports trouble. */
+export interface FollowerOptions {
+  /** Told of each failure to read the feed or to save progress. It tries again by itself. */
+  onError?: (error: Error) => void;
+  /** Told of each change that is set aside. */
+  onSetAside?: (entry: SetAside) => void;
+}
+
+/** Works through a changes feed from a stored checkpoint, until it is stopped. */
+export class Follower {
+  readonly #task: Task<Subject>;
+  readonly #trouble: Trouble;
+  readonly #ending = new AbortController();
+  readonly #leadership: Leadership<never> | undefined;
+  /** This tab's time as leader. */
+  #term = new AbortController();
+  #running: Promise<void> = Promise.resolve();
+  #waiting: { since: Seq; end: AbortController } | undefined;
+
+  /** @internal Of the tabs that give one `sharedName`, one does the work. */
+  constructor(task: Task<Subject>, options: FollowerOptions, sharedName?: string) {
+    this.#task = task;
+    this.#trouble = new Trouble(options.onError);
+    // Node and pages that are not served securely have no locks. Each then runs by itself, which is as safe.
+    if (sharedName && (globalThis.navigator as Navigator | undefined)?.locks) {
+      this.#leadership = new Leadership(sharedName, {
+        elected: () => this.#lead(),
+        deposed: () => this.#term.abort(),
+        received() {},
+        pinged() {},
+        waiting() {},
+      });
+    } else this.#lead();
+  }
+
+  /** Why the last attempt to read the feed or to save progress failed, until one succeeds. */
+  get error(): Error | undefined {
+    return this.#trouble.error;
+  }
+
+  /** @internal Aborts when it stops. */
+  get signal(): AbortSignal {
+    return this.#ending.signal;
+  }
+
+  /**
+   * Resolves once every change is handled or set aside, whichever tab or process did it. It waits out a bad network.
+   * It rejects as `unauthorized`, `forbidden`, `not_found` or `stopped`, or with the error that stopped it.
+   */
+  async settled(): Promise<void> {
+    const { signal } = this.#ending;
+    for (let looks = 1; !signal.aborted; looks++) {
+      try {
+        if (await this.#isSettled(signal)) return;
+      } catch (error) {
+        const isRefusal = (['unauthorized', 'forbidden', 'not_found'] as const).some((name) =>
+          hasName(error, name),
+        );
+        if (isRefusal || isFatal(error)) throw error;
+      }
+      await sleep(delayAfter(looks, 10, 1000), signal);
+    }
+    throw isFatal(this.error)
+      ? (this.error as Error)
+      : new SetteeError('stopped', 'It was stopped before it had settled.');
+  }
+
+  /** Lists the changes that are set aside, oldest first. */
+  async setAside(): Promise<SetAside[]> {
+    return (await this.#task.checkpoint.load()).setAside;
+  }
+
+  /** Handles changes that were set aside, all unless some are given, here and as they are now. Resolves to those that fail again. */
+  async retry(entries?: readonly Subject[]): Promise<SetAside[]> {
+    const task = this.#task;
+    const wanted = entries && new Set(entries.map(keyOf));
+    const listed = (await this.setAside()).filter((entry) => wanted?.has(keyOf(entry)) ?? true);
+    const failures: SetAside[] = [];
+    for (const subjects of inSteps(listed, task.step)) {
+      const failed = await task.handle(await task.feed.reread(subjects));
+      await this.#strike(subjects, failed);
+      failures.push(...failed);
+    }
+    return failures;
+  }
+
+  /** Takes changes off the list of those set aside, without handling them. */
+  async dismiss(entries: readonly Subject[]): Promise<void> {
+    await this.#strike([...entries], []);
+  }
+
+  /** Waits for the change in hand, saves the checkpoint, and ends. A handler must not await it. */
+  async stop(): Promise<void> {
+    this.#ending.abort();
+    this.#term.abort();
+    await this.#running;
+    this.#leadership?.close();
+  }
+
+  async #strike(subjects: Subject[], failed: SetAside[]): Promise<void> {
+    await this.#task.checkpoint.update((stored) => ({
+      ...stored,
+      setAside: listAfter(stored.setAside, subjects, failed),
+    }));
+  }
+
+  async #isSettled(signal: AbortSignal): Promise<boolean> {
+    const { since } = await this.#task.checkpoint.load(signal);
+    // The checkpoint was reset while the feed was idle, which the feed cannot show.
+    if (since !== this.#waiting?.since) this.#waiting?.end.abort();
+    return since !== undefined && (await this.#task.feed.read(since, false, signal)).isEnd;
+  }
+
+  #lead(): void {
+    if (this.#ending.signal.aborted) return;
+    const { signal } = (this.#term = new AbortController());
+    this.#running = this.#running.then(async () => {
+      await this.#trouble.repeat((retrying) => this.#round(!retrying, signal), signal);
+      if (!signal.aborted) void this.stop();
+    });
+  }
+
+  async #round(wait: boolean, signal: AbortSignal): Promise<void> {
+    const since = await resume(this.#task, signal);
+    signal.throwIfAborted();
+    const end = new AbortController();
+    signal.addEventListener('abort', () => end.abort(), { signal: end.signal });
+    this.#waiting = { since, end };
+    const page = await this.#task.feed
+      .read(since, wait, end.signal)
+      .catch((error: unknown) => {
+        if (!end.signal.aborted) throw error;
+      })
+      .finally(() => end.abort());
+    this.#waiting = undefined;
+    if (page) await workThrough(this.#task, since, page, signal);
+    // A server that ends its waits at once, with nothing, must not be asked without pause.
+    if (page?.isEnd && wait) await sleep(50, signal);
+  }
+}

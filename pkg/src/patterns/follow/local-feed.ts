@@ -1,0 +1,94 @@
+// Reads the changes of a database on this device.
+import type { Database } from '../../database.js';
+import { hasName } from '../../errors.js';
+import type { Item } from '../../item-types.js';
+import type { Fields } from '../../json.js';
+import { watchUntil } from '../watch.js';
+import type { LocalDocuments, Subject } from './checkpoint.js';
+import type { Feed, Page } from './progress.js';
+import { type Current, ROWS_PER_PAGE, stateOf } from './server-feed.js';
+
+interface ItemRow {
+  seq: number;
+  scope: string;
+  id: string;
+  item?: Item;
+  evicted?: boolean;
+}
+
+function unless(name: 'not_found' | 'conflict'): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasName(error, name)) throw error;
+  };
+}
+
+export function localDocuments(db: Database): LocalDocuments {
+  return {
+    readLocal: (name) => db.get(`_local/${name}`).catch(unless('not_found')),
+    write: (document) => db.put(document).catch(unless('conflict')),
+  };
+}
+
+function waiting(db: Database, read: (since: number) => Promise<Page<Current>>): Feed<Current>['read'] {
+  return async (since, wait, signal) => {
+    if (since === 'now') return { rows: [], lastSeq: (await db.info()).update_seq, isEnd: true };
+    let from = Number(since);
+    const probe = async () => {
+      const page = await read(from);
+      from = Number(page.lastSeq);
+      return page.isEnd && wait ? undefined : page;
+    };
+    return watchUntil(db.connection, probe, signal);
+  };
+}
+
+export function localDocumentFeed(db: Database, selector: Fields | undefined): Feed<Current> {
+  const current = async ({ id }: Subject) => stateOf({ id }, await db.get(id).catch(unless('not_found')));
+  return {
+    reread: (subjects) => Promise.all(subjects.map(current)),
+    read: waiting(db, async (since) => {
+      const { results, last_seq } = await db.changes({
+        since,
+        selector,
+        limit: ROWS_PER_PAGE,
+        include_docs: true,
+      });
+      const rows = results.map(({ id, seq, deleted, purged, doc }) =>
+        purged ? { id, seq, purged } : { ...stateOf({ id }, deleted ? undefined : doc), seq },
+      );
+      return { rows, lastSeq: last_seq, isEnd: rows.length === 0 };
+    }),
+  };
+}
+
+export function localItemFeed(db: Database, collection: string, withEvents: boolean): Feed<Current> {
+  const items = db.collection(collection);
+  const describe = async ({ id, scope }: Subject, item: Item | undefined): Promise<Current> => ({
+    ...stateOf({ id, collection, scope }, item),
+    ...(withEvents && { events: await db.stream(collection, id, { scope }).events() }),
+  });
+  const current = async (item: Subject) => describe(item, await items.get(item.id, { scope: item.scope }));
+  const toRow = async ({ seq, scope, id, item, evicted }: ItemRow) =>
+    evicted
+      ? { id, collection, scope, seq, purged: true as const }
+      : {
+          ...(await describe(
+            { id, scope },
+            item && items.shaped ? await items.shaped.shape.present(item) : item,
+          )),
+          seq,
+        };
+  return {
+    reread: (subjects) => Promise.all(subjects.map(current)),
+    read: waiting(db, async (since) => {
+      const rows = await db.connection.rows<ItemRow>((engine) =>
+        engine.itemChanges(collection, since, ROWS_PER_PAGE),
+      );
+      return {
+        rows: await Promise.all(rows.map(toRow)),
+        lastSeq: rows.at(-1)?.seq ?? since,
+        isEnd: rows.length === 0,
+      };
+    }),
+  };
+}

@@ -1,0 +1,165 @@
+// Makes documents of a target what their subjects in the source say.
+//
+// The target is read before the source, and written with a revision check. So of two publishers, the one that read
+// the source first cannot write last.
+import type { Document } from '../../document-types.js';
+import { hasName } from '../../errors.js';
+import { type Fields, check, checkObject, isObject } from '../../json.js';
+import { isSameData } from '../../same-data.js';
+import { joinId } from '../ids.js';
+import { toStored } from '../retry.js';
+import type { Server, WriteRow } from '../server.js';
+import { type SetAside, type Subject, keyOf, setAside } from './checkpoint.js';
+import { type Current, readCurrent } from './server-feed.js';
+
+export interface Publication {
+  name: string;
+  source: Server;
+  target: Server;
+  withEvents: boolean;
+  /** What was being written when a request failed. Another publisher may move the checkpoint past it. */
+  inDoubt: Map<string, Subject>;
+  isWanted(subject: Subject): boolean;
+  /** The members to publish, or nothing to leave the subject out. */
+  render(current: Current): unknown;
+}
+
+/** Where a published document came from. */
+type Mark = Subject & { publisher: string; version: unknown };
+type Write = Fields & { _id: string; _rev?: string };
+type Planned = { current: Current; write: Write };
+
+function targetId({ collection, scope, id }: Subject): string {
+  if (collection === undefined) return id;
+  // An id may not start with an underscore, and one that starts with a tilde could pass for a record's.
+  return joinId(...(scope ? [scope] : []), collection, id)
+    .replace(/^_/, '%5F')
+    .replace(/^~/, '%7E');
+}
+
+export function markOf(document: Document | undefined): Mark | undefined {
+  const mark = document?.settee_source;
+  return isObject(mark) && typeof mark.id === 'string' ? (mark as unknown as Mark) : undefined;
+}
+
+function versionOf({ doc }: Current): unknown {
+  return doc?._version ?? doc?._rev;
+}
+
+async function bodyFor(publication: Publication, current: Current): Promise<Fields | undefined> {
+  const { id, collection, scope, doc } = current;
+  const mark = { publisher: publication.name, collection, scope, id, version: versionOf(current) };
+  const rendered =
+    doc && publication.isWanted(current) && (await publication.render(structuredClone(current)));
+  if (!rendered) return undefined;
+  check(checkObject(rendered, 'result of `transform`'), 'doc');
+  const body = { ...ownMembers(rendered as Fields), settee_source: mark };
+  return JSON.parse(JSON.stringify(body)) as Fields;
+}
+
+function ownMembers(document: Fields): Fields {
+  return Object.fromEntries(Object.entries(document).filter(([name]) => !name.startsWith('_')));
+}
+
+async function plan(
+  publication: Publication,
+  current: Current,
+  held: Document | undefined,
+): Promise<Write[]> {
+  const [_id, mark, body] = [targetId(current), markOf(held), await bodyFor(publication, current)];
+  const isOwn = mark?.publisher === publication.name && keyOf(mark) === keyOf(current);
+  if (!body && !isOwn) return [];
+  if (mark && !isOwn)
+    throw Object.assign(new Error(`The target's \`${_id}\` was published from elsewhere.`), {
+      name: 'conflict',
+    });
+  // A losing revision would come to the top when the winner is deleted.
+  const losers = (held?._conflicts ?? []).map((_rev) => ({ _id, _rev, _deleted: true }));
+  if (held && isSameData(ownMembers(held), body)) return losers;
+  return [{ ...(body ?? { _deleted: true }), _id, _rev: held?._rev }, ...losers];
+}
+
+/** One bad document fails its whole batch, so such a batch is halved until the culprit is alone. */
+async function send(target: Server, writes: Write[]): Promise<WriteRow[]> {
+  const [first] = writes;
+  if (!first) return [];
+  try {
+    return await target.writeMany(writes);
+  } catch (error) {
+    if (!hasName(error, 'bad_request') && !hasName(error, 'too_large')) throw error;
+    if (writes.length === 1) return [{ id: first._id, error: error.name, reason: error.message }];
+    const half = writes.length >> 1;
+    return [...(await send(target, writes.slice(0, half))), ...(await send(target, writes.slice(half)))];
+  }
+}
+
+/** One call of `mirror`. */
+class Mirroring {
+  readonly failed = new Map<string, SetAside>();
+  readonly #publication: Publication;
+  /** The version that each was created from. Creating has no revision to check, so the source gets a second look. */
+  readonly #created = new Map<string, unknown>();
+
+  constructor(publication: Publication) {
+    this.#publication = publication;
+  }
+
+  async compare(subjects: Subject[], signal?: AbortSignal): Promise<Planned[]> {
+    const { source, target, withEvents } = this.#publication;
+    const held = await target.read(subjects.map(targetId), signal);
+    const planned: Planned[] = [];
+    for (const [index, current] of (await readCurrent(source, subjects, withEvents, signal)).entries()) {
+      if (current.doc && isSameData(this.#created.get(keyOf(current)), versionOf(current))) continue;
+      try {
+        for (const write of await plan(this.#publication, current, held[index]))
+          planned.push({ current, write });
+      } catch (error) {
+        this.#fail(current, error);
+      }
+    }
+    return planned;
+  }
+
+  /** Resolves to the subjects that need another look. */
+  async write(planned: Planned[]): Promise<Subject[]> {
+    const rows = await send(
+      this.#publication.target,
+      planned.map(({ write }) => write),
+    );
+    const again = new Map<string, Subject>();
+    planned.forEach(({ current, write }, index) => {
+      const { error, reason } = rows[index] as WriteRow;
+      if (error && error !== 'conflict') return this.#fail(current, { name: error, message: reason });
+      if (!error && !write._rev) this.#created.set(keyOf(current), versionOf(current));
+      if (error || !write._rev) again.set(keyOf(current), current);
+    });
+    return [...again.values()];
+  }
+
+  #fail(subject: Subject, error: unknown): void {
+    this.failed.set(keyOf(subject), setAside(subject, toStored(error)));
+  }
+}
+
+/** Resolves to the subjects that cannot be published. Once it has begun to write, the signal no longer ends it. */
+export async function mirror(
+  publication: Publication,
+  subjects: Subject[],
+  signal?: AbortSignal,
+): Promise<SetAside[]> {
+  const mirroring = new Mirroring(publication);
+  let planned = await mirroring.compare(subjects, signal);
+  try {
+    while (planned.length > 0) planned = await mirroring.compare(await mirroring.write(planned));
+  } catch (error) {
+    for (const { current } of planned) publication.inDoubt.set(keyOf(current), current);
+    throw error;
+  }
+  return [...mirroring.failed.values()];
+}
+
+export async function settleDoubts(publication: Publication, signal?: AbortSignal): Promise<void> {
+  const subjects = [...publication.inDoubt.values()];
+  await mirror(publication, subjects, signal);
+  for (const subject of subjects) publication.inDoubt.delete(keyOf(subject));
+}

@@ -1,0 +1,14 @@
+// Ids made of parts, escaped as those of change records are, so that no part can pass for two.
+
+export function joinId(...parts: string[]): string {
+  return parts.map((part) => part.replaceAll('%', '%25').replaceAll(':', '%3A')).join(':');
+}
+
+export function splitId(id: string): string[] {
+  return id.split(':').map((part) => part.replaceAll('%3A', ':').replaceAll('%25', '%'));
+}
+
+/** The range of all ids that go on from these parts. A semicolon is the character after the colon. */
+export function rangeUnder(start: string): { startkey: string; endkey: string; inclusive_end: false } {
+  return { startkey: `${start}:`, endkey: `${start};`, inclusive_end: false };
+}

@@ -1,0 +1,154 @@
+// `settee/publish`: keeps a second database filled with plain documents, made from the master's merged items.
+import type { Document } from '../document-types.js';
+import { badRequest } from '../errors.js';
+import type { Item } from '../item-types.js';
+import { checkObject } from '../json.js';
+import type { StreamEvent } from '../stream-types.js';
+import { parseUrl } from '../sync/remote.js';
+import { checkFunction, checkName } from './checks.js';
+import { Checkpoint, type SetAside, type Subject, listAfter } from './follow/checkpoint.js';
+import { Follower, type FollowerOptions } from './follow/follower.js';
+import { type Publication, markOf, mirror, settleDoubts } from './follow/mirror.js';
+import { type Task, resume, workThrough } from './follow/progress.js';
+import { type Current, ROWS_PER_PAGE, listSubjects } from './follow/server-feed.js';
+import type { StoredError } from './retry.js';
+import { Server, type ServerOptions } from './server.js';
+
+export type { ServerOptions, SetAside, StoredError, Subject };
+
+/** The options of `publish` and `publishOnce`. */
+export interface PublishOptions extends FollowerOptions {
+  /** Keeps publications into one target apart. The default is the name of the source's database. */
+  name?: string;
+  /** Only the items in these collections. */
+  collections?: readonly string[];
+  /** Only the items in these scopes. */
+  scopes?: readonly string[];
+  /** Also publishes the source's plain documents, but for design documents. */
+  documents?: boolean;
+  /** Also publishes each item's events, as `events`. */
+  events?: boolean;
+  /** Gives the members to publish, or nothing to keep it out of the target. Those that start with `_` are dropped. */
+  transform?: (
+    doc: Item | Document,
+    from: Subject & { events?: StreamEvent[] },
+  ) => object | null | undefined | Promise<object | null | undefined>;
+  /** How to reach the source. */
+  source?: ServerOptions;
+  /** How to reach the target. */
+  target?: ServerOptions;
+}
+
+function allowing(list: readonly string[] | undefined, option: string): (name: string) => boolean {
+  if (list === undefined) return () => true;
+  if (!Array.isArray(list) || list.some((name) => typeof name !== 'string'))
+    throw badRequest(`The option \`${option}\` must be an array of strings.`);
+  return (name) => list.includes(name);
+}
+
+function describe(source: string | URL, target: string | URL, options: PublishOptions): Publication {
+  const [from, to] = [parseUrl(source).url, parseUrl(target).url];
+  if (from === to) throw badRequest('The source and the target must be different databases.');
+  const {
+    name = from.split('/').at(-1),
+    documents = false,
+    events = false,
+  } = checkObject(options, 'options');
+  const transform: PublishOptions['transform'] =
+    options.transform ?? ((doc, { events }) => ({ ...doc, ...(events?.length && { events }) }));
+  checkFunction(transform, 'option `transform`');
+  const hasCollection = allowing(options.collections, 'collections');
+  const hasScope = allowing(options.scopes, 'scopes');
+  return {
+    name: checkName(name, 'option `name`'),
+    source: new Server(source, options.source ?? {}),
+    target: new Server(target, options.target ?? {}),
+    withEvents: events,
+    inDoubt: new Map(),
+    isWanted: ({ collection, scope = '', id }) =>
+      collection === undefined
+        ? documents && !id.startsWith('_')
+        : hasCollection(collection) && hasScope(scope),
+    render: ({ doc, ...from }: Current) => doc && transform(doc, from),
+  };
+}
+
+function taskOf(publication: Publication, { onSetAside }: PublishOptions): Task<Subject> {
+  const isWanted = (subject: Subject) => publication.isWanted(subject);
+  return {
+    feed: {
+      async read(since, wait, signal) {
+        await settleDoubts(publication, signal);
+        return listSubjects(publication.source, isWanted, { since, wait }, signal);
+      },
+      reread: async (subjects) => subjects,
+    },
+    // In the target, so that a target that is made anew is filled anew.
+    checkpoint: new Checkpoint(publication.target, `settee-publish:${publication.name}`),
+    start: 0,
+    step: ROWS_PER_PAGE,
+    handle: (subjects, signal) => mirror(publication, subjects, signal),
+    onSetAside,
+  };
+}
+
+/** Checks what the target holds, of which the feed may no longer speak, and then has the feed read from its start. */
+async function startOver(publication: Publication, { checkpoint }: Task<Subject>): Promise<void> {
+  for (let startkey = ''; ;) {
+    const [documents = []] = await publication.target.ranges([{ startkey, limit: ROWS_PER_PAGE }]);
+    const last = documents.at(-1);
+    if (!last) break;
+    const own = documents.flatMap((document) => {
+      const mark = markOf(document);
+      return mark?.publisher === publication.name ? [mark] : [];
+    });
+    const failed = await mirror(publication, own);
+    if (failed.length > 0)
+      await checkpoint.update((stored) => ({ ...stored, setAside: listAfter(stored.setAside, own, failed) }));
+    startkey = `${last._id}\u0000`;
+  }
+  await checkpoint.update((stored) => ({ ...stored, since: 0 }));
+}
+
+/** A live publication. Any number may run at once. */
+export class Publisher extends Follower {
+  readonly #startOver: () => Promise<void>;
+
+  /** @internal */
+  constructor(publication: Publication, options: PublishOptions) {
+    const task = taskOf(publication, options);
+    super(task, options);
+    this.#startOver = () => startOver(publication, task);
+  }
+
+  /** Publishes everything again, and deletes what no longer belongs. The target stays readable throughout. */
+  async rebuild(): Promise<void> {
+    await this.#startOver();
+    await this.settled();
+  }
+}
+
+/** Keeps `target` filled from `source`, until it is stopped. Both are URLs of databases that exist. */
+export function publish(source: string | URL, target: string | URL, options: PublishOptions = {}): Publisher {
+  return new Publisher(describe(source, target, options), options);
+}
+
+/**
+ * Brings `target` up to date and ends, with `rebuild` as `Publisher.rebuild` does. It rejects when a server cannot
+ * be reached. Resolves to all that is set aside, not only in this run.
+ */
+export async function publishOnce(
+  source: string | URL,
+  target: string | URL,
+  options: Omit<PublishOptions, 'onError'> & { rebuild?: boolean } = {},
+): Promise<{ setAside: SetAside[] }> {
+  const publication = describe(source, target, options);
+  const task = taskOf(publication, options);
+  if (options.rebuild) await startOver(publication, task);
+  for (;;) {
+    const since = await resume(task);
+    const page = await task.feed.read(since, false);
+    if (page.isEnd) return { setAside: (await task.checkpoint.load()).setAside };
+    await workThrough(task, since, page);
+  }
+}

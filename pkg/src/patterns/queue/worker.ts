@@ -1,0 +1,182 @@
+import { type Fields, type Json, check, checkObject } from '../../json.js';
+import { checkFunction, checkName, wholeNumber } from '../checks.js';
+import { type RetryOptions, Trouble, delayAfter, networkDelay, retryPolicy, toStored } from '../retry.js';
+import { type Seq, Server, type ServerOptions, type ServerUrl } from '../server.js';
+import { DEFAULT_QUEUE, type JobDocument, count, toJob } from './format.js';
+import { Lease, isRefusal } from './lease.js';
+
+/** The options of `work`. */
+export interface WorkOptions extends RetryOptions, ServerOptions {
+  /** Only the jobs whose data matches this Mango selector. */
+  selector?: Fields;
+  /** How many jobs it runs at once. The default is 1. */
+  concurrency?: number;
+  /** How many milliseconds a job stays this worker's without a renewal. The default is 30,000. */
+  lease?: number;
+  /** Told of each failure to reach the server. It tries again by itself. A handler's errors go on the job. */
+  onError?: (error: Error) => void;
+}
+
+/** Runs one job, and gives its result. `signal` aborts when the lease is lost, and another worker may run it. */
+export type JobHandler<Data = Fields, Result = Json> = (
+  data: Data,
+  context: { id: string; attempt: number; signal: AbortSignal },
+) => Result | void | Promise<Result | void>;
+
+/** A job that was waiting or running when the feed last spoke of it. */
+interface Sighting {
+  job: JobDocument;
+  /** When it may be claimed, by `performance.now()`. */
+  dueAt: number;
+  failures: number;
+}
+
+const LONGEST_LEASE = 86_400_000;
+/** A job that outlives this many workers is taken to be what kills them. */
+const MAX_LAPSES = 10;
+/** Workers choose among the first few jobs at random, so that they seldom go for the same one. */
+const CHOICES = 16;
+
+/** Claims and runs the jobs of one queue on a server, until it is stopped. */
+export class Worker {
+  readonly #server: Server;
+  readonly #handler: JobHandler<never, unknown>;
+  readonly #policy: Required<RetryOptions>;
+  readonly #concurrency: number;
+  readonly #lease: number;
+  readonly #trouble: Trouble;
+  readonly #ending = new AbortController();
+  readonly #open = new Map<string, Sighting>();
+  readonly #running = new Map<string, Promise<void>>();
+  readonly #following: Promise<void>;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+
+  /** @internal */
+  constructor(
+    url: ServerUrl,
+    handler: JobHandler<never, unknown>,
+    options: WorkOptions & { queue?: string },
+  ) {
+    this.#server = new Server(url, options);
+    this.#handler = checkFunction(handler, 'handler');
+    this.#policy = retryPolicy(options);
+    this.#concurrency = wholeNumber(options.concurrency ?? 1, 'concurrency', 1, 1000);
+    this.#lease = wholeNumber(options.lease ?? 30_000, 'lease', 100, LONGEST_LEASE);
+    this.#trouble = new Trouble(options.onError);
+    const data = checkObject(options.selector ?? {}, 'option `selector`');
+    check(data, 'selector');
+    this.#following = this.#follow({
+      type: 'job',
+      queue: checkName(options.queue ?? DEFAULT_QUEUE, 'option `queue`'),
+      state: { $in: ['waiting', 'running'] },
+      // Under a member, an empty selector would match only an empty object.
+      ...(Object.keys(data).length > 0 && { data }),
+    });
+  }
+
+  /** Why the last request failed, until the feed next answers. */
+  get error(): Error | undefined {
+    return this.#trouble.error;
+  }
+
+  /** Takes no more jobs, and waits for those in hand. A handler must not await it. */
+  async stop(): Promise<void> {
+    this.#ending.abort();
+    clearTimeout(this.#timer);
+    await Promise.all([this.#following, ...this.#running.values()]);
+  }
+
+  async #follow(selector: Fields): Promise<void> {
+    const { signal } = this.#ending;
+    let since: Seq = 0;
+    await this.#trouble.repeat(async (retrying) => {
+      const query = { since, selector, limit: 500, include_docs: true, wait: !retrying };
+      const { results, last_seq } = await this.#server.changes(query, signal);
+      for (const { doc, deleted } of results) if (doc && !deleted) this.#note(doc as unknown as JobDocument);
+      since = last_seq;
+      this.#dispatch();
+    }, signal);
+    this.#ending.abort();
+    clearTimeout(this.#timer);
+  }
+
+  #note(job: JobDocument): void {
+    if (this.#open.get(job._id)?.job._rev === job._rev) return;
+    const wait =
+      job.state === 'running'
+        ? Math.min(count(job.lease?.duration) || this.#lease, LONGEST_LEASE)
+        : count(job.runAt) - Date.now();
+    // With a conflict, the feed may give a winner that did not match.
+    if (job.state !== 'waiting' && job.state !== 'running') this.#open.delete(job._id);
+    else this.#open.set(job._id, { job, dueAt: performance.now() + wait, failures: 0 });
+  }
+
+  #dispatch(): void {
+    clearTimeout(this.#timer);
+    while (!this.#ending.signal.aborted && this.#running.size < this.#concurrency) {
+      const [now, due] = [performance.now(), [] as Sighting[]];
+      let next = Infinity;
+      for (const [id, sighting] of this.#open) {
+        if (this.#running.has(id)) continue;
+        if (sighting.dueAt > now) next = Math.min(next, sighting.dueAt);
+        else if (due.push(sighting) === CHOICES) break;
+      }
+      const chosen = due[Math.floor(Math.random() * due.length)];
+      if (!chosen) {
+        if (next < Infinity)
+          this.#timer = setTimeout(() => this.#dispatch(), Math.min(next - now + 1, LONGEST_LEASE));
+        return;
+      }
+      const id = chosen.job._id;
+      this.#running.set(
+        id,
+        this.#take(chosen).then(() => (this.#running.delete(id), this.#dispatch())),
+      );
+    }
+  }
+
+  async #take(sighting: Sighting): Promise<void> {
+    const { job } = sighting;
+    const lease = new Lease(this.#server, job, this.#lease, this.#trouble);
+    try {
+      if (job.state === 'running' && count(job.lapses) + 1 >= MAX_LAPSES) {
+        const error = { name: 'timeout', message: `Its lease ran out ${MAX_LAPSES} times.` };
+        await lease.finish({ state: 'failed', lapses: MAX_LAPSES, error }, this.#ending.signal);
+      } else if (await lease.claim(this.#ending.signal)) await this.#run(lease);
+      // If the job is still open, the feed brings its next revision.
+      if (this.#open.get(job._id) === sighting) this.#open.delete(job._id);
+    } catch (error) {
+      this.#trouble.report(error);
+      sighting.dueAt = performance.now() + networkDelay(++sighting.failures);
+    } finally {
+      lease.end();
+    }
+  }
+
+  async #run(lease: Lease): Promise<void> {
+    const { id, data, attempts } = toJob(structuredClone(lease.job));
+    const done = new AbortController();
+    const keeping = lease.keep(done.signal);
+    let outcome: Partial<JobDocument>;
+    try {
+      const result = await this.#handler(data as never, { id, attempt: attempts, signal: lease.signal });
+      check(result, 'result');
+      outcome = { state: 'done', result, error: undefined };
+    } catch (error) {
+      outcome = this.#failure(lease.job, error);
+    }
+    done.abort();
+    await keeping;
+    await lease.finish(outcome, this.#ending.signal).catch((error: unknown) => {
+      if (!isRefusal(error)) throw error;
+      return lease.finish(this.#failure(lease.job, error), this.#ending.signal);
+    });
+  }
+
+  #failure({ attempts, lapses }: JobDocument, thrown: unknown): Partial<JobDocument> {
+    const [failures, error] = [Math.max(count(attempts) - count(lapses), 1), toStored(thrown)];
+    return failures >= this.#policy.attempts
+      ? { state: 'failed', error }
+      : { state: 'waiting', error, runAt: Date.now() + delayAfter(failures, this.#policy.backoff) };
+  }
+}

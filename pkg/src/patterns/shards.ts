@@ -1,0 +1,174 @@
+// `settee/shards`: one collection, laid out by key over several databases or partitions.
+import type { Collection } from '../collection.js';
+import type { Database } from '../database.js';
+import { SetteeError, badRequest } from '../errors.js';
+import type { Change } from '../item-edits.js';
+import type { EditOptions, Item, ListOptions, ReadOptions, WriteOptions } from '../item-types.js';
+import { type Fields, type Json, checkObject, checkText, isObject } from '../json.js';
+import { readPage } from '../query/paging.js';
+import type { Page, PageOptions, QueryOptions, QueryResult } from '../query/types.js';
+import { checkFunction, checkName, wholeNumber } from './checks.js';
+import { compareIds, gather } from './gather.js';
+
+/** One place for items. A scope is a partition in a partitioned database. */
+export interface Shard {
+  database: Database;
+  /** The default is the empty one. */
+  scope?: string;
+}
+
+/** The layout. Every device must give the same, and it cannot change once items are stored. */
+export interface ShardOptions {
+  /** The shards, in a fixed order. */
+  over: readonly (Database | Shard)[];
+  /** Gives the key of an item's id. Items with one key lie together. The default is the id itself. */
+  key?: (id: string) => string;
+  /** For each hot key, how many shards its items are spread over. */
+  spread?: Readonly<Record<string, number>>;
+}
+
+/** Narrows a read to the shards of one key. They may hold other keys too, so the range must still select it. */
+export interface ShardKeyOptions {
+  shardKey?: string;
+}
+
+/** The layout decides the scope. */
+type Unscoped<Options> = Omit<Options, 'scope'>;
+
+/** FNV-1a over UTF-8, stirred so that its low bits are as good as the rest. Stored data depends on it. */
+function hash(text: string): number {
+  let state = 0x811c9dc5;
+  for (const byte of new TextEncoder().encode(text)) state = Math.imul(state ^ byte, 0x01000193);
+  state = Math.imul(state ^ (state >>> 16), 0x85ebca6b);
+  return (state ^ (state >>> 13)) >>> 0;
+}
+
+function toShards(over: unknown): Required<Shard>[] {
+  const shards = Array.from(Array.isArray(over) ? over : [], (given: unknown) => {
+    const { database = given, scope = '' } = isObject(given) ? given : {};
+    if (!isObject(database) || !('connection' in database))
+      throw badRequest('Each shard must be an open database, or { database, scope }.');
+    return { database: database as unknown as Database, scope: checkText(scope, 'scope') };
+  });
+  const isRepeated = (shard: Shard, index: number) =>
+    shards
+      .slice(0, index)
+      .some(({ database, scope }) => database === shard.database && scope === shard.scope);
+  if (shards.length === 0 || shards.some(isRepeated))
+    throw badRequest('The option `over` must list one or more shards, each once.');
+  return shards;
+}
+
+/** A collection whose items lie in several shards. Writes go to one, and reads gather from them all. */
+export class ShardedCollection<T extends object = Fields> {
+  readonly #name: string;
+  readonly #shards: Required<Shard>[];
+  readonly #key: (id: string) => string;
+  readonly #spread: Map<string, number>;
+
+  /** @internal */
+  constructor(name: string, { over, key = (id) => id, spread = {} }: ShardOptions) {
+    this.#name = checkName(name, "collection's name");
+    this.#shards = toShards(over);
+    this.#key = checkFunction(key, 'option `key`');
+    this.#spread = new Map(Object.entries(checkObject(spread, 'option `spread`') as Record<string, number>));
+    for (const count of this.#spread.values()) wholeNumber(count, 'spread', 1, this.#shards.length);
+  }
+
+  /** The shards that hold a key's items, one for each suffix. A device that needs only this key syncs only these. */
+  shardsOf(key: string): Required<Shard>[] {
+    const first = hash(checkText(key, 'key'));
+    return Array.from({ length: this.#spread.get(key) ?? 1 }, (_, suffix) => ({
+      ...(this.#shards[(first + suffix) % this.#shards.length] as Required<Shard>),
+    }));
+  }
+
+  /** The shard of one item, for what this class has no method for. */
+  locate(id: string): Required<Shard> {
+    const shards = this.shardsOf(this.#key(checkText(id, 'id')));
+    return shards[hash(id) % shards.length] as Required<Shard>;
+  }
+
+  /** Creates an item. It needs an `_id`, which decides where it lies. */
+  async create(fields: T & { _id: string }, options: Unscoped<WriteOptions> = {}): Promise<Item<T>> {
+    const [items, scope] = this.#route(checkObject(fields, 'item')._id);
+    return items.create(fields, { meta: options.meta, scope });
+  }
+
+  /** As `Collection.get`. */
+  async get(id: string, options?: Unscoped<ReadOptions>): Promise<Item<T> | undefined> {
+    const [items, scope] = this.#route(id);
+    return items.get(id, { ...options, scope });
+  }
+
+  /** As `Collection.update`. */
+  async update(id: string, change: Change<T>, options?: Unscoped<EditOptions>): Promise<Item<T>> {
+    const [items, scope] = this.#route(id);
+    return items.update(id, change, { ...options, scope });
+  }
+
+  /** As `Collection.save`. */
+  async save(item: Item<T>, options?: Unscoped<WriteOptions>): Promise<Item<T>> {
+    const [items, scope] = this.#route(checkObject(item, 'item')._id);
+    return items.save(item, { ...options, scope });
+  }
+
+  /** As `Collection.remove`. */
+  async remove(id: string, options?: Unscoped<EditOptions>): Promise<void> {
+    const [items, scope] = this.#route(id);
+    await items.remove(id, { ...options, scope });
+  }
+
+  /** Lists the items of all shards, by id. */
+  async all({ shardKey, ...options }: Unscoped<ListOptions> & ShardKeyOptions = {}): Promise<Item<T>[]> {
+    const lists = await this.#each(shardKey, (items, scope) => items.all({ ...options, scope }));
+    return lists
+      .flat()
+      .sort((left, right) => compareIds(left._id, right._id) * (options.descending ? -1 : 1))
+      .slice(0, options.limit);
+  }
+
+  /** Reads a view from all shards, with the rows in order and the reductions combined. It fails if any shard does. */
+  async query<Value = Json, Key = Json>(
+    name: string,
+    { shardKey, ...options }: QueryOptions & ShardKeyOptions = {},
+  ): Promise<QueryResult<Value, Key, Item<T>>> {
+    const view = this.#shards[0]?.database.viewOf(this.#name, name);
+    if (!view)
+      throw new SetteeError('not_found', `There is no view "${name}" in "${this.#name}".`, { status: 404 });
+    const ask = (query: QueryOptions) =>
+      this.#each(shardKey, (items, scope) => items.query(name, { ...query, scope }));
+    const result = await gather(view, ask, options);
+    // A row may link to an item in another shard.
+    for (const row of result.rows)
+      if (row.doc === null && isObject(row.value) && typeof row.value._id === 'string' && row.value._id)
+        row.doc = (await this.get(row.value._id)) ?? null;
+    return result as QueryResult<Value, Key, Item<T>>;
+  }
+
+  /** As `query`, and also gives the options for the next page. */
+  async page<Value = Json, Key = Json>(
+    name: string,
+    options: PageOptions & ShardKeyOptions,
+  ): Promise<Page<Value, Key, Item<T>, PageOptions & ShardKeyOptions>> {
+    return readPage((query) => this.query<Value, Key>(name, query), options);
+  }
+
+  #route(id: string): [Collection<T>, string] {
+    const { database, scope } = this.locate(id);
+    return [database.collection<T>(this.#name), scope];
+  }
+
+  #each<R>(key: string | undefined, read: (items: Collection<T>, scope: string) => Promise<R>): Promise<R[]> {
+    const shards = key === undefined ? this.#shards : this.shardsOf(key);
+    return Promise.all(shards.map(({ database, scope }) => read(database.collection<T>(this.#name), scope)));
+  }
+}
+
+/** Lays a collection out over shards. Each database must have been opened with the same definition of it. */
+export function shards<T extends object = Fields>(
+  collection: string,
+  options: ShardOptions,
+): ShardedCollection<T> {
+  return new ShardedCollection(collection, checkObject(options, 'options'));
+}

@@ -1,0 +1,26 @@
+import type { Connection } from '../connection.js';
+
+/** Runs `probe` now and after each commit, until it gives something. Closing runs it too, and so makes it fail. */
+export async function watchUntil<T>(
+  connection: Connection,
+  probe: () => Promise<T | undefined>,
+  signal?: AbortSignal,
+): Promise<T> {
+  let wake = () => {};
+  const woken = () => wake();
+  const unobserve = connection.observe({ changed: woken, closing: woken });
+  signal?.addEventListener('abort', woken);
+  try {
+    for (;;) {
+      signal?.throwIfAborted();
+      // Made before the probe, so that a commit during it is not missed.
+      const changed = new Promise<void>((resolve) => (wake = resolve));
+      const found = await probe();
+      if (found !== undefined) return found;
+      await changed;
+    }
+  } finally {
+    unobserve();
+    signal?.removeEventListener('abort', woken);
+  }
+}
