@@ -12,7 +12,7 @@ const args = process.argv.slice(2);
 const named = args.filter((arg) => !arg.startsWith('--'));
 const allFiles = () =>
   readdirSync(join(root, 'tests'), { recursive: true })
-    .filter((file) => file.endsWith('.test.js'))
+    .filter((file) => file.endsWith('.test.js') && !file.includes('node_modules'))
     .map((file) => join('tests', file));
 
 build({ quick: args.includes('--quick') });

@@ -1,8 +1,9 @@
 //! The engine of Settee, an offline-first database that syncs with CouchDB.
 //!
 //! Each layer imports only from those before it: `store`, `document`, `merge`, `view`, `database`,
-//! `replicate`, `browser`, `bindings`. Only the last two see JavaScript; the rest runs natively too.
+//! `replicate`, `backup`, `browser`, `bindings`. Only the last two see JavaScript; the rest runs natively too.
 
+pub mod backup;
 pub mod codec;
 pub mod collections;
 pub mod database;

@@ -1,5 +1,5 @@
 // The one way into an open engine: it refuses calls after closing, and turns results and errors into JavaScript's.
-import { SetteeError, fromEngine } from './errors.js';
+import { SetteeError, fromEngine, hasName } from './errors.js';
 import type { Engine, RemoteHandle } from './generated/engine.js';
 
 /** A long result: the reply without its rows, then the rows in pieces, each a JSON array. */
@@ -11,6 +11,8 @@ export interface Observer {
   changed?(): void;
   /** A write resolves only after this, so that no status is behind it. */
   wrote?(): Promise<void>;
+  /** The data was deleted from outside, and the database has started again from nothing. */
+  lost?(error: SetteeError): void;
   closing(): Promise<void> | void;
 }
 
@@ -39,6 +41,9 @@ export class Connection {
   readonly #observers = new Set<Observer>();
   readonly #running = new Set<Promise<unknown>>();
   #closed: Promise<void> | undefined;
+  /** Why it closed by itself, if it did. */
+  #fate: SetteeError | undefined;
+  #recovering: Promise<void> | undefined;
 
   constructor(
     engine: Engine,
@@ -50,7 +55,8 @@ export class Connection {
   }
 
   #checkOpen(): void {
-    if (this.#closed) throw new SetteeError('database_closed', `The database "${this.name}" is closed.`);
+    if (this.#closed)
+      throw this.#fate ?? new SetteeError('database_closed', `The database "${this.name}" is closed.`);
   }
 
   use<T>(action: (engine: Engine) => T): T {
@@ -64,12 +70,15 @@ export class Connection {
 
   /** Closing waits for the call. */
   async call<T>(action: (engine: Engine) => Promise<T>): Promise<T> {
+    if (this.#recovering) await this.#recovering;
     const running = this.use(action);
     this.#running.add(running);
     try {
       return await running;
     } catch (thrown) {
-      throw fromEngine(thrown);
+      const error = fromEngine(thrown);
+      if (hasName(error, 'database_deleted') && !this.#closed) this.#recovering ??= this.#recover(error);
+      throw error;
     } finally {
       this.#running.delete(running);
     }
@@ -97,10 +106,25 @@ export class Connection {
     return (this.#closed ??= this.#shutDown(destroy));
   }
 
+  async #recover(loss: SetteeError): Promise<void> {
+    try {
+      await this.#engine.recover();
+      this.#recovering = undefined;
+      for (const observer of [...this.#observers]) observer.lost?.(loss);
+    } catch (thrown) {
+      this.#recovering = undefined;
+      // After any other failure, the next call finds the data missing and tries again.
+      const error = fromEngine(thrown);
+      if (!hasName(error, 'database_deleted')) return;
+      this.#fate = error;
+      void this.close(false);
+    }
+  }
+
   async #shutDown(destroy: boolean): Promise<void> {
     await Promise.allSettled([...this.#observers].map(async (observer) => observer.closing()));
     this.#observers.clear();
-    await Promise.allSettled(this.#running);
+    await Promise.allSettled([...this.#running, this.#recovering]);
     try {
       await this.#engine.close(destroy);
     } catch (thrown) {

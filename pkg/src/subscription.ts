@@ -1,7 +1,7 @@
 // Follows the changes feed.
 import type { Connection } from './connection.js';
 import type { Change, ChangesOptions, ChangesResult, SubscribeOptions } from './document-types.js';
-import { callListener } from './errors.js';
+import { callListener, hasName } from './errors.js';
 import { coalesce } from './turns.js';
 
 const CHANGES_PER_READ = 500;
@@ -26,11 +26,17 @@ export function subscribeToChanges<T extends object>(
         if (results.length < CHANGES_PER_READ) return;
       }
     } catch (error) {
+      // The database carries on empty, and so does this.
+      if (hasName(error, 'database_deleted')) return;
       if (isActive) callListener(onError, error as Error);
       stop();
     }
   });
-  const unobserve = connection.observe({ changed: () => void catchUp(), closing: stop });
+  const unobserve = connection.observe({
+    changed: () => void catchUp(),
+    lost: () => ((since = 0), void catchUp()),
+    closing: stop,
+  });
   function stop() {
     isActive = false;
     unobserve();

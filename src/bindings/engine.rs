@@ -160,12 +160,6 @@ impl Engine {
 
     #[wasm_bindgen(unchecked_return_type = "Promise<void>")]
     pub fn close(&self, destroy: bool) -> Promise {
-        self.run(async move |database| {
-            database.close().await;
-            if destroy {
-                database.store.destroy().await?;
-            }
-            Ok(JsValue::UNDEFINED)
-        })
+        self.run(async move |database| database.close(destroy).await.map(|()| JsValue::UNDEFINED))
     }
 }

@@ -79,6 +79,10 @@ pub fn address_of(url: &str) -> String {
     hex::encode(Address::of_url(url).0)
 }
 
+pub(super) fn parse_address(address: Option<String>) -> Option<Address> {
+    Some(Address(hex::decode(address?).ok()?.into()))
+}
+
 /// One sync with one peer. It can be run and stopped any number of times.
 #[wasm_bindgen]
 pub struct Replication {
@@ -143,8 +147,7 @@ impl Counter {
         let counter = self.0.clone();
         promise(async move {
             let (database, route, backlog) = &*counter;
-            let address =
-                address.and_then(|address| hex::decode(address).ok()).map(|bytes| Address(bytes.into()));
+            let address = parse_address(address);
             let tally = database
                 .store
                 .read(async |snapshot| backlog.lock().await.count(snapshot, address.as_ref(), route).await)

@@ -13,6 +13,7 @@ use indexed_db_futures::transaction::{TransactionDurability, TransactionMode, Tr
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;
 
+use super::host::sleep;
 use super::tabs::Tabs;
 use crate::codec::corrupt;
 use crate::error::{Error, ErrorKind, Result};
@@ -20,6 +21,7 @@ use crate::host::LocalFuture;
 use crate::store::{self, Backend, Durability, RowChanges, Rows};
 
 const ROWS: &str = "rows";
+const DESTROY_NOTICE_MILLISECONDS: u32 = 200;
 
 pub struct IndexedDb {
     name: String,
@@ -230,9 +232,22 @@ impl Backend for IndexedDb {
             self.tabs.take_turn(changes.races_lost).await;
             let committed = self.commit_once(&changes).await?;
             if committed {
-                self.tabs.announce_commit();
+                self.tabs.announce(false);
             }
             Ok(committed)
+        })
+    }
+
+    fn recreate(&self) -> LocalFuture<'_, Result<()>> {
+        Box::pin(async {
+            // Word of a `destroy` comes by another way than the deletion itself, and may be a little later.
+            sleep(DESTROY_NOTICE_MILLISECONDS).await;
+            if self.tabs.is_destroyed.get() {
+                return Err(
+                    ErrorKind::Deleted.because("The database was destroyed by another tab or connection.")
+                );
+            }
+            self.connect(true).await.map(drop)
         })
     }
 
@@ -243,6 +258,7 @@ impl Backend for IndexedDb {
     }
 
     fn destroy(&self) -> LocalFuture<'_, Result<()>> {
+        self.tabs.announce(true);
         self.close();
         Box::pin(async { Ok(Database::delete_by_name(&self.name).map_err(|_| unavailable())?.await?) })
     }

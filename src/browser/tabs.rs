@@ -28,6 +28,8 @@ pub struct Tabs {
     /// Until when another connection has asked this one not to commit.
     paused_until: Cell<f64>,
     last_attempt: Cell<f64>,
+    /// Whether the app has destroyed the database. The browser evicting it is another matter.
+    pub is_destroyed: Cell<bool>,
 }
 
 impl Tabs {
@@ -37,11 +39,11 @@ impl Tabs {
             let tabs = tabs.clone();
             let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| {
                 if let Some(tabs) = tabs.upgrade() {
-                    tabs.receive(event.data().as_f64());
+                    tabs.receive(&event.data());
                 }
             });
             channel.set_onmessage(Some(on_message.as_ref().unchecked_ref()));
-            let (listener, missed, paused_until, last_attempt) = Default::default();
+            let (listener, missed, paused_until, last_attempt, is_destroyed) = Default::default();
             Self {
                 name: name.to_owned(),
                 channel,
@@ -50,6 +52,7 @@ impl Tabs {
                 missed,
                 paused_until,
                 last_attempt,
+                is_destroyed,
             }
         });
         NEIGHBOURS.with_borrow_mut(|neighbours| {
@@ -66,8 +69,10 @@ impl Tabs {
         }
     }
 
-    /// A number asks for a pause of that many milliseconds. Anything else reports a commit.
-    fn receive(&self, pause: Option<f64>) {
+    /// A number asks for a pause of that many milliseconds. A boolean reports a commit, or if true a destruction.
+    fn receive(&self, message: &JsValue) {
+        let pause = message.as_f64();
+        self.is_destroyed.set(self.is_destroyed.get() || message.as_bool() == Some(true));
         self.paused_until.set(pause.map_or(0.0, |pause| Date::now() + pause.min(LONGEST_PAUSE)));
         if pause.is_none() {
             self.notify();
@@ -81,14 +86,15 @@ impl Tabs {
         }
     }
 
-    pub fn announce_commit(&self) {
-        let _ = self.channel.post_message(&JsValue::NULL);
+    /// Tells of a commit, or that the database is about to be destroyed.
+    pub fn announce(&self, is_destroyed: bool) {
+        let _ = self.channel.post_message(&is_destroyed.into());
         let neighbours = NEIGHBOURS
             .with_borrow(|neighbours| neighbours.iter().filter_map(Weak::upgrade).collect::<Vec<_>>());
         neighbours
             .iter()
             .filter(|other| other.name == self.name && !std::ptr::eq(&***other, self))
-            .for_each(|other| other.notify());
+            .for_each(|other| other.receive(&is_destroyed.into()));
     }
 
     /// Without this, a tab that commits quickly and often would starve one with a long transaction.

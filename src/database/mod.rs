@@ -52,8 +52,8 @@ impl Database {
         Box::pin(Editor::open(transaction, ids, self.settings.revs_limit, self.host().now()))
     }
 
-    pub async fn close(&self) {
-        self.store.close().await;
+    pub async fn close(&self, destroy: bool) -> Result<()> {
         self.items.clear_cache();
+        self.store.close(destroy).await
     }
 }

@@ -75,7 +75,7 @@ impl Database {
         Ok(outcomes)
     }
 
-    pub(super) fn check_plain_id(&self, id: &str) -> Result<()> {
+    pub fn check_plain_id(&self, id: &str) -> Result<()> {
         match self.record_id(id) {
             Some(_) => Err(ErrorKind::BadRequest
                 .because(format!("Illegal id `{id}`: ids of this form belong to change records."))),

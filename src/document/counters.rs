@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::COUNTERS;
+use super::entry::Entry;
 use crate::codec::{Decoder, Encoder};
 use crate::error::Result;
 use crate::store::{Snapshot, Transaction};
@@ -25,6 +26,14 @@ impl Counters {
     pub fn next_seq(&mut self) -> u64 {
         self.seq += 1;
         self.seq
+    }
+
+    /// Adds a document to its count, or takes it away.
+    pub(super) fn count(&mut self, entry: &Entry, step: fn(u64, u64) -> u64) {
+        if let Some(winner) = entry.tree.winner() {
+            let count = if winner.deleted { &mut self.deleted_documents } else { &mut self.live_documents };
+            *count = step(*count, 1);
+        }
     }
 
     pub fn save(&self, transaction: &mut Transaction) {

@@ -218,8 +218,8 @@ impl<'t> Editor<'t> {
             let at_hand: Vec<_> = [old_winner, new_body].into_iter().flatten().collect();
             self.place_bodies(&mut entry, at_hand, removed).await?;
 
-            self.count(&old, u64::saturating_sub);
-            self.count(&entry, u64::saturating_add);
+            self.counters.count(&old, u64::saturating_sub);
+            self.counters.count(&entry, u64::saturating_add);
             if old.seq > 0 {
                 self.transaction.delete(FEED, number_key(old.seq));
             }
@@ -256,17 +256,6 @@ impl<'t> Editor<'t> {
             self.transaction.put(BODIES, body_key(&entry.id, rev), body.to_bytes());
         }
         Ok(())
-    }
-
-    fn count(&mut self, entry: &Entry, step: fn(u64, u64) -> u64) {
-        if let Some(winner) = entry.tree.winner() {
-            let count = if winner.deleted {
-                &mut self.counters.deleted_documents
-            } else {
-                &mut self.counters.live_documents
-            };
-            *count = step(*count, 1);
-        }
     }
 }
 

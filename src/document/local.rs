@@ -24,14 +24,18 @@ pub async fn get(snapshot: &Snapshot, id: &str) -> Result<Option<String>> {
     Ok(Some(ObjectWriter::default().string("_id", id).string("_rev", &rev).extend(input.text()?).finish()))
 }
 
+pub fn check(document: &Document) -> Result<()> {
+    match document.body.attachments.is_empty() {
+        true => Ok(()),
+        false => Err(ErrorKind::BadRequest
+            .because(format!("The local document `{}` cannot have attachments.", document.id))),
+    }
+}
+
 /// With `check_rev`, the document must name the current revision.
 pub async fn put(transaction: &mut Transaction, document: &Document, check_rev: bool) -> Result<Rev> {
     let id = &document.id;
-    if !document.body.attachments.is_empty() {
-        return Err(
-            ErrorKind::BadRequest.because(format!("The local document `{id}` cannot have attachments."))
-        );
-    }
+    check(document)?;
     let stored = transaction.get(LOCAL, id_key(id)).await?;
     let writes = stored.map(|stored| Decoder::new(&stored).number()).transpose()?;
     if document.deleted && writes.is_none() {

@@ -19,6 +19,7 @@ pub mod local;
 mod render;
 mod rev;
 mod tree;
+mod verify;
 mod wire;
 mod write;
 
@@ -37,6 +38,7 @@ pub use id::{IdGenerator, check_id, is_design_id};
 pub use render::{Extras, Rendering};
 pub use rev::Rev;
 pub use tree::{Origin, RevNode, RevTree};
+pub use verify::{reindex, verify};
 pub use wire::Document;
 pub use write::{Outcome, import, write};
 

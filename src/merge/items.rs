@@ -120,7 +120,8 @@ impl Items {
         mut open: Box<Open>,
     ) -> LocalFuture<'a, Result<Option<String>>> {
         Box::pin(async move {
-            let unsaved = std::mem::take(&mut open.unsaved);
+            let mut unsaved = std::mem::take(&mut open.unsaved);
+            unsaved.news |= open.listing.number == 0 && !unsaved.added.is_empty();
             if !(unsaved.ledger || unsaved.news || unsaved.value)
                 || open.listing.number == 0 && unsaved.added.is_empty()
             {

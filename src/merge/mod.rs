@@ -6,6 +6,7 @@
 pub mod author;
 mod deliver;
 mod edit;
+mod files;
 pub mod fold;
 pub mod format;
 mod item;
@@ -15,6 +16,8 @@ mod maintain;
 pub mod plain;
 mod read;
 mod receive;
+mod verify;
+mod write;
 
 pub use deliver::{Delivered, Refusal, Server};
 pub use edit::{Edit, EditKind};

@@ -5,7 +5,7 @@ use xxhash_rust::xxh64::xxh64;
 use super::link::{Address, Link};
 use super::refused;
 use super::route::Route;
-use crate::collections::Map;
+use crate::collections::{Map, Set};
 use crate::document::{Counters, Entry, Feed, Origin};
 use crate::error::Result;
 use crate::merge::{ItemFeed, Items};
@@ -20,6 +20,29 @@ pub struct Tally {
     pub refused: usize,
     /// When the oldest unsent write was made, by this device's clock.
     pub oldest: Option<u64>,
+}
+
+/// Says which documents a peer has yet to take, or has refused.
+pub struct Unsent {
+    link: Link,
+    refused: Set<String>,
+}
+
+impl Unsent {
+    pub async fn load(snapshot: &Snapshot, address: &Address) -> Result<Self> {
+        let link = Link::load(snapshot, address).await?.unwrap_or_else(Link::unknown);
+        let refused =
+            refused::documents(snapshot).await?.into_iter().filter(|refused| link.has_had(refused.peer));
+        Ok(Self { refused: refused.map(|refused| refused.id).collect(), link })
+    }
+
+    pub fn includes(&self, entry: &Entry) -> bool {
+        self.link.is_owed(entry) || self.refused.contains(&entry.id)
+    }
+
+    pub fn peer(&self) -> Origin {
+        self.link.tag
+    }
 }
 
 /// Remembers what it has read, so that counting again after a write costs little.
@@ -47,12 +70,14 @@ impl Backlog {
         let link = link.unwrap_or_else(Link::unknown);
         let basis =
             Some((link.tag, link.pushed().iter().filter(|(other, _)| other != route).cloned().collect()));
-        if self.basis != basis {
+        let seq = Counters::load(snapshot).await?.seq;
+        // The sequence goes back when the browser has evicted the database.
+        if self.basis != basis || seq < self.read_seq {
             *self = Self { basis, ..Self::default() };
         }
         let pushed_seq = link.pushed_seq(route);
         self.read_feeds(snapshot, &link, route, self.read_seq.max(pushed_seq)).await?;
-        self.read_seq = Counters::load(snapshot).await?.seq;
+        self.read_seq = seq;
         self.owed.retain(|_, (seq, _)| *seq > pushed_seq);
 
         let documents = refused::documents(snapshot).await?;

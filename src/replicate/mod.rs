@@ -25,7 +25,7 @@ mod target;
 mod transport;
 mod upload;
 
-pub use backlog::{Backlog, Tally};
+pub use backlog::{Backlog, Tally, Unsent};
 pub use download::fetch_file;
 pub use evict::{evict_documents, evict_items, retention};
 pub use link::Address;

@@ -120,7 +120,7 @@ impl Replicator {
         }
     }
 
-    /// Syncs until it is dropped, or the database is gone.
+    /// Syncs until it is dropped, or the database is closed.
     pub async fn run_live(&self) -> Error {
         let host = self.database.host();
         let mut hurried = false;
@@ -128,7 +128,7 @@ impl Replicator {
             let mut checks = self.checks.subscribe();
             let asked = *checks.borrow();
             let Err(error) = self.attempt(true).await else { continue };
-            if matches!(error.kind(), ErrorKind::Closed | ErrorKind::Deleted) {
+            if error.kind() == ErrorKind::Closed {
                 return error;
             }
             // An expired login or a reset server is mended by connecting again, so nobody need hear of it.

@@ -36,6 +36,11 @@ pub trait Backend {
     /// Makes all the changes or none. False means that the checked row held something else.
     fn commit(&self, changes: RowChanges) -> LocalFuture<'_, Result<bool>>;
 
+    /// Makes room for a new database after the old one was deleted from outside, unless the app destroyed it.
+    fn recreate(&self) -> LocalFuture<'_, Result<()>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+
     fn close(&self);
 
     /// Closes, and deletes every row.

@@ -16,7 +16,8 @@ use super::state::State;
 use super::table::Collation;
 use super::writes::Writes;
 use crate::codec::Encoder;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
+use crate::host::LocalFuture;
 
 pub struct Connection {
     pub backend: Rc<dyn Backend>,
@@ -69,6 +70,11 @@ impl Connection {
             retired: RefCell::default(),
             races_lost: Cell::new(0),
         })
+    }
+
+    /// Another connection like this one.
+    pub fn reopen(&self, new_instance: u64) -> LocalFuture<'_, Result<Self>> {
+        Box::pin(Self::open(self.backend.clone(), self.collation.clone(), self.tuning, new_instance))
     }
 
     pub fn head(&self) -> Head {
@@ -155,16 +161,25 @@ impl Connection {
         base: Head,
         writes: Writes,
         durability: Durability,
-        merging: Merging,
+        mut merging: Merging,
     ) -> Result<bool> {
-        let (mut manifest, mut log) = {
+        let (old, mut log) = {
             let state = self.state.borrow();
-            (Manifest::clone(&state.manifest), Writes::clone(&state.log))
+            (state.manifest.clone(), Writes::clone(&state.log))
         };
         log.absorb(writes);
-        let mut staging = Staging::new(&self.pages, self.tuning, base.instance, manifest.next_row);
-        fold::fold(&mut manifest.tables, &log, merging, &self.collation, &mut staging).await?;
-        drop(log);
+        let (mut manifest, staging) = loop {
+            let mut manifest = Manifest::clone(&old);
+            let mut staging = Staging::new(&self.pages, self.tuning, base.instance, manifest.next_row);
+            match fold::fold(&mut manifest.tables, &log, merging, &self.collation, &mut staging).await {
+                // A damaged page must not keep new work from being saved. Reading it still fails.
+                Err(error) if error.kind() == ErrorKind::Corrupt && merging == Merging::AsNeeded => {
+                    merging = Merging::Nothing
+                }
+                outcome => break outcome.map(|()| (manifest, staging))?,
+            }
+        };
+        drop((log, old));
 
         let head = Head { commit: base.commit + 1, folded: base.commit + 1, ..base };
         let mut changes = self.changes(base, head, durability);

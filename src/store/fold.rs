@@ -10,7 +10,7 @@ use super::page::{Link, Node, Value};
 use super::staging::Staging;
 use super::table::{Collation, KeyRange};
 use super::writes::{TableWrites, Writes};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 
 /// A run is merged with the newer ones once they outweigh it this many times. Each entry is then rewritten
 /// about once for every fourfold growth of its table.
@@ -18,6 +18,7 @@ const MERGE_RATIO: u64 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Merging {
+    Nothing,
     /// Only what keeps the number of runs low.
     AsNeeded,
     /// Towards one run a table, which frees the space of all that was overwritten.
@@ -46,7 +47,7 @@ pub async fn fold(
             budget = budget.max(add_run(table, writes, &walk, staging).await?.saturating_mul(8));
         }
         let due = due_merge(table, merging, staging.tuning.page_bytes as u64);
-        if !due.is_empty() {
+        if !due.is_empty() && merging != Merging::Nothing {
             merge_step(table, due, budget, &walk, staging).await?;
         }
     }
@@ -64,7 +65,11 @@ async fn add_run(
     if writes.cleared {
         table.merging = 0..0;
         for run in std::mem::take(&mut table.runs) {
-            staging.free_all(Cursor::over_run(walk, &run)).await?;
+            // Clearing is how a damaged table is got rid of. The rows past the damage stay behind, unused.
+            match staging.free_all(Cursor::over_run(walk, &run)).await {
+                Err(error) if error.kind() == ErrorKind::Corrupt => {}
+                outcome => outcome?,
+            }
         }
     }
     let mut builder = RunBuilder::new(table.table, staging);

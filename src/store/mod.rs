@@ -24,6 +24,7 @@ mod staging;
 mod state;
 mod table;
 mod transact;
+mod verify;
 mod writes;
 
 pub use backend::{Backend, Durability, RowChanges, Rows};

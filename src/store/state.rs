@@ -23,7 +23,7 @@ pub struct State {
 }
 
 pub fn deleted() -> Error {
-    ErrorKind::Deleted.because("The database was deleted while it was open. Open it again.")
+    ErrorKind::Deleted.because("The database was deleted, or evicted by the browser, while it was open.")
 }
 
 impl State {

@@ -1,6 +1,6 @@
 //! Runs reads and transactions: one writer at a time, sharing commits, and again after losing a race.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use tokio::sync::{Mutex, MutexGuard, oneshot, watch};
@@ -21,7 +21,8 @@ use crate::host::{Host, LocalFuture};
 pub struct Store(Rc<Shared>);
 
 struct Shared {
-    connection: Connection,
+    /// Replaced only when the database has been deleted from outside.
+    connection: RefCell<Rc<Connection>>,
     host: Rc<dyn Host>,
     /// Writers queue here in order. The commit queues behind them, so it takes all that came in meanwhile.
     batch: Mutex<Option<Batch>>,
@@ -58,7 +59,8 @@ impl Store {
         collation: Collation,
         tuning: Tuning,
     ) -> Result<Self> {
-        let connection = Connection::open(backend, collation, tuning, host.random_u64()).await?;
+        let connection =
+            RefCell::new(Rc::new(Connection::open(backend, collation, tuning, host.random_u64()).await?));
         let (batch, notices) = (Mutex::new(None), watch::Sender::new(0));
         Ok(Self(Rc::new(Shared { connection, host, batch, notices, closed: Cell::new(false) })))
     }
@@ -69,14 +71,14 @@ impl Store {
 
     /// Tells this database from every other, and from an earlier one of the same name. Copies share it.
     pub fn instance(&self) -> u64 {
-        self.0.connection.head().instance
+        self.connection().head().instance
     }
 
     /// Runs `body` on the latest commit, and again if the pages that it needed were freed meanwhile.
     pub async fn read<T>(&self, body: impl AsyncFn(&Snapshot) -> Result<T>) -> Result<T> {
         loop {
             let head = self.freshen().await?;
-            match body(&self.0.connection.snapshot()).await {
+            match body(&self.connection().snapshot()).await {
                 Err(error) if self.is_outdated(&error, head).await? => {}
                 result => return result,
             }
@@ -106,8 +108,8 @@ impl Store {
     pub async fn compact(&self) -> Result<()> {
         // Writers may keep adding runs, so it stops once it has rewritten all that was there.
         self.freshen().await?;
-        let mut steps = self.0.connection.steps_to_compact();
-        while steps > 0 && !self.0.connection.is_compact() {
+        let mut steps = self.connection().steps_to_compact();
+        while steps > 0 && !self.connection().is_compact() {
             let turn = self.take_turn().await?;
             if self.end_turn(turn, true, Durability::Relaxed, Merging::Everything).await? {
                 steps -= 1;
@@ -125,21 +127,40 @@ impl Store {
 
     /// Says that another connection has committed.
     pub fn invalidate(&self) {
-        self.0.connection.stale.set(true);
+        self.connection().stale.set(true);
         self.announce();
     }
 
     /// Waits for the commit under way. Everything later fails as closed.
-    pub async fn close(&self) {
+    pub async fn close(&self, destroy: bool) -> Result<()> {
         self.0.closed.set(true);
         self.announce();
-        let _batch = self.0.batch.lock().await;
-        self.0.connection.close();
+        let (_batch, connection) = (self.0.batch.lock().await, self.connection());
+        let outcome = if destroy { connection.backend.destroy().await } else { Ok(()) };
+        connection.close();
+        outcome
     }
 
-    pub async fn destroy(&self) -> Result<()> {
-        self.close().await;
-        self.0.connection.backend.destroy().await
+    /// Reads every row from the backend, and fails if any is damaged.
+    pub async fn verify(&self) -> Result<()> {
+        // Opening reads the head, the manifest and the log. The refresh keeps that from creating them.
+        self.connection().refresh().await?;
+        self.connection().reopen(self.instance()).await?;
+        self.read(async |snapshot| snapshot.read_every_row(&*self.0.host).await).await
+    }
+
+    /// Carries on with the database that has replaced a deleted one, or else with a new and empty one.
+    pub async fn recover(&self) -> Result<()> {
+        let _batch = self.0.batch.lock().await;
+        self.connection().backend.recreate().await?;
+        let connection = self.connection().reopen(self.0.host.random_u64()).await?;
+        self.0.connection.replace(Rc::new(connection));
+        self.announce();
+        Ok(())
+    }
+
+    fn connection(&self) -> Rc<Connection> {
+        self.0.connection.borrow().clone()
     }
 
     fn announce(&self) {
@@ -151,7 +172,7 @@ impl Store {
             if self.0.closed.get() {
                 return Err(closed());
             }
-            let connection = &self.0.connection;
+            let connection = self.connection();
             if connection.stale.get() {
                 let notices = *self.0.notices.borrow();
                 connection.refresh().await?;
@@ -167,8 +188,8 @@ impl Store {
             if error.kind() != ErrorKind::Corrupt {
                 return Ok(false);
             }
-            self.0.connection.refresh().await?;
-            Ok(self.0.connection.head().folded != head.folded)
+            self.connection().refresh().await?;
+            Ok(self.connection().head().folded != head.folded)
         })
     }
 
@@ -182,7 +203,7 @@ impl Store {
                     self.0.host.spawn(Box::pin(self.clone().commit_batch()));
                     empty.insert(Batch {
                         head,
-                        base: self.0.connection.snapshot(),
+                        base: self.connection().snapshot(),
                         writes: Rc::default(),
                         durability: Durability::Relaxed,
                         merging: Merging::AsNeeded,
@@ -237,7 +258,7 @@ impl Store {
         durability: Durability,
         merging: Merging,
     ) -> Result<bool> {
-        let connection = &self.0.connection;
+        let connection = self.connection();
         if self.0.closed.get() {
             return Err(closed());
         }

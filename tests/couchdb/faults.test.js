@@ -3,7 +3,7 @@ import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { CouchDB } from '../../scripts/lib/couchdb.js';
-import { ask, createDatabase } from '../support/couch.js';
+import { ask, createDatabase, request } from '../support/couch.js';
 import { device, eventually } from '../support/helpers.js';
 import { Proxy } from '../support/proxy.js';
 
@@ -180,8 +180,12 @@ test('a database that is created again is filled again, whether or not checkpoin
     const sync = db.sync(proxy.url);
     await sync.settled();
     await ask('DELETE', remote.url);
-    await ask('PUT', remote.url);
-    await remote.put({ _id: 'new' });
+    // A request that crosses the deletion can leave a file behind, which CouchDB answers with a 412.
+    await eventually(() =>
+      request('PUT', remote.url)
+        .then(() => remote.put({ _id: 'new' }))
+        .catch(() => {}),
+    );
     await eventually(async () => (await remote.ids()).length === 4 && (await size(db)) === 3);
     await sync.settled();
   }

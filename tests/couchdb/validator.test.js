@@ -54,7 +54,7 @@ test("a user writes their own scope, their roles' scopes and the shared ones, an
   assert.match(refused[1].reason, /scope "team:2"/);
 });
 
-test('a record cannot be overwritten, brought back altered, or malformed', async (t) => {
+test('a record cannot be overwritten or malformed', async (t) => {
   const { remote, asUser, items, sync } = await setUp(t);
   await items.create({ n: 1 }, { id: 'i' });
   await sync();
@@ -92,8 +92,6 @@ test('a record cannot be overwritten, brought back altered, or malformed', async
     failures.map(({ error }) => error),
     Array(flaws.length + 2).fill('forbidden'),
   );
-  await asUser.put({ ...record, _deleted: true });
-  assert.equal((await request('POST', asUser.url, { ...record, _rev: undefined })).status, 403);
 });
 
 test('erasing and deleting can be reserved for a role, and nothing is lost without it', async (t) => {

@@ -5,5 +5,6 @@
 mod backoff;
 mod fold;
 mod simulation;
+mod space;
 mod store;
 mod support;

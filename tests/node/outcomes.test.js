@@ -206,6 +206,13 @@ test('a string or an array that gains a rule on two devices starts from the same
     edit((d) => ((d.body += ' three'), d.list.push(3))),
   ];
   await eitherWay(t, setting, one, other, { body: 'zero one two three', list: [0, 1, 2, 3] });
+  await eitherWay(
+    t,
+    setting,
+    edit((d) => d.list.shift()),
+    edit((d) => d.list.push(3)),
+    { body: 'one two', list: [2, 3] },
+  );
 });
 
 test('in a set, adding twice gives one, and adding beats removing', async (t) => {

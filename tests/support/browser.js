@@ -78,6 +78,17 @@ export class Profile {
     await this.start();
   }
 
+  /** Ends the browser's processes without warning, and starts it again. */
+  async crash() {
+    const session = await this.context.browser().newBrowserCDPSession();
+    const { processInfo } = await session.send('SystemInfo.getProcessInfo');
+    const closed = new Promise((resolve) => this.context.once('close', resolve));
+    // Playwright starts it as the leader of a process group of its own.
+    process.kill(-processInfo.find(({ type }) => type === 'browser').id, 'SIGKILL');
+    await closed;
+    await this.start();
+  }
+
   /** Opens a new tab. */
   async open(url) {
     const page = await this.context.newPage();
@@ -89,4 +100,44 @@ export class Profile {
     await this.context.close();
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });
   }
+}
+
+/** Opens a tab with the database `test` as `window.db`. */
+export async function openTab(profile, site, options) {
+  const page = await profile.open(site);
+  await page.evaluate(
+    async (options) => void (window.db = await window.settee.open('test', options)),
+    options,
+  );
+  return page;
+}
+
+/** Run as an init script, it puts the engine's memory in `window.wasmMemory`. */
+export function exposeWasmMemory() {
+  const instantiate = WebAssembly.instantiateStreaming;
+  WebAssembly.instantiateStreaming = async (...args) => {
+    const result = await instantiate(...args);
+    window.wasmMemory = result.instance.exports.memory;
+    return result;
+  };
+}
+
+/** Reads the database's rows as `[number, base64]`, after writing any that are given. It runs in a page. */
+export async function accessRows(written = []) {
+  const done = (request) => new Promise((resolve) => (request.onsuccess = () => resolve(request.result)));
+  const opening = indexedDB.open('settee:test');
+  opening.onupgradeneeded = () => opening.result.createObjectStore('rows');
+  const database = await done(opening);
+  const rows = database.transaction('rows', 'readwrite').objectStore('rows');
+  for (const [number, bytes] of written)
+    rows.put(
+      Uint8Array.from(atob(bytes), (letter) => letter.charCodeAt(0)),
+      number,
+    );
+  const [numbers, values] = await Promise.all([done(rows.getAllKeys()), done(rows.getAll())]);
+  database.close();
+  return numbers.map((number, index) => [
+    number,
+    btoa(Array.from(values[index], (byte) => String.fromCharCode(byte)).join('')),
+  ]);
 }

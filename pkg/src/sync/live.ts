@@ -1,5 +1,5 @@
 import type { Connection } from '../connection.js';
-import { SetteeError, callListener, hasName } from '../errors.js';
+import { SetteeError, callListener } from '../errors.js';
 import type { Activity, Counter, Replication } from '../generated/engine.js';
 import { coalesce } from '../turns.js';
 import { type Link, type Peer, engineSettings, linkTo } from './peer.js';
@@ -36,6 +36,7 @@ export class Sync {
     const observer = {
       changed: () => void this.#refresh(),
       wrote: this.#refresh,
+      lost: () => this.#driver.wake(false),
       closing: () => this.stop(),
     };
     signal.addEventListener('abort', connection.observe(observer));
@@ -130,10 +131,7 @@ export class Sync {
       );
       if (!this.#stopped) this.#publish(statusOf(activity, tally));
     } catch (error) {
-      if (hasName(error, 'database_deleted') || hasName(error, 'database_closed'))
-        this.#stopped ??= this.#end(error);
-      else if (!this.#stopped)
-        this.#publish({ ...this.#status, state: 'offline', error: error as SetteeError });
+      if (!this.#stopped) this.#publish({ ...this.#status, state: 'offline', error: error as SetteeError });
     }
   }
 

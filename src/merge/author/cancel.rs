@@ -3,14 +3,14 @@
 //! It walks the present fold beside the fold without that change. The ids that it makes are hashed from the
 //! change's, so when two people cancel the same change, it counts once.
 
-use super::diff::Author;
+use super::diff::{Author, Draft};
 use super::text::{continues, visible};
 use crate::collections::{Map, Set};
 use crate::error::Result;
 use crate::host::Host;
 use crate::json::Json;
 use crate::merge::fold::{Element, History, Node, Sequence, State};
-use crate::merge::format::{Action, Change, Kind, Name, Op, Segment, hashed_id};
+use crate::merge::format::{Action, Change, Kind, Name, Segment, hashed_id};
 
 struct Cancelled<'a> {
     id: &'a str,
@@ -20,7 +20,7 @@ struct Cancelled<'a> {
     touched: Set<&'a [Segment]>,
 }
 
-pub fn cancel(host: &dyn Host, history: &History, state: &State, change: usize) -> Result<Vec<Op>> {
+pub fn cancel(host: &dyn Host, history: &History, state: &State, change: usize) -> Result<Draft> {
     let target = State::without(history, change);
     let cancelled = Cancelled::new(history.change(change));
     Author::run(host, history, state, &|author, root| {

@@ -18,12 +18,28 @@ pub struct Author<'a> {
     pub(super) ops: Vec<Op>,
     /// Stands for every path that no op has touched.
     pub(super) untouched: &'a Node,
-    /// Set when a value was rewritten, unchanged, as text or an array. The edit itself then needs another pass.
+    conversion: Option<Draft>,
+    /// Set when a string was rewritten, unchanged, as text. The edit itself then needs another pass.
     pub(super) converted: bool,
 }
 
+/// A change that has no id yet.
+pub struct Draft {
+    pub ops: Vec<Op>,
+    /// Set if this is not the edit, but a change that must come before it, with these parents. It rewrites an
+    /// array that was stored whole, member by member. Two devices must make it as one change, or each would
+    /// put back the members that the other had then edited or removed.
+    pub conversion_of: Option<Vec<Name>>,
+}
+
+impl From<Vec<Op>> for Draft {
+    fn from(ops: Vec<Op>) -> Self {
+        Self { ops, conversion_of: None }
+    }
+}
+
 /// The ops that make the item `value`.
-pub fn diff(host: &dyn Host, history: &History, state: &State, value: &Json, rule: &Rule) -> Result<Vec<Op>> {
+pub fn diff(host: &dyn Host, history: &History, state: &State, value: &Json, rule: &Rule) -> Result<Draft> {
     Author::run(host, history, state, &|author, root| author.write(root, value, rule))
 }
 
@@ -52,7 +68,7 @@ impl<'a> Author<'a> {
         history: &History,
         state: &State,
         pass: &dyn Fn(&mut Author, &Node) -> Result<()>,
-    ) -> Result<Vec<Op>> {
+    ) -> Result<Draft> {
         let untouched = Node::default();
         let mut author = Author {
             host,
@@ -60,12 +76,16 @@ impl<'a> Author<'a> {
             path: Vec::new(),
             ops: Vec::new(),
             untouched: &untouched,
+            conversion: None,
             converted: false,
         };
         pass(&mut author, &state.root)?;
         // Only a forged record leaves a trimmed value showing, and the item must stay writable then.
         if !state.version().includes(&history.latest()) {
             author.reader.check_whole()?;
+        }
+        if let Some(conversion) = author.conversion {
+            return Ok(conversion);
         }
         let mut ops = author.ops;
         if author.converted {
@@ -75,9 +95,9 @@ impl<'a> Author<'a> {
             let draft =
                 history.push(Rc::new(Change::new(id, state.head_ids(&history), 0, None, ops.clone())));
             state.advance(&history, history.version_of(&[draft]));
-            ops.extend(Author::run(host, &history, &state, pass)?);
+            ops.extend(Author::run(host, &history, &state, pass)?.ops);
         }
-        Ok(ops)
+        Ok(ops.into())
     }
 
     pub(super) fn emit(&mut self, action: Action) {
@@ -121,11 +141,16 @@ impl<'a> Author<'a> {
 
     /// The same on every device that puts this content on this path after seeing the same claims there.
     pub(super) fn first_run_id(&self, node: &Node, content: &str) -> Name {
-        let mut parts: Vec<&str> =
-            node.live.iter().map(|claim| &*self.reader.history.change(claim.op.change).id).collect();
-        sort_by(&mut parts, |left, right| left.cmp(right));
-        parts.push(content);
-        hashed_id(&parts)
+        let claimants = self.claimants(node);
+        hashed_id(&claimants.iter().map(|id| &**id).chain([content]).collect::<Vec<_>>())
+    }
+
+    /// The ids of the changes with live claims on a path, sorted.
+    fn claimants(&self, node: &Node) -> Vec<Name> {
+        let mut ids: Vec<Name> =
+            node.live.iter().map(|claim| self.reader.history.change(claim.op.change).id.clone()).collect();
+        sort_by(&mut ids, Name::cmp);
+        ids
     }
 
     pub(super) fn write(&mut self, node: &Node, value: &Json, rule: &Rule) -> Result<()> {
@@ -154,8 +179,6 @@ impl<'a> Author<'a> {
             }
             _ => value,
         };
-        self.converted |= !std::ptr::eq(start, value);
-
         let first_op = self.ops.len();
         match (wanted, start) {
             (Kind::Object, Json::Object(members)) => self.write_object(node, members, rule)?,
@@ -165,6 +188,17 @@ impl<'a> Author<'a> {
             _ => return self.write_value(old.filter(|_| kind == Kind::Value).as_deref(), value, rule),
         }
         self.ensure_kind(node, wanted, first_op);
+        match (std::ptr::eq(start, value), wanted) {
+            (true, _) => {}
+            (false, Kind::Text) => self.converted = true,
+            (false, _) if self.conversion.is_some() => {}
+            (false, _) => {
+                self.conversion = Some(Draft {
+                    ops: self.ops.split_off(first_op),
+                    conversion_of: Some(self.claimants(node)),
+                })
+            }
+        }
         Ok(())
     }
 

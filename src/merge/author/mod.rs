@@ -9,6 +9,6 @@ mod splice;
 mod text;
 
 pub use cancel::cancel;
-pub use diff::{Author, diff, storable};
+pub use diff::{Author, Draft, diff, storable};
 pub use rule::Rule;
 pub use splice::{Splice, splice};

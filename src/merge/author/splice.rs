@@ -1,11 +1,11 @@
 //! The ops for an edit whose place in the text the app knows exactly.
 
-use super::diff::Author;
+use super::diff::{Author, Draft};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::json::Json;
 use crate::merge::fold::{History, Node, Sequence, State};
-use crate::merge::format::{Kind, MAX_DEPTH, Op, Segment, path_json};
+use crate::merge::format::{Kind, MAX_DEPTH, Segment, path_json};
 
 pub struct Splice {
     /// Member names; in an array, an index or a key.
@@ -16,7 +16,7 @@ pub struct Splice {
     pub text: String,
 }
 
-pub fn splice(host: &dyn Host, history: &History, state: &State, splice: &Splice) -> Result<Vec<Op>> {
+pub fn splice(host: &dyn Host, history: &History, state: &State, splice: &Splice) -> Result<Draft> {
     if splice.path.is_empty() || splice.path.len() > MAX_DEPTH {
         return Err(ErrorKind::BadRequest.because("A splice needs a path of 1 to 48 steps."));
     }

@@ -120,11 +120,6 @@ impl RecordKey {
         Self { name: hex::encode(name).into(), rev: Rev::from_digest(1, name) }
     }
 
-    /// The key of a record that every device makes alike.
-    pub fn derived(change: &str) -> Self {
-        Self::new(Sha256::digest(change).first_chunk().copied().unwrap_or_default())
-    }
-
     /// A new key that sorts after this one, unless this one is among the very last.
     pub fn after(&self, host: &dyn Host) -> Self {
         let number = u128::from_str_radix(&self.name, 16).unwrap_or(0);

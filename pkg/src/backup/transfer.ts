@@ -1,0 +1,129 @@
+// Export and import.
+import type { Connection } from '../connection.js';
+import { badRequest } from '../errors.js';
+import { check } from '../json.js';
+import { type Peer, linkTo } from '../sync/peer.js';
+import { type Entry, Splitter } from './entries.js';
+
+/** The options of `export`. */
+export interface ExportOptions {
+  /** Exports only what this peer has yet to take, or has refused. */
+  unsent?: Peer;
+}
+
+/** What `import` takes: a file, its bytes or its text. */
+export type ImportSource = Blob | ReadableStream<Uint8Array> | BufferSource | string;
+
+/** The result of `import`. */
+export interface ImportResult {
+  /** How many revisions of plain documents were read. */
+  documents: number;
+  /** How many change records and files of items were read. */
+  records: number;
+  /** The documents without a `_rev` that were left out, because their ids are taken. */
+  skipped: { id: string; error: string; reason: string }[];
+}
+
+/** The first and last lines of an export. They show a file that was cut short for what it is. */
+const [HEADER, FOOTER] = ['{"settee_export":1}', '{"settee_export":"end"}'];
+const MARKER = /^\{\s*"settee_export"\s*:\s*("?\w+"?)\s*\}$/;
+const BATCH_LENGTH = 512 * 1024;
+
+/** @internal */
+export function exportDatabase(
+  connection: Connection,
+  { unsent }: ExportOptions,
+): ReadableStream<Uint8Array<ArrayBuffer>> {
+  const link = unsent === undefined ? undefined : linkTo(connection, unsent, {});
+  const reader = connection.use((engine) => engine.export());
+  const line = (text: string) => new TextEncoder().encode(`${text}\n`);
+  return new ReadableStream({
+    start: (stream) => stream.enqueue(line(HEADER)),
+    async pull(stream) {
+      const address = await link?.address();
+      for (;;) {
+        const bytes = await connection.call(() => reader.next(address));
+        if (bytes?.length === 0) continue;
+        stream.enqueue(bytes ?? line(FOOTER));
+        if (bytes) return;
+        reader.free();
+        return stream.close();
+      }
+    },
+  });
+}
+
+async function* entriesOf(file: Blob): AsyncGenerator<Entry> {
+  const [splitter, reader, decoder] = [
+    new Splitter(),
+    file.stream().getReader(),
+    new TextDecoder('utf-8', { fatal: true }),
+  ];
+  for (let isDone = false; !isDone;) {
+    const { value, done } = await reader.read();
+    let text: string;
+    try {
+      text = decoder.decode(value, { stream: !(isDone = done) });
+    } catch {
+      throw badRequest('The file is not UTF-8 text. Save it as UTF-8, and import it again.');
+    }
+    yield* splitter.push(text);
+  }
+  splitter.end();
+}
+
+/** JSON may spell a lone surrogate, which CouchDB would refuse. */
+function checkEscapes({ text, line }: Entry): void {
+  if (!/\\ud[89a-f]/i.test(text)) return;
+  try {
+    check(JSON.parse(text), 'doc');
+  } catch (error) {
+    throw badRequest(`Line ${line}: ${(error as Error).message}`);
+  }
+}
+
+async function pass(connection: Connection, file: Blob, write: boolean): Promise<ImportResult> {
+  const result: ImportResult = { documents: 0, records: 0, skipped: [] };
+  let [batch, length, isInExport] = [[] as Entry[], 0, false];
+  const flush = async () => {
+    const [texts, lines] = [batch.map(({ text }) => text), Uint32Array.from(batch, ({ line }) => line)];
+    [batch, length] = [[], 0];
+    const { documents, records, skipped } = JSON.parse(
+      await connection.write((engine) => engine.import(texts, lines, isInExport, write)),
+    ) as ImportResult;
+    result.documents += documents;
+    result.records += records;
+    for (const { id, error, reason } of skipped) result.skipped.push({ id, error, reason });
+  };
+  for await (const entry of entriesOf(file)) {
+    const marker = MARKER.exec(entry.text)?.[1];
+    if (marker === undefined) {
+      checkEscapes(entry);
+      batch.push(entry);
+      if ((length += entry.text.length) > BATCH_LENGTH) await flush();
+    } else if (marker === (isInExport ? '"end"' : '1')) {
+      await flush();
+      isInExport = !isInExport;
+    } else {
+      throw badRequest(
+        `Line ${entry.line}: The export is from a later version of Settee, or part of it is missing.`,
+      );
+    }
+  }
+  await flush();
+  if (isInExport)
+    throw badRequest(`The export was cut short. To import what there is, add the line ${FOOTER} at its end.`);
+  return result;
+}
+
+/** @internal The file is read twice, so that a bad line is found before anything is written. */
+export async function importFile(connection: Connection, source: ImportSource): Promise<ImportResult> {
+  const isBytes =
+    ArrayBuffer.isView(source) || source instanceof ArrayBuffer || source instanceof ReadableStream;
+  if (!isBytes && !(source instanceof Blob) && !(typeof source === 'string' && source.isWellFormed())) {
+    throw badRequest('`import` takes a Blob, a stream, bytes, or text with no lone surrogate.');
+  }
+  const file = source instanceof Blob ? source : await new Response(source).blob();
+  await pass(connection, file, false);
+  return pass(connection, file, true);
+}

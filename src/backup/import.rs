@@ -1,0 +1,94 @@
+//! Reads documents from a file: an export, plain documents, or the rows of `_all_docs`.
+
+use crate::database::Database;
+use crate::document::{self, Document, Origin, Outcome, local};
+use crate::error::{ErrorKind, Result};
+use crate::json::Members;
+use crate::merge::Sighting;
+use crate::store::Transaction;
+
+/// A batch that has been checked, and can be written.
+#[derive(Default)]
+pub struct Import {
+    /// Those that name their revision, and keep it.
+    revisions: Vec<Document>,
+    new_documents: Vec<Document>,
+    pub records: Vec<Sighting>,
+}
+
+impl Import {
+    /// With `may_lack_files`, a stub stands for a file that is still on a server, as in an export of a lazy sync.
+    pub fn add(&mut self, database: &Database, text: &str, may_lack_files: bool) -> Result<()> {
+        let Some(mut document) = unwrap_row(text)?.map(Document::parse).transpose()? else { return Ok(()) };
+        let stub = document.body.attachments.iter().find(|file| file.content.is_none());
+        if let Some(stub) = stub.filter(|_| !may_lack_files || document.rev().is_none()) {
+            let message =
+                format!("The attachment `{}` has no data. Make the dump with attachments=true.", stub.name);
+            return Err(ErrorKind::MissingStub.because(message));
+        }
+        if document.id.is_empty() {
+            document.id = database.new_id();
+        }
+        match (document.rev(), database.record_id(&document.id)) {
+            _ if local::is_local_id(&document.id) => {
+                local::check(&document)?;
+                document.path.clear();
+                self.new_documents.push(document);
+            }
+            (None, _) => {
+                database.check_plain_id(&document.id)?;
+                self.new_documents.push(document);
+            }
+            (Some(_), Some(record)) => self.records.push(Sighting::of_document(record, document)),
+            (Some(_), None) => self.revisions.push(document),
+        }
+        Ok(())
+    }
+
+    pub fn document_count(&self) -> usize {
+        self.revisions.len() + self.new_documents.len()
+    }
+
+    /// Returns the new documents that were not written, because their ids are taken.
+    pub async fn write(&self, database: &Database, transaction: &mut Transaction) -> Result<Vec<Outcome>> {
+        let ids: Vec<&str> =
+            self.revisions.iter().chain(&self.new_documents).map(|document| &*document.id).collect();
+        let mut editor = database.editor(transaction, &ids).await?;
+        for revision in &self.revisions {
+            editor.graft(revision, Origin::IMPORT).await?;
+        }
+        let mut outcomes = document::write(&mut editor, &self.new_documents, true).await?;
+        editor.finish();
+        database.items.receive(transaction, Origin::IMPORT, &self.records).await?;
+        outcomes.retain(|outcome| outcome.result.is_err());
+        Ok(outcomes)
+    }
+}
+
+/// The document in a row of `_all_docs`, or else the text itself. `None` for the row of a deleted or unknown one.
+fn unwrap_row(text: &str) -> Result<Option<&str>> {
+    if !text.starts_with('{') {
+        return Ok(Some(text));
+    }
+    let members = Members::parse(text)?;
+    let has_only = |names: &[&str]| members.0.iter().all(|(name, _)| names.contains(&&**name));
+    if members.get("error") == Some("\"not_found\"")
+        && members.get("key").is_some()
+        && has_only(&["key", "error"])
+    {
+        return Ok(None);
+    }
+    let has_rev = || {
+        members
+            .get("value")
+            .and_then(|value| Members::parse(value).ok())
+            .is_some_and(|value| value.get("rev").is_some())
+    };
+    if !(has_only(&["id", "key", "value", "doc"]) && members.get("id").is_some() && has_rev()) {
+        return Ok(Some(text));
+    }
+    let document = members.get("doc").ok_or_else(|| {
+        ErrorKind::BadRequest.because("The row has no document. Make the dump with include_docs=true.")
+    })?;
+    Ok(Some(document).filter(|document| *document != "null"))
+}

@@ -1,0 +1,100 @@
+//! Export, import, checking and recovering.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use js_sys::Promise;
+use wasm_bindgen::prelude::*;
+
+use super::convert::promise;
+use super::engine::Engine;
+use super::sync::parse_address;
+use crate::backup::{self, ExportPosition, Import};
+use crate::database::Database;
+use crate::document::Outcome;
+use crate::json::{self, ObjectWriter};
+use crate::replicate::Unsent;
+
+#[wasm_bindgen]
+pub struct Export(Rc<(Rc<Database>, Cell<ExportPosition>)>);
+
+#[wasm_bindgen]
+impl Export {
+    /// The next lines, or undefined at the end. With an address, only what that peer has yet to take.
+    #[wasm_bindgen(unchecked_return_type = "Promise<Uint8Array<ArrayBuffer> | undefined>")]
+    pub fn next(&self, address: Option<String>) -> Promise {
+        let export = self.0.clone();
+        promise(async move {
+            let ((database, position), address) = (&*export, parse_address(address));
+            let step = database.store.read(async |snapshot| {
+                let unsent = match &address {
+                    Some(address) => Some(Unsent::load(snapshot, address).await?),
+                    None => None,
+                };
+                backup::export_step(database, snapshot, position.get(), unsent.as_ref()).await
+            });
+            let Some((lines, next)) = step.await? else { return Ok(JsValue::UNDEFINED) };
+            position.set(next);
+            Ok(js_sys::Uint8Array::from(lines.as_bytes()).into())
+        })
+    }
+}
+
+#[wasm_bindgen]
+impl Engine {
+    pub fn export(&self) -> Export {
+        Export(Rc::new((self.database.clone(), Cell::default())))
+    }
+
+    /// Checks entries, and with `write` stores them. Resolves to the JSON of `{ documents, records, skipped }`.
+    /// An error's message starts with the number of the line at fault.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn import(
+        &self,
+        entries: Vec<String>,
+        lines: Vec<u32>,
+        may_lack_files: bool,
+        write: bool,
+    ) -> Promise {
+        self.run(async move |database| {
+            let mut import = Import::default();
+            for (entry, line) in entries.into_iter().zip(lines) {
+                import
+                    .add(database, &entry, may_lack_files)
+                    .map_err(|error| error.kind().because(format!("Line {line}: {}", error.message())))?;
+            }
+            let skipped = match write {
+                true => {
+                    database
+                        .store
+                        .write(database.settings.durability, async |transaction| {
+                            import.write(database, transaction).await
+                        })
+                        .await?
+                }
+                false => Vec::new(),
+            };
+            let mut reply = ObjectWriter::default();
+            reply
+                .number("documents", (import.document_count() - skipped.len()) as u64)
+                .number("records", import.records.len() as u64);
+            Ok(reply.raw("skipped", &json::array(skipped.iter().map(Outcome::to_json))).finish().into())
+        })
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn check(&self) -> Promise {
+        self.run(async |database| Ok(backup::check(database).await?.into()))
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "Promise<void>")]
+    pub fn rebuild(&self) -> Promise {
+        self.run(async |database| backup::rebuild(database).await.map(|()| JsValue::UNDEFINED))
+    }
+
+    /// Starts afresh after `database_deleted`. It fails with that again if the app destroyed the database.
+    #[wasm_bindgen(unchecked_return_type = "Promise<void>")]
+    pub fn recover(&self) -> Promise {
+        self.run(async |database| database.store.recover().await.map(|()| JsValue::UNDEFINED))
+    }
+}

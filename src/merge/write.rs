@@ -1,0 +1,216 @@
+//! Turns an app's edits into changes, and commits them.
+
+use super::author::{self, Draft, Rule};
+use super::edit::{Edit, EditKind, fields};
+use super::files::{add_blob, file_value, with_file};
+use super::fold::Reader;
+use super::format::{
+    ATTACHMENTS, Action, Change, ERASE_RECORD, Kind, Name, Op, Payload, RecordKey, Segment, hashed_id,
+    random_id,
+};
+use super::item::{Item, Record};
+use super::items::Items;
+use super::listing::Listing;
+use crate::document::Body;
+use crate::error::{ErrorKind, Result};
+use crate::json::{self, Json, ObjectWriter, RowWriter};
+use crate::store::{Snapshot, Transaction};
+
+const MAX_CHANGE_BYTES: usize = 64 << 20;
+
+impl Items {
+    /// Applies all the edits, or fails. Writes `{ change, item }` for each; either may be null.
+    pub async fn edit(
+        &self,
+        transaction: &mut Transaction,
+        edits: &[Edit],
+        results: &mut RowWriter<'_>,
+    ) -> Result<()> {
+        if edits.len() > 1 {
+            // Brings the pages into the cache in a few requests, not one for each item.
+            Listing::load_many(transaction, &edits.iter().map(|edit| edit.item.key()).collect::<Vec<_>>())
+                .await?;
+        }
+        for edit in edits {
+            let mut item = self.take(transaction, &edit.item).await?;
+            let change = self.apply(transaction, &mut item, edit).await?;
+            let unchanged = if item.unsaved.value { None } else { item.latest_json() };
+            let json = self.save(transaction, item).await?.or(unchanged);
+            // A splice runs on every keystroke, and its caller has the text already.
+            let json =
+                json.as_deref().filter(|_| !matches!(edit.kind, EditKind::Splice(_))).unwrap_or("null");
+            let change = change.map_or("null".into(), |id| json::quote(&id));
+            results.push(
+                &ObjectWriter::with_capacity(json.len() + 48)
+                    .raw("change", &change)
+                    .raw("item", json)
+                    .finish(),
+            );
+        }
+        Ok(())
+    }
+
+    /// Returns the id of the new change, if the edit made a difference.
+    async fn apply(&self, snapshot: &Snapshot, item: &mut Item, edit: &Edit) -> Result<Option<Name>> {
+        match edit.kind {
+            EditKind::Erase => return Ok(self.erase(item)),
+            EditKind::Seed(_) if !item.records.is_empty() => return Ok(None),
+            _ if item.summary.erased => {
+                return Err(edit.failure(ErrorKind::Erased, "was erased, and its id cannot be used again"));
+            }
+            _ => {}
+        }
+        let mut version = edit.version.clone().filter(|_| !matches!(edit.kind, EditKind::Cancel(_)));
+        let (parents, ops) = loop {
+            let (parents, Draft { ops, conversion_of }) = self.author(item, edit, version.as_deref())?;
+            let Some(claimants) = conversion_of else { break (parents, ops) };
+            let conversion = self.commit(item, edit, derived_change("convert", edit, claimants, ops))?;
+            version = Some([parents, vec![conversion]].concat());
+        };
+        if ops.is_empty() {
+            return Ok(None);
+        }
+        for op in &ops {
+            check_reserved(op)?;
+            if let Some(file) = op.attached_file() {
+                add_blob(snapshot, item, file, edit).await?;
+            }
+        }
+        let change = match &edit.kind {
+            EditKind::Seed(_) => derived_change("seed", edit, parents, ops),
+            EditKind::Upgrade(_) => derived_change("upgrade", edit, parents, ops),
+            _ => Change::new(random_id::<12>(&*self.host), parents, self.host.now(), edit.meta.clone(), ops),
+        };
+        self.commit(item, edit, change).map(Some)
+    }
+
+    fn commit(&self, item: &mut Item, edit: &Edit, change: Change) -> Result<Name> {
+        if change.size() > MAX_CHANGE_BYTES {
+            return Err(edit.failure(ErrorKind::TooLarge, "would change by more than 64 MB at once"));
+        }
+        let id = change.id.clone();
+        // Another device may have made the same derived change.
+        if item.merged.history.index_of(&id).is_none() {
+            item.commit(RecordKey::new(self.host.random()), change);
+        }
+        Ok(id)
+    }
+
+    /// The parents and the ops of the change.
+    fn author(&self, item: &mut Item, edit: &Edit, version: Option<&[Name]>) -> Result<(Vec<Name>, Draft)> {
+        let restored = match &edit.kind {
+            EditKind::Restore(version) => value_at(item, version)?,
+            _ => None,
+        };
+        let cancelled = match &edit.kind {
+            EditKind::Cancel(change) => item.merged.index_of(change)?,
+            _ => 0,
+        };
+        if item.records.is_empty()
+            && !matches!(edit.kind, EditKind::Create(_) | EditKind::Seed(_) | EditKind::Append { .. })
+        {
+            return Err(edit.failure(ErrorKind::NotFound, "does not exist"));
+        }
+        let (history, state) = item.merged.at(version)?;
+        let (host, parents) = (&*self.host, state.head_ids(history));
+        let exists = state.root.kind(history) != Kind::Absent;
+        let diff = |value: &Json| author::diff(host, history, state, value, self.rule(&edit.item.collection));
+        let on_root = |action| Draft::from(vec![Op { path: Vec::new(), action }]);
+        let draft = match (&edit.kind, &restored) {
+            (EditKind::Create(_), _) if exists => {
+                return Err(edit.failure(ErrorKind::Conflict, "exists already"));
+            }
+            (EditKind::Create(value) | EditKind::Seed(value), _) | (_, Some(value)) => diff(value)?,
+            (EditKind::Restore(_), None) if !exists => Vec::new().into(),
+            (EditKind::Cancel(_), _) => author::cancel(host, history, state, cancelled)?,
+            (EditKind::Append { expected: Some(expected), .. }, _) if !same_ids(expected, &parents) => {
+                return Err(edit.failure(ErrorKind::Conflict, "is not at the expected version"));
+            }
+            (EditKind::Append { value, .. }, _) => on_root(Action::Event(value.clone())),
+            _ if !exists => return Err(edit.failure(ErrorKind::NotFound, "does not exist")),
+            (EditKind::Save(value), _) => diff(value)?,
+            (EditKind::Upgrade(value), _) => author::diff(
+                host,
+                history,
+                state,
+                value,
+                &repeatable(value, self.rule(&edit.item.collection)),
+            )?,
+            (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase, _) => on_root(Action::Del),
+            (EditKind::Splice(splice), _) => author::splice(host, history, state, splice)?,
+            (EditKind::Attach { name, content_type, content }, _) => {
+                diff(&with_file(history, state, name, Some(file_value(content_type, content)))?)?
+            }
+            (EditKind::Detach(name), _) => diff(&with_file(history, state, name, None)?)?,
+        };
+        Ok((parents, draft))
+    }
+
+    fn erase(&self, item: &mut Item) -> Option<Name> {
+        if !item.summary.erased {
+            // What a peer holds stays until one has taken the erase, in case it is refused.
+            for key in item.keys(&|_, record| !record.accepted) {
+                item.remove(&key);
+            }
+            item.add(
+                RecordKey::new(self.host.random()),
+                Record::new(Body::new(ERASE_RECORD.to_owned(), Vec::new()), Payload::Erase),
+            );
+            item.unsaved.news = true;
+            item.refold();
+        }
+        None
+    }
+}
+
+/// A change that every device makes alike, and that any real edit beats.
+fn derived_change(purpose: &str, edit: &Edit, parents: Vec<Name>, ops: Vec<Op>) -> Change {
+    let ops_text: String = ops.iter().map(Op::to_json).collect();
+    Change::new(
+        hashed_id(&[purpose, &edit.item.record_id(""), &parents.join(" "), &ops_text]),
+        parents,
+        0,
+        None,
+        ops,
+    )
+}
+
+fn same_ids(left: &[Name], right: &[Name]) -> bool {
+    left.iter().all(|id| right.contains(id)) && right.iter().all(|id| left.contains(id))
+}
+
+fn value_at(item: &mut Item, version: &[Name]) -> Result<Option<Json>> {
+    let (history, state) = item.merged.at(Some(version))?;
+    let reader = Reader::new(history);
+    let value = reader.value(&state.root).into_owned();
+    reader.check_whole()?;
+    Ok(fields(Some(value)).ok())
+}
+
+fn check_reserved(op: &Op) -> Result<()> {
+    match op.path.first() {
+        Some(Segment::Member(name))
+            if name.starts_with('_') && &**name != ATTACHMENTS && op.action != Action::Del =>
+        {
+            Err(ErrorKind::DocValidation
+                .because(format!("Bad special member: `{name}`. Names that start with `_` are reserved.")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Rules under which a diff does no harm if two devices make it: it has no steps to add up, and inserts only what
+/// has a key of its own.
+fn repeatable(value: &Json, rule: &Rule) -> Rule {
+    match (rule, value.as_object()) {
+        (Rule::Set, _) => Rule::Set,
+        (Rule::Rows(id, _), _) => Rule::Rows(id.clone(), Box::new(Rule::Each(Box::new(Rule::Value)))),
+        (Rule::Value, _) | (_, None) => Rule::Value,
+        (_, Some(members)) => Rule::Members(
+            members
+                .iter()
+                .map(|(name, member)| (name.clone(), repeatable(member, rule.member(name))))
+                .collect(),
+        ),
+    }
+}
