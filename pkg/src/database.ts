@@ -1,9 +1,9 @@
+import { Upkeep } from './backup/upkeep.js';
 import { TIMELINE, timelineQuery } from './collection-views.js';
 import { Collection } from './collection.js';
 import type { Connection } from './connection.js';
 import type { DatabaseTypes, FieldsOf, ViewOf } from './definitions.js';
 import type { Document } from './document-types.js';
-import { Documents } from './documents.js';
 import { badRequest } from './errors.js';
 import type { Problem, ScopeOptions } from './item-types.js';
 import { type Fields, type Json, checkText } from './json.js';
@@ -40,7 +40,7 @@ export interface CompactOptions {
 }
 
 /** An open database: plain documents, collections of items, and sync. `open` infers `Types` from its definitions. */
-export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Documents {
+export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkeep {
   /** The live forms of `get`, `allDocs`, `query`, `find` and `indexes`. */
   readonly live: LiveDocuments;
   readonly #connection: Connection;
