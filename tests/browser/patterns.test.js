@@ -89,4 +89,17 @@ test('the patterns in a browser', async (t) => {
   });
 
   assert.deepEqual(profile.errors, []);
+
+  await t.test('a consumer starts again when the data is deleted under it', async () => {
+    const tab = await openTab('lost');
+    await tab.evaluate(async () => {
+      window.seen = [];
+      await window.db.bulkDocs(['a', 'b', 'c'].map((_id) => ({ _id })));
+      await window.consume(window.db, 'mail', ({ id }) => window.seen.push(id)).settled();
+    });
+    const session = await tab.context().newCDPSession(tab);
+    await session.send('Storage.clearDataForOrigin', { origin: site, storageTypes: 'indexeddb' });
+    await eventually(() => tab.evaluate(() => window.db.put({ _id: 'd' }).catch(() => false)));
+    await eventually(() => tab.evaluate(() => window.seen.join('') === 'abcd'));
+  });
 });

@@ -95,7 +95,8 @@ function reach(source: Database | ServerUrl, options: ConsumerOptions) {
   return {
     store: server,
     feed: collection ? serverItemFeed(server, collection, events) : serverDocumentFeed(server, selector),
-    place: typeof source === 'function' ? undefined : parseUrl(source).url,
+    // As for sync, tabs know a function by its source.
+    place: typeof source === 'function' ? String(source) : parseUrl(source).url,
   };
 }
 

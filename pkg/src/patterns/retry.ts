@@ -63,12 +63,9 @@ export function toStored(thrown: unknown): StoredError {
   };
 }
 
-/** Trying again cannot cure a malformed request, or a database that is gone. */
+/** Trying again cannot cure a malformed request, or a database that is closed. */
 export function isFatal(error: unknown): boolean {
-  return (
-    error instanceof SetteeError &&
-    (error.status === 400 || error.name === 'database_closed' || error.name === 'database_deleted')
-  );
+  return error instanceof SetteeError && (error.status === 400 || error.name === 'database_closed');
 }
 
 /** The latest trouble of something that runs in the background. */

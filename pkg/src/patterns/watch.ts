@@ -8,11 +8,15 @@ export async function watchUntil<T>(
 ): Promise<T> {
   let wake = () => {};
   const woken = () => wake();
-  const unobserve = connection.observe({ changed: woken, closing: woken });
+  let loss: Error | undefined;
+  const lost = (error: Error) => ((loss = error), wake());
+  const unobserve = connection.observe({ changed: woken, closing: woken, lost });
   signal?.addEventListener('abort', woken);
   try {
     for (;;) {
       signal?.throwIfAborted();
+      // Whatever the probe remembers of the old data is now false.
+      if (loss) throw loss;
       // Made before the probe, so that a commit during it is not missed.
       const changed = new Promise<void>((resolve) => (wake = resolve));
       const found = await probe();
