@@ -1,5 +1,5 @@
 // Finds the tools that building and testing need, and installs those that are missing.
-import { existsSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, readdirSync, statSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { attempt, cache, fail, isExecutable, output, root, run, which } from './process.js';
 
@@ -91,4 +91,32 @@ export function ensureChromium() {
   const find = () => process.env.CHROMIUM ?? which('chromium', 'chromium-browser', 'google-chrome');
   if (!find()) installFromDebian(['chromium']);
   return find() ?? fail('The tests need Chromium or Chrome. Install it, or set CHROMIUM to its path.');
+}
+
+/** Returns the browser's path. */
+export function ensureFirefox() {
+  const find = () => process.env.FIREFOX ?? which('firefox-esr', 'firefox');
+  if (!find()) installFromDebian(['firefox-esr']);
+  return find() ?? fail('The tests need Firefox. Install it, or set FIREFOX to its path.');
+}
+
+/** Returns the path of WebKitGTK's small browser, which needs an X server. */
+export function ensureWebKit() {
+  const folders = () =>
+    readdirSync('/usr/lib').flatMap((platform) =>
+      ['4.1', '4.0'].map((api) => `/usr/lib/${platform}/webkit2gtk-${api}`),
+    );
+  const find = () =>
+    which('xvfb-run') &&
+    (process.env.WEBKIT ??
+      folders()
+        .map((folder) => join(folder, 'MiniBrowser'))
+        .find(isExecutable));
+  if (!find()) installFromDebian(['webkit2gtk-driver', 'xvfb', 'xauth']);
+  return (
+    find() ??
+    fail(
+      "The tests need xvfb-run, and WebKitGTK's MiniBrowser (Debian: webkit2gtk-driver). Install them, or set WEBKIT to its path.",
+    )
+  );
 }

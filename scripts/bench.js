@@ -1,0 +1,34 @@
+// npm run bench -- [--trace FILE] [--suites a,b] [--only CONTENDER] [--samples N] [--write]
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { build } from './lib/build.js';
+import { CouchDB } from './lib/couchdb.js';
+import { root, run } from './lib/process.js';
+
+const text = (value) => ({ type: 'string', default: value });
+const options = {
+  trace: text(''),
+  suites: text('store,large,sync,items,records,trace,strain,million'),
+  only: text(''),
+  samples: text('3'),
+  write: { type: 'boolean' },
+};
+const { values } = parseArgs({ options });
+const suites = values.suites.split(',').filter((suite) => suite !== 'trace' || values.trace);
+if (!values.trace)
+  console.log(
+    'The editing trace is left out. Give its file with --trace; docs/performance.md says where it is from.',
+  );
+
+build();
+const folder = join(root, 'tests/bench');
+if (!existsSync(join(folder, 'node_modules'))) run('npm', ['ci', '--ignore-scripts'], { cwd: folder });
+const couch = process.env.COUCH_URL ? undefined : await CouchDB.start();
+process.env.COUCH_URL ??= couch.url;
+try {
+  const { runBenchmark } = await import('../tests/bench/run.js');
+  await runBenchmark({ ...values, suites, samples: Number(values.samples) });
+} finally {
+  await couch?.stop();
+}

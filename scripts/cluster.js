@@ -1,0 +1,6 @@
+// npm run test:cluster: 20 clients against a three-node cluster, and against two masters, while servers die.
+import { build } from './lib/build.js';
+import { run } from './lib/process.js';
+
+build({ quick: process.argv.includes('--quick') });
+run(process.execPath, ['--test', '--test-reporter=spec', 'tests/cluster/scale-out.js']);

@@ -1,0 +1,21 @@
+import * as Y from 'yjs';
+import { replayOnCopies } from './two-copies.js';
+
+export function replay(trace) {
+  return replayOnCopies(trace, {
+    create: (agent) => Object.assign(new Y.Doc(), { clientID: agent }),
+    edit(doc, patches) {
+      let update;
+      doc.once('update', (bytes) => (update = bytes));
+      doc.transact(() => {
+        for (const [index, deleted, inserted] of patches) {
+          doc.getText().delete(index, deleted);
+          doc.getText().insert(index, inserted);
+        }
+      });
+      return update;
+    },
+    receive: (doc, updates) => updates.forEach((update) => Y.applyUpdate(doc, update)),
+    read: (doc) => doc.getText().toString(),
+  });
+}

@@ -1,0 +1,130 @@
+// Turns the medians into the tables and the chart of docs/performance.md.
+const OTHERS = ['RxDB', 'Dexie', 'IndexedDB'];
+
+/** The figure, its label, how many times faster than PouchDB it should be, and PouchDB's figure if that is another. */
+const RACES = [
+  ['insert', 'Bulk insert, 10,000', 8],
+  ['large insert', 'Bulk insert, 100,000', 10],
+  ['relaxed', 'One put, relaxed', 1.5],
+  ['strict', 'One put, strict', 1.5],
+  ['get', 'One get after a restart', 2],
+  ['all', 'Read all', 2],
+  ['reopen', 'Open and first get, 10,000', 1],
+  ['large reopen', 'Open and first get, 100,000', 1],
+  ['build', 'First build of a view', 15],
+  ['range', 'Range of 50 rows', 3],
+  ['grouped', 'Grouped sum', 30],
+  ['writeThenRange', 'One write, then a range', 2.5],
+  ['pull', 'First pull', 3],
+  ['push', 'First push', 2],
+  ['live', 'Live: write until event', 3],
+  ['create', 'Create 10,000 items', 3, 'insert'],
+  ['pullItems', 'Pull 1,000 items × 40 edits', 3],
+];
+
+const show = (value) =>
+  value === undefined
+    ? ''
+    : value >= 100
+      ? Math.round(value).toLocaleString('en')
+      : String(Number(value.toPrecision(3)));
+const table = (head, rows) =>
+  [head, head.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n');
+const verdict = (isMet) => (isMet ? 'met' : '**missed**');
+
+function races(medians) {
+  return RACES.filter(([name]) => medians.Settee?.[name] !== undefined).map(
+    ([name, label, target, rivalName = name]) => {
+      const [standard, other] = ['PouchDB idb', 'PouchDB indexeddb'].map(
+        (contender) => medians[contender]?.[rivalName],
+      );
+      // Opening is set against the default adapter, and everything else against the faster one.
+      const rival = name.endsWith('reopen') ? standard : Math.min(standard, other);
+      return { name, label, target, standard, other, ratio: rival / medians.Settee[name] };
+    },
+  );
+}
+
+function limits(medians) {
+  const own = medians.Settee ?? {};
+  return [
+    ['Read all, items over documents', own.readRatio, 1.3, '×'],
+    ['View range, items over documents', own.queryRatio, 1.3, '×'],
+    ['`find`, items over documents', own.findRatio, 1.3, '×'],
+    ['Update with 10,000 changes over with 10', own.updateRatio, 3, '×'],
+    ['Insert 100,000 over 10,000', own['large insert'] / own.insert, 13, '×'],
+    ['Insert 1,000,000 over 100,000', own['million insert'] / own['large insert'], 13, '×'],
+    [
+      `Editing trace (Yjs: ${show(medians.Yjs?.trace)} ms; the limit is Automerge)`,
+      own.trace,
+      medians.Automerge?.trace,
+      ' ms',
+    ],
+    ['WASM memory, pulling and querying 100,000', own.pullMemory, 96, ' MB'],
+    ['Longest task in that, if over 50 ms', own.longestTask, 50, ' ms'],
+    ['JavaScript and WASM, gzipped', own.size, 250, ' kB'],
+  ].filter(([, value]) => value >= 0);
+}
+
+export function tables(medians) {
+  const raceRows = races(medians).map(({ name, label, target, standard, other, ratio }) => [
+    label,
+    ...[medians.Settee[name], standard, other, ...OTHERS.map((contender) => medians[contender]?.[name])].map(
+      show,
+    ),
+    ...(ratio > 0 ? [`${show(ratio)}×`, `${target}× ${verdict(ratio >= target)}`] : ['', '']),
+  ]);
+  const limitRows = limits(medians).map(([label, value, limit, unit]) => [
+    label,
+    show(value) + unit,
+    limit ? `${show(limit)}${unit} ${verdict(value <= limit)}` : '',
+  ]);
+  const {
+    'million insert': insert,
+    'million memory': memory,
+    'million reopen': reopen,
+  } = medians.Settee ?? {};
+  return [
+    table(
+      [
+        'Milliseconds',
+        'Settee',
+        'PouchDB (idb)',
+        'PouchDB (indexeddb)',
+        ...OTHERS,
+        'Against PouchDB',
+        'Target',
+      ],
+      raceRows,
+    ),
+    table(['Figure', 'Settee', 'Limit'], limitRows),
+    ...(insert
+      ? [
+          `1,000,000 documents, run once: inserted in ${show(insert / 1000)} s with ${show(memory)} MB of WASM memory; open and first get in ${show(reopen)} ms.`,
+        ]
+      : []),
+  ].join('\n\n');
+}
+
+/** Bars on a logarithmic scale, from PouchDB's speed, each with a tick at its target. */
+export function chart(medians) {
+  const rows = races(medians).filter(({ ratio }) => ratio > 0);
+  const [x, y] = [
+    (ratio) => Math.round(300 + 62 * Math.log2(Math.min(Math.max(ratio, 0.4), 150))),
+    (row) => 44 + row * 24,
+  ];
+  const bars = rows.map(({ label, ratio, target }, row) => {
+    const [left, right] = [Math.min(x(1), x(ratio)), Math.max(x(1), x(ratio))];
+    return `<text x="12" y="${y(row) + 12}">${label}</text>
+<rect x="${left}" y="${y(row)}" width="${right - left}" height="16" fill="${ratio >= target ? '#2a7f62' : '#d98a2b'}"/>
+<path d="M${x(target)} ${y(row) - 2}v20" stroke="#222" stroke-width="2"/>
+<text x="${Math.max(right, x(target)) + 8}" y="${y(row) + 12}">${show(ratio)}×</text>`;
+  });
+  return `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 810 ${y(rows.length) + 12}" font-family="sans-serif" font-size="13" fill="#222">
+<rect width="100%" height="100%" fill="#fff"/>
+<text x="12" y="24" font-weight="bold">Times faster than PouchDB, on a logarithmic scale. The tick is the target; orange falls short of it.</text>
+<path d="M${x(1)} 38V${y(rows.length)}" stroke="#999"/>
+${bars.join('\n')}
+</svg>
+`;
+}

@@ -1,0 +1,130 @@
+// Runs the suites with the contenders taking turns, and prints the medians.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import { build } from 'esbuild';
+import { root } from '../../scripts/lib/process.js';
+import { Profile, exposeWasmMemory, startSite } from '../support/browser.js';
+import { chart, tables } from './report.js';
+import { SUITES } from './suites.js';
+
+const CONTENDERS = {
+  Settee: ['settee'],
+  'PouchDB idb': ['pouchdb', { adapter: 'idb' }],
+  'PouchDB indexeddb': ['pouchdb', { adapter: 'indexeddb' }],
+  RxDB: ['rxdb'],
+  Dexie: ['dexie'],
+  IndexedDB: ['indexeddb'],
+  Automerge: ['automerge'],
+  Yjs: ['yjs'],
+};
+
+/** Stands in for a test's context, which the support code cleans up through. */
+function scope() {
+  const cleanups = [];
+  return {
+    after: (cleanup) => cleanups.push(cleanup),
+    end: () => cleanups.reduceRight((done, cleanup) => done.then(cleanup), Promise.resolve()),
+  };
+}
+
+async function bundle(contents) {
+  const alias = {
+    settee: join(root, 'pkg/dist/index.js'),
+    '@automerge/automerge': './node_modules/@automerge/automerge/dist/mjs/entrypoints/fullfat_base64.js',
+  };
+  const folder = join(root, 'tests/bench');
+  const options = {
+    bundle: true,
+    minify: true,
+    format: 'esm',
+    write: false,
+    alias,
+    absWorkingDir: folder,
+    define: { global: 'globalThis' },
+  };
+  return (await build({ ...options, stdin: { contents, resolveDir: folder } })).outputFiles[0].text;
+}
+
+async function sample(suite, name, prepared) {
+  const [context, [file, options = {}]] = [scope(), CONTENDERS[name]];
+  const main = `import * as contender from './contenders/${file}.js'; import * as workloads from './workloads.js'; window.bench = { contender, workloads };`;
+  const files = {
+    '/main.js': await bundle(main),
+    '/settee.wasm': readFileSync(join(root, 'pkg/dist/settee.wasm')),
+  };
+  const [site, profile] = [await startSite(context, { files, csp: '' }), await Profile.launch(context)];
+  let page;
+  const load = async () => {
+    await profile.context.addInitScript(exposeWasmMemory);
+    page = await profile.open(site);
+    await page.waitForFunction(() => window.bench);
+    // So that the browser's own start-up is no part of any figure.
+    await page.evaluate(() => indexedDB.databases());
+    await page.waitForTimeout(1000);
+  };
+  const run = (workload, ...args) =>
+    page.evaluate(
+      ([workload, args]) => window.bench.workloads[workload](window.bench.contender, ...args),
+      [workload, [options, ...args]],
+    );
+  try {
+    await load();
+    return await suite.sample({ run, context, restart: () => profile.restart().then(load) }, prepared);
+  } finally {
+    await context.end();
+  }
+}
+
+async function gzippedSize() {
+  const parts = [await bundle("export * from 'settee';"), readFileSync(join(root, 'pkg/dist/settee.wasm'))];
+  return parts.reduce((sum, part) => sum + gzipSync(part, { level: 9 }).length, 0) / 1000;
+}
+
+function publish(medians) {
+  const page = join(root, 'docs/performance.md');
+  writeFileSync(
+    page,
+    readFileSync(page, 'utf8').replace(
+      /(<!-- figures -->)[^]*(<!-- end -->)/,
+      (_, start, end) => `${start}\n${tables(medians)}\n${end}`,
+    ),
+  );
+  writeFileSync(join(root, 'docs/images/performance.svg'), chart(medians));
+}
+
+export async function runBenchmark({ suites, only, samples, trace, write }) {
+  const context = Object.assign(scope(), { trace: trace && JSON.parse(gunzipSync(readFileSync(trace))) });
+  const figures = { Settee: { size: [await gzippedSize()] } };
+  try {
+    for (const suiteName of suites) {
+      const suite = SUITES[suiteName];
+      const prepared = await suite.prepare?.(context);
+      for (let round = 0; round < (suite.samples ?? samples); round++) {
+        for (const name of suite.contenders.filter((name) =>
+          name.toLowerCase().includes(only.toLowerCase()),
+        )) {
+          const results = await sample(suite, name, prepared);
+          console.error(
+            suiteName,
+            name,
+            Object.entries(results)
+              .map(([figure, value]) => `${figure}=${value.toPrecision(4)}`)
+              .join(' '),
+          );
+          for (const [figure, value] of Object.entries(results))
+            ((figures[name] ??= {})[figure] ??= []).push(value);
+        }
+      }
+    }
+  } finally {
+    await context.end();
+  }
+  const mapValues = (object, change) =>
+    Object.fromEntries(Object.entries(object).map(([name, value]) => [name, change(value)]));
+  const medians = mapValues(figures, (own) =>
+    mapValues(own, (values) => values.sort((left, right) => left - right)[values.length >> 1]),
+  );
+  console.log(tables(medians));
+  if (write) publish(medians);
+}

@@ -1,0 +1,116 @@
+// The same short run of storage, sync and views in each browser engine. The page runs it, and posts the result.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { freePort } from '../../scripts/lib/couchdb.js';
+import { ensureFirefox, ensureWebKit } from '../../scripts/lib/tools.js';
+import { Profile, startSite } from '../support/browser.js';
+import { createDatabase } from '../support/couch.js';
+import { eventually } from '../support/helpers.js';
+
+async function smoke({ open, text, counter }, url) {
+  const options = {
+    collections: { notes: { merge: { body: text(), n: counter() } } },
+    views: { byKey: { map: (doc, emit) => doc.key && emit(doc.key, 1), reduce: '_sum' } },
+  };
+  let [a, b] = [await open('a', options), await open('b', options)];
+  const keys = ['a', 'B', 'A', 'b', 'é', 'f', 'Z', '_x', '10', '~'];
+  await a.bulkDocs(Array.from({ length: 1000 }, (_, n) => ({ key: keys[n % 10], text: 'x'.repeat(500) })));
+  await a.putAttachment('photo', 'f', new Blob([new Uint8Array(200_000)]));
+  await a.collection('notes').create({ body: 'roof', n: 0 }, { id: 'i' });
+  for (const db of [a, b]) await db.syncOnce(url);
+  await a.collection('notes').update('i', (d) => ((d.body = `north ${d.body}`), d.n++));
+  await b.collection('notes').update('i', (d) => ((d.body += ' leaks'), d.n++));
+  await Promise.all([a.close(), b.close()]);
+
+  [a, b] = [await open('a', options), await open('b', options)];
+  const [second, syncs] = [await open('b', options), [a.sync(url), b.sync(url)]];
+  await second.put({ _id: 'other connection' });
+  for (const sync of [...syncs, syncs[0]]) await sync.settled();
+  const { body, n } = await a.collection('notes').get('i');
+  const result = {
+    item: { body, n },
+    groups: (await b.query('byKey', { group: true })).rows
+      .map(({ key, value }) => `${key}=${value}`)
+      .join(' '),
+    found: (await b.find({ selector: { key: { $regex: '^[ab]$' } } })).docs.length,
+    file: (await b.getAttachment('photo', 'f')).size,
+    documents: (await a.info()).doc_count,
+    sound: (await b.check()).ok,
+  };
+  await Promise.all([a.destroy(), b.destroy()]);
+  return result;
+}
+
+/** Starts a browser in a process group and a home folder of its own, and ends it with the test. */
+function launch(t, program, args) {
+  const home = mkdtempSync(join(tmpdir(), 'settee-browser-'));
+  const env = { ...process.env, HOME: home, XDG_DATA_HOME: home, XDG_CACHE_HOME: home, TMPDIR: home };
+  const browser = spawn(program, args(home), { env, detached: true, stdio: 'ignore' });
+  const exited = once(browser, 'exit');
+  t.after(async () => {
+    if (browser.exitCode === null) process.kill(-browser.pid, 'SIGTERM');
+    await exited;
+    rmSync(home, { recursive: true, force: true, maxRetries: 10 });
+  });
+}
+
+const ENGINES = {
+  Chromium: async (t, site) => (await Profile.launch(t)).open(site),
+  async Firefox(t, site) {
+    // Its own calls home go to a closed port on loopback. Loopback itself is never proxied.
+    const port = await freePort();
+    const proxy = {
+      type: 1,
+      http: '127.0.0.1',
+      http_port: port,
+      ssl: '127.0.0.1',
+      ssl_port: port,
+      failover_direct: false,
+      allow_bypass: false,
+    };
+    const preferences = {
+      ...Object.fromEntries(Object.entries(proxy).map(([name, value]) => [`network.proxy.${name}`, value])),
+      'network.connectivity-service.enabled': false,
+      'network.captive-portal-service.enabled': false,
+      'network.dns.disablePrefetch': true,
+    };
+    launch(t, ensureFirefox(), (home) => {
+      writeFileSync(
+        join(home, 'user.js'),
+        Object.entries(preferences)
+          .map((entry) => `user_pref(${JSON.stringify(entry).slice(1, -1)});\n`)
+          .join(''),
+      );
+      return ['--headless', '--no-remote', '--profile', home, site];
+    });
+  },
+  WebKit: async (t, site) => launch(t, 'xvfb-run', () => ['--auto-servernum', ensureWebKit(), site]),
+};
+
+for (const [name, visit] of Object.entries(ENGINES)) {
+  test(`storage, sync and views work in ${name}`, async (t) => {
+    const [remote, reports] = [await createDatabase(t), await createDatabase(t)];
+    const headers = { authorization: `Basic ${btoa(`${reports.admin.username}:${reports.admin.password}`)}` };
+    const main = `import * as settee from '/settee/index.js';
+      const result = await (${smoke})(settee, ${JSON.stringify(remote.url)}).catch((error) => error + error.stack);
+      await fetch('${reports.bareUrl}/report', { method: 'PUT', headers: ${JSON.stringify(headers)}, body: JSON.stringify({ result }) });`;
+    await visit(t, await startSite(t, { files: { '/main.js': main } }));
+    const [{ result }] = await eventually(
+      () => reports.documents().then((found) => found.length && found),
+      180_000,
+    );
+    assert.deepEqual(result, {
+      item: { body: 'north roof leaks', n: 2 },
+      groups: '_x=100 ~=100 10=100 a=100 A=100 b=100 B=100 é=100 f=100 Z=100',
+      found: 200,
+      file: 200_000,
+      documents: 1002,
+      sound: true,
+    });
+  });
+}
