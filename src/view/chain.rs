@@ -76,6 +76,7 @@ pub async fn take(
             add(&mut inputs, current);
         }
         transaction.delete(pending, prefix);
+        index.pace.rest().await;
     }
     Ok(inputs)
 }

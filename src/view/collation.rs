@@ -83,7 +83,7 @@ impl Collator {
         }
     }
 
-    pub(super) fn compare_tokens(&self, left: Token, right: Token) -> Ordering {
+    fn compare_tokens(&self, left: Token, right: Token) -> Ordering {
         if left.tag != right.tag {
             return left.tag.cmp(&right.tag);
         }
@@ -152,4 +152,60 @@ pub fn compare_uncollated(left: &[u8], right: &[u8]) -> Ordering {
         }
     }
     Ordering::Equal
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::collections::sort_by;
+    use crate::host::LocalFuture;
+
+    /// Agrees with the root order on ASCII, ignores control characters, and puts all else last.
+    struct PlainHost;
+
+    impl Host for PlainHost {
+        fn now(&self) -> u64 {
+            0
+        }
+
+        fn fill_random(&self, _: &mut [u8]) {}
+
+        fn sleep(&self, _: u32) -> LocalFuture<'static, ()> {
+            Box::pin(async {})
+        }
+
+        fn spawn(&self, _: LocalFuture<'static, ()>) {}
+
+        fn collate(&self, left: &str, right: &str) -> Ordering {
+            let weights = |text: &str| -> (Vec<u32>, Vec<bool>) {
+                let rank =
+                    |letter: char| RANKS.get(letter as usize).map_or(letter as u32, |&rank| rank.into());
+                let ranked = text.chars().map(|letter| (rank(letter), letter.is_ascii_uppercase()));
+                ranked.filter(|&(rank, _)| rank > 0).unzip()
+            };
+            weights(left).cmp(&weights(right))
+        }
+    }
+
+    #[test]
+    fn any_bytes_at_all_have_a_total_order() {
+        const BYTES: &[u8] = b"\0\x02\x05\x06\x06\x06\x07\x08\x09\x0aaAb\xc3\xa9\xff\xff";
+        let collator = Collator::new(Rc::new(PlainHost));
+        let order = collator.for_store();
+        for seed in 0..20 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut keys: Vec<Vec<u8>> = (0..150)
+                .map(|_| (0..random.usize(..12)).map(|_| BYTES[random.usize(..BYTES.len())]).collect())
+                .collect();
+            sort_by(&mut keys, |left, right| order(left, right));
+            keys.dedup();
+            for (place, left) in keys.iter().enumerate() {
+                key::write_json(&key::group(&left.clone().into(), place % 3), &mut String::new());
+                for (other, right) in keys.iter().enumerate() {
+                    assert_eq!(order(left, right), place.cmp(&other), "seed {seed}: {left:?} and {right:?}");
+                    assert_eq!(collator.kinship(left, right), collator.kinship(right, left), "seed {seed}");
+                }
+            }
+        }
+    }
 }

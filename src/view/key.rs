@@ -133,13 +133,7 @@ pub fn scope(row: &[u8]) -> Cow<'_, str> {
 }
 
 pub fn id(row: &[u8]) -> Cow<'_, str> {
-    Tokens(row).last_of(RAW).map(Token::text).unwrap_or_default()
-}
-
-impl<'a> Tokens<'a> {
-    pub fn last_of(self, tag: u8) -> Option<Token<'a>> {
-        self.filter(|token| token.tag == tag).last()
-    }
+    Tokens(row).filter(|token| token.tag == RAW).last().map(Token::text).unwrap_or_default()
 }
 
 /// The part of a row's key that its whole group shares: the scope, and `level` elements of an array or all of

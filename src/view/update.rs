@@ -17,11 +17,13 @@ use crate::merge::Items;
 use crate::merge::format::ItemId;
 use crate::store::{Durability, Store, Transaction};
 
-const INPUTS_PER_BATCH: usize = 256;
-/// A commit ends at whichever of these comes first, since the app's own writes wait behind it.
-const BATCHES_PER_COMMIT: usize = 8;
+/// The batches of one commit. The first is small in case the map is slow, and the rest save trips to storage.
+const BATCHES: [usize; 3] = [256, 768, 1280];
+/// A commit ends early at either of these, since the app's own writes wait behind it.
 const ROWS_PER_COMMIT: usize = 2000;
 const COMMIT_MILLISECONDS: u64 = 40;
+/// A slow map does only part of a call, and the rest is sent again.
+const DOCUMENTS_PER_CALL: usize = 256;
 /// Mending the summaries above one row costs about as much as summing up this many from nothing.
 const MENDING_COST: u64 = 64;
 
@@ -59,10 +61,10 @@ async fn step(index: &Index, transaction: &mut Transaction) -> Result<()> {
     let started = host.now();
     let mut state = index.state(transaction).await?;
     let mut changed = Vec::new();
-    for _ in 0..BATCHES_PER_COMMIT {
+    for limit in BATCHES {
         let inputs = match &index.parent {
-            Some(parent) => chain::take(index, parent, &mut state, transaction, INPUTS_PER_BATCH).await?,
-            None => read_feed(index, &mut state, transaction).await?,
+            Some(parent) => chain::take(index, parent, &mut state, transaction, limit).await?,
+            None => read_feed(index, &mut state, transaction, limit).await?,
         };
         if inputs.is_empty() {
             break;
@@ -73,11 +75,12 @@ async fn step(index: &Index, transaction: &mut Transaction) -> Result<()> {
         }
     }
 
+    // A long backlog will change more rows still.
     let mut to_mend = changed.len() as u64;
     let latest = Counters::load(transaction).await?.seq;
     if index.has_reached(transaction, &state, u64::MAX).await? {
         state.whole_at = latest;
-    } else if changed.len() >= INPUTS_PER_BATCH {
+    } else if changed.len() >= BATCHES[0] {
         to_mend = to_mend.saturating_add(latest.saturating_sub(state.seq));
     }
     if to_mend > MENDING_COST.max(state.rows / MENDING_COST) {
@@ -89,10 +92,15 @@ async fn step(index: &Index, transaction: &mut Transaction) -> Result<()> {
     Ok(())
 }
 
-async fn read_feed(index: &Index, state: &mut State, transaction: &Transaction) -> Result<Vec<Input>> {
+async fn read_feed(
+    index: &Index,
+    state: &mut State,
+    transaction: &Transaction,
+    limit: usize,
+) -> Result<Vec<Input>> {
     let extras = Extras { conflicts: true, ..Extras::default() };
     let mut inputs = Vec::new();
-    for mut record in index.source.changes(transaction, state.seq, INPUTS_PER_BATCH, extras).await? {
+    for mut record in index.source.changes(transaction, state.seq, limit, extras).await? {
         state.seq = record.seq;
         if let (true, Source::Items(collection)) = (index.maps_events, &index.source) {
             let id = ItemId::new(&record.scope, collection, &record.id)?;
@@ -117,6 +125,7 @@ async fn apply(
 ) -> Result<()> {
     let owners: Vec<Bytes> = inputs.iter().map(|input| input.owner.clone()).collect();
     let earlier = transaction.get_many(index.emitted(), &owners).await?;
+    index.pace.rest().await;
     let mut mapped = map(index, inputs).await?.into_iter();
     for (Input { owner, record }, earlier) in inputs.iter().zip(earlier) {
         let rows = rows_of(record, record.json.as_ref().and_then(|_| mapped.next()).unwrap_or_default());
@@ -159,7 +168,7 @@ async fn map(index: &Index, inputs: &[Input]) -> Result<Vec<Vec<Emitted>>> {
             );
             continue;
         }
-        for line in index.functions.map(&json::array(rest))?.split('\n') {
+        for line in index.functions.map(&json::array(rest.iter().take(DOCUMENTS_PER_CALL)))?.split('\n') {
             let mut emitted = Vec::new();
             for pair in json::elements(line)?.chunks(2) {
                 let [key, value] = pair else {

@@ -173,6 +173,11 @@ test('a faulty request gets an error that names the fault', async (t) => {
     [{ selector: { $text: 'a' } }, 'invalid_operator', /search index/],
     [{ selector: { a: { $mod: [0, 1] } } }, 'bad_arg', /\$mod/],
     [{ selector: { a: { $regex: '\\p{L}' } } }, 'bad_arg', /p\{L\}/],
+    ...['\\x{41}', '[[:^alpha:]]', '(?x)a #b', 'a++'].map(($regex) => [
+      { selector: { a: { $regex } } },
+      'bad_arg',
+      /\$regex/,
+    ]),
     [{ selector: { a: /b/ } }, 'invalid_value', /selector\.a.*RegExp/],
     [{ selector: { a: undefined } }, 'invalid_value', /selector\.a.*undefined/],
     [{ selector: {}, sort: [{ a: 'up' }] }, 'bad_request', /`sort`/],

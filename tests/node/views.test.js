@@ -263,7 +263,7 @@ test('a query sees a document that is written again while the index catches up',
   };
   const db = await device(t, { views: { slow }, ...ON_QUERY });
   // As many as one commit of the index takes.
-  await db.bulkDocs(numbered(2048, () => ({})));
+  await db.bulkDocs(numbered(2304, () => ({})));
   const { rev } = await db.put({ _id: 'last', key: 'old' });
   assert.equal((await db.query('slow')).rows.length, 1);
   await rewriting;

@@ -25,7 +25,7 @@ const SETS: Record<string, string> = {
   '[:word:]': '\\w',
 };
 /** A quotation, an escape, a set, a group in Python's spelling, or one character. */
-const PIECES = /\\Q([^]*?)(?:\\E|$)|\\[^]|\[(\^?)(\]?(?:\[:\w+:\]|\\[^]|[^\]\\])*)\]|\(\?P<|[^]/g;
+const PIECES = /\\Q([^]*?)(?:\\E|$)|\\x\{|\\[^]|\[(\^?)(\]?(?:\[:\^?\w+:\]|\\[^]|[^\]\\])*)\]|\(\?P<|[^]/g;
 
 /** One character for each byte. */
 function toBytes(text: string): string {
@@ -34,9 +34,9 @@ function toBytes(text: string): string {
   );
 }
 
-/** RegExp would take these for plain letters, and match the wrong things without a word. */
+/** RegExp would take these for plain text, and match the wrong things without a word. */
 function checked(piece: string): string {
-  if (/^(\\[CEGHKLPQRUVXglopu]|\[:.*)$/.test(piece)) throw new SyntaxError(piece);
+  if (/^(\\[CEGHKLPQRUVXglopu]|\\x\{|\[:.*)$/.test(piece)) throw new SyntaxError(piece);
   return piece;
 }
 
@@ -44,11 +44,12 @@ function translate(pattern: string, flags: string): string {
   return pattern.replace(PIECES, (piece, quoted?: string, negation?: string, set?: string) => {
     if (quoted !== undefined) return quoted.replace(/[^\w]/g, '\\$&');
     if (set !== undefined)
-      return `[${negation}${set.replace(/\[:\w+:\]|\\[^]|\]/g, (part) => SETS[part] ?? (part === ']' ? '\\]' : checked(part)))}]`;
+      return `[${negation}${set.replace(/\[:\^?\w+:\]|\\x\{|\\[^]|\]/g, (part) => SETS[part] ?? (part === ']' ? '\\]' : checked(part)))}]`;
     if (piece === '.') return flags.includes('s') ? '[^]' : '[^\\n]';
     if (piece === '^' && flags.includes('m')) return '(?:^|(?<=\\n)(?=[^]))';
     if (piece === '$') return flags.includes('m') ? '(?=\\n|$)' : '(?=\\n?$)';
     if (piece === '(?P<') return '(?<';
+    if (piece === '#' && flags.includes('x')) throw new SyntaxError(piece);
     if (piece.length === 1) return flags.includes('x') && /[\t-\r ]/.test(piece) ? '' : piece;
     return SETS[piece] ? `[${SETS[piece]}]` : (ESCAPES[piece.charAt(1)] ?? checked(piece));
   });
