@@ -53,8 +53,7 @@ function bundleEntryPoints() {
   );
   const sources = targets
     .filter((target) => target.endsWith('.js'))
-    .map((target) => target.replace('dist', 'src').replace(/js$/, 'ts'))
-    .filter((source) => existsSync(join(root, source)));
+    .map((target) => target.replace('dist', 'src').replace(/js$/, 'ts'));
   const form = ['--bundle', '--splitting', '--format=esm', '--target=es2022', '--packages=external'];
   runPackage('esbuild', [
     ...sources,

@@ -6,7 +6,15 @@ import { build } from 'esbuild';
 import { root } from './process.js';
 
 const www = join(root, 'www');
-const SETTINGS = { absWorkingDir: www, bundle: true, minify: true, target: 'es2022', logLevel: 'warning' };
+const SETTINGS = {
+  absWorkingDir: www,
+  bundle: true,
+  minify: true,
+  target: 'es2022',
+  logLevel: 'warning',
+  // The package's entry points name all their chunks, so that a page with no bundler fetches them at once.
+  logOverride: { 'ignored-bare-import': 'silent' },
+};
 
 /** The worker names every file of the notes, and its own text changes when any of them does. */
 async function buildServiceWorker(folder) {

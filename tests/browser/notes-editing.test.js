@@ -68,7 +68,7 @@ test('a note is written, reordered and undone by keyboard alone', async (t) => {
   );
 
   await app.button('Settings').press('Enter');
-  await app.button('Connect').waitFor();
+  await app.button('Export').waitFor();
   await checkLooks(page);
   await page.keyboard.press('Escape');
   await page.getByRole('dialog').waitFor({ state: 'detached' });

@@ -5,7 +5,7 @@ import { test } from 'node:test';
 import { createDatabase, createUser } from '../support/couch.js';
 import { eventually } from '../support/helpers.js';
 import { Proxy } from '../support/proxy.js';
-import { becomes, checkLooks } from './support/demo.js';
+import { becomes, checkLooks, startDemo } from './support/demo.js';
 import { BLANK, NotesPage, openNote, otherDevice } from './support/notes.js';
 
 async function connect(app, address, { username = '', password = '' } = {}) {
@@ -62,7 +62,7 @@ test('a refused edit is listed until it is retried or discarded', async (t) => {
   await becomes(async () => (await other.read('n')).title, 'Mill pond');
 });
 
-test('photos sync', async (t) => {
+test('photos sync, and an export carries everything to a device with no server', async (t) => {
   const { app, page, other } = await openNote(t, { title: 'Pond', tags: ['water'] });
   const picker = page.getByLabel('Add photos');
   await picker.setInputFiles({ name: 'notes.png', mimeType: 'image/png', buffer: Buffer.from('no picture') });
@@ -79,6 +79,20 @@ test('photos sync', async (t) => {
     async () => Object.values((await other.read('n'))._attachments).map(({ type }) => type),
     ['image/jpeg'],
   );
+
+  await app.button('Settings').click();
+  const [download] = await Promise.all([page.waitForEvent('download'), app.button('Export').click()]);
+  const fresh = await NotesPage.open(t, `${(await startDemo(t)).url}/notes/`);
+  await fresh.button('Settings').click();
+  await fresh.button('Stop syncing').click();
+  await fresh.badgeBecomes('Not syncing');
+  await fresh.button('Settings').click();
+  await fresh.page.getByLabel('Import').setInputFiles(await download.path());
+  await fresh.page.getByText(/Imported \d+ records/).waitFor();
+  await fresh.button('Close').click();
+  await fresh.page.getByRole('link', { name: 'Pond' }).click();
+  await becomes(() => size(fresh.page), [1600, 400]);
+  assert.deepEqual(await fresh.topTags(), ['water 1']);
 });
 
 test("connecting to one's own CouchDB", async (t) => {

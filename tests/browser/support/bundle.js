@@ -10,6 +10,7 @@ export async function bundle(contents, options = {}) {
     write: false,
     format: 'esm',
     jsx: 'automatic',
+    logLevel: 'error',
     ...options,
   });
   return outputFiles[0].text;

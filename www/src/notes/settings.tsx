@@ -1,6 +1,7 @@
 import { useEffect, useRef } from 'react';
 import type { Database } from 'settee';
 import { IconButton } from '../shared/icon';
+import { Backup } from './backup';
 import { ServerForm } from './server-form';
 import type { Connection } from './use-connection';
 
@@ -11,7 +12,7 @@ interface SettingsProps extends Connection {
   onClose: () => void;
 }
 
-export function Settings({ server, connect, deviceName, onRename, onClose }: SettingsProps) {
+export function Settings({ db, server, connect, deviceName, onRename, onClose }: SettingsProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   useEffect(() => dialog.current?.showModal(), []);
   const close = () => dialog.current?.close();
@@ -32,6 +33,7 @@ export function Settings({ server, connect, deviceName, onRename, onClose }: Set
         />
       </label>
       {server && <ServerForm server={server} connect={connect} onDone={close} />}
+      <Backup db={db} />
     </dialog>
   );
 }

@@ -25,7 +25,11 @@ const bySite = {
 } as const;
 
 function openTrial() {
-  return open(NAME, { collections: { readings: { merge: { visits: counter() }, views: { bySite } } } });
+  // Indexing in the background would blur the time of writing with that of indexing.
+  return open(NAME, {
+    indexing: 'on-query',
+    collections: { readings: { merge: { visits: counter() }, views: { bySite } } },
+  });
 }
 
 function reading(number: number): Reading & { _id: string } {
