@@ -102,8 +102,19 @@ export function encode(value: unknown, label: string): string {
   return JSON.stringify(value) ?? 'null';
 }
 
+/** @internal JSON would drop such a condition, and the selector would then match more than was meant. */
+export function refuseUndefined(selector: unknown, path = 'selector'): void {
+  if (typeof selector !== 'object' || selector === null) return;
+  for (const [name, part] of Object.entries(selector)) {
+    if (part === undefined)
+      throw badRequest(`${path}.${name} is undefined. Leave it out, or use \`$exists\`.`, 'invalid_value');
+    refuseUndefined(part, `${path}.${name}`);
+  }
+}
+
 /** @internal */
 export function encodeOptions(options: object | undefined): string {
+  if (isObject(options)) refuseUndefined(options.selector);
   return encode(options ?? {}, 'options');
 }
 

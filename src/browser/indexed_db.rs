@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use bytes::Bytes;
+use futures_lite::future::poll_once;
 use indexed_db_futures::KeyRange;
 use indexed_db_futures::database::Database;
 use indexed_db_futures::error::{Error as IdbError, OpenDbError};
@@ -78,11 +79,12 @@ impl IndexedDb {
         let missing = was_missing.clone();
         let opening = Database::open(&self.name).with_on_upgrade_needed(move |_, database| {
             missing.set(true);
-            if may_create {
-                database.create_object_store(ROWS).build().map(drop)
-            } else {
-                Err(JsValue::NULL.into())
+            let rows = database.create_object_store(ROWS).build()?;
+            if !may_create {
+                // Returning an error would do the same, but the page would see it as uncaught.
+                web_sys::IdbObjectStore::transaction(rows.as_sys()).abort()?;
             }
+            Ok(())
         });
         let database = opening.await.map_err(|error| match error {
             _ if was_missing.get() && !may_create => store::deleted(),
@@ -140,6 +142,8 @@ impl IndexedDb {
                     found.push(bytes_of(row?)?);
                 }
             }
+            // Dropping it would abort it, which costs more. There is no outcome to wait for.
+            poll_once(transaction.commit()).await;
             Ok(found)
         })
     }

@@ -8,3 +8,7 @@ mod tabs;
 pub use fetch::{JsRemote, RemoteHandle};
 pub use host::JsHost;
 pub use indexed_db::IndexedDb;
+
+/// Smaller and faster than the standard allocator.
+#[global_allocator]
+static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();

@@ -121,10 +121,9 @@ impl Items {
     ) -> LocalFuture<'a, Result<Option<String>>> {
         Box::pin(async move {
             let mut unsaved = std::mem::take(&mut open.unsaved);
-            unsaved.news |= open.listing.number == 0 && !unsaved.added.is_empty();
-            if !(unsaved.ledger || unsaved.news || unsaved.value)
-                || open.listing.number == 0 && unsaved.added.is_empty()
-            {
+            let is_new = open.listing.number == 0;
+            unsaved.news |= is_new && !unsaved.added.is_empty();
+            if !(unsaved.ledger || unsaved.news || unsaved.value) || is_new && unsaved.added.is_empty() {
                 self.put_back(open);
                 return Ok(None);
             }
@@ -154,7 +153,10 @@ impl Items {
             }
             open.listing.stamp = self.host.random_u64();
             open.save_indexes(transaction);
-            self.put_back(open);
+            // New items come by the thousand, and would push out those that are being edited.
+            if !is_new {
+                self.put_back(open);
+            }
             Ok(json)
         })
     }

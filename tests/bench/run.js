@@ -39,6 +39,7 @@ async function bundle(contents) {
     minify: true,
     format: 'esm',
     write: false,
+    logLevel: 'error',
     alias,
     absWorkingDir: folder,
     define: { global: 'globalThis' },

@@ -88,8 +88,6 @@ test('the patterns in a browser', async (t) => {
     );
   });
 
-  assert.deepEqual(profile.errors, []);
-
   await t.test('a consumer starts again when the data is deleted under it', async () => {
     const tab = await openTab('lost');
     await tab.evaluate(async () => {
@@ -102,4 +100,6 @@ test('the patterns in a browser', async (t) => {
     await eventually(() => tab.evaluate(() => window.db.put({ _id: 'd' }).catch(() => false)));
     await eventually(() => tab.evaluate(() => window.seen.join('') === 'abcd'));
   });
+
+  assert.deepEqual(profile.errors, []);
 });

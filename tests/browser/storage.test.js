@@ -139,7 +139,7 @@ test('a lost connection is opened again, and a write is applied exactly once', a
 });
 
 test('a database that is evicted, open or closed, is reported and pulled again, and no deletion is pushed', async (t) => {
-  const [{ tab }, remote] = [await setUp(t), await createDatabase(t)];
+  const [{ tab, profile }, remote] = [await setUp(t), await createDatabase(t)];
   await remote.bulk([{ _id: 'a' }, { _id: 'b' }]);
   const page = await tab();
   await page.evaluate(async (url) => {
@@ -177,6 +177,7 @@ test('a database that is evicted, open or closed, is reported and pulled again, 
     'database_deleted',
   );
   assert.deepEqual([await ids(later), await remote.ids()], [[], ['a', 'b', 'c']]);
+  assert.deepEqual(profile.errors, []);
 });
 
 test('destroy is not held up by other tabs or the back/forward cache, and they do not bring the data back', async (t) => {

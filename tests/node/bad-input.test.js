@@ -189,3 +189,11 @@ test('an unreachable server or a bad URL is named, without the password', async 
   await refuses(db, () => db.pull(url, { scopes: 'al' }), 'bad_request', /scopes/);
   await refuses(db, () => db.pull(db), 'bad_request', /itself/);
 });
+
+test('a selector with an undefined condition is refused, since it would match too much', async () => {
+  const [db, other] = [await open('a', { storage: 'memory' }), await open('b', { storage: 'memory' })];
+  const options = { selector: { owner: undefined } };
+  const refusal = { name: 'invalid_value', message: /selector\.owner is undefined/ };
+  await assert.rejects(db.changes(options), refusal);
+  await assert.rejects(db.pull(other, options), refusal);
+});

@@ -3,7 +3,7 @@ import type { Database } from '../database.js';
 import type { Document } from '../document-types.js';
 import { badRequest } from '../errors.js';
 import type { Item } from '../item-types.js';
-import { type Fields, type Json, check, checkObject, isObject } from '../json.js';
+import { type Fields, type Json, check, checkObject, isObject, refuseUndefined } from '../json.js';
 import { matches } from '../query/matches.js';
 import type { StreamEvent } from '../stream-types.js';
 import { parseUrl } from '../sync/remote.js';
@@ -73,6 +73,7 @@ function checkOptions({ collection, events, selector, since = 0 }: ConsumerOptio
   if (collection !== undefined) checkName(collection, 'option `collection`');
   else if (events) throw badRequest('The option `events` needs a `collection`.');
   if (selector !== undefined) check(checkObject(selector, 'option `selector`'), 'selector');
+  refuseUndefined(selector);
   if (since !== 0 && since !== 'now') throw badRequest("The option `since` must be 0 or 'now'.");
 }
 

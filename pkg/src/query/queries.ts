@@ -2,12 +2,11 @@
 import { type Connection, parseReply, parseRows } from '../connection.js';
 import { badRequest } from '../errors.js';
 import { decodeFiles } from '../files.js';
-import { checkObject, encode } from '../json.js';
+import { checkObject, encode, refuseUndefined } from '../json.js';
 import { Catalog } from './catalog.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
 import { Indexer } from './indexer.js';
-import { refuseUndefined } from './matches.js';
 import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from './types.js';
 
 /** Whether to wait for the index, and whether to update it afterwards if not. */

@@ -1,5 +1,6 @@
 //! Forgets the records that a confirmed pack, or an erase, has made needless.
 
+use std::iter::successors;
 use std::rc::Rc;
 
 use super::record::{Record, Standing};
@@ -30,8 +31,9 @@ impl Item {
         }
         // A cover may be covered in turn. Only one that is still held can be looked for on a peer.
         for covered in &mut self.covered {
-            while let Some(outer) = covers.get(&covered.cover) {
-                covered.cover = outer.clone();
+            let chain = successors(covers.get(&covered.cover), |cover| covers.get(*cover));
+            if let Some(outermost) = chain.take(covers.len()).last() {
+                covered.cover = outermost.clone();
             }
         }
         if !erases.is_empty() {

@@ -210,7 +210,7 @@ impl Replica {
         let before = self.seen.insert(id.to_owned(), now.clone()).unwrap_or_default();
         for (gone, parents) in before
             .iter()
-            .filter(|(change, _)| !now.contains_key(*change) && !(may_be_erased && now.is_empty()))
+            .filter(|(change, _)| !(now.contains_key(*change) || may_be_erased && now.is_empty()))
         {
             let follows_one = parents.iter().any(|parent| !now.contains_key(parent));
             assert!(
