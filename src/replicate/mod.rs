@@ -4,6 +4,7 @@
 //! with `_bulk_docs`. A position moves only when everything before it is stored, confirmed, or on the refused
 //! list, so any failure repeats work and never skips it. `docs/sync.md` describes the rest.
 
+mod activity;
 mod backlog;
 mod checkpoint;
 mod couch;
@@ -11,8 +12,10 @@ mod download;
 mod evict;
 mod ingest;
 mod link;
+mod live;
 mod local_peer;
 mod membership;
+mod once;
 mod options;
 mod pace;
 mod pull;
@@ -25,12 +28,13 @@ mod target;
 mod transport;
 mod upload;
 
+pub use activity::{Activity, Phase};
 pub use backlog::{Backlog, Tally, Unsent};
 pub use download::fetch_file;
 pub use evict::{evict_documents, evict_items, retention};
 pub use link::Address;
 pub use options::SyncOptions;
-pub use replicator::{Activity, Peer, Phase, Replicator};
+pub use replicator::{Peer, Replicator};
 pub use route::Route;
 pub use transport::{Login, Method, Remote, Request, Response, Transport};
 

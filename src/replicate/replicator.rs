@@ -3,12 +3,14 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use futures_lite::future::{or, pending};
+use futures_lite::future::or;
 use tokio::sync::watch;
 
+use super::activity::{Activity, Phase};
 use super::couch::Couch;
 use super::link::Address;
 use super::local_peer::LocalPeer;
+use super::once::sync_once;
 use super::options::SyncOptions;
 use super::pace::Pace;
 use super::session::{Progress, Session};
@@ -17,38 +19,12 @@ use crate::database::Database;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
 
-/// A live sync writes at most one checkpoint in this many milliseconds.
-const CHECKPOINT_INTERVAL: u32 = 1000;
 /// How often a single run starts again after a reset, a fresh login, or being told to slow down.
 const RESTARTS: usize = 3;
 
 pub enum Peer {
     Remote(Rc<dyn Remote>),
     Local(Rc<Database>),
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Phase {
-    #[default]
-    Connecting,
-    Pulling,
-    /// The pull has caught up. Whether the push has is for the backlog to say.
-    Listening,
-    Offline,
-    Unauthorized,
-}
-
-#[derive(Clone, Default)]
-pub struct Activity {
-    pub phase: Phase,
-    pub error: Option<Error>,
-    pub address: Option<Address>,
-    pub pulled: usize,
-    pub pushed: usize,
-    /// About how many changes the server has yet to list.
-    pub remaining: u64,
-    /// The last request for a check that an attempt has answered, by catching up or by failing to log in.
-    checked: u64,
 }
 
 pub struct Replicator {
@@ -58,7 +34,7 @@ pub struct Replicator {
     pub activity: watch::Sender<Activity>,
     pace: Rc<Pace>,
     /// Counts the requests to look at the server now.
-    checks: watch::Sender<u64>,
+    pub(super) checks: watch::Sender<u64>,
     login: Cell<Login>,
 }
 
@@ -67,7 +43,7 @@ fn is_about_login(error: &Error) -> bool {
 }
 
 /// Resolves at the next change. The senders here outlive their receivers, so it cannot fail.
-async fn changed<T>(receiver: &mut watch::Receiver<T>) {
+pub(super) async fn changed<T>(receiver: &mut watch::Receiver<T>) {
     let _ = receiver.changed().await;
 }
 
@@ -162,7 +138,7 @@ impl Replicator {
         self.login.replace(login) == Login::Untested
     }
 
-    fn set_phase(&self, phase: Phase) {
+    pub(super) fn set_phase(&self, phase: Phase) {
         self.activity.send_if_modified(|activity| std::mem::replace(&mut activity.phase, phase) != phase);
     }
 
@@ -175,12 +151,12 @@ impl Replicator {
         });
     }
 
-    fn caught_up(&self, asked: u64) {
+    pub(super) fn caught_up(&self, asked: u64) {
         self.activity.send_modify(|activity| (activity.phase, activity.checked) = (Phase::Listening, asked));
     }
 
     /// Both directions have worked, so earlier failures are over.
-    fn recovered(&self) {
+    pub(super) fn recovered(&self) {
         self.pace.succeeded();
         self.login.set(Login::Untested);
         self.activity.send_if_modified(|activity| activity.error.take().is_some());
@@ -221,87 +197,6 @@ impl Replicator {
         })
     }
 
-    async fn stay_in_sync(&self, session: &Session<'_>, couch: &Couch, asked: u64) -> Result<()> {
-        pull_first(session, couch).await?;
-        let loops: [LocalFuture<Result<()>>; 3] = [
-            Box::pin(self.keep_pulling(session, couch, asked)),
-            Box::pin(self.keep_pushing(session, couch)),
-            Box::pin(self.keep_checkpointing(session, couch)),
-        ];
-        crate::host::all(loops.into()).await.map(drop)
-    }
-
-    async fn keep_pulling(&self, session: &Session<'_>, couch: &Couch, mut asked: u64) -> Result<()> {
-        let (mut checks, mut answered) = (self.checks.subscribe(), self.activity.borrow().checked);
-        loop {
-            // Whoever asked may stop the sync next, and should leave nothing owing.
-            if std::mem::replace(&mut answered, asked) != asked {
-                session.checkpoint(couch).await?;
-            }
-            self.caught_up(asked);
-            let mut page = None;
-            if *checks.borrow_and_update() == asked {
-                let news = Box::pin(async {
-                    if self.options.pulls {
-                        session.wait_for_changes(couch).await.map(Some)
-                    } else {
-                        pending().await
-                    }
-                });
-                let check = async {
-                    changed(&mut checks).await;
-                    Ok(None)
-                };
-                page = or(news, or(check, Box::pin(self.keep_releasing(session)))).await?;
-            }
-            // A wait that ends with no news is how a server says that the database was deleted.
-            if page.as_ref().is_none_or(|page| page.rows.is_empty()) {
-                if page.take().is_some() {
-                    self.database.host().sleep(CHECKPOINT_INTERVAL).await;
-                }
-                asked = *checks.borrow_and_update();
-                session.verify(couch).await?;
-            } else {
-                self.set_phase(Phase::Pulling);
-            }
-            if self.options.pulls {
-                session.pull(couch, page).await?;
-                session.release_leavers().await?;
-            }
-        }
-    }
-
-    /// Lets documents that no longer match go, as their edits upload. It ends only by failing.
-    async fn keep_releasing<T>(&self, session: &Session<'_>) -> Result<T> {
-        let mut commits = self.database.store.watch();
-        while session.release_leavers().await? {
-            changed(&mut commits).await;
-        }
-        pending().await
-    }
-
-    async fn keep_pushing(&self, session: &Session<'_>, couch: &Couch) -> Result<()> {
-        let mut commits = self.database.store.watch();
-        loop {
-            if self.options.pushes {
-                session.push(couch).await?;
-            }
-            self.recovered();
-            changed(&mut commits).await;
-        }
-    }
-
-    async fn keep_checkpointing(&self, session: &Session<'_>, couch: &Couch) -> Result<()> {
-        let mut commits = self.database.store.watch();
-        loop {
-            if session.needs_checkpoint().await? {
-                self.database.host().sleep(CHECKPOINT_INTERVAL).await;
-                session.checkpoint(couch).await?;
-            }
-            changed(&mut commits).await;
-        }
-    }
-
     async fn attempt_local(&self, other: &Database, live: bool) -> Result<()> {
         let (own_address, other_address) = (
             Address::of_database(self.database.store.instance()),
@@ -337,38 +232,5 @@ impl Replicator {
             self.recovered();
             or(or(changed(&mut own_commits), changed(&mut other_commits)), changed(&mut checks)).await;
         }
-    }
-}
-
-/// The pull goes first, so that edits are merged here before the server sees them.
-async fn pull_first(session: &Session<'_>, couch: &Couch) -> Result<()> {
-    let outcome = if session.options.pulls { session.pull(couch, None).await } else { Ok(()) };
-    // A broken filter or document on the server must not keep this device's work from reaching it.
-    let is_server_fault = |error: &Error| {
-        matches!(error.kind(), ErrorKind::ServerError | ErrorKind::BadRequest | ErrorKind::NotFound)
-    };
-    if outcome.as_ref().is_err_and(is_server_fault) && session.options.pushes && session.pace.is_failing() {
-        session.push(couch).await?;
-    }
-    outcome
-}
-
-async fn sync_once(session: &Session<'_>, couch: &Couch) -> Result<()> {
-    let options = session.options;
-    pull_first(session, couch).await?;
-    if options.pushes {
-        session.push(couch).await?;
-    }
-    // What was just pushed may have stopped matching, which only the server can say.
-    if options.pulls && options.pushes && options.matcher.is_some() {
-        session.pull(couch, None).await?;
-    }
-    if options.pulls {
-        session.release_leavers().await?;
-    }
-    match session.checkpoint(couch).await {
-        Err(error) if error.kind() == ErrorKind::ServerReset => Err(error),
-        // Everything is confirmed by now, and the witnesses stand in for the checkpoint.
-        _ => Ok(()),
     }
 }

@@ -21,34 +21,25 @@ export function registerDatabase(database: Documents, connection: Connection): v
   connections.set(database, connection);
 }
 
-/** @internal The options that the engine reads, without those that may hold secrets. */
+/** The options that the engine reads. The others may hold secrets. */
+const ENGINE_OPTIONS = [
+  'scopes',
+  'collections',
+  'ids',
+  'documents',
+  'selector',
+  'filter',
+  'query_params',
+  'attachments',
+  'direction',
+  'timeout',
+  'heartbeat',
+] as const;
+
+/** @internal */
 export function engineSettings(options: LiveSyncOptions): string {
-  const {
-    scopes,
-    collections,
-    ids,
-    documents,
-    selector,
-    filter,
-    query_params,
-    attachments,
-    direction,
-    timeout,
-    heartbeat,
-  } = checkObject(options, 'options');
-  return encodeOptions({
-    scopes,
-    collections,
-    ids,
-    documents,
-    selector,
-    filter,
-    query_params,
-    attachments,
-    direction,
-    timeout,
-    heartbeat,
-  });
+  checkObject(options, 'options');
+  return encodeOptions(Object.fromEntries(ENGINE_OPTIONS.map((name) => [name, options[name]])));
 }
 
 /** @internal */

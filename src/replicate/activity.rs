@@ -1,0 +1,28 @@
+//! What a sync is doing, for its status.
+
+use super::link::Address;
+use crate::error::Error;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Phase {
+    #[default]
+    Connecting,
+    Pulling,
+    /// The pull has caught up. Whether the push has is for the backlog to say.
+    Listening,
+    Offline,
+    Unauthorized,
+}
+
+#[derive(Clone, Default)]
+pub struct Activity {
+    pub phase: Phase,
+    pub error: Option<Error>,
+    pub address: Option<Address>,
+    pub pulled: usize,
+    pub pushed: usize,
+    /// About how many changes the server has yet to list.
+    pub remaining: u64,
+    /// The last request for a check that an attempt has answered, by catching up or by failing to log in.
+    pub(super) checked: u64,
+}

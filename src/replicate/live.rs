@@ -1,0 +1,97 @@
+//! Stays in sync with a server, until something fails.
+
+use futures_lite::future::{or, pending};
+
+use super::activity::Phase;
+use super::couch::Couch;
+use super::once::pull_first;
+use super::replicator::{Replicator, changed};
+use super::session::Session;
+use crate::error::Result;
+use crate::host::LocalFuture;
+
+/// A live sync writes at most one checkpoint in this many milliseconds.
+const CHECKPOINT_INTERVAL: u32 = 1000;
+
+impl Replicator {
+    pub(super) async fn stay_in_sync(&self, session: &Session<'_>, couch: &Couch, asked: u64) -> Result<()> {
+        pull_first(session, couch).await?;
+        let loops: [LocalFuture<Result<()>>; 3] = [
+            Box::pin(self.keep_pulling(session, couch, asked)),
+            Box::pin(self.keep_pushing(session, couch)),
+            Box::pin(self.keep_checkpointing(session, couch)),
+        ];
+        crate::host::all(loops.into()).await.map(drop)
+    }
+
+    async fn keep_pulling(&self, session: &Session<'_>, couch: &Couch, mut asked: u64) -> Result<()> {
+        let (mut checks, mut answered) = (self.checks.subscribe(), self.activity.borrow().checked);
+        loop {
+            // Whoever asked may stop the sync next, and should leave nothing owing.
+            if std::mem::replace(&mut answered, asked) != asked {
+                session.checkpoint(couch).await?;
+            }
+            self.caught_up(asked);
+            let mut page = None;
+            if *checks.borrow_and_update() == asked {
+                let news = Box::pin(async {
+                    if self.options.pulls {
+                        session.wait_for_changes(couch).await.map(Some)
+                    } else {
+                        pending().await
+                    }
+                });
+                let check = async {
+                    changed(&mut checks).await;
+                    Ok(None)
+                };
+                page = or(news, or(check, Box::pin(self.keep_releasing(session)))).await?;
+            }
+            // A wait that ends with no news is how a server says that the database was deleted.
+            if page.as_ref().is_none_or(|page| page.rows.is_empty()) {
+                if page.take().is_some() {
+                    self.database.host().sleep(CHECKPOINT_INTERVAL).await;
+                }
+                asked = *checks.borrow_and_update();
+                session.verify(couch).await?;
+            } else {
+                self.set_phase(Phase::Pulling);
+            }
+            if self.options.pulls {
+                session.pull(couch, page).await?;
+                session.release_leavers().await?;
+            }
+        }
+    }
+
+    /// Lets documents that no longer match go, as their edits upload. It ends only by failing.
+    async fn keep_releasing<T>(&self, session: &Session<'_>) -> Result<T> {
+        let mut commits = self.database.store.watch();
+        while session.release_leavers().await? {
+            changed(&mut commits).await;
+        }
+        pending().await
+    }
+
+    async fn keep_pushing(&self, session: &Session<'_>, couch: &Couch) -> Result<()> {
+        let mut commits = self.database.store.watch();
+        loop {
+            if self.options.pushes {
+                session.push(couch).await?;
+            }
+            self.recovered();
+            changed(&mut commits).await;
+        }
+    }
+
+    async fn keep_checkpointing(&self, session: &Session<'_>, couch: &Couch) -> Result<()> {
+        let mut commits = self.database.store.watch();
+        loop {
+            if session.needs_checkpoint().await? {
+                self.database.host().sleep(CHECKPOINT_INTERVAL).await;
+                session.checkpoint(couch).await?;
+            }
+            changed(&mut commits).await;
+        }
+    }
+}
