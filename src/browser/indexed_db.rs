@@ -115,6 +115,7 @@ impl IndexedDb {
         match open {
             _ if self.closed.get() => Err(store::closed()),
             Some(connection) => Ok(connection),
+            None if self.tabs.is_destroyed.get() => Err(store::deleted()),
             None => Box::pin(self.connect(false)).await,
         }
     }

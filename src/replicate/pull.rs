@@ -259,6 +259,10 @@ impl Session<'_> {
         if page.rows.is_empty() && self.link().await?.pulled_seq(pass.key) == Some(&page.last_seq) {
             return Ok(());
         }
+        // Reading a large reply and storing it would make one long task.
+        if page.rows.len() > 100 {
+            self.database.host().sleep(0).await;
+        }
         let stored = self.database.store.write(Durability::Relaxed, async |transaction| {
             let mut link = self.link_in(transaction).await?;
             let count = ingest(self.database, transaction, self.tag, documents, records).await?;

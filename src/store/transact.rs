@@ -16,6 +16,9 @@ use super::writes::Writes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::{Host, LocalFuture};
 
+/// Above this, making the writes and packing them into pages are separate tasks, so that the page stays responsive.
+const LARGE_COMMIT_BYTES: usize = 256 << 10;
+
 /// A handle to an open store. Clones share it.
 #[derive(Clone)]
 pub struct Store(Rc<Shared>);
@@ -269,6 +272,9 @@ impl Store {
                 self.announce();
             }
             return Ok(current);
+        }
+        if writes.bytes > LARGE_COMMIT_BYTES {
+            self.0.host.sleep(0).await;
         }
         let outcome = connection.commit(head, writes, durability, merging).await;
         self.announce();

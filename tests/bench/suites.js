@@ -63,7 +63,7 @@ export const SUITES = {
       };
     },
   },
-  large: { contenders: DATABASES, sample: sized('large ', LARGE) },
+  large: { contenders: DATABASES, samples: 1, sample: sized('large ', LARGE) },
   sync: {
     contenders: REPLICATORS,
     prepare: (context) => filled(context, SMALL),
