@@ -115,17 +115,23 @@ impl Transport for Fetch {
                 within(patience, sending, failure).await?.unchecked_into::<web_sys::Response>(),
             );
 
-            let mut body = Vec::new();
+            let (mut chunks, mut length) = (Vec::new(), 0);
             if let Some(stream) = response.body() {
                 let reader = ReadableStreamDefaultReader::new(&stream).map_err(broken)?;
                 while let Some(chunk) = next_chunk(&reader, patience).await? {
-                    let start = body.len();
-                    if start + chunk.length() as usize > max_bytes {
+                    length += chunk.length() as usize;
+                    if length > max_bytes {
                         return Err(ErrorKind::TooLarge.because("The server's reply is too large."));
                     }
-                    body.resize(start + chunk.length() as usize, 0);
-                    chunk.copy_to(&mut body[start..]);
+                    chunks.push(chunk);
                 }
+            }
+            // Allocated once: a buffer that grows leaves holes, and WASM memory never shrinks.
+            let mut body = Vec::with_capacity(length);
+            for chunk in chunks {
+                let start = body.len();
+                body.resize(start + chunk.length() as usize, 0);
+                chunk.copy_to(&mut body[start..]);
             }
             Ok(Response {
                 status: response.status(),

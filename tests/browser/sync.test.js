@@ -188,5 +188,6 @@ test('pulling 30 files of 10 MB keeps memory near a few files', async (t) => {
     return { pulled, memory: window.wasmMemory.buffer.byteLength, first };
   }, remote.url);
   assert.deepEqual([pulled, first], [30, 29]);
+  t.diagnostic(`${memory} bytes of WASM memory`);
   assert.ok(memory < 5 * file.length, `${memory} bytes`);
 });
