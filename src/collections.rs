@@ -18,6 +18,9 @@ pub fn sorted_indexes(length: usize, compare: &dyn Fn(usize, usize) -> Ordering)
 
 /// A stable sort.
 pub fn sort_by<T>(values: &mut [T], compare: impl Fn(&T, &T) -> Ordering) {
+    if values.len() < 2 {
+        return;
+    }
     let mut sources = sorted_indexes(values.len(), &|left, right| compare(&values[left], &values[right]));
     // Follows each cycle of the permutation, marking the places that it has filled.
     for start in 0..sources.len() {

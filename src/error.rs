@@ -77,6 +77,8 @@ kinds! {
 }
 
 impl ErrorKind {
+    #[cold]
+    #[inline(never)]
     pub fn because(self, message: impl Into<String>) -> Error {
         Error(Box::new(Details { kind: self, message: message.into() }))
     }

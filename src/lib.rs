@@ -13,6 +13,7 @@ pub mod host;
 pub mod json;
 pub mod merge;
 pub mod replicate;
+pub mod slices;
 pub mod store;
 pub mod view;
 

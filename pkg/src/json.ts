@@ -64,7 +64,8 @@ function findFaultInside(value: object, ancestors: object[]): Fault | undefined 
     const kind = Object.prototype.toString.call(value).slice('[object '.length, -1);
     if (kind !== 'Object') return fault(`is of type ${kind}`);
   }
-  for (const name of Object.keys(value)) {
+  for (const name in value) {
+    if (!Object.prototype.hasOwnProperty.call(value, name)) continue;
     const found = name.isWellFormed()
       ? findFault((value as Fields)[name], ancestors)
       : fault('has a lone surrogate in its name');

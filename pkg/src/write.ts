@@ -51,9 +51,9 @@ function encodeDocuments(documents: readonly unknown[], uploads: (() => Promise<
 }
 
 function encodeEdits(edits: Edit[]): string {
-  edits.forEach(({ value, ...options }, index) => {
-    check(value, edits.length > 1 ? `items[${index}]` : 'item');
-    check(options, 'options');
+  edits.forEach((edit, index) => {
+    check(edit.value, edits.length > 1 ? `items[${index}]` : 'item');
+    check({ ...edit, value: undefined }, 'options');
   });
   return toText(edits);
 }
@@ -62,6 +62,19 @@ function toResult(outcome: Outcome): Written | NotWritten {
   if ('ok' in outcome) return outcome;
   const error = fromFailure({ name: outcome.error, message: outcome.reason, status: outcome.status });
   return Object.assign(error, { error: true as const, id: outcome.id });
+}
+
+const encoder = /* @__PURE__ */ new TextEncoder();
+
+/** `documents` and `edits` are JSON arrays. */
+export function commitJson(
+  connection: Connection,
+  documents: string,
+  { edits = '[]', files = [] as Upload[], newEdits = true, allOrNothing = true } = {},
+): Promise<string[]> {
+  return connection.write((engine) =>
+    engine.write(encoder.encode(documents), encoder.encode(edits), files, newEdits, allOrNothing),
+  );
 }
 
 /** The values are read before this first waits, so the caller may change them at once. */
@@ -80,9 +93,7 @@ export async function commit<T>(
       : batch.file
         ? [batch.file]
         : [];
-  const pieces = await connection.write((engine) =>
-    engine.write(documents, edits, files, batch.newEdits ?? true, batch.allOrNothing ?? true),
-  );
+  const pieces = await commitJson(connection, documents, { ...batch, edits, files });
   return { written: parseReply<Outcome[]>(pieces).map(toResult), edited: parseRows(pieces) };
 }
 

@@ -17,6 +17,16 @@ import { WASM_TARGET, ensurePackages, ensureRust, ensureWasmBindgen } from './to
 const generated = join(root, 'pkg/src/generated');
 const dist = join(root, 'pkg/dist');
 
+const OPTIMISER = [
+  '-Os',
+  // Browsers compile a function when it is first called, and optimise it once it is hot. Huge ones do badly at both.
+  '--one-caller-inline-max-function-size=0',
+  // Puts the instances of a generic function side by side, where gzip finds what they share.
+  '--reorder-functions-by-name',
+  '--strip-debug',
+  '--strip-producers',
+];
+
 /** Returns the path of the finished binary. */
 function buildEngine(profile) {
   // Panic locations would otherwise put this machine's paths in the binary.
@@ -30,8 +40,7 @@ function buildEngine(profile) {
     const bound = join(folder, 'bound/engine_bg.wasm');
     const flags = ['--target', 'web', '--omit-default-module-path', '--out-name', 'engine'];
     run('wasm-bindgen', [compiled, ...flags, '--out-dir', join(folder, 'bound')]);
-    if (profile === 'release')
-      runPackage('wasm-opt', [bound, '-Os', '--strip-debug', '--strip-producers', '-o', finished]);
+    if (profile === 'release') runPackage('wasm-opt', [bound, ...OPTIMISER, '-o', finished]);
     else cpSync(bound, finished);
   }
   mkdirSync(generated, { recursive: true });

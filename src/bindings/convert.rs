@@ -45,6 +45,11 @@ pub fn options(text: &str) -> Result<Options> {
     Options::parse(text, ErrorKind::BadRequest)
 }
 
+/// Long texts cross as UTF-8, since wasm-bindgen copies a string letter by letter.
+pub fn text_of(bytes: Vec<u8>) -> Result<String> {
+    String::from_utf8(bytes).map_err(|_| ErrorKind::BadRequest.because("The text is not UTF-8."))
+}
+
 pub fn optional_rev(text: Option<String>) -> Result<Option<Rev>> {
     text.as_deref().map(Rev::parse).transpose()
 }

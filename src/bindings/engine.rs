@@ -6,7 +6,7 @@ use js_sys::{Function, Promise};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
-use super::convert::{Upload, options, pieces, promise, to_js};
+use super::convert::{Upload, options, pieces, promise, text_of, to_js};
 use super::views::QueryTools;
 use crate::browser::{IndexedDb, JsHost};
 use crate::database::{Database, Settings};
@@ -90,13 +90,14 @@ impl Engine {
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn write(
         &self,
-        documents: String,
-        edits: String,
+        documents: Vec<u8>,
+        edits: Vec<u8>,
         files: Vec<Upload>,
         new_edits: bool,
         all_or_nothing: bool,
     ) -> Promise {
         self.run(async move |database| {
+            let (documents, edits) = (text_of(documents)?, text_of(edits)?);
             let mut files: Vec<_> = files.iter().map(Upload::to_file).collect::<Result<_>>()?;
             let mut edit_file = files.pop_if(|_| documents == "[]").map(|file| file.content);
             let mut batch = database.parse_documents(&documents, files, new_edits)?;

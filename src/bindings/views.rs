@@ -177,7 +177,7 @@ impl Engine {
     pub fn reclaim_indexes(&self, kept: Vec<IndexCode>, at_once: bool) -> Promise {
         let tools = self.tools.clone();
         self.run(async move |database| {
-            view::reclaim(&database.store, &tools.collator, &tools.indexes(&kept)?, at_once).await?;
+            view::reclaim(&database.store, &tools.collator, &|| tools.indexes(&kept), at_once).await?;
             Ok(JsValue::UNDEFINED)
         })
     }

@@ -9,6 +9,12 @@ pub use fetch::{JsRemote, RemoteHandle};
 pub use host::JsHost;
 pub use indexed_db::IndexedDb;
 
+/// Growing memory is slow, and the allocator asks for 64 kB at a time. What is never touched costs nothing.
+#[wasm_bindgen::prelude::wasm_bindgen(start, private)]
+fn reserve_memory() {
+    std::hint::black_box(Vec::<u8>::with_capacity(12 << 20));
+}
+
 /// Smaller and faster than the standard allocator.
 #[global_allocator]
 static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();

@@ -29,7 +29,9 @@ pub struct Tabs {
     paused_until: Cell<f64>,
     last_attempt: Cell<f64>,
     /// Whether the app has destroyed the database. The browser evicting it is another matter.
-    pub is_destroyed: Cell<bool>,
+    is_destroyed: Cell<bool>,
+    /// Whether another connection has been heard from. Until then commits go untold, which is quicker.
+    has_company: Cell<bool>,
 }
 
 impl Tabs {
@@ -43,7 +45,8 @@ impl Tabs {
                 }
             });
             channel.set_onmessage(Some(on_message.as_ref().unchecked_ref()));
-            let (listener, missed, paused_until, last_attempt, is_destroyed) = Default::default();
+            let (listener, missed, paused_until, last_attempt, is_destroyed, has_company) =
+                Default::default();
             Self {
                 name: name.to_owned(),
                 channel,
@@ -53,33 +56,48 @@ impl Tabs {
                 paused_until,
                 last_attempt,
                 is_destroyed,
+                has_company,
             }
         });
         NEIGHBOURS.with_borrow_mut(|neighbours| {
             neighbours.retain(|other| other.strong_count() > 0);
             neighbours.push(Rc::downgrade(&tabs));
         });
+        tabs.post(JsValue::NULL);
         Ok(tabs)
     }
 
     pub fn listen(&self, listener: Box<dyn Fn()>) {
         self.listener.replace(Some(listener));
         if self.missed.take() {
-            self.notify();
+            self.changed(false);
         }
     }
 
-    /// A number asks for a pause of that many milliseconds. A boolean reports a commit, or if true a destruction.
+    pub fn is_destroyed(&self) -> bool {
+        self.is_destroyed.get()
+    }
+
+    fn post(&self, message: JsValue) {
+        let _ = self.channel.post_message(&message);
+    }
+
+    /// Null greets. A number asks for a pause of that many milliseconds. A boolean reports a commit, or if true
+    /// a destruction.
     fn receive(&self, message: &JsValue) {
-        let pause = message.as_f64();
-        self.is_destroyed.set(self.is_destroyed.get() || message.as_bool() == Some(true));
-        self.paused_until.set(pause.map_or(0.0, |pause| Date::now() + pause.min(LONGEST_PAUSE)));
-        if pause.is_none() {
-            self.notify();
+        // The answer makes this one known, and stands for the commits that went untold.
+        if !self.has_company.replace(true) || message.is_null() {
+            self.post(JsValue::FALSE);
+        }
+        self.paused_until.set(message.as_f64().map_or(0.0, |pause| Date::now() + pause.min(LONGEST_PAUSE)));
+        if let Some(is_destroyed) = message.as_bool() {
+            self.changed(is_destroyed);
         }
     }
 
-    pub fn notify(&self) {
+    /// Takes note of another connection's commit, or of the database's end.
+    pub fn changed(&self, is_destroyed: bool) {
+        self.is_destroyed.set(self.is_destroyed.get() || is_destroyed);
         match &*self.listener.borrow() {
             Some(listener) => listener(),
             None => self.missed.set(true),
@@ -88,7 +106,9 @@ impl Tabs {
 
     /// Tells of a commit, or that the database is about to be destroyed.
     pub fn announce(&self, is_destroyed: bool) {
-        let _ = self.channel.post_message(&is_destroyed.into());
+        if self.has_company.get() || is_destroyed {
+            self.post(is_destroyed.into());
+        }
         let neighbours = NEIGHBOURS
             .with_borrow(|neighbours| neighbours.iter().filter_map(Weak::upgrade).collect::<Vec<_>>());
         neighbours
@@ -101,7 +121,7 @@ impl Tabs {
     pub async fn take_turn(&self, races_lost: u32) {
         let took = Date::now() - self.last_attempt.replace(Date::now());
         if races_lost >= RACES_BEFORE_ASKING {
-            let _ = self.channel.post_message(&(took.clamp(0.0, LONGEST_PAUSE) * 3.0 + 20.0).into());
+            self.post((took.clamp(0.0, LONGEST_PAUSE) * 3.0 + 20.0).into());
             return;
         }
         // The upper bound guards against a clock that was set back.

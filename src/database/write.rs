@@ -24,7 +24,7 @@ impl Database {
     /// Reads a JSON array of documents. Each of `files` is attached to the one at its index.
     pub fn parse_documents(&self, text: &str, files: Vec<File>, new_edits: bool) -> Result<Batch> {
         let mut documents: Vec<Document> =
-            json::elements(text)?.into_iter().map(Document::parse).collect::<Result<_>>()?;
+            json::objects(text)?.iter().map(Document::from_members).collect::<Result<_>>()?;
         for file in files {
             if let Some(document) = documents.get_mut(file.index) {
                 file.attach_to(document)?;

@@ -39,7 +39,8 @@ impl<'t> Editor<'t> {
         now: u64,
     ) -> Result<Self> {
         let loaded = Entry::load_many(transaction, ids).await?;
-        let entries = loaded.into_iter().flatten().map(|entry| (entry.id.clone(), entry)).collect();
+        let mut entries = Map::with_capacity_and_hasher(ids.len(), Default::default());
+        entries.extend(loaded.into_iter().flatten().map(|entry| (entry.id.clone(), entry)));
         let counters = Counters::load(transaction).await?;
         Ok(Self { transaction, entries, counters, first_seq: counters.seq, revs_limit, now })
     }

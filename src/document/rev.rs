@@ -30,11 +30,12 @@ impl Rev {
         if generation >= 1 << 52 {
             return Err(invalid("the generation is too high"));
         }
-        let hash = match hash.len() {
-            32 => hex::decode(hash).map_err(|_| invalid(hash))?.into(),
-            _ => Bytes::copy_from_slice(hash.as_bytes()),
-        };
-        Ok(Self { generation, hash })
+        if hash.len() != 32 {
+            return Ok(Self { generation, hash: Bytes::copy_from_slice(hash.as_bytes()) });
+        }
+        let mut digest = [0; 16];
+        hex::decode_to_slice(hash, &mut digest).map_err(|_| invalid(hash))?;
+        Ok(Self::from_digest(generation, digest))
     }
 
     pub fn from_digest(generation: u64, digest: [u8; 16]) -> Self {
@@ -47,10 +48,12 @@ impl Rev {
     }
 
     pub fn hash_text(&self) -> String {
-        match self.hash.len() {
-            16 => hex::encode(&self.hash),
-            _ => String::from_utf8_lossy(&self.hash).into_owned(),
-        }
+        self.spell_hash(&mut [0; 32]).to_owned()
+    }
+
+    fn spell_hash<'a>(&'a self, digits: &'a mut [u8; 32]) -> &'a str {
+        let is_digest = hex::encode_to_slice(&self.hash, digits).is_ok();
+        std::str::from_utf8(if is_digest { digits } else { &self.hash }).unwrap_or_default()
     }
 
     pub fn encode(&self, out: &mut Encoder) {
@@ -64,7 +67,7 @@ impl Rev {
 
 impl fmt::Display for Rev {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}-{}", self.generation, self.hash_text())
+        write!(formatter, "{}-{}", self.generation, self.spell_hash(&mut [0; 32]))
     }
 }
 

@@ -54,15 +54,13 @@ impl RevTree {
     /// facts: liveness, then generation, then hash.
     pub fn leaves(&self) -> Vec<&RevNode> {
         let mut leaves: Vec<_> = self.leaf_indexes().into_iter().map(|index| &self.nodes[index]).collect();
-        if leaves.len() > 1 {
-            sort_by(&mut leaves, |left, right| (left.deleted, &right.rev).cmp(&(right.deleted, &left.rev)));
-        }
+        sort_by(&mut leaves, |left, right| (left.deleted, &right.rev).cmp(&(right.deleted, &left.rev)));
         leaves
     }
 
     pub fn winner(&self) -> Option<&RevNode> {
         match &self.nodes[..] {
-            [only] => Some(only),
+            nodes @ ([] | [_]) => nodes.first(),
             _ => self.leaves().first().copied(),
         }
     }

@@ -9,10 +9,10 @@ mod value;
 mod write;
 
 pub use options::Options;
-pub use raw::{Members, elements, string};
+pub use raw::{Members, elements, objects, string};
 pub use rows::RowWriter;
 pub use value::Json;
-pub use write::{ObjectWriter, array, push_quoted, quote};
+pub use write::{ObjectWriter, array, push_array, push_quoted, quote};
 
 use crate::error::{Error, ErrorKind};
 

@@ -15,6 +15,11 @@ pub fn elements(text: &str) -> Result<Vec<&str>> {
     Ok(values.into_iter().map(RawValue::get).collect())
 }
 
+/// The elements of an array of objects, split in the same pass.
+pub fn objects(text: &str) -> Result<Vec<Members<'_>>> {
+    serde_json::from_str(text).map_err(malformed)
+}
+
 /// The string that `text` spells, if it spells one.
 pub fn string(text: &str) -> Option<Cow<'_, str>> {
     let inside = text.strip_prefix('"')?.strip_suffix('"')?;
@@ -65,7 +70,7 @@ impl<'de> Visitor<'de> for MembersVisitor {
     type Value = Members<'de>;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an object")
+        formatter.write_str("a JSON object")
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> std::result::Result<Self::Value, A::Error> {

@@ -1,10 +1,10 @@
 //! A parsed JSON value. Members keep their order, which CouchDB's collation depends on.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::{malformed, push_quoted};
+use super::{malformed, push_array, push_quoted};
 use crate::collections::sorted_indexes;
 use crate::error::Result;
 
@@ -105,21 +105,12 @@ impl Json {
         match self {
             Self::Null => out.push_str("null"),
             Self::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
-            Self::Number(number) => out.push_str(&match self.as_i64() {
-                Some(integer) => integer.to_string(),
-                None => serde_json::to_string(number).unwrap_or_default(),
-            }),
+            Self::Number(number) => match self.as_i64() {
+                Some(integer) => _ = write!(out, "{integer}"),
+                None => out.push_str(&serde_json::to_string(number).unwrap_or_default()),
+            },
             Self::String(text) => push_quoted(out, text),
-            Self::Array(values) => {
-                out.push('[');
-                for (index, value) in values.iter().enumerate() {
-                    if index > 0 {
-                        out.push(',');
-                    }
-                    value.write_with(out, sorted);
-                }
-                out.push(']');
-            }
+            Self::Array(values) => push_array(out, values, |out, value| value.write_with(out, sorted)),
             Self::Object(members) => {
                 let order =
                     sorted.then(|| sorted_indexes(members.len(), &|a, b| members[a].0.cmp(&members[b].0)));

@@ -1,8 +1,11 @@
 //! Builds JSON text from parts that are already text.
 
+use std::fmt::Write;
+
 pub fn push_quoted(out: &mut String, text: &str) {
     // Most strings need no escape, and are copied whole.
     if text.bytes().all(|byte| byte >= 0x20 && byte != b'"' && byte != b'\\') {
+        out.reserve(text.len() + 3);
         out.push('"');
         out.push_str(text);
         out.push('"');
@@ -19,18 +22,28 @@ pub fn quote(text: &str) -> String {
 
 /// An array of values that are each JSON text.
 pub fn array<T: AsRef<str>>(values: impl IntoIterator<Item = T>) -> String {
-    let mut out = String::from("[");
-    for value in values {
-        push_separator(&mut out);
-        out.push_str(value.as_ref());
-    }
-    out.push(']');
+    let mut out = String::with_capacity(64);
+    push_array(&mut out, values, |out, value| out.push_str(value.as_ref()));
     out
 }
 
-fn push_separator(container: &mut String) {
-    if container.len() > 1 {
-        container.push(',');
+/// Appends an array, whose elements `write` appends in turn.
+pub fn push_array<T>(
+    out: &mut String,
+    values: impl IntoIterator<Item = T>,
+    mut write: impl FnMut(&mut String, T),
+) {
+    out.push('[');
+    for value in values {
+        push_separator(out);
+        write(out, value);
+    }
+    out.push(']');
+}
+
+fn push_separator(out: &mut String) {
+    if !matches!(out.as_bytes().last(), Some(b'[' | b'{')) {
+        out.push(',');
     }
 }
 
@@ -44,9 +57,13 @@ impl Default for ObjectWriter {
 
 impl ObjectWriter {
     pub fn with_capacity(capacity: usize) -> Self {
-        let mut out = String::with_capacity(capacity);
-        out.push('{');
-        Self(out)
+        Self::after(String::with_capacity(capacity))
+    }
+
+    /// Starts an object at the end of some text. `finish` gives back both.
+    pub fn after(mut text: String) -> Self {
+        text.push('{');
+        Self(text)
     }
 
     /// Starts a member, and gives the text to write its value to.
@@ -69,7 +86,8 @@ impl ObjectWriter {
     }
 
     pub fn number(&mut self, name: &str, number: u64) -> &mut Self {
-        self.raw(name, &number.to_string())
+        let _ = write!(self.member(name), "{number}");
+        self
     }
 
     pub fn flag(&mut self, name: &str, flag: bool) -> &mut Self {

@@ -9,6 +9,7 @@ use crate::codec::number_key;
 use crate::collections::Map;
 use crate::document::{Content, Document, Origin, Rev};
 use crate::error::{ErrorKind, Result};
+use crate::slices::Slices;
 use crate::store::{KeyRange, Scan, Snapshot, Transaction};
 
 /// What a peer holds under one record id.
@@ -83,7 +84,7 @@ impl Items {
             groups.resize(groups.len().max(group + 1), Vec::new());
             groups[group].push(sighting);
         }
-        let mut received = 0;
+        let (mut received, slices) = (0, Slices::new(&self.host));
         for group in groups {
             let mut item = self.take(transaction, &group[0].id.item).await?;
             group.iter().for_each(|sighting| store_fetched(&mut item, sighting));
@@ -94,6 +95,7 @@ impl Items {
             }
             item.update();
             self.save(transaction, item).await?;
+            slices.rest().await;
         }
         Ok(received)
     }

@@ -165,7 +165,8 @@ impl Items {
 
 /// A change that every device makes alike, and that any real edit beats.
 fn derived_change(purpose: &str, edit: &Edit, parents: Vec<Name>, ops: Vec<Op>) -> Change {
-    let ops_text: String = ops.iter().map(Op::to_json).collect();
+    let mut ops_text = String::new();
+    ops.iter().for_each(|op| op.write(&mut ops_text));
     Change::new(
         hashed_id(&[purpose, &edit.item.record_id(""), &parents.join(" "), &ops_text]),
         parents,

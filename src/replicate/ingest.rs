@@ -5,6 +5,7 @@ use crate::database::Database;
 use crate::document::{Document, Origin};
 use crate::error::Result;
 use crate::merge::{Sighting, plain};
+use crate::slices::Slices;
 use crate::store::Transaction;
 
 /// Returns how many documents and items changed. Revisions of one document must be given together.
@@ -18,7 +19,7 @@ pub async fn ingest(
     let offered = offered_seq(transaction).await?;
     let ids: Vec<&str> = documents.iter().map(|document| &*document.id).collect();
     let mut editor = database.editor(transaction, &ids).await?;
-    let mut changed = 0;
+    let (mut changed, slices) = (0, Slices::new(database.store.host()));
     for revisions in documents.chunk_by(|left, right| left.id == right.id) {
         let mut is_new = false;
         for revision in revisions {
@@ -29,6 +30,7 @@ pub async fn ingest(
             plain::reconcile(&mut editor, &revisions[0].id, offered).await?;
         }
         changed += usize::from(is_new);
+        slices.rest().await;
     }
     editor.finish();
     Ok(changed + database.items.receive(transaction, peer, records).await?)

@@ -60,6 +60,8 @@ impl Replicator {
             if self.options.pulls {
                 session.pull(couch, page).await?;
                 session.release_leavers().await?;
+                // Starting a request is slow, so the app hears of the news first.
+                self.database.host().sleep(0).await;
             }
         }
     }

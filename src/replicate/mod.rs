@@ -1,6 +1,6 @@
 //! Sync by CouchDB's replication protocol.
 //!
-//! A pull reads `_changes` and fetches what is missing with `_bulk_get`. A push walks the local feed and sends
+//! A pull reads `_changes` and fetches what that did not bring with `_bulk_get`. A push walks the local feed and sends
 //! with `_bulk_docs`. A position moves only when everything before it is stored, confirmed, or on the refused
 //! list, so any failure repeats work and never skips it. `docs/sync.md` describes the rest.
 
@@ -10,6 +10,7 @@ mod checkpoint;
 mod couch;
 mod download;
 mod evict;
+mod fetch;
 mod ingest;
 mod link;
 mod live;

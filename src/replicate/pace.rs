@@ -7,9 +7,21 @@ use crate::host::Host;
 const MAX_ROWS: usize = 1000;
 /// Small enough that storing one batch is a short task, and that a poor link gets one through.
 const MAX_BYTES: usize = 768 << 10;
+/// Bodies of this size cost less than the request that they may save.
+const LIGHT_BYTES: usize = 16 << 10;
 const FIRST_DELAY: u32 = 500;
 const LONGEST_DELAY: u32 = 30_000;
 const LONGEST_RETRY_AFTER: u32 = 3_600_000;
+
+/// What one page of changes came to.
+#[derive(Default)]
+pub struct Pulled {
+    pub rows: usize,
+    pub bytes: usize,
+    /// The wanted revisions that the feed can bring whole: first ones, and perhaps children of what is here.
+    pub firsts: usize,
+    pub children: usize,
+}
 
 /// Outlives the attempts of one sync.
 pub struct Pace {
@@ -18,6 +30,8 @@ pub struct Pace {
     caution: Cell<u32>,
     /// What the documents pulled lately suggest.
     rows: Cell<usize>,
+    /// For how many more pages to have the feed bring bodies, even if they turn out not to be wanted.
+    winner_pages: Cell<u32>,
     retry_after: Cell<u32>,
 }
 
@@ -27,6 +41,7 @@ impl Default for Pace {
             failures: Cell::new(0),
             caution: Cell::new(0),
             rows: Cell::new(MAX_ROWS / 2),
+            winner_pages: Cell::new(0),
             retry_after: Cell::new(0),
         }
     }
@@ -45,13 +60,27 @@ impl Pace {
         MAX_BYTES >> self.caution.get()
     }
 
-    pub fn pulled(&self, rows: usize, bytes: usize) {
+    /// Bodies in the feed save a request, and the server a second read. Unwanted ones are a waste of the link.
+    pub fn wants_winners(&self) -> bool {
+        self.winner_pages.get() > 0 && self.caution.get() == 0
+    }
+
+    pub fn pulled(&self, Pulled { rows, bytes, firsts, children }: Pulled) {
+        let is_light = bytes <= LIGHT_BYTES;
+        let usable = if is_light { firsts + children } else { firsts };
+        self.winner_pages.set(match self.winner_pages.get() {
+            pages if rows == 0 => pages,
+            _ if usable * 4 >= rows * 3 => 2,
+            pages if is_light => pages.saturating_sub(1),
+            _ => 0,
+        });
         let fitting = MAX_BYTES / (bytes / rows.max(1)).max(1);
         self.rows.set(fitting.min(self.rows.get() * 2).clamp(1, MAX_ROWS));
         self.batch_arrived();
     }
 
     pub fn reply_was_too_long(&self, rows: usize) {
+        self.winner_pages.set(0);
         self.rows.set((rows / 8).max(1));
     }
 

@@ -4,51 +4,23 @@
 
 use futures_lite::future::try_zip;
 
-use super::couch::{Couch, FeedFilter, FeedPage, FeedRequest, FeedRow, Fetched};
-use super::download::complete_files;
+use super::couch::{Couch, FeedFilter, FeedPage, FeedRequest};
+use super::fetch::{Batch, PassKind};
 use super::ingest::ingest;
 use super::membership::Membership;
 use super::refused;
 use super::session::{Progress, Session};
-use crate::collections::{Map, Set};
-use crate::document::{Counters, Document, Entry, Rev};
-use crate::error::{Error, ErrorKind, Result};
-use crate::json::ObjectWriter;
-use crate::merge::{Items, Sighting};
-use crate::store::{Durability, Snapshot};
+use crate::document::{Counters, Rev};
+use crate::error::{ErrorKind, Result};
+use crate::merge::Items;
+use crate::store::Durability;
 
 /// One of the server's feeds, and what to take from it.
-pub struct Pass {
+struct Pass {
     kind: PassKind,
     filter: FeedFilter,
     /// Names its position in the link.
     key: u64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum PassKind {
-    /// All that the route carries.
-    Routed,
-    /// A content filter hides deletions, losing branches, and documents that stop matching. So what is on this
-    /// device is followed through a feed that has no such filter.
-    Held,
-    /// The documents that a content filter lets through.
-    Matching,
-}
-
-/// A page of changes, with all that it takes to store it.
-struct Batch {
-    page: FeedPage,
-    documents: Vec<Document>,
-    records: Vec<Sighting>,
-    unreadable: Vec<(String, Error)>,
-}
-
-#[derive(Default)]
-struct Wanted {
-    revisions: Vec<(String, Option<Rev>)>,
-    records: Vec<Sighting>,
-    unreadable: Vec<(String, Error)>,
 }
 
 impl Session<'_> {
@@ -115,16 +87,23 @@ impl Session<'_> {
         since: &str,
         heartbeat: Option<u32>,
     ) -> Result<FeedPage> {
-        let all_leaves = pass.kind != PassKind::Matching;
-        couch
-            .changes(FeedRequest {
-                since,
-                limit: self.pace.pull_rows(),
-                filter: &pass.filter,
-                all_leaves,
-                heartbeat,
-            })
-            .await
+        let mut request = FeedRequest {
+            since,
+            limit: self.pace.pull_rows(),
+            filter: &pass.filter,
+            all_leaves: pass.kind != PassKind::Matching,
+            // The feed of what is held lists documents that this device is not to have.
+            with_winners: pass.kind == PassKind::Routed && self.pace.wants_winners(),
+            heartbeat,
+        };
+        loop {
+            match couch.changes(&request).await {
+                Err(error) if error.kind() == ErrorKind::TooLarge && request.with_winners => {
+                    request.with_winners = false
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     /// Returns false if it must start again from its position, with smaller pages.
@@ -143,7 +122,7 @@ impl Session<'_> {
             });
             let fetching = Box::pin(async {
                 let Some(page) = listed.take() else { return Ok(None) };
-                self.fetch(couch, pass, page).await.map(Some)
+                self.fetch(couch, pass.kind, page).await.map(Some)
             });
             let storing = Box::pin(async {
                 let Some(batch) = fetched.take() else { return Ok(()) };
@@ -161,108 +140,13 @@ impl Session<'_> {
         Ok(true)
     }
 
-    async fn fetch(&self, couch: &Couch, pass: &Pass, page: FeedPage) -> Result<Batch> {
-        let store = &self.database.store;
-        let mut wanted =
-            store.read(async |snapshot| self.sift(snapshot, pass.kind, &page.rows).await).await?;
-        let evicted: Set<String> = wanted
-            .records
-            .iter()
-            .filter(|record| record.needs_siblings)
-            .map(|record| record.id.item.record_id(""))
-            .collect();
-        if !evicted.is_empty() {
-            let mut rows = page.rows.clone();
-            for prefix in evicted {
-                rows.extend(
-                    couch
-                        .list(
-                            ObjectWriter::default()
-                                .string("startkey", &prefix)
-                                .string("endkey", &format!("{prefix}g"))
-                                .finish(),
-                        )
-                        .await?,
-                );
-            }
-            wanted = store.read(async |snapshot| self.sift(snapshot, pass.kind, &rows).await).await?;
-        }
-
-        let Fetched { mut documents, mut unreadable, bytes } =
-            couch.bulk_get(&wanted.revisions, false).await?;
-        self.pace.pulled(page.rows.len(), bytes);
-        complete_files(self.database, couch, &mut documents, self.options.lazy_files).await?;
-        let mut records = wanted.records;
-        let places: Map<String, usize> =
-            records.iter().enumerate().map(|(place, record)| (record.id.to_string(), place)).collect();
-        for document in documents.extract_if(.., |document| places.contains_key(&document.id)) {
-            records[places[&document.id]].fetched.push(document);
-        }
-        unreadable.extend(wanted.unreadable);
-        Ok(Batch { page, documents, records, unreadable })
-    }
-
-    /// Picks what this device lacks of the rows.
-    async fn sift(&self, snapshot: &Snapshot, kind: PassKind, rows: &[FeedRow]) -> Result<Wanted> {
-        let route = &self.options.route;
-        let (mut wanted, mut documents, mut records) = (Wanted::default(), Vec::new(), Vec::new());
-        for row in rows {
-            match (
-                row.revs.iter().map(|rev| Rev::parse(rev)).collect::<Result<Vec<_>>>(),
-                self.database.record_id(&row.id),
-            ) {
-                (Err(error), _) => wanted.unreadable.push((row.id.clone(), error)),
-                (Ok(revs), Some(id)) if route.carries_item(&id.item) => {
-                    records.push(Sighting::new(id, if row.deleted { Vec::new() } else { revs }))
-                }
-                (Ok(revs), None) if route.carries_document(&row.id) => documents.push((row, revs)),
-                _ => {}
-            }
-        }
-
-        let entries =
-            Entry::load_many(snapshot, &documents.iter().map(|(row, _)| &*row.id).collect::<Vec<_>>())
-                .await?;
-        for ((row, revs), entry) in documents.into_iter().zip(entries) {
-            let tree = entry.unwrap_or_default().tree;
-            match (kind, tree.winner()) {
-                (PassKind::Held, None) => {}
-                (PassKind::Matching, None) if !row.deleted => wanted.revisions.push((row.id.clone(), None)),
-                (PassKind::Matching, _) => {}
-                _ => wanted.revisions.extend(
-                    revs.into_iter()
-                        .filter(|rev| tree.get(rev).is_none())
-                        .map(|rev| (row.id.clone(), Some(rev))),
-                ),
-            }
-        }
-
-        if kind == PassKind::Held && !route.names_items() {
-            let mut held =
-                Items::holds(snapshot, &records.iter().map(|record| &record.id.item).collect::<Vec<_>>())
-                    .await?
-                    .into_iter();
-            records.retain(|_| held.next() == Some(true));
-        }
-        wanted.records = Items::sift(snapshot, self.tag, &records).await?;
-        for record in &wanted.records {
-            wanted
-                .revisions
-                .extend(record.wanted.iter().map(|rev| (record.id.to_string(), Some(rev.clone()))));
-        }
-        Ok(wanted)
-    }
-
     /// The position moves in the same commit, so a crash repeats the batch and never skips it.
     async fn store(&self, pass: &Pass, batch: Batch) -> Result<()> {
         let Batch { page, documents, records, unreadable } = &batch;
         if page.rows.is_empty() && self.link().await?.pulled_seq(pass.key) == Some(&page.last_seq) {
             return Ok(());
         }
-        // Reading a large reply and storing it would make one long task.
-        if page.rows.len() > 100 {
-            self.database.host().sleep(0).await;
-        }
+        self.pause_before(page).await;
         let stored = self.database.store.write(Durability::Relaxed, async |transaction| {
             let mut link = self.link_in(transaction).await?;
             let count = ingest(self.database, transaction, self.tag, documents, records).await?;

@@ -19,8 +19,10 @@ pub enum Durability {
 }
 
 pub struct RowChanges {
-    /// The row to check, and what it must hold for anything to change.
-    pub expected: (u64, Option<Bytes>),
+    /// What the head row must hold for the commit to count.
+    pub head: Option<Bytes>,
+    /// The log row with this commit's number. If it is there, another connection has taken the number.
+    pub log_row: u64,
     pub deletes: Vec<Rows>,
     /// The last is the log row or the manifest, by which this commit can be told from any other.
     pub puts: Vec<(u64, Bytes)>,
@@ -29,11 +31,25 @@ pub struct RowChanges {
     pub races_lost: u32,
 }
 
+impl RowChanges {
+    /// The log row, if that is all there is to write.
+    ///
+    /// A backend that knows the database to be the right one may add it while it reads the head, which saves a
+    /// round trip. If the head has moved, a fold has passed this number: nobody reads the row, and the next fold
+    /// deletes it.
+    pub fn lone_log_row(&self) -> Option<&Bytes> {
+        match &self.puts[..] {
+            [(number, row)] if *number == self.log_row => Some(row),
+            _ => None,
+        }
+    }
+}
+
 pub trait Backend {
     /// The rows that exist in the ranges, all as of one moment, range by range.
     fn read<'a>(&'a self, ranges: &'a [Rows]) -> LocalFuture<'a, Result<Vec<Bytes>>>;
 
-    /// Makes all the changes or none. False means that the checked row held something else.
+    /// Makes all the changes or none. False means that another commit got in first.
     fn commit(&self, changes: RowChanges) -> LocalFuture<'_, Result<bool>>;
 
     /// Makes room for a new database after the old one was deleted from outside, unless the app destroyed it.

@@ -18,6 +18,7 @@ use super::writes::Writes;
 use crate::codec::Encoder;
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
+use crate::slices::Slices;
 
 pub struct Connection {
     pub backend: Rc<dyn Backend>,
@@ -50,7 +51,8 @@ impl Connection {
             }
             state.head.instance = new_instance;
             let creation = RowChanges {
-                expected: (row::HEAD, None),
+                head: None,
+                log_row: row::LOG,
                 deletes: Vec::new(),
                 puts: vec![(row::HEAD, state.head.encode())],
                 durability: Durability::Relaxed,
@@ -105,9 +107,7 @@ impl Connection {
     /// More than the folds that it takes to finish the merges under way and then merge everything.
     pub fn steps_to_compact(&self) -> u64 {
         let State { manifest, log, .. } = &*self.state.borrow();
-        let runs = manifest.tables.iter().flat_map(|table| &table.runs);
-        let bytes = runs.fold(log.bytes as u64, |sum, run| sum.saturating_add(run.total_bytes));
-        bytes / self.tuning.merge_bytes as u64 * 4 + 8
+        manifest.bytes().saturating_add(log.bytes as u64) / self.tuning.merge_bytes as u64 * 4 + 8
     }
 
     pub fn close(&self) {
@@ -122,6 +122,7 @@ impl Connection {
         writes: Writes,
         durability: Durability,
         merging: Merging,
+        slices: &Slices,
     ) -> Result<bool> {
         if base != self.head() {
             self.races_lost.set(self.races_lost.get().saturating_add(1));
@@ -133,7 +134,7 @@ impl Connection {
         if fits_in_log {
             self.append(base, writes, durability).await
         } else {
-            self.fold(base, writes, durability, merging).await
+            self.fold(base, writes, durability, merging, slices).await
         }
     }
 
@@ -141,9 +142,8 @@ impl Connection {
         let head = Head { commit: base.commit + 1, ..base };
         let mut payload = Encoder::with_capacity(writes.bytes + 64);
         writes.encode(&mut payload);
-        let number = row::LOG + head.commit;
-        let mut changes = self.changes(base, head, durability);
-        changes.puts.push((number, row::seal(&mut payload, number, head.instance)));
+        let mut changes = self.changes(base, durability);
+        changes.puts.push((changes.log_row, row::seal(&mut payload, changes.log_row, head.instance)));
         if !self.send(changes).await? {
             return Ok(false);
         }
@@ -162,6 +162,7 @@ impl Connection {
         writes: Writes,
         durability: Durability,
         mut merging: Merging,
+        slices: &Slices,
     ) -> Result<bool> {
         let (old, mut log) = {
             let state = self.state.borrow();
@@ -170,7 +171,8 @@ impl Connection {
         log.absorb(writes);
         let (mut manifest, staging) = loop {
             let mut manifest = Manifest::clone(&old);
-            let mut staging = Staging::new(&self.pages, self.tuning, base.instance, manifest.next_row);
+            let mut staging =
+                Staging::new(&self.pages, slices, self.tuning, base.instance, manifest.next_row);
             match fold::fold(&mut manifest.tables, &log, merging, &self.collation, &mut staging).await {
                 // A damaged page must not keep new work from being saved. Reading it still fails.
                 Err(error) if error.kind() == ErrorKind::Corrupt && merging == Merging::AsNeeded => {
@@ -182,14 +184,14 @@ impl Connection {
         drop((log, old));
 
         let head = Head { commit: base.commit + 1, folded: base.commit + 1, ..base };
-        let mut changes = self.changes(base, head, durability);
+        let mut changes = self.changes(base, durability);
+        changes.puts.push((row::HEAD, head.encode()));
         self.retired.borrow_mut().retain(|manifest| manifest.strong_count() > 0);
         if self.retired.borrow().is_empty() || merging == Merging::Everything {
             changes.deletes = row::ranges(std::mem::take(&mut manifest.garbage));
         }
-        if base.commit > base.folded {
-            changes.deletes.push(row::LOG + base.folded + 1..=row::LOG + base.commit);
-        }
+        // From the very first, for the rows of commits that came too late.
+        changes.deletes.push(row::LOG..=row::LOG + base.commit);
         manifest.next_row = staging.next_row;
         manifest.garbage.extend(&staging.freed);
         let mut payload = Encoder::default();
@@ -211,11 +213,12 @@ impl Connection {
         Ok(true)
     }
 
-    fn changes(&self, base: Head, head: Head, durability: Durability) -> RowChanges {
+    fn changes(&self, base: Head, durability: Durability) -> RowChanges {
         RowChanges {
-            expected: (row::HEAD, Some(base.encode())),
+            head: Some(base.encode()),
+            log_row: row::LOG + base.commit + 1,
             deletes: Vec::new(),
-            puts: vec![(row::HEAD, head.encode())],
+            puts: Vec::new(),
             durability,
             races_lost: self.races_lost.get(),
         }

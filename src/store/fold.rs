@@ -39,6 +39,7 @@ pub async fn fold(
         }
     }
     for table in tables.iter_mut() {
+        staging.slices.rest().await;
         let order = table.table.order(collation);
         let walk = Walk { range: &KeyRange::ALL, order: &order, descending: false };
         let mut budget = staging.tuning.merge_bytes;

@@ -1,4 +1,4 @@
-//! The head row: the format version and the number of the last commit.
+//! The head row: the format version and the number of the last fold.
 
 use bytes::Bytes;
 
@@ -13,6 +13,7 @@ const FORMAT: u64 = 1;
 pub struct Head {
     /// Drawn at random when the database is created.
     pub instance: u64,
+    /// Not stored in the head row: it is that of the last log row, or else `folded`.
     pub commit: u64,
     /// The last commit that the manifest includes. The later ones are log rows.
     pub folded: u64,
@@ -21,7 +22,7 @@ pub struct Head {
 impl Head {
     pub fn encode(&self) -> Bytes {
         let mut out = Encoder::default();
-        out.raw(MAGIC).number(FORMAT).number(self.instance).number(self.commit).number(self.folded);
+        out.raw(MAGIC).number(FORMAT).number(self.instance).number(self.folded);
         row::seal(&mut out, row::HEAD, 0)
     }
 
@@ -38,10 +39,10 @@ impl Head {
             )));
         }
         row::unseal(row, 0)?;
-        let head = Self { instance: input.number()?, commit: input.number()?, folded: input.number()? };
-        if head.folded > head.commit || head.commit >= row::LOG {
+        let (instance, folded) = (input.number()?, input.number()?);
+        if folded >= row::LOG {
             return Err(corrupt("the head row is out of range"));
         }
-        Ok(head)
+        Ok(Self { instance, commit: folded, folded })
     }
 }

@@ -49,6 +49,10 @@ impl Snapshot {
                 visits.drain(visits.len().saturating_sub(PAGES_PER_READ)..).unzip();
             for (page, wanted) in self.pages.load(&links).await?.iter().zip(wanted) {
                 lookup.search_page(page, wanted, &mut visits);
+                if let [(link, _)] = &visits[..] {
+                    let neighbours = self.pages.worth_reading_with(link, page, &self.manifest);
+                    visits.extend(neighbours.into_iter().map(|link| (link, Vec::new())));
+                }
             }
         }
         Ok(())

@@ -39,6 +39,12 @@ impl Manifest {
         self.tables.iter().find(|runs| runs.table == table).map_or(&[], |runs| &runs.runs)
     }
 
+    /// The size of all the pages.
+    pub fn bytes(&self) -> u64 {
+        let runs = self.tables.iter().flat_map(|table| &table.runs);
+        runs.fold(0, |sum, run| sum.saturating_add(run.total_bytes))
+    }
+
     pub fn encode(&self, out: &mut Encoder) {
         out.number(self.next_row).count(self.tables.len());
         for table in &self.tables {

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::backend::{Backend, RowChanges, Rows};
+use super::row::HEAD;
 use crate::collections::Map;
 use crate::error::Result;
 use crate::host::LocalFuture;
@@ -42,8 +43,8 @@ impl Backend for MemoryBackend {
     }
 
     fn commit(&self, changes: RowChanges) -> LocalFuture<'_, Result<bool>> {
-        let (checked, expected) = changes.expected;
-        let unchanged = self.0.borrow().get(&checked) == expected.as_ref();
+        let unchanged = self.0.borrow().get(&HEAD) == changes.head.as_ref()
+            && !self.0.borrow().contains_key(&changes.log_row);
         if unchanged {
             for number in changes.deletes.iter().flat_map(|range| self.numbers_in(range)) {
                 self.0.borrow_mut().remove(&number);

@@ -2,8 +2,8 @@
 //!
 //! IndexedDB charges by the row, so entries are packed into immutable pages. A small commit appends one log
 //! row. When the log is long enough, or a commit is large, the log is folded into one new sorted run per table,
-//! and runs of similar size are merged a bounded step at a time. Every commit first checks the head row, which
-//! is all that several tabs need to be safe. `docs/storage.md` gives the format.
+//! and runs of similar size are merged a bounded step at a time. Every commit checks the head row and claims
+//! its number, which is all that several tabs need to be safe. `docs/storage.md` gives the format.
 
 mod backend;
 mod builder;
@@ -29,6 +29,7 @@ mod writes;
 
 pub use backend::{Backend, Durability, RowChanges, Rows};
 pub use memory::MemoryBackend;
+pub use row::HEAD as HEAD_ROW;
 pub use scan::Scan;
 pub use snapshot::{Snapshot, Transaction};
 pub use state::deleted;
@@ -52,7 +53,7 @@ pub struct Tuning {
 impl Default for Tuning {
     fn default() -> Self {
         Self {
-            page_bytes: 32 << 10,
+            page_bytes: 40 << 10,
             inline_bytes: 8 << 10,
             log_rows: 256,
             log_bytes: 384 << 10,

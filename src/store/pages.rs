@@ -1,12 +1,13 @@
 //! Reads pages and outside values from the backend, through a bounded cache.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
 use bytes::Bytes;
 
 use super::backend::Backend;
+use super::manifest::Manifest;
 use super::page::{self, Link, Node, Page, Value};
 use super::row;
 use crate::codec::corrupt;
@@ -15,16 +16,26 @@ use crate::error::Result;
 
 /// How many pages are asked for at once.
 pub const PAGES_PER_READ: usize = 32;
+/// After so many lookups have each read a page, a page is read along with its neighbours, this many in all.
+const READ_AHEAD: usize = 8;
 
 pub struct Pages {
     backend: Rc<dyn Backend>,
     instance: u64,
     cache: RefCell<Recent<u64, Page>>,
+    cache_bytes: usize,
+    lone_misses: Cell<usize>,
 }
 
 impl Pages {
     pub fn new(backend: Rc<dyn Backend>, instance: u64, cache_bytes: usize) -> Self {
-        Self { backend, instance, cache: RefCell::new(Recent::new(cache_bytes)) }
+        Self {
+            backend,
+            instance,
+            cache: RefCell::new(Recent::new(cache_bytes)),
+            cache_bytes,
+            lone_misses: Cell::new(0),
+        }
     }
 
     pub fn cached(&self, link: &Link) -> Option<Page> {
@@ -43,6 +54,26 @@ impl Pages {
 
     pub fn forget_all(&self) {
         self.cache.borrow_mut().clear();
+    }
+
+    /// A request costs far more than a page does. So where the whole database would stay cached, scattered
+    /// lookups bring it in a stretch at a time.
+    pub fn worth_reading_with(&self, link: &Link, parent: &[Node], manifest: &Manifest) -> Vec<Rc<Link>> {
+        if self.cached(link).is_some()
+            || self.lone_misses.replace(self.lone_misses.get().saturating_add(1)) < READ_AHEAD
+            || manifest.bytes() > self.cache_bytes as u64 / 2
+        {
+            return Vec::new();
+        }
+        let is_wanted = |node: &Node| matches!(node, Node::Link(other) if other.row == link.row);
+        let stretch = parent.chunks(READ_AHEAD).find(|nodes| nodes.iter().any(is_wanted));
+        let mut neighbours = Vec::new();
+        for node in stretch.unwrap_or_default().iter().filter(|node| !is_wanted(node)) {
+            if let Node::Link(neighbour) = node {
+                neighbours.push(neighbour.clone());
+            }
+        }
+        neighbours
     }
 
     /// The pages, in the order of the links. Those that are not cached are read in one request.

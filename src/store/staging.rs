@@ -13,6 +13,7 @@ use super::row;
 use crate::codec::Encoder;
 use crate::collections::Map;
 use crate::error::Result;
+use crate::slices::Slices;
 
 pub struct Staging<'a> {
     pub tuning: Tuning,
@@ -21,14 +22,15 @@ pub struct Staging<'a> {
     /// The written rows that are pages, with their sizes.
     pub written_pages: Map<u64, (Page, usize)>,
     pub freed: Vec<u64>,
+    pub slices: &'a Slices,
     pages: &'a Pages,
     instance: u64,
 }
 
 impl<'a> Staging<'a> {
-    pub fn new(pages: &'a Pages, tuning: Tuning, instance: u64, next_row: u64) -> Self {
+    pub fn new(pages: &'a Pages, slices: &'a Slices, tuning: Tuning, instance: u64, next_row: u64) -> Self {
         let (written, written_pages) = Default::default();
-        Self { tuning, next_row, written, written_pages, freed: Vec::new(), pages, instance }
+        Self { tuning, next_row, written, written_pages, freed: Vec::new(), slices, pages, instance }
     }
 
     fn write_row(&mut self, payload: &mut Encoder) -> (u64, Bytes) {
@@ -99,6 +101,7 @@ impl<'a> Staging<'a> {
 
     /// Enters the page at the cursor's front and frees it: its nodes are about to be written elsewhere.
     pub async fn unpack(&mut self, cursor: &mut Cursor<'_>, link: &Link) -> Result<()> {
+        self.slices.rest().await;
         let staged = self.written_pages.get(&link.row).map(|(page, _)| page.clone());
         let page = match staged.or_else(|| self.pages.cached(link)) {
             Some(page) => page,

@@ -34,16 +34,20 @@ impl State {
 
     pub fn catch_up(&mut self, rows: &[Bytes], collation: &Collation) -> Result<()> {
         let (head, rest) = rows.split_first().ok_or_else(deleted)?;
-        let head = Head::decode(head)?;
+        let mut head = Head::decode(head)?;
         if head.instance != self.head.instance {
             return Err(deleted());
+        }
+        let mut payloads: Map<u64, Bytes> = Map::default();
+        for sealed in rest {
+            let (number, payload) = row::unseal(sealed, head.instance)?;
+            head.commit = head.commit.max(number.saturating_sub(row::LOG));
+            payloads.insert(number, payload);
         }
         // This connection may have committed since the rows were read.
         if head.commit <= self.head.commit {
             return Ok(());
         }
-        let payloads: Map<u64, Bytes> =
-            rest.iter().map(|sealed| row::unseal(sealed, head.instance)).collect::<Result<_>>()?;
         let payload = |number| payloads.get(&number).ok_or_else(|| corrupt("a commit is missing"));
 
         let mut later = Writes::default();

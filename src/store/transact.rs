@@ -15,6 +15,7 @@ use super::table::Collation;
 use super::writes::Writes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::{Host, LocalFuture};
+use crate::slices::Slices;
 
 /// Above this, making the writes and packing them into pages are separate tasks, so that the page stays responsive.
 const LARGE_COMMIT_BYTES: usize = 256 << 10;
@@ -276,7 +277,7 @@ impl Store {
         if writes.bytes > LARGE_COMMIT_BYTES {
             self.0.host.sleep(0).await;
         }
-        let outcome = connection.commit(head, writes, durability, merging).await;
+        let outcome = connection.commit(head, writes, durability, merging, &Slices::new(&self.0.host)).await;
         self.announce();
         match outcome {
             Err(error) if self.is_outdated(&error, head).await? => Ok(false),

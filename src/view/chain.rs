@@ -10,6 +10,7 @@ use super::key::{self, Span};
 use super::reduce::{Group, Groups};
 use super::source::Record;
 use super::update::Input;
+use super::walk::Walk;
 use crate::error::Result;
 use crate::store::{KeyRange, Scan, Transaction};
 
@@ -43,7 +44,7 @@ pub async fn take(
     let mut inputs = Vec::new();
 
     let rest = Span::between(&[], &state.first_pass, PASSED);
-    let mut groups = Groups::new(parent, transaction, &rest, false, height, *level);
+    let mut groups = Groups::new(Walk::new(parent, transaction, &rest, false, height), *level);
     while state.first_pass != PASSED && inputs.len() < limit {
         let group = groups.next().await?;
         state.first_pass =
@@ -62,7 +63,8 @@ pub async fn take(
     }
     for (prefix, _) in touched {
         let span = Span::of(&prefix);
-        let current = Groups::new(parent, transaction, &span, false, height, *level).next().await?;
+        let current =
+            Groups::new(Walk::new(parent, transaction, &span, false, height), *level).next().await?;
         let current = current.as_ref().map(input);
         // Keys that differ can collate as equal, so the group may have been mapped under another spelling.
         let mut owners = vec![key::join(&[&prefix, &[key::ROW]]).into()];
@@ -76,7 +78,7 @@ pub async fn take(
             add(&mut inputs, current);
         }
         transaction.delete(pending, prefix);
-        index.pace.rest().await;
+        index.slices.rest().await;
     }
     Ok(inputs)
 }

@@ -6,13 +6,13 @@ use xxhash_rust::xxh64::xxh64;
 use super::STATES;
 use super::collation::Collator;
 use super::mango::Path;
-use super::pace::Pace;
 use super::source::Source;
 use crate::codec::{Decoder, Encoder, key_number, number_key};
 use crate::document::{Counters, Extras};
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::json::{ObjectWriter, Options};
+use crate::slices::Slices;
 use crate::store::{KeyRange, Scan, Snapshot, Table, Transaction};
 
 /// Part of every index's number, so that a new format rebuilds them all.
@@ -54,7 +54,7 @@ pub struct Index {
     pub(super) reduce: Reduce,
     pub(super) functions: Box<dyn Functions>,
     pub(super) collator: Collator,
-    pub(super) pace: Pace,
+    pub(super) slices: Slices,
 }
 
 impl Index {
@@ -86,7 +86,7 @@ impl Index {
             },
             functions,
             collator: collator.clone(),
-            pace: Pace::new(&collator.host),
+            slices: Slices::new(&collator.host),
         })
     }
 

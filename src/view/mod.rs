@@ -10,7 +10,6 @@ mod index;
 mod key;
 pub mod mango;
 mod node;
-mod pace;
 mod query;
 mod reclaim;
 mod reduce;

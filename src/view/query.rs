@@ -68,10 +68,9 @@ impl Reader<'_> {
     }
 
     async fn write_groups(&self, level: usize, rows: &mut RowWriter<'_>) -> Result<()> {
-        let ViewQuery { mut skip, mut limit, descending, .. } = *self.query;
+        let ViewQuery { mut skip, mut limit, .. } = *self.query;
         for span in &self.query.spans {
-            let mut groups =
-                Groups::new(self.index, self.snapshot, span, descending, self.state.height, level);
+            let mut groups = Groups::new(self.walk(span, self.state.height), level);
             while limit > 0 {
                 let Some(group) = groups.next().await? else { break };
                 if skip > 0 {

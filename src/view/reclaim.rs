@@ -12,13 +12,21 @@ const DAY: u64 = 24 * 60 * 60 * 1000;
 const GRACE: u64 = 7 * DAY;
 
 /// Notes that `kept` are in use, and drops the others: `at_once`, or those that nothing has used lately.
-pub async fn reclaim(store: &Store, collator: &Collator, kept: &[Index], at_once: bool) -> Result<()> {
+pub async fn reclaim(
+    store: &Store,
+    collator: &Collator,
+    kept: &dyn Fn() -> Result<Vec<Index>>,
+    at_once: bool,
+) -> Result<()> {
+    let states = store.read(async |snapshot| State::all(snapshot).await).await?;
+    // Naming an index starts the platform's collator, which is slow.
+    let kept = if states.is_empty() { Vec::new() } else { kept()? };
     let is_kept = |state: &State| kept.iter().any(|index| index.number == state.number);
     let is_due = |state: &State| {
         let age = store.host().now().abs_diff(state.used_at);
         if is_kept(state) { age > DAY } else { at_once || age > GRACE }
     };
-    if !store.read(async |snapshot| State::all(snapshot).await).await?.iter().any(is_due) {
+    if !states.iter().any(is_due) {
         return Ok(());
     }
     let write = store.write(Durability::Relaxed, async |transaction| {

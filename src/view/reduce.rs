@@ -3,14 +3,13 @@
 use bytes::Bytes;
 
 use super::index::{Index, Reduce};
-use super::key::{self, Span};
+use super::key;
 use super::node::Node;
 use super::walk::Walk;
 use crate::codec::text;
 use crate::error::Result;
 use crate::host::LocalFuture;
 use crate::json::{self, ObjectWriter};
-use crate::store::Snapshot;
 
 /// About the most values that a reduce function is given at once.
 const VALUES_PER_CALL: usize = 256;
@@ -110,35 +109,20 @@ impl Group {
 
 /// The groups of a span, in order.
 pub struct Groups<'a> {
-    index: &'a Index,
     walk: Walk<'a>,
     level: usize,
-    descending: bool,
     /// The first node of the next group.
     ahead: Option<Node>,
 }
 
 impl<'a> Groups<'a> {
-    pub fn new(
-        index: &'a Index,
-        snapshot: &'a Snapshot,
-        span: &'a Span,
-        descending: bool,
-        height: usize,
-        level: usize,
-    ) -> Self {
-        Self {
-            index,
-            walk: Walk::new(index, snapshot, span, descending, height),
-            level,
-            descending,
-            ahead: None,
-        }
+    pub fn new(walk: Walk<'a>, level: usize) -> Self {
+        Self { walk, level, ahead: None }
     }
 
     pub fn next(&mut self) -> LocalFuture<'_, Result<Option<Group>>> {
         Box::pin(async move {
-            let (index, level) = (self.index, self.level);
+            let (index, level) = (self.walk.index, self.level);
             let are_kin = |left: &[u8], right: &[u8]| index.collator.kinship(left, right) > level;
             let will_do = |node: &Node| Reduction::takes(index, node) && are_kin(&node.first, &node.last);
             if self.ahead.is_none() {
@@ -154,7 +138,7 @@ impl<'a> Groups<'a> {
                 }
                 reduction.add(&node)?;
             }
-            let prefix = key::group(if self.descending { &first.last } else { &first.first }, level);
+            let prefix = key::group(if self.walk.descending { &first.last } else { &first.first }, level);
             Ok(Some(Group { prefix, value: reduction.finish()? }))
         })
     }

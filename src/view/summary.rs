@@ -147,7 +147,7 @@ fn summarise<'a>(
             for end in ends {
                 summaries.push(summary_of(index, &nodes[start..end]));
                 start = end;
-                index.pace.rest().await;
+                index.slices.rest().await;
             }
             if is_last {
                 return Ok(summaries);

@@ -52,7 +52,7 @@ pub async fn advance(store: &Store, index: &Index, seq: u64, summarise: bool) ->
         _ => return Ok(false),
     }
     // In memory nothing else would let the page run between steps.
-    index.pace.rest().await;
+    index.slices.rest().await;
     Ok(true)
 }
 
@@ -125,7 +125,7 @@ async fn apply(
 ) -> Result<()> {
     let owners: Vec<Bytes> = inputs.iter().map(|input| input.owner.clone()).collect();
     let earlier = transaction.get_many(index.emitted(), &owners).await?;
-    index.pace.rest().await;
+    index.slices.rest().await;
     let mut mapped = map(index, inputs).await?.into_iter();
     for (Input { owner, record }, earlier) in inputs.iter().zip(earlier) {
         let rows = rows_of(record, record.json.as_ref().and_then(|_| mapped.next()).unwrap_or_default());
@@ -152,7 +152,7 @@ async fn apply(
             Some(listing) => transaction.put(index.emitted(), owner.clone(), listing),
             None => transaction.delete(index.emitted(), owner.clone()),
         }
-        index.pace.rest().await;
+        index.slices.rest().await;
     }
     Ok(())
 }
@@ -178,7 +178,7 @@ async fn map(index: &Index, inputs: &[Input]) -> Result<Vec<Vec<Emitted>>> {
             }
             mapped.push(emitted);
         }
-        index.pace.rest().await;
+        index.slices.rest().await;
     }
     Ok(mapped)
 }

@@ -14,10 +14,10 @@ const FEW_ENTRIES: usize = 16;
 const MAX_BATCH: usize = 1024;
 
 pub struct Walk<'a> {
-    index: &'a Index,
+    pub index: &'a Index,
     snapshot: &'a Snapshot,
     span: &'a Span,
-    descending: bool,
+    pub descending: bool,
     /// The level to start from, until the walk has started.
     height: Option<usize>,
     batch: usize,
@@ -77,7 +77,7 @@ impl<'a> Walk<'a> {
             }
             while let Some(frame) = self.frames.last_mut() {
                 let Some((key, stored)) = frame.read.next() else {
-                    self.index.pace.rest().await;
+                    self.index.slices.rest().await;
                     frame.read = frame.scan.next(self.snapshot, self.batch).await?.into_iter();
                     match frame.read.len() {
                         0 => drop(self.frames.pop()),

@@ -13,6 +13,8 @@ import { createDatabase } from '../support/couch.js';
 import { eventually } from '../support/helpers.js';
 
 async function smoke({ open, text, counter }, url) {
+  const uncaught = [];
+  addEventListener('error', ({ message }) => uncaught.push(message));
   const options = {
     collections: { notes: { merge: { body: text(), n: counter() } } },
     views: { byKey: { map: (doc, emit) => doc.key && emit(doc.key, 1), reduce: '_sum' } },
@@ -29,7 +31,8 @@ async function smoke({ open, text, counter }, url) {
 
   [a, b] = [await open('a', options), await open('b', options)];
   const [second, syncs] = [await open('b', options), [a.sync(url), b.sync(url)]];
-  await second.put({ _id: 'other connection' });
+  for (let round = 0; round < 10; round++)
+    await Promise.all([b, second].map((db) => db.upsert('raced', ({ n = 0 }) => ({ n: n + 1 }))));
   for (const sync of [...syncs, syncs[0]]) await sync.settled();
   const { body, n } = await a.collection('notes').get('i');
   const result = {
@@ -40,10 +43,11 @@ async function smoke({ open, text, counter }, url) {
     found: (await b.find({ selector: { key: { $regex: '^[ab]$' } } })).docs.length,
     file: (await b.getAttachment('photo', 'f')).size,
     documents: (await a.info()).doc_count,
+    raced: (await a.get('raced')).n,
     sound: (await b.check()).ok,
   };
   await Promise.all([a.destroy(), b.destroy()]);
-  return result;
+  return { ...result, destroyed: await second.info().catch((error) => error.name), uncaught };
 }
 
 /** Starts a browser in a process group and a home folder of its own, and ends it with the test. */
@@ -110,7 +114,10 @@ for (const [name, visit] of Object.entries(ENGINES)) {
       found: 200,
       file: 200_000,
       documents: 1002,
+      raced: 20,
       sound: true,
+      destroyed: 'database_deleted',
+      uncaught: [],
     });
   });
 }

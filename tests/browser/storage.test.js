@@ -180,6 +180,34 @@ test('a database that is evicted, open or closed, is reported and pulled again, 
   assert.deepEqual(profile.errors, []);
 });
 
+/** Run as an init script, it keeps a database's connections from hearing of one another. */
+function dropNotices() {
+  const { postMessage } = BroadcastChannel.prototype;
+  BroadcastChannel.prototype.postMessage = function (message) {
+    if (this.name !== 'settee:test') postMessage.call(this, message);
+  };
+}
+
+test('a tab that hears of no commit and no fold still writes on top of them', async (t) => {
+  const { tab, profile } = await setUp(t);
+  await profile.context.addInitScript(dropNotices);
+  const [behind, ahead] = [await tab(), await tab()];
+  const count = (page) => page.evaluate(() => window.db.upsert('n', ({ n = 0 }) => ({ n: n + 1 })));
+  const compact = () => ahead.evaluate(() => window.db.compact());
+  for (const page of [behind, ahead, behind, ahead]) await count(page);
+  await compact();
+  await count(behind);
+
+  const fresh = await tab();
+  assert.deepEqual(
+    await fresh.evaluate(async () => [(await window.db.get('n')).n, await window.db.check()]),
+    [5, { ok: true, faults: [] }],
+  );
+  await fresh.evaluate(() => window.db.compact());
+  const logRows = (await fresh.evaluate(accessRows)).filter(([number]) => number >= 2 ** 48);
+  assert.deepEqual([logRows, profile.errors], [[], []]);
+});
+
 test('destroy is not held up by other tabs or the back/forward cache, and they do not bring the data back', async (t) => {
   const profile = await Profile.launch(t, { ignoreDefaultArgs: ['--disable-back-forward-cache'] });
   const [site, remote] = [
@@ -198,15 +226,15 @@ test('destroy is not held up by other tabs or the back/forward cache, and they d
   await destroying.evaluate(() => window.db.put({ _id: 'written meanwhile' }));
   await eventually(async () => (await remote.ids()).length === 2);
 
+  // The message may come long after the deletion.
+  await destroying.evaluate(dropNotices);
   await destroying.evaluate(() => window.db.destroy());
   await eventually(() => syncing.evaluate(() => window.sync.status.state === 'stopped'));
   assert.equal(
     await syncing.evaluate(() => window.db.put({ _id: 'late' }).catch((error) => error.name)),
     'database_deleted',
   );
-  // Chromium lists a database while a tab is finding out that it is gone.
-  await syncing.evaluate(() => window.db.close());
-  await eventually(() => destroying.evaluate(async () => (await indexedDB.databases()).length === 0));
+  assert.deepEqual([await destroying.evaluate(() => indexedDB.databases()), profile.errors], [[], []]);
 });
 
 test('a damaged page is an error, check finds it, and new work can still be saved', async (t) => {

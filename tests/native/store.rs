@@ -280,6 +280,8 @@ fn a_damaged_or_missing_row_is_an_error_and_never_a_wrong_answer() {
             match world.below(3) {
                 0 => row[place] ^= 1 << world.below(8),
                 1 => row.truncate(place),
+                // Without the last log row, the database is whole as of the commit before.
+                _ if rows.rows().borrow().keys().all(|&other| other < number) => row.push(0),
                 _ => row.clear(),
             }
             rows.rows().borrow_mut().extend((!row.is_empty()).then(|| (number, row.into())));

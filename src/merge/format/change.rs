@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::op::{Action, Op, opaque_id};
+use super::op::{Action, Op, opaque_id, push_names};
 use super::{Flaw, Name};
 use crate::json::{self, Json, Members, ObjectWriter};
 
@@ -23,15 +23,14 @@ pub struct Change {
 impl Change {
     pub fn new(id: Name, parents: Vec<Name>, at: u64, meta: Option<Json>, ops: Vec<Op>) -> Self {
         let at = at.min(MAX_AT);
-        let mut out = ObjectWriter::with_capacity(256);
-        out.string("id", &id)
-            .raw("parents", &json::array(parents.iter().map(|id| json::quote(id))))
-            .number("at", at);
+        let mut out = ObjectWriter::with_capacity(256 + 96 * ops.len());
+        push_names(out.string("id", &id).member("parents"), &parents);
+        out.number("at", at);
         if let Some(meta) = &meta {
             meta.write(out.member("meta"));
         }
-        let text = out.raw("ops", &json::array(ops.iter().map(Op::to_json))).finish().into();
-        Self { id, parents, at, meta, ops, text }
+        json::push_array(out.member("ops"), &ops, |out, op| op.write(out));
+        Self { id, parents, at, meta, ops, text: out.finish().into() }
     }
 
     pub fn parse(text: Bytes) -> Result<Self, Flaw> {

@@ -102,10 +102,20 @@ impl Segment {
 }
 
 pub fn path_json(path: &[Segment]) -> String {
-    json::array(path.iter().map(|segment| match segment {
-        Segment::Member(name) => json::quote(name),
-        Segment::Key(key) => json::array([json::quote(key)]),
-    }))
+    let mut out = String::new();
+    push_path(&mut out, path);
+    out
+}
+
+fn push_path(out: &mut String, path: &[Segment]) {
+    json::push_array(out, path, |out, segment| match segment {
+        Segment::Member(name) => json::push_quoted(out, name),
+        Segment::Key(key) => push_names(out, std::slice::from_ref(key)),
+    });
+}
+
+pub fn push_names(out: &mut String, names: &[Name]) {
+    json::push_array(out, names, |out, name| json::push_quoted(out, name));
 }
 
 impl Action {
@@ -230,8 +240,9 @@ impl Op {
             }
     }
 
-    pub fn to_json(&self) -> String {
-        let mut out = ObjectWriter::with_capacity(128);
+    /// Appends the op's JSON.
+    pub fn write(&self, text: &mut String) {
+        let mut out = ObjectWriter::after(std::mem::take(text));
         let name = match self.action {
             Action::Set(_) => "set",
             Action::Inc { .. } => "inc",
@@ -242,7 +253,7 @@ impl Op {
             Action::Place { .. } => "place",
             Action::Event(_) => "event",
         };
-        out.string("op", name).raw("path", &path_json(&self.path));
+        push_path(out.string("op", name).member("path"), &self.path);
         match &self.action {
             Action::Set(None) | Action::Del => {}
             Action::Set(Some(value)) | Action::Event(value) => value.write(out.member("value")),
@@ -263,11 +274,10 @@ impl Op {
                 _ = out.string("run", run).number("from", *from).number("to", *to)
             }
             Action::Place { run, anchor, keys } => {
-                write_run(&mut out, run, anchor)
-                    .raw("keys", &json::array(keys.iter().map(|key| json::quote(key))));
+                push_names(write_run(&mut out, run, anchor).member("keys"), keys)
             }
         }
-        out.finish()
+        *text = out.finish();
     }
 }
 

@@ -67,11 +67,13 @@ impl Payload {
 pub fn record_text(changes: &[&str], sources: &[&Body]) -> String {
     let mut out =
         ObjectWriter::with_capacity(changes.iter().map(|change| change.len() + 1).sum::<usize>() + 32);
-    out.number("settee", VERSION).raw("changes", &json::array(changes));
-    let mut names: Set<Name> = ["settee", "changes"].into_iter().map(Name::from).collect();
+    json::push_array(out.number("settee", VERSION).member("changes"), changes, |out, change| {
+        out.push_str(change)
+    });
+    let mut names: Set<Name> = Set::default();
     for members in sources.iter().filter_map(|source| source.fields().and_then(Members::parse).ok()) {
         for (name, value) in members.0.iter().rev() {
-            if names.insert(Name::from(&**name)) {
+            if !matches!(&**name, "settee" | "changes") && names.insert(Name::from(&**name)) {
                 out.raw(name, value);
             }
         }

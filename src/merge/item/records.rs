@@ -6,9 +6,9 @@ use super::merged::{Merged, self_contained};
 use super::record::{Record, Standing};
 use crate::collections::{Map, sort_by};
 use crate::document::{Body, Content, Origin};
-use crate::json::{self, ObjectWriter};
+use crate::json::ObjectWriter;
 use crate::merge::fold::{Reader, State};
-use crate::merge::format::{Change, Flaw, ItemId, Kind, Payload, RecordKey, record_text};
+use crate::merge::format::{Change, Flaw, ItemId, Kind, Payload, RecordKey, push_names, record_text};
 
 /// The members that Settee adds to an item. A record cannot set them.
 pub const SYSTEM_MEMBERS: [&str; 4] = ["_id", "_version", "_scope", "_incomplete"];
@@ -247,8 +247,7 @@ pub fn item_json(id: &ItemId, reader: &Reader, state: &State, incomplete: bool) 
         return None;
     }
     let mut out = ObjectWriter::with_capacity(1024);
-    out.string("_id", &id.id)
-        .raw("_version", &json::array(state.head_ids(history).iter().map(|id| json::quote(id))));
+    push_names(out.string("_id", &id.id).member("_version"), &state.head_ids(history));
     if !id.scope.is_empty() {
         out.string("_scope", &id.scope);
     }

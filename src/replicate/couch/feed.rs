@@ -1,8 +1,12 @@
 //! `_changes`.
 
-use super::{Couch, escape, unexpected};
+use bytes::Bytes;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Couch, MAX_BATCH_BYTES, escape, unexpected};
 use crate::error::Result;
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::replicate::transport::{Method, Request};
 
 #[derive(Clone, Default)]
@@ -13,8 +17,18 @@ pub struct FeedFilter {
 }
 
 impl FeedFilter {
-    pub const RESERVED: [&str; 9] =
-        ["since", "limit", "style", "feed", "filter", "heartbeat", "timeout", "seq_interval", "descending"];
+    pub const RESERVED: [&str; 10] = [
+        "since",
+        "limit",
+        "style",
+        "feed",
+        "filter",
+        "heartbeat",
+        "timeout",
+        "seq_interval",
+        "descending",
+        "include_docs",
+    ];
 
     pub fn named(name: &str, body: Option<String>) -> Self {
         Self { query: format!("&filter={}", escape(name)), body }
@@ -27,6 +41,7 @@ pub struct FeedRequest<'a> {
     pub filter: &'a FeedFilter,
     /// Every leaf, or only the winner. A filter judges each that is listed.
     pub all_leaves: bool,
+    pub with_winners: bool,
     /// Wait for a change, with a sign of life every so many milliseconds.
     pub heartbeat: Option<u32>,
 }
@@ -38,6 +53,8 @@ pub struct FeedRow {
     pub revs: Vec<String>,
     /// Describes the winner.
     pub deleted: bool,
+    /// The JSON of the winner, if it was asked for. It has no history, and may be newer than `revs`.
+    pub winner: Option<Bytes>,
 }
 
 pub struct FeedPage {
@@ -50,7 +67,7 @@ pub struct FeedPage {
 }
 
 impl Couch {
-    pub async fn changes(&self, feed: FeedRequest<'_>) -> Result<FeedPage> {
+    pub async fn changes(&self, feed: &FeedRequest<'_>) -> Result<FeedPage> {
         let style = if feed.all_leaves { "all_docs" } else { "main_only" };
         let mut path = format!(
             "_changes?style={style}&since={}&limit={1}&seq_interval={1}{2}",
@@ -58,6 +75,9 @@ impl Couch {
             feed.limit,
             feed.filter.query
         );
+        if feed.with_winners {
+            path += "&include_docs=true";
+        }
         if let Some(heartbeat) = feed.heartbeat {
             path += &format!("&feed=longpoll&heartbeat={heartbeat}");
         }
@@ -68,28 +88,50 @@ impl Couch {
             Some(feed.filter.body.clone().unwrap_or_else(|| "{}".to_owned())),
         );
         let patience = feed.heartbeat.map_or(request.patience, |heartbeat| heartbeat / 2 * 5);
-        let reply = Json::parse(self.call(Request { patience, ..request }).await?.text()).ok();
-        reply.and_then(|reply| page(&reply, feed.limit)).ok_or_else(|| unexpected("_changes"))
+        let max_reply_bytes = if feed.with_winners { MAX_BATCH_BYTES } else { request.max_reply_bytes };
+        let response = self.call(Request { patience, max_reply_bytes, ..request }).await?;
+        page(&response.body, response.text(), feed.limit).ok_or_else(|| unexpected("_changes"))
     }
 }
 
-fn page(reply: &Json, limit: usize) -> Option<FeedPage> {
-    let rows: Vec<FeedRow> = reply.get("results")?.as_array()?.iter().map(row).collect::<Option<_>>()?;
-    let last_seq = reply.get("last_seq").filter(|seq| **seq != Json::Null)?;
+fn page(body: &Bytes, text: &str, limit: usize) -> Option<FeedPage> {
+    let Reply { results, last_seq, pending } = serde_json::from_str(text).ok()?;
+    let row = |Row { id, changes, deleted, doc }| FeedRow {
+        id,
+        revs: changes.into_iter().map(|change| change.rev).collect(),
+        deleted: deleted == Json::Bool(true),
+        winner: doc.map(|doc| body.slice_ref(doc.get().as_bytes())),
+    };
+    let last_seq = last_seq?.get();
     Some(FeedPage {
-        is_last: rows.len() < limit,
-        rows,
-        last_seq: last_seq.as_str().map_or_else(|| last_seq.to_text(), str::to_owned),
-        pending: reply.get("pending").and_then(Json::as_u64).unwrap_or(0),
+        is_last: results.len() < limit,
+        rows: results.into_iter().map(row).collect(),
+        last_seq: json::string(last_seq).unwrap_or(last_seq.into()).into_owned(),
+        pending: pending.as_u64().unwrap_or(0),
     })
 }
 
-fn row(row: &Json) -> Option<FeedRow> {
-    let revs =
-        row.get("changes")?.as_array()?.iter().map(|change| change.get("rev")?.as_str().map(str::to_owned));
-    Some(FeedRow {
-        id: row.get("id")?.as_str()?.to_owned(),
-        revs: revs.collect::<Option<_>>()?,
-        deleted: row.get("deleted") == Some(&Json::Bool(true)),
-    })
+/// Typed, so that the bodies are passed over only once, and stay text.
+#[derive(Deserialize)]
+struct Reply<'a> {
+    #[serde(borrow)]
+    results: Vec<Row<'a>>,
+    last_seq: Option<&'a RawValue>,
+    #[serde(default)]
+    pending: Json,
+}
+
+#[derive(Deserialize)]
+struct Row<'a> {
+    id: String,
+    changes: Vec<Change>,
+    #[serde(default)]
+    deleted: Json,
+    #[serde(borrow)]
+    doc: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Change {
+    rev: String,
 }

@@ -21,6 +21,8 @@ use crate::json::Members;
 
 /// Room for the largest document or file that can be stored, in base64.
 const MAX_REPLY_BYTES: usize = 384 << 20;
+/// A batch of several documents is asked for again in smaller ones past this.
+const MAX_BATCH_BYTES: usize = 12 << 20;
 /// An upload shows no progress, so it gets a millisecond more for every so many bytes.
 const SLOWEST_BYTES_PER_MILLISECOND: usize = 8;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::feed::FeedRow;
-use super::{Couch, MAX_REPLY_BYTES, complaint, escape, unexpected};
+use super::{Couch, MAX_BATCH_BYTES, MAX_REPLY_BYTES, complaint, escape, unexpected};
 use crate::collections::Set;
 use crate::document::{Document, Rev, is_design_id};
 use crate::error::{Error, ErrorKind, Result};
@@ -11,8 +11,6 @@ use crate::json::{self, Json, Members, ObjectWriter};
 use crate::replicate::target::Target;
 use crate::replicate::transport::{Method, Request};
 
-/// A batch of several documents is asked for again in smaller ones past this.
-const MAX_BATCH_BYTES: usize = 12 << 20;
 /// Servers and proxies refuse much longer URLs.
 const MAX_PATH_BYTES: usize = 2000;
 
@@ -74,6 +72,7 @@ impl Couch {
                 id: row.get("id")?.as_str()?.to_owned(),
                 revs: vec![value.get("rev")?.as_str()?.to_owned()],
                 deleted: false,
+                winner: None,
             })
         };
         Ok(reply

@@ -7,9 +7,9 @@ use crate::collections::sort_by;
 use crate::error::Result;
 use crate::host::LocalFuture;
 use crate::json::{ObjectWriter, RowWriter};
+use crate::slices::Slices;
 use crate::store::{Scan, Snapshot};
 use crate::view::key::{self, Span, Tokens};
-use crate::view::pace::Pace;
 use crate::view::source::Record;
 
 const MAX_BATCH: usize = 2048;
@@ -41,7 +41,7 @@ pub async fn find<'a>(
         snapshot,
         query,
         rows,
-        pace: Pace::new(&query.selector.collator.host),
+        slices: Slices::new(&query.selector.collator.host),
         is_ordered: plan.is_ordered && !plan.reads_all(query),
         skip: query.skip,
         limit,
@@ -85,7 +85,7 @@ struct Search<'a, 'w> {
     snapshot: &'a Snapshot,
     query: &'a FindQuery,
     rows: &'a mut RowWriter<'w>,
-    pace: Pace,
+    slices: Slices,
     is_ordered: bool,
     skip: usize,
     limit: usize,
@@ -177,7 +177,7 @@ impl Search<'_, '_> {
                 self.sort();
             }
             self.batch = MAX_BATCH.min(self.batch * 2);
-            self.pace.rest().await;
+            self.slices.rest().await;
         })
     }
 
@@ -201,7 +201,7 @@ impl Search<'_, '_> {
                     self.write(std::mem::take(position), &json);
                 }
             }
-            self.pace.rest().await;
+            self.slices.rest().await;
         }
         Ok(())
     }

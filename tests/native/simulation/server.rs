@@ -150,7 +150,7 @@ impl Server {
             (_, "_changes") => {
                 let (last_seq, mut rows) = changes(
                     device,
-                    &json!({ "since": parameter("since"), "limit": parameter("limit"), "style": "all_docs" }),
+                    &json!({ "since": parameter("since"), "limit": parameter("limit"), "style": "all_docs", "include_docs": query.contains("include_docs") }),
                 )
                 .await;
                 // Shards interleave, so the order of the feed is not the order of writing.

@@ -66,7 +66,12 @@ impl Backend for FaultyBackend {
             }
             self.bytes_written
                 .set(self.bytes_written.get() + changes.puts.iter().map(|put| put.1.len()).sum::<usize>());
+            let log_row = changes.lone_log_row().map(|row| (changes.log_row, row.clone()));
             let committed = self.rows.commit(changes).await?;
+            // As in IndexedDB, a log row is added even when the head has moved.
+            if let Some((number, row)) = log_row {
+                self.rows.rows().borrow_mut().entry(number).or_insert(row);
+            }
             self.world.sleep(self.world.below(2) as u32).await;
             self.check(call).map(|()| committed)
         })

@@ -7,12 +7,12 @@ use crate::host::{Host, LocalFuture};
 
 const SLICE_MILLISECONDS: u64 = 10;
 
-pub struct Pace {
+pub struct Slices {
     host: Rc<dyn Host>,
     rested_at: Cell<u64>,
 }
 
-impl Pace {
+impl Slices {
     pub fn new(host: &Rc<dyn Host>) -> Self {
         Self { host: host.clone(), rested_at: Cell::new(host.now()) }
     }

@@ -1,0 +1,196 @@
+//! One open IndexedDB connection, and the transactions on it.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use futures_lite::future::poll_once;
+use indexed_db_futures::KeyRange;
+use indexed_db_futures::database::Database;
+use indexed_db_futures::error::{DomException, Error as IdbError, OpenDbError};
+use indexed_db_futures::internals::SystemRepr;
+use indexed_db_futures::object_store::ObjectStore;
+use indexed_db_futures::prelude::*;
+use indexed_db_futures::transaction::{
+    Transaction, TransactionDurability, TransactionMode, TransactionOptions,
+};
+use js_sys::Uint8Array;
+use wasm_bindgen::prelude::*;
+use web_sys::{IdbObjectStore, IdbVersionChangeEvent};
+
+use crate::browser::tabs::Tabs;
+use crate::codec::corrupt;
+use crate::error::{Error, ErrorKind, Result};
+use crate::store::{self, Durability, HEAD_ROW, RowChanges, Rows};
+
+const ROWS: &str = "rows";
+/// Asking for this version tells every open connection, before the data goes, that it is the app's own doing.
+const DESTROYING: u32 = u32::MAX;
+
+pub struct Connection {
+    database: Database,
+    /// Set once a commit has found the head as expected. Until then this may be another database of the same name.
+    is_known: Cell<bool>,
+    _on_version_change: Closure<dyn Fn(IdbVersionChangeEvent)>,
+}
+
+pub fn unavailable() -> Error {
+    ErrorKind::StorageUnavailable.because(
+        "IndexedDB is missing or blocked here. `storage: 'memory'` works anywhere, but keeps nothing.",
+    )
+}
+
+impl From<IdbError> for Error {
+    fn from(error: IdbError) -> Self {
+        let IdbError::DomException(exception) = error else {
+            return ErrorKind::Storage.because("IndexedDB failed.");
+        };
+        match exception.as_sys().name().as_str() {
+            "QuotaExceededError" => ErrorKind::QuotaExceeded
+                .because("The browser's storage is full. Nothing of this write was stored."),
+            name => {
+                ErrorKind::Storage.because(format!("IndexedDB failed with {name}: {}", exception.message()))
+            }
+        }
+    }
+}
+
+/// Returning an error from an upgrade would do the same, but the page would see it as uncaught.
+fn abort_upgrade(database: &Database) -> indexed_db_futures::Result<()> {
+    let store = database.create_object_store("aborted").build()?;
+    Ok(IdbObjectStore::transaction(store.as_sys()).abort()?)
+}
+
+pub async fn destroy(name: &str) -> Result<()> {
+    let warning = Database::open(name).with_version(DESTROYING);
+    let _aborted = warning.with_on_upgrade_needed(|_, database| abort_upgrade(&database)).await;
+    Ok(Database::delete_by_name(name).map_err(|_| unavailable())?.await?)
+}
+
+impl Connection {
+    pub async fn open(name: &str, tabs: &Rc<Tabs>, may_create: bool) -> Result<Self> {
+        let was_missing = Rc::new(Cell::new(false));
+        let missing = was_missing.clone();
+        let opening = Database::open(name).with_on_upgrade_needed(move |_, database| {
+            missing.set(true);
+            if may_create {
+                database.create_object_store(ROWS).build().map(drop)
+            } else {
+                abort_upgrade(&database)
+            }
+        });
+        let database = opening.await.map_err(|error| match error {
+            _ if was_missing.get() && !may_create => store::deleted(),
+            OpenDbError::Base(error) if !may_create || was_missing.get() => error.into(),
+            _ => unavailable(),
+        })?;
+
+        // Closing lets the deletion go ahead. The next read then finds out.
+        let (raw, tabs) = (database.as_sys().clone(), Rc::downgrade(tabs));
+        let on_version_change = Closure::new(move |event: IdbVersionChangeEvent| {
+            raw.close();
+            tabs.upgrade().inspect(|tabs| tabs.changed(event.new_version() == Some(DESTROYING.into())));
+        });
+        database.as_sys().set_onversionchange(Some(on_version_change.as_ref().unchecked_ref()));
+        let connection = Self { database, is_known: Cell::new(false), _on_version_change: on_version_change };
+        if !connection.database.as_sys().object_store_names().contains(ROWS) {
+            return Err(ErrorKind::UnsupportedFormat
+                .because("The IndexedDB database was not made by this version of Settee."));
+        }
+        Ok(connection)
+    }
+
+    pub async fn read(&self, ranges: &[Rows]) -> Result<Vec<Bytes>> {
+        let transaction = self.database.transaction(ROWS).build()?;
+        let rows = transaction.object_store(ROWS)?;
+        let mut requests = Vec::new();
+        for range in ranges {
+            requests.push(rows.get_all::<JsValue>().with_query::<f64, _>(key_range(range)).primitive()?);
+        }
+        // Dropping it would abort it, which costs more. There is no outcome to wait for.
+        poll_once(transaction.commit()).await;
+        let mut found = Vec::new();
+        for request in requests {
+            for row in request.await? {
+                found.push(bytes_of(row?)?);
+            }
+        }
+        Ok(found)
+    }
+
+    /// `started` is set once the transaction may have taken effect.
+    pub async fn commit(&self, changes: &RowChanges, started: &Cell<bool>) -> Result<bool> {
+        let durability = match changes.durability {
+            Durability::Strict => TransactionDurability::Strict,
+            Durability::Relaxed => TransactionDurability::Relaxed,
+        };
+        let transaction = self
+            .database
+            .transaction(ROWS)
+            .with_mode(TransactionMode::Readwrite)
+            .with_options(TransactionOptions::new().with_durability(durability))
+            .build()?;
+        let rows = transaction.object_store(ROWS)?;
+        let head = get(&rows, HEAD_ROW)?;
+
+        if let Some(row) = changes.lone_log_row().filter(|_| self.is_known.get()) {
+            let added =
+                rows.add(value_of(row)).with_key(changes.log_row as f64).without_key_type().primitive()?;
+            started.set(true);
+            let outcome = finish(transaction).await;
+            if outcome.is_err()
+                && matches!(added.await, Err(IdbError::DomException(DomException::ConstraintError(_))))
+            {
+                return Ok(false);
+            }
+            outcome?;
+            return Ok(head.await? == changes.head);
+        }
+
+        if get(&rows, changes.log_row)?.await?.is_some() || head.await? != changes.head {
+            return Ok(false);
+        }
+        // No await from here to the commit, or the transaction would commit by itself with half of this.
+        for range in &changes.deletes {
+            drop(rows.delete::<f64, _>(key_range(range)).primitive()?);
+        }
+        for (number, row) in &changes.puts {
+            drop(rows.put(value_of(row)).with_key(*number as f64).without_key_type().primitive()?);
+        }
+        started.set(true);
+        finish(transaction).await?;
+        self.is_known.set(true);
+        Ok(true)
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.database.as_sys().set_onversionchange(None);
+        self.database.as_sys().close();
+    }
+}
+
+/// The request is made at once, and not when it is first awaited.
+fn get(rows: &ObjectStore, number: u64) -> Result<impl Future<Output = Result<Option<Bytes>>> + use<>> {
+    let request = rows.get::<JsValue, f64, _>(number as f64).primitive()?;
+    Ok(async { request.await?.map(bytes_of).transpose() })
+}
+
+async fn finish(transaction: Transaction<'_>) -> Result<()> {
+    let raw = transaction.as_sys().clone();
+    // A full quota arrives as a bare abort. The cause is on the transaction.
+    Ok(transaction.commit().await.map_err(|error| raw.error().map_or(error, IdbError::from))?)
+}
+
+fn key_range(rows: &Rows) -> KeyRange<f64> {
+    KeyRange::Bound(*rows.start() as f64, false, *rows.end() as f64, false)
+}
+
+fn value_of(row: &[u8]) -> JsValue {
+    Uint8Array::from(row).into()
+}
+
+fn bytes_of(row: JsValue) -> Result<Bytes> {
+    Ok(row.dyn_into::<Uint8Array>().map_err(|_| corrupt("a row is not bytes"))?.to_vec().into())
+}

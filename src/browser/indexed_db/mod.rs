@@ -1,0 +1,134 @@
+//! Rows in IndexedDB: one object store, with numbers for keys and `Uint8Array`s for values.
+//!
+//! A connection that the browser drops is opened again, and the call that met the loss is made once more.
+
+mod connection;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use bytes::Bytes;
+use connection::{Connection, unavailable};
+
+use super::tabs::Tabs;
+use crate::error::{ErrorKind, Result};
+use crate::host::LocalFuture;
+use crate::store::{self, Backend, RowChanges, Rows};
+
+pub struct IndexedDb {
+    name: String,
+    pub tabs: Rc<Tabs>,
+    connection: RefCell<Option<Rc<Connection>>>,
+    closed: Cell<bool>,
+}
+
+impl IndexedDb {
+    pub async fn open(name: &str) -> Result<Self> {
+        let name = format!("settee:{name}");
+        let tabs = Tabs::join(&name).map_err(|_| unavailable())?;
+        let backend = Self { name, tabs, connection: RefCell::default(), closed: Cell::new(false) };
+        backend.connect(true).await?;
+        Ok(backend)
+    }
+
+    fn connect(&self, may_create: bool) -> LocalFuture<'_, Result<Rc<Connection>>> {
+        Box::pin(async move {
+            if self.tabs.is_destroyed() {
+                return Err(
+                    ErrorKind::Deleted.because("The database was destroyed by another tab or connection.")
+                );
+            }
+            let connection = Rc::new(Connection::open(&self.name, &self.tabs, may_create).await?);
+            if !self.closed.get() {
+                self.connection.replace(Some(connection.clone()));
+            }
+            Ok(connection)
+        })
+    }
+
+    /// Connecting again never creates the database: that would hide that it was deleted.
+    async fn connection(&self) -> Result<Rc<Connection>> {
+        let open = self.connection.borrow().clone();
+        match open {
+            _ if self.closed.get() => Err(store::closed()),
+            Some(connection) => Ok(connection),
+            None => self.connect(false).await,
+        }
+    }
+
+    /// Safari drops connections that it had open, and any browser does when site data is cleared.
+    fn is_worth_reconnecting<T>(&self, outcome: &Result<T>) -> bool {
+        let failed = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Storage);
+        if failed {
+            self.connection.take();
+        }
+        failed
+    }
+
+    fn try_read<'a>(&'a self, ranges: &'a [Rows]) -> LocalFuture<'a, Result<Vec<Bytes>>> {
+        Box::pin(async { self.connection().await?.read(ranges).await })
+    }
+
+    fn try_commit<'a>(
+        &'a self,
+        changes: &'a RowChanges,
+        started: &'a Cell<bool>,
+    ) -> LocalFuture<'a, Result<bool>> {
+        Box::pin(async { self.connection().await?.commit(changes, started).await })
+    }
+
+    async fn commit_once(&self, changes: &RowChanges) -> Result<bool> {
+        let started = Cell::new(false);
+        let outcome = self.try_commit(changes, &started).await;
+        if !self.is_worth_reconnecting(&outcome) {
+            return outcome;
+        }
+        let is_in_doubt = started.get();
+        if self.try_commit(changes, &started).await? {
+            return Ok(true);
+        }
+        let Some((number, row)) = changes.puts.last().filter(|_| is_in_doubt) else { return Ok(false) };
+        // Something was committed, perhaps by the first attempt. If so, its last row is there, and if that is a
+        // log row, the head that it counts under.
+        let found = self.try_read(&[store::HEAD_ROW..=store::HEAD_ROW, *number..=*number]).await?;
+        let counts = changes.lone_log_row().is_none() || found.first() == changes.head.as_ref();
+        if counts && found.last() == Some(row) { Ok(true) } else { outcome }
+    }
+}
+
+impl Backend for IndexedDb {
+    fn read<'a>(&'a self, ranges: &'a [Rows]) -> LocalFuture<'a, Result<Vec<Bytes>>> {
+        Box::pin(async move {
+            let outcome = self.try_read(ranges).await;
+            if self.is_worth_reconnecting(&outcome) { self.try_read(ranges).await } else { outcome }
+        })
+    }
+
+    fn commit(&self, changes: RowChanges) -> LocalFuture<'_, Result<bool>> {
+        Box::pin(async move {
+            self.tabs.take_turn(changes.races_lost).await;
+            let committed = self.commit_once(&changes).await?;
+            if committed {
+                self.tabs.announce(false);
+            }
+            Ok(committed)
+        })
+    }
+
+    fn recreate(&self) -> LocalFuture<'_, Result<()>> {
+        Box::pin(async { self.connect(true).await.map(drop) })
+    }
+
+    fn close(&self) {
+        self.closed.set(true);
+        self.connection.take();
+        self.tabs.leave();
+    }
+
+    fn destroy(&self) -> LocalFuture<'_, Result<()>> {
+        // For a tab whose connection the browser has dropped. The others hear it from IndexedDB too.
+        self.tabs.announce(true);
+        self.close();
+        Box::pin(connection::destroy(&self.name))
+    }
+}
