@@ -1,6 +1,4 @@
 // What every entry point exports, beside its own `open`.
-// The engine's generated declarations need this library, which an app's own settings may lack.
-/// <reference lib="esnext.disposable" preserve="true" />
 export type { ExportOptions, ImportResult, ImportSource } from './backup/transfer.js';
 export type { StorageReport } from './backup/upkeep.js';
 export type { Collection } from './collection.js';

@@ -2,7 +2,7 @@ import type { Connection } from './connection.js';
 import type { Eviction } from './document-types.js';
 import { badRequest } from './errors.js';
 import { type FileData, readFile, toUpload } from './files.js';
-import { type Change, applyChange, createEdit, notFound, saveEdit } from './item-edits.js';
+import { type Change, applyChange, createEdit, noSuchItem, saveEdit } from './item-edits.js';
 import type * as Types from './item-types.js';
 import type { Item } from './item-types.js';
 import { type Fields, type Json, checkText, encodeOptions } from './json.js';
@@ -117,7 +117,7 @@ export class Collection<T extends object = Fields, View extends string = string>
   async update(id: string, change: Change<T>, options: Types.EditOptions = {}): Promise<Item<T>> {
     return this.#updates.take(this.#request(id, { scope: options.scope }), async () => {
       const draft = await this.get(id, options);
-      if (!draft) throw notFound(this.name, id);
+      if (!draft) throw noSuchItem(this.name, id);
       const { _version } = draft;
       return this.save(
         { ...(await applyChange(draft, change)), _id: id, _version },
@@ -131,7 +131,7 @@ export class Collection<T extends object = Fields, View extends string = string>
     const edit = saveEdit(this.name, item, options);
     // An item that was removed since, and that this leaves unchanged, stays removed.
     const { item: saved } = await this.#commit(edit);
-    if (!saved) throw notFound(this.name, item._id);
+    if (!saved) throw noSuchItem(this.name, item._id);
     return saved;
   }
 

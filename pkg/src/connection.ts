@@ -134,3 +134,9 @@ export class Connection {
     }
   }
 }
+
+/** The connection of an open database. Anything else has none. */
+export function connectionOf(value: unknown): Connection | undefined {
+  const { connection } = Object(value) as { connection?: unknown };
+  return connection instanceof Connection ? connection : undefined;
+}

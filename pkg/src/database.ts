@@ -19,7 +19,7 @@ import { Stream } from './stream.js';
 import { countPending, listRefused } from './sync/backlog.js';
 import { Sync } from './sync/live.js';
 import { syncOnce } from './sync/once.js';
-import { type Peer, registerDatabase } from './sync/peer.js';
+import type { Peer } from './sync/peer.js';
 import type { LiveSyncOptions, Refused, RouteOptions, SyncOptions, SyncResult } from './sync/types.js';
 import { Transaction } from './transaction.js';
 
@@ -45,7 +45,6 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
   readonly live: LiveDocuments;
   readonly #connection: Connection;
   readonly #queries: Queries;
-  readonly #indexes: Index[];
   readonly #shapes: Map<string, Shape | undefined>;
   readonly #collections = new Map<string, Collection<object>>();
 
@@ -54,10 +53,8 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
     super(connection);
     this.#connection = connection;
     this.#queries = new Queries(connection, queries);
-    this.#indexes = queries.indexes;
     this.#shapes = shapes;
     this.live = liveDocuments(connection, this);
-    registerDatabase(this, connection);
   }
 
   /** The name that it was opened by. */
@@ -72,9 +69,7 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
 
   /** @internal */
   viewOf(collection: string, name: string): Index | undefined {
-    return this.#indexes.find(
-      ({ identity }) => identity.collection === collection && identity.name === name && !identity.fields,
-    );
+    return this.#queries.catalog.declaredView(collection, name);
   }
 
   /** The items of a collection that `open` defined, with the types of its definition. */

@@ -1,7 +1,7 @@
 import { type Connection, parseReply, parseRows } from './connection.js';
 import type * as Types from './document-types.js';
 import type { Document, DocumentMeta, Written } from './document-types.js';
-import { SetteeError, badRequest, hasName } from './errors.js';
+import { SetteeError, badRequest, ignore } from './errors.js';
 import { type FileData, decodeFiles, readFile, toUpload } from './files.js';
 import { type Fields, checkObject, checkText, encode, encodeOptions } from './json.js';
 import { subscribeToChanges } from './subscription.js';
@@ -223,10 +223,4 @@ export class Documents {
   async evict(ids: readonly string[]): Promise<Types.Eviction> {
     return evict(this.#connection, ids, {});
   }
-}
-
-function ignore(name: 'not_found' | 'conflict'): (error: unknown) => undefined {
-  return (error) => {
-    if (!hasName(error, name)) throw error;
-  };
 }

@@ -79,6 +79,18 @@ export function badRequest(message: string, name: ErrorName = 'bad_request'): Se
 }
 
 /** @internal */
+export function notFound(message: string): SetteeError {
+  return new SetteeError('not_found', message, { status: 404 });
+}
+
+/** @internal For `catch`: turns one kind of error into undefined. */
+export function ignore(name: ErrorName): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasName(error, name)) throw error;
+  };
+}
+
+/** @internal */
 export function hasName(error: unknown, name: ErrorName): error is SetteeError {
   return error instanceof SetteeError && error.name === name;
 }

@@ -1,5 +1,5 @@
 // Describes writes to items, for collections and transactions alike.
-import { SetteeError, badRequest } from './errors.js';
+import { badRequest, notFound } from './errors.js';
 import type { Item, WriteOptions } from './item-types.js';
 import { checkObject } from './json.js';
 import type { Edit } from './write.js';
@@ -42,8 +42,6 @@ export function saveEdit(collection: string, item: unknown, { scope, meta }: Wri
 }
 
 /** @internal */
-export function notFound(collection: string, id: string): SetteeError {
-  return new SetteeError('not_found', `The item \`${id}\` of \`${collection}\` does not exist.`, {
-    status: 404,
-  });
+export function noSuchItem(collection: string, id: string): Error {
+  return notFound(`The item \`${id}\` of \`${collection}\` does not exist.`);
 }

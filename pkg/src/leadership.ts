@@ -19,6 +19,11 @@ export interface Candidate<Message> {
 
 type Envelope<Message> = 'ping' | 'pong' | { message: Message };
 
+/** Node and pages that are not served securely have no locks. Each then does the job itself, which is as safe. */
+export function canElect(): boolean {
+  return (globalThis.navigator as Navigator | undefined)?.locks !== undefined;
+}
+
 export class Leadership<Message> {
   readonly #name: string;
   readonly #candidate: Candidate<Message>;

@@ -1,5 +1,5 @@
 import type { Connection } from './connection.js';
-import { badRequest, hasName } from './errors.js';
+import { badRequest, ignore } from './errors.js';
 import type { Item, ItemChange, Version } from './item-types.js';
 import { type Json, check, checkObject, encodeOptions } from './json.js';
 import { isSameData } from './same-data.js';
@@ -111,10 +111,8 @@ export class Stream<Value = Json> {
   /** Where to go on from, and the changes that follow it in the order. */
   async #continue(cached: Reduction | undefined, initial: unknown): Promise<[Reduction, ItemChange[]]> {
     if (cached?.last && isSameData(cached.initial, initial)) {
-      const changes = await this.#changes(cached.version).catch((error: unknown) => {
-        // Some of what was reduced has been refused, erased or evicted.
-        if (!hasName(error, 'version_unavailable')) throw error;
-      });
+      // Some of what was reduced may have been refused, erased or evicted.
+      const changes = await this.#changes(cached.version).catch(ignore('version_unavailable'));
       // If the first new change follows the last old one, all the new sort after all the old.
       if (changes && (changes[0]?.parents.includes(cached.last) ?? true)) return [cached, changes];
     }

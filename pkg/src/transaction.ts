@@ -4,8 +4,8 @@ import type { Connection } from './connection.js';
 import type { DatabaseTypes, FieldsOf } from './definitions.js';
 import type { Document, DocumentMeta } from './document-types.js';
 import type { Documents } from './documents.js';
-import { SetteeError, badRequest } from './errors.js';
-import { type Change, applyChange, createEdit, notFound, saveEdit } from './item-edits.js';
+import { badRequest, notFound } from './errors.js';
+import { type Change, applyChange, createEdit, noSuchItem, saveEdit } from './item-edits.js';
 import type { Item, ScopeOptions, WriteOptions } from './item-types.js';
 import { type Fields, check, checkObject, checkText, encode } from './json.js';
 import { commitShaped } from './schema/write.js';
@@ -61,7 +61,7 @@ export class TransactionCollection<T extends object = Fields> {
   async update(id: string, change: Change<T>, options: WriteOptions = {}): Promise<Item<T>> {
     return this.#step(id, options.scope, async (edits) => {
       const draft = await this.#current(id, options.scope, edits);
-      if (!draft) throw notFound(this.#items.name, id);
+      if (!draft) throw noSuchItem(this.#items.name, id);
       const { _version } = draft;
       return this.#record(edits, { ...(await applyChange(draft, change)), _id: id, _version }, options);
     });
@@ -85,7 +85,7 @@ export class TransactionCollection<T extends object = Fields> {
   #record(edits: Edit[], item: Item<T>, options: WriteOptions): Item<T> {
     const edit = saveEdit(this.#items.name, copy(item), options);
     const last = edits.at(-1);
-    if (last?.action === 'remove') throw notFound(this.#items.name, item._id);
+    if (last?.action === 'remove') throw noSuchItem(this.#items.name, item._id);
     // Two edits from one version would be concurrent, and a counter would take the first step twice.
     if (last && JSON.stringify(last.version ?? []) === JSON.stringify(edit.version))
       Object.assign(last, { value: edit.value, meta: edit.meta ?? last.meta });
@@ -162,7 +162,7 @@ export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
   /** Reads a plain document, as this transaction has left it. */
   async get<T extends object = Fields>(id: string): Promise<Document<T>> {
     const written = this.#writes.documents.get(id);
-    if (written?._deleted) throw new SetteeError('not_found', 'deleted', { status: 404 });
+    if (written?._deleted) throw notFound('deleted');
     return written ? (structuredClone(written) as Document<T>) : this.#database.get<T>(id);
   }
 
@@ -173,7 +173,7 @@ export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
     check(fields, 'doc');
     this.#writes.documents.set(checkText(document._id, 'id'), {
       ...copy(fields),
-      _attachments: structuredClone(_attachments),
+      ...(_attachments && { _attachments: structuredClone(_attachments) }),
     });
   }
 

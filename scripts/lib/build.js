@@ -29,9 +29,14 @@ const OPTIMISER = [
 
 /** Returns the path of the finished binary. */
 function buildEngine(profile) {
-  // Panic locations would otherwise put this machine's paths in the binary.
   const cargoHome = process.env.CARGO_HOME ?? join(homedir(), '.cargo');
-  const env = { ...process.env, CARGO_ENCODED_RUSTFLAGS: `--remap-path-prefix=${cargoHome}=` };
+  const compilerFlags = [
+    // Panic locations would otherwise put this machine's paths in the binary.
+    `--remap-path-prefix=${cargoHome}=`,
+    // Even when optimising for size, LLVM inlines large functions that a library has marked `#[inline]`.
+    '-Cllvm-args=-inlinehint-threshold=40',
+  ];
+  const env = { ...process.env, CARGO_ENCODED_RUSTFLAGS: compilerFlags.join('\x1f') };
   run('cargo', ['build', '--locked', '--lib', '--target', WASM_TARGET, '--profile', profile], { env });
 
   const folder = resolve(root, process.env.CARGO_TARGET_DIR ?? 'target', WASM_TARGET, profile);

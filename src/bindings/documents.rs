@@ -130,7 +130,7 @@ impl Engine {
     pub fn purge(&self, id: String, rev: Option<String>) -> Promise {
         self.run(async move |database| {
             let removed = database.purge(&id, optional_rev(rev)?.as_ref()).await?;
-            Ok(json::array(removed.iter().rev().map(|rev| json::quote(&rev.to_string()))).into())
+            Ok(document::rev_list(removed.iter().rev()).into())
         })
     }
 }

@@ -3,10 +3,12 @@
 //! Documents and options cross as JSON text. A long result is an array of strings: the reply without its rows,
 //! then the rows in pieces, each a JSON array.
 
+mod backlog;
 mod backup;
 mod convert;
 mod documents;
 mod engine;
+mod files;
 mod items;
 mod sync;
 mod views;

@@ -3,8 +3,8 @@
 use bytes::Bytes;
 
 use super::Database;
-use crate::document::{Attachment, Content, Document, Entry, Rev, check_id};
-use crate::error::{ErrorKind, Result};
+use crate::document::{Attachment, Content, Document, Entry, Rev, check_id, local, missing};
+use crate::error::Result;
 use crate::store::Snapshot;
 
 /// A file that is given beside the JSON of a write.
@@ -40,10 +40,8 @@ impl Database {
     ) -> Result<Rev> {
         check_id(id)?;
         self.check_plain_id(id)?;
-        if crate::document::local::is_local_id(id) {
-            return Err(
-                ErrorKind::BadRequest.because(format!("The local document `{id}` cannot have attachments."))
-            );
+        if local::is_local_id(id) {
+            return Err(local::takes_no_files(id));
         }
         let change = self.store.write(self.settings.durability, async |transaction| {
             let ids = [id];
@@ -63,7 +61,7 @@ impl Database {
             // The edit goes first, so that a stale revision is reported as such.
             let rev = editor.edit(&document).await?;
             editor.finish();
-            if had_it || file.is_some() { Ok(rev) } else { Err(ErrorKind::NotFound.because("missing")) }
+            if had_it || file.is_some() { Ok(rev) } else { Err(missing()) }
         });
         change.await
     }
@@ -75,7 +73,6 @@ impl Database {
         rev: Option<&Rev>,
         name: &str,
     ) -> Result<(Rev, Attachment)> {
-        let missing = || ErrorKind::NotFound.because("missing");
         let entry = Entry::load(snapshot, id).await?.ok_or_else(missing)?;
         let node = rev.map_or_else(|| entry.live_winner(), |rev| entry.tree.get(rev)).ok_or_else(missing)?;
         let body = entry.body(snapshot, node).await?.ok_or_else(missing)?;

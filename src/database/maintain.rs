@@ -32,7 +32,7 @@ impl Database {
             let mut editor = self.editor(transaction, &ids).await?;
             let tree = editor.entry(id).map(|entry| entry.tree.clone()).unwrap_or_default();
             if tree.winner().is_none() || leaf.is_some_and(|leaf| tree.get(leaf).is_none()) {
-                return Err(ErrorKind::NotFound.because("missing"));
+                return Err(document::missing());
             }
             let removed = match leaf {
                 Some(leaf) => editor.prune(id, leaf, None).await?,

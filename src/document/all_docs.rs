@@ -44,11 +44,7 @@ impl AllDocsQuery {
         };
         Ok(Self {
             keys: keys.map(|keys| keys.into_iter().map(str::to_owned).collect()),
-            range: if descending {
-                KeyRange { low: end, high: start }
-            } else {
-                KeyRange { low: start, high: end }
-            },
+            range: KeyRange::walked(start, end, descending),
             descending,
             skip: options.count("skip")?.unwrap_or(0),
             limit: options.count("limit")?.unwrap_or(usize::MAX),
@@ -71,6 +67,28 @@ pub async fn all_docs(snapshot: &Snapshot, query: &AllDocsQuery, rows: &mut RowW
         reply.number("update_seq", counters.seq);
     }
     Ok(reply.finish())
+}
+
+/// Some of the ids of live documents that follow `after`. It is empty only at the end.
+pub async fn live_ids(
+    snapshot: &Snapshot,
+    after: Option<&str>,
+    descending: bool,
+    limit: usize,
+) -> Result<Vec<String>> {
+    let (start, end) = (after.map_or(Bound::Unbounded, |id| Bound::Excluded(id_key(id))), Bound::Unbounded);
+    let mut scan = Scan::new(IDS, KeyRange::walked(start, end, descending)).descending(descending);
+    let mut ids = Vec::new();
+    while ids.is_empty()
+        && let stored @ [_, ..] = &scan.next(snapshot, limit).await?[..]
+    {
+        for (id, listing) in stored {
+            if Listing::decode(listing)?.is_live() {
+                ids.push(text(id)?.to_owned());
+            }
+        }
+    }
+    Ok(ids)
 }
 
 async fn list_keys(
@@ -104,7 +122,7 @@ async fn list_range(snapshot: &Snapshot, query: &AllDocsQuery, rows: &mut RowWri
         let mut listed = Vec::new();
         for (id, listing) in &stored {
             let listing = Listing::decode(listing)?;
-            if limit == 0 || !matches!(listing.winner, Some((_, false))) {
+            if limit == 0 || !listing.is_live() {
                 continue;
             }
             if skip > 0 {
@@ -125,10 +143,7 @@ async fn write_rows(
     query: &AllDocsQuery,
     rows: &mut RowWriter<'_>,
 ) -> Result<()> {
-    let live = listed
-        .iter()
-        .filter_map(|(_, listing)| listing.as_ref())
-        .filter(|listing| matches!(listing.winner, Some((_, false))));
+    let live = listed.iter().filter_map(|(_, listing)| listing.as_ref()).filter(|listing| listing.is_live());
     let seqs: Vec<u64> = live.filter(|_| query.include_docs.is_some()).map(|listing| listing.seq).collect();
     let mut entries = Entry::load_at(snapshot, &seqs).await?.into_iter();
     for (id, listing) in listed {

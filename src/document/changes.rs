@@ -90,11 +90,10 @@ async fn row(snapshot: &Snapshot, entry: &Entry, query: &ChangesQuery) -> Result
     let leaves = entry.tree.leaves();
     let mut revs = Vec::new();
     for &node in leaves.iter().take(if query.all_leaves { usize::MAX } else { 1 }) {
-        if let Some(filter) = &query.filter {
-            let body = &entry.body(snapshot, node).await?.unwrap_or_default();
-            if !filter(&Rendering { entry, node, body, extras: Extras::default() }.to_json_with(&[])?) {
-                continue;
-            }
+        if let Some(filter) = &query.filter
+            && !entry.render(snapshot, node).await?.is_some_and(|json| filter(&json))
+        {
+            continue;
         }
         revs.push(ObjectWriter::default().string("rev", &node.rev.to_string()).finish());
     }

@@ -2,7 +2,6 @@
 
 use super::CONFLICTED;
 use super::entry::Entry;
-use super::render::{Extras, Rendering};
 use crate::codec::text;
 use crate::error::Result;
 use crate::json::{self, ObjectWriter, RowWriter};
@@ -14,10 +13,7 @@ pub async fn conflicts(snapshot: &Snapshot, rows: &mut RowWriter<'_>) -> Result<
         let Some(entry) = Entry::load(snapshot, text(&id)?).await? else { continue };
         let mut versions = Vec::new();
         for node in entry.tree.contenders() {
-            let body = entry.body(snapshot, node).await?.unwrap_or_default();
-            versions.push(
-                Rendering { entry: &entry, node, body: &body, extras: Extras::default() }.to_json_with(&[])?,
-            );
+            versions.extend(entry.render(snapshot, node).await?);
         }
         if let Some((winner, losers)) = versions.split_first() {
             rows.push(

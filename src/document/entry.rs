@@ -37,6 +37,10 @@ impl Listing {
         })
     }
 
+    pub fn is_live(&self) -> bool {
+        matches!(self.winner, Some((_, false)))
+    }
+
     pub async fn load_many(snapshot: &Snapshot, ids: &[&str]) -> Result<Vec<Option<Self>>> {
         let keys: Vec<_> = ids.iter().map(|id| id_key(id)).collect();
         snapshot

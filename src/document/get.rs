@@ -3,8 +3,8 @@
 use super::entry::Entry;
 use super::id::check_id;
 use super::local::{self, is_local_id};
-use super::render::{Extras, Rendering, rev_list};
-use super::rev::Rev;
+use super::render::{Extras, Rendering};
+use super::rev::{Rev, rev_list};
 use super::tree::RevNode;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{self, Json, ObjectWriter, Options, RowWriter};
@@ -43,31 +43,27 @@ fn parse_revs(revs: Vec<&str>) -> Result<Vec<Rev>> {
     revs.into_iter().map(Rev::parse).collect()
 }
 
-/// The messages are CouchDB's, which programs test for.
-fn not_found(reason: &str) -> Error {
-    ErrorKind::NotFound.because(reason)
+/// The message is CouchDB's, which programs test for.
+pub fn missing() -> Error {
+    ErrorKind::NotFound.because("missing")
 }
 
 pub async fn get(snapshot: &Snapshot, id: &str, options: &GetOptions) -> Result<String> {
     check_id(id)?;
     if is_local_id(id) {
-        return local::get(snapshot, id).await?.ok_or_else(|| not_found("missing"));
+        return local::get(snapshot, id).await?.ok_or_else(missing);
     }
     let entry = Entry::load(snapshot, id).await?.unwrap_or_default();
     if let Some(open_revs) = &options.open_revs {
         return get_open_revs(snapshot, &entry, open_revs, options).await;
     }
     if let Some(rev) = &options.rev {
-        return revisions(snapshot, &entry, Some(rev), options)
-            .await?
-            .into_iter()
-            .next()
-            .ok_or_else(|| not_found("missing"));
+        return revisions(snapshot, &entry, Some(rev), options).await?.into_iter().next().ok_or_else(missing);
     }
     match Rendering::of_winner(&entry, options.extras) {
-        Some(winner) if winner.node.deleted => Err(not_found("deleted")),
+        Some(winner) if winner.node.deleted => Err(ErrorKind::NotFound.because("deleted")),
         Some(winner) => winner.to_json(snapshot).await,
-        None => Err(not_found("missing")),
+        None => Err(missing()),
     }
 }
 
@@ -78,7 +74,7 @@ async fn get_open_revs(
     options: &GetOptions,
 ) -> Result<String> {
     let wanted = match open_revs {
-        OpenRevs::All if entry.tree.winner().is_none() => return Err(not_found("missing")),
+        OpenRevs::All if entry.tree.winner().is_none() => return Err(missing()),
         OpenRevs::All => vec![None],
         OpenRevs::These(revs) => revs.iter().map(Some).collect(),
     };
@@ -146,11 +142,7 @@ pub async fn bulk_get(
             };
             let documents = match found {
                 Ok(found) if !found.is_empty() => json::array(found.iter().map(|document| ok(document))),
-                failed => json::array([failure(
-                    id,
-                    rev_text,
-                    &failed.err().unwrap_or_else(|| not_found("missing")),
-                )]),
+                failed => json::array([failure(id, rev_text, &failed.err().unwrap_or_else(missing))]),
             };
             rows.push(&ObjectWriter::default().string("id", id).raw("docs", &documents).finish());
         }
@@ -176,12 +168,13 @@ pub async fn revs_diff(snapshot: &Snapshot, offer: &Json) -> Result<String> {
             let revs =
                 revs.as_array().and_then(|revs| revs.iter().map(Json::as_str).collect()).ok_or_else(wrong)?;
             let tree = entry.unwrap_or_default().tree;
-            let missing: Vec<Rev> =
+            let unknown: Vec<Rev> =
                 parse_revs(revs)?.into_iter().filter(|rev| tree.get(rev).is_none()).collect();
-            let Some(newest) = missing.iter().map(|rev| rev.generation).max() else { continue };
+            let Some(newest) = unknown.iter().map(|rev| rev.generation).max() else { continue };
             let mut row = ObjectWriter::default();
-            row.raw("missing", &json::array(missing.iter().map(|rev| json::quote(&rev.to_string()))));
-            let ancestors = rev_list(tree.leaves().into_iter().filter(|leaf| leaf.rev.generation < newest));
+            row.raw("missing", &rev_list(&unknown));
+            let ancestors =
+                rev_list(tree.leaves().iter().map(|leaf| &leaf.rev).filter(|rev| rev.generation < newest));
             if ancestors != "[]" {
                 row.raw("possible_ancestors", &ancestors);
             }

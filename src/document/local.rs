@@ -5,7 +5,7 @@ use super::entry::id_key;
 use super::rev::Rev;
 use super::wire::Document;
 use crate::codec::{Decoder, Encoder};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::json::ObjectWriter;
 use crate::store::{Snapshot, Transaction};
 
@@ -24,12 +24,12 @@ pub async fn get(snapshot: &Snapshot, id: &str) -> Result<Option<String>> {
     Ok(Some(ObjectWriter::default().string("_id", id).string("_rev", &rev).extend(input.text()?).finish()))
 }
 
+pub fn takes_no_files(id: &str) -> Error {
+    ErrorKind::BadRequest.because(format!("The local document `{id}` cannot have attachments."))
+}
+
 pub fn check(document: &Document) -> Result<()> {
-    match document.body.attachments.is_empty() {
-        true => Ok(()),
-        false => Err(ErrorKind::BadRequest
-            .because(format!("The local document `{}` cannot have attachments.", document.id))),
-    }
+    if document.body.attachments.is_empty() { Ok(()) } else { Err(takes_no_files(&document.id)) }
 }
 
 /// With `check_rev`, the document must name the current revision.

@@ -3,6 +3,7 @@
 use super::body::Body;
 use super::content::Content;
 use super::entry::Entry;
+use super::rev::rev_list;
 use super::tree::RevNode;
 use super::wire::revisions_json;
 use crate::error::Result;
@@ -80,7 +81,8 @@ impl<'a> Rendering<'a> {
                 (extras.conflicts, "_conflicts", false),
                 (extras.deleted_conflicts, "_deleted_conflicts", true),
             ] {
-                let revs = rev_list(others.iter().copied().filter(|leaf| leaf.deleted == deleted));
+                let revs =
+                    rev_list(others.iter().filter(|leaf| leaf.deleted == deleted).map(|leaf| &leaf.rev));
                 if wanted && revs != "[]" {
                     out.raw(name, &revs);
                 }
@@ -90,8 +92,12 @@ impl<'a> Rendering<'a> {
     }
 }
 
-pub(super) fn rev_list<'a>(nodes: impl Iterator<Item = &'a RevNode>) -> String {
-    json::array(nodes.map(|node| json::quote(&node.rev.to_string())))
+impl Entry {
+    /// A revision's JSON with no extras, if its body is still held.
+    pub async fn render(&self, snapshot: &Snapshot, node: &RevNode) -> Result<Option<String>> {
+        let Some(body) = &self.body(snapshot, node).await? else { return Ok(None) };
+        Rendering { entry: self, node, body, extras: Extras::default() }.to_json_with(&[]).map(Some)
+    }
 }
 
 fn rev_info(node: &RevNode) -> String {

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use crate::codec::{Decoder, Encoder};
 use crate::error::{Error, ErrorKind, Result};
+use crate::json;
 
 /// The derived order is CouchDB's: by generation as a number, then by the bytes of the hash.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -63,6 +64,11 @@ impl Rev {
     pub fn decode(input: &mut Decoder) -> Result<Self> {
         Ok(Self { generation: input.number()?, hash: input.bytes()? })
     }
+}
+
+/// The revisions as a JSON array.
+pub fn rev_list<'a>(revs: impl IntoIterator<Item = &'a Rev>) -> String {
+    json::array(revs.into_iter().map(|rev| json::quote(&rev.to_string())))
 }
 
 impl fmt::Display for Rev {

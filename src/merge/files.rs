@@ -2,11 +2,12 @@
 
 use super::edit::{Edit, EditKind, fields};
 use super::fold::{History, Reader, State};
-use super::format::{ATTACHMENTS, Payload, RecordKey};
+use super::format::{ATTACHMENTS, ItemId, Name, Payload, RecordKey};
 use super::item::{Item, Record};
-use crate::document::{Attachment, Body, Content, ContentKey};
+use super::items::Items;
+use crate::document::{Attachment, Body, Content, ContentKey, Rev};
 use crate::error::{ErrorKind, Result};
-use crate::json::Json;
+use crate::json::{Json, Members};
 use crate::store::Snapshot;
 
 /// The item with one of its files replaced or removed.
@@ -49,4 +50,35 @@ pub(super) async fn add_blob(
     item.unsaved.contents.push(content);
     item.add(key, Record::new(Body::new("{}".to_owned(), vec![data]), Payload::Blob));
     Ok(())
+}
+
+impl Items {
+    /// The blob of one of an item's files. The attachment has the type that the item gives the file.
+    pub async fn file(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        name: &str,
+        version: Option<&[Name]>,
+    ) -> Result<(String, Rev, Attachment)> {
+        let missing = || ErrorKind::NotFound.because(format!("The item `{}` has no file `{name}`.", id.id));
+        let item = self.get(snapshot, id, version).await?.ok_or_else(missing)?;
+        let files = Json::parse(Members::parse(&item)?.get(ATTACHMENTS).ok_or_else(missing)?)?;
+        let file = files.get(name).ok_or_else(missing)?;
+        let wanted = RecordKey::for_blob(
+            &ContentKey::parse(file.get("blob").and_then(Json::as_str).unwrap_or_default())
+                .ok_or_else(missing)?,
+        );
+        let found = self.inspect(snapshot, id, |item| {
+            let key = item
+                .keys(&|key, record| key.name == wanted.name && matches!(record.payload, Payload::Blob))
+                .pop()?;
+            Some((item.records[&key].body.attachment("data")?.clone(), key.rev))
+        });
+        let (data, rev) = found
+            .await?
+            .ok_or_else(|| ErrorKind::NotFound.because(format!("The file `{name}` has not arrived yet.")))?;
+        let content_type = file.get("type").and_then(Json::as_str).unwrap_or_default().to_owned();
+        Ok((id.record_id(&wanted.name), rev, Attachment { content_type, ..data }))
+    }
 }

@@ -6,16 +6,15 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::fold::{Reader, conflicts};
-use super::format::{ATTACHMENTS, ItemId, Name, Payload, RecordKey};
+use super::format::{ItemId, Name};
 use super::item::item_json;
 use super::items::Items;
 use super::listing::{Listing, ValueFeed, ValueRow};
 use super::{LISTINGS, TROUBLED, VALUES};
 use crate::codec::corrupt;
-use crate::document::{Attachment, ContentKey, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::host::Host;
-use crate::json::{self, Json, Members, ObjectWriter, Options, RowWriter};
+use crate::json::{self, ObjectWriter, Options, RowWriter};
 use crate::store::{KeyRange, Scan, Snapshot};
 
 /// Values lie in the order of writing, so a batch of ids may touch every page. Large batches make that rare.
@@ -29,24 +28,38 @@ pub struct ListQuery {
 }
 
 impl ListQuery {
-    pub fn parse(collection: &str, options: &Options) -> Result<Self> {
-        let scope = options.string("scope")?.unwrap_or_default();
-        let (prefix, descending) =
-            (options.string("prefix")?.unwrap_or_default(), options.flag("descending")?);
+    pub fn new(
+        collection: &str,
+        scope: &str,
+        prefix: &str,
+        after: Option<&str>,
+        descending: bool,
+        limit: usize,
+    ) -> Self {
         let mut range = KeyRange::prefix(&ItemId::key_of(collection, scope, prefix));
-        if let Some(after) = options.string("after")? {
-            // Outside the prefix, `after` lies before all of the range or past all of it.
-            if after.starts_with(prefix) || (after > prefix) != descending {
-                *(if descending { &mut range.high } else { &mut range.low }) =
-                    Bound::Excluded(ItemId::key_of(collection, scope, after));
-            }
+        // Outside the prefix, `after` lies before all of the range or past all of it.
+        if let Some(after) =
+            after.filter(|&after| after.starts_with(prefix) || (after > prefix) != descending)
+        {
+            *(if descending { &mut range.high } else { &mut range.low }) =
+                Bound::Excluded(ItemId::key_of(collection, scope, after));
         }
-        let scan = Scan::new(LISTINGS, range).descending(descending);
-        Ok(Self {
+        Self {
             collection: collection.to_owned(),
-            scan,
-            limit: options.count("limit")?.unwrap_or(usize::MAX),
-        })
+            scan: Scan::new(LISTINGS, range).descending(descending),
+            limit,
+        }
+    }
+
+    pub fn parse(collection: &str, options: &Options) -> Result<Self> {
+        Ok(Self::new(
+            collection,
+            options.string("scope")?.unwrap_or_default(),
+            options.string("prefix")?.unwrap_or_default(),
+            options.string("after")?,
+            options.flag("descending")?,
+            options.count("limit")?.unwrap_or(usize::MAX),
+        ))
     }
 }
 
@@ -234,43 +247,5 @@ impl Items {
             read.await?;
         }
         Ok(())
-    }
-
-    /// The blob of one of an item's files. The attachment has the type that the item gives the file.
-    pub async fn file(
-        &self,
-        snapshot: &Snapshot,
-        id: &ItemId,
-        name: &str,
-        version: Option<&[Name]>,
-    ) -> Result<(String, Rev, Attachment)> {
-        let missing = || ErrorKind::NotFound.because(format!("The item `{}` has no file `{name}`.", id.id));
-        let item = self.get(snapshot, id, version).await?.ok_or_else(missing)?;
-        let files = Json::parse(Members::parse(&item)?.get(ATTACHMENTS).ok_or_else(missing)?)?;
-        let file = files.get(name).ok_or_else(missing)?;
-        let wanted = RecordKey::for_blob(
-            &ContentKey::parse(file.get("blob").and_then(Json::as_str).unwrap_or_default())
-                .ok_or_else(missing)?,
-        );
-        let found = self.inspect(snapshot, id, |item| {
-            let key = item
-                .keys(&|key, record| key.name == wanted.name && matches!(record.payload, Payload::Blob))
-                .pop()?;
-            Some((item.records[&key].body.attachment("data")?.clone(), key.rev))
-        });
-        let (data, rev) = found
-            .await?
-            .ok_or_else(|| ErrorKind::NotFound.because(format!("The file `{name}` has not arrived yet.")))?;
-        let content_type = file.get("type").and_then(Json::as_str).unwrap_or_default().to_owned();
-        Ok((id.record_id(&wanted.name), rev, Attachment { content_type, ..data }))
-    }
-}
-
-impl ItemId {
-    /// Starts a JSON object that names the item.
-    pub fn describe(&self) -> ObjectWriter {
-        let mut out = ObjectWriter::default();
-        out.string("collection", &self.collection).string("scope", &self.scope).string("id", &self.id);
-        out
     }
 }

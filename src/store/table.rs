@@ -62,6 +62,11 @@ pub struct KeyRange {
 impl KeyRange {
     pub const ALL: Self = Self { low: Bound::Unbounded, high: Bound::Unbounded };
 
+    /// The keys that a walk in this direction meets from `start` to `end`.
+    pub fn walked(start: Bound<Bytes>, end: Bound<Bytes>, descending: bool) -> Self {
+        if descending { Self { low: end, high: start } } else { Self { low: start, high: end } }
+    }
+
     pub fn after(key: Bytes) -> Self {
         Self { low: Bound::Excluded(key), high: Bound::Unbounded }
     }

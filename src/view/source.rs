@@ -1,11 +1,9 @@
 //! What an index or a query reads: plain documents, or the merged items of one collection.
 
-use std::cell::RefCell;
-
-use crate::document::{self, AllDocsQuery, Entry, Extras, Feed, Rendering, Rev, is_design_id};
-use crate::error::{ErrorKind, Result};
+use crate::document::{self, Entry, Extras, Feed, Rendering, Rev, is_design_id};
+use crate::error::Result;
 use crate::host::LocalFuture;
-use crate::json::{self, Members, ObjectWriter, Options, RowWriter};
+use crate::json::Options;
 use crate::merge::{Items, ListQuery, ValueFeed, ValueRow};
 use crate::store::Snapshot;
 
@@ -126,15 +124,8 @@ impl Source {
         limit: usize,
         extras: Extras,
     ) -> Result<Vec<Record>> {
-        let mut request = ObjectWriter::default();
-        request.string("scope", scope).flag("descending", descending).number("limit", limit as u64 + 1);
-        if let Some(after) = after {
-            request.string("after", after).string("startkey", after);
-        }
-        let request = Options::parse(&request.finish(), ErrorKind::BadRequest)?;
         let Self::Items(collection) = self else {
-            let mut ids = list_ids(snapshot, &request).await?;
-            ids.retain(|id| Some(id.as_str()) != after);
+            let ids = document::live_ids(snapshot, after, descending, limit).await?;
             return self.load(snapshot, scope, &ids, extras).await;
         };
         let mut records = Vec::new();
@@ -144,7 +135,8 @@ impl Source {
             }
             Ok(true)
         };
-        Items::walk(snapshot, &ListQuery::parse(collection, &request)?, &mut keep).await?;
+        Items::walk(snapshot, &ListQuery::new(collection, scope, "", after, descending, limit), &mut keep)
+            .await?;
         Ok(records)
     }
 
@@ -180,18 +172,4 @@ impl Source {
         }
         Ok(found)
     }
-}
-
-async fn list_ids(snapshot: &Snapshot, request: &Options) -> Result<Vec<String>> {
-    let ids = RefCell::new(Vec::new());
-    let sink = |piece: &str| {
-        for row in json::elements(piece).unwrap_or_default() {
-            let id = Members::parse(row).unwrap_or_default().string("id");
-            ids.borrow_mut().push(id.unwrap_or_default().into_owned());
-        }
-    };
-    let mut rows = RowWriter::new(&sink);
-    document::all_docs(snapshot, &AllDocsQuery::parse(request)?, &mut rows).await?;
-    rows.flush();
-    Ok(ids.take())
 }

@@ -1,9 +1,10 @@
 // `settee/consumer`: handles each change of a database at least once, from a checkpoint that the database holds.
+import { connectionOf } from '../connection.js';
 import type { Database } from '../database.js';
 import type { Document } from '../document-types.js';
 import { badRequest } from '../errors.js';
 import type { Item } from '../item-types.js';
-import { type Fields, type Json, check, checkObject, isObject, refuseUndefined } from '../json.js';
+import { type Fields, type Json, check, checkObject, refuseUndefined } from '../json.js';
 import { matches } from '../query/matches.js';
 import type { StreamEvent } from '../stream-types.js';
 import { parseUrl } from '../sync/remote.js';
@@ -81,9 +82,9 @@ function checkOptions({ collection, events, selector, since = 0 }: ConsumerOptio
 function reach(source: Database | ServerUrl, options: ConsumerOptions) {
   const { collection, events = false } = options;
   const selector = options.selector && { $or: [options.selector, { _deleted: true }] };
-  if (isObject(source) && 'connection' in source) {
+  const connection = connectionOf(source);
+  if (connection) {
     const db = source as Database;
-    const { connection } = db;
     return {
       connection,
       store: localDocuments(db),

@@ -1,7 +1,8 @@
 // `settee/jobs`: a queue whose jobs are plain documents. Devices add them, and workers claim them on the server.
+import { connectionOf } from '../connection.js';
 import type { Database } from '../database.js';
-import { SetteeError, badRequest, hasName } from '../errors.js';
-import { type Fields, type Json, check, checkObject, isObject } from '../json.js';
+import { badRequest, hasName, ignore, notFound } from '../errors.js';
+import { type Fields, type Json, check, checkObject } from '../json.js';
 import { checkName } from './checks.js';
 import { joinId, rangeUnder } from './ids.js';
 import { DEFAULT_QUEUE, type Job, type JobDocument, type JobState, jobId, toJob } from './queue/format.js';
@@ -58,9 +59,7 @@ export class Jobs<Data extends object = Fields, Result = Json> {
       throw badRequest('The option `runAt` must be a Date or a time in milliseconds.');
     // Nothing here depends on the device, so equal jobs get equal revisions.
     const job = { _id: this.#idOf(id), type: 'job', queue: this.#queue, state: 'waiting', attempts: 0, data };
-    await this.#db.put({ ...job, runAt: runAt && Number(runAt) }).catch((error: unknown) => {
-      if (!hasName(error, 'conflict')) throw error;
-    });
+    await this.#db.put({ ...job, runAt: runAt && Number(runAt) }).catch(ignore('conflict'));
     return toJob(await this.#db.get<JobDocument>(job._id));
   }
 
@@ -83,7 +82,7 @@ export class Jobs<Data extends object = Fields, Result = Json> {
   async finished(id: string, { signal }: { signal?: AbortSignal } = {}): Promise<Job<Data, Result>> {
     const probe = async () => {
       const job = await this.get(id);
-      if (!job) throw notFound(id);
+      if (!job) throw noSuchJob(id);
       return job.state === 'done' || job.state === 'failed' ? job : undefined;
     };
     return watchUntil(this.#db.connection, probe, signal);
@@ -92,7 +91,7 @@ export class Jobs<Data extends object = Fields, Result = Json> {
   /** Gives a failed job a fresh set of attempts. Any other job is left as it is. */
   async retry(id: string): Promise<void> {
     await this.#db.upsert<JobDocument>(this.#idOf(id), (job) => {
-      if (!job._rev) throw notFound(id);
+      if (!job._rev) throw noSuchJob(id);
       const fresh = { state: 'waiting' as const, attempts: 0, lapses: undefined, error: undefined };
       return job.state === 'failed' && { ...(job as JobDocument), ...fresh };
     });
@@ -123,8 +122,8 @@ export class Jobs<Data extends object = Fields, Result = Json> {
   }
 }
 
-function notFound(id: string): SetteeError {
-  return new SetteeError('not_found', `The job \`${id}\` does not exist.`, { status: 404 });
+function noSuchJob(id: string): Error {
+  return notFound(`The job \`${id}\` does not exist.`);
 }
 
 /** The jobs of one queue of a database. */
@@ -132,7 +131,7 @@ export function jobs<Data extends object = Fields, Result = Json>(
   db: Database,
   options: QueueOptions = {},
 ): Jobs<Data, Result> {
-  if (!isObject(db) || !('connection' in db)) throw badRequest('`jobs` takes an open database.');
+  if (!connectionOf(db)) throw badRequest('`jobs` takes an open database.');
   const { queue = DEFAULT_QUEUE } = checkObject(options, 'options');
   return new Jobs(db, checkName(queue, 'option `queue`'));
 }

@@ -1,7 +1,8 @@
 // `settee/shards`: one collection, laid out by key over several databases or partitions.
 import type { Collection } from '../collection.js';
+import { connectionOf } from '../connection.js';
 import type { Database } from '../database.js';
-import { SetteeError, badRequest } from '../errors.js';
+import { badRequest, notFound } from '../errors.js';
 import type { Change } from '../item-edits.js';
 import type { EditOptions, Item, ListOptions, ReadOptions, WriteOptions } from '../item-types.js';
 import { type Fields, type Json, checkObject, checkText, isObject } from '../json.js';
@@ -46,9 +47,9 @@ function hash(text: string): number {
 function toShards(over: unknown): Required<Shard>[] {
   const shards = Array.from(Array.isArray(over) ? over : [], (given: unknown) => {
     const { database = given, scope = '' } = isObject(given) ? given : {};
-    if (!isObject(database) || !('connection' in database))
+    if (!connectionOf(database))
       throw badRequest('Each shard must be an open database, or { database, scope }.');
-    return { database: database as unknown as Database, scope: checkText(scope, 'scope') };
+    return { database: database as Database, scope: checkText(scope, 'scope') };
   });
   const isRepeated = (shard: Shard, index: number) =>
     shards
@@ -134,8 +135,7 @@ export class ShardedCollection<T extends object = Fields> {
     { shardKey, ...options }: QueryOptions & ShardKeyOptions = {},
   ): Promise<QueryResult<Value, Key, Item<T>>> {
     const view = this.#shards[0]?.database.viewOf(this.#name, name);
-    if (!view)
-      throw new SetteeError('not_found', `There is no view "${name}" in "${this.#name}".`, { status: 404 });
+    if (!view) throw notFound(`There is no view "${name}" in "${this.#name}".`);
     const ask = (query: QueryOptions) =>
       this.#each(shardKey, (items, scope) => items.query(name, { ...query, scope }));
     const result = await gather(view, ask, options);

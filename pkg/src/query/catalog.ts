@@ -1,6 +1,6 @@
 // The views and indexes that one open database knows: those given to `open`, and those of design documents.
 import type { Connection } from '../connection.js';
-import { SetteeError, hasName } from '../errors.js';
+import { ignore, notFound } from '../errors.js';
 import { type Fields, checkText, encodeOptions } from '../json.js';
 import type { QuerySettings } from './definitions.js';
 import { designViews } from './design.js';
@@ -28,19 +28,25 @@ export class Catalog {
     );
   }
 
+  /** One of the views that `open` was given. */
+  declaredView(collection: string | undefined, name: string): Index | undefined {
+    return this.#settings.indexes.find(
+      ({ identity }) => identity.collection === collection && identity.name === name && !identity.fields,
+    );
+  }
+
   async view(collection: string | undefined, name: string): Promise<Index> {
     const mayBeDesigned = checkText(name, "view's name").includes('/') && collection === undefined;
     const view =
-      this.#settings.indexes.find(
-        ({ identity }) => identity.collection === collection && identity.name === name && !identity.fields,
-      ) ?? (mayBeDesigned && this.#settings.designDocuments ? await this.#designView(name) : undefined);
+      this.declaredView(collection, name) ??
+      (mayBeDesigned && this.#settings.designDocuments ? await this.#designView(name) : undefined);
     if (view) return view;
     const hint =
       mayBeDesigned && !this.#settings.designDocuments
         ? ' Those of design documents need the option `designDocuments`.'
         : '';
     const place = collection === undefined ? '' : ` in the collection "${collection}"`;
-    throw new SetteeError('not_found', `There is no view "${name}"${place}.${hint}`, { status: 404 });
+    throw notFound(`There is no view "${name}"${place}.${hint}`);
   }
 
   /** All whose stored rows are worth keeping. */
@@ -61,11 +67,7 @@ export class Catalog {
 
   async #designView(name: string): Promise<Index | undefined> {
     const id = `_design/${name.slice(0, name.indexOf('/'))}`;
-    const text = await this.#connection
-      .call((engine) => engine.get(id))
-      .catch((error: unknown) => {
-        if (!hasName(error, 'not_found')) throw error;
-      });
+    const text = await this.#connection.call((engine) => engine.get(id)).catch(ignore('not_found'));
     const view = designViews(JSON.parse(text ?? '{}') as Fields).find(
       ({ unloaded }) => unloaded.identity.name === name,
     );

@@ -3,7 +3,7 @@ import type { Collection } from '../collection.js';
 import type { Connection } from '../connection.js';
 import type { Database } from '../database.js';
 import type { AllDocsOptions, AllDocsResult, Document, GetOptions } from '../document-types.js';
-import { hasName } from '../errors.js';
+import { ignore } from '../errors.js';
 import type { Item, ListOptions, ReadOptions, ScopeOptions } from '../item-types.js';
 import type { Fields, Json } from '../json.js';
 import { type Live, LiveRead } from './live.js';
@@ -41,10 +41,6 @@ export interface LiveItems<T extends object = Fields> {
   find(request: FindRequest & ScopeOptions): Live<FindResult<Item<T>>>;
 }
 
-function absent(error: unknown): undefined {
-  if (!hasName(error, 'not_found')) throw error;
-}
-
 /** @internal */
 export function liveDocuments(
   connection: Connection,
@@ -52,7 +48,7 @@ export function liveDocuments(
 ): LiveDocuments {
   return {
     get: <T extends object>(id: string, options?: GetOptions) =>
-      new LiveRead(connection, () => db.get<T>(id, options).catch(absent)),
+      new LiveRead(connection, () => db.get<T>(id, options).catch(ignore('not_found'))),
     allDocs: (options) => new LiveRead(connection, () => db.allDocs(options)),
     query: (view, options) => new LiveRead(connection, () => db.query(view, options)),
     find: (request) => new LiveRead(connection, () => db.find(request)),

@@ -1,6 +1,6 @@
 // A read that is made again after every commit, and tells its listeners when the result differs.
 import type { Connection } from '../connection.js';
-import { callListener } from '../errors.js';
+import { Listeners } from '../listeners.js';
 
 /** A read that took longer than this is followed by as long a pause, so that it cannot starve a pull. */
 const SLOW_MILLISECONDS = 20;
@@ -24,7 +24,7 @@ export class LiveRead<T> implements Live<T> {
   loading = true;
   readonly #connection: Connection;
   readonly #read: () => Promise<T | undefined>;
-  readonly #listeners = new Set<(value: T | undefined) => void>();
+  readonly #listeners = new Listeners<T | undefined>();
   #value: T | undefined;
   #text: string | undefined;
   #unobserve: (() => void) | undefined;
@@ -40,13 +40,10 @@ export class LiveRead<T> implements Live<T> {
 
   readonly subscribe = (listener: (value: T | undefined) => void): (() => void) => {
     if (!this.#isFollowing()) this.#start();
-    // Wrapped, so that one function can subscribe twice.
-    const subscription = (value: T | undefined) => listener(value);
-    this.#listeners.add(subscription);
-    callListener(subscription, this.#value);
+    const unsubscribe = this.#listeners.add(listener, this.#value);
     return () => {
-      this.#listeners.delete(subscription);
-      if (this.#listeners.size === 0) this.#stop();
+      unsubscribe();
+      if (this.#listeners.isEmpty) this.#stop();
     };
   };
 
@@ -97,7 +94,6 @@ export class LiveRead<T> implements Live<T> {
     if (text !== this.#text) [this.#value, this.#text] = [value, text];
     if (!isSameError) this.error = error;
     this.loading = false;
-    for (const listener of [...this.#listeners])
-      if (this.#listeners.has(listener)) callListener(listener, this.#value);
+    this.#listeners.tell(() => this.#value);
   }
 }

@@ -27,14 +27,14 @@ function encodeRequest(request: FindRequest): string {
 
 /** With no collection, a method concerns plain documents. */
 export class Queries {
+  readonly catalog: Catalog;
   readonly indexer: Indexer;
   readonly #connection: Connection;
-  readonly #catalog: Catalog;
 
   constructor(connection: Connection, settings: QuerySettings) {
     this.#connection = connection;
-    this.#catalog = new Catalog(connection, settings);
-    this.indexer = new Indexer(connection, this.#catalog, settings);
+    this.catalog = new Catalog(connection, settings);
+    this.indexer = new Indexer(connection, this.catalog, settings);
   }
 
   async query<Value, Key, Doc>(
@@ -44,7 +44,7 @@ export class Queries {
   ): Promise<QueryResult<Value, Key, Doc>> {
     const request = encode(checkObject(options, 'options'), 'options');
     const update = freshness(options);
-    const index = await this.#catalog.view(collection, view);
+    const index = await this.catalog.view(collection, view);
     let seq = update === true ? undefined : 0;
     for (;;) {
       const pieces = await this.indexer.run(index, (engine) => engine.query(index, request, seq));
@@ -62,7 +62,7 @@ export class Queries {
 
   async find<Doc>(collection: string | undefined, request: FindRequest): Promise<FindResult<Doc>> {
     const text = encodeRequest(request);
-    const indexes = this.#catalog.mangoIndexes(collection);
+    const indexes = this.catalog.mangoIndexes(collection);
     let seq: number | undefined;
     for (;;) {
       const pieces = await this.#connection.call((engine) =>
@@ -78,7 +78,7 @@ export class Queries {
 
   async explain(collection: string | undefined, request: FindRequest): Promise<Explanation> {
     const text = encodeRequest(request);
-    const indexes = this.#catalog.mangoIndexes(collection);
+    const indexes = this.catalog.mangoIndexes(collection);
     return parseReply(
       await this.#connection.call((engine) => engine.find(collection, indexes, text, undefined, true)),
     );

@@ -1,6 +1,8 @@
 import type { Connection } from '../connection.js';
-import { SetteeError, callListener } from '../errors.js';
+import { SetteeError } from '../errors.js';
 import type { Activity, Counter, Replication } from '../generated/engine.js';
+import { canElect } from '../leadership.js';
+import { Listeners } from '../listeners.js';
 import { coalesce } from '../turns.js';
 import { type Link, type Peer, engineSettings, linkTo } from './peer.js';
 import { type Driver, type DriverEvents, Runner } from './runner.js';
@@ -16,7 +18,7 @@ export class Sync {
   readonly #counter: Counter;
   readonly #driver: Driver;
   readonly #pushes: boolean;
-  readonly #listeners = new Set<(status: SyncStatus) => void>();
+  readonly #listeners = new Listeners<SyncStatus>();
   readonly #ending = new AbortController();
   readonly #refresh = coalesce(() => this.#recount());
   #activity: Activity = NO_ACTIVITY;
@@ -55,12 +57,8 @@ export class Sync {
   }
 
   /** Calls `listener` now and at each change of the status. Returns a function that stops it. */
-  readonly subscribe = (listener: (status: SyncStatus) => void): (() => void) => {
-    const own = (status: SyncStatus) => listener(status);
-    this.#listeners.add(own);
-    callListener(own, this.#status);
-    return () => void this.#listeners.delete(own);
-  };
+  readonly subscribe = (listener: (status: SyncStatus) => void): (() => void) =>
+    this.#listeners.add(listener, this.#status);
 
   /**
    * Resolves once this device has everything that the server held at the call, and the server has everything from
@@ -111,12 +109,7 @@ export class Sync {
       failed: (error) => void (this.#stopped ??= this.#end(error as SetteeError)),
     };
     const { sharedName } = this.#link;
-    // Pages that are not served securely have no locks. Each tab then syncs by itself, which is as safe.
-    const canShare =
-      sharedName &&
-      this.#connection.storage === 'indexeddb' &&
-      (globalThis.navigator as Navigator | undefined)?.locks;
-    return canShare
+    return sharedName && this.#connection.storage === 'indexeddb' && canElect()
       ? new SharedDriver(`settee:${this.#connection.name}:${sharedName}`, this.#replication, events)
       : new Runner(this.#replication, events);
   }
@@ -138,22 +131,19 @@ export class Sync {
   #publish(status: SyncStatus): void {
     if (isSameStatus(status, this.#status)) return;
     this.#status = status;
-    for (const listener of [...this.#listeners])
-      if (this.#listeners.has(listener)) callListener(listener, this.#status);
+    this.#listeners.tell(() => this.#status);
   }
 
-  #until(isReached: (status: SyncStatus) => boolean): Promise<void> {
-    return new Promise((resolve, reject) => {
-      const test = (status: SyncStatus) => {
-        if (status.state === 'stopped')
-          reject(status.error ?? new SetteeError('stopped', 'The sync was stopped before it had settled.'));
-        else if (isReached(status)) resolve();
-        else return;
-        this.#listeners.delete(test);
-      };
-      this.#listeners.add(test);
-      test(this.#status);
+  async #until(isReached: (status: SyncStatus) => boolean): Promise<void> {
+    let unsubscribe = () => {};
+    const { state, error } = await new Promise<SyncStatus>((resolve) => {
+      unsubscribe = this.subscribe((status) => {
+        if (status.state === 'stopped' || isReached(status)) resolve(status);
+      });
     });
+    unsubscribe();
+    if (state === 'stopped')
+      throw error ?? new SetteeError('stopped', 'The sync was stopped before it had settled.');
   }
 
   async #end(error: SetteeError | undefined): Promise<void> {

@@ -1,5 +1,5 @@
 // The three kinds of peer, behind one shape.
-import type { Connection } from '../connection.js';
+import { type Connection, connectionOf } from '../connection.js';
 import type { Documents } from '../documents.js';
 import { type Replication, addressOf } from '../generated/engine.js';
 import { checkObject, encodeOptions } from '../json.js';
@@ -13,13 +13,6 @@ import type { LiveSyncOptions } from './types.js';
  * failure, another Settee database, or a PouchDB instance.
  */
 export type Peer = string | URL | (() => string | URL | Promise<string | URL>) | Documents | PouchDatabase;
-
-const connections = new WeakMap<object, Connection>();
-
-/** @internal */
-export function registerDatabase(database: Documents, connection: Connection): void {
-  connections.set(database, connection);
-}
 
 /** The options that the engine reads. The others may hold secrets. */
 const ENGINE_OPTIONS = [
@@ -57,7 +50,7 @@ export interface Link {
 /** @internal */
 export function linkTo(connection: Connection, peer: Peer, options: LiveSyncOptions): Link {
   const settings = connection.use(() => engineSettings(options));
-  const other = connections.get(peer as object);
+  const other = connectionOf(peer);
   if (other) {
     return {
       replicate: () =>

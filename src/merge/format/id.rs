@@ -12,6 +12,7 @@ use crate::codec::{Decoder, Encoder, text};
 use crate::document::{ContentKey, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::host::Host;
+use crate::json::ObjectWriter;
 
 /// With escapes, a record's id then stays far below the limit on document ids.
 const MAX_PART_BYTES: usize = 4096;
@@ -45,6 +46,13 @@ impl ItemId {
 
     pub fn record_id(&self, name: &str) -> String {
         Self::record_prefix(&[&self.scope, &self.collection, &self.id]) + name
+    }
+
+    /// Starts a JSON object that names the item.
+    pub fn describe(&self) -> ObjectWriter {
+        let mut out = ObjectWriter::default();
+        out.string("collection", &self.collection).string("scope", &self.scope).string("id", &self.id);
+        out
     }
 
     /// Sorts by id within a collection and scope.

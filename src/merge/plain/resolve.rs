@@ -1,7 +1,7 @@
 //! Lets the app settle a conflict that no merge could.
 
 use super::closing::close;
-use crate::document::{Document, Editor, Entry, Extras, Rendering, Rev};
+use crate::document::{Document, Editor, Entry, Rev, missing};
 use crate::error::{ErrorKind, Result};
 use crate::json::{self, ObjectWriter};
 use crate::store::Snapshot;
@@ -9,17 +9,13 @@ use crate::store::Snapshot;
 /// `{ base, versions }`: the contending revisions, winner first, and the one that they share, or null.
 pub async fn dispute(snapshot: &Snapshot, id: &str) -> Result<String> {
     let entry = Entry::load(snapshot, id).await?.filter(|entry| entry.live_winner().is_some());
-    let entry = entry.ok_or_else(|| ErrorKind::NotFound.because("missing"))?;
+    let entry = entry.ok_or_else(missing)?;
     let contenders = entry.tree.contenders();
     let base =
         contenders[1..].iter().try_fold(contenders[0], |base, other| entry.tree.common_ancestor(base, other));
     let mut rendered = Vec::new();
     for node in contenders.iter().copied().chain(base) {
-        if let Some(body) = entry.body(snapshot, node).await? {
-            rendered.push(
-                Rendering { entry: &entry, node, body: &body, extras: Extras::default() }.to_json_with(&[])?,
-            );
-        }
+        rendered.extend(entry.render(snapshot, node).await?);
     }
     let base = rendered.get(contenders.len()).map_or("null", String::as_str);
     Ok(ObjectWriter::default()

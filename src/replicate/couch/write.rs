@@ -2,7 +2,7 @@
 
 use super::{Couch, complaint, unexpected};
 use crate::collections::Map;
-use crate::document::{Document, Rev};
+use crate::document::{Document, Rev, rev_list};
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::json::{self, Json, Members, ObjectWriter};
@@ -30,10 +30,7 @@ impl Target for Couch {
             for documents in documents.chunks(REVISIONS_PER_REQUEST) {
                 let mut offer = ObjectWriter::default();
                 for revisions in documents {
-                    offer.raw(
-                        &revisions[0].0,
-                        &json::array(revisions.iter().map(|(_, rev)| json::quote(&rev.to_string()))),
-                    );
+                    offer.raw(&revisions[0].0, &rev_list(revisions.iter().map(|(_, rev)| rev)));
                 }
                 let reply =
                     Json::parse(self.post("_revs_diff", offer.finish()).await?.text()).unwrap_or_default();

@@ -1,5 +1,5 @@
 import { SetteeError, hasName } from '../../errors.js';
-import { Leadership } from '../../leadership.js';
+import { Leadership, canElect } from '../../leadership.js';
 import { Trouble, delayAfter, isFatal, sleep } from '../retry.js';
 import type { Seq } from '../server.js';
 import { type SetAside, type Subject, keyOf, listAfter } from './checkpoint.js';
@@ -28,8 +28,7 @@ export class Follower {
   constructor(task: Task<Subject>, options: FollowerOptions, sharedName?: string) {
     this.#task = task;
     this.#trouble = new Trouble(options.onError);
-    // Node and pages that are not served securely have no locks. Each then runs by itself, which is as safe.
-    if (sharedName && (globalThis.navigator as Navigator | undefined)?.locks) {
+    if (sharedName && canElect()) {
       this.#leadership = new Leadership(sharedName, {
         elected: () => this.#lead(),
         deposed: () => this.#term.abort(),

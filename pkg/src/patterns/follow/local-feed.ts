@@ -1,6 +1,6 @@
 // Reads the changes of a database on this device.
 import type { Database } from '../../database.js';
-import { hasName } from '../../errors.js';
+import { ignore } from '../../errors.js';
 import type { Item } from '../../item-types.js';
 import type { Fields } from '../../json.js';
 import { watchUntil } from '../watch.js';
@@ -16,16 +16,10 @@ interface ItemRow {
   evicted?: boolean;
 }
 
-function unless(name: 'not_found' | 'conflict'): (error: unknown) => undefined {
-  return (error) => {
-    if (!hasName(error, name)) throw error;
-  };
-}
-
 export function localDocuments(db: Database): LocalDocuments {
   return {
-    readLocal: (name) => db.get(`_local/${name}`).catch(unless('not_found')),
-    write: (document) => db.put(document).catch(unless('conflict')),
+    readLocal: (name) => db.get(`_local/${name}`).catch(ignore('not_found')),
+    write: (document) => db.put(document).catch(ignore('conflict')),
   };
 }
 
@@ -43,7 +37,7 @@ function waiting(db: Database, read: (since: number) => Promise<Page<Current>>):
 }
 
 export function localDocumentFeed(db: Database, selector: Fields | undefined): Feed<Current> {
-  const current = async ({ id }: Subject) => stateOf({ id }, await db.get(id).catch(unless('not_found')));
+  const current = async ({ id }: Subject) => stateOf({ id }, await db.get(id).catch(ignore('not_found')));
   return {
     reread: (subjects) => Promise.all(subjects.map(current)),
     read: waiting(db, async (since) => {
