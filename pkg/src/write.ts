@@ -64,19 +64,6 @@ function toResult(outcome: Outcome): Written | NotWritten {
   return Object.assign(error, { error: true as const, id: outcome.id });
 }
 
-const encoder = /* @__PURE__ */ new TextEncoder();
-
-/** `documents` and `edits` are JSON arrays. */
-export function commitJson(
-  connection: Connection,
-  documents: string,
-  { edits = '[]', files = [] as Upload[], newEdits = true, allOrNothing = true } = {},
-): Promise<string[]> {
-  return connection.write((engine) =>
-    engine.write(encoder.encode(documents), encoder.encode(edits), files, newEdits, allOrNothing),
-  );
-}
-
 /** The values are read before this first waits, so the caller may change them at once. */
 export async function commit<T>(
   connection: Connection,
@@ -93,7 +80,9 @@ export async function commit<T>(
       : batch.file
         ? [batch.file]
         : [];
-  const pieces = await commitJson(connection, documents, { ...batch, edits, files });
+  const pieces = await connection.write((engine) =>
+    engine.write(documents, edits, files, batch.newEdits ?? true, batch.allOrNothing ?? true),
+  );
   return { written: parseReply<Outcome[]>(pieces).map(toResult), edited: parseRows(pieces) };
 }
 

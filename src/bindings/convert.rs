@@ -1,6 +1,6 @@
 //! Turns results and errors into JavaScript values, and files from them.
 
-use js_sys::{Array, Promise, Uint8Array};
+use js_sys::{Array, JsString, Promise, Uint8Array};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
@@ -45,8 +45,19 @@ pub fn options(text: &str) -> Result<Options> {
     Options::parse(text, ErrorKind::BadRequest)
 }
 
-/// Long texts cross as UTF-8, since wasm-bindgen copies a string letter by letter.
-pub fn text_of(bytes: Vec<u8>) -> Result<String> {
+/// For long texts. wasm-bindgen would copy one letter by letter, in JavaScript.
+pub fn text_of(text: &JsString) -> Result<String> {
+    thread_local!(static ENCODER: TextEncoder = TextEncoder::new());
+    let encode = |text: &JsString, bytes: &mut [u8]| ENCODER.with(|encoder| encoder.encode_into(text, bytes));
+    // Room for ASCII first, and then for whatever that left.
+    let mut bytes = vec![0; text.length() as usize];
+    let first = encode(text, &mut bytes);
+    let (rest, mut length) = (text.substring(first.read(), text.length()), first.written());
+    if rest.length() > 0 {
+        bytes.resize(length + 3 * rest.length() as usize, 0);
+        length += encode(&rest, &mut bytes[length..]).written();
+    }
+    bytes.truncate(length);
     String::from_utf8(bytes).map_err(|_| ErrorKind::BadRequest.because("The text is not UTF-8."))
 }
 
@@ -81,6 +92,18 @@ extern "C" {
     fn content_type(this: &Upload) -> String;
     #[wasm_bindgen(method, getter)]
     fn bytes(this: &Upload) -> Uint8Array;
+
+    type TextEncoder;
+    #[wasm_bindgen(constructor)]
+    fn new() -> TextEncoder;
+    #[wasm_bindgen(method, js_name = encodeInto)]
+    fn encode_into(this: &TextEncoder, text: &JsString, bytes: &mut [u8]) -> Encoded;
+
+    type Encoded;
+    #[wasm_bindgen(method, getter)]
+    fn read(this: &Encoded) -> u32;
+    #[wasm_bindgen(method, getter)]
+    fn written(this: &Encoded) -> usize;
 }
 
 impl Upload {

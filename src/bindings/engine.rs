@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use js_sys::{Function, Promise};
+use js_sys::{Function, JsString, Promise};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
@@ -90,14 +90,14 @@ impl Engine {
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn write(
         &self,
-        documents: Vec<u8>,
-        edits: Vec<u8>,
+        documents: JsString,
+        edits: JsString,
         files: Vec<Upload>,
         new_edits: bool,
         all_or_nothing: bool,
     ) -> Promise {
         self.run(async move |database| {
-            let (documents, edits) = (text_of(documents)?, text_of(edits)?);
+            let (documents, edits) = (text_of(&documents)?, text_of(&edits)?);
             let mut files: Vec<_> = files.iter().map(Upload::to_file).collect::<Result<_>>()?;
             let mut edit_file = files.pop_if(|_| documents == "[]").map(|file| file.content);
             let mut batch = database.parse_documents(&documents, files, new_edits)?;

@@ -92,7 +92,7 @@ impl Json {
 
     /// The text with every object's members sorted by name, so that equal values give equal text.
     pub fn to_sorted_text(&self) -> String {
-        let mut text = String::new();
+        let mut text = String::with_capacity(64);
         self.write_with(&mut text, true);
         text
     }

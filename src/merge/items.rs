@@ -81,11 +81,7 @@ impl Items {
         Box::pin(async move {
             let key = id.key();
             let Some(listing) = Listing::load(snapshot, key.clone()).await? else {
-                return Ok(Box::new(Open {
-                    listing: Listing::default(),
-                    item: Item::new(id.clone(), Map::default()),
-                    indexed: Summary::default(),
-                }));
+                return Ok(Open::unknown(id));
             };
             let cached = self.cache.borrow_mut().remove(&key);
             match cached.filter(|open| open.listing.stamp == listing.stamp) {
@@ -136,7 +132,8 @@ impl Items {
                 open.move_in_feed(transaction, counters.seq);
             }
             if unsaved.value {
-                json = open.save_value(transaction, counters.seq);
+                json = unsaved.json.or_else(|| open.latest_json());
+                open.save_value(transaction, counters.seq, json.as_deref());
             }
             if unsaved.ledger {
                 transaction.put(LEDGERS, number_key(open.listing.number), open.encode_ledger());
@@ -180,6 +177,12 @@ async fn load(snapshot: &Snapshot, id: &ItemId, listing: Listing) -> Result<Box<
 }
 
 impl Open {
+    /// An item that the store has nothing of.
+    pub fn unknown(id: &ItemId) -> Box<Self> {
+        let item = Item::new(id.clone(), Map::default());
+        Box::new(Self { listing: Listing::default(), item, indexed: Summary::default() })
+    }
+
     fn move_in_feed(&mut self, transaction: &mut Transaction, seq: u64) {
         match self.listing.number {
             0 => self.listing.number = seq,
@@ -188,18 +191,12 @@ impl Open {
         self.listing.seq = seq;
     }
 
-    fn save_value(&mut self, transaction: &mut Transaction, seq: u64) -> Option<String> {
-        let json = self.latest_json();
+    fn save_value(&mut self, transaction: &mut Transaction, seq: u64, json: Option<&str>) {
         if self.listing.value_seq > 0 {
             transaction.delete(VALUES, ValueRow::key(&self.id.collection, self.listing.value_seq));
         }
-        transaction.put(
-            VALUES,
-            ValueRow::key(&self.id.collection, seq),
-            ValueRow::encode(&self.id, json.as_deref()),
-        );
+        transaction.put(VALUES, ValueRow::key(&self.id.collection, seq), ValueRow::encode(&self.id, json));
         (self.listing.value_seq, self.listing.is_present) = (seq, json.is_some());
-        json
     }
 
     fn save_indexes(&mut self, transaction: &mut Transaction) {

@@ -8,9 +8,10 @@ use super::format::{
     ATTACHMENTS, Action, Change, ERASE_RECORD, Kind, Name, Op, Payload, RecordKey, Segment, hashed_id,
     random_id,
 };
-use super::item::{Item, Record};
-use super::items::Items;
+use super::item::{Item, Record, first_json};
+use super::items::{Items, Open};
 use super::listing::Listing;
+use crate::collections::Set;
 use crate::document::Body;
 use crate::error::{ErrorKind, Result};
 use crate::json::{self, Json, ObjectWriter, RowWriter};
@@ -26,13 +27,15 @@ impl Items {
         edits: &[Edit],
         results: &mut RowWriter<'_>,
     ) -> Result<()> {
-        if edits.len() > 1 {
-            // Brings the pages into the cache in a few requests, not one for each item.
-            Listing::load_many(transaction, &edits.iter().map(|edit| edit.item.key()).collect::<Vec<_>>())
-                .await?;
-        }
-        for edit in edits {
-            let mut item = self.take(transaction, &edit.item).await?;
+        let keys: Vec<_> = edits.iter().map(|edit| edit.item.key()).collect();
+        // In a few requests, not one for each item. An earlier edit of the same item outdates it.
+        let listings = Listing::load_many(transaction, &keys).await?;
+        let mut edited = Set::default();
+        for ((edit, key), listing) in edits.iter().zip(keys).zip(listings) {
+            let mut item = match edited.insert(key) && listing.is_none() {
+                true => Open::unknown(&edit.item),
+                false => self.take(transaction, &edit.item).await?,
+            };
             let change = self.apply(transaction, &mut item, edit).await?;
             let unchanged = if item.unsaved.value { None } else { item.latest_json() };
             let json = self.save(transaction, item).await?.or(unchanged);
@@ -61,9 +64,10 @@ impl Items {
             _ => {}
         }
         let mut version = edit.version.clone().filter(|_| !matches!(edit.kind, EditKind::Cancel(_)));
-        let (parents, ops) = loop {
-            let (parents, Draft { ops, conversion_of }) = self.author(item, edit, version.as_deref())?;
-            let Some(claimants) = conversion_of else { break (parents, ops) };
+        let (parents, ops, is_verbatim) = loop {
+            let (parents, Draft { ops, conversion_of, is_verbatim }) =
+                self.author(item, edit, version.as_deref())?;
+            let Some(claimants) = conversion_of else { break (parents, ops, is_verbatim) };
             let conversion = self.commit(item, edit, derived_change("convert", edit, claimants, ops))?;
             version = Some([parents, vec![conversion]].concat());
         };
@@ -81,7 +85,14 @@ impl Items {
             EditKind::Upgrade(_) => derived_change("upgrade", edit, parents, ops),
             _ => Change::new(random_id::<12>(&*self.host), parents, self.host.now(), edit.meta.clone(), ops),
         };
-        self.commit(item, edit, change).map(Some)
+        let id = self.commit(item, edit, change)?;
+        if let EditKind::Create(value) = &edit.kind
+            && is_verbatim
+            && item.records.len() == 1
+        {
+            item.unsaved.json = Some(first_json(&edit.item, &id, value));
+        }
+        Ok(Some(id))
     }
 
     fn commit(&self, item: &mut Item, edit: &Edit, change: Change) -> Result<Name> {

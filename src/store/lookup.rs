@@ -28,6 +28,9 @@ impl Snapshot {
             let found = keys.iter().map(|key| layers.iter().rev().find_map(|layer| layer.get(key))).collect();
             let mut lookup = Lookup { keys, found, order: table.order(&self.collation) };
             for run in runs.iter().rev() {
+                if lookup.found.iter().all(Option::is_some) {
+                    break;
+                }
                 self.search_run(run, &mut lookup).await?;
             }
             self.pages

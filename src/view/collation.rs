@@ -87,13 +87,11 @@ impl Collator {
         if left.tag != right.tag {
             return left.tag.cmp(&right.tag);
         }
-        if left.tag != key::STRING {
-            return left.content.iter().cmp(right.content);
+        if left.tag != key::STRING || left.content == right.content {
+            return left.content.cmp(right.content);
         }
-        compare_ascii(left.content, right.content).unwrap_or_else(|| match left.content == right.content {
-            true => Ordering::Equal,
-            false => self.host.collate(&left.text(), &right.text()),
-        })
+        compare_ascii(left.content, right.content)
+            .unwrap_or_else(|| self.host.collate(&left.text(), &right.text()))
     }
 
     /// How much two rows share: 0 across scopes, then 1 and one more for each leading element that their array

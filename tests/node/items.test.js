@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { counter, rows, text } from 'settee';
+import { counter, rows, set, text, value } from 'settee';
 import { edit, fork } from '../support/fork.js';
 import { device, devices, fields, fixture } from '../support/helpers.js';
 
@@ -236,4 +236,23 @@ test('the committed records of merge format 1 fold as they always have', async (
   await db.bulkDocs(records, { new_edits: false });
   assert.deepEqual(await db.collection('c').all(), items);
   assert.deepEqual(await db.collection('c').conflicts('note'), conflicts);
+});
+
+test('a new item reads as its change folds, whatever the rules make of its value', async (t) => {
+  const merge = { tags: set(), whole: value(), body: text(), list: rows('id'), n: counter() };
+  const db = await device(t, { collections: { c: { merge } } });
+  const values = [
+    {},
+    { z: { b: [{ y: 1, x: [] }], a: {} }, é: null, a: 'é😀'.repeat(9), body: '', n: -0 },
+    { tags: ['b', 'a'], list: [{ id: 2, a: 1 }, { id: 1 }], body: 'text' },
+    { tags: ['a', 'b', 'a'] },
+    { tags: [{ b: 1, a: 2 }], whole: { b: 1, a: 2 } },
+    { tiny: 5e-324 },
+  ];
+  const items = db.collection('c');
+  for (const created of await items.createMany(values, { scope: 's' })) {
+    const folded = await items.get(created._id, { scope: 's', version: created._version });
+    assert.equal(JSON.stringify(created), JSON.stringify(folded));
+  }
+  assert.deepEqual(await db.check(), { ok: true, faults: [] });
 });

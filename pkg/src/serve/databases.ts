@@ -3,7 +3,6 @@ import type { Connection } from '../connection.js';
 import { readWasm } from '../node-wasm.js';
 import { connect } from '../open.js';
 import { answer, complaint, reply } from '../protocol/endpoints.js';
-import { commitJson } from '../write.js';
 import { sourceOf } from './source.js';
 
 /** CouchDB's rule. */
@@ -53,7 +52,7 @@ export class Databases {
     if (request.method === 'PUT') return reply('{"ok":true}', 201);
     if (request.method === 'POST') {
       const documents = `[${await request.text()}]`;
-      const [written = ''] = await commitJson(database, documents);
+      const [written = ''] = await database.call((engine) => engine.write(documents, '[]', [], true, true));
       return reply(written.slice(1, -1), 201);
     }
     return reply(

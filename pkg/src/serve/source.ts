@@ -2,7 +2,6 @@
 import { type Connection, joinRows, parseReply } from '../connection.js';
 import { readFile } from '../files.js';
 import type { Source } from '../protocol/endpoints.js';
-import { commitJson } from '../write.js';
 
 /** Adds members to a JSON object, without parsing what it has. Later members override earlier ones. */
 function extend(object: string, members: string): string {
@@ -42,7 +41,9 @@ export function sourceOf(connection: Connection): Source {
     async put(id, body, rev) {
       const document = extend(body, JSON.stringify({ _id: id, _rev: rev }).slice(1, -1));
       // CouchDB does not check the revision of a local document, and neither does an import.
-      const pieces = await commitJson(connection, `[${document}]`, { newEdits: !id.startsWith('_local/') });
+      const pieces = await connection.call((engine) =>
+        engine.write(`[${document}]`, '[]', [], !id.startsWith('_local/'), true),
+      );
       return JSON.stringify(parseReply<unknown[]>(pieces)[0]);
     },
     getAttachment: (id, name, rev) => readFile(connection, { id, name, rev }),

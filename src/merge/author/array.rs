@@ -31,9 +31,12 @@ impl Author<'_> {
             (_, None) => self.list_keys(&held, values),
         };
 
-        let keys: Set<&str> = wanted.iter().map(|(key, _)| &**key).collect();
-        for member in held.iter().filter(|member| !keys.contains(&**member.key)) {
-            self.delete(Segment::Key(member.key.clone()));
+        self.is_verbatim &= wanted.len() == values.len();
+        if !held.is_empty() {
+            let keys: Set<&str> = wanted.iter().map(|(key, _)| &**key).collect();
+            for member in held.iter().filter(|member| !keys.contains(&**member.key)) {
+                self.delete(Segment::Key(member.key.clone()));
+            }
         }
         for (key, value) in &wanted {
             self.at(node, Segment::Key(key.clone()), &mut |author, child| {

@@ -21,6 +21,7 @@ pub struct Author<'a> {
     conversion: Option<Draft>,
     /// Set when a string was rewritten, unchanged, as text. The edit itself then needs another pass.
     pub(super) converted: bool,
+    pub(super) is_verbatim: bool,
 }
 
 /// A change that has no id yet.
@@ -30,11 +31,13 @@ pub struct Draft {
     /// array that was stored whole, member by member. Two devices must make it as one change, or each would
     /// put back the members that the other had then edited or removed.
     pub conversion_of: Option<Vec<Name>>,
+    /// Whether the ops, on an empty item, would fold to just what was given, with every object's members sorted.
+    pub is_verbatim: bool,
 }
 
 impl From<Vec<Op>> for Draft {
     fn from(ops: Vec<Op>) -> Self {
-        Self { ops, conversion_of: None }
+        Self { ops, conversion_of: None, is_verbatim: false }
     }
 }
 
@@ -78,6 +81,7 @@ impl<'a> Author<'a> {
             untouched: &untouched,
             conversion: None,
             converted: false,
+            is_verbatim: true,
         };
         pass(&mut author, &state.root)?;
         // Only a forged record leaves a trimmed value showing, and the item must stay writable then.
@@ -97,7 +101,7 @@ impl<'a> Author<'a> {
             state.advance(&history, history.version_of(&[draft]));
             ops.extend(Author::run(host, &history, &state, pass)?.ops);
         }
-        Ok(ops.into())
+        Ok(Draft { ops, conversion_of: None, is_verbatim: author.is_verbatim })
     }
 
     pub(super) fn emit(&mut self, action: Action) {
@@ -196,6 +200,7 @@ impl<'a> Author<'a> {
                 self.conversion = Some(Draft {
                     ops: self.ops.split_off(first_op),
                     conversion_of: Some(self.claimants(node)),
+                    is_verbatim: false,
                 })
             }
         }
@@ -211,8 +216,9 @@ impl<'a> Author<'a> {
                 return Ok(());
             }
         }
-        let value = storable(value).map_err(|_| self.invalid("is nested too deep"))?;
-        self.emit(Action::Set(Some(value)));
+        let stored = storable(value).map_err(|_| self.invalid("is nested too deep"))?;
+        self.is_verbatim &= stored.depth() == 0 && stored.as_f64() == value.as_f64();
+        self.emit(Action::Set(Some(stored)));
         Ok(())
     }
 

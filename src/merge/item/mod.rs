@@ -10,4 +10,4 @@ mod records;
 
 pub use outbox::{Parcel, Plan};
 pub use record::{Record, Refusal, Standing};
-pub use records::{Item, SYSTEM_MEMBERS, Summary, item_json};
+pub use records::{Item, SYSTEM_MEMBERS, Summary, first_json, item_json};

@@ -6,9 +6,9 @@ use super::merged::{Merged, self_contained};
 use super::record::{Record, Standing};
 use crate::collections::{Map, sort_by};
 use crate::document::{Body, Content, Origin};
-use crate::json::ObjectWriter;
+use crate::json::{Json, ObjectWriter};
 use crate::merge::fold::{Reader, State};
-use crate::merge::format::{Change, Flaw, ItemId, Kind, Payload, RecordKey, push_names, record_text};
+use crate::merge::format::{Change, Flaw, ItemId, Kind, Name, Payload, RecordKey, push_names, record_text};
 
 /// The members that Settee adds to an item. A record cannot set them.
 pub const SYSTEM_MEMBERS: [&str; 4] = ["_id", "_version", "_scope", "_incomplete"];
@@ -58,6 +58,8 @@ pub struct Unsaved {
     /// Peers must be offered the item again.
     pub news: bool,
     pub value: bool,
+    /// The merged item, where it is known without folding.
+    pub json: Option<String>,
 }
 
 impl Item {
@@ -241,16 +243,26 @@ impl Item {
     }
 }
 
+fn start_json(id: &ItemId, version: &[Name]) -> ObjectWriter {
+    let mut out = ObjectWriter::with_capacity(1024);
+    push_names(out.string("_id", &id.id).member("_version"), version);
+    if !id.scope.is_empty() {
+        out.string("_scope", &id.scope);
+    }
+    out
+}
+
+/// What [`item_json`] gives for an item whose one change wrote `value` verbatim.
+pub fn first_json(id: &ItemId, change: &Name, value: &Json) -> String {
+    start_json(id, std::slice::from_ref(change)).extend(&value.to_sorted_text()).finish()
+}
+
 pub fn item_json(id: &ItemId, reader: &Reader, state: &State, incomplete: bool) -> Option<String> {
     let history = reader.history;
     if state.root.kind(history) == Kind::Absent {
         return None;
     }
-    let mut out = ObjectWriter::with_capacity(1024);
-    push_names(out.string("_id", &id.id).member("_version"), &state.head_ids(history));
-    if !id.scope.is_empty() {
-        out.string("_scope", &id.scope);
-    }
+    let mut out = start_json(id, &state.head_ids(history));
     if incomplete {
         out.flag("_incomplete", true);
     }
