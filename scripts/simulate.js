@@ -11,7 +11,7 @@ const RULES = {
   'only a verdict confirms a record': [
     'merge/deliver.rs',
     'server.send(&parcels.map(document).collect::<Vec<_>>()).await?;',
-    '{ let sent: Vec<_> = parcels.map(document).collect(); match server.send(&sent).await { Err(_) if OFF => vec![None; sent.len()], outcome => outcome? } };',
+    '{ let sent: Vec<_> = parcels.map(document).collect(); match server.send(&sent).await { Err(_) if OFF => sent.iter().map(|_| Verdict::Taken).collect(), outcome => outcome? } };',
   ],
   'a pack holds its records whole': [
     'merge/item/pack.rs',

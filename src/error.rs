@@ -77,6 +77,11 @@ kinds! {
 }
 
 impl ErrorKind {
+    /// Whether a request failed on its way, or for a reason that the server did not give.
+    pub fn is_about_network(self) -> bool {
+        matches!(self, Self::Unreachable | Self::Timeout | Self::BadResponse | Self::ServerError)
+    }
+
     #[cold]
     #[inline(never)]
     pub fn because(self, message: impl Into<String>) -> Error {

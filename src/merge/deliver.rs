@@ -15,6 +15,14 @@ use crate::store::{Durability, Store};
 
 const ROUND_BYTES: usize = 4 << 20;
 
+/// What became of one document that was to be sent.
+pub enum Verdict {
+    Taken,
+    Refused(Refusal),
+    /// It is large, and did not get through. It must not hold up the rest, and is tried again after them.
+    Postponed,
+}
+
 /// What delivering needs from a peer. An error is an unknown outcome.
 pub trait Server {
     fn tag(&self) -> Origin;
@@ -25,15 +33,14 @@ pub trait Server {
     /// For each revision, whether it is the live winner of its document.
     fn serves<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Vec<bool>>>;
 
-    /// For each document, why it was refused, if it was.
-    fn send<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Option<Refusal>>>>;
+    fn send<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Verdict>>>;
 }
 
-/// Counts of items.
 #[derive(Default)]
 pub struct Delivered {
+    /// How many items the peer took something of.
     pub pushed: usize,
-    pub refused: usize,
+    pub postponed: Vec<ItemId>,
 }
 
 #[derive(Clone)]
@@ -42,7 +49,7 @@ struct Errand<'a> {
     /// The most records that the next parcel may bundle. It halves on a refusal, to find the culprit.
     bundle: usize,
     pushed: bool,
-    refused: bool,
+    postponed: bool,
     /// A push compacts an item once, so that a refused pack is not made again and again.
     compacted: bool,
     has_more: bool,
@@ -56,7 +63,7 @@ impl Items {
             row,
             bundle: usize::MAX,
             pushed: false,
-            refused: false,
+            postponed: false,
             compacted: false,
             has_more: true,
             needs_sweep: false,
@@ -72,7 +79,7 @@ impl Items {
                     continue;
                 }
                 delivered.pushed += usize::from(errand.pushed);
-                delivered.refused += usize::from(errand.refused);
+                delivered.postponed.extend(errand.postponed.then(|| errand.row.id.clone()));
                 to_sweep.extend(errand.needs_sweep.then_some(&errand.row.id));
             }
         }
@@ -153,8 +160,11 @@ impl Items {
         let verdicts = server.send(&parcels.map(document).collect::<Vec<_>>()).await?;
 
         // A rejection changes what the user sees, and must not come undone.
-        let durability =
-            if verdicts.iter().any(Option::is_some) { Durability::Strict } else { Durability::Relaxed };
+        let durability = if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Refused(_))) {
+            Durability::Strict
+        } else {
+            Durability::Relaxed
+        };
         let settle = store.write(durability, async |transaction| {
             let (mut verdicts, mut settled) = (verdicts.iter(), Vec::new());
             for (errand, plan) in errands.iter().zip(&plans) {
@@ -181,30 +191,26 @@ impl Items {
         peer: Origin,
         mut errand: Errand<'a>,
         plan: &Plan,
-        verdicts: &mut std::slice::Iter<Option<Refusal>>,
+        verdicts: &mut std::slice::Iter<Verdict>,
         is_current: bool,
     ) -> Result<Errand<'a>> {
         let mut is_searching = false;
         for (parcel, verdict) in plan.parcels.iter().zip(verdicts) {
             match verdict {
-                None => {
+                Verdict::Taken => {
                     item.accept(peer, parcel);
                     errand.pushed |= !parcel.spare;
                 }
-                Some(refusal) => match item.refuse(
-                    peer,
-                    parcel,
-                    refusal,
-                    parcel.sources.len() <= errand.bundle,
-                    &*self.host,
-                ) {
-                    Some(bundle) => (errand.bundle, is_searching) = (bundle, true),
-                    None => errand.refused |= !parcel.spare,
-                },
+                Verdict::Refused(refusal) => {
+                    let can_halve = parcel.sources.len() <= errand.bundle;
+                    if let Some(bundle) = item.refuse(peer, parcel, refusal, can_halve, &*self.host) {
+                        (errand.bundle, is_searching) = (bundle, true);
+                    }
+                }
+                Verdict::Postponed => errand.postponed = true,
             }
         }
         item.block(peer, &plan.blocked);
-        errand.refused |= !plan.blocked.is_empty();
         item.update();
         if errand.pushed && !errand.compacted && (!is_current || !item.owes(peer)) {
             errand.compacted = true;
@@ -216,7 +222,8 @@ impl Items {
             || is_searching
             || errand.bundle < usize::MAX
             || plan.parcels.iter().any(|parcel| parcel.key.blob().is_some());
-        errand.has_more = did_something && must_stay && (item.owes(peer) || item.has_spare());
+        errand.has_more =
+            did_something && !errand.postponed && must_stay && (item.owes(peer) || item.has_spare());
         errand.needs_sweep = item.summary.chores || item.covered.iter().any(|covered| covered.peer == peer);
         Ok(errand)
     }

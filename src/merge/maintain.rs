@@ -75,6 +75,13 @@ impl Items {
         self.save(transaction, item).await.map(drop)
     }
 
+    /// Moves the item to the end of the feed, so that a push comes to it again.
+    pub async fn touch(&self, transaction: &mut Transaction, id: &ItemId) -> Result<()> {
+        let mut item = self.take(transaction, id).await?;
+        item.unsaved.news = true;
+        self.save(transaction, item).await.map(drop)
+    }
+
     pub async fn discard(&self, transaction: &mut Transaction, id: &ItemId) -> Result<()> {
         let mut item = self.take(transaction, id).await?;
         item.discard();

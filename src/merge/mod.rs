@@ -19,7 +19,7 @@ mod receive;
 mod verify;
 mod write;
 
-pub use deliver::{Delivered, Refusal, Server};
+pub use deliver::{Delivered, Refusal, Server, Verdict};
 pub use edit::{Edit, EditKind};
 pub use items::Items;
 pub use listing::{ItemFeed, ItemRow, ValueFeed, ValueRow};

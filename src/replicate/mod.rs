@@ -21,6 +21,7 @@ mod options;
 mod pace;
 mod pull;
 mod push;
+mod push_documents;
 pub mod refused;
 mod replicator;
 mod route;

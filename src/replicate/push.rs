@@ -1,14 +1,17 @@
 //! Sends this device's writes to a peer, in the order of the feed.
 
+use std::cell::RefCell;
+
 use super::link::{offered_seq, set_offered_seq};
-use super::refused::{self, RefusedDocument};
+use super::push_documents::Pushed;
+use super::refused;
 use super::session::{Progress, Session};
 use super::target::Target;
-use super::upload::{Outgoing, Uploader};
-use crate::collections::{Map, Set};
-use crate::document::{Counters, Document, Entry, Feed, Origin, Rev};
+use super::upload::Uploader;
+use crate::collections::Set;
+use crate::document::{Counters, Document, Entry, Feed, Origin};
 use crate::error::Result;
-use crate::merge::{ItemFeed, ItemRow, Refusal};
+use crate::merge::{Delivered, ItemFeed, ItemRow};
 use crate::store::{Durability, Transaction};
 
 /// A stretch of the feed.
@@ -20,6 +23,15 @@ struct Batch {
     ids: Set<String>,
     items: Vec<ItemRow>,
     last_seq: u64,
+    /// Where the feed ended when the batch was read.
+    feed_seq: u64,
+}
+
+impl Batch {
+    fn is_all_postponed(&self, documents: &Pushed, items: &Delivered) -> bool {
+        self.leaves.iter().all(|(leaf, _)| documents.postponed.contains(&leaf.id))
+            && self.items.len() == items.postponed.len()
+    }
 }
 
 impl Session<'_> {
@@ -31,28 +43,38 @@ impl Session<'_> {
         compare.await
     }
 
-    /// Pushes until the end of the feed.
+    /// Pushes until the end of the feed. If anything was postponed, it then fails as that did.
     pub async fn push(&self, target: &dyn Target) -> Result<()> {
-        let (store, uploader) = (&self.database.store, Uploader { session: self, target });
+        let store = &self.database.store;
+        let uploader = Uploader { session: self, target, setback: RefCell::default() };
+        let mut end = u64::MAX;
         while !self.is_pushed().await? {
             let batch = store
                 .write(Durability::Relaxed, async |transaction| self.take_batch(transaction).await)
                 .await?;
-            let (documents, refusals) = uploader.push_documents(&batch.leaves).await?;
-            let items = if batch.items.is_empty() {
-                0
-            } else {
-                self.database.items.deliver(store, &uploader, &batch.items).await?.pushed
+            let documents = uploader.push_documents(&batch.leaves).await?;
+            let items = match batch.items.is_empty() {
+                true => Delivered::default(),
+                false => self.database.items.deliver(store, &uploader, &batch.items).await?,
             };
+            if uploader.setback.borrow().is_some() {
+                end = end.min(batch.feed_seq);
+                // Nothing waits behind them, so they can stay where they are.
+                if batch.last_seq == batch.feed_seq && batch.is_all_postponed(&documents, &items) {
+                    break;
+                }
+            }
             // Last, so that a crash before this line repeats the batch and never skips it.
-            store
-                .write(Durability::Relaxed, async |transaction| {
-                    self.finish_batch(transaction, &batch, &refusals).await
-                })
-                .await?;
-            (self.report)(Progress::Pushed(documents + items));
+            let finish = store.write(Durability::Relaxed, async |transaction| {
+                self.finish_batch(transaction, &batch, &documents, &items).await
+            });
+            finish.await?;
+            (self.report)(Progress::Pushed(documents.taken + items.pushed));
+            if batch.last_seq >= end {
+                break;
+            }
         }
-        Ok(())
+        uploader.setback.take().map_or(Ok(()), |(_, error)| Err(error))
     }
 
     /// Reads the next batch and marks it offered in one commit, so that no merge can drop a branch in between.
@@ -63,7 +85,8 @@ impl Session<'_> {
         let entries = Feed::since(since).next(transaction, limit).await?;
         let mut items = ItemFeed::since(since).next(transaction, limit).await?;
         // Either feed may go on past its last row, so the batch ends where the first one to go on does.
-        let mut last_seq = Counters::load(transaction).await?.seq;
+        let feed_seq = Counters::load(transaction).await?.seq;
+        let mut last_seq = feed_seq;
         if let Some(last) = entries.last()
             && !Feed::since(last.seq).next(transaction, 1).await?.is_empty()
         {
@@ -79,7 +102,7 @@ impl Session<'_> {
         });
 
         let offered = offered_seq(transaction).await?;
-        let mut batch = Batch { items, last_seq, ..Batch::default() };
+        let mut batch = Batch { items, last_seq, feed_seq, ..Batch::default() };
         for entry in entries.iter().filter(|entry| entry.seq <= last_seq && route.carries_document(&entry.id))
         {
             if entry.seq > link.document_pushed_seq(&entry.id) {
@@ -117,7 +140,8 @@ impl Session<'_> {
         &self,
         transaction: &mut Transaction,
         batch: &Batch,
-        refusals: &[RefusedDocument],
+        documents: &Pushed,
+        items: &Delivered,
     ) -> Result<()> {
         let mut link = self.link_in(transaction).await?;
         for earlier in refused::documents(transaction).await? {
@@ -125,7 +149,19 @@ impl Session<'_> {
                 earlier.delete(transaction);
             }
         }
-        refusals.iter().for_each(|refused| refused.save(transaction));
+        documents.refused.iter().for_each(|refused| refused.save(transaction));
+
+        // The position moves past what was postponed, so that moves ahead of it.
+        let postponed: Vec<&str> = documents.postponed.iter().map(String::as_str).collect();
+        let mut editor = self.database.editor(transaction, &postponed).await?;
+        for id in &postponed {
+            editor.touch(id).await?;
+        }
+        editor.finish();
+        for id in &items.postponed {
+            self.database.items.touch(transaction, id).await?;
+        }
+
         link.advance_push(&self.options.route, batch.last_seq);
         if !batch.leaves.is_empty() || !batch.items.is_empty() {
             link.witnesses[1] = self.last_confirmed.borrow().clone().or(link.witnesses[1].take());
@@ -133,90 +169,5 @@ impl Session<'_> {
         }
         link.save(transaction, &self.address);
         Ok(())
-    }
-}
-
-impl Uploader<'_> {
-    /// Returns how many documents the peer took, and those that it refused.
-    async fn push_documents(&self, leaves: &[(Document, bool)]) -> Result<(usize, Vec<RefusedDocument>)> {
-        let missing = self.missing(leaves).await?;
-        // A tombstone may close a branch whose edits a live leaf has taken in. It goes only once that is there.
-        let live: Set<String> = missing
-            .iter()
-            .filter(|leaf| !leaf.document.deleted)
-            .map(|leaf| leaf.document.id.clone())
-            .collect();
-        let (mut second, first): (Vec<_>, Vec<_>) =
-            missing.into_iter().partition(|leaf| leaf.document.deleted && live.contains(&leaf.document.id));
-        let mut refused: Map<String, (Refusal, Vec<Document>)> = Map::default();
-        self.send_wave(&first, &mut refused).await?;
-        second.retain(|leaf| {
-            refused
-                .get_mut(&leaf.document.id)
-                .map(|(_, documents)| documents.push(leaf.document.clone()))
-                .is_none()
-        });
-        self.send_wave(&second, &mut refused).await?;
-
-        let taken: Set<&str> =
-            first.iter().map(|leaf| &*leaf.document.id).filter(|id| !refused.contains_key(*id)).collect();
-        Ok((taken.len(), self.describe(refused).await?))
-    }
-
-    async fn missing(&self, leaves: &[(Document, bool)]) -> Result<Vec<Outgoing>> {
-        let asked: Vec<_> = leaves
-            .iter()
-            .filter(|(_, must_ask)| *must_ask)
-            .map(|(leaf, _)| (leaf.id.clone(), leaf.path[0].clone()))
-            .collect();
-        let lacking = self.target.lacking(&asked).await?;
-        let outgoing = |(leaf, must_ask): &(Document, bool)| {
-            let lack = lacking.get(&leaf.id);
-            let ancestors = lack
-                .iter()
-                .flat_map(|lack| &lack.possible_ancestors)
-                .filter(|ancestor| leaf.path.contains(ancestor));
-            let known_generation = ancestors.map(|ancestor| ancestor.generation).max().unwrap_or(0);
-            (!must_ask || lack.is_some_and(|lack| lack.revs.contains(&leaf.path[0])))
-                .then(|| Outgoing { document: leaf.clone(), known_generation })
-        };
-        Ok(leaves.iter().filter_map(outgoing).collect())
-    }
-
-    async fn send_wave(
-        &self,
-        wave: &[Outgoing],
-        refused: &mut Map<String, (Refusal, Vec<Document>)>,
-    ) -> Result<()> {
-        let verdicts = self.upload(wave).await?;
-        self.session.witness(wave.iter().map(|leaf| &leaf.document).zip(&verdicts));
-        for (leaf, refusal) in
-            wave.iter().zip(verdicts).filter_map(|(leaf, verdict)| Some((&leaf.document, verdict?)))
-        {
-            refused.entry(leaf.id.clone()).or_insert((refusal, Vec::new())).1.push(leaf.clone());
-        }
-        Ok(())
-    }
-
-    /// Asks how much of each refused branch the peer has, so that `discard` can roll back to that offline.
-    async fn describe(&self, refused: Map<String, (Refusal, Vec<Document>)>) -> Result<Vec<RefusedDocument>> {
-        let leaves = refused.values().flat_map(|(_, leaves)| leaves);
-        let ancestors: Vec<(String, Rev)> =
-            leaves.flat_map(|leaf| leaf.path[1..].iter().map(|rev| (leaf.id.clone(), rev.clone()))).collect();
-        let lacking = self.target.lacking(&ancestors).await?;
-        let branch = |leaf: &Document| {
-            let is_known = |rev: &&Rev| lacking.get(&leaf.id).is_none_or(|lack| !lack.revs.contains(rev));
-            (leaf.path[0].clone(), leaf.path[1..].iter().find(is_known).cloned())
-        };
-        let peer = self.session.tag;
-        Ok(refused
-            .into_iter()
-            .map(|(id, (refusal, leaves))| RefusedDocument {
-                id,
-                peer,
-                refusal,
-                branches: leaves.iter().map(branch).collect(),
-            })
-            .collect())
     }
 }

@@ -188,10 +188,7 @@ impl Replicator {
             sync_once(&session, &couch).await
         };
         outcome.inspect_err(|error| {
-            if matches!(
-                error.kind(),
-                ErrorKind::Unreachable | ErrorKind::Timeout | ErrorKind::BadResponse | ErrorKind::ServerError
-            ) {
+            if error.kind().is_about_network() {
                 self.pace.batch_failed();
             }
         })

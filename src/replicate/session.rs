@@ -8,10 +8,9 @@ use super::link::{Address, Link};
 use super::options::SyncOptions;
 use super::pace::Pace;
 use crate::database::Database;
-use crate::document::{Document, Origin, Rev};
+use crate::document::{Origin, Rev};
 use crate::error::Result;
 use crate::host::LocalFuture;
-use crate::merge::Refusal;
 use crate::store::{Durability, Snapshot};
 
 pub struct Session<'a> {
@@ -26,6 +25,7 @@ pub struct Session<'a> {
     pub is_read_only: Cell<bool>,
     /// Held while a checkpoint is written, so that an older one cannot land after a newer.
     pub checkpointing: Mutex<()>,
+    /// The last revision that the peer took.
     pub last_confirmed: RefCell<Option<(String, Rev)>>,
 }
 
@@ -57,13 +57,6 @@ impl<'a> Session<'a> {
             checkpointing: Mutex::new(()),
             last_confirmed: RefCell::default(),
         })
-    }
-
-    /// Remembers the last of these documents that the peer took.
-    pub fn witness<'d>(&self, sent: impl Iterator<Item = (&'d Document, &'d Option<Refusal>)>) {
-        if let Some((document, _)) = sent.filter(|(_, verdict)| verdict.is_none()).last() {
-            self.last_confirmed.replace(document.rev().map(|rev| (document.id.clone(), rev.clone())));
-        }
     }
 
     pub fn link_in<'s>(&'s self, snapshot: &'s Snapshot) -> LocalFuture<'s, Result<Link>> {

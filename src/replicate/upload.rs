@@ -1,15 +1,22 @@
 //! Sends documents in requests of bounded size, reading their files only as each request is built.
 
+use std::cell::RefCell;
+
 use super::session::Session;
 use super::target::Target;
 use crate::document::{Attachment, Document, Origin, Rev};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::LocalFuture;
-use crate::merge::{Refusal, Server};
+use crate::merge::{Refusal, Server, Verdict};
+
+/// From this size, a document whose request fails may be the cause: gateways drop what is over their limit.
+const LARGE_BYTES: u64 = 64 << 10;
 
 pub struct Uploader<'a> {
     pub session: &'a Session<'a>,
     pub target: &'a dyn Target,
+    /// The size of the smallest large document that has failed to get through, and how it failed.
+    pub setback: RefCell<Option<(u64, Error)>>,
 }
 
 /// A document to send. Its files up to `known_generation` go as stubs, since the peer has that ancestor.
@@ -31,11 +38,7 @@ impl Outgoing {
 }
 
 impl Uploader<'_> {
-    /// For each document, why it was refused, if it was.
-    pub fn upload<'a>(
-        &'a self,
-        mut outgoing: &'a [Outgoing],
-    ) -> LocalFuture<'a, Result<Vec<Option<Refusal>>>> {
+    pub fn upload<'a>(&'a self, mut outgoing: &'a [Outgoing]) -> LocalFuture<'a, Result<Vec<Verdict>>> {
         Box::pin(async move {
             let mut verdicts = Vec::with_capacity(outgoing.len());
             while !outgoing.is_empty() {
@@ -46,24 +49,50 @@ impl Uploader<'_> {
                 };
                 let request;
                 (request, outgoing) = outgoing.split_at(outgoing.iter().take_while(fits).count().max(1));
-                let answers = self.target.write(&self.with_files(request).await?).await?;
+                let Some(answers) = self.request(request).await? else {
+                    verdicts.push(Verdict::Postponed);
+                    continue;
+                };
                 self.session.pace.batch_arrived();
-                for (sent, verdict) in request.iter().zip(answers) {
-                    // The peer has compacted the ancestor that the stubs rely on.
-                    if sent.known_generation > 0
-                        && verdict.as_ref().is_some_and(|refusal| refusal.error == "missing_stub")
-                    {
-                        verdicts.extend(
-                            self.upload(&[Outgoing { document: sent.document.clone(), known_generation: 0 }])
-                                .await?,
-                        );
-                    } else {
-                        verdicts.push(verdict);
+                for (Outgoing { document, known_generation }, answer) in request.iter().zip(answers) {
+                    match answer {
+                        // The peer has compacted the ancestor that the stubs rely on.
+                        Some(refusal) if *known_generation > 0 && refusal.error == "missing_stub" => {
+                            let whole = Outgoing { document: document.clone(), known_generation: 0 };
+                            verdicts.append(&mut self.upload(&[whole]).await?);
+                        }
+                        Some(refusal) => verdicts.push(Verdict::Refused(refusal)),
+                        None => {
+                            let witness = document.rev().map(|rev| (document.id.clone(), rev.clone()));
+                            self.session.last_confirmed.replace(witness);
+                            verdicts.push(Verdict::Taken);
+                        }
                     }
                 }
             }
             Ok(verdicts)
         })
+    }
+
+    /// For each document, why it was refused, if it was. `None` postpones a request of one large document.
+    async fn request(&self, request: &[Outgoing]) -> Result<Option<Vec<Option<Refusal>>>> {
+        let lone_size = if let [only] = request { only.size() } else { 0 };
+        if self.setback.borrow().as_ref().is_some_and(|(failed_size, _)| lone_size >= *failed_size) {
+            return Ok(None);
+        }
+        match self.target.write(&self.with_files(request).await?).await {
+            Err(error) if lone_size >= LARGE_BYTES && error.kind().is_about_network() => {
+                let message = format!(
+                    "{} It was uploading `{}`, of {} kB. If all else syncs, a gateway may limit the size of requests.",
+                    error.message(),
+                    request[0].document.id,
+                    lone_size / 1000,
+                );
+                self.setback.replace(Some((lone_size, error.kind().because(message))));
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
     }
 
     async fn with_files(&self, request: &[Outgoing]) -> Result<Vec<Document>> {
@@ -98,15 +127,13 @@ impl Server for Uploader<'_> {
         self.target.serves(revisions)
     }
 
-    fn send<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Option<Refusal>>>> {
+    fn send<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Verdict>>> {
         Box::pin(async move {
             let outgoing: Vec<_> = documents
                 .iter()
                 .map(|document| Outgoing { document: document.clone(), known_generation: 0 })
                 .collect();
-            let verdicts = self.upload(&outgoing).await?;
-            self.session.witness(documents.iter().zip(&verdicts));
-            Ok(verdicts)
+            self.upload(&outgoing).await
         })
     }
 }

@@ -58,6 +58,42 @@ for (const [name, [fault, errorName]] of Object.entries(FAULTS)) {
   });
 }
 
+test('what a gateway drops for its size stays pending, holds up nothing else, and goes once it may', async (t) => {
+  const { remote, proxy, db } = await setUp(t);
+  const [items, large] = [db.collection('c'), new Uint8Array(1_000_000)];
+  for (const id of ['one', 'two']) {
+    await db.putAttachment(id, 'photo', large);
+    await items.create({}, { id });
+    await items.putAttachment(id, 'photo', large);
+    await db.bulkDocs(numbered(id, 700));
+  }
+  await items.create({}, { id: 'small' });
+  proxy.fault = ({ sent }) => (sent > 2 ** 20 ? 'lose-request' : undefined);
+  await assert.rejects(db.push(proxy.url), { name: 'unreachable', message: /`one`, of 1000 kB.*gateway/ });
+  const dropped = proxy.requests.filter(({ sent }) => sent > 2 ** 20).length;
+  assert.deepEqual([await db.pending(proxy.url), (await remote.ids()).length, dropped], [4, 1401, 1]);
+
+  const { update_seq } = await db.info();
+  await assert.rejects(db.push(proxy.url), { name: 'unreachable' });
+  assert.equal((await db.info()).update_seq, update_seq, 'trying again changes nothing');
+
+  const sync = db.sync(proxy.url);
+  await db.put({ _id: 'later' });
+  await eventually(async () => (await remote.ids()).includes('later') && sync.status.pending === 4);
+  proxy.fault = () => undefined;
+  await sync.settled();
+  const other = await device(t);
+  await other.pull(remote.url);
+  assert.deepEqual(
+    [
+      (await other.getAttachment('two', 'photo')).size,
+      (await other.collection('c').getAttachment('two', 'photo')).size,
+      await db.refused(),
+    ],
+    [large.length, large.length, []],
+  );
+});
+
 test('errors inside a 200 are retried, and never skipped', async (t) => {
   const { remote, proxy, db } = await setUp(t);
   await remote.bulk(numbered('theirs', 3));

@@ -4,7 +4,7 @@ import { App } from './support/app.js';
 import { checkInBrowser } from './support/scenario.js';
 import { serveFiles } from './support/static-site.js';
 
-const PLACES = ['inPage', 'inWorker'];
+const PLACES = ['inPage', 'inWorker', 'asConsumer'];
 
 for (const version of [7, 8]) {
   test(`Vite ${version}`, async (t) => {
