@@ -11,7 +11,7 @@ const options = {
   trace: text(''),
   suites: text('store,large,sync,items,records,trace,strain,million'),
   only: text(''),
-  samples: text('3'),
+  samples: text('5'),
   write: { type: 'boolean' },
 };
 const { values } = parseArgs({ options });

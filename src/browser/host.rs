@@ -6,8 +6,8 @@ use std::cmp::Ordering;
 use js_sys::{Array, Date, Function, Intl, Object, Promise};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
-use web_sys::MessageChannel;
 
+use super::tasks::next_task;
 use crate::host::{Host, LocalFuture};
 
 const RANDOM_POOL_BYTES: usize = 4096;
@@ -53,20 +53,6 @@ pub async fn sleep(milliseconds: u32) {
         timer = Some(Timer(set_timeout(&resolve, milliseconds)))
     }))
     .await;
-}
-
-/// A message is not delayed in a background tab, as a timer is.
-async fn next_task() {
-    let Ok(channel) = MessageChannel::new() else { return };
-    let delivered = Promise::new(&mut |resolve, _| channel.port1().set_onmessage(Some(&resolve)));
-    let _ = channel.port2().post_message(&JsValue::NULL);
-    // A task of its own, so that the port is closed even if the caller stops waiting.
-    let closing = JsFuture::from(delivered.clone());
-    spawn_local(async move {
-        let _ = closing.await;
-        channel.port1().close();
-    });
-    let _ = JsFuture::from(delivered).await;
 }
 
 impl Host for JsHost {

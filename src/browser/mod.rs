@@ -4,6 +4,7 @@ mod fetch;
 mod host;
 mod indexed_db;
 mod tabs;
+mod tasks;
 
 pub use fetch::{JsRemote, RemoteHandle};
 pub use host::JsHost;

@@ -8,7 +8,7 @@ use super::content::Content;
 use super::counters::Counters;
 use super::entry::{Entry, body_key, id_key, load_body};
 use super::rev::Rev;
-use super::tree::{Origin, RevNode};
+use super::tree::{Origin, RevNode, RevTree};
 use super::wire::Document;
 use super::{BODIES, CONFLICTED, FEED, IDS};
 use crate::codec::number_key;
@@ -62,6 +62,12 @@ impl<'t> Editor<'t> {
 
     /// Makes a new revision on top of the one that the document names. A refusal changes nothing.
     pub async fn edit(&mut self, document: &Document) -> Result<Rev> {
+        if document.path.is_empty()
+            && document.body.attachments.is_empty()
+            && self.entry(&document.id).is_none()
+        {
+            return Ok(self.create(document));
+        }
         let parent = self.parent_for(document)?;
         let mut body = document.body.clone();
         if !body.attachments.is_empty() {
@@ -77,6 +83,14 @@ impl<'t> Editor<'t> {
         )
         .await?;
         Ok(rev)
+    }
+
+    /// The commonest write, which has nothing to read or to move.
+    fn create(&mut self, Document { id, deleted, body, .. }: &Document) -> Rev {
+        let rev = body.rev_after(None, *deleted);
+        let tree = RevTree::first(rev.clone(), *deleted, self.counters.seq + 1, self.now);
+        self.replace(&Entry::default(), Entry { id: id.clone(), seq: 0, tree, winning_body: body.clone() });
+        rev
     }
 
     fn parent_for(&self, document: &Document) -> Result<Option<RevNode>> {
@@ -219,22 +233,26 @@ impl<'t> Editor<'t> {
             let at_hand: Vec<_> = [old_winner, new_body].into_iter().flatten().collect();
             self.place_bodies(&mut entry, at_hand, removed).await?;
 
-            self.counters.count(&old, u64::saturating_sub);
-            self.counters.count(&entry, u64::saturating_add);
-            if old.seq > 0 {
-                self.transaction.delete(FEED, number_key(old.seq));
-            }
-            entry.seq = self.counters.next_seq();
-            self.transaction.put(FEED, number_key(entry.seq), entry.encode());
-            self.transaction.put(IDS, id_key(&entry.id), entry.encode_listing());
-            match (old.tree.is_conflicted(), entry.tree.is_conflicted()) {
-                (false, true) => self.transaction.put(CONFLICTED, id_key(&entry.id), Bytes::new()),
-                (true, false) => self.transaction.delete(CONFLICTED, id_key(&entry.id)),
-                _ => {}
-            }
-            self.entries.insert(entry.id.clone(), entry);
+            self.replace(&old, entry);
             Ok(())
         })
+    }
+
+    fn replace(&mut self, old: &Entry, mut entry: Entry) {
+        self.counters.count(old, u64::saturating_sub);
+        self.counters.count(&entry, u64::saturating_add);
+        if old.seq > 0 {
+            self.transaction.delete(FEED, number_key(old.seq));
+        }
+        entry.seq = self.counters.next_seq();
+        self.transaction.put(FEED, number_key(entry.seq), entry.encode());
+        self.transaction.put(IDS, id_key(&entry.id), entry.encode_listing());
+        match (old.tree.is_conflicted(), entry.tree.is_conflicted()) {
+            (false, true) => self.transaction.put(CONFLICTED, id_key(&entry.id), Bytes::new()),
+            (true, false) => self.transaction.delete(CONFLICTED, id_key(&entry.id)),
+            _ => {}
+        }
+        self.entries.insert(entry.id.clone(), entry);
     }
 
     /// Puts the winner's body in the entry and the others beside it, and frees those of removed revisions.

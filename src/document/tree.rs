@@ -38,6 +38,23 @@ pub struct RevTree {
 }
 
 impl RevTree {
+    /// The tree of a document that has just been created here.
+    pub fn first(rev: Rev, deleted: bool, seq: u64, at: u64) -> Self {
+        let origin = Origin::HERE;
+        Self {
+            nodes: vec![RevNode {
+                rev,
+                deleted,
+                has_body: true,
+                disputes: false,
+                origin,
+                seq,
+                at,
+                parent: None,
+            }],
+        }
+    }
+
     pub fn nodes(&self) -> &[RevNode] {
         &self.nodes
     }

@@ -21,6 +21,8 @@ pub enum Durability {
 pub struct RowChanges {
     /// What the head row must hold for the commit to count.
     pub head: Option<Bytes>,
+    /// The row of the manifest that goes with that head. It is there for as long as the head is the same.
+    pub manifest_row: u64,
     /// The log row with this commit's number. If it is there, another connection has taken the number.
     pub log_row: u64,
     pub deletes: Vec<Rows>,
@@ -34,8 +36,8 @@ pub struct RowChanges {
 impl RowChanges {
     /// The log row, if that is all there is to write.
     ///
-    /// A backend that knows the database to be the right one may add it while it reads the head, which saves a
-    /// round trip. If the head has moved, a fold has passed this number: nobody reads the row, and the next fold
+    /// A backend that knows the database to be the right one may add it while it looks for the manifest, which
+    /// saves a round trip. If that is gone, a fold has passed this number: nobody reads the row, and the next fold
     /// deletes it.
     pub fn lone_log_row(&self) -> Option<&Bytes> {
         match &self.puts[..] {

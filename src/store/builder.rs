@@ -56,9 +56,14 @@ impl RunBuilder {
         if waiting.bytes < self.page_bytes * 3 / 2 || waiting.nodes.len() < 3 {
             return Ok(());
         }
+        self.write_first(level, self.page_bytes, staging)
+    }
+
+    /// Writes a page of this size or just over, from more than two nodes.
+    fn write_first(&mut self, level: usize, page_bytes: usize, staging: &mut Staging) -> Result<()> {
         let (mut count, mut bytes) = (0, 0);
-        while count < 2 || bytes < self.page_bytes {
-            bytes += waiting.nodes[count].size();
+        while count < 2 || bytes < page_bytes {
+            bytes += self.levels[level].nodes[count].size();
             count += 1;
         }
         self.write(level, count, staging)
@@ -72,6 +77,12 @@ impl RunBuilder {
     }
 
     fn write_all(&mut self, level: usize, staging: &mut Staging) -> Result<()> {
+        if let Some(Waiting { nodes, bytes }) = self.levels.get(level)
+            && *bytes > self.page_bytes
+            && nodes.len() > 2
+        {
+            self.write_first(level, bytes / 2, staging)?;
+        }
         match self.levels.get(level).map_or(0, |waiting| waiting.nodes.len()) {
             0 => Ok(()),
             count => self.write(level, count, staging),

@@ -52,9 +52,10 @@ impl Connection {
             state.head.instance = new_instance;
             let creation = RowChanges {
                 head: None,
+                manifest_row: row::MANIFEST,
                 log_row: row::LOG,
                 deletes: Vec::new(),
-                puts: vec![(row::HEAD, state.head.encode())],
+                puts: vec![(row::HEAD, state.head.encode()), state.manifest.to_row(state.head)],
                 durability: Durability::Relaxed,
                 races_lost: 0,
             };
@@ -194,10 +195,9 @@ impl Connection {
         changes.deletes.push(row::LOG..=row::LOG + base.commit);
         manifest.next_row = staging.next_row;
         manifest.garbage.extend(&staging.freed);
-        let mut payload = Encoder::default();
-        manifest.encode(&mut payload);
+        changes.deletes.push(changes.manifest_row..=changes.manifest_row);
         changes.puts.extend(staging.written);
-        changes.puts.push((row::MANIFEST, row::seal(&mut payload, row::MANIFEST, head.instance)));
+        changes.puts.push(manifest.to_row(head));
         if !self.send(changes).await? {
             return Ok(false);
         }
@@ -216,6 +216,7 @@ impl Connection {
     fn changes(&self, base: Head, durability: Durability) -> RowChanges {
         RowChanges {
             head: Some(base.encode()),
+            manifest_row: row::MANIFEST + base.folded,
             log_row: row::LOG + base.commit + 1,
             deletes: Vec::new(),
             puts: Vec::new(),

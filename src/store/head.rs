@@ -40,7 +40,7 @@ impl Head {
         }
         row::unseal(row, 0)?;
         let (instance, folded) = (input.number()?, input.number()?);
-        if folded >= row::LOG {
+        if folded >= row::MANIFEST {
             return Err(corrupt("the head row is out of range"));
         }
         Ok(Self { instance, commit: folded, folded })

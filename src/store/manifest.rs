@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
+use super::head::Head;
 use super::page::Link;
 use super::row;
 use super::table::Table;
@@ -45,7 +46,14 @@ impl Manifest {
         runs.fold(0, |sum, run| sum.saturating_add(run.total_bytes))
     }
 
-    pub fn encode(&self, out: &mut Encoder) {
+    /// Its row, as written by the fold that made `head`.
+    pub fn to_row(&self, head: Head) -> (u64, Bytes) {
+        let (number, mut payload) = (row::MANIFEST + head.folded, Encoder::default());
+        self.encode(&mut payload);
+        (number, row::seal(&mut payload, number, head.instance))
+    }
+
+    fn encode(&self, out: &mut Encoder) {
         out.number(self.next_row).count(self.tables.len());
         for table in &self.tables {
             out.number(table.table.0).count(table.runs.len());
@@ -68,7 +76,7 @@ impl Manifest {
             })?,
             garbage: input.list(Decoder::number)?,
         };
-        let sound = (row::FIRST_PAGE..row::LOG).contains(&manifest.next_row)
+        let sound = (row::FIRST_PAGE..row::MANIFEST).contains(&manifest.next_row)
             && manifest.tables.iter().all(|table| table.runs.get(table.merging.clone()).is_some());
         if sound { Ok(manifest) } else { Err(corrupt("the manifest is out of range")) }
     }

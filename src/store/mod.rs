@@ -39,7 +39,7 @@ pub use transact::{Store, closed};
 /// The sizes that shape the store. None is part of the format; tests shrink them to reach every path.
 #[derive(Clone, Copy)]
 pub struct Tuning {
-    /// Pages hold between half and one and a half times this. Chromium slows sharply above 64 kB.
+    /// A page is at most one entry larger than this. Chromium slows sharply above 64 kB.
     pub page_bytes: usize,
     /// Longer values lie outside pages, so that merges do not copy them.
     pub inline_bytes: usize,
@@ -53,7 +53,7 @@ pub struct Tuning {
 impl Default for Tuning {
     fn default() -> Self {
         Self {
-            page_bytes: 40 << 10,
+            page_bytes: 52 << 10,
             inline_bytes: 8 << 10,
             log_rows: 256,
             log_bytes: 384 << 10,

@@ -9,8 +9,9 @@ use crate::collections::sort_by;
 use crate::error::Result;
 
 pub const HEAD: u64 = 0;
-pub const MANIFEST: u64 = 1;
-pub const FIRST_PAGE: u64 = 2;
+pub const FIRST_PAGE: u64 = 1;
+/// The manifest that commit `n` wrote is `MANIFEST + n`. Each fold deletes the one before.
+pub const MANIFEST: u64 = 1 << 47;
 /// The log row of commit `n` is `LOG + n`.
 pub const LOG: u64 = 1 << 48;
 pub const LAST: u64 = (1 << 53) - 1;

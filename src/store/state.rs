@@ -29,7 +29,7 @@ pub fn deleted() -> Error {
 impl State {
     /// The rows that [`State::catch_up`] needs, head first. The log is bounded, and so is this read.
     pub fn rows_to_catch_up(&self) -> [Rows; 3] {
-        [row::HEAD..=row::HEAD, row::MANIFEST..=row::MANIFEST, row::LOG + self.head.commit + 1..=row::LAST]
+        [row::HEAD..=row::HEAD, row::MANIFEST..=row::LOG - 1, row::LOG + self.head.commit + 1..=row::LAST]
     }
 
     pub fn catch_up(&mut self, rows: &[Bytes], collation: &Collation) -> Result<()> {
@@ -45,10 +45,14 @@ impl State {
             payloads.insert(number, payload);
         }
         // This connection may have committed since the rows were read.
-        if head.commit <= self.head.commit {
+        if head.commit < self.head.commit {
             return Ok(());
         }
         let payload = |number| payloads.get(&number).ok_or_else(|| corrupt("a commit is missing"));
+        let manifest = payload(row::MANIFEST + head.folded)?;
+        if head == self.head {
+            return Ok(());
+        }
 
         let mut later = Writes::default();
         for commit in self.head.commit.max(head.folded) + 1..=head.commit {
@@ -57,7 +61,7 @@ impl State {
         if head.folded == self.head.folded {
             Rc::make_mut(&mut self.log).absorb(later);
         } else {
-            self.manifest = Rc::new(Manifest::decode(payload(row::MANIFEST)?)?);
+            self.manifest = Rc::new(Manifest::decode(manifest)?);
             self.log = Rc::new(later);
         }
         self.head = head;

@@ -1,6 +1,7 @@
 // Runs the suites with the contenders taking turns, and prints the medians.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { root } from '../../scripts/lib/process.js';
@@ -47,6 +48,16 @@ async function bundle(contents) {
   return (await build({ ...options, stdin: { contents, resolveDir: folder } })).outputFiles[0].text;
 }
 
+/** Waits until the browser is all but idle, so that its own start-up is no part of any figure. */
+async function quiet(profile) {
+  const session = await profile.context.browser().newBrowserCDPSession();
+  for (let seconds = -1, before = -2; seconds - before > 0.02; await setTimeout(400)) {
+    const { processInfo } = await session.send('SystemInfo.getProcessInfo');
+    [before, seconds] = [seconds, processInfo.reduce((sum, { cpuTime }) => sum + cpuTime, 0)];
+  }
+  await session.detach();
+}
+
 async function sample(suite, name, prepared) {
   const [context, [file, options = {}]] = [scope(), CONTENDERS[name]];
   const main = `import * as contender from './contenders/${file}.js'; import * as workloads from './workloads.js'; window.bench = { contender, workloads };`;
@@ -60,9 +71,8 @@ async function sample(suite, name, prepared) {
     await profile.context.addInitScript(exposeWasmMemory);
     page = await profile.open(site);
     await page.waitForFunction(() => window.bench);
-    // So that the browser's own start-up is no part of any figure.
     await page.evaluate(() => indexedDB.databases());
-    await page.waitForTimeout(1000);
+    await quiet(profile);
   };
   const run = (workload, ...args) =>
     page.evaluate(

@@ -81,11 +81,13 @@ export const SUITES = {
   items: { contenders: ['Settee'], sample: ({ run }) => run('items') },
   records: {
     contenders: REPLICATORS,
+    samples: 3,
     prepare: edited,
     sample: ({ run }, url) => run('pullItems', url, ITEMS * EDITS),
   },
   trace: {
     contenders: ['Settee', 'Automerge', 'Yjs'],
+    samples: 3,
     prepare: (context) => context.trace,
     sample: ({ run }, trace) => run('trace', trace),
   },

@@ -9,7 +9,6 @@ use indexed_db_futures::KeyRange;
 use indexed_db_futures::database::Database;
 use indexed_db_futures::error::{DomException, Error as IdbError, OpenDbError};
 use indexed_db_futures::internals::SystemRepr;
-use indexed_db_futures::object_store::ObjectStore;
 use indexed_db_futures::prelude::*;
 use indexed_db_futures::transaction::{
     Transaction, TransactionDurability, TransactionMode, TransactionOptions,
@@ -131,9 +130,9 @@ impl Connection {
             .with_options(TransactionOptions::new().with_durability(durability))
             .build()?;
         let rows = transaction.object_store(ROWS)?;
-        let head = get(&rows, HEAD_ROW)?;
 
         if let Some(row) = changes.lone_log_row().filter(|_| self.is_known.get()) {
+            let manifest = rows.get_key::<f64, _>(changes.manifest_row as f64).primitive()?;
             let added =
                 rows.add(value_of(row)).with_key(changes.log_row as f64).without_key_type().primitive()?;
             started.set(true);
@@ -144,10 +143,12 @@ impl Connection {
                 return Ok(false);
             }
             outcome?;
-            return Ok(head.await? == changes.head);
+            return Ok(manifest.await?.is_some());
         }
 
-        if get(&rows, changes.log_row)?.await?.is_some() || head.await? != changes.head {
+        let head = rows.get::<JsValue, f64, _>(HEAD_ROW as f64).primitive()?;
+        let rival = rows.get_key::<f64, _>(changes.log_row as f64).primitive()?;
+        if rival.await?.is_some() || head.await?.map(bytes_of).transpose()? != changes.head {
             return Ok(false);
         }
         // No await from here to the commit, or the transaction would commit by itself with half of this.
@@ -169,12 +170,6 @@ impl Drop for Connection {
         self.database.as_sys().set_onversionchange(None);
         self.database.as_sys().close();
     }
-}
-
-/// The request is made at once, and not when it is first awaited.
-fn get(rows: &ObjectStore, number: u64) -> Result<impl Future<Output = Result<Option<Bytes>>> + use<>> {
-    let request = rows.get::<JsValue, f64, _>(number as f64).primitive()?;
-    Ok(async { request.await?.map(bytes_of).transpose() })
 }
 
 async fn finish(transaction: Transaction<'_>) -> Result<()> {
