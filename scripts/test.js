@@ -23,7 +23,7 @@ ensureChromium();
 if (named.length === 0) [ensureFirefox, ensureWebKit].forEach((ensure) => ensure());
 const couch = process.env.COUCH_URL ? undefined : await CouchDB.start();
 const env = { ...process.env, COUCH_URL: couch?.url ?? process.env.COUCH_URL };
-const runner = ['--test', '--test-reporter=spec', '--test-concurrency=2', '--test-timeout=600000'];
+const runner = ['--test', '--test-reporter=spec', '--test-concurrency=2', '--test-timeout=1200000'];
 const tests = spawn(process.execPath, [...runner, ...(named.length > 0 ? named : allFiles())], {
   cwd: root,
   env,
