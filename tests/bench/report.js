@@ -61,7 +61,7 @@ function limits(medians) {
       ' ms',
     ],
     ['WASM memory, pulling and querying 100,000', own.pullMemory, 96, ' MB'],
-    ['Longest task in that, if over 50 ms', own.longestTask, 50, ' ms'],
+    ['Longest task in that, or 0 if none is over 50 ms', own.longestTask, 50, ' ms'],
     ['JavaScript and WASM, gzipped', own.size, 250, ' kB'],
   ].filter(([, value]) => value >= 0);
 }
