@@ -111,22 +111,40 @@ for (const [name, isPublished, overtake] of [
   });
 }
 
-test('a late write whose reply is lost is put right, though the checkpoint has moved on', async (t) => {
-  const { source, target, db, reports, run } = await setUp(t);
+for (const [name, isLive] of [
+  ['one that is idle', true],
+  ['the next to run', false],
+]) {
+  test(`an erased item that a publisher brings back as it dies is deleted by ${name}`, async (t) => {
+    const { source, target, db, reports, run, start } = await setUp(t);
+    await reports.create({ _id: 'r' });
+    await db.push(source.url);
+    const proxy = await Proxy.start(t, target);
+    proxy.fault = async ({ endpoint }) => {
+      if (endpoint !== '_bulk_docs') return;
+      await reports.erase('r');
+      await run();
+      if (isLive) await start().settled();
+      return 'lose-reply';
+    };
+    await assert.rejects(publishOnce(source.url, proxy.url), { name: 'unreachable' });
+    if (!isLive) await run();
+    await eventually(async () => (await target.ask('GET', '')).doc_del_count === 1);
+    assert.deepEqual(await target.ids(), []);
+  });
+}
+
+test('two publishers come to rest, though their transform never gives the same twice', async (t) => {
+  const { source, target, db, reports } = await setUp(t);
+  const proxy = await Proxy.start(t, target);
+  const transform = () => ({ at: Math.random() });
+  const publishers = [1, 2].map(() => publish(source.url, proxy.url, { transform }));
+  t.after(() => Promise.all(publishers.map((publisher) => publisher.stop())));
   await reports.create({ _id: 'r' });
   await db.push(source.url);
-  const proxy = await Proxy.start(t, target);
-  proxy.fault = async ({ endpoint }) => {
-    if (endpoint !== '_bulk_docs') return;
-    proxy.fault = () => undefined;
-    await reports.erase('r');
-    await run();
-    return 'lose-reply';
-  };
-  const errors = [];
-  const publisher = publish(source.url, proxy.url, { onError: (error) => errors.push(error) });
-  t.after(() => publisher.stop());
-  await eventually(async () => errors.length > 0 && (await target.ids()).length === 0);
+  for (const publisher of publishers) await publisher.settled();
+  await eventually(() => proxy.open.filter(({ path }) => path.includes('longpoll')).length === 2);
+  assert.match((await target.get('reports:r'))._rev, /^[12]-/);
 });
 
 test('two live publishers keep up with random edits, and leave no conflict', async (t) => {

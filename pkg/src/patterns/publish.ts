@@ -6,9 +6,10 @@ import { checkObject } from '../json.js';
 import type { StreamEvent } from '../stream-types.js';
 import { parseUrl } from '../sync/remote.js';
 import { checkFunction, checkName } from './checks.js';
+import { Audit } from './follow/audit.js';
 import { Checkpoint, type SetAside, type Subject, listAfter } from './follow/checkpoint.js';
 import { Follower, type FollowerOptions } from './follow/follower.js';
-import { type Publication, markOf, mirror, settleDoubts } from './follow/mirror.js';
+import { type Publication, markOf, mirror } from './follow/mirror.js';
 import { type Task, resume, workThrough } from './follow/progress.js';
 import { type Current, ROWS_PER_PAGE, listSubjects } from './follow/server-feed.js';
 import type { StoredError } from './retry.js';
@@ -64,7 +65,7 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
     source: new Server(source, options.source ?? {}),
     target: new Server(target, options.target ?? {}),
     withEvents: events,
-    inDoubt: new Map(),
+    checkedRevisions: new Set(),
     isWanted: ({ collection, scope = '', id }) =>
       collection === undefined
         ? documents && !id.startsWith('_')
@@ -75,11 +76,14 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
 
 function taskOf(publication: Publication, { onSetAside }: PublishOptions): Task<Subject> {
   const isWanted = (subject: Subject) => publication.isWanted(subject);
+  const audit = new Audit(publication);
   return {
     feed: {
       async read(since, wait, signal) {
-        await settleDoubts(publication, signal);
-        return listSubjects(publication.source, isWanted, { since, wait }, signal);
+        const audited = await audit.catchUp(signal);
+        const list = (wait: boolean) => listSubjects(publication.source, isWanted, { since, wait }, signal);
+        if (!wait) return list(false);
+        return Promise.race([list(true), audit.waitForWrite(audited, signal).then(() => list(false))]);
       },
       reread: async (subjects) => subjects,
     },

@@ -33,6 +33,7 @@ export interface FeedPage {
 /** What became of one document of a batch. */
 export interface WriteRow {
   id: string;
+  rev?: string;
   error?: string;
   reason?: string;
 }

@@ -1,7 +1,7 @@
 // Makes documents of a target what their subjects in the source say.
 //
 // The target is read before the source, and written with a revision check. So of two publishers, the one that read
-// the source first cannot write last.
+// the source first cannot write last. Creating a document has no revision to check, which `audit` makes up for.
 import type { Document } from '../../document-types.js';
 import { hasName } from '../../errors.js';
 import { type Fields, check, checkObject, isObject } from '../../json.js';
@@ -17,8 +17,8 @@ export interface Publication {
   source: Server;
   target: Server;
   withEvents: boolean;
-  /** What was being written when a request failed. Another publisher may move the checkpoint past it. */
-  inDoubt: Map<string, Subject>;
+  /** What this publisher wrote with a revision check since the last audit, which can pass over it. */
+  checkedRevisions: Set<string>;
   isWanted(subject: Subject): boolean;
   /** The members to publish, or nothing to leave the subject out. */
   render(current: Current): unknown;
@@ -42,7 +42,7 @@ export function markOf(document: Document | undefined): Mark | undefined {
   return isObject(mark) && typeof mark.id === 'string' ? (mark as unknown as Mark) : undefined;
 }
 
-function versionOf({ doc }: Current): unknown {
+export function versionOf({ doc }: Current): unknown {
   return doc?._version ?? doc?._rev;
 }
 
@@ -97,8 +97,6 @@ async function send(target: Server, writes: Write[]): Promise<WriteRow[]> {
 class Mirroring {
   readonly failed = new Map<string, SetAside>();
   readonly #publication: Publication;
-  /** The version that each was created from. Creating has no revision to check, so the source gets a second look. */
-  readonly #created = new Map<string, unknown>();
 
   constructor(publication: Publication) {
     this.#publication = publication;
@@ -109,7 +107,6 @@ class Mirroring {
     const held = await target.read(subjects.map(targetId), signal);
     const planned: Planned[] = [];
     for (const [index, current] of (await readCurrent(source, subjects, withEvents, signal)).entries()) {
-      if (current.doc && isSameData(this.#created.get(keyOf(current)), versionOf(current))) continue;
       try {
         for (const write of await plan(this.#publication, current, held[index]))
           planned.push({ current, write });
@@ -120,7 +117,7 @@ class Mirroring {
     return planned;
   }
 
-  /** Resolves to the subjects that need another look. */
+  /** Resolves to the subjects that someone else wrote first. */
   async write(planned: Planned[]): Promise<Subject[]> {
     const rows = await send(
       this.#publication.target,
@@ -128,10 +125,10 @@ class Mirroring {
     );
     const again = new Map<string, Subject>();
     planned.forEach(({ current, write }, index) => {
-      const { error, reason } = rows[index] as WriteRow;
-      if (error && error !== 'conflict') return this.#fail(current, { name: error, message: reason });
-      if (!error && !write._rev) this.#created.set(keyOf(current), versionOf(current));
-      if (error || !write._rev) again.set(keyOf(current), current);
+      const { rev, error, reason } = rows[index] as WriteRow;
+      if (error === 'conflict') again.set(keyOf(current), current);
+      else if (error) this.#fail(current, { name: error, message: reason });
+      else if (write._rev && rev) this.#publication.checkedRevisions.add(rev);
     });
     return [...again.values()];
   }
@@ -141,25 +138,14 @@ class Mirroring {
   }
 }
 
-/** Resolves to the subjects that cannot be published. Once it has begun to write, the signal no longer ends it. */
+/** Resolves to the subjects that cannot be published. */
 export async function mirror(
   publication: Publication,
   subjects: Subject[],
   signal?: AbortSignal,
 ): Promise<SetAside[]> {
   const mirroring = new Mirroring(publication);
-  let planned = await mirroring.compare(subjects, signal);
-  try {
-    while (planned.length > 0) planned = await mirroring.compare(await mirroring.write(planned));
-  } catch (error) {
-    for (const { current } of planned) publication.inDoubt.set(keyOf(current), current);
-    throw error;
-  }
+  for (let left = subjects; left.length > 0; )
+    left = await mirroring.write(await mirroring.compare(left, signal));
   return [...mirroring.failed.values()];
-}
-
-export async function settleDoubts(publication: Publication, signal?: AbortSignal): Promise<void> {
-  const subjects = [...publication.inDoubt.values()];
-  await mirror(publication, subjects, signal);
-  for (const subject of subjects) publication.inDoubt.delete(keyOf(subject));
 }
