@@ -88,6 +88,34 @@ test('the patterns in a browser', async (t) => {
     );
   });
 
+  await t.test('a tab with a newer schema and one with an older edit the same item', async () => {
+    const [older, newer] = [await openTab('other'), await openTab('other')];
+    const openTables = async (isNewer) => {
+      const validate = (value) => (value.guests > 4 ? { issues: [{ message: 'Too many' }] } : { value });
+      const schema = { '~standard': { version: 1, vendor: 'test', validate } };
+      const upgrades = isNewer ? [(table) => ({ ...table, room: 'main' })] : [];
+      const db = await (
+        await import('settee')
+      ).open('tables', { collections: { tables: { schema, upgrades } } });
+      window.tables = db.collection('tables');
+    };
+    await older.evaluate(openTables, false);
+    await older.evaluate(() => window.tables.create({ _id: 't', guests: 2 }));
+    await newer.evaluate(openTables, true);
+    const rename = () => window.tables.update('t', (table) => (table.room += ' hall'));
+    assert.equal((await newer.evaluate(rename)).room, 'main hall');
+
+    const seat = (guests) =>
+      window.tables
+        .update('t', (table) => (table.guests = guests))
+        .then(
+          (table) => [table.guests, table.room],
+          (error) => error.name,
+        );
+    assert.equal(await older.evaluate(seat, 9), 'doc_validation');
+    assert.deepEqual(await older.evaluate(seat, 4), [4, 'main hall']);
+  });
+
   await t.test('a consumer starts again when the data is deleted under it', async () => {
     const tab = await openTab('lost');
     await tab.evaluate(async () => {
