@@ -32,25 +32,10 @@ test('a write that the page could not send is uploaded after it has closed', asy
   await eventually(async () => (await tags()).includes('settee'));
   await page.close();
 
-  // The browser's own retry is minutes away, so it is brought forward. The worker starts cold, from its cache.
-  const devTools = await profile.context.newCDPSession(await profile.context.newPage());
-  const registered = new Promise((resolve) =>
-    devTools.on(
-      'ServiceWorker.workerRegistrationUpdated',
-      ({ registrations: [first] }) => first && resolve(first),
-    ),
-  );
-  await devTools.send('ServiceWorker.enable');
-  const { registrationId } = await registered;
-  await devTools.send('ServiceWorker.stopAllWorkers');
+  // The worker must take the engine from its cache.
   delete files['/settee.wasm'];
-  proxy.fault = () => undefined;
   assert.deepEqual(await remote.ids(), []);
-  await devTools.send('ServiceWorker.dispatchSyncEvent', {
-    origin: site,
-    registrationId,
-    tag: 'settee',
-    lastChance: false,
-  });
+  proxy.fault = () => undefined;
+  await profile.fireBackgroundSync(site);
   await eventually(async () => (await remote.ids()).includes('pond'));
 });

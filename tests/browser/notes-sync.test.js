@@ -31,6 +31,18 @@ test('after one visit it can be installed, and starts with the network cut', asy
   await offline.badgeBecomes('Offline · 1 pending');
 });
 
+test('its service worker uploads what was pending when the app closed', async (t) => {
+  const { app, page, other } = await openNote(t, { title: 'Pond' });
+  await page.evaluate(() => navigator.serviceWorker.ready);
+  await page.evaluate(() => void (window.fetch = () => Promise.reject(new TypeError('Failed to fetch'))));
+  await app.button('Add one').click();
+  await app.badgeBecomes('Offline · 1 pending');
+  const { origin } = new URL(page.url());
+  await page.close();
+  await app.profile.fireBackgroundSync(origin);
+  await becomes(async () => (await other.read('n')).count, 1);
+});
+
 test('a refused edit is listed until it is retried or discarded', async (t) => {
   const { app, page, demo, other } = await openNote(t, { title: 'Pond' });
   const refuse = () =>
@@ -60,6 +72,23 @@ test('a refused edit is listed until it is retried or discarded', async (t) => {
   await demo.notes.validate(undefined);
   await page.keyboard.type(' pond');
   await becomes(async () => (await other.read('n')).title, 'Mill pond');
+});
+
+test('typing that the server refuses stays in its box, and arrives once and in order', async (t) => {
+  const { app, page, demo, other } = await openNote(t, { title: 'Pond', body: 'Saw ' });
+  await demo.notes.validate('function () { throw { forbidden: "Closed." }; }');
+  await app.body.focus();
+  await page.keyboard.press('End');
+  for (const keys of ['t', 'wo', ' herons']) {
+    await page.keyboard.type(keys, { delay: 15 });
+    await app.badgeBecomes('Refused');
+  }
+  assert.equal(await app.body.inputValue(), 'Saw two herons');
+
+  await demo.notes.validate(undefined);
+  await app.button('Retry').click();
+  await becomes(async () => (await other.read('n')).body, 'Saw two herons');
+  await becomes(() => app.body.inputValue(), 'Saw two herons');
 });
 
 test('photos sync, and an export carries everything to a device with no server', async (t) => {

@@ -96,6 +96,26 @@ export class Profile {
     return page;
   }
 
+  /** Brings forward the browser's own retry, which is minutes away. The service worker starts cold. */
+  async fireBackgroundSync(origin) {
+    const devTools = await this.context.newCDPSession(await this.context.newPage());
+    const registered = new Promise((resolve) =>
+      devTools.on(
+        'ServiceWorker.workerRegistrationUpdated',
+        ({ registrations: [first] }) => first && resolve(first),
+      ),
+    );
+    await devTools.send('ServiceWorker.enable');
+    const { registrationId } = await registered;
+    await devTools.send('ServiceWorker.stopAllWorkers');
+    await devTools.send('ServiceWorker.dispatchSyncEvent', {
+      origin,
+      registrationId,
+      tag: 'settee',
+      lastChance: false,
+    });
+  }
+
   async remove() {
     await this.context.close();
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 3 });

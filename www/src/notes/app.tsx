@@ -60,7 +60,7 @@ export function App({ db }: { db: Database }) {
           </button>
           <NoteList notes={notes} openId={openId} />
         </nav>
-        {openId ? <NotePane key={openId} notes={notes} id={openId} deviceName={deviceName} /> : <Welcome />}
+        {openId ? <NotePane key={openId} db={db} id={openId} deviceName={deviceName} /> : <Welcome />}
       </main>
       {hasSettings && (
         <Settings

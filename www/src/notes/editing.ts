@@ -1,8 +1,9 @@
-import type { Item } from 'settee';
+import type { Database, Item } from 'settee';
 import type { Note, Notes } from './schema';
 
 /** What each part of the editor is given. */
 export interface Editing {
+  db: Database;
   items: Notes;
   item: Item<Note>;
   /** Names this device in the history. */

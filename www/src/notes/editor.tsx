@@ -8,8 +8,8 @@ import { Photos } from './photos';
 import { Tags } from './tags';
 
 export function Editor(editing: Editing) {
-  const { items, item, meta, edit } = editing;
-  const target = { items, item, meta };
+  const { db, items, item, meta, edit } = editing;
+  const target = { db, items, item, meta };
   const isBlank = !item.title && !item.body;
   return (
     <>

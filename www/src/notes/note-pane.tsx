@@ -1,12 +1,12 @@
 // The open note, or word of its absence.
 import { useEffect, useMemo, useRef, useState } from 'react';
-import type { Item } from 'settee';
+import type { Database, Item } from 'settee';
 import { useLive } from 'settee/react';
 import { Icon, IconButton } from '../shared/icon';
 import type { Editing } from './editing';
 import { Editor } from './editor';
 import { LIST_LINK } from './route';
-import { type Note, type Notes, tidy } from './schema';
+import { type Note, type Notes, notesOf, tidy } from './schema';
 
 /** A note that is deleted while open stays on the screen, since someone may be in the middle of a sentence. */
 function useNote(notes: Notes, id: string) {
@@ -17,7 +17,8 @@ function useNote(notes: Notes, id: string) {
   return { item, isGone: !value && !loading, error };
 }
 
-export function NotePane({ notes, id, deviceName }: { notes: Notes; id: string; deviceName: string }) {
+export function NotePane({ db, id, deviceName }: { db: Database; id: string; deviceName: string }) {
+  const notes = notesOf(db);
   const { item, isGone, error } = useNote(notes, id);
   const pane = useRef<HTMLElement>(null);
   // On a phone the list has just gone, and the focus with it.
@@ -60,7 +61,7 @@ export function NotePane({ notes, id, deviceName }: { notes: Notes; id: string; 
           </div>
         </div>
       )}
-      {item && <Editor items={notes} item={item} meta={meta} edit={edit} />}
+      {item && <Editor db={db} items={notes} item={item} meta={meta} edit={edit} />}
     </article>
   );
 }

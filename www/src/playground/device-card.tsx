@@ -14,7 +14,7 @@ const CHOICES: Record<keyof Job, { label: string; values: string[] }> = {
 };
 
 function ReportForm({ device, report }: { device: Device; report: Item<Report> }) {
-  const target = { items: device.reports, item: report, meta: { by: device.side } };
+  const target = { db: device.db, items: device.reports, item: report, meta: { by: device.side } };
   const step = (by: number) => void device.editReport(report._id, (draft) => (draft.visits += by));
   return (
     <div className="part">
