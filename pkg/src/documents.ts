@@ -119,8 +119,10 @@ export class Documents {
 
   /** Lists documents by id. */
   async allDocs<T extends object = Fields>(options?: Types.AllDocsOptions): Promise<Types.AllDocsResult<T>> {
-    const pieces = await this.#connection.call((engine) => engine.allDocs(encodeOptions(options)));
-    const rows = parseRows<Types.AllDocsRow<T>>(pieces);
+    const pieces = await this.#connection.call((engine) => engine.allDocs(encodeOptions(options), true));
+    const rows = parseRows<Types.AllDocsRow<T> | Types.Document<T>>(pieces).map((row): Types.AllDocsRow<T> =>
+      '_id' in row ? { id: row._id, key: row._id, value: { rev: row._rev }, doc: row } : row,
+    );
     if (options?.binary) rows.forEach((row) => decodeFiles(row.doc));
     return { ...parseReply<Types.AllDocsResult<T>>(pieces), rows };
   }

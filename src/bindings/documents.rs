@@ -57,14 +57,11 @@ impl Engine {
     }
 
     #[wasm_bindgen(js_name = allDocs, unchecked_return_type = "Promise<string[]>")]
-    pub fn all_docs(&self, query: String) -> Promise {
+    pub fn all_docs(&self, query: String, bare_documents: bool) -> Promise {
         self.read(async move |_, snapshot, rows| {
-            document::all_docs(
-                snapshot,
-                &AllDocsQuery::parse(&Options::parse(&query, ErrorKind::QueryParse)?)?,
-                rows,
-            )
-            .await
+            let mut query = AllDocsQuery::parse(&Options::parse(&query, ErrorKind::QueryParse)?)?;
+            query.bare_documents = bare_documents;
+            document::all_docs(snapshot, &query, rows).await
         })
     }
 

@@ -22,6 +22,8 @@ pub struct AllDocsQuery {
     limit: usize,
     include_docs: Option<Extras>,
     update_seq: bool,
+    /// Whether an included document stands in for its row, which only repeats its id and revision.
+    pub bare_documents: bool,
 }
 
 impl AllDocsQuery {
@@ -50,6 +52,7 @@ impl AllDocsQuery {
             limit: options.count("limit")?.unwrap_or(usize::MAX),
             include_docs: options.flag("include_docs")?.then_some(Extras::parse(options)?),
             update_seq: options.flag("update_seq")?,
+            bare_documents: false,
         })
     }
 }
@@ -147,25 +150,33 @@ async fn write_rows(
     let seqs: Vec<u64> = live.filter(|_| query.include_docs.is_some()).map(|listing| listing.seq).collect();
     let mut entries = Entry::load_at(snapshot, &seqs).await?.into_iter();
     for (id, listing) in listed {
-        let mut row = ObjectWriter::with_capacity(768);
-        let Some((rev, deleted)) = listing.and_then(|listing| listing.winner) else {
-            rows.push(&row.string("key", id).string("error", "not_found").finish());
-            continue;
+        let entry = listing.as_ref().filter(|listing| listing.is_live()).and_then(|_| entries.next());
+        let included = entry.as_ref().zip(query.include_docs);
+        let document = match included.and_then(|(entry, extras)| Rendering::of_winner(entry, extras)) {
+            Some(winner) => Some(winner.to_json(snapshot).await?),
+            None => None,
         };
-        let mut value = ObjectWriter::default();
-        value.string("rev", &rev.to_string());
-        if deleted {
-            value.flag("deleted", true);
+        match document.as_deref() {
+            Some(document) if query.bare_documents => rows.push(document),
+            document => rows.push(&row(id, listing, query.include_docs.map(|_| document.unwrap_or("null")))),
         }
-        row.string("id", id).string("key", id).raw("value", &value.finish());
-        if let Some(extras) = query.include_docs {
-            let entry = if deleted { None } else { entries.next() };
-            match entry.as_ref().and_then(|entry| Rendering::of_winner(entry, extras)) {
-                Some(winner) => row.raw("doc", &winner.to_json(snapshot).await?),
-                None => row.raw("doc", "null"),
-            };
-        }
-        rows.push(&row.finish());
     }
     Ok(())
+}
+
+fn row(id: &str, listing: Option<Listing>, document: Option<&str>) -> String {
+    let mut row = ObjectWriter::with_capacity(2 * id.len() + document.map_or(0, str::len) + 96);
+    let Some((rev, deleted)) = listing.and_then(|listing| listing.winner) else {
+        return row.string("key", id).string("error", "not_found").finish();
+    };
+    let mut value = ObjectWriter::default();
+    value.string("rev", &rev.to_string());
+    if deleted {
+        value.flag("deleted", true);
+    }
+    row.string("id", id).string("key", id).raw("value", &value.finish());
+    if let Some(document) = document {
+        row.raw("doc", document);
+    }
+    row.finish()
 }

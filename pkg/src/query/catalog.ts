@@ -58,7 +58,7 @@ export class Catalog {
       inclusive_end: false,
       include_docs: true,
     });
-    const rows = await this.#connection.rows<{ doc: Fields }>((engine) => engine.allDocs(range));
+    const rows = await this.#connection.rows<{ doc: Fields }>((engine) => engine.allDocs(range, false));
     const designed = rows.flatMap(({ doc }) => designViews(doc).map((view) => view.unloaded));
     for (const [name, { definition }] of this.#compiled)
       if (!designed.some((view) => view.definition === definition)) this.#compiled.delete(name);

@@ -34,7 +34,7 @@ export function sourceOf(connection: Connection): Source {
       `{"results":${joinRows(await connection.call((engine) => engine.bulkGet(JSON.stringify(options))))}}`,
     bulkDocs: (body) => connection.call((engine) => engine.bulkDocs(body)),
     async allDocs(options) {
-      const pieces = await connection.call((engine) => engine.allDocs(JSON.stringify(options)));
+      const pieces = await connection.call((engine) => engine.allDocs(JSON.stringify(options), false));
       return extend(pieces[0] as string, `"rows":${joinRows(pieces)}`);
     },
     get: (id, options) => connection.call((engine) => engine.get(id, JSON.stringify(options))),

@@ -48,7 +48,9 @@ export class Audit {
     const { source, checkedRevisions } = this.#publication;
     const marks = writes.flatMap(({ doc }) => (doc && !checkedRevisions.has(doc._rev) && markOf(doc)) || []);
     const currents = await readCurrent(source, marks, false, signal);
-    const outdated = currents.filter((current, index) => !isSameData(versionOf(current), marks[index]?.version));
+    const outdated = currents.filter(
+      (current, index) => !isSameData(versionOf(current), marks[index]?.version),
+    );
     await mirror(this.#publication, outdated, signal);
   }
 }

@@ -145,7 +145,7 @@ export async function mirror(
   signal?: AbortSignal,
 ): Promise<SetAside[]> {
   const mirroring = new Mirroring(publication);
-  for (let left = subjects; left.length > 0; )
+  for (let left = subjects; left.length > 0;)
     left = await mirroring.write(await mirroring.compare(left, signal));
   return [...mirroring.failed.values()];
 }
