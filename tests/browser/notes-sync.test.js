@@ -79,9 +79,11 @@ test('typing that the server refuses stays in its box, and arrives once and in o
   await demo.notes.validate('function () { throw { forbidden: "Closed." }; }');
   await app.body.focus();
   await page.keyboard.press('End');
+  let typed = '';
   for (const keys of ['t', 'wo', ' herons']) {
     await page.keyboard.type(keys, { delay: 15 });
-    await app.badgeBecomes('Refused');
+    typed += keys;
+    await page.getByRole('list', { name: 'Refused edits' }).getByText(`Typed “${typed}”`).waitFor();
   }
   assert.equal(await app.body.inputValue(), 'Saw two herons');
 

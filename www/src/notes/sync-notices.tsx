@@ -55,7 +55,7 @@ interface SyncNoticesProps extends Connection {
 }
 
 export function SyncNotices({ db, server, status, onSettings }: SyncNoticesProps) {
-  const refusals = useRead(() => db.refused(), [db, status?.refused, status?.pending]) ?? [];
+  const refusals = useRead(() => db.refused(), [db, status]) ?? [];
   const isSignedOut = status?.state === 'unauthorized';
   return (
     <div className="notices" aria-live="polite">
