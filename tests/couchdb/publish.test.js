@@ -111,6 +111,24 @@ for (const [name, isPublished, overtake] of [
   });
 }
 
+test('a late write whose reply is lost is put right, though the checkpoint has moved on', async (t) => {
+  const { source, target, db, reports, run } = await setUp(t);
+  await reports.create({ _id: 'r' });
+  await db.push(source.url);
+  const proxy = await Proxy.start(t, target);
+  proxy.fault = async ({ endpoint }) => {
+    if (endpoint !== '_bulk_docs') return;
+    proxy.fault = () => undefined;
+    await reports.erase('r');
+    await run();
+    return 'lose-reply';
+  };
+  const errors = [];
+  const publisher = publish(source.url, proxy.url, { onError: (error) => errors.push(error) });
+  t.after(() => publisher.stop());
+  await eventually(async () => errors.length > 0 && (await target.ids()).length === 0);
+});
+
 for (const [name, isLive] of [
   ['one that is idle', true],
   ['the next to run', false],
