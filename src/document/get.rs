@@ -1,7 +1,7 @@
 //! Reads by id: `get`, `bulkGet` and `revsDiff`.
 
 use super::entry::Entry;
-use super::id::check_id;
+use super::id::{check_id, missing};
 use super::local::{self, is_local_id};
 use super::render::{Extras, Rendering};
 use super::rev::{Rev, rev_list};
@@ -41,11 +41,6 @@ impl GetOptions {
 
 fn parse_revs(revs: Vec<&str>) -> Result<Vec<Rev>> {
     revs.into_iter().map(Rev::parse).collect()
-}
-
-/// The message is CouchDB's, which programs test for.
-pub fn missing() -> Error {
-    ErrorKind::NotFound.because("missing")
 }
 
 pub async fn get(snapshot: &Snapshot, id: &str, options: &GetOptions) -> Result<String> {

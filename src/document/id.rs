@@ -2,13 +2,18 @@
 
 use std::cell::Cell;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 
 const MAX_ID_BYTES: usize = 64 << 10;
 
 pub fn is_design_id(id: &str) -> bool {
     id.starts_with("_design/")
+}
+
+/// For an id that names nothing. The message is CouchDB's, which programs test for.
+pub fn missing() -> Error {
+    ErrorKind::NotFound.because("missing")
 }
 
 pub fn check_id(id: &str) -> Result<()> {

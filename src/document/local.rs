@@ -2,6 +2,7 @@
 
 use super::LOCAL;
 use super::entry::id_key;
+use super::id::missing;
 use super::rev::Rev;
 use super::wire::Document;
 use crate::codec::{Decoder, Encoder};
@@ -39,7 +40,7 @@ pub async fn put(transaction: &mut Transaction, document: &Document, check_rev: 
     let stored = transaction.get(LOCAL, id_key(id)).await?;
     let writes = stored.map(|stored| Decoder::new(&stored).number()).transpose()?;
     if document.deleted && writes.is_none() {
-        return Err(ErrorKind::NotFound.because("missing"));
+        return Err(missing());
     }
     if check_rev && document.rev() != writes.map(rev).transpose()?.as_ref() {
         return Err(ErrorKind::Conflict

@@ -2,10 +2,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { createDatabase } from '../support/couch.js';
-import { device, devices, eventually } from '../support/helpers.js';
+import { device, devices, eventually, numbered } from '../support/helpers.js';
 import { Proxy } from '../support/proxy.js';
 
-const numbered = (count, rest) => Array.from({ length: count }, (_, n) => ({ _id: `d${n}`, n, ...rest }));
 const askedFor = (proxy) => proxy.to('_bulk_get').flatMap(({ body }) => JSON.parse(body).docs);
 const withBodies = (proxy) => proxy.to('_changes').filter(({ path }) => path.includes('include_docs'));
 

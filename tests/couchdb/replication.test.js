@@ -2,10 +2,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { counter, text } from 'settee';
 import { createDatabase, createUser, request } from '../support/couch.js';
-import { device, devices, eventually, fields } from '../support/helpers.js';
+import { device, devices, eventually, fields, numbered } from '../support/helpers.js';
 import { Proxy } from '../support/proxy.js';
-
-const numbered = (count, rest) => Array.from({ length: count }, (_, n) => ({ _id: `d${n}`, n, ...rest }));
 
 test('documents, deletions, conflicts and items go both ways', async (t) => {
   const [remote, [a, b]] = [await createDatabase(t), await devices(t, 2)];

@@ -46,3 +46,6 @@ export function seeded(seed) {
   next();
   return { next, below, pick: (values) => values[below(values.length)], chance: (share) => next() < share };
 }
+
+export const numbered = (count, rest) =>
+  Array.from({ length: count }, (_, n) => ({ _id: `d${n}`, n, ...rest }));

@@ -1,6 +1,6 @@
 // Single requests to one CouchDB database. Ids travel in bodies, where any text is safe.
 import type { Change, Document } from '../document-types.js';
-import { type ErrorName, SetteeError, hasName } from '../errors.js';
+import { type ErrorName, SetteeError, hasName, ignore } from '../errors.js';
 import type { Endpoint } from '../generated/engine.js';
 import { type Fields, checkObject, encode, isObject } from '../json.js';
 import { Remote, type UrlSource } from '../sync/remote.js';
@@ -131,14 +131,11 @@ export class Server {
     document: object,
     signal?: AbortSignal,
   ): Promise<{ rev: string; confirmed: boolean } | undefined> {
-    try {
-      const { status, body } = await this.#request('', document, signal);
-      if (!isObject(body) || typeof body.rev !== 'string') throw unexpected();
-      return { rev: body.rev, confirmed: status !== 202 };
-    } catch (error) {
-      if (hasName(error, 'conflict')) return undefined;
-      throw error;
-    }
+    const reply = await this.#request('', document, signal).catch(ignore('conflict'));
+    if (!reply) return undefined;
+    const { status, body } = reply;
+    if (!isObject(body) || typeof body.rev !== 'string') throw unexpected();
+    return { rev: body.rev, confirmed: status !== 202 };
   }
 
   async writeMany(docs: object[]): Promise<WriteRow[]> {
@@ -148,14 +145,10 @@ export class Server {
   }
 
   async readLocal(name: string, signal?: AbortSignal): Promise<Fields | undefined> {
-    try {
-      const found = await this.#object(`_local/${encodeURIComponent(name)}`, undefined, signal);
-      if (found._id !== `_local/${name}`) throw unexpected();
-      return found;
-    } catch (error) {
-      if (hasName(error, 'not_found')) return undefined;
-      throw error;
-    }
+    const path = `_local/${encodeURIComponent(name)}`;
+    const found = await this.#object(path, undefined, signal).catch(ignore('not_found'));
+    if (found && found._id !== `_local/${name}`) throw unexpected();
+    return found;
   }
 
   async #object(path: string, body: object | undefined, signal?: AbortSignal): Promise<Fields> {

@@ -58,8 +58,8 @@ export class Catalog {
       inclusive_end: false,
       include_docs: true,
     });
-    const rows = await this.#connection.rows<{ doc: Fields }>((engine) => engine.allDocs(range, false));
-    const designed = rows.flatMap(({ doc }) => designViews(doc).map((view) => view.unloaded));
+    const documents = await this.#connection.rows<Fields>((engine) => engine.allDocs(range, true));
+    const designed = documents.flatMap((doc) => designViews(doc).map((view) => view.unloaded));
     for (const [name, { definition }] of this.#compiled)
       if (!designed.some((view) => view.definition === definition)) this.#compiled.delete(name);
     return [...this.#settings.indexes, ...designed];
