@@ -1,4 +1,5 @@
 import { viewsToRun } from './collection-views.js';
+import { mergeApprover } from './conflict-choice.js';
 import { Connection } from './connection.js';
 import { Database } from './database.js';
 import type { CollectionDefinition, TypesFrom } from './definitions.js';
@@ -33,17 +34,18 @@ export async function connect(
     name,
     checkObject(checkObject(definition, 'collection').merge ?? {}, 'option `merge`'),
   ]);
+  const approveMerge = typeof conflicts === 'function' ? mergeApprover(conflicts) : undefined;
   const settings = encodeOptions({
     storage,
     durability,
     revsLimit,
-    conflicts,
+    conflicts: approveMerge ? 'merge' : conflicts,
     server,
     rules: Object.fromEntries(rules) as unknown,
   });
   await loadEngine(findWasm);
   try {
-    return new Connection(await openEngine(name, settings, compileRegex), name, storage);
+    return new Connection(await openEngine(name, settings, compileRegex, approveMerge), name, storage);
   } catch (thrown) {
     throw fromEngine(thrown);
   }

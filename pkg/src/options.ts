@@ -6,6 +6,15 @@ import type { ViewError } from './query/view-error.js';
 import type { Rules } from './rules.js';
 import type { Schema } from './schema/types.js';
 
+/**
+ * Says whether two concurrent revisions of a plain document may be merged. It gets the revision that they share, or
+ * null if there is none, and the two, winner first. It cannot be async.
+ */
+// Declared as a method, so that it may give its arguments the app's own type.
+export type ConflictChoice = {
+  choose(base: Document | null, versions: Document[]): 'merge' | 'keep';
+}['choose'];
+
 /** The options of `open`, which infers the type parameters. The first three go by collection. */
 export interface OpenOptions<
   Schemas = Record<string, Schema>,
@@ -19,8 +28,11 @@ export interface OpenOptions<
   durability?: 'strict' | 'relaxed';
   /** How many revisions of each branch of a plain document are remembered. The default is 1,000. */
   revsLimit?: number;
-  /** With `'merge'`, the default, a pull merges concurrent edits of a plain document. `'keep'` leaves every conflict alone. */
-  conflicts?: 'merge' | 'keep';
+  /**
+   * With `'merge'`, the default, a pull merges concurrent edits of a plain document. `'keep'` leaves every conflict
+   * alone. A function chooses for each document.
+   */
+  conflicts?: 'merge' | 'keep' | ConflictChoice;
   /** The schemas, merge rules and views of collections, by name. */
   collections?: CollectionDefinitions<Schemas, Merges, Views>;
   /** The views over plain documents, by name. */

@@ -15,6 +15,7 @@ use crate::error::Result;
 use crate::host::Host;
 use crate::json::{self, RowWriter};
 use crate::merge::Edit;
+use crate::merge::plain::ConflictPolicy;
 use crate::replicate;
 use crate::store::{Backend, MemoryBackend, Snapshot, Store, Tuning};
 use crate::view::Collator;
@@ -37,10 +38,17 @@ pub fn open_engine(
     name: String,
     settings: String,
     #[wasm_bindgen(unchecked_param_type = "CompileRegex")] compile_regex: Function,
+    #[wasm_bindgen(unchecked_param_type = "((base: string, versions: string) => boolean) | undefined")]
+    approve_merge: Option<Function>,
 ) -> Promise {
     promise(async move {
         let options = options(&settings)?;
-        let settings = Settings::parse(&options)?;
+        let mut settings = Settings::parse(&options)?;
+        if let Some(approve) = approve_merge {
+            settings.conflicts = ConflictPolicy::Ask(Box::new(move |base, versions| {
+                approve.call2(&JsValue::UNDEFINED, &base.into(), &versions.into()) == Ok(JsValue::TRUE)
+            }));
+        }
         let indexed_db = match options.choice("storage", &[("indexeddb", true), ("memory", false)])? {
             true => Some(Rc::new(IndexedDb::open(&name).await?)),
             false => None,

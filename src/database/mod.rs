@@ -49,7 +49,13 @@ impl Database {
         transaction: &'t mut Transaction,
         ids: &'t [&'t str],
     ) -> LocalFuture<'t, Result<Editor<'t>>> {
-        Box::pin(Editor::open(transaction, ids, self.settings.revs_limit, self.host().now()))
+        Box::pin(Editor::open(
+            transaction,
+            ids,
+            self.settings.revs_limit,
+            self.host().now(),
+            self.store.instance(),
+        ))
     }
 
     pub async fn close(&self, destroy: bool) -> Result<()> {

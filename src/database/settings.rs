@@ -3,14 +3,14 @@
 use crate::error::Result;
 use crate::json::{Json, Options};
 use crate::merge::author::Rule;
+use crate::merge::plain::ConflictPolicy;
 use crate::store::Durability;
 
 pub struct Settings {
     /// Of the app's own writes.
     pub durability: Durability,
     pub revs_limit: usize,
-    /// Whether pulling merges concurrent revisions of plain documents.
-    pub merges_conflicts: bool,
+    pub conflicts: ConflictPolicy,
     /// A server holds change records as plain documents, tombstones and all, and folds nothing.
     pub is_server: bool,
     pub rules: Vec<(String, Rule)>,
@@ -27,7 +27,10 @@ impl Settings {
             durability: options
                 .choice("durability", &[("strict", Durability::Strict), ("relaxed", Durability::Relaxed)])?,
             revs_limit,
-            merges_conflicts: options.choice("conflicts", &[("merge", true), ("keep", false)])?,
+            conflicts: match options.choice("conflicts", &[("merge", true), ("keep", false)])? {
+                true => ConflictPolicy::Merge,
+                false => ConflictPolicy::Keep,
+            },
             is_server: options.flag("server")?,
             rules: rules
                 .iter()

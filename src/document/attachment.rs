@@ -84,7 +84,10 @@ impl Attachment {
     pub fn to_json(&self, data: Option<&Bytes>) -> String {
         let mut out = ObjectWriter::with_capacity(data.map_or(0, |data| data.len() / 3 * 4) + 256);
         out.string("content_type", &self.content_type).string("digest", &self.digest);
-        out.number("length", self.length).number("revpos", self.revpos);
+        if data.is_none() {
+            out.number("length", self.length);
+        }
+        out.number("revpos", self.revpos);
         match data {
             Some(data) => {
                 let text = out.member("data");

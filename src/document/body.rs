@@ -70,7 +70,7 @@ impl Body {
     }
 
     /// The revision that this body gets as a child of `parent`. The same edit gets the same one everywhere,
-    /// so making it twice is no conflict.
+    /// so making it twice is no conflict. An edit that changes a number must therefore be salted.
     pub fn rev_after(&self, parent: Option<&Rev>, deleted: bool) -> Rev {
         let mut prefix = Encoder::with_capacity(32);
         prefix.flag(deleted).flag(parent.is_some());

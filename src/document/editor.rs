@@ -7,6 +7,7 @@ use super::body::Body;
 use super::content::Content;
 use super::counters::Counters;
 use super::entry::{Entry, body_key, id_key, load_body};
+use super::numbers::{changes_a_number, with_lost_digits};
 use super::rev::Rev;
 use super::tree::{Origin, RevNode, RevTree};
 use super::wire::Document;
@@ -24,6 +25,8 @@ pub struct Editor<'t> {
     first_seq: u64,
     revs_limit: usize,
     now: u64,
+    /// Tells this database from every other.
+    instance: u64,
 }
 
 fn conflict(id: &str, cause: &str) -> Error {
@@ -37,12 +40,13 @@ impl<'t> Editor<'t> {
         ids: &[&str],
         revs_limit: usize,
         now: u64,
+        instance: u64,
     ) -> Result<Self> {
         let loaded = Entry::load_many(transaction, ids).await?;
         let mut entries = Map::with_capacity_and_hasher(ids.len(), Default::default());
         entries.extend(loaded.into_iter().flatten().map(|entry| (entry.id.clone(), entry)));
         let counters = Counters::load(transaction).await?;
-        Ok(Self { transaction, entries, counters, first_seq: counters.seq, revs_limit, now })
+        Ok(Self { transaction, entries, counters, first_seq: counters.seq, revs_limit, now, instance })
     }
 
     pub fn finish(self) {
@@ -68,13 +72,32 @@ impl<'t> Editor<'t> {
         {
             return Ok(self.create(document));
         }
+        self.add_child(document, true).await
+    }
+
+    /// As `edit`, for the outcome of a conflict. Its numbers are no steps, so devices that agree make one revision.
+    pub async fn settle(&mut self, document: &Document) -> Result<Rev> {
+        self.add_child(document, false).await
+    }
+
+    async fn add_child(&mut self, document: &Document, may_be_step: bool) -> Result<Rev> {
         let parent = self.parent_for(document)?;
-        let mut body = document.body.clone();
-        if !body.attachments.is_empty() {
-            self.complete_attachments(&document.id, parent.as_ref(), &mut body).await?;
-        }
+        let inherited = match (self.entry(&document.id), &parent) {
+            (Some(entry), Some(parent)) => entry.body(self.transaction, parent).await?.unwrap_or_default(),
+            _ => Body::default(),
+        };
         let parent = parent.map(|parent| parent.rev);
-        let rev = body.rev_after(parent.as_ref(), document.deleted);
+        let mut body = document.body.clone();
+        if let Some(fields) = with_lost_digits(inherited.fields()?, body.fields()?)? {
+            body = Body::new(fields, body.attachments);
+        }
+        complete_attachments(&document.id, parent.as_ref(), &inherited, &mut body)?;
+        let mut rev = body.rev_after(parent.as_ref(), document.deleted);
+        let is_update = document.rev().is_some() && !document.deleted;
+        // Two devices that each take one from a stock must not seem to have made one edit.
+        if may_be_step && is_update && changes_a_number(Some(inherited.fields()?), body.fields()?) {
+            rev = rev.salted(&self.instance.to_le_bytes());
+        }
         let path = [Some(rev.clone()), parent].into_iter().flatten().collect();
         let contents = document.contents.clone();
         self.graft(
@@ -112,28 +135,6 @@ impl<'t> Editor<'t> {
         }
     }
 
-    /// Replaces stubs with the parent's attachments, and dates new files.
-    async fn complete_attachments(&self, id: &str, parent: Option<&RevNode>, body: &mut Body) -> Result<()> {
-        let inherited = match (self.entry(id), parent) {
-            (Some(entry), Some(parent)) => entry.body(self.transaction, parent).await?.unwrap_or_default(),
-            _ => Body::default(),
-        };
-        for attachment in &mut body.attachments {
-            let unchanged = |old: &&Attachment| {
-                attachment.content.is_none()
-                    || (&old.content, &old.content_type) == (&attachment.content, &attachment.content_type)
-            };
-            match inherited.attachment(&attachment.name).filter(unchanged) {
-                Some(old) => *attachment = old.clone(),
-                None if attachment.content.is_some() => {
-                    attachment.revpos = parent.map_or(1, |parent| parent.rev.generation + 1)
-                }
-                None => return Err(attachment.missing_stub(id)),
-            }
-        }
-        Ok(())
-    }
-
     /// Stores a revision as it is, with its history. Returns whether that changed anything.
     pub fn graft<'a>(&'a mut self, document: &'a Document, origin: Origin) -> LocalFuture<'a, Result<bool>> {
         Box::pin(async move {
@@ -146,21 +147,31 @@ impl<'t> Editor<'t> {
                 .unwrap_or_else(|| Entry { id: document.id.clone(), ..Entry::default() });
             let seq = self.counters.seq + 1;
             let removed = entry.tree.graft(&document.path, origin, seq, self.revs_limit);
-            let mut new_body = None;
+            let mut new_bodies = Vec::new();
             // A known revision keeps its body, whatever is sent again.
             if let Some(node) = entry.tree.get_mut(rev).filter(|node| !node.has_body) {
                 (node.has_body, node.deleted) = (true, document.deleted);
                 node.at = if origin == Origin::HERE { self.now } else { 0 };
-                new_body = Some((rev, &document.body));
+                new_bodies.push((rev, &document.body));
                 document.body.hold_files(self.transaction, &document.contents).await?;
             }
             // Judged after stemming: history that it takes away again is no change.
             if self.entry(&document.id).is_some_and(|old| old.tree == entry.tree) {
                 return Ok(false);
             }
-            self.save(entry, new_body, removed).await?;
+            self.save(entry, new_bodies, removed).await?;
             Ok(true)
         })
+    }
+
+    /// Ends each of these leaves with a deletion that has this body, or if it is one, stops listing it as a conflict.
+    /// The entry is written once, however many they are.
+    pub async fn close_leaves(&mut self, id: &str, leaves: &[Rev], body: &Body) -> Result<()> {
+        let Some(mut entry) = self.entry(id).cloned() else { return Ok(()) };
+        let deletion_of = |leaf: &Rev| body.rev_after(Some(leaf), true);
+        let (deletions, removed) =
+            entry.tree.close_leaves(leaves, &deletion_of, self.counters.seq + 1, self.now, self.revs_limit);
+        self.save(entry, deletions.iter().map(|deletion| (deletion, body)).collect(), removed).await
     }
 
     /// Forgets a leaf, with the history after `base` that only it has, as if they had never been here.
@@ -169,7 +180,7 @@ impl<'t> Editor<'t> {
         let removed = entry.tree.prune(leaf, base);
         let revs: Vec<_> = removed.iter().map(|node| node.rev.clone()).collect();
         if !revs.is_empty() {
-            self.save(entry, None, removed).await?;
+            self.save(entry, Vec::new(), removed).await?;
         }
         Ok(revs)
     }
@@ -178,13 +189,13 @@ impl<'t> Editor<'t> {
     pub async fn forget(&mut self, id: &str) -> Result<()> {
         let Some(entry) = self.entry(id).filter(|entry| entry.tree.winner().is_some()) else { return Ok(()) };
         let removed = entry.tree.nodes().to_vec();
-        self.save(Entry { id: id.to_owned(), ..Entry::default() }, None, removed).await
+        self.save(Entry { id: id.to_owned(), ..Entry::default() }, Vec::new(), removed).await
     }
 
     /// Moves the document to the end of the feed, so that the next push offers it again.
     pub async fn touch(&mut self, id: &str) -> Result<()> {
         match self.entry(id).cloned() {
-            Some(entry) => self.save(entry, None, Vec::new()).await,
+            Some(entry) => self.save(entry, Vec::new(), Vec::new()).await,
             None => Ok(()),
         }
     }
@@ -196,7 +207,7 @@ impl<'t> Editor<'t> {
             Some(node) if node.disputes != disputes => node.disputes = disputes,
             _ => return Ok(()),
         }
-        self.save(entry, None, Vec::new()).await
+        self.save(entry, Vec::new(), Vec::new()).await
     }
 
     /// Stores a file that a revision had only as a stub. The document does not count as changed.
@@ -224,13 +235,13 @@ impl<'t> Editor<'t> {
     fn save<'a>(
         &'a mut self,
         mut entry: Entry,
-        new_body: Option<(&'a Rev, &'a Body)>,
+        new_bodies: Vec<(&'a Rev, &'a Body)>,
         removed: Vec<RevNode>,
     ) -> LocalFuture<'a, Result<()>> {
         Box::pin(async move {
             let old = self.entries.remove(&entry.id).unwrap_or_default();
             let old_winner = old.tree.winner().map(|winner| (&winner.rev, &old.winning_body));
-            let at_hand: Vec<_> = [old_winner, new_body].into_iter().flatten().collect();
+            let at_hand = old_winner.into_iter().chain(new_bodies).collect();
             self.place_bodies(&mut entry, at_hand, removed).await?;
 
             self.replace(&old, entry);
@@ -276,6 +287,24 @@ impl<'t> Editor<'t> {
         }
         Ok(())
     }
+}
+
+/// Replaces stubs with the parent's attachments, and dates new files.
+fn complete_attachments(id: &str, parent: Option<&Rev>, inherited: &Body, body: &mut Body) -> Result<()> {
+    for attachment in &mut body.attachments {
+        let unchanged = |old: &&Attachment| {
+            attachment.content.is_none()
+                || (&old.content, &old.content_type) == (&attachment.content, &attachment.content_type)
+        };
+        match inherited.attachment(&attachment.name).filter(unchanged) {
+            Some(old) => *attachment = old.clone(),
+            None if attachment.content.is_some() => {
+                attachment.revpos = parent.map_or(1, |parent| parent.generation + 1)
+            }
+            None => return Err(attachment.missing_stub(id)),
+        }
+    }
+    Ok(())
 }
 
 async fn take_body(

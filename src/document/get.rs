@@ -6,6 +6,7 @@ use super::local::{self, is_local_id};
 use super::render::{Extras, Rendering};
 use super::rev::{Rev, rev_list};
 use super::tree::RevNode;
+use crate::collections::Set;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{self, Json, ObjectWriter, Options, RowWriter};
 use crate::store::Snapshot;
@@ -53,7 +54,8 @@ pub async fn get(snapshot: &Snapshot, id: &str, options: &GetOptions) -> Result<
         return get_open_revs(snapshot, &entry, open_revs, options).await;
     }
     if let Some(rev) = &options.rev {
-        return revisions(snapshot, &entry, Some(rev), options).await?.into_iter().next().ok_or_else(missing);
+        let found = render(snapshot, &entry, nodes_for(&entry, Some(rev), options), options).await?;
+        return found.into_iter().next().ok_or_else(missing);
     }
     match Rendering::of_winner(&entry, options.extras) {
         Some(winner) if winner.node.deleted => Err(ErrorKind::NotFound.because("deleted")),
@@ -73,13 +75,15 @@ async fn get_open_revs(
         OpenRevs::All => vec![None],
         OpenRevs::These(revs) => revs.iter().map(Some).collect(),
     };
-    let mut results = Vec::new();
+    let (mut results, mut listed) = (Vec::new(), Set::default());
     for rev in wanted {
-        let found = revisions(snapshot, entry, rev, options).await?;
-        results.extend(found.iter().map(|document| ok(document)));
-        if let (Some(rev), true) = (rev, found.is_empty()) {
+        let mut nodes = nodes_for(entry, rev, options);
+        if let (Some(rev), true) = (rev, nodes.is_empty()) {
             results.push(ObjectWriter::default().string("missing", &rev.to_string()).finish());
         }
+        // Several revisions may stand for one leaf.
+        nodes.retain(|node| !options.latest || listed.insert(&node.rev));
+        results.extend(render(snapshot, entry, nodes, options).await?.iter().map(|document| ok(document)));
     }
     Ok(json::array(results))
 }
@@ -88,23 +92,25 @@ fn ok(document: &str) -> String {
     ObjectWriter::with_capacity(document.len() + 8).raw("ok", document).finish()
 }
 
-/// The revisions that `rev` stands for, as JSON. With none given, every leaf.
-async fn revisions(
+/// The revisions that `rev` stands for, and whose bodies are here. With none given, every leaf.
+fn nodes_for<'a>(entry: &'a Entry, rev: Option<&Rev>, options: &GetOptions) -> Vec<&'a RevNode> {
+    let tree = &entry.tree;
+    let mut nodes = match rev {
+        Some(rev) if !options.latest => tree.get(rev).into_iter().collect(),
+        _ => tree.leaves(),
+    };
+    nodes.retain(|node| {
+        node.has_body && rev.is_none_or(|rev| tree.ancestry(node).any(|node| node.rev == *rev))
+    });
+    nodes
+}
+
+async fn render(
     snapshot: &Snapshot,
     entry: &Entry,
-    rev: Option<&Rev>,
+    nodes: Vec<&RevNode>,
     options: &GetOptions,
 ) -> Result<Vec<String>> {
-    let tree = &entry.tree;
-    let nodes: Vec<&RevNode> = match rev {
-        None => tree.leaves(),
-        Some(rev) if options.latest => tree
-            .leaves()
-            .into_iter()
-            .filter(|leaf| tree.ancestry(leaf).any(|node| node.rev == *rev))
-            .collect(),
-        Some(rev) => tree.get(rev).into_iter().collect(),
-    };
     let mut documents = Vec::new();
     for node in nodes {
         if let Some(body) = entry.body(snapshot, node).await? {
@@ -131,8 +137,11 @@ pub async fn bulk_get(
         let entries = Entry::load_many(snapshot, &ids).await?;
         for ((item, id), entry) in wanted.iter().zip(ids).zip(entries) {
             let rev_text = item.get("rev").and_then(Json::as_str);
+            let entry = entry.unwrap_or_default();
             let found = match rev_text.map(Rev::parse).transpose() {
-                Ok(rev) => Ok(revisions(snapshot, &entry.unwrap_or_default(), rev.as_ref(), &options).await?),
+                Ok(rev) => {
+                    Ok(render(snapshot, &entry, nodes_for(&entry, rev.as_ref(), &options), &options).await?)
+                }
                 Err(error) => Err(error),
             };
             let documents = match found {

@@ -3,10 +3,14 @@
 use std::fmt;
 
 use bytes::Bytes;
+use xxhash_rust::xxh64::xxh64;
 
 use crate::codec::{Decoder, Encoder};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json;
+
+/// The part of a digest that `salted` leaves alone, so that it still proves the parent and the body.
+const UNSALTED_BYTES: usize = 10;
 
 /// The derived order is CouchDB's: by generation as a number, then by the bytes of the hash.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -41,6 +45,20 @@ impl Rev {
 
     pub fn from_digest(generation: u64, digest: [u8; 16]) -> Self {
         Self { generation, hash: Bytes::copy_from_slice(&digest) }
+    }
+
+    /// A revision that differs from this one, and from what any other salt makes of it.
+    pub fn salted(&self, salt: &[u8]) -> Self {
+        let mut hash = self.hash.to_vec();
+        let noise = xxh64(salt, xxh64(&hash, 0)).to_le_bytes();
+        hash.iter_mut().skip(UNSALTED_BYTES).zip(noise).for_each(|(byte, noise)| *byte ^= noise);
+        Self { generation: self.generation, hash: hash.into() }
+    }
+
+    /// Whether the two are equal, but for a salt.
+    pub fn has_digest_of(&self, other: &Self) -> bool {
+        self.generation == other.generation
+            && self.hash.get(..UNSALTED_BYTES) == other.hash.get(..UNSALTED_BYTES)
     }
 
     /// The same hash in another generation.

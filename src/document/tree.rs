@@ -1,8 +1,11 @@
 //! The revision tree of one document: a forest, since stemming and partial histories leave several roots.
 
+use std::cell::OnceCell;
+use std::cmp::Ordering;
+
 use super::rev::Rev;
 use crate::codec::{Decoder, Encoder, corrupt};
-use crate::collections::sort_by;
+use crate::collections::{Set, sort_by};
 use crate::error::Result;
 
 /// Where a revision came from: this device, an import, or the peer with this tag.
@@ -32,27 +35,35 @@ pub struct RevNode {
     parent: Option<usize>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+impl RevNode {
+    fn made_here(rev: Rev, deleted: bool, seq: u64, at: u64) -> Self {
+        Self { rev, deleted, has_body: true, disputes: false, origin: Origin::HERE, seq, at, parent: None }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 pub struct RevTree {
     nodes: Vec<RevNode>,
+    /// Kept until the tree changes, since reading the body of each leaf asks for it.
+    winner: OnceCell<Option<usize>>,
+}
+
+impl PartialEq for RevTree {
+    fn eq(&self, other: &Self) -> bool {
+        self.nodes == other.nodes
+    }
+}
+
+/// Every replica must choose the same winner, so the order uses only replicated facts: liveness, then generation,
+/// then hash.
+fn by_rank(left: &RevNode, right: &RevNode) -> Ordering {
+    (left.deleted, &right.rev).cmp(&(right.deleted, &left.rev))
 }
 
 impl RevTree {
     /// The tree of a document that has just been created here.
     pub fn first(rev: Rev, deleted: bool, seq: u64, at: u64) -> Self {
-        let origin = Origin::HERE;
-        Self {
-            nodes: vec![RevNode {
-                rev,
-                deleted,
-                has_body: true,
-                disputes: false,
-                origin,
-                seq,
-                at,
-                parent: None,
-            }],
-        }
+        Self { nodes: vec![RevNode::made_here(rev, deleted, seq, at)], winner: OnceCell::new() }
     }
 
     pub fn nodes(&self) -> &[RevNode] {
@@ -64,22 +75,24 @@ impl RevTree {
     }
 
     pub fn get_mut(&mut self, rev: &Rev) -> Option<&mut RevNode> {
+        self.winner.take();
         self.nodes.iter_mut().rev().find(|node| node.rev == *rev)
     }
 
-    /// The leaves, winner first. Every replica must choose the same one, so the order uses only replicated
-    /// facts: liveness, then generation, then hash.
+    /// The leaves, winner first.
     pub fn leaves(&self) -> Vec<&RevNode> {
         let mut leaves: Vec<_> = self.leaf_indexes().into_iter().map(|index| &self.nodes[index]).collect();
-        sort_by(&mut leaves, |left, right| (left.deleted, &right.rev).cmp(&(right.deleted, &left.rev)));
+        sort_by(&mut leaves, |left, right| by_rank(left, right));
         leaves
     }
 
     pub fn winner(&self) -> Option<&RevNode> {
-        match &self.nodes[..] {
-            nodes @ ([] | [_]) => nodes.first(),
-            _ => self.leaves().first().copied(),
+        if self.nodes.len() < 2 {
+            return self.nodes.first();
         }
+        let find =
+            || self.leaf_indexes().into_iter().min_by(|&a, &b| by_rank(&self.nodes[a], &self.nodes[b]));
+        self.nodes.get((*self.winner.get_or_init(find))?)
     }
 
     /// The winner, then the leaves that dispute it: the live ones, and deletions that nobody has answered.
@@ -123,6 +136,7 @@ impl RevTree {
     /// Then keeps the last `limit` revisions of each branch, and returns the rest.
     pub fn graft(&mut self, path: &[Rev], origin: Origin, seq: u64, limit: usize) -> Vec<RevNode> {
         let Some(newest) = path.first() else { return Vec::new() };
+        self.winner.take();
         let former_leaves = self.leaf_indexes();
         let mut known = vec![None; path.len()];
         for (index, node) in self.nodes.iter().enumerate() {
@@ -170,6 +184,34 @@ impl RevTree {
         }
         let grafted = parent.filter(|_| !joined_roots.is_empty());
         self.stem(limit, &starts, &joined_roots, grafted)
+    }
+
+    /// Gives each live one of `leaves` a deletion made here, and stops the others disputing. Returns the deletions,
+    /// and the revisions that are then past `limit`.
+    pub fn close_leaves(
+        &mut self,
+        leaves: &[Rev],
+        deletion_of: &dyn Fn(&Rev) -> Rev,
+        seq: u64,
+        at: u64,
+        limit: usize,
+    ) -> (Vec<Rev>, Vec<RevNode>) {
+        self.winner.take();
+        let leaves: Set<&Rev> = leaves.iter().collect();
+        let mut deletions = Vec::new();
+        for index in self.leaf_indexes() {
+            let leaf = &mut self.nodes[index];
+            if !leaves.contains(&leaf.rev) {
+                continue;
+            }
+            leaf.disputes = false;
+            if !leaf.deleted {
+                let rev = deletion_of(&leaf.rev);
+                deletions.push(rev.clone());
+                self.nodes.push(RevNode { parent: Some(index), ..RevNode::made_here(rev, true, seq, at) });
+            }
+        }
+        (deletions, self.stem(limit, &self.leaf_indexes(), &[], None))
     }
 
     /// Keeps `limit` revisions from each start, as far as a `stop`, and as many from `grafted`, past any stop.
@@ -220,6 +262,7 @@ impl RevTree {
     }
 
     fn retain(&mut self, keep: &[bool]) -> Vec<RevNode> {
+        self.winner.take();
         let mut new_indexes = vec![None; keep.len()];
         let mut removed = Vec::new();
         for (index, node) in std::mem::take(&mut self.nodes).into_iter().enumerate() {
@@ -278,6 +321,6 @@ impl RevTree {
         {
             return Err(corrupt("a revision has an impossible parent"));
         }
-        Ok(Self { nodes })
+        Ok(Self { nodes, winner: OnceCell::new() })
     }
 }

@@ -170,7 +170,7 @@ fn with_history(row: &FeedRow, rev: &Rev, parent: Option<&Rev>) -> Option<Docume
     if document.id != row.id || document.rev() != Some(rev) {
         return None;
     }
-    if parent.is_some() && document.body.rev_after(parent, document.deleted) != *rev {
+    if parent.is_some() && !rev.has_digest_of(&document.body.rev_after(parent, document.deleted)) {
         return None;
     }
     document.path.extend(parent.cloned());

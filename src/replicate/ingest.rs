@@ -26,8 +26,8 @@ pub async fn ingest(
             is_new |= editor.graft(revision, peer).await?;
         }
         // In the same commit, so that nobody ever sees the conflict.
-        if is_new && database.settings.merges_conflicts {
-            plain::reconcile(&mut editor, &revisions[0].id, offered).await?;
+        if is_new {
+            plain::reconcile(&mut editor, &revisions[0].id, offered, &database.settings.conflicts).await?;
         }
         changed += usize::from(is_new);
         slices.rest().await;

@@ -3,20 +3,16 @@
 //! It names the revision that took them in. That tells it from a real deletion, and gives a device that went
 //! on editing the closed branch the right base for its own merge.
 
-use crate::document::{Body, Document, Editor, Entry, Origin, Rev, RevNode};
+use crate::document::{Body, Editor, Entry, Rev, RevNode};
 use crate::error::Result;
 use crate::json::{Members, ObjectWriter};
 use crate::store::Snapshot;
 
 const MERGED_INTO: &str = "merged_into";
 
-pub async fn close(editor: &mut Editor<'_>, id: &str, leaf: &Rev, into: &Rev) -> Result<()> {
+pub async fn close(editor: &mut Editor<'_>, id: &str, leaves: &[Rev], into: &Rev) -> Result<()> {
     let body = Body::new(ObjectWriter::default().string(MERGED_INTO, &into.to_string()).finish(), Vec::new());
-    let path = vec![body.rev_after(Some(leaf), true), leaf.clone()];
-    editor
-        .graft(&Document { id: id.to_owned(), path, deleted: true, body, contents: Vec::new() }, Origin::HERE)
-        .await
-        .map(drop)
+    editor.close_leaves(id, leaves, &body).await
 }
 
 /// The deleted leaves, each with the revision that it was merged into, unless it is a real deletion.

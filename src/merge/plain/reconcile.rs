@@ -4,8 +4,9 @@
 //! never sets off a storm of merges.
 
 use super::closing::{close, tombstones};
+use super::policy::ConflictPolicy;
 use super::three_way::{merge, same_body};
-use crate::document::{Body, Document, Editor, Entry, Origin, Rev, RevNode, RevTree};
+use crate::document::{Body, Document, Editor, Entry, Origin, Rev, RevNode, RevTree, changes_a_number};
 use crate::error::Result;
 use crate::json::Json;
 use crate::store::Snapshot;
@@ -18,12 +19,33 @@ struct Merge {
     /// `None` if the parent has all the edits already.
     body: Option<Body>,
     other: Rev,
+    /// Whether it brings a number from the other branch, which an equal merge on another device would hide.
+    is_step: bool,
     /// The other branch never left this device, so it can vanish and need not be closed.
     is_private: bool,
 }
 
+/// What two branches have in common.
+enum Base<'a> {
+    Revision(&'a RevNode, Body),
+    /// Both created the document.
+    Nothing,
+    /// Its body is no longer here.
+    Gone,
+    /// Each branch has taken in edits of the other, or a conflict between them was settled by hand.
+    Unclear,
+}
+
 /// Writes after `offered_seq` have been offered to no peer.
-pub async fn reconcile(editor: &mut Editor<'_>, id: &str, offered_seq: u64) -> Result<()> {
+pub async fn reconcile(
+    editor: &mut Editor<'_>,
+    id: &str,
+    offered_seq: u64,
+    policy: &ConflictPolicy,
+) -> Result<()> {
+    if matches!(policy, ConflictPolicy::Keep) {
+        return Ok(());
+    }
     loop {
         let Some(entry) = editor.entry(id).filter(|entry| entry.tree.nodes().len() > 1) else {
             return Ok(());
@@ -33,7 +55,7 @@ pub async fn reconcile(editor: &mut Editor<'_>, id: &str, offered_seq: u64) -> R
             return Ok(());
         }
         let tombstones = tombstones(editor.transaction, entry).await?;
-        let branches = Branches { entry, tree: &entry.tree, tombstones, offered_seq };
+        let branches = Branches { entry, tree: &entry.tree, tombstones, offered_seq, policy };
         let Some(merge) = branches.next_merge(editor.transaction).await? else {
             for deletion in branches.disputed_deletions(editor.first_seq()) {
                 editor.set_disputes(id, &deletion, true).await?;
@@ -51,6 +73,9 @@ async fn apply(editor: &mut Editor<'_>, id: &str, merge: Merge) -> Result<()> {
         let spelled = Json::parse(body.fields()?)
             .map(|fields| Body::new(fields.to_sorted_text(), body.attachments.clone()));
         result = spelled.as_ref().unwrap_or(&body).rev_after(Some(&merge.parent), false);
+        if merge.is_step {
+            result = result.salted(merge.other.to_string().as_bytes());
+        }
         let path = vec![result.clone(), merge.parent];
         editor
             .graft(&Document { id: id.to_owned(), path, body, ..Document::default() }, Origin::HERE)
@@ -59,7 +84,7 @@ async fn apply(editor: &mut Editor<'_>, id: &str, merge: Merge) -> Result<()> {
     if merge.is_private {
         editor.prune(id, &merge.other, None).await.map(drop)
     } else {
-        close(editor, id, &merge.other, &result).await
+        close(editor, id, &[merge.other], &result).await
     }
 }
 
@@ -68,6 +93,7 @@ struct Branches<'a> {
     tree: &'a RevTree,
     tombstones: Vec<(&'a RevNode, Option<Rev>)>,
     offered_seq: u64,
+    policy: &'a ConflictPolicy,
 }
 
 impl<'a> Branches<'a> {
@@ -106,15 +132,29 @@ impl<'a> Branches<'a> {
         else {
             return Ok(None);
         };
-        let mut body = None;
-        if !same_body(&ours, &theirs) {
-            let Some(base) = self.base(snapshot, parent, other, fork).await? else { return Ok(None) };
-            let Ok(merged) = merge(&base, &ours, &theirs, parent.rev.generation + 1) else { return Ok(None) };
-            body = Some(merged).filter(|merged| !same_body(merged, &ours));
+        let (base, empty) = (self.base(snapshot, parent, other, fork).await?, Body::default());
+        let (is_same, generation) = (same_body(&ours, &theirs), parent.rev.generation + 1);
+        let merged = match &base {
+            Base::Revision(_, base) => merge(base, &ours, &theirs, generation).ok(),
+            // Creating a document states its numbers, and takes no step.
+            Base::Nothing | Base::Unclear if is_same => Some(ours.clone()),
+            Base::Nothing => merge(&empty, &ours, &theirs, generation).ok(),
+            Base::Gone if is_same && !changes_a_number(None, ours.fields()?) => Some(ours.clone()),
+            Base::Gone | Base::Unclear => None,
+        };
+        let Some(merged) = merged else { return Ok(None) };
+        let base = if let Base::Revision(node, body) = &base { Some((*node, body)) } else { None };
+        let mut versions = [(parent, &ours), (other, &theirs)];
+        if parent.rev != winner.rev {
+            versions.reverse();
+        }
+        if !self.policy.allows(self.entry, base, versions)? {
+            return Ok(None);
         }
         Ok(Some(Merge {
             parent: parent.rev.clone(),
-            body,
+            is_step: changes_a_number(Some(ours.fields()?), merged.fields()?),
+            body: Some(merged).filter(|merged| !same_body(merged, &ours)),
             other: other.rev.clone(),
             is_private: is_private(other),
         }))
@@ -125,14 +165,14 @@ impl<'a> Branches<'a> {
         self.tree.ancestry(leaf).take_while(move |node| fork.is_none_or(|fork| node.rev != fork.rev))
     }
 
-    /// The newest body whose edits both sides hold, if that is beyond doubt and still here.
+    /// The newest body whose edits both sides hold.
     async fn base(
         &self,
         snapshot: &Snapshot,
         left: &'a RevNode,
         right: &'a RevNode,
         fork: Option<&'a RevNode>,
-    ) -> Result<Option<Body>> {
+    ) -> Result<Base<'a>> {
         let mut taken_in = Vec::new();
         for (leaf, opposite) in [(left, right), (right, left)] {
             for node in self.branch(leaf, fork) {
@@ -145,18 +185,21 @@ impl<'a> Branches<'a> {
                         break;
                     }
                     // Someone has settled this conflict by hand, and nothing says how.
-                    Some((_, None)) => return Ok(None),
+                    Some((_, None)) => return Ok(Base::Unclear),
                     _ => {}
                 }
             }
         }
         let is_creation = |leaf| self.tree.ancestry(leaf).last().is_some_and(|root| root.rev.generation == 1);
-        match (&taken_in[..], fork) {
-            (&[base], _) | (&[], Some(base)) if base.deleted => Ok(Some(Body::default())),
-            (&[base], _) | (&[], Some(base)) => self.entry.body(snapshot, base).await,
-            (&[], None) => Ok((is_creation(left) && is_creation(right)).then(Body::default)),
-            _ => Ok(None),
-        }
+        Ok(match (&taken_in[..], fork) {
+            (&[base], _) | (&[], Some(base)) if base.deleted => Base::Nothing,
+            (&[base], _) | (&[], Some(base)) => {
+                self.entry.body(snapshot, base).await?.map_or(Base::Gone, |body| Base::Revision(base, body))
+            }
+            (&[], None) if is_creation(left) && is_creation(right) => Base::Nothing,
+            (&[], None) => Base::Gone,
+            _ => Base::Unclear,
+        })
     }
 
     /// The real deletions that have just met the one live revision, where this device made either.

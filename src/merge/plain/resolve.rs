@@ -35,6 +35,9 @@ pub async fn resolve(editor: &mut Editor<'_>, seen: &[Rev], result: &Document) -
     let mut result = Document { path: seen[..1].to_vec(), ..result.clone() };
     for node in &contenders {
         // The result may keep a file of any version.
+        if result.body.attachments.iter().all(|file| file.content.is_some()) {
+            break;
+        }
         let body = entry.body(editor.transaction, node).await?.unwrap_or_default();
         for stub in result.body.attachments.iter_mut().filter(|stub| stub.content.is_none()) {
             stub.content = body
@@ -43,12 +46,7 @@ pub async fn resolve(editor: &mut Editor<'_>, seen: &[Rev], result: &Document) -
                 .and_then(|file| file.content.clone());
         }
     }
-    let rev = editor.edit(&result).await?;
-    for loser in &contenders[1..] {
-        match loser.deleted {
-            true => editor.set_disputes(&result.id, &loser.rev, false).await?,
-            false => close(editor, &result.id, &loser.rev, &rev).await?,
-        }
-    }
+    let rev = editor.settle(&result).await?;
+    close(editor, &result.id, &seen[1..], &rev).await?;
     Ok(rev)
 }

@@ -1,13 +1,13 @@
 //! Merges two edits of one body, member by member. Arrays and strings count as one member.
 
 use crate::collections::Map;
-use crate::document::{Attachment, Body};
+use crate::document::{Attachment, Body, changes_a_number};
 use crate::json::{Json, Members, ObjectWriter};
 
 /// Below this, an object counts as one member.
 const MAX_DEPTH: usize = 64;
 
-/// Both sides changed the same thing in different ways.
+/// Both sides changed the same thing in different ways, or the same number in any way.
 pub struct Overlap;
 
 /// `generation` is that of the revision that will hold the result, a child of `ours`.
@@ -61,8 +61,9 @@ fn merge_objects(base: &str, ours: &str, theirs: &str, depth: usize) -> Result<S
         let (base, ours, theirs) =
             (base_values.get(&**name).copied(), our_values.remove(&**name), their_values.remove(&**name));
         let value = match (ours, theirs) {
-            _ if same_value(ours, theirs) || same_value(base, theirs) => ours,
+            _ if same_value(base, theirs) => ours,
             _ if same_value(base, ours) => theirs,
+            _ if same_value(ours, theirs) && !ours.is_some_and(|ours| changes_a_number(base, ours)) => ours,
             (Some(ours), Some(theirs)) if depth < MAX_DEPTH => {
                 merged.raw(name, &merge_objects(base.unwrap_or("{}"), ours, theirs, depth + 1)?);
                 None
