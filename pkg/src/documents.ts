@@ -10,6 +10,16 @@ import { commit, evict } from './write.js';
 
 type Awaitable<T> = T | Promise<T>;
 
+const MEDIA_TYPE = /^(application|audio|font|image|message|model|multipart|text|video)\/./i;
+
+/** Whether the last arguments of `putAttachment` are `rev, data, type`, and not `data, type`. */
+function startsWithRev([first, second, third]: unknown[]): boolean {
+  if (first === undefined || first === null || third !== undefined) return true;
+  if (typeof first !== 'string' || second === undefined) return false;
+  // An empty string is no revision, or an empty file. Any other file has no hyphen before its first colon.
+  return typeof second !== 'string' || (first === '' ? !MEDIA_TYPE.test(second) : /^[^:]*-/.test(first));
+}
+
 /** Plain documents with CouchDB's revision trees, under PouchDB's method names. */
 export class Documents {
   readonly #connection: Connection;
@@ -22,10 +32,11 @@ export class Documents {
 
   /** Creates or updates a document. An update must carry the current `_rev`, or it fails as `conflict`. */
   async put<T extends object>(document: T & DocumentMeta & { _id: string }): Promise<Written> {
-    const id: unknown = checkObject(document, 'document')._id;
+    const fields = checkObject(document, 'document');
+    const id: unknown = fields._id;
     if (id === undefined || id === null)
       throw new SetteeError('missing_id', '`put` needs an `_id`; `post` makes one.', { status: 412 });
-    return this.post(document);
+    return this.post(fields);
   }
 
   /** As `put`, but makes an `_id` if there is none. Such ids sort by the time of their creation. */
@@ -191,13 +202,11 @@ export class Documents {
   ): Promise<Written>;
   putAttachment(id: string, name: string, data: FileData, type?: string): Promise<Written>;
   async putAttachment(id: string, name: string, ...rest: unknown[]): Promise<Written> {
-    // Base64 has no hyphen, so a string with one is a revision.
-    const hasRev =
-      rest[0] === undefined || rest[0] === null || (typeof rest[0] === 'string' && rest[0].includes('-'));
-    const [rev, data, type] = hasRev ? rest : [undefined, ...rest];
+    const [given, data, type] = startsWithRev(rest) ? rest : [undefined, ...rest];
+    const rev = checkText(given ?? '', 'revision') || undefined;
     const file = await toUpload(0, name, data, type);
     const change = this.#connection.write((engine) =>
-      engine.changeAttachment(checkText(id, 'id'), rev as string | undefined, name, file),
+      engine.changeAttachment(checkText(id, 'id'), rev, name, file),
     );
     return { ok: true, id, rev: await change };
   }

@@ -1,50 +1,48 @@
 // Files on their way in and out.
+import { fromBase64, isDataUrl, readContent } from './bytes.js';
 import type { Connection } from './connection.js';
-import { badRequest } from './errors.js';
 import type { Upload } from './generated/engine.js';
-import { type Fields, checkText, encodeOptions, isObject } from './json.js';
+import {
+  type Fields,
+  MAX_WRITE_MEGABYTES,
+  checkObject,
+  checkText,
+  encodeOptions,
+  isObject,
+  toJson,
+} from './json.js';
 
-/** The content of a file. A string is base64, as in CouchDB's JSON. */
+/** The content of a file. A string is base64, as in CouchDB's JSON, or a data URL. */
 export type FileData = Blob | BufferSource | string;
-
-function fromBase64(text: string): Uint8Array<ArrayBuffer> {
-  try {
-    return Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-  } catch {
-    throw badRequest('A file given as a string must be base64.');
-  }
-}
-
-/** A copy, so that the caller may reuse its buffer at once. */
-function bytesOf(data: unknown): Uint8Array | Promise<Uint8Array> {
-  if (data instanceof Blob) return data.arrayBuffer().then((buffer) => new Uint8Array(buffer));
-  if (ArrayBuffer.isView(data))
-    return new Uint8Array(new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
-  if (data instanceof ArrayBuffer) return new Uint8Array(data.slice(0));
-  if (typeof data === 'string') return fromBase64(data);
-  throw badRequest('A file must be a Blob, bytes, or a base64 string.');
-}
 
 /** @internal `index` says which document of a batch it belongs to. */
 export async function toUpload(index: number, name: unknown, data: unknown, type: unknown): Promise<Upload> {
-  const contentType = type ?? ((data instanceof Blob && data.type) || 'application/octet-stream');
-  return {
-    index,
-    name: checkText(name, 'file name'),
-    type: checkText(contentType, 'content type'),
-    bytes: await bytesOf(data),
-  };
+  const [fileName, givenType] = [checkText(name, 'file name'), checkText(type ?? '', 'content type')];
+  const content = await readContent(data);
+  const contentType = givenType || content.type || 'application/octet-stream';
+  return { index, name: fileName, type: contentType, bytes: content.bytes };
 }
 
-/** @internal The document without its binary attachments, which JSON cannot carry. They are added to `uploads`. */
-export function withoutFiles(document: Fields, index: number, uploads: (() => Promise<Upload>)[]): Fields {
-  if (!isObject(document._attachments)) return document;
-  const inline = Object.entries(document._attachments).filter(([name, file]) => {
-    if (!isObject(file) || typeof file.data !== 'object' || file.data === null) return true;
-    uploads.push(() => toUpload(index, name, file.data, file.content_type));
-    return false;
+/** @internal A checked copy of a document, without the attachments that JSON cannot carry. They are added to `uploads`. */
+export function copyDocument(
+  given: unknown,
+  label: string,
+  index: number,
+  uploads: (() => Promise<Upload>)[],
+): Fields {
+  const document = checkObject(given, 'document');
+  const files = document._attachments;
+  if (!isObject(files)) return toJson(document, label);
+  const inline = Object.entries(checkObject(files, 'attachments')).flatMap(([name, entry]) => {
+    const file = isObject(entry) ? checkObject(entry, 'attachment') : undefined;
+    const { data, content_type } = file ?? {};
+    if ((typeof data !== 'object' || data === null) && !isDataUrl(data))
+      return [[name, file ?? entry] as const];
+    uploads.push(() => toUpload(index, name, data, content_type));
+    return [];
   });
-  return { ...document, _attachments: Object.fromEntries(inline) };
+  const _attachments = toJson(Object.fromEntries(inline), `${label}._attachments`, MAX_WRITE_MEGABYTES);
+  return { ...toJson({ ...document, _attachments: undefined }, label), _attachments };
 }
 
 /** @internal Turns a document's base64 attachments into Blobs, in place. */

@@ -1,5 +1,6 @@
 // Turns users' values into JSON text, refusing what JSON would silently damage.
-import { badRequest } from './errors.js';
+import { SetteeError, badRequest } from './errors.js';
+import { membersOf, typeName } from './instances.js';
 
 /** A value that JSON can hold. */
 export type Json = null | boolean | number | string | Json[] | { [name: string]: Json };
@@ -11,67 +12,136 @@ export type Fields = Record<string, unknown>;
 const CYCLE_SEARCH_DEPTH = 32;
 /** Well within what every engine's `JSON.stringify` can recurse through. */
 const MAX_DEPTH = 1000;
+const MAX_VALUE_MEGABYTES = 64;
+/** @internal Below the most that a string can be, and far above a sensible batch. */
+export const MAX_WRITE_MEGABYTES = 256;
 
-/** What is wrong, and the way to it, innermost step first. */
-interface Fault {
-  what: string;
-  steps: (string | number)[];
+/** Thrown while a value is read. It gathers the way to the fault, innermost step first. */
+class Fault extends Error {
+  readonly steps: (string | number)[] = [];
 }
 
-function fault(what: string): Fault {
-  return { what, steps: [] };
+/** In a `value`, undefined stands for nothing. A `selector` refuses it, since it would match more than was meant. */
+type Role = 'value' | 'selector';
+
+function within(step: string | number, thrown: unknown): unknown {
+  if (thrown instanceof SetteeError) return thrown;
+  const fault = thrown instanceof Fault ? thrown : new Fault('throws when it is read', { cause: thrown });
+  fault.steps.push(step);
+  return fault;
 }
 
-function findFault(value: unknown, ancestors: object[]): Fault | undefined {
-  switch (typeof value) {
-    case 'string':
-      return value.isWellFormed() ? undefined : fault('is a string with a lone surrogate');
-    case 'number':
-      return Number.isFinite(value) ? undefined : fault(`is ${value}`);
-    case 'boolean':
-    case 'undefined':
-      return undefined;
-    case 'object':
-      return value === null ? undefined : findFaultInObject(value, ancestors);
-    default:
-      return fault(`is a ${typeof value}`);
+function tooLarge(label: string, megabytes: number): SetteeError {
+  return new SetteeError('too_large', `${label} is larger than ${megabytes} MB as JSON.`, { status: 413 });
+}
+
+function isPlain(object: object): boolean {
+  return Object.getPrototypeOf(object) === Object.prototype;
+}
+
+/** What an object stands for: the result of its `toJSON`, the value of a Vue ref, or else itself. */
+function unwrap(object: Fields): unknown {
+  if (typeof object.toJSON !== 'function')
+    return !isPlain(object) && object.__v_isRef === true && 'value' in object ? object.value : object;
+  const converted: unknown = (object.toJSON as () => unknown)();
+  if (converted === null && typeName(object) === 'Date') throw new Fault('is an invalid Date');
+  return converted;
+}
+
+/** A copy that is one level deep. */
+function ownMembers(object: object): Fields {
+  if (isPlain(object)) return { ...object };
+  const members = membersOf(object);
+  if (typeof members === 'string') throw new Fault(members);
+  return members;
+}
+
+/** Makes a plain copy, and reads each member once: a getter or a proxy cannot then pass the check and store otherwise. */
+class Copier {
+  readonly #ancestors: object[] = [];
+  /** How many characters are left. The count is never too high, and stops a huge value before it is copied. */
+  #room: number;
+
+  constructor(
+    readonly label: string,
+    readonly role: Role,
+    readonly megabytes: number,
+  ) {
+    this.#room = megabytes * 2 ** 20;
   }
-}
 
-function findFaultInObject(value: object, ancestors: object[]): Fault | undefined {
-  if (ancestors.length >= CYCLE_SEARCH_DEPTH && ancestors.includes(value)) return fault('is cyclic');
-  if (ancestors.length >= MAX_DEPTH) return fault(`is nested more than ${MAX_DEPTH} deep`);
-  ancestors.push(value);
-  const found = findFaultInside(value, ancestors);
-  ancestors.pop();
-  return found;
-}
-
-function findFaultInside(value: object, ancestors: object[]): Fault | undefined {
-  if ('toJSON' in value && typeof value.toJSON === 'function') {
-    if (value instanceof Date && Number.isNaN(value.getTime())) return fault('is an invalid Date');
-    const converted: unknown = (value.toJSON as () => unknown)();
-    if (converted !== value) return findFault(converted, ancestors);
-  }
-  if (Array.isArray(value)) {
-    for (let index = 0; index < value.length; index++) {
-      const found = findFault(value[index], ancestors);
-      if (found) return (found.steps.push(index), found);
+  copy(value: unknown): unknown {
+    if ((this.#room -= typeof value === 'string' ? value.length + 2 : 2) < 0)
+      throw tooLarge(this.label, this.megabytes);
+    switch (typeof value) {
+      case 'string':
+        if (value.isWellFormed()) return value;
+        throw new Fault('is a string with a lone surrogate');
+      case 'number':
+        if (Number.isFinite(value)) return value;
+        throw new Fault(`is ${value}`);
+      case 'boolean':
+      case 'undefined':
+        return value;
+      case 'object':
+        return value && this.#copyObject(value as Fields);
+      default:
+        throw new Fault(`is a ${typeof value}`);
     }
-    return undefined;
   }
-  if (Object.getPrototypeOf(value) !== Object.prototype) {
-    const kind = Object.prototype.toString.call(value).slice('[object '.length, -1);
-    if (kind !== 'Object') return fault(`is of type ${kind}`);
+
+  #copyObject(object: Fields): unknown {
+    const ancestors = this.#ancestors;
+    if (ancestors.length >= CYCLE_SEARCH_DEPTH && ancestors.includes(object)) throw new Fault('is cyclic');
+    if (ancestors.length >= MAX_DEPTH) throw new Fault(`is nested more than ${MAX_DEPTH} deep`);
+    ancestors.push(object);
+    const meant = unwrap(object);
+    const copy =
+      meant !== object
+        ? this.copy(meant)
+        : Array.isArray(object)
+          ? this.#copyElements(object)
+          : this.#copyMembers(object);
+    ancestors.pop();
+    return copy;
   }
-  for (const name in value) {
-    if (!Object.prototype.hasOwnProperty.call(value, name)) continue;
-    const found = name.isWellFormed()
-      ? findFault((value as Fields)[name], ancestors)
-      : fault('has a lone surrogate in its name');
-    if (found) return (found.steps.push(name), found);
+
+  #copyElements(array: unknown[]): unknown[] {
+    const [copy, length] = [[] as unknown[], array.length];
+    if (2 * length > this.#room) throw tooLarge(this.label, this.megabytes);
+    if (length === 0 && Object.keys(array).length > 0) throw new Fault('is an array with named members');
+    try {
+      while (copy.length < length) {
+        const element = this.copy(array[copy.length]);
+        if (element === undefined && this.role === 'selector') throw new Fault('is undefined');
+        copy.push(element ?? null);
+      }
+    } catch (thrown) {
+      throw within(copy.length, thrown);
+    }
+    return copy;
   }
-  return undefined;
+
+  #copyMembers(object: object): Fields {
+    const copy = ownMembers(object);
+    let name: string | undefined;
+    try {
+      for (name in copy) {
+        if (!Object.prototype.hasOwnProperty.call(copy, name)) continue;
+        if (!name.isWellFormed()) throw new Fault('has a lone surrogate in its name');
+        const given = copy[name];
+        const member = this.copy(given);
+        if (member !== given) copy[name] = member;
+        if (member !== undefined) this.#room -= name.length + 2;
+        else if (this.role === 'selector') throw new Fault('is undefined');
+      }
+    } catch (thrown) {
+      throw within(name ?? '', thrown);
+    }
+    if (name === undefined && Object.getOwnPropertySymbols(copy).length > 0)
+      throw new Fault('has only members that are named by symbols');
+    return copy;
+  }
 }
 
 /** A cycle is found only after some rounds of it. This cuts the way to it at the first repeat. */
@@ -85,38 +155,78 @@ function stepsToCycle(root: unknown, steps: Fault['steps']): Fault['steps'] {
   return end < 0 ? steps : steps.slice(0, end + 1);
 }
 
-/** @internal `label` names the value in the error, at the start of the path. */
-export function check(value: unknown, label: string): void {
-  const found = findFault(value, []);
-  if (!found) return;
-  const steps =
-    found.what === 'is cyclic' ? stepsToCycle(value, found.steps.reverse()) : found.steps.reverse();
+function refusal(thrown: unknown, root: unknown, label: string): unknown {
+  const fault = within(label, thrown);
+  if (!(fault instanceof Fault)) return fault;
+  const { message, cause } = fault;
+  const steps = fault.steps.reverse().slice(1);
   const spell = (step: string | number) =>
     /^[a-z_$][\w$]*$/i.test(String(step)) ? `.${step}` : `[${JSON.stringify(step)}]`;
-  const path = label + steps.slice(0, 20).map(spell).join('');
-  throw badRequest(`${path} ${found.what}, which cannot be stored as JSON.`, 'invalid_value');
+  const path = (message === 'is cyclic' ? stepsToCycle(root, steps) : steps).slice(0, 20).map(spell).join('');
+  const ending =
+    message === 'is undefined' ? '. Leave it out, or use `$exists`.' : ', which cannot be stored as JSON.';
+  return new SetteeError('invalid_value', label + path + ' ' + message + ending, {
+    status: 400,
+    ...(cause !== undefined && { cause }),
+  });
+}
+
+function plainCopy(value: unknown, label: string, role: Role, megabytes = MAX_VALUE_MEGABYTES): unknown {
+  try {
+    return new Copier(label, role, megabytes).copy(value);
+  } catch (thrown) {
+    throw refusal(thrown, value, label);
+  }
+}
+
+/** @internal A plain copy that `JSON.stringify` writes faithfully. `label` names it in an error, at the start of the path. */
+export function toJson<T>(value: T, label: string, megabytes?: number): T {
+  return plainCopy(value, label, 'value', megabytes) as T;
+}
+
+/** @internal Only checks. What is stored must come from `toJson` or `encode`. */
+export function check(value: unknown, label: string): void {
+  toJson(value, label);
+}
+
+/** Escapes and long numbers can make the text of a copy longer than a string may be. */
+function stringify(copy: unknown, label: string, megabytes = MAX_VALUE_MEGABYTES): string {
+  let text: string | undefined;
+  try {
+    text = JSON.stringify(copy) ?? 'null';
+  } catch {
+    // Engines differ in what they throw for that, and nothing else can fail.
+  }
+  if (text === undefined || text.length > megabytes * 2 ** 20) throw tooLarge(label, megabytes);
+  return text;
 }
 
 /** @internal */
 export function encode(value: unknown, label: string): string {
-  check(value, label);
-  return JSON.stringify(value) ?? 'null';
+  return stringify(toJson(value, label), label);
+}
+
+/** @internal The JSON array of what `copy` makes of each value by `toJson`. It stops as soon as that is too long. */
+export function encodeBatch<T>(values: readonly T[], copy: (value: T, index: number) => unknown): string {
+  const texts: string[] = [];
+  for (let index = 0, length = 0; index < values.length; index++) {
+    const text = stringify(copy(values[index] as T, index), 'One write', MAX_WRITE_MEGABYTES);
+    if ((length += text.length) > MAX_WRITE_MEGABYTES * 2 ** 20)
+      throw tooLarge('One write', MAX_WRITE_MEGABYTES);
+    texts.push(text);
+  }
+  return `[${texts.join()}]`;
 }
 
 /** @internal JSON would drop such a condition, and the selector would then match more than was meant. */
-export function refuseUndefined(selector: unknown, path = 'selector'): void {
-  if (typeof selector !== 'object' || selector === null) return;
-  for (const [name, part] of Object.entries(selector)) {
-    if (part === undefined)
-      throw badRequest(`${path}.${name} is undefined. Leave it out, or use \`$exists\`.`, 'invalid_value');
-    refuseUndefined(part, `${path}.${name}`);
-  }
+export function refuseUndefined(selector: unknown): void {
+  plainCopy(selector, 'selector', 'selector');
 }
 
 /** @internal */
 export function encodeOptions(options: object | undefined): string {
-  if (isObject(options)) refuseUndefined(options.selector);
-  return encode(options ?? {}, 'options');
+  if (!isObject(options) || options.selector === undefined) return encode(options ?? {}, 'options');
+  return encode({ ...options, selector: plainCopy(options.selector, 'selector', 'selector') }, 'options');
 }
 
 /** @internal Strings that cross to the engine outside JSON would lose a lone surrogate without a word. */
@@ -133,9 +243,20 @@ export function isObject(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** @internal Checked before a value is spread, which would turn a Map or a string into something else. */
+/**
+ * @internal A plain object with the members that this value would be stored with, so that it is safe to spread. A plain
+ * one is given back as it is. The members themselves are neither checked nor copied.
+ */
 export function checkObject<T>(value: T, label: string): T & Fields {
-  if (!isObject(value)) throw badRequest(`The ${label} must be an object.`);
-  if (Object.getPrototypeOf(value) !== Object.prototype) check(value, label);
-  return value;
+  let object: unknown = value;
+  try {
+    for (let depth = 0; isObject(object) && depth < MAX_DEPTH; depth++) {
+      const meant = unwrap(object);
+      if (meant === object) return (isPlain(object) ? object : ownMembers(object)) as T & Fields;
+      object = meant;
+    }
+  } catch (thrown) {
+    throw refusal(thrown, value, label);
+  }
+  throw badRequest(`The ${label} must be an object.`);
 }

@@ -1,7 +1,7 @@
 import type { Connection } from './connection.js';
 import { badRequest, ignore } from './errors.js';
 import type { Item, ItemChange, Version } from './item-types.js';
-import { type Json, check, checkObject, encodeOptions } from './json.js';
+import { type Json, checkObject, encodeOptions, toJson } from './json.js';
 import { isSameData } from './same-data.js';
 import { type AppendOptions, type Fork, type StreamEvent, toEvents } from './stream-types.js';
 import { commit } from './write.js';
@@ -52,10 +52,10 @@ export class Stream<Value = Json> {
 
   /** Adds an event after all that are here, which also joins a fork. Resolves to the new version. */
   async append(value: Value, options: AppendOptions = {}): Promise<string[]> {
-    if (value === undefined) throw badRequest('An event may not be undefined.', 'invalid_value');
-    check(value, 'event');
+    const event = toJson(value, 'event');
+    if (event === undefined) throw badRequest('An event may not be undefined.', 'invalid_value');
     const { expectedVersion, meta } = checkObject(options, 'options');
-    const edit = { action: 'append', ...this.#item, value, expectedVersion, meta };
+    const edit = { action: 'append', ...this.#item, value: event, expectedVersion, meta };
     return [(await commit(this.#connection, { edits: [edit] })).edited[0]?.change as string];
   }
 

@@ -2,9 +2,9 @@
 import { type Connection, parseReply, parseRows } from './connection.js';
 import type { NotWritten, Written } from './document-types.js';
 import { badRequest, fromFailure } from './errors.js';
-import { withoutFiles } from './files.js';
+import { copyDocument } from './files.js';
 import type { Upload } from './generated/engine.js';
-import { type Fields, check, checkObject } from './json.js';
+import { type Fields, check, encodeBatch, toJson } from './json.js';
 
 /** One write to an item, as the engine reads it. */
 export interface Edit extends Fields {
@@ -30,32 +30,18 @@ interface Batch {
 
 type Outcome = Written | { id: string; error: string; reason: string; status: number };
 
-/** Below the most that a string can be, and far above a sensible batch. */
-const MAX_BATCH_LENGTH = 256 * 2 ** 20;
-
-function toText(batch: unknown[]): string {
-  const text = JSON.stringify(batch);
-  if (text.length > MAX_BATCH_LENGTH)
-    throw fromFailure({ name: 'too_large', status: 413, message: 'One write may be at most 256 MB.' });
-  return text;
-}
-
 function encodeDocuments(documents: readonly unknown[], uploads: (() => Promise<Upload>)[]): string {
   if (!Array.isArray(documents)) throw badRequest('The documents must be an array.');
-  const prepare = (document: unknown, index: number) => {
-    const prepared = withoutFiles(checkObject(document, 'document'), index, uploads);
-    check(prepared, documents.length > 1 ? `docs[${index}]` : 'doc');
-    return prepared;
-  };
-  return toText(Array.from(documents, prepare));
+  return encodeBatch(documents, (document, index) =>
+    copyDocument(document, documents.length > 1 ? `docs[${index}]` : 'doc', index, uploads),
+  );
 }
 
 function encodeEdits(edits: Edit[]): string {
-  edits.forEach((edit, index) => {
-    check(edit.value, edits.length > 1 ? `items[${index}]` : 'item');
-    check({ ...edit, value: undefined }, 'options');
+  return encodeBatch(edits, (edit, index) => {
+    const value = toJson(edit.value, edits.length > 1 ? `items[${index}]` : 'item');
+    return Object.assign(toJson({ ...edit, value: undefined }, 'options'), { value });
   });
-  return toText(edits);
 }
 
 function toResult(outcome: Outcome): Written | NotWritten {

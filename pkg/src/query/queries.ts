@@ -2,7 +2,7 @@
 import { type Connection, parseReply, parseRows } from '../connection.js';
 import { badRequest } from '../errors.js';
 import { decodeFiles } from '../files.js';
-import { checkObject, encode, refuseUndefined } from '../json.js';
+import { checkObject, encodeOptions } from '../json.js';
 import { Catalog } from './catalog.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
@@ -20,9 +20,7 @@ function freshness({ update = true, stale }: QueryOptions): boolean | 'lazy' {
 }
 
 function encodeRequest(request: FindRequest): string {
-  const text = encode(checkObject(request, 'request'), 'request');
-  refuseUndefined(request.selector);
-  return text;
+  return encodeOptions(checkObject(request, 'request'));
 }
 
 /** With no collection, a method concerns plain documents. */
@@ -42,7 +40,7 @@ export class Queries {
     view: string,
     options: QueryOptions = {},
   ): Promise<QueryResult<Value, Key, Doc>> {
-    const request = encode(checkObject(options, 'options'), 'options');
+    const request = encodeOptions(checkObject(options, 'options'));
     const update = freshness(options);
     const index = await this.catalog.view(collection, view);
     let seq = update === true ? undefined : 0;
