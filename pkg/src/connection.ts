@@ -1,4 +1,5 @@
 // The one way into an open engine: it refuses calls after closing, and turns results and errors into JavaScript's.
+import type { EngineInstance } from './engine-instance.js';
 import { SetteeError, fromEngine, hasName } from './errors.js';
 import type { Engine, RemoteHandle } from './generated/engine.js';
 
@@ -13,7 +14,8 @@ export interface Observer {
   wrote?(): Promise<void>;
   /** The data was deleted from outside, and the database has started again from nothing. */
   lost?(error: SetteeError): void;
-  closing(): Promise<void> | void;
+  /** With a `fault`, the engine has failed, and the app did not ask for this. */
+  closing(fault?: SetteeError): Promise<void> | void;
 }
 
 export function parseReply<T>(pieces: Pieces): T {
@@ -37,7 +39,9 @@ export function joinRows(pieces: Pieces): string {
 export class Connection {
   /** The servers that files may be fetched from, by address. */
   readonly fileSources = new Map<string, RemoteHandle>();
-  readonly #engine: Engine;
+  /** Let go on closing, so that a database that the app still holds does not keep a failed engine's memory. */
+  #engine: Engine | undefined;
+  readonly #unwatchFaults: () => void;
   readonly #observers = new Set<Observer>();
   readonly #running = new Set<Promise<unknown>>();
   #closed: Promise<void> | undefined;
@@ -47,22 +51,28 @@ export class Connection {
 
   constructor(
     engine: Engine,
+    instance: EngineInstance,
     readonly name: string,
     readonly storage: 'indexeddb' | 'memory',
   ) {
     this.#engine = engine;
     engine.watch(() => this.#observers.forEach((observer) => observer.changed?.()));
+    this.#unwatchFaults = instance.onFault((fault) => {
+      this.#fate ??= fault;
+      // The app hears of it from its calls, and from its own `close`.
+      (this.#closed ??= this.#shutDown(false, fault)).catch(() => {});
+    });
   }
 
-  #checkOpen(): void {
-    if (this.#closed)
-      throw this.#fate ?? new SetteeError('database_closed', `The database "${this.name}" is closed.`);
+  #checkOpen(): Engine {
+    if (this.#engine && !this.#closed) return this.#engine;
+    throw this.#fate ?? new SetteeError('database_closed', `The database "${this.name}" is closed.`);
   }
 
   use<T>(action: (engine: Engine) => T): T {
-    this.#checkOpen();
+    const engine = this.#checkOpen();
     try {
-      return action(this.#engine);
+      return action(engine);
     } catch (thrown) {
       throw fromEngine(thrown);
     }
@@ -108,7 +118,7 @@ export class Connection {
 
   async #recover(loss: SetteeError): Promise<void> {
     try {
-      await this.#engine.recover();
+      await this.#engine?.recover();
       this.#recovering = undefined;
       for (const observer of [...this.#observers]) observer.lost?.(loss);
     } catch (thrown) {
@@ -121,16 +131,18 @@ export class Connection {
     }
   }
 
-  async #shutDown(destroy: boolean): Promise<void> {
-    await Promise.allSettled([...this.#observers].map(async (observer) => observer.closing()));
+  async #shutDown(destroy: boolean, fault?: SetteeError): Promise<void> {
+    await Promise.allSettled([...this.#observers].map(async (observer) => observer.closing(fault)));
     this.#observers.clear();
     await Promise.allSettled([...this.#running, this.#recovering]);
     try {
-      await this.#engine.close(destroy);
+      await this.#engine?.close(destroy);
     } catch (thrown) {
       throw fromEngine(thrown);
     } finally {
-      this.#engine.free();
+      this.#unwatchFaults();
+      this.#engine?.free();
+      this.#engine = undefined;
     }
   }
 }

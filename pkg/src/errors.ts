@@ -9,6 +9,7 @@ export type ErrorName =
   | 'database_corrupt'
   | 'database_deleted'
   | 'doc_validation'
+  | 'engine_failed'
   | 'erased'
   | 'forbidden'
   | 'invalid_field_name'
@@ -33,6 +34,7 @@ export type ErrorName =
   | 'unauthorized'
   | 'unreachable'
   | 'unsupported_format'
+  | 'unsupported_platform'
   | 'version_unavailable'
   | 'view_error'
   | 'wasm_unavailable';

@@ -8,6 +8,7 @@ import { openEngine } from './generated/engine.js';
 import { checkObject, checkText, encodeOptions } from './json.js';
 import { type WasmSource, loadEngine } from './loader.js';
 import type { OpenOptions } from './options.js';
+import { checkPlatform } from './platform.js';
 import { querySettings } from './query/definitions.js';
 import { compileRegex } from './query/regex.js';
 import { Shape } from './schema/shape.js';
@@ -43,9 +44,14 @@ export async function connect(
     server,
     rules: Object.fromEntries(rules) as unknown,
   });
-  await loadEngine(findWasm);
+  const instance = await loadEngine(findWasm);
   try {
-    return new Connection(await openEngine(name, settings, compileRegex, approveMerge), name, storage);
+    return new Connection(
+      await openEngine(name, settings, compileRegex, approveMerge),
+      instance,
+      name,
+      storage,
+    );
   } catch (thrown) {
     throw fromEngine(thrown);
   }
@@ -58,6 +64,7 @@ export type Open = <Schemas, Merges, Views, DocumentViews>(
 ) => Promise<Database<TypesFrom<Schemas, Merges, Views, DocumentViews>>>;
 
 async function openDatabase(findWasm: FindWasm, name: string, options: OpenOptions): Promise<Database> {
+  checkPlatform();
   // Checked first, so that a faulty definition leaves nothing open.
   const shapes = new Map<string, Shape | undefined>();
   const definitions = checkObject(checkObject(options, 'options').collections ?? {}, 'option `collections`');

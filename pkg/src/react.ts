@@ -50,10 +50,8 @@ export function useDatabase<Db extends { close(): Promise<void> }>(
       (error: Error) => provide({ value: undefined, error, loading: false }),
     );
     return () => {
-      opening.then(
-        (db) => db.close(),
-        () => {},
-      );
+      // Either failure has reached the app already, and the component is gone.
+      opening.then((db) => db.close()).catch(() => {});
     };
   }, deps);
   return opened ?? LOADING;

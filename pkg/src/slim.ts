@@ -6,8 +6,8 @@ export * from './api.js';
 export type { WasmSource };
 
 /** Loads the engine, `settee/settee.wasm`. Call it before `open`; it need not be awaited. */
-export function init(source: WasmSource | Promise<WasmSource>): Promise<void> {
-  return loadEngine(() => source);
+export async function init(source: WasmSource | Promise<WasmSource>): Promise<void> {
+  await loadEngine(() => source);
 }
 
 /** Opens or creates a database, once `init` has been called. */

@@ -35,7 +35,10 @@ export function subscribeToChanges<T extends object>(
   const unobserve = connection.observe({
     changed: () => void catchUp(),
     lost: () => ((since = 0), void catchUp()),
-    closing: stop,
+    closing(fault) {
+      if (fault && isActive) callListener(onError, fault);
+      stop();
+    },
   });
   function stop() {
     isActive = false;

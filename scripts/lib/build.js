@@ -11,6 +11,7 @@ import {
 } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { restartableGlue, restartableTypes } from './glue.js';
 import { root, run, runPackage } from './process.js';
 import { WASM_TARGET, ensurePackages, ensureRust, ensureWasmBindgen } from './tools.js';
 
@@ -49,10 +50,9 @@ function buildEngine(profile) {
     else cpSync(bound, finished);
   }
   mkdirSync(generated, { recursive: true });
-  cpSync(join(folder, 'bound/engine.js'), join(generated, 'engine.js'));
-  // The declarations use `Symbol.dispose`, which an app's own TypeScript settings may leave out.
-  const types = readFileSync(join(folder, 'bound/engine.d.ts'), 'utf8');
-  writeFileSync(join(generated, 'engine.d.ts'), `/// <reference lib="esnext.disposable" />\n${types}`);
+  const readBound = (name) => readFileSync(join(folder, 'bound', name), 'utf8');
+  writeFileSync(join(generated, 'engine.js'), restartableGlue(readBound('engine.js')));
+  writeFileSync(join(generated, 'engine.d.ts'), restartableTypes(readBound('engine.d.ts')));
   return finished;
 }
 

@@ -55,7 +55,10 @@ export class LiveRead<T> implements Live<T> {
     try {
       this.#unobserve = this.#connection.observe({
         changed: () => void this.#refresh(),
-        closing: () => this.#stop(),
+        closing: (fault) => {
+          this.#stop();
+          if (fault) this.#publish(this.#value, this.#text, fault);
+        },
       });
       void this.#refresh();
     } catch (error) {

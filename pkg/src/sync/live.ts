@@ -39,7 +39,7 @@ export class Sync {
       changed: () => void this.#refresh(),
       wrote: this.#refresh,
       lost: () => this.#driver.wake(false),
-      closing: () => this.stop(),
+      closing: (fault?: SetteeError) => (this.#stopped ??= this.#end(fault)),
     };
     signal.addEventListener('abort', connection.observe(observer));
     // Pages and workers have these; Node has neither.
