@@ -15,6 +15,8 @@ pub struct Edit {
     /// The version that the app read. `None` is the latest.
     pub version: Option<Vec<Name>>,
     pub meta: Option<Json>,
+    /// Where the elements of the value's arrays stood in the draft, if the app edited one in place.
+    pub origins: Option<Json>,
 }
 
 pub enum EditKind {
@@ -48,7 +50,7 @@ impl Edit {
     pub fn parse(text: &str, file: Option<Content>, new_id: &dyn Fn() -> String) -> Result<Self> {
         let mut json =
             Json::parse(text).map_err(|_| ErrorKind::InvalidValue.because("An item is nested too deep."))?;
-        let value = json.take("value");
+        let (value, origins) = (json.take("value"), json.take("origins"));
         let options = Options::new(json, ErrorKind::BadRequest)?;
         let string = |name| options.string(name)?.ok_or_else(|| options.wrong(name, "a string"));
         let count =
@@ -102,6 +104,7 @@ impl Edit {
             kind,
             version: version("version")?,
             meta: options.get("meta").map(storable).transpose()?,
+            origins,
         })
     }
 

@@ -5,6 +5,7 @@
 
 pub mod author;
 mod deliver;
+mod draft;
 mod edit;
 mod files;
 pub mod fold;

@@ -1,12 +1,10 @@
 //! Turns an app's edits into changes, and commits them.
 
-use super::author::{self, Draft, Rule};
-use super::edit::{Edit, EditKind, fields};
-use super::files::{add_blob, file_value, with_file};
-use super::fold::Reader;
+use super::author::Draft;
+use super::edit::{Edit, EditKind};
+use super::files::add_blob;
 use super::format::{
-    ATTACHMENTS, Action, Change, ERASE_RECORD, Kind, Name, Op, Payload, RecordKey, Segment, hashed_id,
-    random_id,
+    ATTACHMENTS, Action, Change, ERASE_RECORD, Name, Op, Payload, RecordKey, Segment, hashed_id, random_id,
 };
 use super::item::{Item, Record, first_json};
 use super::items::{Items, Open};
@@ -14,7 +12,7 @@ use super::listing::Listing;
 use crate::collections::Set;
 use crate::document::Body;
 use crate::error::{ErrorKind, Result};
-use crate::json::{self, Json, ObjectWriter, RowWriter};
+use crate::json::{self, ObjectWriter, RowWriter};
 use crate::store::{Snapshot, Transaction};
 
 const MAX_CHANGE_BYTES: usize = 64 << 20;
@@ -66,7 +64,7 @@ impl Items {
         let mut version = edit.version.clone().filter(|_| !matches!(edit.kind, EditKind::Cancel(_)));
         let (parents, ops, is_verbatim) = loop {
             let (parents, Draft { ops, conversion_of, is_verbatim }) =
-                self.author(item, edit, version.as_deref())?;
+                self.draft(item, edit, version.as_deref())?;
             let Some(claimants) = conversion_of else { break (parents, ops, is_verbatim) };
             let conversion = self.commit(item, edit, derived_change("convert", edit, claimants, ops))?;
             version = Some([parents, vec![conversion]].concat());
@@ -107,56 +105,6 @@ impl Items {
         Ok(id)
     }
 
-    /// The parents and the ops of the change.
-    fn author(&self, item: &mut Item, edit: &Edit, version: Option<&[Name]>) -> Result<(Vec<Name>, Draft)> {
-        let restored = match &edit.kind {
-            EditKind::Restore(version) => value_at(item, version)?,
-            _ => None,
-        };
-        let cancelled = match &edit.kind {
-            EditKind::Cancel(change) => item.merged.index_of(change)?,
-            _ => 0,
-        };
-        if item.records.is_empty()
-            && !matches!(edit.kind, EditKind::Create(_) | EditKind::Seed(_) | EditKind::Append { .. })
-        {
-            return Err(edit.failure(ErrorKind::NotFound, "does not exist"));
-        }
-        let (history, state) = item.merged.at(version)?;
-        let (host, parents) = (&*self.host, state.head_ids(history));
-        let exists = state.root.kind(history) != Kind::Absent;
-        let diff = |value: &Json| author::diff(host, history, state, value, self.rule(&edit.item.collection));
-        let on_root = |action| Draft::from(vec![Op { path: Vec::new(), action }]);
-        let draft = match (&edit.kind, &restored) {
-            (EditKind::Create(_), _) if exists => {
-                return Err(edit.failure(ErrorKind::Conflict, "exists already"));
-            }
-            (EditKind::Create(value) | EditKind::Seed(value), _) | (_, Some(value)) => diff(value)?,
-            (EditKind::Restore(_), None) if !exists => Vec::new().into(),
-            (EditKind::Cancel(_), _) => author::cancel(host, history, state, cancelled)?,
-            (EditKind::Append { expected: Some(expected), .. }, _) if !same_ids(expected, &parents) => {
-                return Err(edit.failure(ErrorKind::Conflict, "is not at the expected version"));
-            }
-            (EditKind::Append { value, .. }, _) => on_root(Action::Event(value.clone())),
-            _ if !exists => return Err(edit.failure(ErrorKind::NotFound, "does not exist")),
-            (EditKind::Save(value), _) => diff(value)?,
-            (EditKind::Upgrade(value), _) => author::diff(
-                host,
-                history,
-                state,
-                value,
-                &repeatable(value, self.rule(&edit.item.collection)),
-            )?,
-            (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase, _) => on_root(Action::Del),
-            (EditKind::Splice(splice), _) => author::splice(host, history, state, splice)?,
-            (EditKind::Attach { name, content_type, content }, _) => {
-                diff(&with_file(history, state, name, Some(file_value(content_type, content)))?)?
-            }
-            (EditKind::Detach(name), _) => diff(&with_file(history, state, name, None)?)?,
-        };
-        Ok((parents, draft))
-    }
-
     fn erase(&self, item: &mut Item) -> Option<Name> {
         if !item.summary.erased {
             // What a peer holds stays until one has taken the erase, in case it is refused.
@@ -187,18 +135,6 @@ fn derived_change(purpose: &str, edit: &Edit, parents: Vec<Name>, ops: Vec<Op>) 
     )
 }
 
-fn same_ids(left: &[Name], right: &[Name]) -> bool {
-    left.iter().all(|id| right.contains(id)) && right.iter().all(|id| left.contains(id))
-}
-
-fn value_at(item: &mut Item, version: &[Name]) -> Result<Option<Json>> {
-    let (history, state) = item.merged.at(Some(version))?;
-    let reader = Reader::new(history);
-    let value = reader.value(&state.root).into_owned();
-    reader.check_whole()?;
-    Ok(fields(Some(value)).ok())
-}
-
 fn check_reserved(op: &Op) -> Result<()> {
     match op.path.first() {
         Some(Segment::Member(name))
@@ -208,21 +144,5 @@ fn check_reserved(op: &Op) -> Result<()> {
                 .because(format!("Bad special member: `{name}`. Names that start with `_` are reserved.")))
         }
         _ => Ok(()),
-    }
-}
-
-/// Rules under which a diff does no harm if two devices make it: it has no steps to add up, and inserts only what
-/// has a key of its own.
-fn repeatable(value: &Json, rule: &Rule) -> Rule {
-    match (rule, value.as_object()) {
-        (Rule::Set, _) => Rule::Set,
-        (Rule::Rows(id, _), _) => Rule::Rows(id.clone(), Box::new(Rule::Each(Box::new(Rule::Value)))),
-        (Rule::Value, _) | (_, None) => Rule::Value,
-        (_, Some(members)) => Rule::Members(
-            members
-                .iter()
-                .map(|(name, member)| (name.clone(), repeatable(member, rule.member(name))))
-                .collect(),
-        ),
     }
 }
