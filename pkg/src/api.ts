@@ -1,5 +1,6 @@
 // What every entry point exports, beside its own `open`.
-export type { ExportOptions, ImportResult, ImportSource } from './backup/transfer.js';
+export type { ImportSource } from './backup/source.js';
+export type { ExportOptions, ImportResult } from './backup/transfer.js';
 export type { StorageReport } from './backup/upkeep.js';
 export type { Collection } from './collection.js';
 export type { CompactOptions, Database, DatabaseInfo } from './database.js';

@@ -1,9 +1,12 @@
-// Turns a collection's views into what the indexer runs: over upgraded items, or over events one by one.
+// What queries of a collection read in place of its stored items: their upgrades, or their events one by one.
 import { badRequest } from './errors.js';
+import type { UpgradeCode } from './generated/engine.js';
+import { typeName } from './instances.js';
 import type { Item, ItemChange } from './item-types.js';
-import { type Fields, checkObject, isObject } from './json.js';
+import { checkObject } from './json.js';
+import { knownOptions } from './known-options.js';
 import type { Emit, QueryOptions } from './query/types.js';
-import type { Shape } from './schema/shape.js';
+import { type Shape, VERSION, versionOf } from './schema/shape.js';
 import { type LoggedEvent, type TimelineOptions, toEvents } from './stream-types.js';
 
 export const TIMELINE = '_timeline';
@@ -15,14 +18,16 @@ function timelineKey({ time, stream, index }: LoggedEvent<unknown>, nudge = 0): 
   return [time, encodeURIComponent(stream), index + nudge];
 }
 
-export function timelineQuery({
-  scope,
-  since,
-  until,
-  after,
-  limit,
-  descending,
-}: TimelineOptions): QueryOptions {
+export function timelineQuery(options: TimelineOptions | undefined): QueryOptions {
+  const names = {
+    scope: true,
+    since: true,
+    until: true,
+    after: true,
+    limit: true,
+    descending: true,
+  } as const;
+  const { scope, since, until, after, limit, descending } = knownOptions(options, names, '`timeline`');
   const bound = (time: Date | number | undefined) => {
     if (time !== undefined && !Number.isFinite(Number(time)))
       throw badRequest('The options `since` and `until` must be Dates or times in milliseconds.');
@@ -33,7 +38,7 @@ export function timelineQuery({
   return { scope, startkey, endkey: last, limit, descending } as QueryOptions;
 }
 
-function eachEvent(map: Mapper<LoggedEvent>): Mapper<{ _id: string; changes: ItemChange[] }> {
+export function eachEvent(map: Mapper<LoggedEvent>): Mapper<{ _id: string; changes: ItemChange[] }> {
   return ({ _id, changes }, emit) => {
     let time = 0;
     for (const [index, event] of toEvents<LoggedEvent['value']>(changes).entries()) {
@@ -41,34 +46,22 @@ function eachEvent(map: Mapper<LoggedEvent>): Mapper<{ _id: string; changes: Ite
       time = Math.max(time, event.at);
       const result = map({ ...event, stream: _id, index, time }, emit);
       // The indexer refuses it.
-      if (result instanceof Promise) return result;
+      if (typeName(result) === 'Promise') return result;
     }
   };
 }
 
-function adapt(view: unknown, shape: Shape | undefined): unknown {
-  if (!isObject(view) || typeof view.map !== 'function' || view.from !== undefined) return view;
-  const map = view.map as Mapper<unknown>;
-  // An index is known by the text of its map, which the wrapper hides.
-  const version = [String(map), view.version];
-  if (view.events) return { ...view, version, map: eachEvent(map) };
-  if (!shape?.version) return view;
-  return {
-    ...view,
-    version: [...version, shape.version],
-    map: (item: Item, emit: Emit) => map(shape.upgrade(item), emit),
-  };
-}
+export const TIMELINE_VIEW = {
+  events: true,
+  map: (event: LoggedEvent, emit: Emit) => emit(timelineKey(event), event),
+};
 
-export function viewsToRun(
-  { views = {}, timeline }: { views?: object; timeline?: boolean },
-  shape: Shape | undefined,
-): Fields {
-  const all = {
-    ...checkObject(views, 'option `views`'),
-    ...(timeline === true && {
-      [TIMELINE]: { events: true, map: (event: LoggedEvent, emit: Emit) => emit(timelineKey(event), event) },
-    }),
+/** Turns a stored item's JSON into what storing its upgrade would make of it. One whose upgrade fails stays as it is. */
+export function upgradeCode(shape: Shape): UpgradeCode {
+  return (text) => {
+    const stored = JSON.parse(text) as Item;
+    if (versionOf(stored) >= shape.version) return undefined;
+    const item = shape.upgrade(stored);
+    return item._invalid ? undefined : JSON.stringify({ ...item, [VERSION]: shape.version });
   };
-  return Object.fromEntries(Object.entries(all).map(([name, view]) => [name, adapt(view, shape)]));
 }

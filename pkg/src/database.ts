@@ -7,6 +7,7 @@ import type { Document } from './document-types.js';
 import { badRequest } from './errors.js';
 import type { Problem, ScopeOptions } from './item-types.js';
 import { type Fields, type Json, checkText } from './json.js';
+import { knownOptions } from './known-options.js';
 import type { QuerySettings } from './query/definitions.js';
 import type { Index } from './query/index-code.js';
 import { type LiveDocuments, liveDocuments } from './query/live-forms.js';
@@ -90,15 +91,13 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
   }
 
   /** The events of one item of a collection. */
-  stream<Value = Json>(collection: string, id: string, { scope = '' }: ScopeOptions = {}): Stream<Value> {
+  stream<Value = Json>(collection: string, id: string, options?: ScopeOptions): Stream<Value> {
+    const { scope = '' } = knownOptions(options, { scope: true }, '`stream`');
     return new Stream(this.#connection, { collection, scope, id });
   }
 
   /** The events of all the streams of a collection and scope, in time order. Its definition needs `timeline: true`. */
-  async timeline<Value = Json>(
-    collection: string,
-    options: TimelineOptions = {},
-  ): Promise<LoggedEvent<Value>[]> {
+  async timeline<Value = Json>(collection: string, options?: TimelineOptions): Promise<LoggedEvent<Value>[]> {
     if (!this.viewOf(collection, TIMELINE))
       throw badRequest(`The collection "${collection}" must be defined with \`timeline: true\`.`);
     const { rows } = await this.collection(collection).query<LoggedEvent<Value>>(
@@ -192,7 +191,8 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
   }
 
   /** Frees old revisions of plain documents, and packs items' records. The next push completes it on the server. */
-  async compact({ trimBefore = 0 }: CompactOptions = {}): Promise<{ ok: true }> {
+  async compact(options?: CompactOptions): Promise<{ ok: true }> {
+    const { trimBefore = 0 } = knownOptions(options, { trimBefore: true }, '`compact`');
     if (!(Number(trimBefore) >= 0))
       throw badRequest('The option `trimBefore` must be a Date or a time in milliseconds.');
     await this.viewCleanup();

@@ -89,6 +89,9 @@ export interface AllDocsOptions extends IncludeOptions {
   keys?: string[];
   startkey?: string;
   endkey?: string;
+  /** CouchDB's other spellings of the two. */
+  start_key?: string;
+  end_key?: string;
   inclusive_end?: boolean;
   descending?: boolean;
   skip?: number;
@@ -116,7 +119,7 @@ export interface AllDocsResult<T extends object = Fields> {
 }
 
 /** The options of `changes`. */
-export interface ChangesOptions extends IncludeOptions {
+export interface ChangesOptions<T extends object = Fields> extends IncludeOptions {
   since?: number | 'now';
   limit?: number;
   descending?: boolean;
@@ -124,12 +127,17 @@ export interface ChangesOptions extends IncludeOptions {
   doc_ids?: string[];
   /** Lists only the revisions whose own body, with `_id` and `_deleted`, matches this Mango selector. */
   selector?: Readonly<Fields>;
+  /** Lists only the revisions for which this gives a true value. It gets deletions too, and cannot be async. */
+  filter?(this: void, document: Document<T>): unknown;
   /** `all_docs` lists every leaf, not only the winner. */
   style?: 'main_only' | 'all_docs';
 }
 
 /** The options of `subscribe`. `since` is `'now'` unless given. */
-export interface SubscribeOptions extends Omit<ChangesOptions, 'limit' | 'descending'> {
+export interface SubscribeOptions<T extends object = Fields> extends Omit<
+  ChangesOptions<T>,
+  'limit' | 'descending'
+> {
   /** Told if the subscription fails, which ends it. Without this, the error is reported as uncaught. */
   onError?: (error: Error) => void;
 }

@@ -1,9 +1,19 @@
+import { readChanges } from './changes.js';
 import { type Connection, parseReply, parseRows } from './connection.js';
+import {
+  allDocsOptions,
+  bulkGetOptions,
+  changesOptions,
+  getOptions,
+  refuseOptions,
+  subscribeOptions,
+} from './document-options.js';
 import type * as Types from './document-types.js';
 import type { Document, DocumentMeta, Written } from './document-types.js';
 import { SetteeError, badRequest, ignore } from './errors.js';
 import { type FileData, decodeFiles, readFile, toUpload } from './files.js';
 import { type Fields, checkObject, checkText, encode, encodeOptions } from './json.js';
+import { knownOptions } from './known-options.js';
 import { subscribeToChanges } from './subscription.js';
 import { Turns } from './turns.js';
 import { commit, evict } from './write.js';
@@ -22,6 +32,8 @@ function startsWithRev([first, second, third]: unknown[]): boolean {
 
 /** Plain documents with CouchDB's revision trees, under PouchDB's method names. */
 export class Documents {
+  /** @internal Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
+  readonly [Symbol.toStringTag] = 'Database';
   readonly #connection: Connection;
   readonly #upserts = new Turns();
 
@@ -31,7 +43,8 @@ export class Documents {
   }
 
   /** Creates or updates a document. An update must carry the current `_rev`, or it fails as `conflict`. */
-  async put<T extends object>(document: T & DocumentMeta & { _id: string }): Promise<Written> {
+  async put<T extends object>(document: T & DocumentMeta & { _id: string }, ...none: []): Promise<Written> {
+    refuseOptions(none, '`put`');
     const fields = checkObject(document, 'document');
     const id: unknown = fields._id;
     if (id === undefined || id === null)
@@ -40,7 +53,8 @@ export class Documents {
   }
 
   /** As `put`, but makes an `_id` if there is none. Such ids sort by the time of their creation. */
-  async post<T extends object>(document: T & DocumentMeta): Promise<Written> {
+  async post<T extends object>(document: T & DocumentMeta, ...none: []): Promise<Written> {
+    refuseOptions(none, '`post`');
     return (await commit(this.#connection, { documents: [document] })).written[0] as Written;
   }
 
@@ -51,7 +65,8 @@ export class Documents {
   ): Promise<Types.OpenRevision<T>[]>;
   /** Reads a document. It fails as `not_found` if there is none, or it is deleted. */
   get<T extends object = Fields>(id: string, options?: Types.GetOptions): Promise<Document<T>>;
-  async get(id: string, options?: Types.GetOptions): Promise<unknown> {
+  async get(id: string, given?: Types.GetOptions): Promise<unknown> {
+    const options = given === undefined ? given : getOptions(given);
     const text = await this.#connection.call((engine) =>
       engine.get(checkText(id, 'id'), options && encodeOptions(options)),
     );
@@ -64,9 +79,12 @@ export class Documents {
   /** Deletes a document, leaving a tombstone that syncs. */
   remove(document: { _id: string; _rev: string }): Promise<Written>;
   remove(id: string, rev: string): Promise<Written>;
-  async remove(target: string | { _id: string; _rev: string }, rev?: string): Promise<Written> {
+  async remove(target: string | { _id: string; _rev: string }, ...rest: unknown[]): Promise<Written> {
+    refuseOptions(rest.slice(typeof target === 'string' ? 1 : 0), '`remove`');
     const { _id, _rev } =
-      typeof target === 'string' ? { _id: target, _rev: rev } : checkObject(target, 'document');
+      typeof target === 'string'
+        ? { _id: target, _rev: rest[0] as string | undefined }
+        : checkObject(target, 'document');
     // With no revision it is a conflict if the document exists, and must not create a tombstone if not.
     if (_rev === undefined) await this.get(_id);
     return this.put({ _id, _rev, _deleted: true });
@@ -82,6 +100,8 @@ export class Documents {
       document: Partial<T> & DocumentMeta & { _id: string },
     ) => Awaitable<(T & DocumentMeta) | false | null | undefined>,
   ): Promise<{ ok: true; id: string; rev: string | undefined; updated: boolean }> {
+    if (typeof change !== 'function')
+      throw badRequest('`upsert` takes a function that changes the document.');
     return this.#upserts.take(id, async () => {
       for (;;) {
         const current = await this.get<T>(id).catch(ignore('not_found'));
@@ -102,16 +122,18 @@ export class Documents {
    */
   async bulkDocs<T extends object>(
     documents: readonly (T & DocumentMeta)[] | { docs: readonly (T & DocumentMeta)[]; new_edits?: boolean },
-    options: { new_edits?: boolean } = {},
+    options?: { new_edits?: boolean },
   ): Promise<(Written | Types.NotWritten)[]> {
-    const request = (
+    const body = (
       Array.isArray(documents) ? { docs: documents } : checkObject(documents, 'argument')
     ) as Fields;
-    const newEdits = options.new_edits ?? request.new_edits ?? true;
+    if (!Array.isArray(body.docs)) throw badRequest('`bulkDocs` takes an array of documents.');
+    const request = knownOptions<Fields>(body, { docs: true, new_edits: true }, '`bulkDocs`');
+    const newEdits =
+      knownOptions(options, { new_edits: true }, '`bulkDocs`').new_edits ?? request.new_edits ?? true;
     if (typeof newEdits !== 'boolean') throw badRequest('The option `new_edits` must be true or false.');
-    if (!Array.isArray(request.docs)) throw badRequest('`bulkDocs` takes an array of documents.');
     const { written } = await commit(this.#connection, {
-      documents: request.docs,
+      documents: body.docs,
       newEdits,
       allOrNothing: false,
     });
@@ -119,7 +141,8 @@ export class Documents {
   }
 
   /** Reads many revisions at once. */
-  async bulkGet<T extends object = Fields>(options: Types.BulkGetOptions): Promise<Types.BulkGetResult<T>> {
+  async bulkGet<T extends object = Fields>(request: Types.BulkGetOptions): Promise<Types.BulkGetResult<T>> {
+    const options = bulkGetOptions(request);
     const results = await this.#connection.rows<Types.BulkGetResult<T>['results'][number]>((engine) =>
       engine.bulkGet(encodeOptions(options)),
     );
@@ -130,11 +153,12 @@ export class Documents {
 
   /** Lists documents by id. */
   async allDocs<T extends object = Fields>(options?: Types.AllDocsOptions): Promise<Types.AllDocsResult<T>> {
-    const pieces = await this.#connection.call((engine) => engine.allDocs(encodeOptions(options), true));
+    const query = allDocsOptions(options);
+    const pieces = await this.#connection.call((engine) => engine.allDocs(encodeOptions(query), true));
     const rows = parseRows<Types.AllDocsRow<T> | Types.Document<T>>(pieces).map((row): Types.AllDocsRow<T> =>
       '_id' in row ? { id: row._id, key: row._id, value: { rev: row._rev }, doc: row } : row,
     );
-    if (options?.binary) rows.forEach((row) => decodeFiles(row.doc));
+    if (query.binary) rows.forEach((row) => decodeFiles(row.doc));
     return { ...parseReply<Types.AllDocsResult<T>>(pieces), rows };
   }
 
@@ -146,23 +170,25 @@ export class Documents {
   }
 
   /** Lists the documents written after `since`, each once, in the order of their latest writes. */
-  async changes<T extends object = Fields>(options?: Types.ChangesOptions): Promise<Types.ChangesResult<T>> {
-    const pieces = await this.#connection.call((engine) => engine.changes(encodeOptions(options)));
-    const results = parseRows<Types.Change<T>>(pieces);
-    if (options?.binary) results.forEach((change) => decodeFiles(change.doc));
-    return { results, last_seq: parseReply<{ last_seq: number }>(pieces).last_seq };
+  async changes<T extends object = Fields>(
+    options?: Types.ChangesOptions<T>,
+  ): Promise<Types.ChangesResult<T>> {
+    return readChanges(this.#connection, changesOptions(options));
   }
 
   /** Calls `listener` for each change, whether made here, in another tab or by sync. Returns a function that stops it. */
   subscribe<T extends object = Fields>(
     listener: (change: Types.Change<T>) => void,
-    options: Types.SubscribeOptions = {},
+    options?: Types.SubscribeOptions<T>,
   ): () => void {
-    return subscribeToChanges(this.#connection, (query) => this.changes<T>(query), listener, options);
+    if (typeof listener !== 'function')
+      throw badRequest('`subscribe` takes a function first, and then its options.');
+    return subscribeToChanges(this.#connection, listener, subscribeOptions(options));
   }
 
   /** Lists the documents whose concurrent revisions could not be merged. */
-  async conflicts<T extends object = Fields>(): Promise<Types.DocumentConflict<T>[]> {
+  async conflicts<T extends object = Fields>(...none: []): Promise<Types.DocumentConflict<T>[]> {
+    refuseOptions(none, '`conflicts`');
     return this.#connection.rows((engine) => engine.conflicts());
   }
 
@@ -175,6 +201,8 @@ export class Documents {
     id: string,
     choose: (base: Document<T> | null, versions: Document<T>[]) => Awaitable<(T & DocumentMeta) | null>,
   ): Promise<Written> {
+    if (typeof choose !== 'function')
+      throw badRequest('`resolve` takes a function that chooses the document.');
     for (;;) {
       const pieces = await this.#connection.call((engine) => engine.dispute(checkText(id, 'id')));
       const { base, versions } = parseReply<{ base: Document<T> | null; versions: Document<T>[] }>(pieces);
@@ -212,8 +240,12 @@ export class Documents {
   }
 
   /** Reads an attachment. One that a lazy sync left on the server is downloaded and kept. */
-  async getAttachment(id: string, name: string, options: { rev?: string } = {}): Promise<Blob> {
-    return readFile(this.#connection, { id, name, rev: options.rev });
+  async getAttachment(id: string, name: string, options?: { rev?: string }): Promise<Blob> {
+    return readFile(this.#connection, {
+      id,
+      name,
+      ...knownOptions(options, { rev: true }, '`getAttachment`'),
+    });
   }
 
   /** Makes a revision without the attachment. */
@@ -231,7 +263,8 @@ export class Documents {
   }
 
   /** Frees the space of documents that a server holds. Those with anything unsent stay. No peer is told. */
-  async evict(ids: readonly string[]): Promise<Types.Eviction> {
+  async evict(ids: readonly string[], ...none: []): Promise<Types.Eviction> {
+    refuseOptions(none, '`evict`');
     return evict(this.#connection, ids, {});
   }
 }

@@ -79,7 +79,7 @@ export function membersOf(object: object): Members | string {
     names
       .filter((name) => !Object.hasOwn(object, name))
       .map((name) => [name, (object as Members)[name]] as const);
-  const stated = Object.fromEntries([...own, ...inherited(fields)]) as Members;
+  const stated = Object.fromEntries<unknown>([...own, ...inherited(fields)]);
   const unstated = inherited(getters).filter(([name, value]) => !isDerived(name, value, stated, prototype));
   const members = { ...stated, ...Object.fromEntries(unstated) };
   const isOpaque = hasMethods && Object.keys(members).length === 0;

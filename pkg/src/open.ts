@@ -1,4 +1,3 @@
-import { viewsToRun } from './collection-views.js';
 import { mergeApprover } from './conflict-choice.js';
 import { Connection } from './connection.js';
 import { Database } from './database.js';
@@ -6,6 +5,7 @@ import type { CollectionDefinition, TypesFrom } from './definitions.js';
 import { badRequest, fromEngine } from './errors.js';
 import { openEngine } from './generated/engine.js';
 import { checkObject, checkText, encodeOptions } from './json.js';
+import { type OptionNames, knownOptions } from './known-options.js';
 import { type WasmSource, loadEngine } from './loader.js';
 import type { OpenOptions } from './options.js';
 import { checkPlatform } from './platform.js';
@@ -14,6 +14,34 @@ import { compileRegex } from './query/regex.js';
 import { Shape } from './schema/shape.js';
 
 export type FindWasm = () => WasmSource | Promise<WasmSource>;
+
+const OPEN_OPTIONS: OptionNames<OpenOptions> = {
+  storage: true,
+  durability: true,
+  revsLimit: true,
+  conflicts: true,
+  collections: true,
+  views: true,
+  indexes: true,
+  indexing: true,
+  designDocuments: true,
+  onViewError: true,
+};
+
+const COLLECTION_OPTIONS: OptionNames<CollectionDefinition> = {
+  schema: true,
+  upgrades: true,
+  merge: true,
+  timeline: true,
+  views: true,
+  indexes: true,
+};
+
+const POUCHDB_ADVICE = {
+  adapter: 'Did you mean `storage`?',
+  auto_compaction: 'Call `compact` now and then.',
+  auth: 'A database is always local. Give the login to `sync`.',
+};
 
 /** @internal With `server`, change records are held as plain documents, as CouchDB holds them. */
 export async function connect(
@@ -63,26 +91,35 @@ export type Open = <Schemas, Merges, Views, DocumentViews>(
   options?: OpenOptions<Schemas, Merges, Views, DocumentViews>,
 ) => Promise<Database<TypesFrom<Schemas, Merges, Views, DocumentViews>>>;
 
-async function openDatabase(findWasm: FindWasm, name: string, options: OpenOptions): Promise<Database> {
+async function openDatabase(
+  findWasm: FindWasm,
+  name: string,
+  given: OpenOptions | undefined,
+): Promise<Database> {
   checkPlatform();
   // Checked first, so that a faulty definition leaves nothing open.
-  const shapes = new Map<string, Shape | undefined>();
-  const definitions = checkObject(checkObject(options, 'options').collections ?? {}, 'option `collections`');
-  const collections = Object.entries(definitions as Record<string, CollectionDefinition>).map(
-    ([name, definition]) => {
-      const shape = Shape.of(checkObject(definition, 'collection'));
-      shapes.set(name, shape);
-      return [name, { ...definition, views: viewsToRun(definition, shape) }];
-    },
-  );
-  const queries = querySettings({
-    ...options,
-    collections: Object.fromEntries(collections) as OpenOptions['collections'],
-  });
+  const options = knownOptions(given, OPEN_OPTIONS, '`open`', POUCHDB_ADVICE);
+  const [collections, shapes] = [
+    new Map<string, CollectionDefinition>(),
+    new Map<string, Shape | undefined>(),
+  ];
+  for (const [name, given] of Object.entries(
+    checkObject(options.collections ?? {}, 'option `collections`'),
+  )) {
+    const definition = knownOptions(
+      checkObject(given as CollectionDefinition, 'collection') as CollectionDefinition,
+      COLLECTION_OPTIONS,
+      `The collection "${name}"`,
+      { rules: 'Did you mean `merge`?' },
+    );
+    collections.set(name, definition);
+    shapes.set(name, Shape.of(definition));
+  }
+  const queries = querySettings(options, collections, shapes);
   return new Database(await connect(findWasm, name, options), queries, shapes);
 }
 
 /** Each entry point finds the binary in its own way. */
 export function opener(findWasm: FindWasm): Open {
-  return (name, options) => openDatabase(findWasm, name, options ?? {});
+  return (name, options) => openDatabase(findWasm, name, options);
 }

@@ -1,7 +1,8 @@
 import type { Connection } from './connection.js';
 import { badRequest, ignore } from './errors.js';
 import type { Item, ItemChange, Version } from './item-types.js';
-import { type Json, checkObject, encodeOptions, toJson } from './json.js';
+import { type Json, encodeOptions, toJson } from './json.js';
+import { knownOptions } from './known-options.js';
 import { isSameData } from './same-data.js';
 import { type AppendOptions, type Fork, type StreamEvent, toEvents } from './stream-types.js';
 import { commit } from './write.js';
@@ -41,6 +42,8 @@ function copyState<State>(state: State): State {
 
 /** The events of one item. They are never changed, and every replica lists them in the same order. */
 export class Stream<Value = Json> {
+  /** @internal */
+  readonly [Symbol.toStringTag] = 'Stream';
   readonly #connection: Connection;
   readonly #item: { collection: string; scope: string; id: string };
 
@@ -51,16 +54,21 @@ export class Stream<Value = Json> {
   }
 
   /** Adds an event after all that are here, which also joins a fork. Resolves to the new version. */
-  async append(value: Value, options: AppendOptions = {}): Promise<string[]> {
+  async append(value: Value, options?: AppendOptions): Promise<string[]> {
     const event = toJson(value, 'event');
     if (event === undefined) throw badRequest('An event may not be undefined.', 'invalid_value');
-    const { expectedVersion, meta } = checkObject(options, 'options');
+    const { expectedVersion, meta } = knownOptions(
+      options,
+      { expectedVersion: true, meta: true },
+      '`append`',
+    );
     const edit = { action: 'append', ...this.#item, value: event, expectedVersion, meta };
     return [(await commit(this.#connection, { edits: [edit] })).edited[0]?.change as string];
   }
 
   /** Lists the events, each after those that it follows. With `after`, only those that this version lacks. */
-  async events({ after = [] }: { after?: Version } = {}): Promise<StreamEvent<Value>[]> {
+  async events(options?: { after?: Version }): Promise<StreamEvent<Value>[]> {
+    const { after = [] } = knownOptions(options, { after: true }, '`events`');
     return toEvents(await this.#changes(after));
   }
 

@@ -1,6 +1,7 @@
 // Follows the changes feed.
+import { readChanges } from './changes.js';
 import type { Connection } from './connection.js';
-import type { Change, ChangesOptions, ChangesResult, SubscribeOptions } from './document-types.js';
+import type { Change, SubscribeOptions } from './document-types.js';
 import { callListener, hasName } from './errors.js';
 import { coalesce } from './turns.js';
 
@@ -12,15 +13,18 @@ function rethrow(error: Error): never {
 
 export function subscribeToChanges<T extends object>(
   connection: Connection,
-  read: (options: ChangesOptions) => Promise<ChangesResult<T>>,
   listener: (change: Change<T>) => void,
-  { onError = rethrow, since = 'now', ...options }: SubscribeOptions,
+  { onError = rethrow, since = 'now', ...options }: SubscribeOptions<T>,
 ): () => void {
   let isActive = true;
   const catchUp = coalesce(async () => {
     try {
       while (isActive) {
-        const { results, last_seq } = await read({ ...options, since, limit: CHANGES_PER_READ });
+        const { results, last_seq } = await readChanges(connection, {
+          ...options,
+          since,
+          limit: CHANGES_PER_READ,
+        });
         since = last_seq;
         for (const change of results) if (isActive) callListener(listener, change);
         if (results.length < CHANGES_PER_READ) return;

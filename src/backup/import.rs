@@ -1,9 +1,9 @@
-//! Reads documents from a file: an export, plain documents, or the rows of `_all_docs`.
+//! Reads documents from a file: an export, plain documents, or a saved reply.
 
+use super::replies::{Place, documents_in};
 use crate::database::Database;
 use crate::document::{self, Document, Origin, Outcome, local};
 use crate::error::{ErrorKind, Result};
-use crate::json::Members;
 use crate::merge::Sighting;
 use crate::store::Transaction;
 
@@ -18,8 +18,19 @@ pub struct Import {
 
 impl Import {
     /// With `may_lack_files`, a stub stands for a file that is still on a server, as in an export of a lazy sync.
-    pub fn add(&mut self, database: &Database, text: &str, may_lack_files: bool) -> Result<()> {
-        let Some(mut document) = unwrap_row(text)?.map(Document::parse).transpose()? else { return Ok(()) };
+    pub fn add(&mut self, database: &Database, text: &str, place: Place, may_lack_files: bool) -> Result<()> {
+        for document in documents_in(text, place)? {
+            self.add_document(database, document, may_lack_files)?;
+        }
+        Ok(())
+    }
+
+    fn add_document(
+        &mut self,
+        database: &Database,
+        mut document: Document,
+        may_lack_files: bool,
+    ) -> Result<()> {
         let stub = document.body.attachments.iter().find(|file| file.content.is_none());
         if let Some(stub) = stub.filter(|_| !may_lack_files || document.rev().is_none()) {
             let message =
@@ -63,32 +74,4 @@ impl Import {
         outcomes.retain(|outcome| outcome.result.is_err());
         Ok(outcomes)
     }
-}
-
-/// The document in a row of `_all_docs`, or else the text itself. `None` for the row of a deleted or unknown one.
-fn unwrap_row(text: &str) -> Result<Option<&str>> {
-    if !text.starts_with('{') {
-        return Ok(Some(text));
-    }
-    let members = Members::parse(text)?;
-    let has_only = |names: &[&str]| members.0.iter().all(|(name, _)| names.contains(&&**name));
-    if members.get("error") == Some("\"not_found\"")
-        && members.get("key").is_some()
-        && has_only(&["key", "error"])
-    {
-        return Ok(None);
-    }
-    let has_rev = || {
-        members
-            .get("value")
-            .and_then(|value| Members::parse(value).ok())
-            .is_some_and(|value| value.get("rev").is_some())
-    };
-    if !(has_only(&["id", "key", "value", "doc"]) && members.get("id").is_some() && has_rev()) {
-        return Ok(Some(text));
-    }
-    let document = members.get("doc").ok_or_else(|| {
-        ErrorKind::BadRequest.because("The row has no document. Make the dump with include_docs=true.")
-    })?;
-    Ok(Some(document).filter(|document| *document != "null"))
 }

@@ -9,7 +9,7 @@ use wasm_bindgen::prelude::*;
 use super::convert::promise;
 use super::engine::Engine;
 use super::sync::parse_address;
-use crate::backup::{self, ExportPosition, Import};
+use crate::backup::{self, ExportPosition, Import, Place};
 use crate::database::Database;
 use crate::document::Outcome;
 use crate::json::{self, ObjectWriter};
@@ -47,21 +47,26 @@ impl Engine {
     }
 
     /// Checks entries, and with `write` stores them. Resolves to the JSON of `{ documents, records, skipped }`.
-    /// An error's message starts with the number of the line at fault.
+    /// `places` has 0 for an entry at the top, 1 in a list and 2 in a reply's rows. An error's message starts
+    /// with the number of the line at fault.
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
     pub fn import(
         &self,
         entries: Vec<String>,
         lines: Vec<u32>,
+        places: Vec<u32>,
         may_lack_files: bool,
         write: bool,
     ) -> Promise {
         self.run(async move |database| {
             let mut import = Import::default();
-            for (entry, line) in entries.into_iter().zip(lines) {
-                import
-                    .add(database, &entry, may_lack_files)
-                    .map_err(|error| error.kind().because(format!("Line {line}: {}", error.message())))?;
+            for ((entry, line), place) in entries.into_iter().zip(lines).zip(places) {
+                let place = [Place::Top, Place::List, Place::Rows][place.min(2) as usize];
+                import.add(database, &entry, place, may_lack_files).map_err(|error| {
+                    let (further, message) =
+                        json::syntax_fault(&entry).unwrap_or((0, error.message().to_owned()));
+                    error.kind().because(format!("Line {}: {message}", u64::from(line) + further as u64))
+                })?;
             }
             let skipped = match write {
                 true => {

@@ -1,6 +1,6 @@
 //! Plain documents.
 
-use js_sys::Promise;
+use js_sys::{Function, Promise};
 use wasm_bindgen::prelude::*;
 
 use super::convert::{Upload, optional_rev, options};
@@ -65,15 +65,21 @@ impl Engine {
         })
     }
 
+    /// `filter` judges a revision by its JSON, after the selector.
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
-    pub fn changes(&self, query: String) -> Promise {
+    pub fn changes(&self, query: String, filter: Option<Function>) -> Promise {
         let tools = self.tools.clone();
         self.read(async move |_, snapshot, rows| {
             let options = options(&query)?;
             let mut query = ChangesQuery::parse(&options)?;
             if let Some(selector) = options.get("selector") {
                 let selector = tools.selector(selector)?;
-                query.filter = Some(Box::new(move |leaf| selector.matches(leaf)));
+                query.filters.push(Box::new(move |leaf| selector.matches(leaf)));
+            }
+            if let Some(filter) = filter.clone() {
+                query.filters.push(Box::new(move |leaf| {
+                    filter.call1(&JsValue::UNDEFINED, &leaf.into()) == Ok(JsValue::TRUE)
+                }));
             }
             document::changes(snapshot, &query, rows).await
         })

@@ -10,15 +10,18 @@ use crate::browser::JsHost;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, ObjectWriter};
 use crate::view::mango::{self, CompileRegex, FindQuery, Found, Plan, Regex, Selector};
-use crate::view::{self, Collator, Functions, Index, Source, ViewQuery};
+use crate::view::{self, Audits, Collator, Functions, Goal, Index, Source, Upgrade, ViewQuery};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = "export interface IndexCode {
   definition: string;
+  doubts: string;
   parent: IndexCode | undefined;
+  upgrade: UpgradeCode | undefined;
   map(documents: string): string | undefined;
   reduce(keys: string | undefined, values: string): string | undefined;
 }
+export type UpgradeCode = (item: string) => string | undefined;
 export type CompileRegex = (pattern: string) => ((text: string) => boolean) | undefined;";
 
 #[wasm_bindgen]
@@ -30,13 +33,29 @@ extern "C" {
     fn definition(this: &IndexCode) -> String;
     #[wasm_bindgen(method, getter)]
     fn parent(this: &IndexCode) -> Option<IndexCode>;
+    #[wasm_bindgen(method, getter, js_name = doubts)]
+    fn doubts_text(this: &IndexCode) -> String;
+    #[wasm_bindgen(method, getter, js_name = upgrade)]
+    fn upgrade_code(this: &IndexCode) -> Option<Function>;
     #[wasm_bindgen(method, js_name = map)]
     fn call_map(this: &IndexCode, documents: &str) -> Option<String>;
     #[wasm_bindgen(method, js_name = reduce)]
     fn call_reduce(this: &IndexCode, keys: Option<&str>, values: &str) -> Option<String>;
 }
 
+fn to_upgrade(code: Function) -> Upgrade {
+    Rc::new(move |item| code.call1(&JsValue::UNDEFINED, &item.into()).ok()?.as_string())
+}
+
 impl Functions for IndexCode {
+    fn doubts(&self) -> String {
+        self.doubts_text()
+    }
+
+    fn upgrade(&self) -> Option<Upgrade> {
+        self.upgrade_code().map(to_upgrade)
+    }
+
     fn map(&self, documents: &str) -> Result<String> {
         self.call_map(documents).ok_or_else(|| ErrorKind::View.because("The map function failed."))
     }
@@ -50,6 +69,7 @@ impl Functions for IndexCode {
 pub struct QueryTools {
     pub collator: Collator,
     compile: Box<CompileRegex>,
+    audits: Audits,
 }
 
 impl QueryTools {
@@ -59,17 +79,21 @@ impl QueryTools {
             let test: Function = call(&compile, pattern).filter(JsValue::is_function)?.unchecked_into();
             Some(Box::new(move |text| call(&test, text) == Some(JsValue::TRUE)))
         };
-        Rc::new(Self { collator, compile: Box::new(compile) })
+        Rc::new(Self { collator, compile: Box::new(compile), audits: Audits::default() })
     }
 
     pub fn selector(&self, selector: &Json) -> Result<Selector> {
-        Selector::parse(selector, &self.collator, &self.compile)
+        Selector::parse(selector, false, &self.collator, &self.compile)
+    }
+
+    pub fn item_selector(&self, selector: &Json) -> Result<Selector> {
+        Selector::parse(selector, true, &self.collator, &self.compile)
     }
 
     fn index(&self, code: &IndexCode) -> Result<Index> {
         let parent = code.parent().map(|parent| self.index(&parent)).transpose()?;
         let functions: IndexCode = JsValue::clone(code).unchecked_into();
-        Index::new(&code.definition(), Box::new(functions), parent, &self.collator)
+        Index::new(&code.definition(), Box::new(functions), parent, &self.collator, &self.audits)
     }
 
     fn indexes(&self, codes: &[IndexCode]) -> Result<Vec<Index>> {
@@ -86,7 +110,7 @@ thread_local! {
     static COLLATOR: Collator = Collator::new(Rc::new(JsHost::default()));
 }
 
-/// Whether a document passes a selector, as in a filtered changes feed.
+/// Whether an item passes a selector.
 #[wasm_bindgen(js_name = matchesSelector)]
 pub fn matches_selector(
     selector: &str,
@@ -94,7 +118,7 @@ pub fn matches_selector(
     #[wasm_bindgen(unchecked_param_type = "CompileRegex")] compile: Function,
 ) -> Result<bool> {
     let tools = QueryTools::new(COLLATOR.with(Collator::clone), compile);
-    Ok(tools.selector(&Json::parse(selector)?)?.matches(document))
+    Ok(tools.item_selector(&Json::parse(selector)?)?.matches(document))
 }
 
 /// The order of two view keys, given as JSON: -1, 0 or 1.
@@ -116,7 +140,9 @@ impl Engine {
         let tools = self.tools.clone();
         self.read(async move |_, snapshot, rows| {
             let index = tools.index(&code)?;
-            let query = ViewQuery::parse(&index, &request)?;
+            let mut request = Json::parse(&request)?;
+            view::match_member_order(snapshot, &index, &mut request).await?;
+            let query = ViewQuery::parse(&index, request)?;
             let reply = view::query(snapshot, &index, &query, seq.map(|seq| seq as u64), rows).await?;
             Ok(reply.unwrap_or_else(|| behind("")))
         })
@@ -127,6 +153,7 @@ impl Engine {
     pub fn find(
         &self,
         collection: Option<String>,
+        #[wasm_bindgen(unchecked_param_type = "UpgradeCode | undefined")] upgrade: Option<Function>,
         codes: Vec<IndexCode>,
         request: String,
         seq: Option<f64>,
@@ -135,7 +162,7 @@ impl Engine {
         let tools = self.tools.clone();
         self.read(async move |_, snapshot, rows| {
             let query = FindQuery::parse(
-                Source::new(collection.as_deref()),
+                Source::new(collection.as_deref(), upgrade.clone().map(to_upgrade)),
                 &request,
                 &tools.collator,
                 &tools.compile,
@@ -154,10 +181,16 @@ impl Engine {
 
     /// Resolves to false once there is nothing left to do.
     #[wasm_bindgen(js_name = advanceIndex, unchecked_return_type = "Promise<boolean>")]
-    pub fn advance_index(&self, code: IndexCode, seq: f64, summarise: bool) -> Promise {
+    pub fn advance_index(&self, code: IndexCode, seq: f64, summarise: bool, thorough: bool) -> Promise {
         let tools = self.tools.clone();
         self.run(async move |database| {
-            Ok(view::advance(&database.store, &tools.index(&code)?, seq as u64, summarise).await?.into())
+            Ok(view::advance(
+                &database.store,
+                &tools.index(&code)?,
+                Goal { seq: seq as u64, summarise, thorough },
+            )
+            .await?
+            .into())
         })
     }
 

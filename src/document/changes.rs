@@ -35,8 +35,8 @@ pub struct ChangesQuery {
     all_leaves: bool,
     ids: Option<Set<String>>,
     include_docs: Option<Extras>,
-    /// Only the leaves that pass are listed, and only the documents that have one.
-    pub filter: Option<Filter>,
+    /// Only the leaves that pass them all are listed, and only the documents that have one.
+    pub filters: Vec<Filter>,
 }
 
 impl ChangesQuery {
@@ -52,7 +52,7 @@ impl ChangesQuery {
             all_leaves: options.choice("style", &[("main_only", false), ("all_docs", true)])?,
             ids: options.strings("doc_ids")?.map(|ids| ids.into_iter().map(str::to_owned).collect()),
             include_docs: options.flag("include_docs")?.then_some(Extras::parse(options)?),
-            filter: None,
+            filters: Vec::new(),
         })
     }
 }
@@ -64,7 +64,7 @@ pub async fn changes(snapshot: &Snapshot, query: &ChangesQuery, rows: &mut RowWr
     let mut feed = Feed(Feed::since(last_seq).0.descending(query.descending));
     let mut limit = query.limit;
     while limit > 0 {
-        let is_filtered = query.ids.is_some() || query.filter.is_some();
+        let is_filtered = query.ids.is_some() || !query.filters.is_empty();
         let entries = feed.next(snapshot, if is_filtered { 1000 } else { limit.min(1000) }).await?;
         if entries.is_empty() {
             // The numbers after the last document's went to items.
@@ -90,14 +90,17 @@ async fn row(snapshot: &Snapshot, entry: &Entry, query: &ChangesQuery) -> Result
     let leaves = entry.tree.leaves();
     let mut revs = Vec::new();
     for &node in leaves.iter().take(if query.all_leaves { usize::MAX } else { 1 }) {
-        if let Some(filter) = &query.filter
-            && !entry.render(snapshot, node).await?.is_some_and(|json| filter(&json))
+        if !query.filters.is_empty()
+            && !entry
+                .render(snapshot, node)
+                .await?
+                .is_some_and(|json| query.filters.iter().all(|filter| filter(&json)))
         {
             continue;
         }
         revs.push(ObjectWriter::default().string("rev", &node.rev.to_string()).finish());
     }
-    if revs.is_empty() && query.filter.is_some() {
+    if revs.is_empty() && !query.filters.is_empty() {
         return Ok(None);
     }
     let mut row = ObjectWriter::with_capacity(128);

@@ -12,7 +12,8 @@ use super::source::Record;
 use super::update::Input;
 use super::walk::Walk;
 use crate::error::Result;
-use crate::store::{KeyRange, Scan, Transaction};
+use crate::host::LocalFuture;
+use crate::store::{KeyRange, Scan, Snapshot, Transaction};
 
 /// Lies after every row, so a first pass that has got here is over.
 const PASSED: &[u8] = &[key::TOP];
@@ -31,31 +32,56 @@ pub async fn announce(index: &Index, transaction: &mut Transaction, changed: &[B
     Ok(())
 }
 
+type Parent = (Box<Index>, usize);
+
+/// Up to `limit` of the parent's groups after `place`, which moves on past them.
+pub fn pass<'a>(
+    (parent, level): &'a Parent,
+    snapshot: &'a Snapshot,
+    place: &'a mut Bytes,
+    limit: usize,
+) -> LocalFuture<'a, Result<Vec<Input>>> {
+    Box::pin(async move {
+        let (rest, height) = (Span::between(&[], place, PASSED), parent.state(snapshot).await?.height);
+        let mut groups = Groups::new(Walk::new(parent, snapshot, &rest, false, height), *level);
+        let mut inputs = Vec::new();
+        while *place != PASSED && inputs.len() < limit {
+            let group = groups.next().await?;
+            *place = group.as_ref().map_or(Bytes::from_static(PASSED), |group| Span::of(&group.prefix).high);
+            inputs.extend(group.as_ref().map(input));
+        }
+        Ok(inputs)
+    })
+}
+
+/// Leaves out the groups that `index` has yet to map again.
+pub async fn without_pending(
+    index: &Index,
+    snapshot: &Snapshot,
+    mut inputs: Vec<Input>,
+) -> Result<Vec<Input>> {
+    let prefixes: Vec<Bytes> =
+        inputs.iter().map(|input| input.owner.slice(..input.owner.len() - 1)).collect();
+    let mut pending = snapshot.get_many(Tables(index.number).pending(), &prefixes).await?.into_iter();
+    inputs.retain(|_| pending.next().flatten().is_none());
+    Ok(inputs)
+}
+
 /// Takes up to `limit` of the groups that `index` has yet to map. It is empty only when there are none.
 pub async fn take(
     index: &Index,
-    (parent, level): &(Box<Index>, usize),
+    link @ (parent, level): &Parent,
     state: &mut State,
     transaction: &mut Transaction,
     limit: usize,
 ) -> Result<Vec<Input>> {
     (state.parent, state.group_level) = (parent.number, *level);
-    let State { height, seq, whole_at, .. } = parent.state(transaction).await?;
-    let mut inputs = Vec::new();
-
-    let rest = Span::between(&[], &state.first_pass, PASSED);
-    let mut groups = Groups::new(Walk::new(parent, transaction, &rest, false, height), *level);
-    while state.first_pass != PASSED && inputs.len() < limit {
-        let group = groups.next().await?;
-        state.first_pass =
-            group.as_ref().map_or(Bytes::from_static(PASSED), |group| Span::of(&group.prefix).high);
-        inputs.extend(group.as_ref().map(input));
-    }
-    drop(groups);
+    let mut inputs = pass(link, transaction, &mut state.first_pass, limit).await?;
     if !inputs.is_empty() {
         return Ok(inputs);
     }
 
+    let State { height, seq, whole_at, .. } = parent.state(transaction).await?;
     let pending = Tables(index.number).pending();
     let touched = Scan::new(pending, KeyRange::ALL).next(transaction, limit).await?;
     if touched.is_empty() {

@@ -4,9 +4,10 @@ use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
 use super::STATES;
+use super::audit::{Audit, Audits};
 use super::collation::Collator;
 use super::mango::Path;
-use super::source::Source;
+use super::source::{Source, Upgrade};
 use crate::codec::{Decoder, Encoder, key_number, number_key};
 use crate::document::{Counters, Extras};
 use crate::error::{ErrorKind, Result};
@@ -25,6 +26,12 @@ pub const EXACT: usize = u32::MAX as usize - 1;
 
 /// A view's own code. Everything is JSON text.
 pub trait Functions {
+    /// `{ map, reduce, versioned }`: which of them may have changed their behaviour without changing their text.
+    fn doubts(&self) -> String;
+
+    /// What a Mango index passes each item through. A view's map does that itself.
+    fn upgrade(&self) -> Option<Upgrade>;
+
     /// Maps the first of an array of documents, and as many more as it likes. Gives a line for each, which is an
     /// array of keys and values in turn.
     fn map(&self, documents: &str) -> Result<String>;
@@ -53,6 +60,7 @@ pub struct Index {
     pub(super) maps_events: bool,
     pub(super) reduce: Reduce,
     pub(super) functions: Box<dyn Functions>,
+    pub(super) audit: Option<Audit>,
     pub(super) collator: Collator,
     pub(super) slices: Slices,
 }
@@ -64,6 +72,7 @@ impl Index {
         functions: Box<dyn Functions>,
         parent: Option<Index>,
         collator: &Collator,
+        audits: &Audits,
     ) -> Result<Self> {
         let options = Options::parse(definition, ErrorKind::BadRequest)?;
         let seed = parent.as_ref().map_or_else(|| collator.fingerprint() ^ FORMAT, |parent| parent.number);
@@ -71,11 +80,13 @@ impl Index {
         let mut fields = Path::parse_all(options.strings("fields")?.unwrap_or_default())?;
         // Rows end with the id anyway, and nothing after it can matter.
         fields.truncate(fields.iter().position(Path::is_id).unwrap_or(usize::MAX));
+        let (number, audit) =
+            audits.enrol(Self::number_of(xxh64(definition.as_bytes(), seed)), &functions.doubts())?;
         Ok(Self {
-            // The top bit keeps its tables clear of the fixed ones.
-            number: xxh64(definition.as_bytes(), seed) >> 8 | 1 << 56,
+            number,
+            audit,
             name: options.string("name")?.unwrap_or_default().to_owned(),
-            source: Source::new(options.string("collection")?),
+            source: Source::new(options.string("collection")?, functions.upgrade()),
             parent: parent.map(|parent| (Box::new(parent), level)),
             fields,
             maps_events: options.flag("events")?,
@@ -88,6 +99,11 @@ impl Index {
             collator: collator.clone(),
             slices: Slices::new(&collator.host),
         })
+    }
+
+    /// The top bit keeps its tables clear of the fixed ones.
+    pub(super) fn number_of(hash: u64) -> u64 {
+        hash >> 8 | 1 << 56
     }
 
     /// Level 0 holds the rows, and the others summaries.
@@ -133,8 +149,16 @@ impl Index {
         state: &State,
         seq: Option<u64>,
     ) -> Result<bool> {
+        let needed = seq.unwrap_or(u64::MAX);
+        for index in std::iter::successors(Some(self), |index| Some(&index.parent.as_ref()?.0)) {
+            if let Some(audit) = index.audit.as_ref().filter(|_| needed > 0)
+                && !audit.passes(&index.state(snapshot).await?, needed, false)
+            {
+                return Ok(false);
+            }
+        }
         Ok((seq.is_some() || !self.lacks_summaries(state))
-            && self.has_reached(snapshot, state, seq.unwrap_or(u64::MAX)).await?)
+            && self.has_reached(snapshot, state, needed).await?)
     }
 
     /// `{ rows, seq, latest }`. The last two are equal if it is up to date.
@@ -168,7 +192,7 @@ impl Tables {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct State {
     pub number: u64,
     /// How far it has read the feed.
@@ -188,9 +212,15 @@ pub struct State {
     pub group_level: usize,
     /// How far a chained view has got in its first pass over its parent.
     pub first_pass: Bytes,
+    /// Drawn at its first write, so that an index which was dropped and built again is known for another.
+    pub birth: u64,
 }
 
 impl State {
+    pub fn is_stored(&self) -> bool {
+        self.stamp != 0
+    }
+
     pub async fn all(snapshot: &Snapshot) -> Result<Vec<Self>> {
         let mut states = Vec::new();
         for (key, stored) in Scan::new(STATES, KeyRange::ALL).all(snapshot).await? {
@@ -213,6 +243,7 @@ impl State {
             parent: input.number()?,
             group_level: input.count()?,
             first_pass: input.bytes()?,
+            birth: if input.is_empty() { 0 } else { input.number()? },
         })
     }
 
@@ -224,7 +255,7 @@ impl State {
             .count(self.height)
             .number(self.top_entries);
         out.number(collator.host.random_u64()).number(collator.host.now());
-        out.number(self.parent).count(self.group_level).bytes(&self.first_pass);
+        out.number(self.parent).count(self.group_level).bytes(&self.first_pass).number(self.birth);
         transaction.put(STATES, number_key(self.number), out.finish());
     }
 }

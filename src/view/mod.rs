@@ -4,11 +4,13 @@
 //! levels of summaries, each holding the count and the reduction of a stretch of the level below, so totals and
 //! offsets read a few hundred entries whatever the size of the index. `docs/queries.md` gives the format.
 
+mod audit;
 mod chain;
 mod collation;
 mod index;
 mod key;
 pub mod mango;
+mod member_order;
 mod node;
 mod query;
 mod reclaim;
@@ -19,13 +21,15 @@ mod summary;
 mod update;
 mod walk;
 
+pub use audit::Audits;
 pub use collation::Collator;
 pub use index::{Functions, Index};
+pub use member_order::match_member_order;
 pub use query::query;
 pub use reclaim::reclaim;
 pub use request::ViewQuery;
-pub use source::Source;
-pub use update::advance;
+pub use source::{Source, Upgrade};
+pub use update::{Goal, advance};
 
 use crate::store::Table;
 

@@ -33,7 +33,7 @@ pub async fn query(
             let offset = reader.write_rows(rows).await?.saturating_add(query.skip as u64);
             let total = match index.source {
                 Source::Documents => state.rows,
-                Source::Items(_) => reader.walk(&reader.whole_scope(), state.height).count().await?,
+                Source::Items(..) => reader.walk(&reader.whole_scope(), state.height).count().await?,
             };
             reply.number("total_rows", total).number("offset", offset.min(total));
         }

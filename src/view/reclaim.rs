@@ -1,11 +1,11 @@
-//! Frees the indexes that no definition names any more.
+//! Frees the indexes that no definition names any more, or that are stale.
 
 use super::STATES;
 use super::collation::Collator;
 use super::index::{Index, MAX_HEIGHT, State, Tables};
 use crate::codec::number_key;
 use crate::error::Result;
-use crate::store::{Durability, Store};
+use crate::store::{Durability, Store, Transaction};
 
 const DAY: u64 = 24 * 60 * 60 * 1000;
 /// Until then, another version of the app may want the index back.
@@ -35,18 +35,31 @@ pub async fn reclaim(
         for state in states.iter().filter(|state| is_due(state)) {
             if is_kept(state) { state.save(transaction, collator) } else { dropped.push(state) }
         }
-        while let Some(state) = dropped.pop() {
-            let tables = Tables(state.number);
-            (0..=MAX_HEIGHT).for_each(|level| transaction.clear(tables.level(level)));
-            transaction.clear(tables.emitted(state.parent != 0));
-            transaction.clear(tables.pending());
-            transaction.delete(STATES, number_key(state.number));
-            // A chained view would never hear of the groups that its parent lacks when it is built again.
-            for chained in states.iter().filter(|other| other.parent == state.number) {
-                dropped.push(chained);
-            }
-        }
+        drop_all(dropped, &states, transaction);
         Ok(())
     });
     write.await
+}
+
+/// Drops an index that its audit found wrong, unless another tab has built it again since.
+pub(super) async fn drop_stale(store: &Store, index: &Index, birth: u64) -> Result<()> {
+    let write = store.write(Durability::Relaxed, async |transaction| {
+        let states = State::all(transaction).await?;
+        let stale = states.iter().filter(|state| (state.number, state.birth) == (index.number, birth));
+        drop_all(stale.collect(), &states, transaction);
+        Ok(())
+    });
+    write.await
+}
+
+fn drop_all<'a>(mut dropped: Vec<&'a State>, states: &'a [State], transaction: &mut Transaction) {
+    while let Some(state) = dropped.pop() {
+        let tables = Tables(state.number);
+        (0..=MAX_HEIGHT).for_each(|level| transaction.clear(tables.level(level)));
+        transaction.clear(tables.emitted(state.parent != 0));
+        transaction.clear(tables.pending());
+        transaction.delete(STATES, number_key(state.number));
+        // A chained view would never hear of the groups that its parent lacks when it is built again.
+        dropped.extend(states.iter().filter(|other| other.parent == state.number));
+    }
 }

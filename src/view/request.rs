@@ -24,8 +24,7 @@ fn invalid(message: &str) -> Error {
 }
 
 impl ViewQuery {
-    pub fn parse(index: &Index, text: &str) -> Result<Self> {
-        let request = Json::parse(text)?;
+    pub fn parse(index: &Index, request: Json) -> Result<Self> {
         // As in a query string, the last parameter that sets a bound counts.
         let bound = |names: [&str; 3]| {
             let member =

@@ -1,5 +1,7 @@
 //! What an index or a query reads: plain documents, or the merged items of one collection.
 
+use std::rc::Rc;
+
 use crate::document::{self, Entry, Extras, Feed, Rendering, Rev, is_design_id};
 use crate::error::Result;
 use crate::host::LocalFuture;
@@ -7,10 +9,13 @@ use crate::json::Options;
 use crate::merge::{Items, ListQuery, ValueFeed, ValueRow};
 use crate::store::Snapshot;
 
+/// Gives an item as the app reads it, unless that is how it is stored.
+pub type Upgrade = Rc<dyn Fn(&str) -> Option<String>>;
+
 #[derive(Clone)]
 pub enum Source {
     Documents,
-    Items(String),
+    Items(String, Option<Upgrade>),
 }
 
 /// A document or an item.
@@ -33,8 +38,11 @@ impl Record {
         Ok(Self { seq: entry.seq, scope: String::new(), id: entry.id, json })
     }
 
-    fn of_item(row: ValueRow) -> Result<Self> {
-        Ok(Self { json: row.json()?.map(str::to_owned), seq: row.seq, scope: row.scope, id: row.id })
+    fn of_item(row: ValueRow, upgrade: &Option<Upgrade>) -> Result<Self> {
+        let read = |stored: &str| {
+            upgrade.as_ref().and_then(|upgrade| upgrade(stored)).unwrap_or_else(|| stored.to_owned())
+        };
+        Ok(Self { json: row.json()?.map(read), seq: row.seq, scope: row.scope, id: row.id })
     }
 }
 
@@ -47,8 +55,12 @@ pub struct Link {
 type Records<'a> = LocalFuture<'a, Result<Vec<Record>>>;
 
 impl Source {
-    pub fn new(collection: Option<&str>) -> Self {
-        collection.map_or(Self::Documents, |name| Self::Items(name.to_owned()))
+    pub fn new(collection: Option<&str>, upgrade: Option<Upgrade>) -> Self {
+        collection.map_or(Self::Documents, |name| Self::Items(name.to_owned(), upgrade))
+    }
+
+    pub(super) fn is_items(&self) -> bool {
+        matches!(self, Self::Items(..))
     }
 
     /// The scope that a query asks for. Documents have only the empty one.
@@ -77,9 +89,9 @@ impl Source {
                         records.push(Record::of_document(entry, extras)?);
                     }
                 }
-                Self::Items(collection) => {
+                Self::Items(collection, upgrade) => {
                     for row in ValueFeed::since(collection, since).next(snapshot, limit).await? {
-                        records.push(Record::of_item(row)?);
+                        records.push(Record::of_item(row, upgrade)?);
                     }
                 }
             }
@@ -104,9 +116,11 @@ impl Source {
                         records.push(Record::of_document(entry.unwrap_or_default(), extras)?);
                     }
                 }
-                Self::Items(collection) => {
+                Self::Items(collection, upgrade) => {
                     for row in Items::get_many(snapshot, collection, scope, &ids).await? {
-                        records.push(row.map_or_else(|| Ok(Record::default()), Record::of_item)?);
+                        records.push(
+                            row.map_or_else(|| Ok(Record::default()), |row| Record::of_item(row, upgrade))?,
+                        );
                     }
                 }
             }
@@ -124,14 +138,14 @@ impl Source {
         limit: usize,
         extras: Extras,
     ) -> Result<Vec<Record>> {
-        let Self::Items(collection) = self else {
+        let Self::Items(collection, upgrade) = self else {
             let ids = document::live_ids(snapshot, after, descending, limit).await?;
             return self.load(snapshot, scope, &ids, extras).await;
         };
         let mut records = Vec::new();
         let mut keep = |rows: Vec<ValueRow>| {
             for row in rows {
-                records.push(Record::of_item(row)?);
+                records.push(Record::of_item(row, upgrade)?);
             }
             Ok(true)
         };
@@ -150,9 +164,11 @@ impl Source {
     ) -> Result<Vec<Option<String>>> {
         let ids: Vec<&str> = links.iter().map(|link| link.id.as_str()).collect();
         let mut found = Vec::new();
-        if let Self::Items(collection) = self {
+        if let Self::Items(collection, upgrade) = self {
             for row in Items::get_many(snapshot, collection, scope, &ids).await? {
-                found.push(row.map_or(Ok(None), |row| Record::of_item(row).map(|record| record.json))?);
+                found.push(
+                    row.map_or(Ok(None), |row| Record::of_item(row, upgrade).map(|record| record.json))?,
+                );
             }
             return Ok(found);
         }

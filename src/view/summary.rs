@@ -8,6 +8,7 @@ use std::ops::{Bound, Range};
 use bytes::Bytes;
 
 use super::index::{Index, Reduce, State};
+use super::key::Span;
 use super::node::Node;
 use super::reduce::Reduction;
 use crate::collections::sort_by;
@@ -21,6 +22,7 @@ const LARGE_GROUP: usize = 16;
 /// Groups are followed to this level, which bounds the recursion.
 const MAX_KINSHIP: usize = 9;
 const ENTRIES_PER_READ: usize = 1024;
+const SUMMARIES_PER_CHECK: usize = 32;
 
 /// Adds a level on top. The reading holds up no writer; if the index moves on meanwhile, nothing is added.
 pub async fn add_level(store: &Store, index: &Index) -> Result<()> {
@@ -90,6 +92,35 @@ pub async fn mend(
         }
     }
     Ok(())
+}
+
+/// Whether the next few summaries after `place`, a level and a key, come out as they are stored. It moves on past
+/// them, and is `None` after the last.
+pub async fn agree(
+    index: &Index,
+    snapshot: &Snapshot,
+    state: &State,
+    place: &mut Option<(usize, Bytes)>,
+) -> Result<bool> {
+    let Some((level, after)) = place.take().filter(|(level, _)| *level <= state.height) else {
+        return Ok(true);
+    };
+    let stored =
+        Scan::new(index.level(level), KeyRange::after(after)).next(snapshot, SUMMARIES_PER_CHECK).await?;
+    *place = Some(stored.last().map_or((level + 1, Bytes::new()), |(key, _)| (level, key.clone())));
+    for (key, stored) in stored {
+        let summary = Node::decode(key, &stored)?;
+        let covered = Span { low: summary.first, high: summary.last }.range();
+        let mut children = Vec::new();
+        for (key, stored) in Scan::new(index.level(level - 1), covered).all(snapshot).await? {
+            children.push(Node::decode(key, &stored)?);
+        }
+        if children.is_empty() || summary_of(index, &children).content != summary.content {
+            return Ok(false);
+        }
+        index.slices.rest().await;
+    }
+    Ok(true)
 }
 
 /// The keys of the summaries to replace when an entry below them changes, and the range that they cover.

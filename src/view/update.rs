@@ -12,10 +12,11 @@ use crate::codec::{Decoder, Encoder};
 use crate::collections::sort_by;
 use crate::document::{Counters, Extras};
 use crate::error::{ErrorKind, Result};
+use crate::host::LocalFuture;
 use crate::json;
 use crate::merge::Items;
 use crate::merge::format::ItemId;
-use crate::store::{Durability, Store, Transaction};
+use crate::store::{Durability, Snapshot, Store, Transaction};
 
 /// The batches of one commit. The first is small in case the map is slow, and the rest save trips to storage.
 const BATCHES: [usize; 3] = [256, 768, 1280];
@@ -37,34 +38,60 @@ pub struct Input {
 /// A key as tokens, with a value as JSON.
 type Emitted = (Vec<u8>, String);
 
-/// Takes one step towards holding the changes up to `seq`, and then, if `summarise`, towards having all its
-/// summaries. Returns false if there was none to take. A chained view's parent must have got there first.
-pub async fn advance(store: &Store, index: &Index, seq: u64, summarise: bool) -> Result<bool> {
+/// How far an index is to get.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub seq: u64,
+    /// Whether it must also have all its summaries.
+    pub summarise: bool,
+    /// Whether its audit must be finished, even if queries do not wait for that.
+    pub thorough: bool,
+}
+
+/// Takes one step towards the goal. Returns false if there was none to take. A chained view's parent must have got
+/// there first.
+pub async fn advance(store: &Store, index: &Index, goal: Goal) -> Result<bool> {
     let look = store.read(async |snapshot| {
         let state = index.state(snapshot).await?;
-        Ok((index.has_reached(snapshot, &state, seq).await?, index.lacks_summaries(&state)))
+        Ok((index.has_reached(snapshot, &state, goal.seq).await?, state))
     });
-    match look.await? {
-        (false, _) => {
-            store.write(Durability::Relaxed, async |transaction| step(index, transaction).await).await?
-        }
-        (true, true) if summarise => summary::add_level(store, index).await?,
-        _ => return Ok(false),
+    let (has_reached, state) = look.await?;
+    if !has_reached {
+        let write = store.write(Durability::Relaxed, async |transaction| {
+            let before = index.state(transaction).await?;
+            Ok((step(index, before.clone(), transaction).await?, before))
+        });
+        let (after, before) = write.await?;
+        index.audit.iter().for_each(|audit| audit.extend(&before, &after));
+    } else if let Some(audit) =
+        index.audit.as_ref().filter(|audit| !audit.passes(&state, goal.seq, goal.thorough))
+    {
+        audit.step(store, index).await?;
+    } else if goal.summarise && index.lacks_summaries(&state) {
+        summary::add_level(store, index).await?;
+    } else {
+        return Ok(false);
     }
     // In memory nothing else would let the page run between steps.
     index.slices.rest().await;
     Ok(true)
 }
 
-async fn step(index: &Index, transaction: &mut Transaction) -> Result<()> {
+async fn step(index: &Index, mut state: State, transaction: &mut Transaction) -> Result<State> {
     let host = &index.collator.host;
     let started = host.now();
-    let mut state = index.state(transaction).await?;
+    if !state.is_stored() {
+        state.birth = host.random_u64();
+    }
     let mut changed = Vec::new();
     for limit in BATCHES {
         let inputs = match &index.parent {
             Some(parent) => chain::take(index, parent, &mut state, transaction, limit).await?,
-            None => read_feed(index, &mut state, transaction, limit).await?,
+            None => {
+                let inputs = read_feed(index, transaction, state.seq, limit).await?;
+                state.seq = inputs.last().map_or(state.seq, |last| last.record.seq);
+                inputs
+            }
         };
         if inputs.is_empty() {
             break;
@@ -89,30 +116,62 @@ async fn step(index: &Index, transaction: &mut Transaction) -> Result<()> {
     chain::announce(index, transaction, &changed).await?;
     summary::mend(index, &mut state, transaction, changed).await?;
     state.save(transaction, &index.collator);
-    Ok(())
+    Ok(state)
 }
 
-async fn read_feed(
-    index: &Index,
-    state: &mut State,
-    transaction: &Transaction,
+pub fn read_feed<'a>(
+    index: &'a Index,
+    snapshot: &'a Snapshot,
+    since: u64,
     limit: usize,
-) -> Result<Vec<Input>> {
-    let extras = Extras { conflicts: true, ..Extras::default() };
-    let mut inputs = Vec::new();
-    for mut record in index.source.changes(transaction, state.seq, limit, extras).await? {
-        state.seq = record.seq;
-        if let (true, Source::Items(collection)) = (index.maps_events, &index.source) {
-            let id = ItemId::new(&record.scope, collection, &record.id)?;
-            record.json = Some(Items::story(&index.collator.host, transaction, &id).await?);
+) -> LocalFuture<'a, Result<Vec<Input>>> {
+    Box::pin(async move {
+        let extras = Extras { conflicts: true, ..Extras::default() };
+        let mut inputs = Vec::new();
+        for mut record in index.source.changes(snapshot, since, limit, extras).await? {
+            if let (true, Source::Items(collection, _)) = (index.maps_events, &index.source) {
+                let id = ItemId::new(&record.scope, collection, &record.id)?;
+                record.json = Some(Items::story(&index.collator.host, snapshot, &id).await?);
+            }
+            let owner = Encoder::with_capacity(record.scope.len() + record.id.len() + 1)
+                .text(&record.scope)
+                .raw(record.id.as_bytes())
+                .finish();
+            inputs.push(Input { owner, record });
         }
-        let owner = Encoder::with_capacity(record.scope.len() + record.id.len() + 1)
-            .text(&record.scope)
-            .raw(record.id.as_bytes())
-            .finish();
-        inputs.push(Input { owner, record });
-    }
-    Ok(inputs)
+        Ok(inputs)
+    })
+}
+
+/// An input whose rows are not those that are stored.
+pub struct Difference {
+    owner: Bytes,
+    rows: Vec<Node>,
+    listing: Option<Bytes>,
+    earlier: Option<Bytes>,
+}
+
+/// Maps the inputs, and compares.
+pub fn differences<'a>(
+    index: &'a Index,
+    snapshot: &'a Snapshot,
+    inputs: &'a [Input],
+) -> LocalFuture<'a, Result<Vec<Difference>>> {
+    Box::pin(async move {
+        let owners: Vec<Bytes> = inputs.iter().map(|input| input.owner.clone()).collect();
+        let earlier = snapshot.get_many(index.emitted(), &owners).await?;
+        index.slices.rest().await;
+        let mut mapped = map(index, inputs).await?.into_iter();
+        let mut differences = Vec::new();
+        for ((Input { record, .. }, owner), earlier) in inputs.iter().zip(owners).zip(earlier) {
+            let rows = rows_of(record, record.json.as_ref().and_then(|_| mapped.next()).unwrap_or_default());
+            let listing = list(&rows);
+            if listing != earlier {
+                differences.push(Difference { owner, rows, listing, earlier });
+            }
+        }
+        Ok(differences)
+    })
 }
 
 /// Replaces the rows of each input, and adds their keys to `changed`.
@@ -123,16 +182,7 @@ async fn apply(
     inputs: &[Input],
     changed: &mut Vec<Bytes>,
 ) -> Result<()> {
-    let owners: Vec<Bytes> = inputs.iter().map(|input| input.owner.clone()).collect();
-    let earlier = transaction.get_many(index.emitted(), &owners).await?;
-    index.slices.rest().await;
-    let mut mapped = map(index, inputs).await?.into_iter();
-    for (Input { owner, record }, earlier) in inputs.iter().zip(earlier) {
-        let rows = rows_of(record, record.json.as_ref().and_then(|_| mapped.next()).unwrap_or_default());
-        let listing = list(&rows);
-        if listing == earlier {
-            continue;
-        }
+    for Difference { owner, rows, listing, earlier } in differences(index, transaction, inputs).await? {
         if let Some(earlier) = &earlier {
             let mut input = Decoder::new(earlier);
             input.raw(8)?;
@@ -149,8 +199,8 @@ async fn apply(
             changed.push(row.first);
         }
         match listing {
-            Some(listing) => transaction.put(index.emitted(), owner.clone(), listing),
-            None => transaction.delete(index.emitted(), owner.clone()),
+            Some(listing) => transaction.put(index.emitted(), owner, listing),
+            None => transaction.delete(index.emitted(), owner),
         }
         index.slices.rest().await;
     }
@@ -163,9 +213,7 @@ async fn map(index: &Index, inputs: &[Input]) -> Result<Vec<Vec<Emitted>>> {
     let mut mapped = Vec::new();
     while let Some(rest @ [first, ..]) = documents.get(mapped.len()..) {
         if !index.fields.is_empty() {
-            mapped.push(
-                mango::index_key(&index.fields, first).map_or(Vec::new(), |key| vec![(key, String::new())]),
-            );
+            mapped.push(mango::index_key(index, first).map_or(Vec::new(), |key| vec![(key, String::new())]));
             continue;
         }
         for line in index.functions.map(&json::array(rest.iter().take(DOCUMENTS_PER_CALL)))?.split('\n') {

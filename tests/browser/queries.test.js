@@ -6,9 +6,11 @@ import { Profile, startSite } from '../support/browser.js';
 /** `start` opens the database with one of two versions of a view, and counts the documents that it maps. */
 const APP = `
 import { open } from '/settee/index.js';
+// A map that named the counter could have changed with it, and would be run again after each open.
+Object.defineProperty(Object.prototype, 'counted', { get: () => globalThis.mapped++ });
 const maps = {
-  n: (doc, emit) => (globalThis.mapped++, emit(doc.n % 10, 1)),
-  text: (doc, emit) => (globalThis.mapped++, emit('é' + (doc.n % 2), 1)),
+  n: (doc, emit) => (doc.counted, emit(doc.n % 10, 1)),
+  text: (doc, emit) => (doc.counted, emit('é' + (doc.n % 2), 1)),
 };
 export async function start(version, options) {
   globalThis.mapped = 0;

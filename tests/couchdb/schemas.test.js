@@ -232,7 +232,7 @@ test('a bad definition is refused at opening', async (t) => {
     await assert.rejects(app(t, definition), { name: 'bad_request' });
 });
 
-test('views and consumers see upgraded items, and `find` does once they are rewritten', async (t) => {
+test('views, consumers and `find` see upgraded items, before and after they are rewritten', async (t) => {
   const { couch } = await upgraded(t);
   const people = await app(t, { ...NEW, views: { byLast: { map: (person, emit) => emit(person.last) } } });
   await people.db.pull(couch.url);
@@ -245,6 +245,6 @@ test('views and consumers see upgraded items, and `find` does once they are rewr
   assert.deepEqual(seen, [item]);
 
   const find = async () => (await people.find({ selector: { last: 'Bo' } })).docs.map(fields);
-  assert.deepEqual([await find(), await people.upgradeAll(), await people.upgradeAll()], [[], 1, 0]);
+  assert.deepEqual([await find(), await people.upgradeAll(), await people.upgradeAll()], [[UPGRADED], 1, 0]);
   assert.deepEqual(await find(), [UPGRADED]);
 });

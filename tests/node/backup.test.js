@@ -18,12 +18,28 @@ const ROWS = DOCS.map((doc) => ({
   value: { rev: '1-a' },
   doc: { ...doc, _rev: '1-a' },
 }));
+const RESUMED = '{"marker":"@cloudant/couchbackup:resume"}';
 const FORMATS = {
   'JSON Lines': `${lines(DOCS)}\n`,
   'an array': JSON.stringify(DOCS),
   'an indented array': JSON.stringify(DOCS, null, '\t'),
   'a _bulk_docs body': JSON.stringify({ docs: DOCS, new_edits: false }),
   'an _all_docs dump': `{"total_rows":2,"offset":0,"rows":[\n${lines(ROWS).replace('\n', ',\n')}\n]}\n`,
+  'pouchdb-dump': lines([
+    { version: '1.2.9', db_type: 'idb', start_time: '2026-01-01T00:00:00.000Z', db_info: { doc_count: 2 } },
+    ...ROWS.flatMap(({ doc }, seq) => [{ docs: [doc] }, { seq }]),
+  ]),
+  'a later part of a split pouchdb-dump': lines([{ docs: DOCS }, { seq: '2-g1A' }]),
+  couchbackup: [
+    '{"name":"@cloudant/couchbackup","version":"2.11.12","mode":"full","attachments":false}',
+    ...['', '[', '[{"_id":"a","te', '[{"_id":"a","rows":['].map((cut) => cut + RESUMED),
+    lines(ROWS.map(({ doc }) => [doc])),
+  ].join('\n'),
+  'a _changes reply': JSON.stringify({
+    results: ROWS.map(({ id, doc }, seq) => ({ seq, id, changes: [{ rev: '1-a' }], doc })),
+    last_seq: 2,
+  }),
+  "a view's rows, one a line": lines(ROWS.map((row) => ({ ...row, value: null }))),
   'an indented dump with gaps': JSON.stringify(
     {
       offset: null,
@@ -90,21 +106,44 @@ test('an export of what is unsent carries just that to another device', async (t
 });
 
 test('each format reads alike with a BOM, CRLF and blank lines, and in pieces of any size', async (t) => {
-  const trickle = (text) =>
-    Object.assign(new Blob(), {
-      stream: () => ReadableStream.from([...Buffer.from(text)].map((byte) => Uint8Array.of(byte))),
-    });
+  const trickle = (text) => {
+    // The first piece that is read ends a few bytes further into the file each time.
+    const ends = Array.from({ length: Math.ceil(text.length / 29) }, (_, step) => step * 29);
+    return ends.map((end) => new Blob([' '.repeat(2 ** 20 - end), text]));
+  };
   for (const [name, text] of Object.entries(FORMATS)) {
     for (const source of [
       text,
       Buffer.from(`\ufeff\r\n${text.replaceAll('\n', '\r\n \r\n')}\r\n`),
-      trickle(text),
+      ...trickle(text),
     ]) {
       const db = await device(t);
       assert.equal((await db.import(source)).documents, 2, name);
       assert.deepEqual(await contents(db), DOCS, name);
     }
   }
+});
+
+test("documents that only look like another tool's wrappers are kept as they are", async (t) => {
+  const alike = [
+    { seq: 2 },
+    { version: '1', name: 'app', mode: 'full' },
+    { id: 'a', key: 'theme', value: 'dark' },
+    { results: [{ id: 1, score: 2 }], name: 'race' },
+    { ok: { n: 1 } },
+    { missing: 'keys' },
+    { error: 'jam', reason: 'paper', at: 3 },
+  ];
+  for (const source of [lines(alike), JSON.stringify(alike)]) {
+    const db = await device(t);
+    await db.import(source);
+    assert.deepEqual(
+      (await db.changes({ include_docs: true })).results.map(({ doc }) => fields(doc)),
+      alike,
+    );
+  }
+  const [empty, target] = await devices(t, 2);
+  for (const nothing of ['[]', empty.export()]) assert.equal((await target.import(nothing)).documents, 0);
 });
 
 test('a document whose id is taken is skipped and listed, and numbers keep their digits', async (t) => {
@@ -127,6 +166,11 @@ test('a bad line is named by its number, and nothing is written', async (t) => {
     [`${good}{"a":{\n{}`, /^Line 2002: .*never closed/],
     [`${good}{"_secret":1}`, /^Line 2002: .*_secret/],
     [`${good}{"a":"\\ud800"}`, /^Line 2002: .*lone surrogate/],
+    ['{}\n{\n"a": 1\n"b": 2\n}', /^Line 4: Invalid JSON(?!.*line)/],
+    ['{"a":"\\ud83d\\ude00",\n}', /^Line 2: Invalid JSON(?!.*line)/],
+    ['', /is empty/],
+    [new Blob(['\ufeff\r\n']), /is empty/],
+    ['{"rows":[],"error":"timeout"}', /server may have failed/],
     ['[{},\n7]', /^Line 2: Expected a JSON object/],
     ['[{},\n{}', /ends in the middle/],
     ['id,name\n1,a', /^Line 1: Expected a JSON object/],

@@ -1,18 +1,17 @@
 // Export and import.
 import type { Connection } from '../connection.js';
-import { badRequest } from '../errors.js';
-import { check } from '../json.js';
+import { badRequest, hasName } from '../errors.js';
+import { toJson } from '../json.js';
 import { type Peer, linkTo } from '../sync/peer.js';
 import { type Entry, Splitter } from './entries.js';
+import { bookkeepingTest } from './other-tools.js';
+import { type ImportSource, openSource } from './source.js';
 
 /** The options of `export`. */
 export interface ExportOptions {
   /** Exports only what this peer has yet to take, or has refused. */
   unsent?: Peer;
 }
-
-/** What `import` takes: a file, its bytes or its text. */
-export type ImportSource = Blob | ReadableStream<Uint8Array> | BufferSource | string;
 
 /** The result of `import`. */
 export interface ImportResult {
@@ -28,6 +27,7 @@ export interface ImportResult {
 const [HEADER, FOOTER] = ['{"settee_export":1}', '{"settee_export":"end"}'];
 const MARKER = /^\{\s*"settee_export"\s*:\s*("?\w+"?)\s*\}$/;
 const BATCH_LENGTH = 512 * 1024;
+const PLACE_NUMBERS = { top: 0, array: 1, docs: 1, rows: 2 };
 
 /** @internal */
 export function exportDatabase(
@@ -53,22 +53,11 @@ export function exportDatabase(
   });
 }
 
-async function* entriesOf(file: Blob): AsyncGenerator<Entry> {
-  const [splitter, reader, decoder] = [
-    new Splitter(),
-    file.stream().getReader(),
-    new TextDecoder('utf-8', { fatal: true }),
-  ];
-  for (let isDone = false; !isDone;) {
-    const { value, done } = await reader.read();
-    let text: string;
-    try {
-      text = decoder.decode(value, { stream: !(isDone = done) });
-    } catch {
-      throw badRequest('The file is not UTF-8 text. Save it as UTF-8, and import it again.');
-    }
-    yield* splitter.push(text);
-  }
+type Text = Awaited<ReturnType<typeof openSource>>;
+
+async function* entriesOf(file: Text): AsyncGenerator<Entry> {
+  const [splitter, isBookkeeping] = [new Splitter(), bookkeepingTest()];
+  for await (const piece of file()) yield* splitter.push(piece).filter((entry) => !isBookkeeping(entry));
   splitter.end();
 }
 
@@ -76,20 +65,22 @@ async function* entriesOf(file: Blob): AsyncGenerator<Entry> {
 function checkEscapes({ text, line }: Entry): void {
   if (!/\\ud[89a-f]/i.test(text)) return;
   try {
-    check(JSON.parse(text), 'doc');
+    toJson(JSON.parse(text), 'doc', Infinity);
   } catch (error) {
-    throw badRequest(`Line ${line}: ${(error as Error).message}`);
+    // The engine says where any other fault lies.
+    if (hasName(error, 'invalid_value')) throw badRequest(`Line ${line}: ${error.message}`);
   }
 }
 
-async function pass(connection: Connection, file: Blob, write: boolean): Promise<ImportResult> {
+async function pass(connection: Connection, file: Text, write: boolean): Promise<ImportResult> {
   const result: ImportResult = { documents: 0, records: 0, skipped: [] };
   let [batch, length, isInExport] = [[] as Entry[], 0, false];
   const flush = async () => {
     const [texts, lines] = [batch.map(({ text }) => text), Uint32Array.from(batch, ({ line }) => line)];
+    const places = Uint32Array.from(batch, ({ place }) => PLACE_NUMBERS[place]);
     [batch, length] = [[], 0];
     const { documents, records, skipped } = JSON.parse(
-      await connection.write((engine) => engine.import(texts, lines, isInExport, write)),
+      await connection.write((engine) => engine.import(texts, lines, places, isInExport, write)),
     ) as ImportResult;
     result.documents += documents;
     result.records += records;
@@ -118,12 +109,7 @@ async function pass(connection: Connection, file: Blob, write: boolean): Promise
 
 /** @internal The file is read twice, so that a bad line is found before anything is written. */
 export async function importFile(connection: Connection, source: ImportSource): Promise<ImportResult> {
-  const isBytes =
-    ArrayBuffer.isView(source) || source instanceof ArrayBuffer || source instanceof ReadableStream;
-  if (!isBytes && !(source instanceof Blob) && !(typeof source === 'string' && source.isWellFormed())) {
-    throw badRequest('`import` takes a Blob, a stream, bytes, or text with no lone surrogate.');
-  }
-  const file = source instanceof Blob ? source : await new Response(source).blob();
+  const file = await openSource(source);
   await pass(connection, file, false);
   return pass(connection, file, true);
 }

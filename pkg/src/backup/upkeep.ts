@@ -1,13 +1,10 @@
 import type { Connection } from '../connection.js';
+import { refuseOptions } from '../document-options.js';
 import { Documents } from '../documents.js';
 import { type SetteeError, callListener } from '../errors.js';
-import {
-  type ExportOptions,
-  type ImportResult,
-  type ImportSource,
-  exportDatabase,
-  importFile,
-} from './transfer.js';
+import { knownOptions } from '../known-options.js';
+import type { ImportSource } from './source.js';
+import { type ExportOptions, type ImportResult, exportDatabase, importFile } from './transfer.js';
 
 /** The browser's figures for the whole origin, in bytes. In memory they are undefined. */
 export interface StorageReport {
@@ -28,12 +25,13 @@ export class Upkeep extends Documents {
   }
 
   /** Streams the database as JSON Lines, with history and files. Local documents are left out. */
-  export(options: ExportOptions = {}): ReadableStream<Uint8Array<ArrayBuffer>> {
-    return exportDatabase(this.#connection, options);
+  export(options?: ExportOptions): ReadableStream<Uint8Array<ArrayBuffer>> {
+    return exportDatabase(this.#connection, knownOptions(options, { unsent: true }, '`export`'));
   }
 
-  /** Adds an export, a JSON array, JSON Lines or an `_all_docs` dump. If any line is bad, nothing is written. */
-  async import(source: ImportSource): Promise<ImportResult> {
+  /** Adds an export, a JSON array, JSON Lines, a saved CouchDB reply, or another tool's dump. If any line is bad, nothing is written. */
+  async import(source: ImportSource, ...none: []): Promise<ImportResult> {
+    refuseOptions(none, '`import`');
     return importFile(this.#connection, source);
   }
 

@@ -1,19 +1,43 @@
 // Checks the views and indexes that `open` is given.
+import { TIMELINE, TIMELINE_VIEW, eachEvent, upgradeCode } from '../collection-views.js';
+import type { CollectionDefinition } from '../definitions.js';
 import { badRequest } from '../errors.js';
+import type { UpgradeCode } from '../generated/engine.js';
+import type { Item } from '../item-types.js';
 import { type Fields, checkObject, isObject } from '../json.js';
+import { knownOptions } from '../known-options.js';
 import type { OpenOptions } from '../options.js';
+import type { Shape } from '../schema/shape.js';
 import { Index, type Mapper } from './index-code.js';
 import { BUILT_IN, type Reducer } from './reducers.js';
-import type { QueryDefinitions } from './types.js';
+import { isSelfContained } from './self-contained.js';
 import type { ViewError } from './view-error.js';
 
 /** The options of `open` that concern queries. */
 export interface QuerySettings {
   indexes: Index[];
+  /** For each collection that has upgrades. */
+  upgrades: Map<string | undefined, UpgradeCode>;
   inBackground: boolean;
   designDocuments: boolean;
   onViewError: ((error: ViewError) => void) | undefined;
 }
+
+/** What a set of views and indexes reads: plain documents, or a collection's items through its upgrades. */
+interface Source {
+  collection?: string;
+  shape?: Shape;
+  upgrades: readonly unknown[];
+}
+
+const VIEW_OPTIONS = {
+  map: true,
+  reduce: true,
+  from: true,
+  group_level: true,
+  version: true,
+  events: true,
+} as const;
 
 function sourceOf(code: unknown, role: 'map' | 'reduce', view: string): string {
   const fault = `The \`${role}\` of the view "${view}"`;
@@ -27,51 +51,81 @@ function sourceOf(code: unknown, role: 'map' | 'reduce', view: string): string {
   return ` ${String(code)}`;
 }
 
-function defineViews(collection: string | undefined, views: Fields): Index[] {
+function mayVary(...functions: unknown[]): boolean {
+  return functions.some((code) => typeof code === 'function' && !isSelfContained(code));
+}
+
+/** `parentReduce` makes what a chained view maps. */
+function defineView(
+  source: Source,
+  name: string,
+  view: Fields,
+  parent?: Index,
+  parentReduce?: unknown,
+): Index {
+  const { map, reduce, group_level, version, events } = view;
+  if (group_level !== undefined && !(parent && Number.isSafeInteger(group_level) && Number(group_level) >= 0))
+    throw badRequest(`The \`group_level\` of the view "${name}" must be a whole number, and needs \`from\`.`);
+  if (events && (events !== true || parent || source.collection === undefined))
+    throw badRequest(
+      `The \`events\` of the view "${name}" must be true, and needs a collection and no \`from\`.`,
+    );
+  const { collection, shape, upgrades } =
+    events || parent ? ({ collection: source.collection, upgrades: [] } as Source) : source;
+  const builtIn =
+    typeof reduce === 'string' && (reduce === '_count' || BUILT_IN.has(reduce)) ? reduce : undefined;
+  const identity = {
+    name,
+    collection,
+    group_level: group_level as number | undefined,
+    map: sourceOf(map, 'map', name),
+    reduce: reduce === undefined ? undefined : (builtIn ?? sourceOf(reduce, 'reduce', name)),
+    version: shape ? [version, ...upgrades.map(String)] : version,
+    events: events === true || undefined,
+  };
+  const mapInput = map as (input: unknown, emit: Parameters<Mapper>[1]) => unknown;
+  const mapUpgraded: Mapper | undefined =
+    shape && ((item, emit) => mapInput(shape.upgrade(item as Item), emit));
+  return new Index(identity, parent, {
+    map: events ? (eachEvent(mapInput) as Mapper) : (mapUpgraded ?? mapInput),
+    reduce: builtIn ? BUILT_IN.get(builtIn) : (reduce as Reducer),
+    doubts: {
+      map: map !== TIMELINE_VIEW.map && mayVary(map, parentReduce, ...upgrades),
+      reduce: mayVary(reduce),
+      versioned: version !== undefined,
+    },
+  });
+}
+
+function defineViews(source: Source, given: Fields): Index[] {
+  const views = new Map(
+    Object.entries(given).map(([name, view]) => [
+      name,
+      knownOptions<Fields>(checkObject(view, `view "${name}"`), VIEW_OPTIONS, `The view "${name}"`),
+    ]),
+  );
   const defined = new Map<string, Index>();
   const define = (name: string, chain: string[]): Index => {
     const known = defined.get(name);
     if (known) return known;
     if (chain.includes(name)) throw badRequest(`The view "${name}" is chained to itself.`);
-    const { map, reduce, from, group_level, version, events } = checkObject(views[name], `view "${name}"`);
-    let parent;
-    if (from !== undefined) {
-      if (typeof from === 'string' && Object.hasOwn(views, from)) parent = define(from, [...chain, name]);
-      if (!parent?.identity.reduce)
-        throw badRequest(`The \`from\` of the view "${name}" must name a view that has a \`reduce\`.`);
-    }
-    if (
-      group_level !== undefined &&
-      !(parent && Number.isSafeInteger(group_level) && Number(group_level) >= 0)
-    )
-      throw badRequest(
-        `The \`group_level\` of the view "${name}" must be a whole number, and needs \`from\`.`,
-      );
-    const builtIn =
-      typeof reduce === 'string' && (reduce === '_count' || BUILT_IN.has(reduce)) ? reduce : undefined;
-    const identity = {
-      name,
-      collection,
-      group_level: group_level as number | undefined,
-      map: sourceOf(map, 'map', name),
-      reduce: reduce === undefined ? undefined : (builtIn ?? sourceOf(reduce, 'reduce', name)),
-      version,
-      events: events === true || undefined,
-    };
-    const index = new Index(
-      identity,
-      parent,
-      map as Mapper,
-      builtIn ? BUILT_IN.get(builtIn) : (reduce as Reducer),
-    );
+    const view = views.get(name) as Fields;
+    const from = view.from as string | undefined;
+    const parentReduce = from === undefined ? undefined : views.get(from)?.reduce;
+    if (from !== undefined && parentReduce === undefined)
+      throw badRequest(`The \`from\` of the view "${name}" must name a view that has a \`reduce\`.`);
+    const parent = from === undefined ? undefined : define(from, [...chain, name]);
+    const index = defineView(source, name, view, parent, parentReduce);
     defined.set(name, index);
     return index;
   };
-  return Object.keys(views).map((name) => define(name, []));
+  return [...views.keys()].map((name) => define(name, []));
 }
 
-function defineIndex(collection: string | undefined, name: string, definition: unknown): Index {
-  const fields = isObject(definition) ? definition.fields : definition;
+function defineIndex({ collection, shape, upgrades }: Source, name: string, definition: unknown): Index {
+  const fields = isObject(definition)
+    ? knownOptions(definition, { fields: true }, `The index "${name}"`).fields
+    : definition;
   if (
     !Array.isArray(fields) ||
     fields.length === 0 ||
@@ -79,38 +133,47 @@ function defineIndex(collection: string | undefined, name: string, definition: u
   )
     throw badRequest(`The index "${name}" must list the names of its fields.`);
   if (fields[0] === '_id') throw badRequest(`The index "${name}" is of no use: \`_id\` is always indexed.`);
-  if (isObject(definition) && Object.keys(definition).length > 1)
-    throw badRequest(`The index "${name}" can have only \`fields\`.`);
-  return new Index({ name, collection, fields: fields as string[] }, undefined);
+  const version = collection === undefined ? undefined : upgrades.map(String);
+  return new Index({ name, collection, fields: [...(fields as string[])], version }, undefined, {
+    upgrade: shape && upgradeCode(shape),
+    doubts: { map: mayVary(...upgrades) },
+  });
 }
 
 function defineAll(
-  collection: string | undefined,
-  { views = {}, indexes = {} }: QueryDefinitions<never>,
+  source: Source,
+  { views = {}, indexes = {}, timeline = false }: { views?: object; indexes?: object; timeline?: boolean },
 ): Index[] {
+  if (typeof timeline !== 'boolean') throw badRequest('The option `timeline` must be true or false.');
   return [
-    ...defineViews(collection, checkObject(views, 'option `views`')),
+    ...defineViews(source, {
+      ...checkObject(views, 'option `views`'),
+      ...(timeline && { [TIMELINE]: TIMELINE_VIEW }),
+    }),
     ...Object.entries(checkObject(indexes, 'option `indexes`')).map(([name, index]) =>
-      defineIndex(collection, name, index),
+      defineIndex(source, name, index),
     ),
   ];
 }
 
-export function querySettings(options: OpenOptions): QuerySettings {
-  const {
-    collections = {},
-    indexing = 'background',
-    designDocuments = false,
-    onViewError,
-  } = checkObject(options, 'options');
+export function querySettings(
+  options: OpenOptions,
+  collections: Map<string, CollectionDefinition>,
+  shapes: Map<string, Shape | undefined>,
+): QuerySettings {
+  const { indexing = 'background', designDocuments = false, onViewError } = options;
   if (indexing !== 'background' && indexing !== 'on-query')
     throw badRequest("The option `indexing` must be 'background' or 'on-query'.");
   if (typeof designDocuments !== 'boolean')
     throw badRequest('The option `designDocuments` must be true or false.');
   if (onViewError !== undefined && typeof onViewError !== 'function')
     throw badRequest('The option `onViewError` must be a function.');
-  const indexes = defineAll(undefined, options);
-  for (const [name, definition] of Object.entries(checkObject(collections, 'option `collections`')))
-    indexes.push(...defineAll(name, checkObject(definition, 'collection')));
-  return { indexes, inBackground: indexing === 'background', designDocuments, onViewError };
+  const indexes = defineAll({ upgrades: [] }, options);
+  const upgrades: QuerySettings['upgrades'] = new Map();
+  for (const [collection, definition] of collections) {
+    const shape = definition.upgrades?.length ? shapes.get(collection) : undefined;
+    if (shape) upgrades.set(collection, upgradeCode(shape));
+    indexes.push(...defineAll({ collection, shape, upgrades: definition.upgrades ?? [] }, definition));
+  }
+  return { indexes, upgrades, inBackground: indexing === 'background', designDocuments, onViewError };
 }

@@ -49,7 +49,19 @@ function freeze(root: unknown): unknown {
   return root;
 }
 
-function compile(name: string, view: Fields, lib: unknown, language: unknown): [Mapper, Reducer | undefined] {
+/** Each changes the rows that CouchDB gives. */
+function refuseOptions(options: unknown): void {
+  const { local_seq, include_design, collation } = isObject(options) ? options : ({} as Fields);
+  if (local_seq || include_design || collation === 'raw')
+    throw new TypeError('The options `local_seq`, `include_design` and `collation` do not work here.');
+}
+
+function compile(
+  name: string,
+  view: Fields,
+  lib: unknown,
+  design: Fields,
+): { map: Mapper; reduce?: Reducer } {
   let emitRow: Emit;
   const scope = {
     emit: (key: unknown, value: unknown) => emitRow(key, value),
@@ -65,16 +77,22 @@ function compile(name: string, view: Fields, lib: unknown, language: unknown): [
     return code as Code;
   };
   try {
-    if (language !== 'javascript') throw new TypeError('Only JavaScript can run here.');
+    if ((design.language ?? 'javascript') !== 'javascript')
+      throw new TypeError('Only JavaScript can run here.');
+    [design.options, view.options].forEach(refuseOptions);
     const map = toFunction(view.map);
     const isBuiltIn = typeof view.reduce === 'string' && /^\s*_\w+\s*$/.test(view.reduce);
     const builtIn = isBuiltIn ? String(view.reduce).trim() : undefined;
     if (builtIn && builtIn !== '_count' && !BUILT_IN.has(builtIn))
       throw new TypeError(`There is no reduce ${builtIn} here.`);
-    return [
-      (document, emit) => ((emitRow = emit), map(freeze(document))),
-      builtIn ? BUILT_IN.get(builtIn) : view.reduce === undefined ? undefined : toFunction(view.reduce),
-    ];
+    return {
+      map: (document, emit) => ((emitRow = emit), map(freeze(document))),
+      reduce: builtIn
+        ? BUILT_IN.get(builtIn)
+        : view.reduce === undefined
+          ? undefined
+          : toFunction(view.reduce),
+    };
   } catch (cause) {
     throw new ViewError(name, undefined, 'compilation', cause);
   }
@@ -95,8 +113,7 @@ export function designViews(document: Fields): { unloaded: Index; runnable: () =
       reduce: reduce && (/^_\w+$/.test(reduce) ? reduce : ` ${reduce}`),
       version: lib,
     };
-    const runnable = () =>
-      new Index(identity, undefined, ...compile(name, code, lib, document.language ?? 'javascript'));
+    const runnable = () => new Index(identity, undefined, compile(name, code, lib, document));
     return { unloaded: new Index(identity, undefined), runnable };
   });
 }

@@ -1,5 +1,6 @@
 // A view's functions as the engine calls them: in batches, on JSON text, and never throwing.
-import type { IndexCode } from '../generated/engine.js';
+import type { IndexCode, UpgradeCode } from '../generated/engine.js';
+import { typeName } from '../instances.js';
 import type { Json } from '../json.js';
 import type { Reducer } from './reducers.js';
 import type { Emit } from './types.js';
@@ -24,6 +25,21 @@ export interface Identity {
   events?: boolean;
 }
 
+/** Which functions may have changed their behaviour without changing their text. The engine checks their results. */
+export interface Doubts {
+  map?: boolean;
+  reduce?: boolean;
+  /** Whether the app has promised to change a `version` then. */
+  versioned?: boolean;
+}
+
+interface Code {
+  map?: Mapper;
+  reduce?: Reducer;
+  upgrade?: UpgradeCode;
+  doubts?: Doubts;
+}
+
 /** As CouchDB stores what a function gives: null for what JSON lacks, and U+FFFD for a lone surrogate. */
 function stringify(value: unknown): string {
   const text = JSON.stringify(value) ?? 'null';
@@ -35,13 +51,17 @@ function stringify(value: unknown): string {
 class AsyncResult extends TypeError {}
 
 function refusePromise(result: unknown): void {
-  if (!(result instanceof Promise)) return;
-  result.catch(() => {});
+  if (typeof result !== 'object' || typeName(result) !== 'Promise') return;
+  (result as Promise<unknown>).catch(() => {});
   throw new AsyncResult('It returned a promise, but the functions of a view cannot be async.');
 }
 
 export class Index implements IndexCode {
   readonly definition: string;
+  readonly doubts: string;
+  /** Whether it, or a view that it is chained to, has a `version`. */
+  readonly isVersioned: boolean;
+  readonly upgrade: UpgradeCode | undefined;
   /** The documents that the map threw on. The engine may map one twice, so they wait here for its commit. */
   readonly skipped = new Map<string, ViewError>();
   /** Shared along a chain, since work on one view runs the functions of those before it. */
@@ -52,10 +72,12 @@ export class Index implements IndexCode {
   constructor(
     readonly identity: Identity,
     readonly parent: Index | undefined,
-    map?: Mapper,
-    reduce?: Reducer,
+    { map, reduce, upgrade, doubts = {} }: Code = {},
   ) {
     this.definition = stringify(identity);
+    this.doubts = JSON.stringify(doubts);
+    this.isVersioned = Boolean(doubts.versioned || parent?.isVersioned);
+    this.upgrade = upgrade;
     this.#map = map;
     this.#reduce = reduce;
     this.#last = parent ? parent.#last : {};

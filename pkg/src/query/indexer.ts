@@ -24,6 +24,7 @@ export class Indexer {
   /** The background leaves these alone until a query has succeeded, or it would fail over and over. */
   readonly #failing = new WeakSet<Index>();
   readonly #warned = new WeakSet<Index>();
+  readonly #audited = new WeakSet<Index>();
   #gathering: Timer;
   #lull: Timer;
 
@@ -41,9 +42,9 @@ export class Indexer {
   }
 
   /** Resolves to a sequence number that the index has reached, no lower than the latest at the call. */
-  async catchUp(index: Index, summarise = true): Promise<number> {
+  async catchUp(index: Index, summarise = true, thorough = false): Promise<number> {
     const { update_seq } = await this.#connection.call((engine) => engine.info());
-    await this.#advance(index, update_seq, summarise);
+    await this.#advance(index, update_seq, summarise, thorough);
     this.#failing.delete(index);
     return update_seq;
   }
@@ -51,11 +52,18 @@ export class Indexer {
   /** Catches up with nobody waiting. A fault of the view's own is reported; the next query meets any other. */
   async catchUpQuietly(index: Index, summarise = true): Promise<void> {
     try {
-      await this.catchUp(index, summarise);
+      await this.catchUp(index, summarise, summarise);
     } catch (error) {
       this.#failing.add(index);
       if (error instanceof ViewError) this.#report(index, error);
     }
+  }
+
+  /** Finishes the audit that a query of a versioned view did not wait for, if the background will not. */
+  finishAudit(index: Index): void {
+    if (this.#settings.inBackground || this.#audited.has(index) || !index.isVersioned) return;
+    this.#audited.add(index);
+    void this.catchUpQuietly(index);
   }
 
   /** Makes a call that may run an index's functions, and fails with what they threw. */
@@ -89,10 +97,10 @@ export class Indexer {
     await this.#connection.call((engine) => engine.reclaimIndexes(kept, atOnce));
   }
 
-  async #advance(index: Index, seq: number, summarise: boolean): Promise<void> {
-    const step = () => this.run(index, (engine) => engine.advanceIndex(index, seq, summarise));
+  async #advance(index: Index, seq: number, summarise: boolean, thorough: boolean): Promise<void> {
+    const step = () => this.run(index, (engine) => engine.advanceIndex(index, seq, summarise, thorough));
     for (let hasMore = true; hasMore;) {
-      if (index.parent) await this.#advance(index.parent, seq, true);
+      if (index.parent) await this.#advance(index.parent, seq, true, thorough);
       // One step at a time, so that calls which overlap share the work and do not repeat it.
       hasMore = await this.#steps.take(index.definition, step);
       index.skipped.forEach((error) => this.#report(index, error));

@@ -20,6 +20,7 @@ export interface Live<T> {
 
 /** @internal */
 export class LiveRead<T> implements Live<T> {
+  readonly [Symbol.toStringTag] = 'Live';
   error: Error | undefined;
   loading = true;
   readonly #connection: Connection;

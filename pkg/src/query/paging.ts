@@ -1,5 +1,7 @@
 // Paging by key, and ranges of keys that share a prefix.
 import { badRequest } from '../errors.js';
+import { knownOptions } from '../known-options.js';
+import { queryOptions } from './options.js';
 import type { Page, PageOptions, QueryOptions, QueryResult, ViewRow } from './types.js';
 
 /** Collates after every other character. */
@@ -11,8 +13,9 @@ const LAST = '\uffff';
  */
 export function keyPrefix(
   prefix: readonly unknown[] | string,
-  { descending = false }: { descending?: boolean } = {},
+  options?: { descending?: boolean },
 ): { startkey: unknown; endkey: unknown; descending: boolean } {
+  const { descending = false } = knownOptions(options, { descending: true }, '`keyPrefix`');
   if (typeof prefix !== 'string' && !Array.isArray(prefix))
     throw badRequest('A key prefix must be an array or a string.');
   const [low, high] =
@@ -27,10 +30,11 @@ export function keyPrefix(
 /** @internal Reads one row more than it gives. The next page starts there, so rows that come and go shift nothing. */
 export async function readPage<Value, Key, Doc, Options extends PageOptions>(
   query: (options: QueryOptions) => Promise<QueryResult<Value, Key, Doc>>,
-  options: Options,
+  given: Options,
 ): Promise<Page<Value, Key, Doc, Options>> {
+  const options = queryOptions(given, '`page`');
   if (
-    !(Number.isSafeInteger(options?.limit) && options.limit > 0) ||
+    !(Number.isSafeInteger(options.limit) && options.limit > 0) ||
     (options as QueryOptions).keys !== undefined
   )
     throw badRequest('A page needs a `limit` of 1 or more, and cannot take `keys`.', 'query_parse_error');
@@ -44,6 +48,9 @@ export async function readPage<Value, Key, Doc, Options extends PageOptions>(
   const skip = result.rows.filter(isTwin).length;
   if (skip === options.limit) return { ...result, next: { ...options, skip: (options.skip ?? 0) + skip } };
   const { key, ...rest } = options;
+  // Either would undo the start that is set below.
+  delete rest.start_key;
+  delete rest.start_key_doc_id;
   const next = {
     ...(key !== undefined && { endkey: key }),
     ...rest,

@@ -2,11 +2,12 @@
 import { type Connection, parseReply, parseRows } from '../connection.js';
 import { badRequest } from '../errors.js';
 import { decodeFiles } from '../files.js';
-import { checkObject, encodeOptions } from '../json.js';
+import { encodeOptions, isObject } from '../json.js';
 import { Catalog } from './catalog.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
 import { Indexer } from './indexer.js';
+import { findRequest, queryOptions } from './options.js';
 import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from './types.js';
 
 /** Whether to wait for the index, and whether to update it afterwards if not. */
@@ -19,8 +20,31 @@ function freshness({ update = true, stale }: QueryOptions): boolean | 'lazy' {
   );
 }
 
-function encodeRequest(request: FindRequest): string {
-  return encodeOptions(checkObject(request, 'request'));
+/** A schema's verdict may be async, so it comes only after the search, which would find nothing without a word. */
+function refuseInvalidFlag(names: unknown): void {
+  if (typeof names === 'string' && /^_invalid(\.|$)/.test(names))
+    throw badRequest(
+      '`find` cannot see `_invalid`. Filter its result, or that of `all`.',
+      'invalid_field_name',
+    );
+  if (Array.isArray(names)) names.forEach(refuseInvalidFlag);
+  else if (isObject(names))
+    for (const [name, part] of Object.entries(names))
+      refuseInvalidFlag(/^\$(and|or|nor|not)$/.test(name) ? part : name);
+}
+
+/** The declared index that `use_index` asks for. As in CouchDB, a design document's that is not here is no error. */
+function chooseIndex(given: unknown, indexes: Index[]): { use_index?: unknown; warning?: string } {
+  const names = typeof given === 'string' && given.startsWith('_design/') ? given.split('/').slice(1) : given;
+  if (!Array.isArray(names)) return { use_index: given };
+  if (names.length > 2 || names.some((name) => typeof name !== 'string'))
+    throw badRequest(
+      "The option `use_index` must be an index's name, or a design document's and an index's.",
+    );
+  const name = names.at(-1) as string | undefined;
+  if (name === undefined || indexes.some(({ identity }) => identity.name === name))
+    return { use_index: name };
+  return { warning: `The index "${name}" was not used, because \`open\` was given none of that name.` };
 }
 
 /** With no collection, a method concerns plain documents. */
@@ -28,9 +52,11 @@ export class Queries {
   readonly catalog: Catalog;
   readonly indexer: Indexer;
   readonly #connection: Connection;
+  readonly #upgrades: QuerySettings['upgrades'];
 
   constructor(connection: Connection, settings: QuerySettings) {
     this.#connection = connection;
+    this.#upgrades = settings.upgrades;
     this.catalog = new Catalog(connection, settings);
     this.indexer = new Indexer(connection, this.catalog, settings);
   }
@@ -38,9 +64,10 @@ export class Queries {
   async query<Value, Key, Doc>(
     collection: string | undefined,
     view: string,
-    options: QueryOptions = {},
+    given?: QueryOptions,
   ): Promise<QueryResult<Value, Key, Doc>> {
-    const request = encodeOptions(checkObject(options, 'options'));
+    const options = queryOptions(given, '`query`');
+    const request = encodeOptions(options);
     const update = freshness(options);
     const index = await this.catalog.view(collection, view);
     let seq = update === true ? undefined : 0;
@@ -52,6 +79,7 @@ export class Queries {
         continue;
       }
       if (update === 'lazy') void this.indexer.catchUpQuietly(index);
+      else if (update) this.indexer.finishAudit(index);
       const rows = parseRows<QueryResult<Value, Key, Doc>['rows'][number]>(pieces);
       if (options.binary && collection === undefined) rows.forEach((row) => decodeFiles(row.doc));
       return { ...reply, rows };
@@ -59,15 +87,13 @@ export class Queries {
   }
 
   async find<Doc>(collection: string | undefined, request: FindRequest): Promise<FindResult<Doc>> {
-    const text = encodeRequest(request);
-    const indexes = this.catalog.mangoIndexes(collection);
+    const { indexes, warning, ask } = this.#prepare(collection, findRequest(request, '`find`'));
     let seq: number | undefined;
     for (;;) {
-      const pieces = await this.#connection.call((engine) =>
-        engine.find(collection, indexes, text, seq, false),
-      );
+      const pieces = await ask(seq, false);
       const reply = parseReply<{ behind?: string }>(pieces);
-      if (reply.behind === undefined) return { docs: parseRows(pieces), ...reply };
+      if (reply.behind === undefined)
+        return { docs: parseRows(pieces), ...reply, ...(warning && { warning }) };
       seq = await this.indexer.catchUp(
         indexes.find(({ identity }) => identity.name.toWellFormed() === reply.behind) as Index,
       );
@@ -75,10 +101,18 @@ export class Queries {
   }
 
   async explain(collection: string | undefined, request: FindRequest): Promise<Explanation> {
-    const text = encodeRequest(request);
-    const indexes = this.catalog.mangoIndexes(collection);
     return parseReply(
-      await this.#connection.call((engine) => engine.find(collection, indexes, text, undefined, true)),
+      await this.#prepare(collection, findRequest(request, '`explain`')).ask(undefined, true),
     );
+  }
+
+  #prepare(collection: string | undefined, request: FindRequest) {
+    const [indexes, upgrade] = [this.catalog.mangoIndexes(collection), this.#upgrades.get(collection)];
+    const { use_index, warning } = chooseIndex(request.use_index, indexes);
+    const text = encodeOptions({ ...request, use_index });
+    if (collection !== undefined) refuseInvalidFlag([request.selector, request.sort, request.fields]);
+    const ask = (seq: number | undefined, explain: boolean) =>
+      this.#connection.call((engine) => engine.find(collection, upgrade, indexes, text, seq, explain));
+    return { indexes, warning, ask };
   }
 }

@@ -14,7 +14,7 @@ export type ReduceFunction =
 
 interface ViewBase {
   reduce?: '_count' | '_sum' | '_stats' | ReduceFunction;
-  /** A view is rebuilt when the text of its functions changes. Change this when something that they use does. */
+  /** Promises to change whenever a helper or a value that the functions use does. Queries then wait less after `open`. */
   version?: string | number;
 }
 
@@ -51,6 +51,11 @@ export interface QueryOptions extends IncludeOptions {
   endkey?: unknown;
   startkey_docid?: string;
   endkey_docid?: string;
+  /** CouchDB's other spellings of the four. */
+  start_key?: unknown;
+  end_key?: unknown;
+  start_key_doc_id?: string;
+  end_key_doc_id?: string;
   inclusive_end?: boolean;
   descending?: boolean;
   skip?: number;
@@ -115,8 +120,8 @@ export interface FindRequest {
   limit?: number;
   /** Goes on from where an earlier result ended. */
   bookmark?: string;
-  /** The name of an index to prefer. */
-  use_index?: string;
+  /** The name of an index to prefer, alone or after a design document's as in CouchDB. */
+  use_index?: string | readonly string[];
   /** Adds `_conflicts` to plain documents, where the selector can see it too. */
   conflicts?: boolean;
   execution_stats?: boolean;
@@ -127,6 +132,8 @@ export interface FindResult<Doc = Document> {
   docs: Doc[];
   /** Present if there was a `limit`. */
   bookmark?: string;
+  /** Present if `use_index` named a design document's index, and there is none of that name here. */
+  warning?: string;
   execution_stats?: { total_docs_examined: number; results_returned: number };
 }
 

@@ -27,6 +27,8 @@ impl<'a> Plan<'a> {
     pub fn choose(query: &FindQuery, indexes: &'a [Index]) -> Result<Self> {
         let mut conditions = Vec::new();
         gather(&query.selector.root, &mut conditions);
+        // An index of plain documents has each object's members in their own order.
+        conditions.retain(|(_, test)| query.source.is_items() || !ignores_order(test));
         let planner = Planner { query, conditions, collator: &query.selector.collator };
         let mut best = planner.plan(None);
         for index in indexes.iter().filter(|index| !index.fields.is_empty()) {
@@ -69,6 +71,14 @@ fn gather<'t>(test: &'t Test, conditions: &mut Vec<(&'t Path, &'t Test)>) {
         Test::And(tests) => tests.iter().for_each(|test| gather(test, conditions)),
         Test::Field(path, test) => conditions.push((path, test)),
         _ => {}
+    }
+}
+
+fn ignores_order(test: &Test) -> bool {
+    match test {
+        Test::Compare(_, operand) => operand.ignores_order,
+        Test::In(operands) => operands.iter().any(|operand| operand.ignores_order),
+        _ => false,
     }
 }
 
@@ -127,7 +137,7 @@ impl Planner<'_> {
     /// The one value that a field other than the id can have.
     fn constant(&self, field: &Path) -> Option<&[u8]> {
         self.tests(field).into_iter().find_map(|test| match test {
-            Test::Compare(EQUAL, operand) if !field.is_id() => Some(&operand[..]),
+            Test::Compare(EQUAL, operand) if !field.is_id() => Some(&operand.key[..]),
             _ => None,
         })
     }
@@ -140,8 +150,8 @@ impl Planner<'_> {
             _ => None,
         })?;
         let mut spans = Vec::new();
-        for operand in operands.iter().filter(|operand| operand.first() != Some(&key::ARRAY)) {
-            spans.extend(stored_form(field, operand).map(|value| Span::of(&value)));
+        for operand in operands.iter().filter(|operand| operand.key.first() != Some(&key::ARRAY)) {
+            spans.extend(stored_form(field, &operand.key).map(|value| Span::of(&value)));
         }
         if !field.is_id() {
             // `$in` looks inside arrays, so any of them may match.
@@ -157,7 +167,7 @@ impl Planner<'_> {
         for test in self.tests(field) {
             let (low, high) = match test {
                 Test::Compare([less, equal, greater], operand) if less != greater => {
-                    let Some(value) = stored_form(field, operand) else { continue };
+                    let Some(value) = stored_form(field, &operand.key) else { continue };
                     let edge = key::join(&[&value, if equal == less { &[key::TOP] } else { &[] }]);
                     if *less { (vec![key::NULL], edge) } else { (edge, vec![key::TOP]) }
                 }

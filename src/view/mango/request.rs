@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use bytes::Bytes;
 
+use super::operand::key_of;
 use super::path::{Path, Value};
 use super::selector::{CompileRegex, Selector, Test};
 use crate::codec::{Decoder, Encoder};
@@ -38,7 +39,7 @@ impl FindQuery {
     pub fn parse(source: Source, text: &str, collator: &Collator, compile: &CompileRegex) -> Result<Self> {
         let options = Options::parse(text, ErrorKind::BadRequest)?;
         let given = options.get("selector").unwrap_or(&Json::Null);
-        let selector = Selector::parse(given, collator, compile)?;
+        let selector = Selector::parse(given, source.is_items(), collator, compile)?;
         let order = order(&options)?;
         let bookmark =
             match options.string("bookmark")? {
@@ -76,7 +77,7 @@ impl FindQuery {
             position.push(if field.is_id() {
                 key::string(key::RAW, id)
             } else {
-                key::encode(field.find(&document).ok()?)
+                key_of(field.find(&document).ok()?, self.source.is_items())
             });
         }
         self.bookmark

@@ -3,11 +3,13 @@
 //! CouchDB moves every negation down to the conditions on single fields, and a missing field fails those. So
 //! `{ $not: { a: 1 } }` does not match a document without `a`. Inside `$elemMatch` and its kin it moves none.
 
+use std::cell::OnceCell;
+
+use super::operand::Operand;
 use super::path::{Missing, Path, Value};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{self, Json};
 use crate::view::collation::{Collator, compare_uncollated};
-use crate::view::key;
 
 pub type Regex = Box<dyn Fn(&str) -> bool>;
 /// Gives `None` for a pattern that it cannot read.
@@ -18,16 +20,15 @@ pub struct Selector {
     pub(super) collator: Collator,
 }
 
-/// Operands are in the form of keys.
 pub(super) enum Test {
     And(Vec<Test>),
     Or(Vec<Test>),
     Not(Box<Test>),
     Field(Path, Box<Test>),
     /// Whether a value passes that is less than the operand, equal to it, and greater.
-    Compare([bool; 3], Vec<u8>),
-    In(Vec<Vec<u8>>),
-    All(Vec<Vec<u8>>),
+    Compare([bool; 3], Operand),
+    In(Vec<Operand>),
+    All(Vec<Operand>),
     Exists(bool),
     Type(String),
     Size(u64),
@@ -42,12 +43,18 @@ pub(super) enum Test {
 pub(super) const EQUAL: [bool; 3] = [false, true, false];
 
 impl Selector {
-    pub fn parse(selector: &Json, collator: &Collator, compile: &CompileRegex) -> Result<Self> {
+    pub fn parse(
+        selector: &Json,
+        is_of_items: bool,
+        collator: &Collator,
+        compile: &CompileRegex,
+    ) -> Result<Self> {
         let invalid = |message| Err(ErrorKind::InvalidSelector.because(message));
         let root = match selector.as_object() {
             None => return invalid("A selector must be an object."),
             Some([]) => Test::And(Vec::new()),
-            Some(_) => Parser { compile, field: "", is_negated: false, is_inner: false }.parse(selector)?,
+            Some(_) => Parser { compile, is_of_items, field: "", is_negated: false, is_inner: false }
+                .parse(selector)?,
         };
         if !matches!(root, Test::And(_) | Test::Or(_) | Test::Field(..)) {
             return invalid("A condition of the selector names no field.");
@@ -60,9 +67,9 @@ impl Selector {
     }
 
     pub(super) fn passes(&self, test: &Test, value: &Value, collates: bool) -> bool {
-        let compare = |left: &[u8], right: &[u8]| match collates {
-            true => self.collator.compare(left, right),
-            false => compare_uncollated(left, right),
+        let compare = |left: &[u8], right: &Operand| match collates {
+            true => self.collator.compare(left, &right.key),
+            false => compare_uncollated(left, &right.key),
         };
         let passes = |test: &Test, text: &str| self.passes(test, &Value::new(text), collates);
         match test {
@@ -76,15 +83,19 @@ impl Selector {
                 Err(missing) => matches!((missing, &**test), (Missing::Member, Test::Exists(false))),
             },
             Test::Compare(passing, operand) => {
-                passing[(compare(&key::encode(value.text), operand) as isize + 1) as usize]
+                passing[(compare(&operand.counterpart(value.text), operand) as isize + 1) as usize]
             }
             Test::In(operands) => value.elements().unwrap_or_else(|| vec![value.text]).iter().any(|text| {
-                let candidate = key::encode(text);
-                operands.iter().any(|operand| compare(&candidate, operand).is_eq())
+                let forms = [OnceCell::new(), OnceCell::new()];
+                operands.iter().any(|operand| {
+                    let form =
+                        forms[usize::from(operand.ignores_order)].get_or_init(|| operand.counterpart(text));
+                    compare(form, operand).is_eq()
+                })
             }),
             Test::All(operands) => value.elements().is_some_and(|elements| match &operands[..] {
                 [] => false,
-                [only] if *only == key::encode(value.text) => true,
+                [only] if only.key == only.counterpart(value.text) => true,
                 _ => operands.iter().all(|operand| elements.iter().any(|text| is_exactly(text, operand))),
             }),
             Test::Exists(wanted) => *wanted,
@@ -110,8 +121,8 @@ impl Selector {
 }
 
 /// `$all` tells `1.0` from `1`, and JavaScript can only ask for the latter.
-fn is_exactly(text: &str, operand: &[u8]) -> bool {
-    key::encode(text) == operand && !text.ends_with(".0")
+fn is_exactly(text: &str, operand: &Operand) -> bool {
+    operand.counterpart(text) == operand.key && !text.ends_with(".0")
 }
 
 fn type_name(text: &str) -> &'static str {
@@ -128,6 +139,7 @@ fn type_name(text: &str) -> &'static str {
 #[derive(Clone, Copy)]
 struct Parser<'a> {
     compile: &'a CompileRegex,
+    is_of_items: bool,
     /// The field that conditions are about. With none, they are about the value itself.
     field: &'a str,
     is_negated: bool,
@@ -198,12 +210,12 @@ impl Parser<'_> {
 
     fn condition(self, operator: &str, argument: &Json) -> Result<Test> {
         let takes = |expected| bad_argument(operator, expected);
-        let compare = |passing| Test::Compare(passing, key::encode(&argument.to_text()));
+        let compare = |passing| Test::Compare(passing, Operand::new(argument, self.is_of_items));
         let text = || argument.as_str().ok_or_else(|| takes("a string"));
         let operands = || -> Result<_> {
             let mut operands = Vec::new();
             for operand in argument.as_array().ok_or_else(|| takes("an array"))? {
-                operands.push(key::encode(&operand.to_text()));
+                operands.push(Operand::new(operand, self.is_of_items));
             }
             Ok(operands)
         };

@@ -1,0 +1,36 @@
+// Tells the bookkeeping of pouchdb-dump and couchbackup from their documents.
+import { type Fields, isObject } from '../json.js';
+import { type Entry, RESUME_MARKER } from './entries.js';
+
+/** Spares most documents the parsing. */
+const MAY_BE_BOOKKEEPING = /^\{\s*"(version|db_type|db_info|start_time|name|mode|attachments|seq|marker)"/;
+
+function parse(text: string): Fields {
+  try {
+    return JSON.parse(text) as Fields;
+  } catch {
+    // The engine will say what is wrong with it.
+    return {};
+  }
+}
+
+/** Returns a test for the entries of one file, in order. */
+export function bookkeepingTest(): (entry: Entry) => boolean {
+  // `{ "seq": 2 }` could be a document. The later parts of a split dump have no header, but have lists.
+  let isPouchDump = false;
+  return ({ text, place }) => {
+    if (text === RESUME_MARKER) return true;
+    isPouchDump ||= place === 'docs';
+    if (place !== 'top' || !MAY_BE_BOOKKEEPING.test(text)) return false;
+    const members = parse(text);
+    if ('_id' in members) return false;
+    const isPouchHeader = 'version' in members && 'start_time' in members && isObject(members.db_info);
+    isPouchDump ||= isPouchHeader;
+    return (
+      isPouchHeader ||
+      (isPouchDump && Object.keys(members).join() === 'seq') ||
+      (members.name === '@cloudant/couchbackup' && 'mode' in members) ||
+      members.marker === '@cloudant/couchbackup:resume'
+    );
+  };
+}

@@ -1,0 +1,50 @@
+// The names of the options of queries.
+import { INCLUDE_OPTIONS, RANGE_OPTIONS } from '../document-options.js';
+import type { ScopeOptions } from '../item-types.js';
+import { checkObject } from '../json.js';
+import { type OptionNames, knownOptions } from '../known-options.js';
+import type { FindRequest, QueryOptions } from './types.js';
+
+const QUERY_OPTIONS: OptionNames<QueryOptions & ScopeOptions> = {
+  ...INCLUDE_OPTIONS,
+  ...RANGE_OPTIONS,
+  scope: true,
+  startkey_docid: true,
+  start_key_doc_id: true,
+  endkey_docid: true,
+  end_key_doc_id: true,
+  reduce: true,
+  group: true,
+  group_level: true,
+  update: true,
+  stale: true,
+};
+
+const FIND_OPTIONS: OptionNames<FindRequest & ScopeOptions> = {
+  scope: true,
+  selector: true,
+  sort: true,
+  fields: true,
+  skip: true,
+  limit: true,
+  bookmark: true,
+  use_index: true,
+  conflicts: true,
+  execution_stats: true,
+};
+
+/** @internal They stay in the order given, since the last one that sets a bound counts. */
+export function queryOptions<Options extends QueryOptions>(
+  given: Options | undefined,
+  owner: string,
+): Options {
+  return { ...given, ...knownOptions<QueryOptions>(given, QUERY_OPTIONS, owner) } as Options;
+}
+
+/** @internal */
+export function findRequest(given: FindRequest, owner: string): FindRequest {
+  return knownOptions<FindRequest>(checkObject(given, 'request'), FIND_OPTIONS, owner, {
+    descending: "Give `sort: [{ _id: 'desc' }]`, or another field.",
+    include_docs: 'It always gives documents.',
+  });
+}

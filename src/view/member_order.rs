@@ -1,0 +1,90 @@
+//! Puts the members of a query's keys in the order in which a view over items has them.
+//!
+//! Keys compare member by member, and an item does not keep the order that its objects were written in. The app
+//! cannot know the order that its map will see, so it is looked up in the rows.
+
+use super::index::Index;
+use super::key::{self, Span};
+use super::source::Source;
+use crate::error::Result;
+use crate::host::LocalFuture;
+use crate::json::Json;
+use crate::store::{Scan, Snapshot};
+
+pub async fn match_member_order(snapshot: &Snapshot, index: &Index, request: &mut Json) -> Result<()> {
+    let scope = key::string(key::RAW, request.get("scope").and_then(Json::as_str).unwrap_or_default());
+    let (Source::Items(..), Json::Object(options)) = (&index.source, request) else { return Ok(()) };
+    for (name, value) in options {
+        let keys = match (name.as_str(), value) {
+            ("keys", Json::Array(keys)) => &mut keys[..],
+            ("key" | "startkey" | "start_key" | "endkey" | "end_key", key) => std::slice::from_mut(key),
+            _ => continue,
+        };
+        for key in keys {
+            Speller { snapshot, index, prefix: scope.clone() }.spell(key).await?;
+        }
+    }
+    Ok(())
+}
+
+struct Speller<'a> {
+    snapshot: &'a Snapshot,
+    index: &'a Index,
+    /// The tokens of the key so far.
+    prefix: Vec<u8>,
+}
+
+impl Speller<'_> {
+    fn spell<'s>(&'s mut self, value: &'s mut Json) -> LocalFuture<'s, Result<()>> {
+        Box::pin(async move {
+            self.prefix.extend(first_token(value));
+            match value {
+                Json::Array(elements) => {
+                    for element in elements {
+                        self.spell(element).await?;
+                    }
+                }
+                Json::Object(members) => {
+                    for place in 0..members.len() {
+                        let next = self.next_member(&members[place..]).await?;
+                        members[place..=place + next].rotate_right(1);
+                        self.prefix.extend(key::string(key::STRING, &members[place].0));
+                        self.spell(&mut members[place].1).await?;
+                    }
+                }
+                _ => return Ok(()),
+            }
+            self.prefix.push(key::END);
+            Ok(())
+        })
+    }
+
+    /// The first of these that some row goes on with: by name and value, or else by name.
+    async fn next_member(&self, members: &[(String, Json)]) -> Result<usize> {
+        if members.len() == 1 || !self.has_rows(&[]).await? {
+            return Ok(0);
+        }
+        for with_value in [true, false] {
+            for (place, (name, value)) in members.iter().enumerate() {
+                let value = if with_value { first_token(value) } else { Vec::new() };
+                if self.has_rows(&key::join(&[&key::string(key::STRING, name), &value])).await? {
+                    return Ok(place);
+                }
+            }
+        }
+        Ok(0)
+    }
+
+    fn has_rows(&self, tokens: &[u8]) -> LocalFuture<'_, Result<bool>> {
+        let mut scan = Scan::new(self.index.level(0), Span::of(&key::join(&[&self.prefix, tokens])).range());
+        Box::pin(async move { Ok(!scan.next(self.snapshot, 1).await?.is_empty()) })
+    }
+}
+
+fn first_token(value: &Json) -> Vec<u8> {
+    match value {
+        Json::Array(_) => vec![key::ARRAY],
+        Json::Object(_) => vec![key::OBJECT],
+        scalar => key::encode(&scalar.to_text()),
+    }
+}
