@@ -13,7 +13,7 @@ use indexed_db_futures::prelude::*;
 use indexed_db_futures::transaction::{
     Transaction, TransactionDurability, TransactionMode, TransactionOptions,
 };
-use js_sys::Uint8Array;
+use js_sys::{ArrayBuffer, Uint8Array};
 use wasm_bindgen::prelude::*;
 use web_sys::{IdbObjectStore, IdbVersionChangeEvent};
 
@@ -187,5 +187,10 @@ fn value_of(row: &[u8]) -> JsValue {
 }
 
 fn bytes_of(row: JsValue) -> Result<Bytes> {
-    Ok(row.dyn_into::<Uint8Array>().map_err(|_| corrupt("a row is not bytes"))?.to_vec().into())
+    // Not by `instanceof`: under a test runner, the row comes from another realm.
+    if ArrayBuffer::is_view(&row) {
+        Ok(row.unchecked_into::<Uint8Array>().to_vec().into())
+    } else {
+        Err(corrupt("a row is not bytes"))
+    }
 }
