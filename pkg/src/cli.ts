@@ -72,17 +72,18 @@ async function runPublisher(args: string[]): Promise<void> {
   });
   const [source, target] = positionals;
   if (!source || !target || positionals.length > 2) throw new Error(USAGE);
+  const { once, rebuild, collection, scope, ...rest } = values;
   const options = {
-    ...values,
-    collections: values.collection,
-    scopes: values.scope,
+    ...rest,
+    collections: collection,
+    scopes: scope,
     source: loginFrom('SETTEE_SOURCE_AUTH'),
     target: loginFrom('SETTEE_TARGET_AUTH'),
   };
   // The first pass does not retry, so that a wrong URL or password ends the command.
-  const { setAside } = await publishOnce(source, target, options);
+  const { setAside } = await publishOnce(source, target, { ...options, rebuild });
   setAside.forEach(reportSetAside);
-  if (values.once) {
+  if (once) {
     if (setAside.length > 0)
       throw new Error(`${setAside.length} could not be published. The rest are up to date.`);
     return console.log('The target is up to date.');

@@ -17,6 +17,7 @@ export type ErrorName =
   | 'invalid_operator'
   | 'invalid_selector'
   | 'invalid_value'
+  | 'login_changed'
   | 'missing_id'
   | 'missing_stub'
   | 'not_found'

@@ -1,6 +1,8 @@
 // Uploads pending writes after the app has closed, through Background Sync. One half runs in the page.
 import type { Database } from './database.js';
+import { knownOptions } from './known-options.js';
 import type { Sync } from './sync/live.js';
+import { ONCE_OPTIONS, planOnce } from './sync/options.js';
 import type { SyncOptions } from './sync/types.js';
 
 const DEFAULT_TAG = 'settee';
@@ -35,7 +37,8 @@ export interface BackgroundSyncOptions<Db> extends SyncOptions, BackgroundSyncTa
  * In a page: asks for a Background Sync whenever writes are pending and the server is out of reach or the page is
  * hidden. Where the browser has none, the writes wait for the next visit. Returns a function that stops it.
  */
-export function requestBackgroundSync(sync: Sync, { tag = DEFAULT_TAG }: BackgroundSyncTag = {}): () => void {
+export function requestBackgroundSync(sync: Sync, options: BackgroundSyncTag = {}): () => void {
+  const { tag = DEFAULT_TAG } = knownOptions(options, { tag: true }, '`requestBackgroundSync`');
   let wasNeeded = false;
   const register = async () => {
     const registration: Registration = await navigator.serviceWorker.ready;
@@ -60,12 +63,11 @@ export function requestBackgroundSync(sync: Sync, { tag = DEFAULT_TAG }: Backgro
  * In a service worker, at its top level: answers `requestBackgroundSync` by syncing once, if anything is still
  * pending. When that fails, the browser tries again later.
  */
-export function handleBackgroundSync<Db extends Syncable>({
-  tag = DEFAULT_TAG,
-  open,
-  url,
-  ...options
-}: BackgroundSyncOptions<Db>): void {
+export function handleBackgroundSync<Db extends Syncable>(given: BackgroundSyncOptions<Db>): void {
+  const names = { ...ONCE_OPTIONS, tag: true, open: true, url: true } as const;
+  const { tag = DEFAULT_TAG, open, url, ...options } = knownOptions(given, names, '`handleBackgroundSync`');
+  // Checked now, since nobody would see it fail after the app has closed.
+  planOnce(options, 'both');
   const upload = async () => {
     const db = await open();
     try {

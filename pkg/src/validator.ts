@@ -1,6 +1,7 @@
 // A design document that makes CouchDB guard change records.
 import { badRequest } from './errors.js';
 import { encode } from './json.js';
+import { knownOptions } from './known-options.js';
 
 /** Who may do what, beyond what the database's `_security` says. Admins may do everything but overwrite a record. */
 export interface ValidatorOptions {
@@ -91,7 +92,16 @@ export function validator(options: ValidatorOptions = {}): {
   language: string;
   validate_doc_update: string;
 } {
-  const { sharedScopes = [''], rolePrefix = 'scope:', eraseRole = '', deleteRole = '' } = options;
+  const {
+    sharedScopes = [''],
+    rolePrefix = 'scope:',
+    eraseRole = '',
+    deleteRole = '',
+  } = knownOptions(
+    options,
+    { sharedScopes: true, rolePrefix: true, eraseRole: true, deleteRole: true },
+    '`validator`',
+  );
   if (
     !Array.isArray(sharedScopes) ||
     [...sharedScopes, rolePrefix, eraseRole, deleteRole].some((name) => typeof name !== 'string')

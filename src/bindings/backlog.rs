@@ -10,25 +10,27 @@ use wasm_bindgen::prelude::*;
 use super::convert::{options, promise, to_js};
 use super::engine::Engine;
 use super::items::item_id;
-use super::sync::parse_address;
+use super::sync::{PushFilter, parse_address};
 use crate::database::Database;
 use crate::error::{Error, Result};
 use crate::merge::format::ItemId;
-use crate::replicate::{self, Backlog, Route, refused};
+use crate::replicate::{self, Backlog, Selection, refused};
 
 #[wasm_bindgen(typescript_custom_section)]
-const TYPES: &str = "export interface Tally { pending: number; refused: number; oldest?: number }";
+const TYPES: &str =
+    "export interface Tally { pending: number; excluded: number; refused: number; oldest?: number }";
 
 #[derive(Serialize)]
 struct TallyReport {
     pending: f64,
+    excluded: f64,
     refused: f64,
     oldest: Option<f64>,
 }
 
-/// Counts what is unsent along one route.
+/// Counts what is unsent of one selection.
 #[wasm_bindgen]
-pub struct Counter(Rc<(Rc<Database>, Route, Mutex<Backlog>)>);
+pub struct Counter(Rc<(Rc<Database>, Selection, Mutex<Backlog>)>);
 
 #[wasm_bindgen]
 impl Counter {
@@ -36,14 +38,17 @@ impl Counter {
     pub fn count(&self, address: Option<String>) -> Promise {
         let counter = self.0.clone();
         promise(async move {
-            let (database, route, backlog) = &*counter;
+            let (database, selection, backlog) = &*counter;
             let address = parse_address(address);
             let tally = database
                 .store
-                .read(async |snapshot| backlog.lock().await.count(snapshot, address.as_ref(), route).await)
+                .read(async |snapshot| {
+                    backlog.lock().await.count(database, snapshot, address.as_ref(), selection).await
+                })
                 .await?;
             Ok(to_js(&TallyReport {
                 pending: tally.pending as f64,
+                excluded: tally.excluded as f64,
                 refused: tally.refused as f64,
                 oldest: tally.oldest.map(|at| at as f64),
             }))
@@ -53,8 +58,14 @@ impl Counter {
 
 #[wasm_bindgen]
 impl Engine {
-    pub fn counter(&self, settings: &str) -> std::result::Result<Counter, Error> {
-        Ok(Counter(Rc::new((self.database.clone(), Route::parse(&options(settings)?)?, Mutex::default()))))
+    pub fn counter(
+        &self,
+        settings: &str,
+        filter: Option<PushFilter>,
+        counts_excluded: bool,
+    ) -> std::result::Result<Counter, Error> {
+        let backlog = Mutex::new(Backlog::new(counts_excluded));
+        Ok(Counter(Rc::new((self.database.clone(), self.selection(&options(settings)?, filter)?, backlog))))
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]

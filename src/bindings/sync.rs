@@ -11,8 +11,9 @@ use wasm_bindgen::prelude::*;
 use super::convert::{Failure, options, promise, to_js};
 use super::engine::Engine;
 use crate::browser::{JsRemote, RemoteHandle};
-use crate::error::{Error, Result};
-use crate::replicate::{Activity, Address, Peer, Phase, Replicator, SyncOptions};
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::Options;
+use crate::replicate::{Activity, Address, Filter, Peer, Phase, Replicator, Selection, SyncOptions};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
@@ -25,7 +26,19 @@ export interface Activity {
   remaining: number;
 }
 
+export interface PushFilter {
+  /** Whether a document may go, or else why that cannot be said. */
+  judge(json: string): boolean | string;
+}
 "#;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(typescript_type = "PushFilter")]
+    pub type PushFilter;
+    #[wasm_bindgen(method)]
+    fn judge(this: &PushFilter, json: &str) -> JsValue;
+}
 
 #[derive(Serialize)]
 struct ActivityReport<'a> {
@@ -62,6 +75,13 @@ fn report(activity: &Activity) -> JsValue {
 #[wasm_bindgen(js_name = addressOf)]
 pub fn address_of(url: &str) -> String {
     hex::encode(Address::of_url(url).0)
+}
+
+/// Whether two syncs, given by their settings, could push the same write.
+#[wasm_bindgen(js_name = pushesOverlap)]
+pub fn pushes_overlap(left: &str, right: &str) -> std::result::Result<bool, Error> {
+    let route = |settings| Selection::of_push(&options(settings)?).map(|selection| selection.route);
+    Ok(route(left)?.overlaps(&route(right)?))
 }
 
 pub(super) fn parse_address(address: Option<String>) -> Option<Address> {
@@ -110,6 +130,10 @@ impl Replication {
         self.replicator.wake();
     }
 
+    pub fn reconnect(&self) {
+        self.replicator.reconnect();
+    }
+
     /// Resolves to true once the pull has caught up afresh, or to false if the run stops first.
     #[wasm_bindgen(unchecked_return_type = "Promise<boolean>")]
     pub fn check(&self) -> Promise {
@@ -122,9 +146,28 @@ impl Replication {
 }
 
 impl Engine {
-    fn replication(&self, peer: Peer, settings: &str) -> Result<Replication> {
-        let replicator =
-            Replicator::new(self.database.clone(), peer, SyncOptions::parse(&options(settings)?)?)?;
+    /// The push's filter is its selector and its function together.
+    pub(super) fn selection(&self, options: &Options, function: Option<PushFilter>) -> Result<Selection> {
+        let selector = options.get("push").and_then(|push| push.get("selector"));
+        let selector = selector.map(|selector| self.tools.selector(selector)).transpose()?;
+        let is_filtered = selector.is_some() || function.is_some();
+        let filter: Filter = Rc::new(move |json| {
+            if selector.as_ref().is_some_and(|selector| !selector.matches(json)) {
+                return Ok(false);
+            }
+            let answer = function.as_ref().map_or(JsValue::TRUE, |function| function.judge(json));
+            answer
+                .as_bool()
+                .ok_or_else(|| ErrorKind::BadArgument.because(answer.as_string().unwrap_or_default()))
+        });
+        Ok(Selection { filter: is_filtered.then_some(filter), ..Selection::of_push(options)? })
+    }
+
+    fn replication(&self, peer: Peer, settings: &str, filter: Option<PushFilter>) -> Result<Replication> {
+        let options = options(settings)?;
+        let options =
+            SyncOptions { selection: self.selection(&options, filter)?, ..SyncOptions::parse(&options)? };
+        let replicator = Replicator::new(self.database.clone(), peer, options)?;
         Ok(Replication { replicator: Rc::new(replicator), stops: watch::Sender::new(0) })
     }
 }
@@ -136,13 +179,19 @@ impl Engine {
         &self,
         remote: RemoteHandle,
         settings: &str,
+        filter: Option<PushFilter>,
     ) -> std::result::Result<Replication, Error> {
-        self.replication(Peer::Remote(Rc::new(JsRemote(remote))), settings)
+        self.replication(Peer::Remote(Rc::new(JsRemote(remote))), settings, filter)
     }
 
     #[wasm_bindgen(js_name = replicateLocal)]
-    pub fn replicate_local(&self, other: &Engine, settings: &str) -> std::result::Result<Replication, Error> {
-        self.replication(Peer::Local(other.database.clone()), settings)
+    pub fn replicate_local(
+        &self,
+        other: &Engine,
+        settings: &str,
+        filter: Option<PushFilter>,
+    ) -> std::result::Result<Replication, Error> {
+        self.replication(Peer::Local(other.database.clone()), settings, filter)
     }
 
     /// What other databases know this one by.

@@ -1,18 +1,19 @@
 //! HTTP through `fetch`. The package decides the URL and the login; this adds timeouts and cancelling.
 
+use std::any::Any;
 use std::rc::Rc;
 
 use futures_lite::future::or;
 use gloo_net::http::{self, Headers, RequestBuilder};
-use js_sys::{Date, Promise, Uint8Array};
+use js_sys::{Date, Function, Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
-use wasm_bindgen_futures::JsFuture;
+use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{AbortController, ReadableStreamDefaultReader, ReadableStreamReadResult, RequestCredentials};
 
 use super::host::sleep;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
-use crate::replicate::{Login, Method, Remote, Request, Response, Transport};
+use crate::replicate::{Method, Remote, Request, Response, Transport};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
@@ -27,11 +28,17 @@ export interface Endpoint {
   cookies: boolean;
   /** Rejects with a `Failure`. */
   send(request: Request): Promise<Response>;
+  /** Names the login without giving it away. It is empty if there is none, or only the server can read it. */
+  login: string;
+  refreshLogin(): Promise<void>;
+  expectAnswers(): void;
+  /** Leave to hold a request open, as a function that gives it back. There is none while connections are scarce. */
+  reserveWait(): Promise<(() => void) | undefined>;
 }
 
 export interface RemoteHandle {
   /** Rejects with a `Failure`. */
-  connect(expired: boolean, rejected: boolean): Promise<Endpoint>;
+  connect(expired: boolean): Promise<Endpoint>;
 }
 "#;
 
@@ -40,7 +47,7 @@ extern "C" {
     #[wasm_bindgen(typescript_type = "RemoteHandle")]
     pub type RemoteHandle;
     #[wasm_bindgen(method)]
-    fn connect(this: &RemoteHandle, expired: bool, rejected: bool) -> Promise;
+    fn connect(this: &RemoteHandle, expired: bool) -> Promise;
 
     type Endpoint;
     #[wasm_bindgen(method, getter)]
@@ -53,6 +60,14 @@ extern "C" {
     fn cookies(this: &Endpoint) -> bool;
     #[wasm_bindgen(method)]
     fn send(this: &Endpoint, request: web_sys::Request) -> Promise;
+    #[wasm_bindgen(method, getter)]
+    fn login(this: &Endpoint) -> String;
+    #[wasm_bindgen(method, js_name = refreshLogin)]
+    fn refresh_login(this: &Endpoint) -> Promise;
+    #[wasm_bindgen(method, js_name = expectAnswers)]
+    fn expect_answers(this: &Endpoint);
+    #[wasm_bindgen(method, js_name = reserveWait)]
+    fn reserve_wait(this: &Endpoint) -> Promise;
 
     type Failure;
     #[wasm_bindgen(method, getter)]
@@ -77,6 +92,21 @@ impl Drop for AbortOnDrop {
     }
 }
 
+/// Gives back the leave to wait, even if it is granted only after the asker has gone.
+struct Reservation(Promise);
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        let granting = JsFuture::from(self.0.clone());
+        spawn_local(async {
+            if let Some(release) = granting.await.ok().and_then(|release| release.dyn_into::<Function>().ok())
+            {
+                let _ = release.call0(&JsValue::UNDEFINED);
+            }
+        });
+    }
+}
+
 fn failure(rejection: JsValue) -> Error {
     let failure: Failure = rejection.unchecked_into();
     let kinds = [ErrorKind::Unauthorized, ErrorKind::Cors, ErrorKind::BadRequest];
@@ -92,9 +122,9 @@ fn broken<E>(_: E) -> Error {
 }
 
 impl Remote for JsRemote {
-    fn connect(&self, login: Login) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
+    fn connect(&self, expired: bool) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
         Box::pin(async move {
-            let connecting = self.0.connect(login != Login::Untested, login == Login::Rejected);
+            let connecting = self.0.connect(expired);
             let endpoint: Endpoint = JsFuture::from(connecting).await.map_err(failure)?.unchecked_into();
             Ok(Rc::new(Fetch { address: endpoint.address(), endpoint }) as Rc<dyn Transport>)
         })
@@ -104,6 +134,27 @@ impl Remote for JsRemote {
 impl Transport for Fetch {
     fn address(&self) -> &str {
         &self.address
+    }
+
+    fn login(&self) -> String {
+        self.endpoint.login()
+    }
+
+    fn refresh_login(&self) -> LocalFuture<'_, ()> {
+        Box::pin(async { _ = JsFuture::from(self.endpoint.refresh_login()).await })
+    }
+
+    fn expect_answers(&self) {
+        self.endpoint.expect_answers();
+    }
+
+    fn reserve_wait(&self) -> LocalFuture<'_, Option<Box<dyn Any>>> {
+        Box::pin(async {
+            let reservation = Reservation(self.endpoint.reserve_wait());
+            let is_granted =
+                JsFuture::from(reservation.0.clone()).await.is_ok_and(|release| release.is_function());
+            is_granted.then(|| Box::new(reservation) as Box<dyn Any>)
+        })
     }
 
     fn send(&self, request: Request) -> LocalFuture<'_, Result<Response>> {

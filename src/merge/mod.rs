@@ -12,6 +12,7 @@ pub mod fold;
 pub mod format;
 mod item;
 mod items;
+mod last_value;
 mod listing;
 mod maintain;
 pub mod plain;

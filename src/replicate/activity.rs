@@ -23,6 +23,6 @@ pub struct Activity {
     pub pushed: usize,
     /// About how many changes the server has yet to list.
     pub remaining: u64,
-    /// The last request for a check that an attempt has answered, by catching up or by failing to log in.
+    /// The last request for a check that an attempt has answered, by catching up or by failing in a way that waiting will not mend.
     pub(super) checked: u64,
 }

@@ -5,10 +5,14 @@ use xxhash_rust::xxh64::xxh64;
 use super::link::{Address, Link};
 use super::refused;
 use super::route::Route;
+use super::selection::Selection;
+use super::withheld::{Subject, Withheld};
 use crate::collections::{Map, Set};
+use crate::database::Database;
 use crate::document::{Counters, Entry, Feed, Origin};
 use crate::error::Result;
-use crate::merge::{ItemFeed, Items};
+use crate::host::LocalFuture;
+use crate::merge::{ItemFeed, ItemRow, Items};
 use crate::store::Snapshot;
 
 const ROWS_PER_READ: usize = 1000;
@@ -17,6 +21,8 @@ const ROWS_PER_READ: usize = 1000;
 pub struct Tally {
     /// Documents and items.
     pub pending: usize,
+    /// Those with unsent writes that the selection leaves out.
+    pub excluded: usize,
     pub refused: usize,
     /// When the oldest unsent write was made, by this device's clock.
     pub oldest: Option<u64>,
@@ -26,6 +32,8 @@ pub struct Tally {
 pub struct Unsent {
     link: Link,
     refused: Set<String>,
+    /// The sequence numbers of what pushes have held back.
+    withheld: Set<u64>,
 }
 
 impl Unsent {
@@ -33,11 +41,13 @@ impl Unsent {
         let link = Link::load(snapshot, address).await?.unwrap_or_else(Link::unknown);
         let refused =
             refused::documents(snapshot).await?.into_iter().filter(|refused| link.has_had(refused.peer));
-        Ok(Self { refused: refused.map(|refused| refused.id).collect(), link })
+        let refused = refused.map(|refused| refused.id).collect();
+        let withheld = Withheld::all(snapshot, &link).await?.iter().map(|row| row.seq).collect();
+        Ok(Self { refused, withheld, link })
     }
 
     pub fn includes(&self, entry: &Entry) -> bool {
-        self.link.is_owed(entry) || self.refused.contains(&entry.id)
+        self.link.is_owed(entry) || self.refused.contains(&entry.id) || self.withheld.contains(&entry.seq)
     }
 
     pub fn peer(&self) -> Origin {
@@ -45,40 +55,46 @@ impl Unsent {
     }
 }
 
+/// An unsent document or item.
+struct Owed {
+    subject: Subject,
+    seq: u64,
+    /// When its oldest unsent write was made.
+    at: Option<u64>,
+    is_selected: bool,
+}
+
 /// Remembers what it has read, so that counting again after a write costs little.
 #[derive(Default)]
 pub struct Backlog {
-    /// The link's tag and its other routes' positions. If they change, everything is read again.
-    basis: Option<(Origin, Vec<(Route, u64)>)>,
+    /// Whether to count what the selection leaves out too. That takes reading what other routes have yet to pass.
+    counts_excluded: bool,
+    /// The link as it was last seen. Under another tag, everything is read again.
+    link: Option<Link>,
     read_seq: u64,
-    /// By a hash of the id: the sequence number, and the time of the oldest unsent write.
-    owed: Map<u64, (u64, Option<u64>)>,
+    /// By a hash of the id.
+    owed: Map<u64, Owed>,
 }
 
 impl Backlog {
+    pub fn new(counts_excluded: bool) -> Self {
+        Self { counts_excluded, ..Self::default() }
+    }
+
     /// With no address, it counts for a peer that has nothing.
     pub async fn count(
         &mut self,
+        database: &Database,
         snapshot: &Snapshot,
         address: Option<&Address>,
-        route: &Route,
+        selection: &Selection,
     ) -> Result<Tally> {
         let link = match address {
             Some(address) => Link::load(snapshot, address).await?,
             None => None,
         };
-        let link = link.unwrap_or_else(Link::unknown);
-        let basis =
-            Some((link.tag, link.pushed().iter().filter(|(other, _)| other != route).cloned().collect()));
-        let seq = Counters::load(snapshot).await?.seq;
-        // The sequence goes back when the browser has evicted the database.
-        if self.basis != basis || seq < self.read_seq {
-            *self = Self { basis, ..Self::default() };
-        }
-        let pushed_seq = link.pushed_seq(route);
-        self.read_feeds(snapshot, &link, route, self.read_seq.max(pushed_seq)).await?;
-        self.read_seq = seq;
-        self.owed.retain(|_, (seq, _)| *seq > pushed_seq);
+        let (link, route) = (link.unwrap_or_else(Link::unknown), &selection.route);
+        self.catch_up(&Reader { database, snapshot, link: &link, selection }).await?;
 
         let documents = refused::documents(snapshot).await?;
         let documents = documents
@@ -88,49 +104,115 @@ impl Backlog {
         let items = items
             .iter()
             .filter(|(id, peers)| peers.iter().any(|&peer| link.has_had(peer)) && route.carries_item(id));
+        let pending = || self.owed.values().filter(|owed| owed.is_selected);
         Ok(Tally {
-            pending: self.owed.len(),
+            pending: pending().count(),
+            excluded: self.owed.len() - pending().count(),
             refused: documents.count() + items.count(),
-            oldest: self.owed.values().filter_map(|(_, at)| *at).min(),
+            oldest: pending().filter_map(|owed| owed.at).min(),
         })
     }
 
-    async fn read_feeds(
-        &mut self,
-        snapshot: &Snapshot,
-        link: &Link,
-        route: &Route,
-        since: u64,
-    ) -> Result<()> {
-        let (mut documents, mut items) = (Feed::since(since), ItemFeed::since(since));
-        loop {
-            let (entries, rows) =
-                (documents.next(snapshot, ROWS_PER_READ).await?, items.next(snapshot, ROWS_PER_READ).await?);
-            if entries.is_empty() && rows.is_empty() {
-                return Ok(());
-            }
-            for entry in entries {
-                let is_owed = route.carries_document(&entry.id) && link.is_owed(&entry);
-                self.note(
-                    xxh64(entry.id.as_bytes(), 0),
-                    is_owed.then(|| (entry.seq, oldest_unsent(&entry, link))),
-                );
-            }
-            for row in rows {
-                let is_owed = route.carries_item(&row.id)
-                    && row.is_owed_to(link.tag)
-                    && row.seq > link.item_pushed_seq(&row.id);
-                self.note(xxh64(&row.id.key(), 1), is_owed.then_some((row.seq, row.oldest_unsent)));
-            }
+    async fn catch_up(&mut self, reader: &Reader<'_>) -> Result<()> {
+        let Reader { snapshot, link, selection, .. } = *reader;
+        let (seq, seen) = (Counters::load(snapshot).await?.seq, self.link.take());
+        // The sequence goes back when the browser has evicted the database.
+        let seen = seen.filter(|seen| seen.tag == link.tag && seq >= self.read_seq);
+        if seen.is_none() {
+            *self = Self::new(self.counts_excluded);
         }
+        let everything = Route::default();
+        let start = link.pushed_seq(if self.counts_excluded { &everything } else { &selection.route });
+        if seen.is_none_or(|seen| seen.moves != link.moves || seen.pushed() != link.pushed()) {
+            let mut withheld = Withheld::all(snapshot, link).await?;
+            let held: Set<u64> = withheld.iter().map(|row| row.seq).collect();
+            self.owed.retain(|_, owed| owed.seq > owed.subject.pushed_seq(link) || held.contains(&owed.seq));
+            // The feeds are read from the position on, and these lie behind it.
+            withheld.retain(|row| row.seq > self.read_seq);
+            let (entries, rows) = Withheld::load_subjects(snapshot, &withheld).await?;
+            self.note(reader, entries, rows, &|_, _| true).await?;
+            self.read_feeds(reader, start, &|subject, seq| {
+                seq > subject.pushed_seq(link) || held.contains(&seq)
+            })
+            .await?;
+        } else {
+            self.read_feeds(reader, start, &|_, _| true).await?;
+        }
+        (self.link, self.read_seq) = (Some(link.clone()), seq);
+        Ok(())
     }
 
-    fn note(&mut self, key: u64, owed: Option<(u64, Option<u64>)>) {
-        match owed {
-            Some(owed) => self.owed.insert(key, owed),
-            None => self.owed.remove(&key),
-        };
+    fn read_feeds<'a>(
+        &'a mut self,
+        reader: &'a Reader,
+        start: u64,
+        is_unsent: IsUnsent<'a>,
+    ) -> LocalFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let (since, snapshot) = (self.read_seq.max(start), reader.snapshot);
+            let (mut documents, mut items) = (Feed::since(since), ItemFeed::since(since));
+            loop {
+                let (entries, rows) = (
+                    documents.next(snapshot, ROWS_PER_READ).await?,
+                    items.next(snapshot, ROWS_PER_READ).await?,
+                );
+                if entries.is_empty() && rows.is_empty() {
+                    return Ok(());
+                }
+                self.note(reader, entries, rows, is_unsent).await?;
+            }
+        })
     }
+
+    fn note<'a>(
+        &'a mut self,
+        &Reader { database, snapshot, link, selection }: &'a Reader,
+        entries: Vec<Entry>,
+        rows: Vec<ItemRow>,
+        is_unsent: IsUnsent<'a>,
+    ) -> LocalFuture<'a, Result<()>> {
+        Box::pin(async move {
+            for entry in entries {
+                let (key, subject) = (xxh64(entry.id.as_bytes(), 0), Subject::Document(entry.id.clone()));
+                self.owed.remove(&key);
+                if !is_unsent(&subject, entry.seq) {
+                    continue;
+                }
+                let (is_selected, is_excluded) = if selection.route.carries_document(&entry.id) {
+                    let choice = selection.choose(snapshot, link, &entry).await?;
+                    // A document stays on the withheld list for as long as any of it is held back.
+                    (!choice.sent.is_empty() && !choice.withholds, choice.withholds_edit)
+                } else {
+                    (false, !selection.candidates(link, &entry).sent.is_empty())
+                };
+                if is_selected || is_excluded {
+                    let at = oldest_unsent(&entry, link);
+                    self.owed.insert(key, Owed { subject, seq: entry.seq, at, is_selected });
+                }
+            }
+            for row in rows {
+                let (key, subject) = (xxh64(&row.id.key(), 1), Subject::Item(row.id.clone()));
+                self.owed.remove(&key);
+                if row.is_owed_to(link.tag) && is_unsent(&subject, row.seq) {
+                    let is_selected = selection.route.carries_item(&row.id)
+                        && selection.passes_item(database, snapshot, &row.id).await?;
+                    self.owed.insert(key, Owed { subject, seq: row.seq, at: row.oldest_unsent, is_selected });
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Whether no push has sent the subject as it stood at a sequence number.
+type IsUnsent<'a> = &'a dyn Fn(&Subject, u64) -> bool;
+
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    database: &'a Database,
+    snapshot: &'a Snapshot,
+    link: &'a Link,
+    selection: &'a Selection,
 }
 
 fn oldest_unsent(entry: &Entry, link: &Link) -> Option<u64> {

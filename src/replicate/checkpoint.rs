@@ -68,7 +68,7 @@ impl Session<'_> {
         let mut body = ObjectWriter::default();
         rev.iter().for_each(|rev| _ = body.string("_rev", rev));
         body.string("token", &link.next_token.to_string())
-            .number("pushed_seq", link.pushed_seq(&self.options.route));
+            .number("pushed_seq", link.pushed_seq(&self.options.selection.route));
         body.string("pulled_seq", link.pulled_seq(self.options.filter_key()).unwrap_or("0"));
         if let Err(error) = couch.write_local(&self.checkpoint_name(), body.finish()).await {
             self.is_read_only.set(matches!(error.kind(), ErrorKind::Unauthorized | ErrorKind::Forbidden));

@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use super::couch::Couch;
 use super::pace::Pace;
-use super::transport::{Login, Remote};
+use super::replicator::may_need_login;
+use super::transport::Remote;
 use crate::database::Database;
 use crate::document::{Attachment, Content, ContentKey, Document, Entry, Rev};
 use crate::error::{ErrorKind, Result};
@@ -88,7 +89,12 @@ fn store_file<'a>(
 ) -> LocalFuture<'a, Result<ContentKey>> {
     Box::pin(async move {
         let content =
-            download(couch, &document.id, &document.path[0], &document.body.attachments[position]).await?;
+            download(couch, &document.id, &document.path[0], &document.body.attachments[position]).await;
+        // The revision was compacted since the feed named it, and the next attempt finds its successor.
+        let content = content.map_err(|error| match error.kind() {
+            ErrorKind::NotFound => ErrorKind::ServerError.because(error.message()),
+            _ => error,
+        })?;
         database
             .store
             .write(Durability::Relaxed, async |transaction| content.store(transaction).await)
@@ -124,14 +130,12 @@ pub async fn fetch_file(
     rev: &Rev,
     stub: &Attachment,
 ) -> Result<Content> {
-    let mut login = Login::Untested;
+    let mut expired = false;
     let content = loop {
         let couch =
-            Couch { transport: remote.connect(login).await?, pace: Rc::new(Pace::default()), timeout };
+            Couch { transport: remote.connect(expired).await?, pace: Rc::new(Pace::default()), timeout };
         match download(&couch, id, rev, stub).await {
-            Err(error) if error.kind() == ErrorKind::Unauthorized && login == Login::Untested => {
-                login = Login::Rejected
-            }
+            Err(error) if may_need_login(&error) && !expired => expired = true,
             outcome => break outcome?,
         }
     };

@@ -2,6 +2,7 @@
 
 use super::link::Link;
 use super::refused;
+use super::withheld::{Subject, Withheld};
 use crate::database::Database;
 use crate::document::{Entry, Retention};
 use crate::error::Result;
@@ -22,8 +23,11 @@ pub(super) async fn is_safe_to_evict(
     links: &[Link],
 ) -> Result<bool> {
     let Some(entry) = entry.filter(|entry| entry.tree.winner().is_some()) else { return Ok(true) };
-    Ok(links.iter().any(|link| !link.is_owed(entry))
-        && refused::of_document(snapshot, &entry.id).await?.is_empty())
+    let mut is_held = false;
+    for link in links.iter().filter(|link| !link.is_owed(entry)) {
+        is_held |= Withheld::of_document(snapshot, link, &entry.id).await?.is_none();
+    }
+    Ok(is_held && refused::of_document(snapshot, &entry.id).await?.is_empty())
 }
 
 /// For each document, whether it is now off the device. The rest have something unsent or refused.
@@ -60,8 +64,18 @@ pub async fn evict_items(database: &Database, ids: &[ItemId]) -> Result<Vec<bool
 
 /// What compaction must leave for sync.
 pub async fn retention(snapshot: &Snapshot) -> Result<Retention> {
-    Ok(Retention {
-        sent_seq: Link::all(snapshot).await?.iter().map(|link| link.furthest(&|_| true)).max().unwrap_or(0),
+    let links = Link::all(snapshot).await?;
+    let mut retention = Retention {
+        sent_seq: links.iter().map(|link| link.furthest(&|_| true)).max().unwrap_or(0),
         pinned: refused::documents(snapshot).await?.into_iter().map(|refused| refused.id).collect(),
-    })
+    };
+    for link in &links {
+        for withheld in Withheld::all(snapshot, link).await? {
+            // The peer may edit the revision that it has, which is then the base of a merge.
+            if let (Subject::Document(id), true) = (withheld.subject, withheld.is_shared) {
+                retention.pinned.insert(id);
+            }
+        }
+    }
+    Ok(retention)
 }

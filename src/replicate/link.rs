@@ -12,6 +12,9 @@ use crate::host::Host;
 use crate::merge::format::ItemId;
 use crate::store::{KeyRange, Scan, Snapshot, Transaction};
 
+/// A link is written with every batch, so it must not keep every long list of scopes that an app has ever given.
+const MAX_OTHER_ROUTE_NAMES: usize = 20_000;
+
 /// Names a peer. It is a hash, since even a URL's path may hold a secret.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address(pub Bytes);
@@ -137,6 +140,10 @@ impl Link {
     pub fn advance_push(&mut self, route: &Route, seq: u64) {
         let seq = seq.max(self.pushed_seq(route));
         self.pushed.retain(|(other, _)| other != route);
+        // Forgetting a position costs only a second look.
+        while self.pushed.iter().map(|(other, _)| other.size()).sum::<usize>() > MAX_OTHER_ROUTE_NAMES {
+            self.pushed.remove(self.pushed.iter().position(|(other, _)| other.size() > 0).unwrap_or(0));
+        }
         self.pushed.push((route.clone(), seq));
     }
 

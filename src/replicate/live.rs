@@ -12,14 +12,17 @@ use crate::host::LocalFuture;
 
 /// A live sync writes at most one checkpoint in this many milliseconds.
 const CHECKPOINT_INTERVAL: u32 = 1000;
+const FIRST_LOGIN_REVIEW: u32 = 2000;
+const LONGEST_LOGIN_REVIEW: u32 = 30_000;
 
 impl Replicator {
     pub(super) async fn stay_in_sync(&self, session: &Session<'_>, couch: &Couch, asked: u64) -> Result<()> {
         pull_first(session, couch).await?;
-        let loops: [LocalFuture<Result<()>>; 3] = [
+        let loops: [LocalFuture<Result<()>>; 4] = [
             Box::pin(self.keep_pulling(session, couch, asked)),
             Box::pin(self.keep_pushing(session, couch)),
             Box::pin(self.keep_checkpointing(session, couch)),
+            Box::pin(self.keep_reviewing_login(session, couch)),
         ];
         crate::host::all(loops.into()).await.map(drop)
     }
@@ -54,6 +57,7 @@ impl Replicator {
                 }
                 asked = *checks.borrow_and_update();
                 session.verify(couch).await?;
+                session.refresh_login(couch).await?;
             } else {
                 self.set_phase(Phase::Pulling);
             }
@@ -83,6 +87,20 @@ impl Replicator {
             }
             self.recovered();
             changed(&mut commits).await;
+        }
+    }
+
+    /// Nothing announces a new session cookie or role, so while refusals wait for one, it looks now and then.
+    async fn keep_reviewing_login(&self, session: &Session<'_>, couch: &Couch) -> Result<()> {
+        let (mut commits, mut pause) = (self.database.store.watch(), FIRST_LOGIN_REVIEW);
+        loop {
+            if session.awaits_login().await? {
+                self.database.host().sleep(pause).await;
+                session.refresh_login(couch).await?;
+                pause = LONGEST_LOGIN_REVIEW.min(pause * 2);
+            } else {
+                changed(&mut commits).await;
+            }
         }
     }
 

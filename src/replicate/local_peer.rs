@@ -2,7 +2,7 @@
 
 use super::ingest::ingest;
 use super::link::{Address, Link};
-use super::target::{Lack, Target};
+use super::target::{Answer, Lack, Target};
 use crate::collections::Map;
 use crate::database::Database;
 use crate::document::{Document, Entry, Origin, Rev};
@@ -82,13 +82,14 @@ impl Target for LocalPeer<'_> {
         Box::pin(std::future::ready(Ok(vec![true; revisions.len()])))
     }
 
-    fn write<'a>(&'a self, sent: &'a [Document]) -> LocalFuture<'a, Result<Vec<Option<Refusal>>>> {
+    fn write<'a>(&'a self, sent: &'a [Document]) -> LocalFuture<'a, Result<Vec<Answer>>> {
         // Strict, because the source will never offer these again.
         Box::pin(self.database.store.write(Durability::Strict, async move |transaction| {
             let (mut verdicts, mut documents, mut records) = (Vec::new(), Vec::new(), Vec::new());
             for document in sent {
                 let resolved = Self::resolve_files(transaction, document).await?;
-                verdicts.push(resolved.as_ref().err().cloned());
+                let refused = resolved.as_ref().err().map(|refusal| Answer::Refused(refusal.clone(), None));
+                verdicts.push(refused.unwrap_or(Answer::Stored));
                 match (resolved, self.database.record_id(&document.id)) {
                     (Ok(document), None) => documents.push(document),
                     (Ok(document), Some(record)) if !document.deleted => {

@@ -15,6 +15,7 @@ mod ingest;
 mod link;
 mod live;
 mod local_peer;
+mod login;
 mod membership;
 mod once;
 mod options;
@@ -25,10 +26,12 @@ mod push_documents;
 pub mod refused;
 mod replicator;
 mod route;
+mod selection;
 mod session;
 mod target;
 mod transport;
 mod upload;
+mod withheld;
 
 pub use activity::{Activity, Phase};
 pub use backlog::{Backlog, Tally, Unsent};
@@ -38,7 +41,8 @@ pub use link::Address;
 pub use options::SyncOptions;
 pub use replicator::{Peer, Replicator};
 pub use route::Route;
-pub use transport::{Login, Method, Remote, Request, Response, Transport};
+pub use selection::{Filter, Selection};
+pub use transport::{Method, Remote, Request, Response, Transport};
 
 use crate::store::Table;
 
@@ -52,3 +56,7 @@ const REFUSED: Table = Table::plain(22);
 const MEMBERS: Table = Table::filtered(23);
 /// filter and document id, for documents that no longer match.
 const LEAVING: Table = Table::plain(24);
+/// address → a fingerprint of the login that its refusals were made under.
+const LOGINS: Table = Table::plain(28);
+/// peer and document or item → where in the feed a push held it back.
+const WITHHELD: Table = Table::filtered(29);

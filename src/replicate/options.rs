@@ -4,6 +4,7 @@ use xxhash_rust::xxh64::xxh64;
 
 use super::couch::{FeedFilter, escape};
 use super::route::Route;
+use super::selection::Selection;
 use crate::codec::Encoder;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, ObjectWriter, Options};
@@ -11,7 +12,12 @@ use crate::json::{Json, ObjectWriter, Options};
 pub struct SyncOptions {
     pub pulls: bool,
     pub pushes: bool,
+    /// What the pull carries.
     pub route: Route,
+    /// What the push sends.
+    pub selection: Selection,
+    /// Whether a pull from another database takes the design documents that it has from its own peers.
+    pub takes_designs: bool,
     /// Narrows the pull by content, so only the server can apply it.
     pub matcher: Option<Matcher>,
     /// Whether files wait on the server until they are first read.
@@ -41,11 +47,20 @@ impl SyncOptions {
             pulls,
             pushes,
             route: Route::parse(options)?,
+            selection: Selection::of_push(options)?,
+            takes_designs: options.flag("designDocuments")?,
             matcher: Matcher::parse(options)?,
             lazy_files: options.choice("attachments", &[("eager", false), ("lazy", true)])?,
             timeout: milliseconds("timeout", 30_000)?,
             heartbeat: milliseconds("heartbeat", 10_000)?,
         })
+    }
+
+    /// The pull from another database, as the push that that database makes.
+    pub fn reversed(&self) -> Self {
+        let route = self.route.clone();
+        let selection = Selection { route: route.clone(), filter: None, relays_designs: self.takes_designs };
+        Self { route, selection, matcher: None, ..*self }
     }
 
     /// Tells pulls that select differently apart, so that each has its own position. 0 is no filter at all.

@@ -33,6 +33,7 @@ pub struct Pace {
     /// For how many more pages to have the feed bring bodies, even if they turn out not to be wanted.
     winner_pages: Cell<u32>,
     retry_after: Cell<u32>,
+    had_bad_request: Cell<bool>,
 }
 
 impl Default for Pace {
@@ -43,6 +44,7 @@ impl Default for Pace {
             rows: Cell::new(MAX_ROWS / 2),
             winner_pages: Cell::new(0),
             retry_after: Cell::new(0),
+            had_bad_request: Cell::new(false),
         }
     }
 }
@@ -106,7 +108,13 @@ impl Pace {
         self.failures.get() >= 2
     }
 
+    /// Notes a 400 that is no verdict, and returns whether there has been one since the last success.
+    pub fn repeats_bad_request(&self) -> bool {
+        self.had_bad_request.replace(true)
+    }
+
     pub fn succeeded(&self) {
+        self.had_bad_request.set(false);
         self.failures.set(0);
     }
 

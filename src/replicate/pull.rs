@@ -15,6 +15,9 @@ use crate::error::{ErrorKind, Result};
 use crate::merge::Items;
 use crate::store::Durability;
 
+const FIRST_POLL_PAUSE: u32 = 250;
+const LONGEST_POLL_PAUSE: u32 = 3000;
+
 /// One of the server's feeds, and what to take from it.
 struct Pass {
     kind: PassKind,
@@ -58,10 +61,22 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Holds one request open until the server has news.
+    /// Holds one request open until the server has news. While that would starve other requests, it asks now and then.
     pub async fn wait_for_changes(&self, couch: &Couch) -> Result<FeedPage> {
         let pass = self.passes().swap_remove(0);
-        self.list(couch, &pass, &self.start(&pass).await?, Some(self.options.heartbeat)).await
+        let (mut since, mut pause) = (self.start(&pass).await?, FIRST_POLL_PAUSE);
+        loop {
+            let reservation = couch.transport.reserve_wait().await;
+            if reservation.is_none() {
+                self.database.host().sleep(pause).await;
+            }
+            let heartbeat = reservation.as_ref().map(|_| self.options.heartbeat);
+            let page = self.list(couch, &pass, &since, heartbeat).await?;
+            if reservation.is_some() || !page.rows.is_empty() {
+                return Ok(page);
+            }
+            (since, pause) = (page.last_seq, LONGEST_POLL_PAUSE.min(pause * 2));
+        }
     }
 
     async fn start(&self, pass: &Pass) -> Result<String> {
@@ -93,7 +108,9 @@ impl Session<'_> {
             filter: &pass.filter,
             all_leaves: pass.kind != PassKind::Matching,
             // The feed of what is held lists documents that this device is not to have.
-            with_winners: pass.kind == PassKind::Routed && self.pace.wants_winners(),
+            with_winners: pass.kind == PassKind::Routed
+                && self.options.route.is_exact_on_server()
+                && self.pace.wants_winners(),
             heartbeat,
         };
         loop {

@@ -1,18 +1,24 @@
 //! Sends this device's writes to a peer, in the order of the feed.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
-use super::link::{offered_seq, set_offered_seq};
+use bytes::Bytes;
+
+use super::link::{Link, offered_seq, set_offered_seq};
 use super::push_documents::Pushed;
 use super::refused;
 use super::session::{Progress, Session};
 use super::target::Target;
 use super::upload::Uploader;
-use crate::collections::Set;
-use crate::document::{Counters, Document, Entry, Feed, Origin};
+use super::withheld::{Subject, Withheld};
+use crate::collections::{Set, sort_by};
+use crate::document::{Counters, Document, Entry, Feed, Origin, RevNode};
 use crate::error::Result;
+use crate::host::LocalFuture;
 use crate::merge::{Delivered, ItemFeed, ItemRow};
-use crate::store::{Durability, Transaction};
+use crate::store::{Durability, Snapshot, Transaction};
+
+const WITHHELD_PER_BATCH: usize = 1000;
 
 /// A stretch of the feed.
 #[derive(Default)]
@@ -22,6 +28,9 @@ struct Batch {
     /// Every document in the stretch that the route carries.
     ids: Set<String>,
     items: Vec<ItemRow>,
+    /// What the selection holds back, and the keys of what it no longer does.
+    withheld: Vec<Withheld>,
+    released: Vec<Bytes>,
     last_seq: u64,
     /// Where the feed ended when the batch was read.
     feed_seq: u64,
@@ -32,13 +41,35 @@ impl Batch {
         self.leaves.iter().all(|(leaf, _)| documents.postponed.contains(&leaf.id))
             && self.items.len() == items.postponed.len()
     }
+
+    async fn add_leaves(
+        &mut self,
+        snapshot: &Snapshot,
+        entry: &Entry,
+        leaves: &[&RevNode],
+        offered: u64,
+    ) -> Result<()> {
+        self.ids.insert(entry.id.clone());
+        for leaf in leaves {
+            let Some(body) = entry.body(snapshot, leaf).await? else { continue };
+            // Asking also tells which files the peer has.
+            let must_ask = leaf.origin != Origin::HERE || leaf.seq <= offered || !body.attachments.is_empty();
+            let path = entry.tree.ancestry(leaf).map(|node| node.rev.clone()).collect();
+            self.leaves.push((
+                Document { id: entry.id.clone(), path, deleted: leaf.deleted, body, contents: Vec::new() },
+                must_ask,
+            ));
+        }
+        Ok(())
+    }
 }
 
 impl Session<'_> {
     pub async fn is_pushed(&self) -> Result<bool> {
         let compare = self.database.store.read(async |snapshot| {
-            Ok(Counters::load(snapshot).await?.seq
-                <= self.link_in(snapshot).await?.pushed_seq(&self.options.route))
+            let link = self.link_in(snapshot).await?;
+            Ok(Counters::load(snapshot).await?.seq <= link.pushed_seq(&self.options.selection.route)
+                && self.unjudged(snapshot, &link).await?.is_empty())
         });
         compare.await
     }
@@ -46,7 +77,8 @@ impl Session<'_> {
     /// Pushes until the end of the feed. If anything was postponed, it then fails as that did.
     pub async fn push(&self, target: &dyn Target) -> Result<()> {
         let store = &self.database.store;
-        let uploader = Uploader { session: self, target, setback: RefCell::default() };
+        let uploader =
+            Uploader { session: self, target, setback: RefCell::default(), failures: Cell::new(0) };
         let mut end = u64::MAX;
         while !self.is_pushed().await? {
             let batch = store
@@ -69,6 +101,7 @@ impl Session<'_> {
                 self.finish_batch(transaction, &batch, &documents, &items).await
             });
             finish.await?;
+            self.judged_seq.set(batch.last_seq);
             (self.report)(Progress::Pushed(documents.taken + items.pushed));
             if batch.last_seq >= end {
                 break;
@@ -77,63 +110,89 @@ impl Session<'_> {
         uploader.setback.take().map_or(Ok(()), |(_, error)| Err(error))
     }
 
-    /// Reads the next batch and marks it offered in one commit, so that no merge can drop a branch in between.
-    async fn take_batch(&self, transaction: &mut Transaction) -> Result<Batch> {
-        let (route, limit) = (&self.options.route, self.pace.push_rows());
-        let link = self.link_in(transaction).await?;
-        let since = link.pushed_seq(route);
-        let entries = Feed::since(since).next(transaction, limit).await?;
-        let mut items = ItemFeed::since(since).next(transaction, limit).await?;
+    /// The oldest of what pushes have held back behind the position, and this session has yet to judge.
+    fn unjudged<'s>(
+        &'s self,
+        snapshot: &'s Snapshot,
+        link: &'s Link,
+    ) -> LocalFuture<'s, Result<Vec<Withheld>>> {
+        Box::pin(async {
+            let stretch = self.judged_seq.get() + 1..=link.pushed_seq(&self.options.selection.route);
+            let mut rows =
+                if stretch.is_empty() { Vec::new() } else { Withheld::all(snapshot, link).await? };
+            rows.retain(|row| stretch.contains(&row.seq));
+            sort_by(&mut rows, |left, right| left.seq.cmp(&right.seq));
+            rows.truncate(WITHHELD_PER_BATCH);
+            Ok(rows)
+        })
+    }
+
+    /// The next documents and items, and the sequence number up to which they are all there are.
+    async fn read_feeds(&self, snapshot: &Snapshot, link: &Link) -> Result<(Vec<Entry>, Vec<ItemRow>, u64)> {
+        let unjudged = self.unjudged(snapshot, link).await?;
+        if let Some(last) = unjudged.last() {
+            let (entries, items) = Withheld::load_subjects(snapshot, &unjudged).await?;
+            return Ok((entries, items, last.seq));
+        }
+        let (since, limit) = (link.pushed_seq(&self.options.selection.route), self.pace.push_rows());
+        let entries = Feed::since(since).next(snapshot, limit).await?;
+        let items = ItemFeed::since(since).next(snapshot, limit).await?;
         // Either feed may go on past its last row, so the batch ends where the first one to go on does.
-        let feed_seq = Counters::load(transaction).await?.seq;
-        let mut last_seq = feed_seq;
+        let mut last_seq = Counters::load(snapshot).await?.seq;
         if let Some(last) = entries.last()
-            && !Feed::since(last.seq).next(transaction, 1).await?.is_empty()
+            && !Feed::since(last.seq).next(snapshot, 1).await?.is_empty()
         {
             last_seq = last.seq;
         }
         if let Some(last) = items.last()
-            && !ItemFeed::since(last.seq).next(transaction, 1).await?.is_empty()
+            && !ItemFeed::since(last.seq).next(snapshot, 1).await?.is_empty()
         {
             last_seq = last_seq.min(last.seq);
         }
-        items.retain(|row| {
-            row.seq <= last_seq && route.carries_item(&row.id) && (row.has_chores || row.is_owed_to(self.tag))
-        });
+        Ok((entries, items, last_seq))
+    }
 
-        let offered = offered_seq(transaction).await?;
-        let mut batch = Batch { items, last_seq, feed_seq, ..Batch::default() };
-        for entry in entries.iter().filter(|entry| entry.seq <= last_seq && route.carries_document(&entry.id))
-        {
-            if entry.seq > link.document_pushed_seq(&entry.id) {
-                self.add_leaves(transaction, entry, offered, &mut batch).await?;
+    /// Reads the next batch and marks it offered in one commit, so that no merge can drop a branch in between.
+    async fn take_batch(&self, transaction: &mut Transaction) -> Result<Batch> {
+        let (selection, link) = (&self.options.selection, self.link_in(transaction).await?);
+        let (entries, items, last_seq) = self.read_feeds(transaction, &link).await?;
+        let (offered, feed_seq) = (offered_seq(transaction).await?, Counters::load(transaction).await?.seq);
+        let mut batch = Batch { last_seq, feed_seq, ..Batch::default() };
+        let any_withheld = Withheld::any(transaction, &link).await?;
+
+        for entry in entries.iter().filter(|entry| entry.seq <= last_seq) {
+            let subject = Subject::Document(entry.id.clone());
+            let was_withheld = any_withheld && subject.is_withheld(transaction, &link).await?;
+            if selection.route.carries_document(&entry.id)
+                && (was_withheld || entry.seq > subject.pushed_seq(&link))
+            {
+                let choice = selection.choose(transaction, &link, entry).await?;
+                batch.add_leaves(transaction, entry, &choice.sent, offered).await?;
+                if choice.withholds {
+                    batch.withheld.push(Withheld { subject, seq: entry.seq, is_shared: choice.is_shared });
+                } else if was_withheld {
+                    batch.released.push(subject.key(self.tag));
+                }
             }
+        }
+        for row in
+            items.into_iter().filter(|row| row.seq <= last_seq && selection.route.carries_item(&row.id))
+        {
+            let (subject, is_due) =
+                (Subject::Item(row.id.clone()), row.has_chores || row.is_owed_to(self.tag));
+            if is_due && !selection.passes_item(self.database, transaction, &row.id).await? {
+                batch.withheld.push(Withheld { subject, seq: row.seq, is_shared: false });
+                continue;
+            }
+            if any_withheld && subject.is_withheld(transaction, &link).await? {
+                batch.released.push(subject.key(self.tag));
+            }
+            batch.items.extend(is_due.then_some(row));
         }
         if !batch.leaves.is_empty() && offered < last_seq {
             set_offered_seq(transaction, last_seq);
         }
         Ok(batch)
-    }
-
-    async fn add_leaves(
-        &self,
-        transaction: &Transaction,
-        entry: &Entry,
-        offered: u64,
-        batch: &mut Batch,
-    ) -> Result<()> {
-        batch.ids.insert(entry.id.clone());
-        for leaf in entry.tree.leaves().into_iter().filter(|leaf| leaf.origin != self.tag) {
-            let Some(body) = entry.body(transaction, leaf).await? else { continue };
-            // Asking also tells which files the peer has.
-            let must_ask = leaf.origin != Origin::HERE || leaf.seq <= offered || !body.attachments.is_empty();
-            let path = entry.tree.ancestry(leaf).map(|node| node.rev.clone()).collect();
-            batch.leaves.push((
-                Document { id: entry.id.clone(), path, deleted: leaf.deleted, body, contents: Vec::new() },
-                must_ask,
-            ));
-        }
-        Ok(())
     }
 
     async fn finish_batch(
@@ -162,7 +221,14 @@ impl Session<'_> {
             self.database.items.touch(transaction, id).await?;
         }
 
-        link.advance_push(&self.options.route, batch.last_seq);
+        batch.withheld.iter().for_each(|withheld| withheld.save(transaction, self.tag));
+        batch.released.iter().for_each(|key| Withheld::delete(transaction, key.clone()));
+
+        let route = &self.options.selection.route;
+        if batch.last_seq <= link.pushed_seq(route) && batch.leaves.is_empty() && batch.items.is_empty() {
+            return Ok(());
+        }
+        link.advance_push(route, batch.last_seq);
         if !batch.leaves.is_empty() || !batch.items.is_empty() {
             link.witnesses[1] = self.last_confirmed.borrow().clone().or(link.witnesses[1].take());
             link.moves += 1;

@@ -3,12 +3,13 @@
 use bytes::Bytes;
 
 use super::REFUSED;
+use super::link::Link;
 use crate::codec::{Decoder, Encoder, key_number};
 use crate::database::Database;
 use crate::document::{Origin, Rev};
 use crate::error::{Error, Result};
 use crate::json::{ObjectWriter, RowWriter};
-use crate::merge::Refusal;
+use crate::merge::{Items, Refusal};
 use crate::store::{KeyRange, Scan, Snapshot, Transaction};
 
 pub struct RefusedDocument {
@@ -117,5 +118,41 @@ pub async fn settle(
         }
     }
     editor.finish();
+    Ok(())
+}
+
+fn depends_on_login(refusal: &Refusal) -> bool {
+    refusal.error == "forbidden" || refusal.error == "unauthorized"
+}
+
+/// Whether the peer has refused anything that it might take from another login.
+pub(super) async fn any_by_login(snapshot: &Snapshot, link: &Link) -> Result<bool> {
+    let by_login =
+        |refused: &RefusedDocument| link.has_had(refused.peer) && depends_on_login(&refused.refusal);
+    let by_peer = |(_, peers): &(_, Vec<Origin>)| peers.iter().any(|&peer| link.has_had(peer));
+    Ok(documents(snapshot).await?.iter().any(by_login)
+        || Items::refused_ids(snapshot).await?.iter().any(by_peer))
+}
+
+/// Queues all that the peer might take from another login.
+pub(super) async fn offer_again(
+    database: &Database,
+    transaction: &mut Transaction,
+    link: &Link,
+) -> Result<()> {
+    for refused in documents(transaction).await? {
+        if link.has_had(refused.peer) && depends_on_login(&refused.refusal) {
+            settle(database, transaction, &refused.id, false).await?;
+        }
+    }
+    let refusers = Items::refused_ids(transaction).await?;
+    for refused in database.items.refused(transaction).await? {
+        let is_by_peer = refusers
+            .iter()
+            .any(|(id, peers)| *id == refused.id && peers.iter().any(|&peer| link.has_had(peer)));
+        if is_by_peer && depends_on_login(&refused.refusal) {
+            database.items.retry(transaction, &refused.id).await?;
+        }
+    }
     Ok(())
 }

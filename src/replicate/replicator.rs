@@ -14,7 +14,7 @@ use super::once::sync_once;
 use super::options::SyncOptions;
 use super::pace::Pace;
 use super::session::{Progress, Session};
-use super::transport::{Login, Remote};
+use super::transport::Remote;
 use crate::database::Database;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
@@ -35,11 +35,24 @@ pub struct Replicator {
     pace: Rc<Pace>,
     /// Counts the requests to look at the server now.
     pub(super) checks: watch::Sender<u64>,
-    login: Cell<Login>,
+    /// Counts the requests to drop the connection and make a new one.
+    reconnects: watch::Sender<u64>,
+    /// Whether the last attempt failed in a way that a fresh login may mend.
+    is_expired: Cell<bool>,
 }
 
 fn is_about_login(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Unauthorized | ErrorKind::LoginRequired | ErrorKind::Forbidden)
+}
+
+/// A bad token gets a 400 from CouchDB, and from many gateways.
+pub(super) fn may_need_login(error: &Error) -> bool {
+    is_about_login(error) || error.kind() == ErrorKind::BadRequest
+}
+
+/// Whether waiting is of no use until somebody acts: logs in, creates the database, or mends a filter.
+fn needs_a_person(error: &Error) -> bool {
+    is_about_login(error) || matches!(error.kind(), ErrorKind::NotFound | ErrorKind::BadArgument)
 }
 
 /// Resolves at the next change. The senders here outlive their receivers, so it cannot fail.
@@ -53,17 +66,24 @@ impl Replicator {
             if other.store.instance() == database.store.instance() {
                 return Err(ErrorKind::BadRequest.because("A database cannot sync with itself."));
             }
-            if options.matcher.is_some() {
-                return Err(ErrorKind::BadRequest.because("`selector` and `filter` need a server. Between databases, use `ids`, `scopes` or `collections`."));
+            if options.pulls && options.matcher.is_some() {
+                return Err(ErrorKind::BadRequest.because("A pull's `selector` or `filter` needs a server. Between databases, use `ids`, `scopes` or `collections`, or filter the push."));
             }
         }
-        let (activity, pace, checks) = Default::default();
-        Ok(Self { database, peer, options, activity, pace, checks, login: Cell::new(Login::Untested) })
+        let (activity, pace, checks, reconnects, is_expired) = Default::default();
+        Ok(Self { database, peer, options, activity, pace, checks, reconnects, is_expired })
     }
 
     /// Ends any wait, and has the server looked at afresh.
     pub fn wake(&self) {
         self.checks.send_modify(|checks| *checks += 1);
+    }
+
+    /// Has a live sync connect again at once, as it must when its login has been replaced.
+    pub fn reconnect(&self) {
+        self.is_expired.set(false);
+        self.reconnects.send_modify(|reconnects| *reconnects += 1);
+        self.wake();
     }
 
     /// Resolves once a live sync has pulled everything that the server held when this was called.
@@ -74,7 +94,8 @@ impl Replicator {
             changed(&mut activity).await;
         }
         let activity = activity.borrow();
-        activity.error.clone().filter(|_| activity.phase == Phase::Unauthorized).map_or(Ok(()), Err)
+        let has_failed = matches!(activity.phase, Phase::Unauthorized | Phase::Offline);
+        activity.error.clone().filter(|error| has_failed && needs_a_person(error)).map_or(Ok(()), Err)
     }
 
     pub async fn run_once(&self) -> Result<()> {
@@ -87,7 +108,7 @@ impl Replicator {
             match error.kind() {
                 _ if restarts > RESTARTS => return Err(error),
                 ErrorKind::ServerReset => {}
-                ErrorKind::Unauthorized | ErrorKind::LoginRequired if was_untested => {}
+                _ if may_need_login(&error) && was_untested => {}
                 ErrorKind::RateLimited if delay <= self.options.timeout => {
                     self.database.host().sleep(delay.max(self.pace.next_delay(self.database.host()))).await
                 }
@@ -103,13 +124,19 @@ impl Replicator {
         loop {
             let mut checks = self.checks.subscribe();
             let asked = *checks.borrow();
-            let Err(error) = self.attempt(true).await else { continue };
+            let mut reconnects = self.reconnects.subscribe();
+            let interruption = async {
+                changed(&mut reconnects).await;
+                self.set_phase(Phase::Connecting);
+                Ok(())
+            };
+            let Err(error) = or(interruption, self.attempt(true)).await else { continue };
             if error.kind() == ErrorKind::Closed {
                 return error;
             }
             // An expired login or a reset server is mended by connecting again, so nobody need hear of it.
             let was_untested = self.note_failure(&error);
-            if is_about_login(&error) && was_untested
+            if may_need_login(&error) && was_untested
                 || error.kind() == ErrorKind::ServerReset && !std::mem::replace(&mut hurried, true)
             {
                 self.set_phase(Phase::Connecting);
@@ -118,7 +145,7 @@ impl Replicator {
             hurried = false;
             self.activity.send_modify(|activity| {
                 activity.phase = if is_about_login(&error) { Phase::Unauthorized } else { Phase::Offline };
-                activity.checked = if is_about_login(&error) { asked } else { activity.checked };
+                activity.checked = if needs_a_person(&error) { asked } else { activity.checked };
                 activity.error = Some(error);
             });
             if let delay @ 1.. = self.pace.take_retry_after() {
@@ -130,12 +157,7 @@ impl Replicator {
 
     /// Returns whether the login was in good standing until now.
     fn note_failure(&self, error: &Error) -> bool {
-        let login = match error.kind() {
-            ErrorKind::Unauthorized => Login::Rejected,
-            ErrorKind::LoginRequired | ErrorKind::Forbidden => Login::Insufficient,
-            _ => Login::Untested,
-        };
-        self.login.replace(login) == Login::Untested
+        !self.is_expired.replace(may_need_login(error))
     }
 
     pub(super) fn set_phase(&self, phase: Phase) {
@@ -158,7 +180,7 @@ impl Replicator {
     /// Both directions have worked, so earlier failures are over.
     pub(super) fn recovered(&self) {
         self.pace.succeeded();
-        self.login.set(Login::Untested);
+        self.is_expired.set(false);
         self.activity.send_if_modified(|activity| activity.error.take().is_some());
     }
 
@@ -171,7 +193,7 @@ impl Replicator {
 
     async fn attempt_remote(&self, remote: &dyn Remote, live: bool) -> Result<()> {
         let couch = Couch {
-            transport: remote.connect(self.login.get()).await?,
+            transport: remote.connect(self.is_expired.get()).await?,
             pace: self.pace.clone(),
             timeout: self.options.timeout,
         };
@@ -180,7 +202,11 @@ impl Replicator {
         self.activity.send_modify(|activity| activity.address = Some(address.clone()));
         let session = Session::open(&self.database, &self.options, &self.pace, address, &report).await?;
         let asked = *self.checks.borrow();
+        if session.link().await?.moves > 0 {
+            couch.transport.expect_answers();
+        }
         session.verify(&couch).await?;
+        session.review_login(&couch).await?;
         self.set_phase(Phase::Pulling);
         let outcome = if live {
             self.stay_in_sync(&session, &couch, asked).await
@@ -206,8 +232,8 @@ impl Replicator {
             }
         };
         let report_push = |progress| self.report(progress);
-        let inward =
-            Session::open(other, &self.options, &self.pace, own_address.clone(), &report_pull).await?;
+        let reversed = self.options.reversed();
+        let inward = Session::open(other, &reversed, &self.pace, own_address.clone(), &report_pull).await?;
         let outward =
             Session::open(&self.database, &self.options, &self.pace, other_address.clone(), &report_push)
                 .await?;

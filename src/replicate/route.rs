@@ -9,6 +9,8 @@ use crate::merge::format::ItemId;
 /// The ids that [`crate::merge::format::RecordId::parse`] accepts.
 const RECORD_PATTERN: &str =
     "^~(?:[^:%]|%25|%3A)*(?::(?:[^:%]|%25|%3A)+){2}:(?:[0-9a-f]{32}|blob-[0-9a-f]{64})$";
+/// CouchDB compiles a pattern anew for every row, and refuses a long one. Past this, the device does the sifting.
+const MAX_PATTERN_BYTES: usize = 8000;
 
 /// Each list is sorted, and `None` lets everything through.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +22,13 @@ pub struct Route {
 
 fn allows(list: &Option<Vec<String>>, name: &str) -> bool {
     list.as_ref().is_none_or(|list| list.binary_search_by(|entry| entry.as_str().cmp(name)).is_ok())
+}
+
+fn meet(left: &Option<Vec<String>>, right: &Option<Vec<String>>) -> bool {
+    match left {
+        Some(names) => names.iter().any(|name| allows(right, name)),
+        None => right.as_ref().is_none_or(|names| !names.is_empty()),
+    }
 }
 
 fn quoted(list: &[String]) -> String {
@@ -37,11 +46,10 @@ impl Route {
         };
         let mut route =
             Self { scopes: list("scopes")?, collections: list("collections")?, ids: list("ids")? };
-        let filters_documents = options.get("selector").or(options.get("filter")).is_some();
         if route.ids.is_some() && !route.names_items() {
             route.collections = Some(Vec::new());
         }
-        if !options.boolean("documents")?.unwrap_or(filters_documents || !route.names_items()) {
+        if !options.boolean("documents")?.unwrap_or(!route.names_items()) {
             route.ids.get_or_insert_default();
         }
         Ok(route)
@@ -49,6 +57,22 @@ impl Route {
 
     pub fn names_items(&self) -> bool {
         self.scopes.is_some() || self.collections.is_some()
+    }
+
+    /// How many names its lists hold.
+    pub fn size(&self) -> usize {
+        [&self.scopes, &self.collections, &self.ids].into_iter().flatten().map(Vec::len).sum()
+    }
+
+    /// Whether the document is asked for by its id.
+    pub fn names(&self, id: &str) -> bool {
+        self.ids.is_some() && self.carries_document(id)
+    }
+
+    /// Whether some document or item could go by both routes.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        meet(&self.ids, &other.ids)
+            || meet(&self.scopes, &other.scopes) && meet(&self.collections, &other.collections)
     }
 
     pub fn carries_document(&self, id: &str) -> bool {
@@ -77,6 +101,11 @@ impl Route {
         Ok(Self { scopes: list()?, collections: list()?, ids: list()? })
     }
 
+    /// Whether the server's feed lists nothing but what the route carries.
+    pub fn is_exact_on_server(&self) -> bool {
+        [&self.scopes, &self.collections].into_iter().flatten().all(|names| fit_a_pattern(names))
+    }
+
     /// The filter's name and the request body that make a server leave out the rest. Tombstones keep their id,
     /// so deletions pass.
     pub fn server_filter(&self) -> Option<(&'static str, String)> {
@@ -102,9 +131,13 @@ impl Route {
     }
 }
 
+fn fit_a_pattern(names: &[String]) -> bool {
+    names.iter().map(|name| name.len() + 2).sum::<usize>() <= MAX_PATTERN_BYTES
+}
+
 /// A pattern for one part of a record's id, with its colon.
 fn any_of(names: &Option<Vec<String>>) -> String {
-    let Some(names) = names else { return "[^:]*:".to_owned() };
+    let Some(names) = names.as_ref().filter(|names| fit_a_pattern(names)) else { return "[^:]*:".to_owned() };
     let literal = |name: &String| -> String {
         let part = ItemId::record_prefix(&[name]);
         let spell = |letter: char| match letter.is_ascii() && !letter.is_ascii_alphanumeric() {

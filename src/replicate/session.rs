@@ -27,6 +27,8 @@ pub struct Session<'a> {
     pub checkpointing: Mutex<()>,
     /// The last revision that the peer took.
     pub last_confirmed: RefCell<Option<(String, Rev)>>,
+    /// The sequence number up to which this session's own selection has judged what pushes held back.
+    pub judged_seq: Cell<u64>,
 }
 
 pub enum Progress {
@@ -56,6 +58,7 @@ impl<'a> Session<'a> {
             is_read_only: Cell::new(false),
             checkpointing: Mutex::new(()),
             last_confirmed: RefCell::default(),
+            judged_seq: Cell::new(0),
         })
     }
 

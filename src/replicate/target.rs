@@ -2,7 +2,7 @@
 
 use crate::collections::Map;
 use crate::document::{Document, Rev};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::LocalFuture;
 use crate::merge::Refusal;
 
@@ -14,6 +14,16 @@ pub struct Lack {
     pub possible_ancestors: Vec<Rev>,
 }
 
+/// What became of one document of a write.
+#[derive(Clone)]
+pub enum Answer {
+    Stored,
+    /// With who it was refused to, if another login might fare better.
+    Refused(Refusal, Option<String>),
+    /// Something went wrong that is no judgement of it.
+    Failed(Error),
+}
+
 pub trait Target {
     /// Revisions of one document must be given together. Documents that lack nothing are left out.
     fn lacking<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Map<String, Lack>>>;
@@ -21,8 +31,7 @@ pub trait Target {
     /// For each revision, whether it is the live winner of its document.
     fn serves<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Vec<bool>>>;
 
-    /// For each document, why it was refused, if it was.
-    fn write<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Option<Refusal>>>>;
+    fn write<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Answer>>>;
 }
 
 impl dyn Target + '_ {

@@ -1,5 +1,7 @@
 //! What sync needs from the network. Credentials live behind it, and never enter the core.
 
+use std::any::Any;
+use std::future::ready;
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -40,19 +42,28 @@ pub trait Transport {
 
     /// Dropping the future cancels the request.
     fn send(&self, request: Request) -> LocalFuture<'_, Result<Response>>;
-}
 
-/// What the last attempt showed of the login.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Login {
-    Untested,
-    /// The server wants another one.
-    Insufficient,
-    /// The server turned it down. A password must not be tried again.
-    Rejected,
+    /// Names the login without giving it away. It is empty if there is none, or only the server can read it.
+    fn login(&self) -> String {
+        String::new()
+    }
+
+    /// Has later requests go with the app's login as it is now.
+    fn refresh_login(&self) -> LocalFuture<'_, ()> {
+        Box::pin(ready(()))
+    }
+
+    /// Says that this server has answered before, so that silence is not put down to its configuration.
+    fn expect_answers(&self) {}
+
+    /// Leave to hold a request open, which lasts until it is dropped. `None` while connections are scarce.
+    fn reserve_wait(&self) -> LocalFuture<'_, Option<Box<dyn Any>>> {
+        Box::pin(ready(Some(Box::new(()) as Box<dyn Any>)))
+    }
 }
 
 pub trait Remote {
-    /// Called before each attempt, so that the app can name another server or a fresh login.
-    fn connect(&self, login: Login) -> LocalFuture<'_, Result<Rc<dyn Transport>>>;
+    /// Called before each attempt, so that the app can name another server. With `expired`, the last attempt
+    /// failed in a way that a fresh login may mend.
+    fn connect(&self, expired: bool) -> LocalFuture<'_, Result<Rc<dyn Transport>>>;
 }

@@ -1,22 +1,26 @@
 //! Sends documents in requests of bounded size, reading their files only as each request is built.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use super::session::Session;
-use super::target::Target;
+use super::target::{Answer, Target};
 use crate::document::{Attachment, Document, Origin, Rev};
 use crate::error::{Error, Result};
 use crate::host::LocalFuture;
-use crate::merge::{Refusal, Server, Verdict};
+use crate::merge::{Server, Verdict};
 
 /// From this size, a document whose request fails may be the cause: gateways drop what is over their limit.
 const LARGE_BYTES: u64 = 64 << 10;
+/// After so many documents in a row have failed, the rest would too.
+const MAX_FAILURES: usize = 50;
 
 pub struct Uploader<'a> {
     pub session: &'a Session<'a>,
     pub target: &'a dyn Target,
-    /// The size of the smallest large document that has failed to get through, and how it failed.
+    /// Why something was postponed, with the size from which documents are no longer tried.
     pub setback: RefCell<Option<(u64, Error)>>,
+    /// How many documents have failed since the peer last stored or refused one.
+    pub failures: Cell<usize>,
 }
 
 /// A document to send. Its files up to `known_generation` go as stubs, since the peer has that ancestor.
@@ -54,15 +58,19 @@ impl Uploader<'_> {
                     continue;
                 };
                 self.session.pace.batch_arrived();
+                self.take_note(&answers).await?;
                 for (Outgoing { document, known_generation }, answer) in request.iter().zip(answers) {
                     match answer {
                         // The peer has compacted the ancestor that the stubs rely on.
-                        Some(refusal) if *known_generation > 0 && refusal.error == "missing_stub" => {
+                        Answer::Refused(refusal, _)
+                            if *known_generation > 0 && refusal.error == "missing_stub" =>
+                        {
                             let whole = Outgoing { document: document.clone(), known_generation: 0 };
                             verdicts.append(&mut self.upload(&[whole]).await?);
                         }
-                        Some(refusal) => verdicts.push(Verdict::Refused(refusal)),
-                        None => {
+                        Answer::Refused(refusal, _) => verdicts.push(Verdict::Refused(refusal)),
+                        Answer::Failed(_) => verdicts.push(Verdict::Postponed),
+                        Answer::Stored => {
                             let witness = document.rev().map(|rev| (document.id.clone(), rev.clone()));
                             self.session.last_confirmed.replace(witness);
                             verdicts.push(Verdict::Taken);
@@ -74,8 +82,50 @@ impl Uploader<'_> {
         })
     }
 
-    /// For each document, why it was refused, if it was. `None` postpones a request of one large document.
-    async fn request(&self, request: &[Outgoing]) -> Result<Option<Vec<Option<Refusal>>>> {
+    /// Keeps what the answers show of the login, and of the peer's health.
+    async fn take_note(&self, answers: &[Answer]) -> Result<()> {
+        let (mut login, mut failures) = (None, 0);
+        for answer in answers {
+            match answer {
+                Answer::Refused(_, Some(identity)) => login = Some(identity),
+                Answer::Failed(error) => {
+                    self.setback.borrow_mut().get_or_insert_with(|| (u64::MAX, error.clone()));
+                    failures += 1;
+                }
+                _ => {}
+            }
+        }
+        self.failures.set(if failures == answers.len() { self.failures.get() + failures } else { 0 });
+        match (answers.first(), login) {
+            (Some(Answer::Failed(error)), _) if self.failures.get() >= MAX_FAILURES => Err(error.clone()),
+            (_, Some(identity)) => self.session.note_login(identity).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// For each record, whether the filter passes its item. An edit may have turned it since its batch was read.
+    async fn still_selected(&self, records: &[Document]) -> Result<Vec<bool>> {
+        let (database, selection) = (self.session.database, &self.session.options.selection);
+        if selection.filter.is_none() {
+            return Ok(vec![true; records.len()]);
+        }
+        let judge = database.store.read(async |snapshot| {
+            let mut selected = Vec::new();
+            for record in records {
+                selected.push(match database.record_id(&record.id) {
+                    Some(id) if !record.deleted => {
+                        selection.passes_item(database, snapshot, &id.item).await?
+                    }
+                    _ => true,
+                });
+            }
+            Ok(selected)
+        });
+        judge.await
+    }
+
+    /// `None` postpones a request of one large document.
+    async fn request(&self, request: &[Outgoing]) -> Result<Option<Vec<Answer>>> {
         let lone_size = if let [only] = request { only.size() } else { 0 };
         if self.setback.borrow().as_ref().is_some_and(|(failed_size, _)| lone_size >= *failed_size) {
             return Ok(None);
@@ -129,11 +179,20 @@ impl Server for Uploader<'_> {
 
     fn send<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Verdict>>> {
         Box::pin(async move {
+            let selected = self.still_selected(documents).await?;
             let outgoing: Vec<_> = documents
                 .iter()
-                .map(|document| Outgoing { document: document.clone(), known_generation: 0 })
+                .zip(&selected)
+                .filter(|(_, is_selected)| **is_selected)
+                .map(|(document, _)| Outgoing { document: document.clone(), known_generation: 0 })
                 .collect();
-            self.upload(&outgoing).await
+            let mut verdicts = self.upload(&outgoing).await?.into_iter();
+            let verdict = |is_selected: bool| is_selected.then(|| verdicts.next()).flatten();
+            Ok(selected
+                .into_iter()
+                .map(verdict)
+                .map(|verdict| verdict.unwrap_or(Verdict::Postponed))
+                .collect())
         })
     }
 }

@@ -85,11 +85,12 @@ test('a wrong password is sent once, pauses the sync, and appears nowhere', asyn
   }
 });
 
-test("a validator's `unauthorized` pauses the push, which resumes with nothing skipped", async (t) => {
-  const { remote, user, db } = await setUp(t);
+test("a validator's `unauthorized` pauses an anonymous push, which resumes with nothing skipped", async (t) => {
+  const { remote, db } = await setUp(t);
+  await remote.allow();
   await remote.validate('function (doc) { if (doc.late) throw { unauthorized: "not yet" }; }');
   await db.bulkDocs([{ _id: 'a' }, { _id: 'b', late: true }, { _id: 'c' }]);
-  const sync = db.sync(remote.bareUrl, { auth: user });
+  const sync = db.sync(remote.bareUrl);
   await assert.rejects(sync.settled(), { name: 'unauthorized' });
   assert.deepEqual([await db.refused(), sync.status.pending > 0], [[], true]);
   await remote.validate(undefined);

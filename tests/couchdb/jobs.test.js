@@ -112,7 +112,7 @@ test('lost replies and a dead server neither repeat a job nor lose its result', 
   const faults = ['lose-reply', undefined, undefined, 'lose-request', 'lose-reply'];
   let feeds = 0;
   proxy.fault = ({ endpoint }) =>
-    endpoint === '' ? faults.shift() : endpoint === '_changes' && feeds++ === 0 && { status: 503 };
+    endpoint === '_bulk_docs' ? faults.shift() : endpoint === '_changes' && feeds++ === 0 && { status: 503 };
   const errors = [];
   let runs = 0;
   start(() => ++runs, { onError: (error) => errors.push(error.name) }, proxy.url);
@@ -124,7 +124,7 @@ test('lost replies and a dead server neither repeat a job nor lose its result', 
 test('a claim that a cluster answers with 202 does not run, and waits out its lease', async (t) => {
   const { couch, queue, start } = await setUp(t);
   const proxy = await Proxy.start(t, couch);
-  proxy.fail('', { status: 202, rewrite: (text) => text });
+  proxy.fail('_bulk_docs', { status: 202, rewrite: (text) => text });
   const attempts = [];
   start((_, { attempt }) => void attempts.push(attempt), { lease: 1000 }, proxy.url);
   assert.equal((await queue.finished((await queue.add({})).id)).state, 'done');

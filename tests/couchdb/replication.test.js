@@ -61,7 +61,7 @@ test('bodies and odd ids pass through a device unchanged', async (t) => {
   await source.bulk(ids.map((_id) => ({ _id, _attachments })));
   await db.pull(source.url);
   await db.putAttachment('exact', 'added', (await db.get('exact'))._rev, new Uint8Array(1));
-  assert.equal((await db.push(target.url)).pushed, ids.length + 1);
+  assert.equal((await db.push(target.url, { designDocuments: true })).pushed, ids.length + 1);
   assert.ok((await request('GET', `${target.url}/exact`)).text.includes(body));
   const { rows } = await target.ask('POST', '_all_docs?include_docs=true&attachments=true', { keys: ids });
   assert.deepEqual(

@@ -41,6 +41,7 @@ test('work from before the first login is counted offline, and all of it uploads
     state: 'synced',
     pending: 0,
     pendingSince: undefined,
+    excluded: 0,
     refused: 0,
     error: undefined,
     progress: { pulled: 0, pushed: 4, remaining: 0 },

@@ -58,7 +58,7 @@ test('any text is a name of its own, but for its Unicode spelling', async (t) =>
 test("a cluster's 202 is no reservation, and is taken back", async (t) => {
   const couch = await createDatabase(t);
   const proxy = await Proxy.start(t, couch);
-  proxy.fail('', { status: 202, rewrite: (text) => text });
+  proxy.fail('_bulk_docs', { status: 202, rewrite: (text) => text });
   await assert.rejects(reserve(proxy.url, 'al', 'u1'), { name: 'server_error', status: 202 });
   assert.equal(await ownerOf(couch.url, 'al'), undefined);
 });

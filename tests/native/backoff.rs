@@ -7,7 +7,7 @@ use futures_lite::future::or;
 use serde_json::json;
 use settee::error::{ErrorKind, Result};
 use settee::host::{Host, LocalFuture};
-use settee::replicate::{Login, Peer, Remote, Replicator, SyncOptions, Transport};
+use settee::replicate::{Peer, Remote, Replicator, SyncOptions, Transport};
 
 use crate::support::World;
 use crate::support::device::{Device, options};
@@ -16,7 +16,7 @@ use crate::support::device::{Device, options};
 struct DeadServer(Rc<dyn Host>, RefCell<Vec<u64>>);
 
 impl Remote for DeadServer {
-    fn connect(&self, _: Login) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
+    fn connect(&self, _: bool) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
         self.1.borrow_mut().push(self.0.now());
         Box::pin(async { Err(ErrorKind::Unreachable.because("down")) })
     }

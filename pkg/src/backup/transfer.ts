@@ -2,6 +2,7 @@
 import type { Connection } from '../connection.js';
 import { badRequest, hasName } from '../errors.js';
 import { toJson } from '../json.js';
+import { planOnce } from '../sync/options.js';
 import { type Peer, linkTo } from '../sync/peer.js';
 import { type Entry, Splitter } from './entries.js';
 import { bookkeepingTest } from './other-tools.js';
@@ -34,7 +35,7 @@ export function exportDatabase(
   connection: Connection,
   { unsent }: ExportOptions,
 ): ReadableStream<Uint8Array<ArrayBuffer>> {
-  const link = unsent === undefined ? undefined : linkTo(connection, unsent, {});
+  const link = unsent === undefined ? undefined : linkTo(connection, unsent, planOnce({}, 'push'));
   const reader = connection.use((engine) => engine.export());
   const line = (text: string) => new TextEncoder().encode(`${text}\n`);
   return new ReadableStream({

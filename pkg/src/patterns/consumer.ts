@@ -5,16 +5,26 @@ import type { Document } from '../document-types.js';
 import { badRequest } from '../errors.js';
 import type { Item } from '../item-types.js';
 import { type Fields, type Json, check, checkObject, refuseUndefined } from '../json.js';
+import { type OptionNames, knownOptions } from '../known-options.js';
 import { matches } from '../query/matches.js';
 import type { StreamEvent } from '../stream-types.js';
-import { parseUrl } from '../sync/remote.js';
 import { checkFunction, checkName } from './checks.js';
+import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from './client.js';
 import { Checkpoint, type SetAside, type Subject, setAside } from './follow/checkpoint.js';
 import { Follower, type FollowerOptions } from './follow/follower.js';
 import { localDocumentFeed, localDocuments, localItemFeed } from './follow/local-feed.js';
-import { type Current, serverDocumentFeed, serverItemFeed } from './follow/server-feed.js';
-import { type RetryOptions, type StoredError, delayAfter, retryPolicy, sleep, toStored } from './retry.js';
-import { Server, type ServerOptions, type ServerUrl } from './server.js';
+import { serverDocumentFeed, serverItemFeed } from './follow/server-feed.js';
+import type { Current } from './follow/subjects.js';
+import {
+  RETRY_OPTIONS,
+  type RetryOptions,
+  type StoredError,
+  delayAfter,
+  retryPolicy,
+  sleep,
+  toStored,
+} from './retry.js';
+import { Server } from './server.js';
 
 export type { Follower as Consumer, RetryOptions, ServerOptions, ServerUrl, SetAside, StoredError, Subject };
 
@@ -29,6 +39,17 @@ export interface ConsumerOptions extends FollowerOptions, RetryOptions, ServerOp
   /** Where a consumer that has never run begins. The default is 0, the beginning. */
   since?: 0 | 'now';
 }
+
+const OPTIONS: OptionNames<ConsumerOptions> = {
+  ...RETRY_OPTIONS,
+  ...SERVER_OPTIONS,
+  onError: true,
+  onSetAside: true,
+  collection: true,
+  events: true,
+  selector: true,
+  since: true,
+};
 
 /** The latest state of a document or an item that has changed. */
 export interface ConsumedChange<Doc> extends Subject {
@@ -79,10 +100,11 @@ function checkOptions({ collection, events, selector, since = 0 }: ConsumerOptio
 }
 
 /** A database on this device or on a server, behind one shape. */
-function reach(source: Database | ServerUrl, options: ConsumerOptions) {
+function reach(source: Database | ServerUrl, name: string, options: ConsumerOptions) {
   const { collection, events = false } = options;
   const selector = options.selector && { $or: [options.selector, { _deleted: true }] };
   const connection = connectionOf(source);
+  const lockName = (place: string) => JSON.stringify(['settee-consumer', place, name]);
   if (connection) {
     const db = source as Database;
     return {
@@ -90,15 +112,14 @@ function reach(source: Database | ServerUrl, options: ConsumerOptions) {
       store: localDocuments(db),
       feed: collection ? localItemFeed(db, collection, events) : localDocumentFeed(db, selector),
       // Each database in memory is separate, whatever its name.
-      place: connection.storage === 'indexeddb' ? connection.name : undefined,
+      sharedName: connection.storage === 'indexeddb' ? async () => lockName(connection.name) : undefined,
     };
   }
   const server = new Server(source as ServerUrl, options);
   return {
     store: server,
     feed: collection ? serverItemFeed(server, collection, events) : serverDocumentFeed(server, selector),
-    // As for sync, tabs know a function by its source.
-    place: typeof source === 'function' ? String(source) : parseUrl(source).url,
+    sharedName: async () => lockName(await server.client.fingerprint()),
   };
 }
 
@@ -120,14 +141,15 @@ export function consume(
   source: Database | ServerUrl,
   name: string,
   given: ChangeHandler<never>,
-  options: ConsumerOptions = {},
+  givenOptions: ConsumerOptions = {},
 ): Follower {
   checkName(name, "consumer's name");
-  checkOptions(checkObject(options, 'options'));
+  const options = knownOptions(givenOptions, OPTIONS, '`consume`');
+  checkOptions(options);
   const handler = checkFunction(given, 'handler') as ChangeHandler<Current['doc']>;
   const { collection, selector, since = 0, onSetAside } = options;
   const policy = retryPolicy(options);
-  const { connection, store, feed, place } = reach(source, options);
+  const { connection, store, feed, sharedName } = reach(source, name, options);
   // Fails now if the selector is malformed. A server's items are merged by an engine that may not be loaded yet.
   if (connection && selector) matches(selector, {});
   // A feed filters documents itself, but cannot see into items.
@@ -141,7 +163,7 @@ export function consume(
   const consumer = new Follower(
     { feed, checkpoint, start: since, step: 1, handle, onSetAside },
     options,
-    place && JSON.stringify(['settee-consumer', place, name]),
+    sharedName,
   );
   if (unobserve) consumer.signal.addEventListener('abort', unobserve);
   return consumer;

@@ -3,12 +3,13 @@ import { connectionOf } from '../connection.js';
 import type { Database } from '../database.js';
 import { badRequest, hasName, ignore, notFound } from '../errors.js';
 import { type Fields, type Json, check, checkObject } from '../json.js';
+import { knownOptions } from '../known-options.js';
 import { checkName } from './checks.js';
+import type { ServerOptions, ServerUrl } from './client.js';
 import { joinId, rangeUnder } from './ids.js';
 import { DEFAULT_QUEUE, type Job, type JobDocument, type JobState, jobId, toJob } from './queue/format.js';
-import { type JobHandler, type WorkOptions, Worker } from './queue/worker.js';
+import { type JobHandler, WORK_OPTIONS, type WorkOptions, Worker } from './queue/worker.js';
 import type { RetryOptions, StoredError } from './retry.js';
-import type { ServerOptions, ServerUrl } from './server.js';
 import { watchUntil } from './watch.js';
 
 export type {
@@ -51,9 +52,10 @@ export class Jobs<Data extends object = Fields, Result = Json> {
   /** Adds a job. It works offline, and the job syncs like any document. */
   async add(data: Data, options: AddOptions = {}): Promise<Job<Data, Result>> {
     check(checkObject(data, "job's data"), 'data');
-    const { id = this.#db.connection.use((engine) => engine.newId()), runAt } = checkObject(
+    const { id = this.#db.connection.use((engine) => engine.newId()), runAt } = knownOptions(
       options,
-      'options',
+      { id: true, runAt: true },
+      '`add`',
     );
     if (runAt !== undefined && !(Number(runAt) >= 0))
       throw badRequest('The option `runAt` must be a Date or a time in milliseconds.');
@@ -70,7 +72,10 @@ export class Jobs<Data extends object = Fields, Result = Json> {
   }
 
   /** Lists the jobs by id, which for ids that `add` made is oldest first. */
-  async all({ state }: { state?: JobState } = {}): Promise<Job<Data, Result>[]> {
+  async all(options: { state?: JobState } = {}): Promise<Job<Data, Result>[]> {
+    const { state } = knownOptions(options, { state: true }, '`all`');
+    if (state !== undefined && !['waiting', 'running', 'done', 'failed'].includes(state))
+      throw badRequest("The option `state` must be 'waiting', 'running', 'done' or 'failed'.");
     const range = rangeUnder(joinId('job', this.#queue));
     const { rows } = await this.#db.allDocs<JobDocument>({ ...range, include_docs: true });
     return rows.flatMap(({ doc }) =>
@@ -79,7 +84,8 @@ export class Jobs<Data extends object = Fields, Result = Json> {
   }
 
   /** Resolves once sync has brought the job as `done` or `failed`. It rejects as `not_found` if the job is removed. */
-  async finished(id: string, { signal }: { signal?: AbortSignal } = {}): Promise<Job<Data, Result>> {
+  async finished(id: string, options: { signal?: AbortSignal } = {}): Promise<Job<Data, Result>> {
+    const { signal } = knownOptions(options, { signal: true }, '`finished`');
     const probe = async () => {
       const job = await this.get(id);
       if (!job) throw noSuchJob(id);
@@ -109,7 +115,7 @@ export class Jobs<Data extends object = Fields, Result = Json> {
 
   /** Runs this queue's jobs from the server at `url`. Their results come back here by sync. */
   work(url: ServerUrl, handler: JobHandler<Data, Result>, options: WorkOptions = {}): Worker {
-    return new Worker(url, handler, { ...checkObject(options, 'options'), queue: this.#queue });
+    return new Worker(url, handler, { ...knownOptions(options, WORK_OPTIONS, '`work`'), queue: this.#queue });
   }
 
   #idOf(id: string): string {
@@ -132,7 +138,7 @@ export function jobs<Data extends object = Fields, Result = Json>(
   options: QueueOptions = {},
 ): Jobs<Data, Result> {
   if (!connectionOf(db)) throw badRequest('`jobs` takes an open database.');
-  const { queue = DEFAULT_QUEUE } = checkObject(options, 'options');
+  const { queue = DEFAULT_QUEUE } = knownOptions(options, { queue: true }, '`jobs`');
   return new Jobs(db, checkName(queue, 'option `queue`'));
 }
 
@@ -142,5 +148,5 @@ export function work<Data extends object = Fields, Result = Json>(
   handler: JobHandler<Data, Result>,
   options: WorkOptions & QueueOptions = {},
 ): Worker {
-  return new Worker(url, handler, options);
+  return new Worker(url, handler, knownOptions(options, { ...WORK_OPTIONS, queue: true }, '`work`'));
 }

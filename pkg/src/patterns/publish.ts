@@ -2,18 +2,20 @@
 import type { Document } from '../document-types.js';
 import { badRequest } from '../errors.js';
 import type { Item } from '../item-types.js';
-import { checkObject } from '../json.js';
+import { type OptionNames, knownOptions } from '../known-options.js';
 import type { StreamEvent } from '../stream-types.js';
-import { parseUrl } from '../sync/remote.js';
+import { parseUrl } from '../sync/url.js';
 import { checkFunction, checkName } from './checks.js';
+import { SERVER_OPTIONS, type ServerOptions } from './client.js';
 import { Audit } from './follow/audit.js';
 import { Checkpoint, type SetAside, type Subject, listAfter } from './follow/checkpoint.js';
 import { Follower, type FollowerOptions } from './follow/follower.js';
 import { type Publication, markOf, mirror } from './follow/mirror.js';
-import { type Task, resume, workThrough } from './follow/progress.js';
-import { type Current, ROWS_PER_PAGE, listSubjects } from './follow/server-feed.js';
+import { type Task, inSteps, resume, workThrough } from './follow/progress.js';
+import { SourceReader } from './follow/source-reader.js';
+import { type Current, ROWS_PER_PAGE } from './follow/subjects.js';
 import type { StoredError } from './retry.js';
-import { Server, type ServerOptions } from './server.js';
+import { Server } from './server.js';
 
 export type { ServerOptions, SetAside, StoredError, Subject };
 
@@ -40,21 +42,33 @@ export interface PublishOptions extends FollowerOptions {
   target?: ServerOptions;
 }
 
+const OPTIONS: OptionNames<Omit<PublishOptions, 'onError'>> = {
+  name: true,
+  collections: true,
+  scopes: true,
+  documents: true,
+  events: true,
+  transform: true,
+  source: true,
+  target: true,
+  onSetAside: true,
+};
+const ADVICE = { auth: 'Give it for each side, as `source: { auth }` and `target: { auth }`.' };
+
 function allowing(list: readonly string[] | undefined, option: string): (name: string) => boolean {
   if (list === undefined) return () => true;
   if (!Array.isArray(list) || list.some((name) => typeof name !== 'string'))
     throw badRequest(`The option \`${option}\` must be an array of strings.`);
-  return (name) => list.includes(name);
+  const names = new Set(list);
+  return (name) => names.has(name);
 }
 
 function describe(source: string | URL, target: string | URL, options: PublishOptions): Publication {
   const [from, to] = [parseUrl(source).url, parseUrl(target).url];
   if (from === to) throw badRequest('The source and the target must be different databases.');
-  const {
-    name = from.split('/').at(-1),
-    documents = false,
-    events = false,
-  } = checkObject(options, 'options');
+  const { name = from.split('/').at(-1), documents = false, events = false } = options;
+  const reach = (url: string | URL, side: 'source' | 'target') =>
+    new Server(url, knownOptions(options[side], SERVER_OPTIONS, `The option \`${side}\``));
   const transform: PublishOptions['transform'] =
     options.transform ?? ((doc, { events }) => ({ ...doc, ...(events?.length && { events }) }));
   checkFunction(transform, 'option `transform`');
@@ -62,8 +76,8 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
   const hasScope = allowing(options.scopes, 'scopes');
   return {
     name: checkName(name, 'option `name`'),
-    source: new Server(source, options.source ?? {}),
-    target: new Server(target, options.target ?? {}),
+    source: new SourceReader(reach(source, 'source')),
+    target: reach(target, 'target'),
     withEvents: events,
     checkedRevisions: new Set(),
     isWanted: ({ collection, scope = '', id }) =>
@@ -74,21 +88,49 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
   };
 }
 
+/** Returns a function that offers again what the target refused, unless it has done so under the same login. */
+function loginReview(
+  publication: Publication,
+  checkpoint: Checkpoint,
+): (signal?: AbortSignal) => Promise<void> {
+  let reviewed: string | undefined;
+  return async (signal) => {
+    const { setAside } = await checkpoint.load(signal);
+    const refused = setAside.filter(
+      ({ error }) => error.name === 'forbidden' || error.name === 'unauthorized',
+    );
+    if (refused.length === 0) return;
+    const { identity } = await publication.target.client.user(signal);
+    if (identity === reviewed) return;
+    for (const subjects of inSteps(refused, ROWS_PER_PAGE)) {
+      const failed = await mirror(publication, subjects, signal);
+      await checkpoint.update((stored) => ({
+        ...stored,
+        setAside: listAfter(stored.setAside, subjects, failed),
+      }));
+    }
+    reviewed = identity;
+  };
+}
+
 function taskOf(publication: Publication, { onSetAside }: PublishOptions): Task<Subject> {
   const isWanted = (subject: Subject) => publication.isWanted(subject);
   const audit = new Audit(publication);
+  // In the target, so that a target that is made anew is filled anew.
+  const checkpoint = new Checkpoint(publication.target, `settee-publish:${publication.name}`);
+  const reviewLogin = loginReview(publication, checkpoint);
   return {
     feed: {
       async read(since, wait, signal) {
+        await reviewLogin(signal);
         const audited = await audit.catchUp(signal);
-        const list = (wait: boolean) => listSubjects(publication.source, isWanted, { since, wait }, signal);
+        const list = (wait: boolean) => publication.source.list(isWanted, { since, wait }, signal);
         if (!wait) return list(false);
         return Promise.race([list(true), audit.waitForWrite(audited, signal).then(() => list(false))]);
       },
       reread: async (subjects) => subjects,
     },
-    // In the target, so that a target that is made anew is filled anew.
-    checkpoint: new Checkpoint(publication.target, `settee-publish:${publication.name}`),
+    checkpoint,
     start: 0,
     step: ROWS_PER_PAGE,
     handle: (subjects, signal) => mirror(publication, subjects, signal),
@@ -133,7 +175,8 @@ export class Publisher extends Follower {
 }
 
 /** Keeps `target` filled from `source`, until it is stopped. Both are URLs of databases that exist. */
-export function publish(source: string | URL, target: string | URL, options: PublishOptions = {}): Publisher {
+export function publish(source: string | URL, target: string | URL, given: PublishOptions = {}): Publisher {
+  const options = knownOptions(given, { ...OPTIONS, onError: true }, '`publish`', ADVICE);
   return new Publisher(describe(source, target, options), options);
 }
 
@@ -144,8 +187,9 @@ export function publish(source: string | URL, target: string | URL, options: Pub
 export async function publishOnce(
   source: string | URL,
   target: string | URL,
-  options: Omit<PublishOptions, 'onError'> & { rebuild?: boolean } = {},
+  given: Omit<PublishOptions, 'onError'> & { rebuild?: boolean } = {},
 ): Promise<{ setAside: SetAside[] }> {
+  const options = knownOptions(given, { ...OPTIONS, rebuild: true }, '`publishOnce`', ADVICE);
   const publication = describe(source, target, options);
   const task = taskOf(publication, options);
   if (options.rebuild) await startOver(publication, task);

@@ -1,6 +1,8 @@
 // Waiting, trying again, and keeping a record of what failed.
 import { SetteeError, callListener } from '../errors.js';
-import { wholeNumber } from './checks.js';
+import type { OptionNames } from '../known-options.js';
+import { Complaint } from '../sync/replies.js';
+import { checkFunction, wholeNumber } from './checks.js';
 
 /** How often a handler that throws is tried. */
 export interface RetryOptions {
@@ -17,6 +19,9 @@ export interface StoredError {
   message: string;
 }
 
+/** @internal */
+export const RETRY_OPTIONS: OptionNames<RetryOptions> = { attempts: true, backoff: true };
+
 const HOUR = 3_600_000;
 
 export function retryPolicy({ attempts = 5, backoff = 1000 }: RetryOptions): Required<RetryOptions> {
@@ -31,21 +36,22 @@ export function delayAfter(failures: number, first: number, longest = HOUR): num
 }
 
 /** Spread out, so that the clients of a server that was down do not all return together. */
-export function networkDelay(failures: number): number {
-  return delayAfter(failures, 250, 15_000) * (1 + Math.random());
+export function networkDelay(failures: number, error: unknown): number {
+  const asked = error instanceof Complaint ? Math.min(error.retryAfter, HOUR) : 0;
+  return asked + delayAfter(failures, 250, 15_000) * (1 + Math.random());
 }
 
 /** Ends early if the signal aborts. */
-export function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
+export function sleep(milliseconds: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
-    if (signal.aborted) return resolve();
+    if (signal?.aborted) return resolve();
     const end = () => {
       clearTimeout(timer);
-      signal.removeEventListener('abort', end);
+      signal?.removeEventListener('abort', end);
       resolve();
     };
     const timer = setTimeout(end, milliseconds);
-    signal.addEventListener('abort', end);
+    signal?.addEventListener('abort', end);
   });
 }
 
@@ -65,6 +71,7 @@ export function toStored(thrown: unknown): StoredError {
 
 /** Trying again cannot cure a malformed request, or a database that is closed. */
 export function isFatal(error: unknown): boolean {
+  if (error instanceof Complaint) return error.meaning === 'mistake';
   return error instanceof SetteeError && (error.status === 400 || error.name === 'database_closed');
 }
 
@@ -74,7 +81,7 @@ export class Trouble {
   readonly #onError: ((error: Error) => void) | undefined;
 
   constructor(onError: ((error: Error) => void) | undefined) {
-    this.#onError = onError;
+    this.#onError = onError && checkFunction(onError, 'option `onError`');
   }
 
   report(error: unknown): void {
@@ -92,7 +99,7 @@ export class Trouble {
         if (signal.aborted) return;
         this.report(error);
         if (isFatal(error)) return;
-        await sleep(networkDelay(++failures), signal);
+        await sleep(networkDelay(++failures, error), signal);
       }
     }
   }

@@ -1,17 +1,10 @@
-// Single requests to one CouchDB database. Ids travel in bodies, where any text is safe.
+// What the patterns ask of one CouchDB database. Ids travel in bodies, where any text is safe.
 import type { Change, Document } from '../document-types.js';
-import { type ErrorName, SetteeError, hasName, ignore } from '../errors.js';
-import type { Endpoint } from '../generated/engine.js';
-import { type Fields, checkObject, encode, isObject } from '../json.js';
-import { Remote, type UrlSource } from '../sync/remote.js';
-import type { SyncOptions } from '../sync/types.js';
-import { wholeNumber } from './checks.js';
-
-/** How to reach a server. Each option means what it does for `sync`. */
-export type ServerOptions = Pick<SyncOptions, 'auth' | 'headers' | 'fetch' | 'timeout'>;
-
-/** The URL of a CouchDB database, or a function that gives it and is asked again after each failure. */
-export type ServerUrl = UrlSource;
+import { SetteeError, ignore } from '../errors.js';
+import { type Fields, isObject } from '../json.js';
+import { Complaint, means } from '../sync/replies.js';
+import { Client, type ServerOptions, type ServerUrl } from './client.js';
+import { sleep } from './retry.js';
 
 /** A position in a changes feed. Only its database can read it. */
 export type Seq = string | number;
@@ -31,22 +24,10 @@ export interface FeedPage {
 }
 
 /** What became of one document of a batch. */
-export interface WriteRow {
-  id: string;
-  rev?: string;
-  error?: string;
-  reason?: string;
-}
+export type WriteRow = { rev: string; complaint?: undefined } | { complaint: Complaint };
 
-const ERROR_NAMES: Record<number, ErrorName> = {
-  400: 'bad_request',
-  401: 'unauthorized',
-  403: 'forbidden',
-  404: 'not_found',
-  409: 'conflict',
-  413: 'too_large',
-  429: 'too_many_requests',
-};
+/** How long to go without asking a feed, while no request may stay open. */
+const POLL_PAUSE = 2000;
 
 function unexpected(): SetteeError {
   return new SetteeError('bad_response', 'The reply was cut short, or did not come from CouchDB.');
@@ -57,42 +38,33 @@ function listOf<T>(value: unknown): T[] {
   return value as T[];
 }
 
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-/** Only CouchDB's own words are passed on. A proxy's error page may repeat the request's headers. */
-function refusal(status: number, body: unknown): SetteeError {
-  const said =
-    isObject(body) && typeof body.error === 'string' ? ` (${body.error}: ${String(body.reason)})` : '';
-  const name = ERROR_NAMES[status] ?? (status >= 500 ? 'server_error' : 'bad_response');
-  return new SetteeError(name, `The server answered with status ${status}${said}.`, { status });
+function toWriteRow(row: Fields): WriteRow {
+  if (row.error !== undefined) return { complaint: new Complaint('row', row) };
+  if (typeof row.rev !== 'string') throw unexpected();
+  return { rev: row.rev };
 }
 
 export class Server {
-  readonly #remote: Remote;
-  readonly #timeout: number;
-  #endpoint: Promise<Endpoint> | undefined;
+  readonly client: Client;
 
   constructor(url: ServerUrl, options: ServerOptions) {
-    this.#remote = new Remote(url, checkObject(options, 'options'));
-    this.#timeout = wholeNumber(options.timeout ?? 30_000, 'timeout', 1, 3_600_000);
+    this.client = new Client(url, options);
   }
 
   async changes({ selector, wait, ...query }: FeedQuery, signal?: AbortSignal): Promise<FeedPage> {
+    const release = wait ? await this.client.reserveWait() : undefined;
+    if (wait && !release) await sleep(POLL_PAUSE, signal);
     const parameters = new URLSearchParams({
       since: String(query.since),
       limit: String(query.limit),
       include_docs: String(query.include_docs ?? false),
-      feed: wait ? 'longpoll' : 'normal',
-      heartbeat: String(Math.ceil(this.#timeout / 3)),
+      feed: release ? 'longpoll' : 'normal',
+      heartbeat: String(Math.ceil(this.client.timeout / 3)),
       ...(selector && { filter: '_selector' }),
     });
-    const { results, last_seq } = await this.#object(`_changes?${parameters}`, { selector }, signal);
+    const { results, last_seq } = await this.#object(`_changes?${parameters}`, { selector }, signal).finally(
+      release,
+    );
     if (typeof last_seq !== 'string' && typeof last_seq !== 'number') throw unexpected();
     return { results: listOf(results), last_seq };
   }
@@ -120,105 +92,68 @@ export class Server {
     return results.map(({ rows }) => listOf<{ doc?: Document | null }>(rows).flatMap((row) => row.doc ?? []));
   }
 
-  async revisions(docs: { id: string; rev: string }[], signal?: AbortSignal): Promise<Document[]> {
+  /**
+   * The leaves that each revision has become, tombstones too. A cluster asks every copy before it gives none, as it
+   * does not for a range.
+   */
+  async leaves(docs: { id: string; rev: string }[], signal?: AbortSignal): Promise<Document[]> {
     if (docs.length === 0) return [];
-    const results = listOf<Fields>((await this.#object('_bulk_get', { docs }, signal)).results);
-    return listOf(results.map((result) => listOf<Fields>(result.docs)[0]?.ok));
+    const results = listOf<Fields>((await this.#object('_bulk_get?latest=true', { docs }, signal)).results);
+    const outcomes = results.flatMap((result) => listOf<{ ok?: Document; error?: Fields }>(result.docs));
+    if (results.length < docs.length || outcomes.some(({ ok, error }) => !ok && error?.error !== 'not_found'))
+      throw unexpected();
+    return outcomes.flatMap(({ ok }) => ok ?? []);
   }
 
   /** Resolves to undefined on a conflict. A cluster that stored too few copies has not `confirmed` the write. */
   async write(
-    document: object,
+    document: { _id: string } & Fields,
     signal?: AbortSignal,
   ): Promise<{ rev: string; confirmed: boolean } | undefined> {
-    const reply = await this.#request('', document, signal).catch(ignore('conflict'));
-    if (!reply) return undefined;
-    const { status, body } = reply;
-    if (!isObject(body) || typeof body.rev !== 'string') throw unexpected();
-    return { rev: body.rev, confirmed: status !== 202 };
+    if (document._id.startsWith('_local/')) {
+      const reply = await this.client.request('', document, signal).catch(ignore('conflict'));
+      if (!reply) return undefined;
+      if (!isObject(reply.body) || typeof reply.body.rev !== 'string') throw unexpected();
+      return { rev: reply.body.rev, confirmed: reply.status !== 202 };
+    }
+    // As a batch of one, since a validator's 401 or 403 could not be told from that of a failed login.
+    const { rows, confirmed } = await this.writeMany([document], signal);
+    const row = rows[0] as WriteRow;
+    if (!row.complaint) return { rev: row.rev, confirmed };
+    if (row.complaint.meaning !== 'conflict') throw row.complaint;
+    return undefined;
   }
 
-  async writeMany(docs: object[]): Promise<WriteRow[]> {
-    const rows = listOf<WriteRow>((await this.#request('_bulk_docs', { docs })).body);
-    if (rows.length !== docs.length) throw unexpected();
-    return rows;
+  /** The complaint of a row means a verdict or a conflict. Any other fails the call, though the rest may be stored. */
+  async writeMany(docs: object[], signal?: AbortSignal): Promise<{ rows: WriteRow[]; confirmed: boolean }> {
+    return this.client.withFreshLogin(async (request) => {
+      const { status, body } = await request('_bulk_docs', { docs }, signal);
+      const rows = listOf<Fields>(body).map(toWriteRow);
+      if (rows.length !== docs.length) throw unexpected();
+      const complaints = rows.flatMap(({ complaint }) => complaint ?? []);
+      const doubtful = complaints.filter(({ meaning }) => meaning === 'verdict_if_signed_in');
+      const isSignedIn = doubtful.length > 0 && (await this.client.user(signal)).isSignedIn;
+      for (const complaint of doubtful) complaint.meaning = isSignedIn ? 'verdict' : 'login';
+      const fault = complaints.find(
+        (complaint) => !means(complaint, 'verdict') && !means(complaint, 'conflict'),
+      );
+      if (fault) throw fault;
+      return { rows, confirmed: status !== 202 };
+    });
   }
 
   async readLocal(name: string, signal?: AbortSignal): Promise<Fields | undefined> {
     const path = `_local/${encodeURIComponent(name)}`;
-    const found = await this.#object(path, undefined, signal).catch(ignore('not_found'));
+    const found = await this.#object(path, undefined, signal).catch((error: unknown) => {
+      if (!means(error, 'absent')) throw error;
+    });
     if (found && found._id !== `_local/${name}`) throw unexpected();
-    return found;
+    return found ?? undefined;
   }
 
   async #object(path: string, body: object | undefined, signal?: AbortSignal): Promise<Fields> {
-    const reply = (await this.#request(path, body, signal)).body;
+    const reply = (await this.client.request(path, body, signal)).body;
     if (!isObject(reply)) throw unexpected();
     return reply;
-  }
-
-  async #request(
-    path: string,
-    body: object | undefined,
-    signal?: AbortSignal,
-  ): Promise<{ status: number; body: unknown }> {
-    const text = body && encode(body, 'request');
-    const send = async (endpoint: Promise<Endpoint>) => this.#send(await endpoint, path, text, signal);
-    try {
-      let reply = await send((this.#endpoint ??= this.#remote.connect(false, false)));
-      // A token may have expired. A password is marked as wrong by this, and is not sent again.
-      if (reply.status === 401) reply = await send((this.#endpoint = this.#remote.connect(true, true)));
-      if (reply.status >= 300) throw refusal(reply.status, reply.body);
-      return reply;
-    } catch (error) {
-      if (!hasName(error, 'conflict') && !hasName(error, 'not_found')) this.#endpoint = undefined;
-      throw error;
-    }
-  }
-
-  async #send(
-    endpoint: Endpoint,
-    path: string,
-    body: string | undefined,
-    signal: AbortSignal | undefined,
-  ): Promise<{ status: number; body: unknown }> {
-    signal?.throwIfAborted();
-    const ending = new AbortController();
-    signal?.addEventListener('abort', () => ending.abort(), { signal: ending.signal });
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    const expectBytes = () => {
-      clearTimeout(timer);
-      timer = setTimeout(() => ending.abort(), this.#timeout);
-    };
-    const headers = new Headers(endpoint.headers);
-    headers.set('accept', 'application/json');
-    if (body) headers.set('content-type', 'application/json');
-    const request = new Request(`${endpoint.url}/${path}`, {
-      method: body ? 'POST' : 'GET',
-      credentials: endpoint.cookies ? 'include' : 'same-origin',
-      signal: ending.signal,
-      headers,
-      body,
-    });
-    try {
-      expectBytes();
-      const response = await endpoint.send(request);
-      const watch = new TransformStream<Uint8Array, Uint8Array>({
-        transform: (chunk, stream) => (expectBytes(), stream.enqueue(chunk)),
-      });
-      const text = await new Response(response.body?.pipeThrough(watch, { signal: ending.signal })).text();
-      return { status: response.status, body: parse(text) };
-    } catch (error) {
-      signal?.throwIfAborted();
-      // Read from the request, which must stay alive: Node stops passing on the abort once it is collected.
-      if (request.signal.aborted)
-        throw new SetteeError('timeout', `The server sent nothing for ${this.#timeout} ms.`);
-      throw error instanceof SetteeError
-        ? error
-        : new SetteeError('unreachable', 'The connection to the server broke.');
-    } finally {
-      clearTimeout(timer);
-      ending.abort();
-    }
   }
 }

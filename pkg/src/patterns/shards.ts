@@ -6,6 +6,7 @@ import { badRequest, notFound } from '../errors.js';
 import type { Change } from '../item-edits.js';
 import type { EditOptions, Item, ListOptions, ReadOptions, WriteOptions } from '../item-types.js';
 import { type Fields, type Json, checkObject, checkText, isObject } from '../json.js';
+import { knownOptions } from '../known-options.js';
 import { readPage } from '../query/paging.js';
 import type { Page, PageOptions, QueryOptions, QueryResult } from '../query/types.js';
 import { checkFunction, checkName, wholeNumber } from './checks.js';
@@ -44,9 +45,20 @@ function hash(text: string): number {
   return (state ^ (state >>> 13)) >>> 0;
 }
 
+/** The collection checks the other names. */
+function unscoped<Options extends object>(given: Options | undefined): Options {
+  const options = checkObject(given ?? ({} as Options), 'options');
+  if (options.scope !== undefined)
+    throw badRequest('A sharded collection has no option `scope`: its layout decides that.');
+  return options;
+}
+
 function toShards(over: unknown): Required<Shard>[] {
   const shards = Array.from(Array.isArray(over) ? over : [], (given: unknown) => {
-    const { database = given, scope = '' } = isObject(given) ? given : {};
+    const isPair = isObject(given) && !connectionOf(given);
+    const { database, scope = '' } = isPair
+      ? knownOptions(given as Partial<Shard>, { database: true, scope: true }, 'A shard')
+      : { database: given };
     if (!connectionOf(database))
       throw badRequest('Each shard must be an open database, or { database, scope }.');
     return { database: database as Database, scope: checkText(scope, 'scope') };
@@ -93,35 +105,36 @@ export class ShardedCollection<T extends object = Fields> {
   /** Creates an item. It needs an `_id`, which decides where it lies. */
   async create(fields: T & { _id: string }, options: Unscoped<WriteOptions> = {}): Promise<Item<T>> {
     const [items, scope] = this.#route(checkObject(fields, 'item')._id);
-    return items.create(fields, { meta: options.meta, scope });
+    return items.create(fields, { ...unscoped(options), scope });
   }
 
   /** As `Collection.get`. */
   async get(id: string, options?: Unscoped<ReadOptions>): Promise<Item<T> | undefined> {
     const [items, scope] = this.#route(id);
-    return items.get(id, { ...options, scope });
+    return items.get(id, { ...unscoped(options), scope });
   }
 
   /** As `Collection.update`. */
   async update(id: string, change: Change<T>, options?: Unscoped<EditOptions>): Promise<Item<T>> {
     const [items, scope] = this.#route(id);
-    return items.update(id, change, { ...options, scope });
+    return items.update(id, change, { ...unscoped(options), scope });
   }
 
   /** As `Collection.save`. */
   async save(item: Item<T>, options?: Unscoped<WriteOptions>): Promise<Item<T>> {
     const [items, scope] = this.#route(checkObject(item, 'item')._id);
-    return items.save(item, { ...options, scope });
+    return items.save(item, { ...unscoped(options), scope });
   }
 
   /** As `Collection.remove`. */
   async remove(id: string, options?: Unscoped<EditOptions>): Promise<void> {
     const [items, scope] = this.#route(id);
-    await items.remove(id, { ...options, scope });
+    await items.remove(id, { ...unscoped(options), scope });
   }
 
   /** Lists the items of all shards, by id. */
-  async all({ shardKey, ...options }: Unscoped<ListOptions> & ShardKeyOptions = {}): Promise<Item<T>[]> {
+  async all(given: Unscoped<ListOptions> & ShardKeyOptions = {}): Promise<Item<T>[]> {
+    const { shardKey, ...options } = unscoped(given);
     const lists = await this.#each(shardKey, (items, scope) => items.all({ ...options, scope }));
     return lists
       .flat()
@@ -132,8 +145,9 @@ export class ShardedCollection<T extends object = Fields> {
   /** Reads a view from all shards, with the rows in order and the reductions combined. It fails if any shard does. */
   async query<Value = Json, Key = Json>(
     name: string,
-    { shardKey, ...options }: QueryOptions & ShardKeyOptions = {},
+    given: QueryOptions & ShardKeyOptions = {},
   ): Promise<QueryResult<Value, Key, Item<T>>> {
+    const { shardKey, ...options } = unscoped(given);
     const view = this.#shards[0]?.database.viewOf(this.#name, name);
     if (!view) throw notFound(`There is no view "${name}" in "${this.#name}".`);
     const ask = (query: QueryOptions) =>
@@ -170,5 +184,8 @@ export function shards<T extends object = Fields>(
   collection: string,
   options: ShardOptions,
 ): ShardedCollection<T> {
-  return new ShardedCollection(collection, checkObject(options, 'options'));
+  return new ShardedCollection(
+    collection,
+    knownOptions(options, { over: true, key: true, spread: true }, '`shards`'),
+  );
 }

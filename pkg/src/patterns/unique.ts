@@ -1,8 +1,10 @@
 // `settee/unique`: names with one owner each, decided by revision-checked writes to one database.
 import { SetteeError } from '../errors.js';
+import { knownOptions } from '../known-options.js';
 import { checkName } from './checks.js';
+import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from './client.js';
 import { joinId } from './ids.js';
-import { Server, type ServerOptions, type ServerUrl } from './server.js';
+import { Server } from './server.js';
 
 export type { ServerOptions, ServerUrl };
 
@@ -25,9 +27,12 @@ function unconfirmed(): SetteeError {
   });
 }
 
-/** Two spellings of one accented letter look alike, so they are one name. */
-function idOf(name: string, { kind = 'name' }: UniqueOptions): string {
-  return joinId('unique', checkName(kind, 'option `kind`'), checkName(name, 'name').normalize('NFC'));
+function namesOn(url: ServerUrl, given: UniqueOptions, call: string) {
+  const { kind = 'name', ...options } = knownOptions(given, { ...SERVER_OPTIONS, kind: true }, `\`${call}\``);
+  // Two spellings of one accented letter look alike, so they are one name.
+  const idOf = (name: string) =>
+    joinId('unique', checkName(kind, 'option `kind`'), checkName(name, 'name').normalize('NFC'));
+  return { server: new Server(url, options), idOf };
 }
 
 async function take(server: Server, _id: string, owner: string): Promise<boolean> {
@@ -63,7 +68,8 @@ export async function reserve(
   owner: string,
   options: UniqueOptions = {},
 ): Promise<boolean> {
-  return take(new Server(url, options), idOf(name, options), checkName(owner, 'owner'));
+  const { server, idOf } = namesOn(url, options, 'reserve');
+  return take(server, idOf(name), checkName(owner, 'owner'));
 }
 
 /** Gives a name up. Resolves to false, and changes nothing, if another owner has it. It is safe to repeat. */
@@ -73,7 +79,8 @@ export async function release(
   owner: string,
   options: UniqueOptions = {},
 ): Promise<boolean> {
-  return free(new Server(url, options), idOf(name, options), checkName(owner, 'owner'));
+  const { server, idOf } = namesOn(url, options, 'release');
+  return free(server, idOf(name), checkName(owner, 'owner'));
 }
 
 /**
@@ -87,7 +94,8 @@ export async function rename(
   owner: string,
   options: UniqueOptions = {},
 ): Promise<boolean> {
-  const [server, oldId, newId] = [new Server(url, options), idOf(from, options), idOf(to, options)];
+  const { server, idOf } = namesOn(url, options, 'rename');
+  const [oldId, newId] = [idOf(from), idOf(to)];
   if (!(await take(server, newId, checkName(owner, 'owner')))) return false;
   if (oldId !== newId) await free(server, oldId, owner);
   return true;
@@ -99,6 +107,7 @@ export async function ownerOf(
   name: string,
   options: UniqueOptions = {},
 ): Promise<string | undefined> {
-  const [held] = await new Server(url, options).read<{ owner: string }>([idOf(name, options)]);
+  const { server, idOf } = namesOn(url, options, 'ownerOf');
+  const [held] = await server.read<{ owner: string }>([idOf(name)]);
   return held?.owner;
 }

@@ -4,6 +4,7 @@ import { type IncomingMessage, type ServerResponse, createServer } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { knownOptions } from '../known-options.js';
 import { complaint, complaintAbout } from '../protocol/endpoints.js';
 import { Databases } from './databases.js';
 
@@ -66,7 +67,10 @@ async function respond(
 }
 
 /** Starts a development server on loopback. With no `port`, it takes a free one. */
-export async function serve({ port = 0 }: { port?: number } = {}): Promise<Server> {
+export async function serve(options: { port?: number } = {}): Promise<Server> {
+  const { port = 0 } = knownOptions(options, { port: true }, '`serve`', {
+    host: 'It listens on loopback only.',
+  });
   const databases = new Databases();
   const handle = async (request: IncomingMessage, response: ServerResponse) => {
     const { status, headers, body } = await respond(databases, request, response).catch(complaintAbout);

@@ -1,24 +1,22 @@
 // What is unsent, and what was refused.
 import type { Connection } from '../connection.js';
 import type { Tally } from '../generated/engine.js';
-import { type Peer, engineSettings, linkTo } from './peer.js';
-import type { Refused, RouteOptions } from './types.js';
+import { type Plan, planCount } from './options.js';
+import { type Peer, linkTo } from './peer.js';
+import type { LiveSyncOptions, Refused } from './types.js';
 
-export async function tally(
-  connection: Connection,
-  address: string | undefined,
-  options: RouteOptions,
-): Promise<Tally> {
-  const counter = connection.use((engine) => engine.counter(engineSettings(options)));
+export async function tally(connection: Connection, address: string | undefined, plan: Plan): Promise<Tally> {
+  const counter = connection.use((engine) => engine.counter(plan.settings, plan.filter, false));
   return connection.call(() => counter.count(address)).finally(() => counter.free());
 }
 
 export async function countPending(
   connection: Connection,
   peer: Peer,
-  options: RouteOptions,
+  options: LiveSyncOptions,
 ): Promise<number> {
-  return (await tally(connection, await linkTo(connection, peer, options).address(), options)).pending;
+  const plan = planCount(options, '`pending`');
+  return (await tally(connection, await linkTo(connection, peer, plan).address(), plan)).pending;
 }
 
 export async function listRefused(connection: Connection): Promise<Refused[]> {

@@ -1,13 +1,13 @@
 import type { Connection } from '../connection.js';
 import { SetteeError } from '../errors.js';
 import type { Activity, Counter, Replication } from '../generated/engine.js';
-import { canElect } from '../leadership.js';
 import { Listeners } from '../listeners.js';
 import { coalesce } from '../turns.js';
-import { type Link, type Peer, engineSettings, linkTo } from './peer.js';
+import { LoginDriver } from './login-driver.js';
+import { type Plan, planLive } from './options.js';
+import { type Link, type Peer, linkTo } from './peer.js';
 import { type Driver, type DriverEvents, Runner } from './runner.js';
-import { SharedDriver } from './shared.js';
-import { NO_ACTIVITY, isSameStatus, statusOf } from './status.js';
+import { NO_ACTIVITY, isSameStatus, isStuck, statusOf } from './status.js';
 import type { Auth, LiveSyncOptions, SyncStatus } from './types.js';
 
 /** A live sync. It retries until it is stopped, and the tabs of one origin share its connection. */
@@ -22,17 +22,18 @@ export class Sync {
   readonly #ending = new AbortController();
   readonly #refresh = coalesce(() => this.#recount());
   #activity: Activity = NO_ACTIVITY;
-  #status = statusOf(NO_ACTIVITY, { pending: 0, refused: 0 });
+  #status = statusOf(NO_ACTIVITY, { pending: 0, excluded: 0, refused: 0 });
   #stopped: Promise<void> | undefined;
 
   /** @internal */
   constructor(connection: Connection, peer: Peer, options: LiveSyncOptions) {
     this.#connection = connection;
-    this.#link = linkTo(connection, peer, options);
+    const plan = planLive(options);
+    this.#link = linkTo(connection, peer, plan);
     this.#replication = this.#link.replicate();
-    this.#counter = connection.use((engine) => engine.counter(engineSettings(options)));
-    this.#pushes = options.direction !== 'pull';
-    this.#driver = this.#drive();
+    this.#counter = connection.use((engine) => engine.counter(plan.settings, plan.filter, true));
+    this.#pushes = plan.pushes;
+    this.#driver = this.#drive(plan);
 
     const { signal } = this.#ending;
     const observer = {
@@ -62,7 +63,8 @@ export class Sync {
 
   /**
    * Resolves once this device has everything that the server held at the call, and the server has everything from
-   * this device. It waits out a bad network. It rejects as `refused`, `unauthorized` or `stopped`.
+   * this device. It waits out a bad network. It rejects as `refused`, `unauthorized`, `not_found` or `stopped`,
+   * or with the error that stopped the sync.
    */
   async settled(): Promise<void> {
     await this.#refresh();
@@ -78,10 +80,10 @@ export class Sync {
       );
   }
 
-  /** Tries again now, with new credentials if they are given. A rejected password is not sent again without this. */
+  /** Tries again now, with new credentials if they are given. An `auth` function is asked afresh. */
   resume(auth?: Auth): void {
-    this.#link.login?.reset(auth);
-    if (!this.#stopped) this.#driver.wake(this.#status.state === 'unauthorized' || auth !== undefined);
+    const mayDiffer = this.#link.remote?.reset(auth) ?? false;
+    if (!this.#stopped) this.#driver.wake(mayDiffer || this.#status.state === 'unauthorized');
   }
 
   /** Ends the sync. What is unsent stays so, for the next one. */
@@ -95,12 +97,12 @@ export class Sync {
     if (!this.#stopped) this.#connection.use((engine) => engine.invalidate());
     await this.#refresh();
     await this.#until(
-      ({ state, pending, error }) => state === 'unauthorized' || (!error && (pending === 0 || !this.#pushes)),
+      (status) => isStuck(status) || (!status.error && (status.pending === 0 || !this.#pushes)),
     );
-    if (this.#status.state === 'unauthorized') throw this.#status.error as SetteeError;
+    if (isStuck(this.#status)) throw this.#status.error as SetteeError;
   }
 
-  #drive(): Driver {
+  #drive(plan: Plan): Driver {
     const events: DriverEvents = {
       activity: (activity) => {
         this.#activity = activity;
@@ -108,10 +110,11 @@ export class Sync {
       },
       failed: (error) => void (this.#stopped ??= this.#end(error as SetteeError)),
     };
-    const { sharedName } = this.#link;
-    return sharedName && this.#connection.storage === 'indexeddb' && canElect()
-      ? new SharedDriver(`settee:${this.#connection.name}:${sharedName}`, this.#replication, events)
-      : new Runner(this.#replication, events);
+    const { remote, sharedName } = this.#link;
+    const replication = this.#replication;
+    return remote
+      ? new LoginDriver({ connection: this.#connection, remote, plan, sharedName, replication, events })
+      : new Runner(replication, events);
   }
 
   async #recount(): Promise<void> {

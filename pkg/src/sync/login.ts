@@ -1,82 +1,94 @@
-// Holds the credentials of one sync. They stay in this object: never in an error, a log or storage.
+// The credentials of one sync, and whose they are. They stay in memory: never in an error, a log or storage.
 import { SetteeError, badRequest } from '../errors.js';
 import { isObject } from '../json.js';
 import type { Auth, Credentials } from './types.js';
 
-interface Proof {
-  authorization?: string;
+/** What requests carry to log in. */
+export interface Login {
+  /** With the app's own. */
+  headers: Headers;
   cookies: boolean;
+  /** The page can read the user's name, or only the server can, or the page sends nothing but what the browser adds. */
+  kind: 'named' | 'unnamed' | 'ambient';
+  /** Equal for logins that are surely one user's. That of an unnamed one is a secret. */
+  identity: string;
 }
 
-function toProof(credentials: Credentials | undefined): Proof {
-  if (credentials === undefined || credentials === 'cookie') return { cookies: credentials === 'cookie' };
-  const { username, password, token } = isObject(credentials)
-    ? (credentials as Record<string, unknown>)
-    : ({} as Record<string, unknown>);
-  if (typeof token === 'string' && /^[!-~]+$/.test(token))
-    return { authorization: `Bearer ${token}`, cookies: false };
-  if (typeof username === 'string' && typeof password === 'string') {
-    const bytes = new TextEncoder().encode(`${username}:${password}`);
-    return {
-      authorization: `Basic ${btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(''))}`,
-      cookies: false,
-    };
-  }
+/** Headers that a gateway may take for a login, by their names. */
+const LOGIN_HEADER = /auth|token|key|user|session|cookie/;
+
+export function isLoginHeader([name]: [string, string]): boolean {
+  return LOGIN_HEADER.test(name);
+}
+
+function toBytes(text: string): string {
+  return Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join('');
+}
+
+function authorizationFor(credentials: Credentials | undefined): string | undefined {
+  if (credentials === undefined || credentials === 'cookie') return undefined;
+  const { username, password, token }: Record<string, unknown> = isObject(credentials) ? credentials : {};
+  if (typeof token === 'string' && /^[!-~]+$/.test(token)) return `Bearer ${token}`;
+  if (typeof username === 'string' && typeof password === 'string')
+    return `Basic ${btoa(toBytes(`${username}:${password}`))}`;
   throw badRequest(
     "`auth` must be { username, password }, { token } with no spaces, 'cookie', or a function that gives one.",
   );
 }
 
-function unauthorized(message: string): SetteeError {
-  return new SetteeError('unauthorized', message, { status: 401 });
+/** The name beside a password, or the subject of a JWT, as UTF-8 bytes. */
+function userIn(authorization: string): unknown {
+  const [scheme = '', value = ''] = authorization.split(' ');
+  try {
+    if (scheme.toLowerCase() === 'basic') return atob(value).split(':')[0];
+    const claims = (value.split('.')[1] ?? '').replaceAll('-', '+').replaceAll('_', '/');
+    return (JSON.parse(atob(claims)) as { sub?: unknown }).sub;
+  } catch {
+    return undefined;
+  }
 }
 
-export class Login {
+export function toLogin(credentials: Credentials | undefined, url: string, appHeaders: Headers): Login {
+  const [headers, authorization] = [new Headers(appHeaders), authorizationFor(credentials)];
+  if (authorization) headers.set('authorization', authorization);
+  const sent = { headers, cookies: credentials === 'cookie' };
+  const given = isObject(credentials) ? credentials.username : undefined;
+  const user = userIn(headers.get('authorization') ?? '') ?? (typeof given === 'string' && toBytes(given));
+  if (typeof user === 'string') return { ...sent, kind: 'named', identity: `user ${user}` };
+  const secrets = [...headers].filter(isLoginHeader);
+  if (secrets.length > 0) return { ...sent, kind: 'unnamed', identity: JSON.stringify(secrets) };
+  const hasCookies = sent.cookies || new URL(url).origin === globalThis.origin;
+  return { ...sent, kind: 'ambient', identity: hasCookies ? 'cookie' : 'anonymous' };
+}
+
+/** The option `auth`, and what it last gave if it is a function. */
+export class CredentialSource {
   #auth: Auth | undefined;
-  /** What the function last gave. */
-  #fetched: Proof | undefined;
-  #lastUsed: string | undefined;
-  /** CouchDB locks a user out after a few wrong passwords, so one that failed is not sent again unasked. */
-  #wrongPassword: string | undefined;
+  #fetched: Promise<Credentials | undefined> | undefined;
 
   constructor(auth: Auth | undefined) {
     this.reset(auth);
   }
 
-  /** Forgets what failed, and takes new credentials if there are any. */
-  reset(auth: Auth | undefined): void {
-    if (typeof auth !== 'function') toProof(auth);
-    if (auth !== undefined) [this.#auth, this.#fetched] = [auth, undefined];
-    this.#wrongPassword = this.#lastUsed = undefined;
+  /** Takes new credentials if there are any. Returns whether the next ones may differ from the last. */
+  reset(auth?: Auth): boolean {
+    if (typeof auth !== 'function') authorizationFor(auth);
+    [this.#auth, this.#fetched] = [auth ?? this.#auth, undefined];
+    return auth !== undefined || typeof this.#auth === 'function';
   }
 
   /** `fromUrl` counts only if no `auth` was given. */
-  async prove(
-    url: string,
-    fromUrl: Credentials | undefined,
-    expired: boolean,
-    rejected: boolean,
-  ): Promise<Proof> {
-    if (rejected) this.#wrongPassword = this.#lastUsed ?? this.#wrongPassword;
-    const proof =
-      typeof this.#auth === 'function'
-        ? await this.#fetch(this.#auth, expired)
-        : toProof(this.#auth ?? fromUrl);
-    this.#lastUsed = proof.authorization?.startsWith('Basic ') ? `${url} ${proof.authorization}` : undefined;
-    if (this.#lastUsed !== undefined && this.#lastUsed === this.#wrongPassword)
-      throw unauthorized('The server rejected the name or password.');
-    return proof;
-  }
-
-  async #fetch(auth: Extract<Auth, (...args: never[]) => unknown>, expired: boolean): Promise<Proof> {
-    if (this.#fetched && !expired) return this.#fetched;
-    let credentials: Credentials | undefined;
+  async get(fromUrl: Credentials | undefined, expired: boolean): Promise<Credentials | undefined> {
+    const auth = this.#auth;
+    if (typeof auth !== 'function') return auth ?? fromUrl;
+    if (expired || !this.#fetched) this.#fetched = (async () => auth({ expired }))();
+    const fetched = this.#fetched;
     try {
-      credentials = await auth({ expired });
+      return await fetched;
     } catch {
+      if (this.#fetched === fetched) this.#fetched = undefined;
       // What it threw may quote a secret.
-      throw unauthorized('The `auth` function failed.');
+      throw new SetteeError('unauthorized', 'The `auth` function failed.', { status: 401 });
     }
-    return (this.#fetched = toProof(credentials));
   }
 }

@@ -3,16 +3,19 @@ import type { Connection } from '../connection.js';
 import { callListener } from '../errors.js';
 import type { Activity } from '../generated/engine.js';
 import { tally } from './backlog.js';
+import { planOnce } from './options.js';
 import { type Peer, linkTo } from './peer.js';
 import type { SyncOptions, SyncResult } from './types.js';
 
 export async function syncOnce(
   connection: Connection,
   peer: Peer,
-  options: SyncOptions,
+  given: SyncOptions,
   direction: 'both' | 'pull' | 'push',
 ): Promise<SyncResult> {
-  const replication = linkTo(connection, peer, { ...options, direction }).replicate();
+  const plan = planOnce(given, direction);
+  const { options } = plan;
+  const replication = linkTo(connection, peer, plan).replicate();
   const unobserve = connection.observe({ closing: () => replication.stop() });
   const report = ({ phase, pulled, pushed, remaining }: Activity) => {
     if (options.onProgress && phase !== 'connecting')
@@ -21,7 +24,7 @@ export async function syncOnce(
   try {
     const { pulled, pushed, address } = await connection.write(() => replication.run(false, report));
     // If closing stopped the run, this fails as closed.
-    const { refused } = await tally(connection, address, options);
+    const { refused } = await tally(connection, address, plan);
     report({ phase: 'listening', pulled, pushed, remaining: 0 });
     return { pulled, pushed, refused };
   } finally {

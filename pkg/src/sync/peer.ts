@@ -1,39 +1,17 @@
 // The three kinds of peer, behind one shape.
 import { type Connection, connectionOf } from '../connection.js';
 import type { Documents } from '../documents.js';
-import { type Replication, addressOf } from '../generated/engine.js';
-import { checkObject, encodeOptions } from '../json.js';
-import type { Login } from './login.js';
+import { type RemoteHandle, type Replication, addressOf } from '../generated/engine.js';
+import type { Plan } from './options.js';
 import { type PouchDatabase, PouchRemote, isPouch } from './pouch.js';
-import { Remote, type UrlSource, parseUrl } from './remote.js';
-import type { LiveSyncOptions } from './types.js';
+import { Remote } from './remote.js';
+import { type UrlSource, parseUrl } from './url.js';
 
 /**
  * What to sync with: the URL of a CouchDB database, a function that gives one and is asked again after each
  * failure, another Settee database, or a PouchDB instance.
  */
 export type Peer = string | URL | (() => string | URL | Promise<string | URL>) | Documents | PouchDatabase;
-
-/** The options that the engine reads. The others may hold secrets. */
-const ENGINE_OPTIONS = [
-  'scopes',
-  'collections',
-  'ids',
-  'documents',
-  'selector',
-  'filter',
-  'query_params',
-  'attachments',
-  'direction',
-  'timeout',
-  'heartbeat',
-] as const;
-
-/** @internal */
-export function engineSettings(options: LiveSyncOptions): string {
-  checkObject(options, 'options');
-  return encodeOptions(Object.fromEntries(ENGINE_OPTIONS.map((name) => [name, options[name]])));
-}
 
 /** @internal */
 export interface Link {
@@ -42,19 +20,66 @@ export interface Link {
   address(): Promise<string>;
   /** The same, if it is known without asking anyone. */
   fixedAddress?: string;
-  /** Equal in tabs that mean the same server. Absent for a peer that only this tab has. */
+  /** Equal in tabs that mean the same server and the same data. Absent if that cannot be told. */
   sharedName?: string;
-  login?: Login;
+  /** Present for a server. */
+  remote?: Remote;
+}
+
+/** The engine learns no more of a login than a digest. */
+function handleOf(remote: Remote): RemoteHandle {
+  return {
+    async connect(expired) {
+      const endpoint = await remote.connect(expired);
+      return {
+        ...endpoint,
+        get headers() {
+          return endpoint.login().headers;
+        },
+        get cookies() {
+          return endpoint.login().cookies;
+        },
+        get login() {
+          const { kind, identity } = endpoint.login();
+          return kind === 'ambient' ? '' : addressOf(identity);
+        },
+        address: endpoint.url,
+      };
+    },
+  };
+}
+
+function linkToServer(connection: Connection, peer: UrlSource, { options, settings, filter }: Plan): Link {
+  const remote = new Remote(peer, options);
+  const url = typeof peer === 'function' ? undefined : parseUrl(peer).url;
+  // Functions with the same source may have captured different values, so only a name makes two the same.
+  const isComparable = options.name !== undefined || (url !== undefined && !filter);
+  return {
+    replicate() {
+      const handle = handleOf(remote);
+      const offerFiles = (url: string) => {
+        connection.fileSources.delete(url);
+        connection.fileSources.set(url, handle);
+      };
+      if (url !== undefined) offerFiles(url);
+      else remote.watch((target) => offerFiles(target.url));
+      return connection.use((engine) => engine.replicateRemote(handle, settings, filter));
+    },
+    address: async () => addressOf(await remote.url()),
+    fixedAddress: url && addressOf(url),
+    sharedName: isComparable ? addressOf(JSON.stringify([url, options.name, settings, !filter])) : undefined,
+    remote,
+  };
 }
 
 /** @internal */
-export function linkTo(connection: Connection, peer: Peer, options: LiveSyncOptions): Link {
-  const settings = connection.use(() => engineSettings(options));
+export function linkTo(connection: Connection, peer: Peer, plan: Plan): Link {
+  const { settings, filter } = plan;
   const other = connectionOf(peer);
   if (other) {
     return {
       replicate: () =>
-        other.use((target) => connection.use((engine) => engine.replicateLocal(target, settings))),
+        other.use((target) => connection.use((engine) => engine.replicateLocal(target, settings, filter))),
       address: async () => other.use((engine) => engine.address()),
       fixedAddress: other.use((engine) => engine.address()),
     };
@@ -62,21 +87,9 @@ export function linkTo(connection: Connection, peer: Peer, options: LiveSyncOpti
   if (isPouch(peer)) {
     const remote = new PouchRemote(peer);
     return {
-      replicate: () => connection.use((engine) => engine.replicateRemote(remote, settings)),
+      replicate: () => connection.use((engine) => engine.replicateRemote(remote, settings, filter)),
       address: async () => addressOf(await remote.address()),
     };
   }
-  const remote = new Remote(peer as UrlSource, options);
-  const name = typeof peer === 'function' ? (options.name ?? String(peer)) : parseUrl(peer).url;
-  return {
-    replicate() {
-      connection.fileSources.delete(name);
-      connection.fileSources.set(name, remote);
-      return connection.use((engine) => engine.replicateRemote(remote, settings));
-    },
-    address: async () => addressOf(await remote.url()),
-    fixedAddress: typeof peer === 'function' ? undefined : addressOf(name),
-    sharedName: addressOf(name + settings),
-    login: remote.login,
-  };
+  return connection.use(() => linkToServer(connection, peer as UrlSource, plan));
 }

@@ -116,6 +116,10 @@ export class PouchRemote implements RemoteHandle {
       headers: new Headers(),
       cookies: false,
       send,
+      login: '',
+      refreshLogin: async () => {},
+      expectAnswers() {},
+      reserveWait: async () => () => {},
     };
   }
 }

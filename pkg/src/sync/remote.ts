@@ -1,35 +1,32 @@
-// A CouchDB database, as the engine reaches it.
+// A CouchDB database, as sync and the patterns reach it.
 import { SetteeError, badRequest } from '../errors.js';
-import type { Endpoint, RemoteHandle } from '../generated/engine.js';
-import { Login } from './login.js';
-import type { Credentials, SyncOptions } from './types.js';
+import { diagnose, sendByApp, sendByPlatform, unreachable } from './http.js';
+import { PasswordGuard } from './lockout.js';
+import { CredentialSource, type Login, toLogin } from './login.js';
+import type { Auth, Credentials, SyncOptions } from './types.js';
+import { type UrlSource, parseUrl } from './url.js';
+import { reserveWait } from './waits.js';
 
-export type Url = string | URL;
-export type UrlSource = Url | (() => Url | Promise<Url>);
-
-/** The URL may hold a password, so no error quotes it. */
-export function parseUrl(given: unknown): { url: string; credentials?: Credentials } {
-  const advice = 'Use http(s)://host/database, with any name and password percent-encoded, and no query.';
-  try {
-    const text = given instanceof URL ? given.href : (given as string);
-    // Only a path is relative. Anything else that lacks a scheme is a mistake, and could send a password astray.
-    const url = new URL(
-      text,
-      /^\.{0,2}\//.test(text) ? (globalThis.location as Location | undefined)?.href : undefined,
-    );
-    if (!/^https?:$/.test(url.protocol) || url.search || url.hash) throw new Error();
-    const credentials = {
-      username: decodeURIComponent(url.username),
-      password: decodeURIComponent(url.password),
-    };
-    return {
-      url: url.origin + url.pathname.replace(/\/+$/, ''),
-      credentials: url.username ? credentials : undefined,
-    };
-  } catch {
-    throw badRequest(`The sync URL is not valid. ${advice}`);
-  }
+/** Where requests go, and as whom. */
+export interface Target {
+  url: string;
+  login: Login;
 }
+
+/** One attempt's way to the database. */
+export interface Endpoint {
+  /** With no credentials, and no slash at its end. */
+  url: string;
+  login: () => Login;
+  /** Asks an `auth` function for the login as it is now. */
+  refreshLogin: () => Promise<void>;
+  send: (request: Request) => Promise<Response>;
+  /** Says that this server has answered before, so that silence is not put down to its configuration. */
+  expectAnswers: () => void;
+  reserveWait: () => Promise<(() => void) | undefined>;
+}
+
+type Place = { url: string; credentials?: Credentials };
 
 function parseHeaders(given: HeadersInit | undefined): Headers {
   try {
@@ -39,97 +36,115 @@ function parseHeaders(given: HeadersInit | undefined): Headers {
   }
 }
 
-function corsError(url: string, headers: Headers): SetteeError {
-  const names = new Set(['accept', 'authorization', 'content-type', ...headers.keys()]);
-  return new SetteeError(
-    'cors_error',
-    `${new URL(url).origin} answers, but does not let this page read it. In CouchDB's configuration, set ` +
-      `[chttpd] enable_cors = true, and under [cors]: origins = ${location.origin}, credentials = true, ` +
-      `methods = GET, PUT, POST, headers = ${[...names].join(', ')}.`,
-  );
-}
-
-export class Remote implements RemoteHandle {
-  readonly login: Login;
+export class Remote {
   readonly #source: UrlSource;
   readonly #headers: Headers;
   readonly #fetch: SyncOptions['fetch'];
-  #lastUrl: Url | undefined;
+  readonly #credentials: CredentialSource;
+  readonly #guard = new PasswordGuard();
+  readonly #watchers: ((target: Target) => void)[] = [];
+  /** The URLs that have answered. */
+  readonly #proven = new Set<string>();
+  #place: Place | undefined;
+  /** A URL function is asked once for each connection, however early its answer was needed. */
+  #isPlaceUsed = false;
+  #isRepeating = false;
 
-  constructor(source: UrlSource, options: SyncOptions) {
+  constructor(source: UrlSource, options: Pick<SyncOptions, 'auth' | 'headers' | 'fetch'>) {
     if (typeof source !== 'function') parseUrl(source);
     if (options.fetch !== undefined && typeof options.fetch !== 'function')
       throw badRequest('The option `fetch` must be a function.');
     this.#source = source;
     this.#headers = parseHeaders(options.headers);
     this.#fetch = options.fetch;
-    this.login = new Login(options.auth);
+    this.#credentials = new CredentialSource(options.auth);
+  }
+
+  /** Tells `watcher` of each target, before any request goes there. */
+  watch(watcher: (target: Target) => void): void {
+    this.#watchers.push(watcher);
+  }
+
+  /** Forgets what failed, and takes new credentials if there are any. Returns whether the login may be another. */
+  reset(auth: Auth | undefined): boolean {
+    this.#guard.reset();
+    return this.#credentials.reset(auth);
   }
 
   /** The URL last connected to, or else the one that would be. */
   async url(): Promise<string> {
-    return parseUrl(this.#lastUrl ?? (await this.#ask())).url;
+    return (this.#place ??= await this.#ask()).url;
   }
 
-  async connect(expired: boolean, rejected: boolean): Promise<Endpoint> {
-    const { url, credentials } = parseUrl((this.#lastUrl = await this.#ask()));
-    const { authorization, cookies } = await this.login.prove(url, credentials, expired, rejected);
-    const headers = new Headers(this.#headers);
-    if (authorization) headers.set('authorization', authorization);
-    let hasAnswered = false;
-    const send = async (request: Request) => {
-      const response = await this.#send(request).catch(async (error: unknown) => {
-        // A browser reports a CORS refusal as it does a dead network, so the two are told apart by trying.
-        if (hasAnswered || request.method !== 'GET' || !(await this.#answersBlindly(url, request.signal)))
-          throw unreachable(url, error);
-        return this.#send(request).catch(() => Promise.reject(corsError(url, headers)));
-      });
+  /** The URL as `url` gives it, and the login for it. It makes no request. */
+  async target({ isFresh = false } = {}): Promise<Target> {
+    if (isFresh) this.#credentials.reset();
+    return this.#logIn((this.#place ??= await this.#ask()), false);
+  }
+
+  /** Has the next connection go to the last target, whatever has failed. */
+  repeatTarget(): void {
+    [this.#isPlaceUsed, this.#isRepeating] = [false, true];
+  }
+
+  /** With `expired`, the last attempt failed in a way that a fresh login may mend. */
+  async connect(expired: boolean): Promise<Endpoint> {
+    const place = this.#place && !this.#isPlaceUsed ? this.#place : await this.#ask();
+    const needsLogin = expired && !this.#isRepeating;
+    [this.#place, this.#isPlaceUsed, this.#isRepeating] = [place, true, false];
+    const { url } = place;
+    const { origin } = new URL(url);
+    let { login } = await this.#logIn(place, needsLogin);
+    let [hasAnswered, accepted] = [false, ''];
+    const transmit = async (request: Request) => {
+      const response = await this.#transmit(request, !hasAnswered, this.#proven.has(url));
       hasAnswered = true;
+      this.#proven.add(url);
       return response;
     };
-    return { url, address: url, headers, cookies, send };
+    return {
+      url,
+      login: () => login,
+      refreshLogin: async () => {
+        this.#credentials.reset();
+        ({ login } = await this.#logIn(place, false));
+      },
+      send: async (request) => {
+        const password = request.headers.get('authorization');
+        if (!password?.startsWith('Basic ')) return transmit(request);
+        if (password === accepted) return this.#guard.send(origin, password, () => transmit(request));
+        const response = await this.#guard.sendFirst(origin, password, () => transmit(request));
+        if (response.status !== 401) accepted = password;
+        return response;
+      },
+      expectAnswers: () => void this.#proven.add(url),
+      reserveWait: () => reserveWait(origin),
+    };
   }
 
-  async #ask(): Promise<Url> {
+  async #ask(): Promise<Place> {
+    const source = this.#source;
+    const ask = async () => (typeof source === 'function' ? source() : source);
+    const failed = () =>
+      Promise.reject(new SetteeError('unreachable', 'The function that gives the sync URL failed.'));
+    return parseUrl(await ask().catch(failed));
+  }
+
+  async #logIn({ url, credentials }: Place, expired: boolean): Promise<Target> {
+    const target = {
+      url,
+      login: toLogin(await this.#credentials.get(credentials, expired), url, this.#headers),
+    };
+    for (const watcher of this.#watchers) watcher(target);
+    return target;
+  }
+
+  async #transmit(request: Request, isFirst: boolean, isProven: boolean): Promise<Response> {
     try {
-      return typeof this.#source === 'function' ? await this.#source() : this.#source;
-    } catch {
-      throw new SetteeError('unreachable', 'The function that gives the sync URL failed.');
+      return await (this.#fetch ? sendByApp(this.#fetch, request) : sendByPlatform(request));
+    } catch (error) {
+      if (!isFirst || this.#fetch || request.method !== 'GET') throw unreachable(request.url, error);
+      return diagnose(request, error, isProven);
     }
   }
-
-  async #send(request: Request): Promise<Response> {
-    const customFetch = this.#fetch;
-    if (!customFetch) return fetch(request, { cache: 'no-store' });
-    const { url, method, headers, credentials, signal } = request;
-    const response = await customFetch(url, {
-      method,
-      headers,
-      credentials,
-      signal,
-      body: method === 'GET' ? undefined : await request.text(),
-    });
-    // The engine reads a web stream, which not every library's response has.
-    if (response instanceof Response && !response.bodyUsed) return response;
-    const { status, headers: replyHeaders } = response;
-    return new Response(await response.arrayBuffer(), { status, headers: [...replyHeaders] });
-  }
-
-  async #answersBlindly(url: string, signal: AbortSignal): Promise<boolean> {
-    const origin = (globalThis.location as Location | undefined)?.origin;
-    if (this.#fetch || origin === undefined || origin === new URL(url).origin) return false;
-    return fetch(url, { mode: 'no-cors', credentials: 'omit', cache: 'no-store', signal }).then(
-      () => true,
-      () => false,
-    );
-  }
-}
-
-/** Names only the kind of failure: its message could quote a header. */
-function unreachable(url: string, error: unknown): SetteeError {
-  const code = (error as { cause?: { code?: unknown } } | undefined)?.cause?.code;
-  return new SetteeError(
-    'unreachable',
-    `Could not reach ${new URL(url).origin}${typeof code === 'string' ? ` (${code})` : ''}.`,
-  );
 }

@@ -4,7 +4,7 @@ import type { Activity, Replication } from '../generated/engine.js';
 
 /** What a live sync asks of whoever holds its connection: this tab, or another. */
 export interface Driver {
-  /** Resolves once the pull has caught up afresh, or the driver has stopped. Rejects if the login fails. */
+  /** Resolves once the pull has caught up afresh, or the driver has stopped. Rejects if waiting is of no use. */
   check(): Promise<void>;
   /** Ends any wait between attempts. With `insist`, this tab's own login is to be tried. */
   wake(insist: boolean): void;
@@ -37,8 +37,10 @@ export class Runner implements Driver {
       await this.#replication.check().catch((thrown) => Promise.reject(fromEngine(thrown)));
   }
 
-  wake(): void {
-    if (this.#isRunning) this.#replication.wake();
+  wake(insist: boolean): void {
+    if (!this.#isRunning) return;
+    if (insist) this.#replication.reconnect();
+    else this.#replication.wake();
   }
 
   stop(): Promise<void> {

@@ -4,12 +4,23 @@ import type { Activity, Replication } from '../generated/engine.js';
 import { Leadership } from '../leadership.js';
 import { type Driver, type DriverEvents, Runner } from './runner.js';
 
-type Message =
-  { activity: Activity } | { check: string } | { checked: string; failure?: Failure } | { wake: true };
+/** What tabs compare of their logins. All that share a connection have one user, as far as a page can tell. */
+export interface SharedLogin {
+  /** When the app gave it. */
+  since: number;
+  /** A digest of the credentials. */
+  proof: string;
+  /** Whether it may be another user's all the same. The newest then holds the connection. */
+  isOpaque: boolean;
+}
+
+type Report = { activity: Activity; login: SharedLogin };
+type Message = Report | { check: string } | { checked: string; failure?: Failure } | { wake: true };
 
 export class SharedDriver implements Driver {
   readonly #leadership: Leadership<Message>;
   readonly #events: DriverEvents;
+  readonly #login: () => SharedLogin;
   /** This tab's checks that have no answer yet. They are put again to each new leader. */
   readonly #checks = new Map<string, (failure?: Failure) => void>();
   /** The checks that this tab, as leader, is at work on. */
@@ -18,15 +29,17 @@ export class SharedDriver implements Driver {
   #activity: Activity | undefined;
   #hasTriedOwnLogin = false;
 
-  constructor(name: string, replication: Replication, events: DriverEvents) {
+  constructor(name: string, replication: Replication, events: DriverEvents, login: () => SharedLogin) {
     this.#events = events;
+    this.#login = login;
     this.#leadership = new Leadership(name, {
       elected: () => this.#lead(replication),
       deposed: () => void this.#stopLeading(),
       received: (message) => this.#receive(message),
-      pinged: () => this.#activity && this.#leadership.post({ activity: this.#activity }),
+      pinged: () => this.#report(),
       waiting: () => this.#checks.forEach((_, check) => this.#leadership.post({ check })),
     });
+    if (login().isOpaque) this.#leadership.takeOver();
   }
 
   check(): Promise<void> {
@@ -39,7 +52,7 @@ export class SharedDriver implements Driver {
   }
 
   wake(insist: boolean): void {
-    if (this.#runner) this.#runner.wake();
+    if (this.#runner) this.#runner.wake(insist);
     else if (insist) this.#leadership.takeOver();
     else this.#leadership.post({ wake: true });
   }
@@ -54,12 +67,17 @@ export class SharedDriver implements Driver {
     this.#hasTriedOwnLogin = true;
     this.#runner = new Runner(replication, {
       activity: (activity) => {
-        this.#leadership.post({ activity: (this.#activity = activity) });
+        this.#activity = activity;
+        this.#report();
         this.#events.activity(activity);
       },
       failed: (error) => this.#events.failed(error),
     });
     this.#checks.forEach((_, check) => void this.#answer(check));
+  }
+
+  #report(): void {
+    if (this.#activity) this.#leadership.post({ activity: this.#activity, login: this.#login() });
   }
 
   async #stopLeading(): Promise<void> {
@@ -72,12 +90,17 @@ export class SharedDriver implements Driver {
   #receive(message: Message): void {
     if ('checked' in message) this.#settle(message.checked, message.failure);
     else if ('check' in message) void this.#answer(message.check);
-    else if ('wake' in message) this.#runner?.wake();
-    else if (!this.#runner) {
-      // A tab that was opened later may have the newer login.
-      if (message.activity.phase === 'unauthorized' && !this.#hasTriedOwnLogin) this.#leadership.takeOver();
-      else this.#events.activity(message.activity);
-    }
+    else if ('wake' in message) this.#runner?.wake(false);
+    else if (!this.#runner) this.#follow(message);
+  }
+
+  #follow({ activity, login }: Report): void {
+    const own = this.#login();
+    // Trying the same wrong password from every tab would lock the user out.
+    const mayDoBetter =
+      activity.phase === 'unauthorized' && !this.#hasTriedOwnLogin && own.proof !== login.proof;
+    if (mayDoBetter || (own.isOpaque && own.since > login.since)) this.#leadership.takeOver();
+    else this.#events.activity(activity);
   }
 
   async #answer(check: string): Promise<void> {

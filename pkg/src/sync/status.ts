@@ -19,10 +19,17 @@ export function statusOf(activity: Activity, tally: Tally): SyncStatus {
     state: stateOf(activity, tally),
     pending: tally.pending,
     pendingSince: tally.oldest,
+    excluded: tally.excluded,
     refused: tally.refused,
     error: error && fromFailure(error),
     progress: { pulled, pushed, remaining },
   };
+}
+
+/** Whether waiting is of no use until somebody logs in, creates the database, or mends a filter. */
+export function isStuck({ state, error }: SyncStatus): boolean {
+  const isMisdirected = error?.name === 'not_found' || error?.name === 'bad_arg';
+  return state === 'unauthorized' || (state === 'offline' && isMisdirected);
 }
 
 export function isSameStatus(left: SyncStatus, right: SyncStatus): boolean {

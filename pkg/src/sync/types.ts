@@ -1,17 +1,22 @@
 // The options and results of sync.
+import type { Document } from '../document-types.js';
 import type { SetteeError } from '../errors.js';
 import type { ItemChange } from '../item-types.js';
 import type { Fields, Json } from '../json.js';
 
-/** A password, a bearer token, or the browser's own session cookie. */
-export type Credentials = { username: string; password: string } | { token: string } | 'cookie';
+/** A password, a bearer token, or the browser's own session cookie. `username` says whose a token is, if it is no JWT. */
+export type Credentials =
+  { username: string; password: string } | { token: string; username?: string } | 'cookie';
 
-/** Credentials, or a function that gives them. It is asked again, with `expired`, when the server turns them down. */
+/**
+ * Credentials, or a function that gives them. It is asked again with `expired` when the server turns them down, and
+ * without when the user may have changed.
+ */
 export type Auth =
   | Credentials
   | ((context: { expired: boolean }) => Credentials | undefined | Promise<Credentials | undefined>);
 
-/** Selects what to sync by id, in both directions. */
+/** Selects what to sync by id. */
 export interface RouteOptions {
   /** Only the items in these scopes. Plain documents are then left out, unless they are asked for too. */
   scopes?: readonly string[];
@@ -19,22 +24,43 @@ export interface RouteOptions {
   collections?: readonly string[];
   /** Only these plain documents. Items are then left out, unless they are asked for too. */
   ids?: readonly string[];
+  /** PouchDB's name for `ids`. */
+  doc_ids?: readonly string[];
   /** Whether to sync plain documents at all. */
   documents?: boolean;
+  /** Also passes on the design documents that came from another peer. */
+  designDocuments?: boolean;
 }
 
-/** The options of every kind of sync. */
-export interface SyncOptions extends RouteOptions {
+/** Says whether a document or a merged item may be sent. An item has `_collection`. `query` is `query_params`. */
+export type PushFilter = (
+  doc: Document & { _collection?: string; _scope?: string },
+  request: { query: Record<string, Json> },
+) => unknown;
+
+/** Selects what one direction carries. */
+export interface DirectionOptions<Filter> extends RouteOptions {
+  /** Only what matches this Mango selector. */
+  selector?: Fields;
+  /** Only what this passes: for a pull a function on the server, `'design/name'`, and for a push one in the app. */
+  filter?: Filter;
+  /** Parameters for `filter`. */
+  query_params?: Record<string, Json>;
+}
+
+/**
+ * The options of every kind of sync. Those that select by id hold in both directions. `selector` and `filter` narrow
+ * the pull, or the push if nothing is pulled.
+ */
+export interface SyncOptions extends DirectionOptions<string | PushFilter> {
+  /** Options for the pull alone. A document that stops matching its `selector` leaves once its edits have uploaded. */
+  pull?: DirectionOptions<string>;
+  /** Options for the push alone. What they hold back stays on the device. */
+  push?: DirectionOptions<PushFilter>;
   auth?: Auth;
   headers?: HeadersInit;
   /** Makes the requests in place of the global `fetch`. */
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
-  /** Pulls only the documents that match. One that stops matching leaves the device once its edits have uploaded. */
-  selector?: Fields;
-  /** Pulls only the documents that this filter function on the server passes: `'design/name'`. */
-  filter?: string;
-  /** Parameters for `filter`. */
-  query_params?: Record<string, Json>;
   /** With `'lazy'`, a file is downloaded when it is first read. */
   attachments?: 'eager' | 'lazy';
   /** How many milliseconds a request may go without a byte. The default is 30,000. */
@@ -48,7 +74,7 @@ export interface LiveSyncOptions extends Omit<SyncOptions, 'onProgress'> {
   direction?: 'both' | 'pull' | 'push';
   /** How often, in milliseconds, the server shows that an idle feed is alive. The default is 10,000. */
   heartbeat?: number;
-  /** Tells tabs which syncs are the same, when their URL is a function. The default is the function's source. */
+  /** Tells tabs which syncs are the same, when their URL or filter is a function. Without it, each has its own connection. */
   name?: string;
 }
 
@@ -79,6 +105,8 @@ export interface SyncStatus {
   readonly pending: number;
   /** When the oldest of those writes was made, in milliseconds since 1970. */
   readonly pendingSince: number | undefined;
+  /** How many have unsent writes that this sync's options leave out. They are not among `pending`. */
+  readonly excluded: number;
   /** How many documents and items the server has refused. */
   readonly refused: number;
   /** Why the last attempt failed, until one succeeds. */

@@ -5,6 +5,8 @@
 
 mod feed;
 mod read;
+mod reply;
+mod user;
 mod write;
 
 use std::rc::Rc;
@@ -12,12 +14,12 @@ use std::rc::Rc;
 pub use feed::{FeedFilter, FeedPage, FeedRequest, FeedRow};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use read::Fetched;
+use reply::Complaint;
 
 use super::pace::Pace;
 use super::transport::{Method, Request, Response, Transport};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
-use crate::json::Members;
 
 /// Room for the largest document or file that can be stored, in base64.
 const MAX_REPLY_BYTES: usize = 384 << 20;
@@ -47,15 +49,9 @@ impl Response {
         std::str::from_utf8(&self.body).unwrap_or_default()
     }
 
-    /// CouchDB's `error` and `reason`.
-    fn complaint(&self) -> Option<(String, String)> {
-        complaint(&Members::parse(self.text()).ok()?)
+    fn complaint(&self) -> Option<Complaint> {
+        (!(200..300).contains(&self.status)).then(|| Complaint::of_reply(self.status, self.text()))
     }
-}
-
-fn complaint(members: &Members) -> Option<(String, String)> {
-    let text = |name| members.string(name).or(members.get(name).map(Into::into));
-    Some((text("error")?.into_owned(), text("reason").unwrap_or_default().into_owned()))
 }
 
 impl Couch {
@@ -80,23 +76,10 @@ impl Couch {
     }
 
     fn successful(&self, response: Response) -> Result<Response> {
-        let kind = match response.status {
-            200..=299 => return Ok(response),
-            400 => ErrorKind::BadRequest,
-            401 => ErrorKind::Unauthorized,
-            403 => ErrorKind::Forbidden,
-            404 if response.complaint().is_some() => ErrorKind::NotFound,
-            413 => ErrorKind::TooLarge,
-            429 => ErrorKind::RateLimited,
-            500.. => ErrorKind::ServerError,
-            _ => ErrorKind::BadResponse,
-        };
+        let Some(complaint) = response.complaint() else { return Ok(response) };
         if let Some(milliseconds) = response.retry_after {
             self.pace.server_asks_for(milliseconds);
         }
-        // Only CouchDB's own words are passed on. A proxy's error page may repeat the request's headers.
-        let said =
-            response.complaint().map(|(error, reason)| format!(" ({error}: {reason})")).unwrap_or_default();
-        Err(kind.because(format!("The server answered with status {}{said}.", response.status)))
+        Err(complaint.to_error(response.status))
     }
 }

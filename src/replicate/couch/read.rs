@@ -3,7 +3,8 @@
 use bytes::Bytes;
 
 use super::feed::FeedRow;
-use super::{Couch, MAX_BATCH_BYTES, MAX_REPLY_BYTES, complaint, escape, unexpected};
+use super::reply::{Complaint, Meaning};
+use super::{Couch, MAX_BATCH_BYTES, MAX_REPLY_BYTES, escape, unexpected};
 use crate::collections::Set;
 use crate::document::{Document, Rev, is_design_id};
 use crate::error::{Error, ErrorKind, Result};
@@ -87,9 +88,7 @@ impl Couch {
     /// A local document, if there is one. It fails if the database is missing.
     pub async fn read_local(&self, name: &str) -> Result<Option<Json>> {
         let response = self.transport.send(self.request(Method::Get, format!("_local/{name}"), None)).await?;
-        if response.status == 404
-            && response.complaint().is_some_and(|(_, reason)| reason == "missing" || reason == "deleted")
-        {
+        if response.complaint().is_some_and(|complaint| complaint.meaning == Meaning::Absent) {
             return Ok(None);
         }
         let document = Json::parse(self.successful(response)?.text())
@@ -116,10 +115,10 @@ fn read_results(text: &str, fetched: &mut Fetched) -> Option<Result<(Set<String>
                 }
             } else {
                 let failure = outcome.error?;
-                let (error, reason) = complaint(&failure)?;
-                if error != "not_found" {
+                let complaint = Complaint::of_row(&failure)?;
+                if !complaint.is("not_found") {
                     return Some(Err(ErrorKind::ServerError
-                        .because(format!("The server could not read `{id}` ({error}: {reason})."))));
+                        .because(format!("The server could not read `{id}`{}.", complaint.quote()))));
                 }
                 not_found.extend(
                     failure.string("rev").and_then(|rev| Rev::parse(&rev).ok()).map(|rev| (id.clone(), rev)),

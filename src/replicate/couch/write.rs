@@ -1,26 +1,18 @@
 //! CouchDB as the target of a push.
 
-use super::{Couch, complaint, unexpected};
+use super::reply::{Complaint, Meaning};
+use super::{Couch, unexpected};
 use crate::collections::Map;
 use crate::document::{Document, Rev, rev_list};
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::json::{self, Json, Members, ObjectWriter};
-use crate::merge::Refusal;
-use crate::replicate::target::{Lack, Target};
+use crate::replicate::target::{Answer, Lack, Target};
 use crate::replicate::transport::Method;
 
 const REVISIONS_PER_REQUEST: usize = 2000;
-/// Errors in a row that say nothing about the document.
-const PASSING_FAULTS: [&str; 7] = [
-    "internal_server_error",
-    "internal_fabric_error",
-    "unknown_error",
-    "timeout",
-    "os_process_error",
-    "nodedown",
-    "error",
-];
+/// When so many documents in a row fail alike, the cause is not among them.
+const TOO_MANY_CULPRITS: usize = 8;
 
 impl Target for Couch {
     fn lacking<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Map<String, Lack>>> {
@@ -75,28 +67,42 @@ impl Target for Couch {
         })
     }
 
-    fn write<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Option<Refusal>>>> {
+    fn write<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Answer>>> {
         Box::pin(async move {
-            let response = self
-                .transport
-                .send(self.request(Method::Post, "_bulk_docs".to_owned(), Some(bulk_docs_body(documents)?)))
-                .await?;
-            let refusal = match (response.status, response.complaint()) {
-                (400 | 412 | 413, Some((error, reason))) => Refusal { error, reason },
-                (413, None) => Refusal {
-                    error: "too_large".to_owned(),
-                    reason: "The request is too large for the server.".to_owned(),
-                },
-                (status, _) => {
-                    return self.verdicts(documents, self.successful(response)?.text(), status).await;
+            let request =
+                self.request(Method::Post, "_bulk_docs".to_owned(), Some(bulk_docs_body(documents)?));
+            let response = self.transport.send(request).await?;
+            let answer = match response.complaint() {
+                Some(complaint) if complaint.meaning == Meaning::Verdict => {
+                    Answer::Refused(complaint.into_refusal(), None)
+                }
+                // A 400 that outlasts a fresh login, and that an empty write does not get, has to do with some
+                // document. It is no verdict, but must not hold up the others.
+                Some(complaint)
+                    if complaint.kind == ErrorKind::BadRequest && self.pace.repeats_bad_request() =>
+                {
+                    self.post("_bulk_docs", bulk_docs_body(&[])?).await?;
+                    Answer::Failed(complaint.to_error(response.status))
+                }
+                _ => {
+                    let response = self.successful(response)?;
+                    return self.answers(documents, response.text(), response.status).await;
                 }
             };
             // One bad document fails the whole request, so halve it until the culprit is alone.
             if documents.len() == 1 {
-                return Ok(vec![Some(refusal)]);
+                return Ok(vec![answer]);
             }
             let (first, second) = documents.split_at(documents.len() / 2);
-            Ok([self.write(first).await?, self.write(second).await?].concat())
+            let mut answers = self.write(first).await?;
+            if first.len() >= TOO_MANY_CULPRITS
+                && answers.iter().chain([&answer]).all(|answer| matches!(answer, Answer::Failed(_)))
+            {
+                answers.resize(documents.len(), answer);
+            } else {
+                answers.append(&mut self.write(second).await?);
+            }
+            Ok(answers)
         })
     }
 }
@@ -109,8 +115,9 @@ fn bulk_docs_body(documents: &[Document]) -> Result<String> {
     };
     let mut body = ObjectWriter::with_capacity(documents.iter().map(size).sum());
     let list = body.flag("new_edits", false).member("docs");
+    list.push('[');
     for (index, document) in documents.iter().enumerate() {
-        list.push(if index == 0 { '[' } else { ',' });
+        list.push_str(if index == 0 { "" } else { "," });
         list.push_str(&document.to_json()?);
     }
     list.push(']');
@@ -119,39 +126,44 @@ fn bulk_docs_body(documents: &[Document]) -> Result<String> {
 
 impl Couch {
     /// Only failures are listed, and in no particular order.
-    async fn verdicts(
-        &self,
-        documents: &[Document],
-        reply: &str,
-        status: u16,
-    ) -> Result<Vec<Option<Refusal>>> {
-        let mut verdicts = vec![None; documents.len()];
+    async fn answers(&self, documents: &[Document], reply: &str, status: u16) -> Result<Vec<Answer>> {
+        let (mut answers, mut user) = (vec![Answer::Stored; documents.len()], None);
         for row in json::elements(reply).map_err(|_| unexpected("_bulk_docs"))? {
             let row = Members::parse(row).map_err(|_| unexpected("_bulk_docs"))?;
             let id = row.string("id").ok_or_else(|| unexpected("_bulk_docs"))?;
-            let Some((error, reason)) = complaint(&row) else { continue };
-            if error == "unauthorized" {
-                return Err(ErrorKind::LoginRequired
-                    .because(format!("The server wants a login to write `{id}`: {reason}")));
+            let Some(complaint) = Complaint::of_row(&row) else { continue };
+            let is_about_login = matches!(complaint.kind, ErrorKind::Forbidden | ErrorKind::Unauthorized);
+            if is_about_login && user.is_none() {
+                user = Some(self.user().await);
             }
-            if PASSING_FAULTS.contains(&error.as_str()) {
-                return Err(ErrorKind::ServerError
-                    .because(format!("The server could not write `{id}` ({error}: {reason}).")));
-            }
+            let user = user.as_ref().filter(|_| is_about_login);
+            let answer = match complaint.meaning {
+                Meaning::VerdictIfSignedIn if !user.is_some_and(|user| user.is_signed_in) => {
+                    return Err(ErrorKind::LoginRequired
+                        .because(format!("The server wants a login to write `{id}`{}.", complaint.quote())));
+                }
+                Meaning::Verdict | Meaning::VerdictIfSignedIn => {
+                    Answer::Refused(complaint.into_refusal(), user.map(|user| user.identity.clone()))
+                }
+                Meaning::Absent | Meaning::Fault => Answer::Failed(
+                    ErrorKind::ServerError
+                        .because(format!("The server could not write `{id}`{}.", complaint.quote())),
+                ),
+            };
             let rev = row.string("rev").and_then(|rev| Rev::parse(&rev).ok());
             let is_meant =
                 |document: &Document| document.id == id && (rev.is_none() || document.rev() == rev.as_ref());
             if !documents.iter().any(is_meant) {
                 return Err(unexpected("_bulk_docs"));
             }
-            for (_, verdict) in documents.iter().zip(&mut verdicts).filter(|(document, _)| is_meant(document))
-            {
-                *verdict = Some(Refusal { error: error.clone(), reason: reason.clone() });
+            for (_, place) in documents.iter().zip(&mut answers).filter(|(document, _)| is_meant(document)) {
+                *place = answer.clone();
             }
         }
         // 202 means stored on fewer nodes than the quorum. It counts once the cluster can find it.
         if status == 202 {
-            let stored = documents.iter().zip(&verdicts).filter(|(_, verdict)| verdict.is_none());
+            let stored =
+                documents.iter().zip(&answers).filter(|(_, answer)| matches!(answer, Answer::Stored));
             let stored: Vec<_> = stored
                 .filter_map(|(document, _)| Some((document.id.clone(), document.rev()?.clone())))
                 .collect();
@@ -161,7 +173,7 @@ impl Couch {
                 );
             }
         }
-        Ok(verdicts)
+        Ok(answers)
     }
 
     pub async fn write_local(&self, name: &str, body: String) -> Result<()> {

@@ -11,7 +11,7 @@ use replica::Replica;
 use serde_json::{Value, json};
 use server::{Server, leaves};
 use settee::error::ErrorKind;
-use settee::replicate::{Address, Backlog, Route};
+use settee::replicate::{Address, Backlog, Selection};
 
 use crate::support::edits::Editor;
 use crate::support::slow_fold::id_of;
@@ -229,7 +229,9 @@ impl Simulation {
             for replica in &self.replicas {
                 let address = Address::of_url(&server.name);
                 let count = replica.device.database.store.read(async |snapshot| {
-                    Backlog::default().count(snapshot, Some(&address), &Route::default()).await
+                    Backlog::default()
+                        .count(&replica.device.database, snapshot, Some(&address), &Selection::default())
+                        .await
                 });
                 assert_eq!(count.await.unwrap().pending, 0);
             }

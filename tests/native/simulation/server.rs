@@ -10,7 +10,7 @@ use settee::error::{ErrorKind, Result};
 use settee::host::LocalFuture;
 use settee::json::Json;
 use settee::merge::format::RecordId;
-use settee::replicate::{Login, Method, Remote, Request, Response, Transport};
+use settee::replicate::{Method, Remote, Request, Response, Transport};
 use settee::store::MemoryBackend;
 use tokio::sync::Mutex;
 
@@ -222,7 +222,7 @@ pub async fn leaves(device: &Device) -> Vec<Value> {
 pub struct Line(pub Rc<Server>);
 
 impl Remote for Line {
-    fn connect(&self, _: Login) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
+    fn connect(&self, _: bool) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
         Box::pin(async { Ok(Rc::new(self.clone()) as Rc<dyn Transport>) })
     }
 }

@@ -6,7 +6,7 @@ import { isSameData } from '../../same-data.js';
 import type { FeedPage, Seq } from '../server.js';
 import { Checkpoint } from './checkpoint.js';
 import { type Publication, markOf, mirror, versionOf } from './mirror.js';
-import { ROWS_PER_PAGE, readCurrent } from './server-feed.js';
+import { ROWS_PER_PAGE } from './subjects.js';
 
 export class Audit {
   readonly #publication: Publication;
@@ -47,7 +47,7 @@ export class Audit {
   async #repair(writes: FeedPage['results'], signal?: AbortSignal): Promise<void> {
     const { source, checkedRevisions } = this.#publication;
     const marks = writes.flatMap(({ doc }) => (doc && !checkedRevisions.has(doc._rev) && markOf(doc)) || []);
-    const currents = await readCurrent(source, marks, false, signal);
+    const currents = await source.read(marks, false, signal);
     const outdated = currents.filter(
       (current, index) => !isSameData(versionOf(current), marks[index]?.version),
     );

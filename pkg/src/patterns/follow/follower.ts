@@ -18,25 +18,21 @@ export class Follower {
   readonly #task: Task<Subject>;
   readonly #trouble: Trouble;
   readonly #ending = new AbortController();
-  readonly #leadership: Leadership<never> | undefined;
+  readonly #sharedName: (() => Promise<string>) | undefined;
+  #election: { name: string; leadership: Leadership<never> } | undefined;
   /** This tab's time as leader. */
   #term = new AbortController();
+  #hasLed = false;
   #running: Promise<void> = Promise.resolve();
   #waiting: { since: Seq; end: AbortController } | undefined;
 
-  /** @internal Of the tabs that give one `sharedName`, one does the work. */
-  constructor(task: Task<Subject>, options: FollowerOptions, sharedName?: string) {
+  /** @internal Of the tabs that give one `sharedName`, one does the work. It may change with the URL or the login. */
+  constructor(task: Task<Subject>, options: FollowerOptions, sharedName?: () => Promise<string>) {
     this.#task = task;
     this.#trouble = new Trouble(options.onError);
-    if (sharedName && canElect()) {
-      this.#leadership = new Leadership(sharedName, {
-        elected: () => this.#lead(),
-        deposed: () => this.#term.abort(),
-        received() {},
-        pinged() {},
-        waiting() {},
-      });
-    } else this.#lead();
+    this.#sharedName = canElect() ? sharedName : undefined;
+    if (this.#sharedName) void this.#join();
+    else this.#lead();
   }
 
   /** Why the last attempt to read the feed or to save progress failed, until one succeeds. */
@@ -100,7 +96,7 @@ export class Follower {
     this.#ending.abort();
     this.#term.abort();
     await this.#running;
-    this.#leadership?.close();
+    this.#election?.leadership.close();
   }
 
   async #strike(subjects: Subject[], failed: SetAside[]): Promise<void> {
@@ -117,8 +113,27 @@ export class Follower {
     return since !== undefined && (await this.#task.feed.read(since, false, signal)).isEnd;
   }
 
+  /** Stands for election under the name that it has now. With no name it works alone, and so reports why. */
+  async #join(): Promise<void> {
+    const name = await this.#sharedName?.().catch(() => undefined);
+    if (this.#ending.signal.aborted) return;
+    if (name === undefined && !this.#election && !this.#hasLed) this.#lead();
+    if (name === undefined || name === this.#election?.name) return;
+    this.#term.abort();
+    this.#election?.leadership.close();
+    const leadership = new Leadership<never>(name, {
+      elected: () => this.#lead(),
+      deposed: () => this.#term.abort(),
+      received() {},
+      pinged() {},
+      waiting: () => void this.#join(),
+    });
+    this.#election = { name, leadership };
+  }
+
   #lead(): void {
     if (this.#ending.signal.aborted) return;
+    this.#hasLed = true;
     const { signal } = (this.#term = new AbortController());
     this.#running = this.#running.then(async () => {
       await this.#trouble.repeat((retrying) => this.#round(!retrying, signal), signal);
@@ -128,6 +143,7 @@ export class Follower {
 
   async #round(wait: boolean, signal: AbortSignal): Promise<void> {
     const since = await resume(this.#task, signal);
+    if (this.#sharedName) await this.#join();
     signal.throwIfAborted();
     const end = new AbortController();
     signal.addEventListener('abort', () => end.abort(), { signal: end.signal });

@@ -6,7 +6,7 @@ import type { Fields } from '../../json.js';
 import { watchUntil } from '../watch.js';
 import type { LocalDocuments, Subject } from './checkpoint.js';
 import type { Feed, Page } from './progress.js';
-import { type Current, ROWS_PER_PAGE, stateOf } from './server-feed.js';
+import { type Current, ROWS_PER_PAGE, stateOf } from './subjects.js';
 
 interface ItemRow {
   seq: number;

@@ -3,18 +3,19 @@
 // The target is read before the source, and written with a revision check. So of two publishers, the one that read
 // the source first cannot write last. Creating a document has no revision to check, which `audit` makes up for.
 import type { Document } from '../../document-types.js';
-import { hasName } from '../../errors.js';
 import { type Fields, check, checkObject, isObject } from '../../json.js';
 import { isSameData } from '../../same-data.js';
+import { means } from '../../sync/replies.js';
 import { joinId } from '../ids.js';
 import { toStored } from '../retry.js';
 import type { Server, WriteRow } from '../server.js';
 import { type SetAside, type Subject, keyOf, setAside } from './checkpoint.js';
-import { type Current, readCurrent } from './server-feed.js';
+import type { SourceReader } from './source-reader.js';
+import type { Current } from './subjects.js';
 
 export interface Publication {
   name: string;
-  source: Server;
+  source: SourceReader;
   target: Server;
   withEvents: boolean;
   /** What this publisher wrote with a revision check since the last audit, which can pass over it. */
@@ -81,13 +82,12 @@ async function plan(
 
 /** One bad document fails its whole batch, so such a batch is halved until the culprit is alone. */
 async function send(target: Server, writes: Write[]): Promise<WriteRow[]> {
-  const [first] = writes;
-  if (!first) return [];
+  if (writes.length === 0) return [];
   try {
-    return await target.writeMany(writes);
+    return (await target.writeMany(writes)).rows;
   } catch (error) {
-    if (!hasName(error, 'bad_request') && !hasName(error, 'too_large')) throw error;
-    if (writes.length === 1) return [{ id: first._id, error: error.name, reason: error.message }];
+    if (!means(error, 'verdict')) throw error;
+    if (writes.length === 1) return [{ complaint: error }];
     const half = writes.length >> 1;
     return [...(await send(target, writes.slice(0, half))), ...(await send(target, writes.slice(half)))];
   }
@@ -106,7 +106,11 @@ class Mirroring {
     const { source, target, withEvents } = this.#publication;
     const held = await target.read(subjects.map(targetId), signal);
     const planned: Planned[] = [];
-    for (const [index, current] of (await readCurrent(source, subjects, withEvents, signal)).entries()) {
+    const expected = subjects.map((subject, index) => ({
+      ...subject,
+      version: markOf(held[index])?.version,
+    }));
+    for (const [index, current] of (await source.read(expected, withEvents, signal)).entries()) {
       try {
         for (const write of await plan(this.#publication, current, held[index]))
           planned.push({ current, write });
@@ -125,10 +129,15 @@ class Mirroring {
     );
     const again = new Map<string, Subject>();
     planned.forEach(({ current, write }, index) => {
-      const { rev, error, reason } = rows[index] as WriteRow;
-      if (error === 'conflict') again.set(keyOf(current), current);
-      else if (error) this.#fail(current, { name: error, message: reason });
-      else if (write._rev && rev) this.#publication.checkedRevisions.add(rev);
+      const row = rows[index] as WriteRow;
+      if (!row.complaint) {
+        if (write._rev) this.#publication.checkedRevisions.add(row.rev);
+      } else if (row.complaint.meaning === 'conflict') again.set(keyOf(current), current);
+      else
+        this.#fail(current, {
+          name: row.complaint.name,
+          message: row.complaint.words?.reason || row.complaint.message,
+        });
     });
     return [...again.values()];
   }

@@ -2,7 +2,8 @@
 //
 // No two clocks are compared. The holder counts from when it sent its last write, and the other workers from when
 // they first saw that revision, which is later. So the holder always knows first that its time is up.
-import { SetteeError } from '../../errors.js';
+import { SetteeError, hasName } from '../../errors.js';
+import { means } from '../../sync/replies.js';
 import { type Trouble, networkDelay, sleep } from '../retry.js';
 import type { Server } from '../server.js';
 import { type JobDocument, count } from './format.js';
@@ -92,7 +93,7 @@ export class Lease {
       } catch (error) {
         if (stopping.aborted || isRefusal(error)) throw error;
         this.#trouble.report(error);
-        await sleep(networkDelay(failures), stopping);
+        await sleep(networkDelay(failures, error), stopping);
       }
     }
   }
@@ -120,8 +121,5 @@ interface Written {
 
 /** The server would not take this document, as opposed to not hearing of it. */
 export function isRefusal(error: unknown): boolean {
-  return (
-    error instanceof SetteeError &&
-    ['bad_request', 'forbidden', 'invalid_value', 'too_large'].includes(error.name)
-  );
+  return means(error, 'verdict') || hasName(error, 'invalid_value');
 }

@@ -1,7 +1,17 @@
-import { type Fields, type Json, check, checkObject } from '../../json.js';
+import { type Fields, type Json, check, checkObject, refuseUndefined } from '../../json.js';
+import type { OptionNames } from '../../known-options.js';
 import { checkFunction, checkName, wholeNumber } from '../checks.js';
-import { type RetryOptions, Trouble, delayAfter, networkDelay, retryPolicy, toStored } from '../retry.js';
-import { type Seq, Server, type ServerOptions, type ServerUrl } from '../server.js';
+import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../client.js';
+import {
+  RETRY_OPTIONS,
+  type RetryOptions,
+  Trouble,
+  delayAfter,
+  networkDelay,
+  retryPolicy,
+  toStored,
+} from '../retry.js';
+import { type Seq, Server } from '../server.js';
 import { DEFAULT_QUEUE, type JobDocument, count, toJob } from './format.js';
 import { Lease, isRefusal } from './lease.js';
 
@@ -16,6 +26,16 @@ export interface WorkOptions extends RetryOptions, ServerOptions {
   /** Told of each failure to reach the server. It tries again by itself. A handler's errors go on the job. */
   onError?: (error: Error) => void;
 }
+
+/** @internal */
+export const WORK_OPTIONS: OptionNames<WorkOptions> = {
+  ...RETRY_OPTIONS,
+  ...SERVER_OPTIONS,
+  selector: true,
+  concurrency: true,
+  lease: true,
+  onError: true,
+};
 
 /** Runs one job, and gives its result. `signal` aborts when the lease is lost, and another worker may run it. */
 export type JobHandler<Data = Fields, Result = Json> = (
@@ -65,6 +85,7 @@ export class Worker {
     this.#trouble = new Trouble(options.onError);
     const data = checkObject(options.selector ?? {}, 'option `selector`');
     check(data, 'selector');
+    refuseUndefined(data);
     this.#following = this.#follow({
       type: 'job',
       queue: checkName(options.queue ?? DEFAULT_QUEUE, 'option `queue`'),
@@ -147,7 +168,7 @@ export class Worker {
       if (this.#open.get(job._id) === sighting) this.#open.delete(job._id);
     } catch (error) {
       this.#trouble.report(error);
-      sighting.dueAt = performance.now() + networkDelay(++sighting.failures);
+      sighting.dueAt = performance.now() + networkDelay(++sighting.failures, error);
     } finally {
       lease.end();
     }

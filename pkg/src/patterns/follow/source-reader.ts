@@ -1,0 +1,178 @@
+// Reads the documents and merged items that a server's feed names.
+//
+// A cluster reads a range of ids from one copy of each shard, which may lag behind the copy that gave the feed. So
+// whatever the feed has named, and a read lacks, is asked for by its revision, for which every copy is consulted.
+import type { Database } from '../../database.js';
+import type { Document } from '../../document-types.js';
+import { SetteeError, ignore } from '../../errors.js';
+import { joinId, rangeUnder } from '../ids.js';
+import { sleep } from '../retry.js';
+import type { Seq, Server } from '../server.js';
+import { type Subject, keyOf } from './checkpoint.js';
+import type { Page } from './progress.js';
+import { type Current, RECORD_ID, ROWS_PER_PAGE, stateOf, subjectOf } from './subjects.js';
+
+/** With the version that it is known to have reached, if there is one. */
+type Wanted = Subject & { version?: unknown };
+type Revision = { id: string; rev: string };
+
+/** A copy that lags by more rows than this is caught only if an item turns out to lack something. */
+const REMEMBERED_ROWS = 50_000;
+/** Before each further read of an item that lacks something. Another copy may answer, or this one catch up. */
+const PAUSES = [0, 100, 400, 1500];
+
+const isItem = (subject: Subject) => subject.collection !== undefined;
+const isBlob = (id: string) => /:blob-\w+$/.test(id);
+
+/** CouchDB's order among live leaves. */
+function beats({ _rev: left }: Document, { _rev: right }: Document): boolean {
+  return parseInt(left) === parseInt(right) ? left > right : parseInt(left) > parseInt(right);
+}
+
+export class SourceReader {
+  readonly #server: Server;
+  /** For each subject, the last revision that the feed named of each of its documents. The longest idle comes first. */
+  readonly #named = new Map<string, Map<string, string>>();
+  #namedCount = 0;
+
+  constructor(server: Server) {
+    this.#server = server;
+  }
+
+  /** Names each wanted subject that has changed, once, at its first row. */
+  async list(
+    isWanted: (subject: Subject) => boolean,
+    query: { since: Seq; wait: boolean },
+    signal?: AbortSignal,
+  ): Promise<Page<Subject>> {
+    const { results, last_seq } = await this.#server.changes({ ...query, limit: ROWS_PER_PAGE }, signal);
+    const rows = new Map<string, Subject & { seq: Seq }>();
+    for (const { id, seq, deleted, changes } of results) {
+      const subject = subjectOf(id);
+      if (!isWanted(subject)) continue;
+      // A record's tombstone means nothing, and the fold needs no files.
+      const isSpent = isItem(subject) && deleted;
+      this.#remember(
+        keyOf(subject),
+        id,
+        isSpent || (isItem(subject) && isBlob(id)) ? undefined : changes[0]?.rev,
+      );
+      if (!isSpent && !rows.has(keyOf(subject))) rows.set(keyOf(subject), { ...subject, seq });
+    }
+    return { rows: [...rows.values()], lastSeq: last_seq, isEnd: results.length === 0 };
+  }
+
+  /** The subjects as they are now, and no older than the feed has shown them. */
+  async read(subjects: Wanted[], withEvents: boolean, signal?: AbortSignal): Promise<Current[]> {
+    const plain = subjects.filter((subject) => !isItem(subject));
+    const documents = (await this.#readDocuments(plain, signal)).values();
+    const items = (await this.#readItems(subjects.filter(isItem), withEvents, signal)).values();
+    return subjects.map((subject) => (isItem(subject) ? items : documents).next().value as Current);
+  }
+
+  #remember(key: string, id: string, rev: string | undefined): void {
+    const revisions = this.#named.get(key) ?? new Map<string, string>();
+    this.#namedCount -= revisions.size;
+    if (rev === undefined) revisions.delete(id);
+    else revisions.set(id, rev);
+    this.#namedCount += revisions.size;
+    this.#named.delete(key);
+    if (revisions.size > 0) this.#named.set(key, revisions);
+    if (this.#namedCount <= 2 * REMEMBERED_ROWS) return;
+    for (const [oldest, { size }] of this.#named) {
+      if (this.#namedCount <= REMEMBERED_ROWS) break;
+      this.#named.delete(oldest);
+      this.#namedCount -= size;
+    }
+  }
+
+  #namedOf(subject: Subject): Revision[] {
+    return Array.from(this.#named.get(keyOf(subject)) ?? [], ([id, rev]) => ({ id, rev }));
+  }
+
+  /** Fails if no copy has one. It is then forgotten, since the feed names it again unless it was purged. */
+  async #readNamed(revisions: Revision[], signal?: AbortSignal): Promise<Document[]> {
+    const leaves = await this.#server.leaves(revisions, signal);
+    const found = new Set(leaves.map(({ _id }) => _id));
+    const lost = revisions.filter(({ id }) => !found.has(id));
+    for (const { id } of lost) this.#remember(keyOf(subjectOf(id)), id, undefined);
+    if (lost.length > 0)
+      throw new SetteeError('server_error', 'The server listed a change that it cannot read yet.');
+    return leaves;
+  }
+
+  async #readDocuments(subjects: Subject[], signal?: AbortSignal): Promise<Current[]> {
+    const read = await this.#server.read(
+      subjects.map(({ id }) => id),
+      signal,
+    );
+    const doubts = subjects.flatMap((subject, index) => {
+      const [[named], doc] = [this.#namedOf(subject), read[index]];
+      return !named || named.rev === doc?._rev ? [] : doc ? [named, { id: doc._id, rev: doc._rev }] : [named];
+    });
+    const winners = new Map<string, Document | undefined>();
+    for (const leaf of await this.#readNamed(doubts, signal)) {
+      const best = winners.get(leaf._id);
+      winners.set(leaf._id, !leaf._deleted && (!best || beats(leaf, best)) ? leaf : best);
+    }
+    return subjects.map((subject, index) =>
+      stateOf(subject, winners.has(subject.id) ? winners.get(subject.id) : read[index]),
+    );
+  }
+
+  async #readRecords(items: Subject[], signal?: AbortSignal): Promise<Document[]> {
+    const ranges = items.map(({ scope = '', collection = '', id }) =>
+      rangeUnder(`~${joinId(scope, collection, id)}`),
+    );
+    const winners = (await this.#server.ranges(ranges, signal)).flat();
+    const listed = new Set(winners.map(({ _id }) => _id));
+    const losers = winners.flatMap(({ _id, _conflicts = [] }) => _conflicts.map((rev) => ({ id: _id, rev })));
+    const lagging = items.flatMap((item) => this.#namedOf(item)).filter(({ id }) => !listed.has(id));
+    // The stubs of files could not be stored.
+    return [...winners, ...(await this.#readNamed([...losers, ...lagging], signal))]
+      .filter(({ _id, _deleted }) => RECORD_ID.test(_id) && !isBlob(_id) && !_deleted)
+      .map((record) => ({ ...record, _attachments: undefined, _conflicts: undefined }));
+  }
+
+  /** The engine folds each item's records, in a database that lasts for this call. */
+  async #readItems(items: Wanted[], withEvents: boolean, signal?: AbortSignal): Promise<Current[]> {
+    if (items.length === 0) return [];
+    const records = await this.#readRecords(items, signal);
+    // By the package's name, which leads to the entry point that can load the engine on this platform.
+    const scratch = await (await import('settee')).open('fold', { storage: 'memory' });
+    try {
+      await scratch.bulkDocs(records, { new_edits: false });
+      let lacking = items;
+      for (const pause of PAUSES) {
+        lacking = await thoseLacking(scratch, lacking);
+        if (lacking.length === 0) break;
+        await sleep(pause, signal);
+        await scratch.bulkDocs(await this.#readRecords(lacking, signal), { new_edits: false });
+      }
+      const read = async (item: Subject) => {
+        const { collection = '', id, scope } = item;
+        const state = stateOf(item, await scratch.collection(collection).get(id, { scope }));
+        return withEvents
+          ? { ...state, events: await scratch.stream(collection, id, { scope }).events() }
+          : state;
+      };
+      return await Promise.all(items.map(read));
+    } finally {
+      await scratch.close();
+    }
+  }
+}
+
+/** The items with a change whose parent is not there, or that fall short of their known version. */
+async function thoseLacking(scratch: Database, items: Wanted[]): Promise<Wanted[]> {
+  const waiting = new Set((await scratch.problems()).filter(({ kind }) => kind === 'waiting').map(keyOf));
+  const lacks = async (item: Wanted) => {
+    const { collection = '', id, scope, version } = item;
+    if (waiting.has(keyOf(item))) return true;
+    if (!Array.isArray(version)) return false;
+    const reading = scratch.collection(collection).get(id, { scope, version });
+    return !(await reading.then(() => true, ignore('version_unavailable')).catch(() => true));
+  };
+  const answers = await Promise.all(items.map(lacks));
+  return items.filter((_, index) => answers[index]);
+}

@@ -1,0 +1,59 @@
+// Tells the live syncs of one database, in every tab, under which login each of them pushes.
+//
+// Unsent writes belong to the database and not to a tab, so whichever sync comes first sends them all. Only one
+// login may therefore push the same writes to a server, and it is the newest.
+import type { Connection } from '../connection.js';
+import { pushesOverlap } from '../generated/engine.js';
+
+export interface Claim {
+  /** When the app gave the login, and then what breaks a tie. */
+  since: number;
+  order: number;
+  /** Digests of the URL and of the login's identity. */
+  address: string;
+  identity: string;
+  settings: string;
+  /** The connection that it shares, if it does. */
+  group: string | undefined;
+}
+
+export interface ClaimChannel {
+  post(claim: Claim): void;
+  close(): void;
+}
+
+/** The listeners of each database that no other tab can open. */
+const rooms = new WeakMap<Connection, Set<(claim: Claim) => void>>();
+let lastOrder = Math.random();
+
+export function stamp(): Pick<Claim, 'since' | 'order'> {
+  return { since: Date.now(), order: ++lastOrder };
+}
+
+export function isNewer(left: Claim, right: Claim): boolean {
+  return (left.since - right.since || left.order - right.order) > 0;
+}
+
+/** Those that share a connection have only one login at work anyway. */
+export function areRivals(left: Claim, right: Claim): boolean {
+  return (
+    left.address === right.address &&
+    left.identity !== right.identity &&
+    (left.group === undefined || left.group !== right.group) &&
+    pushesOverlap(left.settings, right.settings)
+  );
+}
+
+export function openClaims(connection: Connection, listener: (claim: Claim) => void): ClaimChannel {
+  if (connection.storage === 'indexeddb') {
+    const channel = new BroadcastChannel(`settee-logins:${connection.name}`);
+    channel.onmessage = ({ data }: MessageEvent<Claim>) => listener(data);
+    return { post: (claim) => channel.postMessage(claim), close: () => channel.close() };
+  }
+  const room = rooms.get(connection) ?? new Set();
+  rooms.set(connection, room.add(listener));
+  return {
+    post: (claim) => queueMicrotask(() => room.forEach((other) => other !== listener && other(claim))),
+    close: () => void room.delete(listener),
+  };
+}
