@@ -9,6 +9,7 @@ export default defineConfig(
   { files: ['**/*.js'], languageOptions: { globals: globals.node } },
   // These hold functions that run in a page.
   { files: ['tests/**/*.js'], languageOptions: { globals: globals.browser } },
+  { files: ['tests/**/*.spec.js'], languageOptions: { globals: globals.jest } },
   {
     files: ['tests/**/*.jsx'],
     languageOptions: { globals: globals.browser, parserOptions: { ecmaFeatures: { jsx: true } } },

@@ -1,6 +1,6 @@
 // Reads the bytes of what users give as a file. Types are told by name, since a frame or a test runner has its own.
 import { SetteeError, badRequest } from './errors.js';
-import { typeName } from './instances.js';
+import { typeName } from './realms.js';
 
 type Bytes = Uint8Array<ArrayBuffer>;
 

@@ -3,7 +3,7 @@ import { type Connection, parseReply, parseRows } from './connection.js';
 import type { Change, ChangesOptions, ChangesResult, Document } from './document-types.js';
 import { badRequest } from './errors.js';
 import { decodeFiles } from './files.js';
-import { typeName } from './instances.js';
+import { typeName } from './realms.js';
 import { encodeOptions } from './json.js';
 
 export async function readChanges<T extends object>(

@@ -1,7 +1,7 @@
 // What queries of a collection read in place of its stored items: their upgrades, or their events one by one.
 import { badRequest } from './errors.js';
 import type { UpgradeCode } from './generated/engine.js';
-import { typeName } from './instances.js';
+import { typeName } from './realms.js';
 import type { Item, ItemChange } from './item-types.js';
 import { checkObject } from './json.js';
 import { knownOptions } from './known-options.js';

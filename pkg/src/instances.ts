@@ -1,5 +1,8 @@
 // Finds the members of an object that is not a plain one: an instance of a class, or an object from another realm.
+import { isRootPrototype, typeName } from './realms.js';
 import { isSameData } from './same-data.js';
+
+export { typeName };
 
 type Members = Record<string, unknown>;
 
@@ -14,16 +17,6 @@ interface Layout {
 }
 
 const layouts = new WeakMap<object, Layout>();
-
-/** @internal The name of a built-in type, such as `Map`, or else `Object`. Unlike `instanceof`, it works across realms. */
-export function typeName(value: unknown): string {
-  return Object.prototype.toString.call(value).slice('[object '.length, -1);
-}
-
-/** @internal Whether this prototype ends a chain, as null and the `Object.prototype` of any realm do. */
-export function isRootPrototype(prototype: object | null): boolean {
-  return prototype === null || Object.hasOwn(prototype, 'isPrototypeOf');
-}
 
 /** Reflection cannot list private fields, so they are looked for in the source. Calls are of private methods. */
 function privateNames(code: unknown): string[] {

@@ -1,6 +1,7 @@
 // Turns users' values into JSON text, refusing what JSON would silently damage.
 import { SetteeError, badRequest } from './errors.js';
-import { membersOf, typeName } from './instances.js';
+import { membersOf } from './instances.js';
+import { typeName } from './realms.js';
 
 /** A value that JSON can hold. */
 export type Json = null | boolean | number | string | Json[] | { [name: string]: Json };

@@ -1,6 +1,6 @@
 // A view's functions as the engine calls them: in batches, on JSON text, and never throwing.
 import type { IndexCode, UpgradeCode } from '../generated/engine.js';
-import { typeName } from '../instances.js';
+import { typeName } from '../realms.js';
 import type { Json } from '../json.js';
 import type { Reducer } from './reducers.js';
 import type { Emit } from './types.js';
