@@ -1,4 +1,4 @@
-// npm run test:cluster: 20 clients against a three-node cluster, and against two masters, while servers die.
+// npm run test:cluster: clients, consumers and publishers against a three-node cluster and two masters, while servers die.
 import { build } from './lib/build.js';
 import { run } from './lib/process.js';
 

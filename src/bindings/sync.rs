@@ -149,9 +149,11 @@ impl Engine {
     /// The push's filter is its selector and its function together.
     pub(super) fn selection(&self, options: &Options, function: Option<PushFilter>) -> Result<Selection> {
         let selector = options.get("push").and_then(|push| push.get("selector"));
+        let of_items = selector.map(|selector| self.tools.item_selector(selector)).transpose()?;
         let selector = selector.map(|selector| self.tools.selector(selector)).transpose()?;
         let is_filtered = selector.is_some() || function.is_some();
-        let filter: Filter = Rc::new(move |json| {
+        let filter: Filter = Rc::new(move |json, is_item| {
+            let selector = if is_item { &of_items } else { &selector };
             if selector.as_ref().is_some_and(|selector| !selector.matches(json)) {
                 return Ok(false);
             }

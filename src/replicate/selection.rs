@@ -13,8 +13,8 @@ use crate::json::{Members, Options};
 use crate::merge::format::ItemId;
 use crate::store::Snapshot;
 
-/// Judges a revision or a merged item by its JSON.
-pub type Filter = Rc<dyn Fn(&str) -> Result<bool>>;
+/// Judges a revision by its JSON, or a merged item if the flag is set.
+pub type Filter = Rc<dyn Fn(&str, bool) -> Result<bool>>;
 
 #[derive(Clone, Default)]
 pub struct Selection {
@@ -85,6 +85,7 @@ impl Selection {
             match database.items.last_value(snapshot, id).await? {
                 Some(json) => filter(
                     &Members::parse(&json)?.without(&[]).string("_collection", &id.collection).finish(),
+                    true,
                 ),
                 // An erasure holds nothing but the id, and must reach whatever copy there is.
                 None => database.items.is_erased(snapshot, id).await,
@@ -127,7 +128,7 @@ impl<'a> Judge<'a> {
     /// `None` if the revision's body is gone.
     fn passes<'s>(&'s self, node: &'s RevNode) -> LocalFuture<'s, Result<Option<bool>>> {
         Box::pin(async {
-            self.entry.render(self.snapshot, node).await?.map(|json| (self.filter)(&json)).transpose()
+            self.entry.render(self.snapshot, node).await?.map(|json| (self.filter)(&json, false)).transpose()
         })
     }
 

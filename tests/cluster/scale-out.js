@@ -3,8 +3,11 @@ import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { counter, set } from 'settee';
+import { consume } from 'settee/consumer';
+import { publish } from 'settee/publish';
+import { ask } from '../support/couch.js';
 import { device, devices, eventually, seeded } from '../support/helpers.js';
-import { startCluster, startMasters } from './servers.js';
+import { startBalancer, startCluster, startMasters } from './servers.js';
 
 const [CLIENTS, ITEMS, ROUNDS] = [20, 5, 30];
 const options = { collections: { tallies: { merge: { count: counter(), marks: set() } } } };
@@ -67,3 +70,54 @@ async function exercise(t, servers) {
 
 test('a three-node cluster loses a node', async (t) => exercise(t, await startCluster(t)));
 test('one of two masters dies', async (t) => exercise(t, await startMasters(t)));
+
+test('behind round-robin, a consumer and two publishers miss nothing while a node dies and returns', async (t) => {
+  const [WRITERS, BATCHES, PER_BATCH] = [4, 25, 10];
+  const nodes = await startCluster(t, ['shared', 'cache']);
+  let healthy = nodes;
+  const [shared, cache] = [
+    await startBalancer(t, () => healthy, 'shared'),
+    await startBalancer(t, () => healthy, 'cache'),
+  ];
+  const [latest, deleted] = [new Map(), []];
+  const handler = ({ id, doc }) => (doc ? latest.set(id, doc.step) : deleted.push(id));
+  const followers = [
+    consume(shared, 'all', handler, { collection: 'notes' }),
+    publish(shared, cache),
+    publish(shared, cache),
+  ];
+  t.after(() => Promise.all(followers.map((follower) => follower.stop())));
+
+  // Each item is created, and edited a few batches later, so that its records lie on different pages of the feed.
+  const writers = await devices(t, WRITERS);
+  const syncs = writers.map((db) => db.sync(shared));
+  for (let batch = 0; batch < BATCHES + 3; batch++) {
+    if (batch === 8) await ((healthy = nodes.slice(1)), nodes[0].kill());
+    if (batch === 16) await nodes[0].resume().then(() => (healthy = nodes));
+    for (const [writer, db] of writers.entries()) {
+      const notes = db.collection('notes');
+      const idsOf = (batch) =>
+        Array.from(
+          { length: batch >= 0 && batch < BATCHES ? PER_BATCH : 0 },
+          (_, n) => `${writer}-${batch}-${n}`,
+        );
+      await notes.createMany(idsOf(batch).map((_id) => ({ _id, step: 1 })));
+      for (const id of idsOf(batch - 3)) await notes.update(id, (note) => void (note.step = 2));
+    }
+    await setTimeout(400);
+  }
+  await Promise.all(syncs.map((sync) => sync.settled()));
+
+  const count = WRITERS * BATCHES * PER_BATCH;
+  await eventually(() => [...latest.values()].filter((step) => step === 2).length === count, 240_000);
+  await Promise.all(followers.map((follower) => follower.settled()));
+  for (const node of nodes) {
+    const published = async () => (await ask('GET', `${node.url}/cache/_all_docs?include_docs=true`)).rows;
+    await eventually(
+      async () => (await published()).filter(({ doc }) => doc?.step === 2).length === count,
+      240_000,
+    );
+  }
+  assert.deepEqual([deleted, await followers[0].setAside(), await followers[1].setAside()], [[], [], []]);
+  t.diagnostic(`${count} items of two records each, all consumed and published in their last state`);
+});

@@ -5,8 +5,9 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { CouchDB, freePort } from '../../scripts/lib/couchdb.js';
 import { ensureCouchDB } from '../../scripts/lib/tools.js';
-import { ask } from '../support/couch.js';
+import { RemoteDatabase, ask } from '../support/couch.js';
 import { eventually } from '../support/helpers.js';
+import { Proxy } from '../support/proxy.js';
 
 async function start(t, options) {
   const server = await CouchDB.start(options);
@@ -27,8 +28,8 @@ async function startPortMapper(t) {
   return env;
 }
 
-/** Three nodes, each with a copy of every shard of the database `shared`. */
-export async function startCluster(t) {
+/** Three nodes, each with a copy of every shard of the named databases. */
+export async function startCluster(t, databases = ['shared']) {
   const [env, cookie, nodes] = [await startPortMapper(t), randomBytes(12).toString('hex'), []];
   for (const name of ['n1', 'n2', 'n3']) {
     const node = [
@@ -44,9 +45,20 @@ export async function startCluster(t) {
   const isJoined = async (node) =>
     Object.values(await ask('GET', `${node.url}/_membership`)).every((members) => members.length === 3);
   for (const node of nodes) await eventually(() => isJoined(node));
-  await ask('PUT', `${nodes[0].url}/shared?n=3`);
-  for (const node of nodes) await eventually(() => ask('GET', `${node.url}/shared`).catch(() => false));
+  for (const name of databases) {
+    await ask('PUT', `${nodes[0].url}/${name}?n=3`);
+    for (const node of nodes) await eventually(() => ask('GET', `${node.url}/${name}`).catch(() => false));
+  }
   return nodes;
+}
+
+/** The URL of a database behind a balancer, which gives each request to the next of the nodes that `healthy` lists. */
+export async function startBalancer(t, healthy, name) {
+  let turn = 0;
+  const next = () => new RemoteDatabase(`${healthy()[turn++ % healthy().length].url}/${name}`);
+  const proxy = await Proxy.start(t, next());
+  proxy.fault = () => void ([proxy.database, proxy.requests] = [next(), []]);
+  return proxy.url;
 }
 
 /** Two separate servers, with CouchDB's own replicator copying `shared` each way. */

@@ -3,8 +3,11 @@ import { createHmac, randomBytes } from 'node:crypto';
 import { after, before, test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { inspect } from 'node:util';
+import { consume } from 'settee/consumer';
+import { jobs } from 'settee/jobs';
+import { publish } from 'settee/publish';
 import { CouchDB } from '../../scripts/lib/couchdb.js';
-import { createDatabase, createUser } from '../support/couch.js';
+import { ask, createDatabase, createUser, request } from '../support/couch.js';
 import { device, eventually } from '../support/helpers.js';
 import { Proxy } from '../support/proxy.js';
 
@@ -21,10 +24,10 @@ let server;
 before(async () => (server = await CouchDB.start({ ini })));
 after(() => server.stop());
 
-function token(sub, seconds) {
+function token(sub, seconds, key = KEY) {
   const part = (value) => Buffer.from(JSON.stringify(value)).toString('base64url');
   const signed = `${part({ alg: 'HS256', typ: 'JWT' })}.${part({ sub, exp: Math.floor(Date.now() / 1000) + seconds })}`;
-  return `${signed}.${createHmac('sha256', KEY).update(signed).digest('base64url')}`;
+  return `${signed}.${createHmac('sha256', key).update(signed).digest('base64url')}`;
 }
 
 async function setUp(t) {
@@ -111,4 +114,85 @@ test('custom headers and a custom fetch are used for every request', async (t) =
     proxy.requests.map(({ path }) => new URL(proxy.bareUrl).origin + path),
   );
   assert.deepEqual([...new Set(proxy.requests.map(({ headers }) => headers['x-app']))], ['one']);
+});
+
+/** Resolves to a function that puts the setting back. */
+async function configure(t, name, value) {
+  const url = `${server.url}/_node/_local/_config/${name}`;
+  const before = await ask('PUT', url, JSON.stringify(value));
+  const restore = () => (before ? request('PUT', url, JSON.stringify(before)) : request('DELETE', url));
+  t.after(restore);
+  return restore;
+}
+
+test('when the key of the tokens is rotated, sync, consumers, publishers and jobs all ask again and go on', async (t) => {
+  const { remote, user, db } = await setUp(t);
+  const target = await createDatabase(t, '', server.url);
+  await target.allow(user);
+  let key = KEY;
+  const auth = () => ({ token: token(user.username, 3600, key) });
+  const seen = [];
+  const sync = db.sync(remote.bareUrl, { auth });
+  const consumer = consume(remote.bareUrl, 'c', ({ id }) => seen.push(id), { auth, collection: 'notes' });
+  const publisher = publish(remote.bareUrl, target.bareUrl, { source: { auth }, target: { auth } });
+  const worker = jobs(db).work(remote.bareUrl, () => 'ran', { auth });
+  t.after(() => Promise.all([consumer.stop(), publisher.stop(), worker.stop()]));
+  await Promise.all([sync.settled(), consumer.settled(), publisher.settled()]);
+
+  const next = randomBytes(24);
+  await configure(t, 'jwt_keys/hmac:_default', next.toString('base64'));
+  const session = () =>
+    fetch(new URL('/_session', remote.bareUrl), { headers: { authorization: `Bearer ${auth().token}` } });
+  await eventually(async () => (await session()).status === 400);
+  await db.collection('notes').create({ _id: 'n' });
+  const job = await jobs(db).add({});
+  // The app's own tokens are behind for a while.
+  await assert.rejects(sync.settled(), { name: 'unauthorized' });
+  await assert.rejects(consumer.settled(), { name: 'unauthorized' });
+  assert.deepEqual([await db.refused(), sync.status.pending], [[], 2]);
+
+  key = next;
+  await sync.settled();
+  await Promise.all([consumer.settled(), publisher.settled()]);
+  assert.deepEqual(
+    [seen, await target.ids(), await publisher.setAside(), (await jobs(db).finished(job.id)).result],
+    [['n'], ['notes:n'], [], 'ran'],
+  );
+});
+
+test('a right password that is rejected during maintenance is tried again by itself', async (t) => {
+  const { remote, user, proxy, db } = await setUp(t);
+  await db.put({ _id: 'a' });
+  const endMaintenance = await configure(t, 'couchdb/maintenance_mode', 'true');
+  const sync = db.sync(proxy.bareUrl, { auth: user });
+  await assert.rejects(sync.settled(), { name: 'unauthorized' });
+  await endMaintenance();
+  await eventually(() => sync.status.state === 'synced');
+  assert.deepEqual(await remote.ids(), ['a']);
+});
+
+test('a wrong password stays under the lockout, over two URLs and over many syncs', async (t) => {
+  const { remote, user, proxy, db } = await setUp(t);
+  const [other, auth] = [await Proxy.start(t, remote), { ...user, password: 'wrong' }];
+  t.mock.timers.enable({ apis: ['Date'], now: Date.now() });
+  const times = [];
+  proxy.fault = other.fault = () => void times.push(Date.now());
+  let turn = 0;
+  const sync = db.sync(() => [proxy, other][turn++ % 2].bareUrl, { auth });
+  for (let seconds = 0; seconds < 1200; seconds += 10) {
+    await assert.rejects(sync.settled(), { name: 'unauthorized' });
+    t.mock.timers.tick(10_000);
+  }
+  await sync.stop();
+  const busiest = Math.max(
+    ...times.map((start) => times.filter((at) => at >= start && at <= start + 300_000).length),
+  );
+  assert.deepEqual([busiest, times.length >= 8], [3, true]);
+
+  const third = await Proxy.start(t, remote);
+  const attempt = () => assert.rejects(db.pull(third.bareUrl, { auth }), { name: 'unauthorized' });
+  await Promise.all(Array.from({ length: 10 }, attempt));
+  for (let count = 0; count < 10; count++) await attempt();
+  assert.equal(third.requests.length, 4);
+  await db.pull(third.bareUrl, { auth: user });
 });

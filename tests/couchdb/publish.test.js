@@ -68,7 +68,7 @@ test('it reads and writes only what changed, and never writes to the source', as
   assert.equal((await target.ids()).length, 150);
   assert.deepEqual(
     new Set(from.requests.map(({ endpoint }) => endpoint)),
-    new Set(['_changes', '_all_docs']),
+    new Set(['_changes', '_all_docs', '_revs_diff']),
   );
 
   await reports.update('r1', (draft) => (draft.title = 'Roof'));
@@ -222,7 +222,7 @@ test('it publishes scopes, odd ids, plain documents and events when asked', asyn
   assert.equal((await target.get('%5Fdesign/x:s')).events[0].value, 'opened');
   await assert.rejects(target.get('_design/own'), /404/);
   await db.remove(await db.get('plain'));
-  await run({ documents: true });
+  await run({ scopes: ['', 'al'], documents: true, events: true });
   assert.equal((await target.ids()).length, 2);
 });
 

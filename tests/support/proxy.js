@@ -7,13 +7,15 @@ import { buffer } from 'node:stream/consumers';
  * `fault` is asked about each request, and may wait before it answers. It returns nothing to let it through, or:
  * - `'lose-request'` or `'lose-reply'`: the connection breaks before, or after, the server has acted
  * - `'hang'`: no answer ever comes
- * - `{ status, body, headers }`: this is the answer, and the server never hears of the request
+ * - `{ status, body, headers, withoutCors }`: this is the answer, and the server never hears of the request
  * - `{ rewrite, status }`: the server's answer, with its text passed through a function
  */
 export class Proxy {
   fault = () => undefined;
   /** Each is `{ method, path, endpoint, headers, body, sent, received, isOpen }`. Preflights are left out. */
   requests = [];
+  /** The method and path that each preflight asked about. */
+  preflights = [];
 
   /** `url` is the database's URL through the proxy, with the admin's credentials; `bareUrl` has none. */
   static async start(t, database) {
@@ -44,7 +46,7 @@ export class Proxy {
   async #handle(request, response) {
     const { method, url: path, headers } = request;
     const body = await buffer(request);
-    const endpoint = path.split(/[/?]/)[2];
+    const endpoint = path.split(/[/?]/)[path.startsWith('/db') ? 2 : 1];
     const record = {
       method,
       path,
@@ -56,14 +58,18 @@ export class Proxy {
       isOpen: true,
     };
     response.once('close', () => (record.isOpen = false));
-    if (method !== 'OPTIONS') this.requests.push(record);
+    if (method === 'OPTIONS') this.preflights.push(`${headers['access-control-request-method']} ${path}`);
+    else this.requests.push(record);
     const fault = method === 'OPTIONS' ? undefined : await this.fault(record);
     if (fault === 'hang') return;
     if (fault === 'lose-request') return response.destroy();
     if (fault?.status && !fault.rewrite) {
       const text = typeof fault.body === 'object' ? JSON.stringify(fault.body) : fault.body;
       return response
-        .writeHead(fault.status, { 'access-control-allow-origin': '*', ...fault.headers })
+        .writeHead(fault.status, {
+          ...(!fault.withoutCors && { 'access-control-allow-origin': '*' }),
+          ...fault.headers,
+        })
         .end(text);
     }
 

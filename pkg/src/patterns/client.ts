@@ -7,6 +7,7 @@ import { Complaint, means } from '../sync/replies.js';
 import type { SyncOptions } from '../sync/types.js';
 import type { UrlSource } from '../sync/url.js';
 import { wholeNumber } from './checks.js';
+import type { LongIntegers } from './long-integers.js';
 
 /** How to reach a server. Each option means what it does for `sync`. */
 export type ServerOptions = Pick<SyncOptions, 'auth' | 'headers' | 'fetch' | 'timeout'>;
@@ -46,10 +47,12 @@ function retryAfter({ headers }: Response): number {
 export class Client {
   readonly timeout: number;
   readonly #remote: Remote;
+  readonly #integers: LongIntegers | undefined;
   #endpoint: Promise<Endpoint> | undefined;
   #isExpired = false;
 
-  constructor(url: ServerUrl, options: ServerOptions) {
+  constructor(url: ServerUrl, options: ServerOptions, integers?: LongIntegers) {
+    this.#integers = integers;
     this.#remote = new Remote(url, options);
     this.timeout = wholeNumber(options.timeout ?? 30_000, 'timeout', 1, 3_600_000);
   }
@@ -136,7 +139,7 @@ export class Client {
       credentials: login.cookies ? 'include' : 'same-origin',
       signal: ending.signal,
       headers,
-      body,
+      body: body && (this.#integers?.reveal(body) ?? body),
     });
     try {
       expectBytes();
@@ -145,7 +148,7 @@ export class Client {
         transform: (chunk, stream) => (expectBytes(), stream.enqueue(chunk)),
       });
       const text = await new Response(response.body?.pipeThrough(watch, { signal: ending.signal })).text();
-      if (response.ok) return { status: response.status, body: parse(text) };
+      if (response.ok) return { status: response.status, body: parse(this.#integers?.hide(text) ?? text) };
       throw Object.assign(new Complaint(response.status, parse(text)), { retryAfter: retryAfter(response) });
     } catch (error) {
       signal?.throwIfAborted();

@@ -158,7 +158,7 @@ export function consume(
     change && isWanted(change) ? deliver(change, handler, policy, signal) : [];
 
   // Not awaited, since the handler itself may be closing the database.
-  const unobserve = connection?.observe({ closing: () => void consumer.stop() });
+  const unobserve = connection?.observe({ closing: (fault) => consumer.abandon(fault) });
   const checkpoint = new Checkpoint(store, `settee-consumer:${name}`);
   const consumer = new Follower(
     { feed, checkpoint, start: since, step: 1, handle, onSetAside },

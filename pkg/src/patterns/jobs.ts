@@ -40,6 +40,8 @@ export interface AddOptions {
 
 /** The jobs of one queue, as this device has them. */
 export class Jobs<Data extends object = Fields, Result = Json> {
+  /** @internal */
+  readonly [Symbol.toStringTag] = 'Jobs';
   readonly #db: Database;
   readonly #queue: string;
 

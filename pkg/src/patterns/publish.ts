@@ -8,12 +8,15 @@ import { parseUrl } from '../sync/url.js';
 import { checkFunction, checkName } from './checks.js';
 import { SERVER_OPTIONS, type ServerOptions } from './client.js';
 import { Audit } from './follow/audit.js';
-import { Checkpoint, type SetAside, type Subject, listAfter } from './follow/checkpoint.js';
+import { Checkpoint, type SetAside, type Subject } from './follow/checkpoint.js';
 import { Follower, type FollowerOptions } from './follow/follower.js';
-import { type Publication, markOf, mirror } from './follow/mirror.js';
-import { type Task, inSteps, resume, workThrough } from './follow/progress.js';
+import { type Publication, mirror } from './follow/mirror.js';
+import { type Task, resume, workThrough } from './follow/progress.js';
+import { Review } from './follow/review.js';
 import { SourceReader } from './follow/source-reader.js';
 import { type Current, ROWS_PER_PAGE } from './follow/subjects.js';
+import { hash } from './ids.js';
+import { LongIntegers } from './long-integers.js';
 import type { StoredError } from './retry.js';
 import { Server } from './server.js';
 
@@ -67,8 +70,9 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
   const [from, to] = [parseUrl(source).url, parseUrl(target).url];
   if (from === to) throw badRequest('The source and the target must be different databases.');
   const { name = from.split('/').at(-1), documents = false, events = false } = options;
+  const integers = new LongIntegers();
   const reach = (url: string | URL, side: 'source' | 'target') =>
-    new Server(url, knownOptions(options[side], SERVER_OPTIONS, `The option \`${side}\``));
+    new Server(url, knownOptions(options[side], SERVER_OPTIONS, `The option \`${side}\``), integers);
   const transform: PublishOptions['transform'] =
     options.transform ?? ((doc, { events }) => ({ ...doc, ...(events?.length && { events }) }));
   checkFunction(transform, 'option `transform`');
@@ -79,54 +83,39 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
     source: new SourceReader(reach(source, 'source')),
     target: reach(target, 'target'),
     withEvents: events,
+    optionsHash: hash(
+      JSON.stringify([options.collections, options.scopes, documents, events, options.transform?.toString()]),
+    ),
     checkedRevisions: new Set(),
     isWanted: ({ collection, scope = '', id }) =>
       collection === undefined
         ? documents && !id.startsWith('_')
         : hasCollection(collection) && hasScope(scope),
-    render: ({ doc, ...from }: Current) => doc && transform(doc, from),
+    render: (current: Current) =>
+      integers.through(current, ({ doc, ...from }) => doc && transform(doc, from)),
   };
 }
 
-/** Returns a function that offers again what the target refused, unless it has done so under the same login. */
-function loginReview(
+function taskOf(
   publication: Publication,
-  checkpoint: Checkpoint,
-): (signal?: AbortSignal) => Promise<void> {
-  let reviewed: string | undefined;
-  return async (signal) => {
-    const { setAside } = await checkpoint.load(signal);
-    const refused = setAside.filter(
-      ({ error }) => error.name === 'forbidden' || error.name === 'unauthorized',
-    );
-    if (refused.length === 0) return;
-    const { identity } = await publication.target.client.user(signal);
-    if (identity === reviewed) return;
-    for (const subjects of inSteps(refused, ROWS_PER_PAGE)) {
-      const failed = await mirror(publication, subjects, signal);
-      await checkpoint.update((stored) => ({
-        ...stored,
-        setAside: listAfter(stored.setAside, subjects, failed),
-      }));
-    }
-    reviewed = identity;
-  };
-}
-
-function taskOf(publication: Publication, { onSetAside }: PublishOptions): Task<Subject> {
+  { onSetAside }: PublishOptions,
+): Task<Subject> & { review: Review } {
   const isWanted = (subject: Subject) => publication.isWanted(subject);
   const audit = new Audit(publication);
   // In the target, so that a target that is made anew is filled anew.
   const checkpoint = new Checkpoint(publication.target, `settee-publish:${publication.name}`);
-  const reviewLogin = loginReview(publication, checkpoint);
+  const review = new Review(publication, checkpoint);
   return {
     feed: {
       async read(since, wait, signal) {
-        await reviewLogin(signal);
+        if (await review.run(signal)) return { rows: [], lastSeq: since, isEnd: false };
         const audited = await audit.catchUp(signal);
         const list = (wait: boolean) => publication.source.list(isWanted, { since, wait }, signal);
-        if (!wait) return list(false);
-        return Promise.race([list(true), audit.waitForWrite(audited, signal).then(() => list(false))]);
+        const page = await (wait
+          ? Promise.race([list(true), audit.waitForWrite(audited, signal).then(() => list(false))])
+          : list(false));
+        await review.note(page.lastRevisions);
+        return page;
       },
       reread: async (subjects) => subjects,
     },
@@ -135,41 +124,24 @@ function taskOf(publication: Publication, { onSetAside }: PublishOptions): Task<
     step: ROWS_PER_PAGE,
     handle: (subjects, signal) => mirror(publication, subjects, signal),
     onSetAside,
+    review,
   };
-}
-
-/** Checks what the target holds, of which the feed may no longer speak, and then has the feed read from its start. */
-async function startOver(publication: Publication, { checkpoint }: Task<Subject>): Promise<void> {
-  for (let startkey = ''; ;) {
-    const [documents = []] = await publication.target.ranges([{ startkey, limit: ROWS_PER_PAGE }]);
-    const last = documents.at(-1);
-    if (!last) break;
-    const own = documents.flatMap((document) => {
-      const mark = markOf(document);
-      return mark?.publisher === publication.name ? [mark] : [];
-    });
-    const failed = await mirror(publication, own);
-    if (failed.length > 0)
-      await checkpoint.update((stored) => ({ ...stored, setAside: listAfter(stored.setAside, own, failed) }));
-    startkey = `${last._id}\u0000`;
-  }
-  await checkpoint.update((stored) => ({ ...stored, since: 0 }));
 }
 
 /** A live publication. Any number may run at once. */
 export class Publisher extends Follower {
-  readonly #startOver: () => Promise<void>;
+  readonly #review: Review;
 
   /** @internal */
   constructor(publication: Publication, options: PublishOptions) {
     const task = taskOf(publication, options);
     super(task, options);
-    this.#startOver = () => startOver(publication, task);
+    this.#review = task.review;
   }
 
   /** Publishes everything again, and deletes what no longer belongs. The target stays readable throughout. */
   async rebuild(): Promise<void> {
-    await this.#startOver();
+    await this.#review.startOver();
     await this.settled();
   }
 }
@@ -192,7 +164,7 @@ export async function publishOnce(
   const options = knownOptions(given, { ...OPTIONS, rebuild: true }, '`publishOnce`', ADVICE);
   const publication = describe(source, target, options);
   const task = taskOf(publication, options);
-  if (options.rebuild) await startOver(publication, task);
+  if (options.rebuild) await task.review.startOver();
   for (;;) {
     const since = await resume(task);
     const page = await task.feed.read(since, false);

@@ -4,10 +4,16 @@ import { SetteeError, ignore } from '../errors.js';
 import { type Fields, isObject } from '../json.js';
 import { Complaint, means } from '../sync/replies.js';
 import { Client, type ServerOptions, type ServerUrl } from './client.js';
+import type { LongIntegers } from './long-integers.js';
 import { sleep } from './retry.js';
 
 /** A position in a changes feed. Only its database can read it. */
 export type Seq = string | number;
+
+export interface Revision {
+  id: string;
+  rev: string;
+}
 
 export interface FeedQuery {
   since: Seq;
@@ -47,8 +53,8 @@ function toWriteRow(row: Fields): WriteRow {
 export class Server {
   readonly client: Client;
 
-  constructor(url: ServerUrl, options: ServerOptions) {
-    this.client = new Client(url, options);
+  constructor(url: ServerUrl, options: ServerOptions, integers?: LongIntegers) {
+    this.client = new Client(url, options, integers);
   }
 
   async changes({ selector, wait, ...query }: FeedQuery, signal?: AbortSignal): Promise<FeedPage> {
@@ -96,13 +102,20 @@ export class Server {
    * The leaves that each revision has become, tombstones too. A cluster asks every copy before it gives none, as it
    * does not for a range.
    */
-  async leaves(docs: { id: string; rev: string }[], signal?: AbortSignal): Promise<Document[]> {
+  async leaves(docs: Revision[], signal?: AbortSignal): Promise<Document[]> {
     if (docs.length === 0) return [];
     const results = listOf<Fields>((await this.#object('_bulk_get?latest=true', { docs }, signal)).results);
     const outcomes = results.flatMap((result) => listOf<{ ok?: Document; error?: Fields }>(result.docs));
     if (results.length < docs.length || outcomes.some(({ ok, error }) => !ok && error?.error !== 'not_found'))
       throw unexpected();
     return outcomes.flatMap(({ ok }) => ok ?? []);
+  }
+
+  async lacksAny(revisions: Revision[], signal?: AbortSignal): Promise<boolean> {
+    if (revisions.length === 0) return false;
+    const asked = Object.fromEntries(revisions.map(({ id, rev }) => [id, [rev]]));
+    const reply = await this.#object('_revs_diff', asked, signal);
+    return revisions.some(({ id }) => Object.hasOwn(reply, id));
   }
 
   /** Resolves to undefined on a conflict. A cluster that stored too few copies has not `confirmed` the write. */

@@ -11,6 +11,7 @@ import { readPage } from '../query/paging.js';
 import type { Page, PageOptions, QueryOptions, QueryResult } from '../query/types.js';
 import { checkFunction, checkName, wholeNumber } from './checks.js';
 import { compareIds, gather } from './gather.js';
+import { hash } from './ids.js';
 
 /** One place for items. A scope is a partition in a partitioned database. */
 export interface Shard {
@@ -36,14 +37,6 @@ export interface ShardKeyOptions {
 
 /** The layout decides the scope. */
 type Unscoped<Options> = Omit<Options, 'scope'>;
-
-/** FNV-1a over UTF-8, stirred so that its low bits are as good as the rest. Stored data depends on it. */
-function hash(text: string): number {
-  let state = 0x811c9dc5;
-  for (const byte of new TextEncoder().encode(text)) state = Math.imul(state ^ byte, 0x01000193);
-  state = Math.imul(state ^ (state >>> 16), 0x85ebca6b);
-  return (state ^ (state >>> 13)) >>> 0;
-}
 
 /** The collection checks the other names. */
 function unscoped<Options extends object>(given: Options | undefined): Options {
@@ -74,6 +67,8 @@ function toShards(over: unknown): Required<Shard>[] {
 
 /** A collection whose items lie in several shards. Writes go to one, and reads gather from them all. */
 export class ShardedCollection<T extends object = Fields> {
+  /** @internal */
+  readonly [Symbol.toStringTag] = 'ShardedCollection';
   readonly #name: string;
   readonly #shards: Required<Shard>[];
   readonly #key: (id: string) => string;
@@ -105,13 +100,16 @@ export class ShardedCollection<T extends object = Fields> {
   /** Creates an item. It needs an `_id`, which decides where it lies. */
   async create(fields: T & { _id: string }, options: Unscoped<WriteOptions> = {}): Promise<Item<T>> {
     const [items, scope] = this.#route(checkObject(fields, 'item')._id);
+    await this.#checkLayout(fields._id);
     return items.create(fields, { ...unscoped(options), scope });
   }
 
   /** As `Collection.get`. */
   async get(id: string, options?: Unscoped<ReadOptions>): Promise<Item<T> | undefined> {
     const [items, scope] = this.#route(id);
-    return items.get(id, { ...unscoped(options), scope });
+    const item = await items.get(id, { ...unscoped(options), scope });
+    if (!item) await this.#checkLayout(id);
+    return item;
   }
 
   /** As `Collection.update`. */
@@ -166,6 +164,21 @@ export class ShardedCollection<T extends object = Fields> {
     options: PageOptions & ShardKeyOptions,
   ): Promise<Page<Value, Key, Item<T>, PageOptions & ShardKeyOptions>> {
     return readPage((query) => this.query<Value, Key>(name, query), options);
+  }
+
+  /** A device with another layout would have put the item elsewhere, and it must not pass for absent. */
+  async #checkLayout(id: string): Promise<void> {
+    const home = this.locate(id);
+    const others = this.#shards.filter(
+      ({ database, scope }) => database !== home.database || scope !== home.scope,
+    );
+    const found = await Promise.all(
+      others.map(({ database, scope }) => database.collection(this.#name).get(id, { scope })),
+    );
+    if (found.some(Boolean))
+      throw badRequest(
+        `The item \`${id}\` lies in another shard than this layout gives. Every device must give the same layout.`,
+      );
   }
 
   #route(id: string): [Collection<T>, string] {

@@ -12,6 +12,8 @@ import type { Auth, LiveSyncOptions, SyncStatus } from './types.js';
 
 /** A live sync. It retries until it is stopped, and the tabs of one origin share its connection. */
 export class Sync {
+  /** @internal */
+  readonly [Symbol.toStringTag] = 'Sync';
   readonly #connection: Connection;
   readonly #link: Link;
   readonly #replication: Replication;

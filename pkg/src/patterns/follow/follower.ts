@@ -15,6 +15,8 @@ export interface FollowerOptions {
 
 /** Works through a changes feed from a stored checkpoint, until it is stopped. */
 export class Follower {
+  /** @internal */
+  readonly [Symbol.toStringTag] = 'Follower';
   readonly #task: Task<Subject>;
   readonly #trouble: Trouble;
   readonly #ending = new AbortController();
@@ -23,6 +25,7 @@ export class Follower {
   /** This tab's time as leader. */
   #term = new AbortController();
   #hasLed = false;
+  #fault: Error | undefined;
   #running: Promise<void> = Promise.resolve();
   #waiting: { since: Seq; end: AbortController } | undefined;
 
@@ -62,6 +65,7 @@ export class Follower {
       }
       await sleep(delayAfter(looks, 10, 1000), signal);
     }
+    if (this.#fault) throw this.#fault;
     throw isFatal(this.error)
       ? (this.error as Error)
       : new SetteeError('stopped', 'It was stopped before it had settled.');
@@ -97,6 +101,13 @@ export class Follower {
     this.#term.abort();
     await this.#running;
     this.#election?.leadership.close();
+  }
+
+  /** @internal Stops because its database has closed, for a `fault` if there is one. */
+  abandon(fault: Error | undefined): void {
+    if (fault) this.#trouble.report(fault);
+    this.#fault = fault;
+    void this.stop();
   }
 
   async #strike(subjects: Subject[], failed: SetAside[]): Promise<void> {

@@ -3,7 +3,7 @@
 // The target is read before the source, and written with a revision check. So of two publishers, the one that read
 // the source first cannot write last. Creating a document has no revision to check, which `audit` makes up for.
 import type { Document } from '../../document-types.js';
-import { type Fields, check, checkObject, isObject } from '../../json.js';
+import { type Fields, checkObject, encode, isObject } from '../../json.js';
 import { isSameData } from '../../same-data.js';
 import { means } from '../../sync/replies.js';
 import { joinId } from '../ids.js';
@@ -18,10 +18,12 @@ export interface Publication {
   source: SourceReader;
   target: Server;
   withEvents: boolean;
+  /** Differs when the options would publish something else. */
+  optionsHash: number;
   /** What this publisher wrote with a revision check since the last audit, which can pass over it. */
   checkedRevisions: Set<string>;
   isWanted(subject: Subject): boolean;
-  /** The members to publish, or nothing to leave the subject out. */
+  /** The members to publish, or nothing to leave the subject out. It does not change `current`. */
   render(current: Current): unknown;
 }
 
@@ -50,12 +52,10 @@ export function versionOf({ doc }: Current): unknown {
 async function bodyFor(publication: Publication, current: Current): Promise<Fields | undefined> {
   const { id, collection, scope, doc } = current;
   const mark = { publisher: publication.name, collection, scope, id, version: versionOf(current) };
-  const rendered =
-    doc && publication.isWanted(current) && (await publication.render(structuredClone(current)));
+  const rendered = doc && publication.isWanted(current) && (await publication.render(current));
   if (!rendered) return undefined;
-  check(checkObject(rendered, 'result of `transform`'), 'doc');
-  const body = { ...ownMembers(rendered as Fields), settee_source: mark };
-  return JSON.parse(JSON.stringify(body)) as Fields;
+  const members = ownMembers(checkObject(rendered, 'result of `transform`'));
+  return JSON.parse(encode({ ...members, settee_source: mark }, 'doc')) as Fields;
 }
 
 function ownMembers(document: Fields): Fields {

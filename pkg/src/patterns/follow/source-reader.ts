@@ -7,17 +7,18 @@ import type { Document } from '../../document-types.js';
 import { SetteeError, ignore } from '../../errors.js';
 import { joinId, rangeUnder } from '../ids.js';
 import { sleep } from '../retry.js';
-import type { Seq, Server } from '../server.js';
+import type { Revision, Seq, Server } from '../server.js';
 import { type Subject, keyOf } from './checkpoint.js';
 import type { Page } from './progress.js';
 import { type Current, RECORD_ID, ROWS_PER_PAGE, stateOf, subjectOf } from './subjects.js';
 
 /** With the version that it is known to have reached, if there is one. */
 type Wanted = Subject & { version?: unknown };
-type Revision = { id: string; rev: string };
 
 /** A copy that lags by more rows than this is caught only if an item turns out to lack something. */
 const REMEMBERED_ROWS = 50_000;
+/** Several, since the shards' rows come in no order. */
+const LAST_REVISIONS = 16;
 /** Before each further read of an item that lacks something. Another copy may answer, or this one catch up. */
 const PAUSES = [0, 100, 400, 1500];
 
@@ -30,13 +31,13 @@ function beats({ _rev: left }: Document, { _rev: right }: Document): boolean {
 }
 
 export class SourceReader {
-  readonly #server: Server;
+  readonly server: Server;
   /** For each subject, the last revision that the feed named of each of its documents. The longest idle comes first. */
   readonly #named = new Map<string, Map<string, string>>();
   #namedCount = 0;
 
   constructor(server: Server) {
-    this.#server = server;
+    this.server = server;
   }
 
   /** Names each wanted subject that has changed, once, at its first row. */
@@ -44,8 +45,8 @@ export class SourceReader {
     isWanted: (subject: Subject) => boolean,
     query: { since: Seq; wait: boolean },
     signal?: AbortSignal,
-  ): Promise<Page<Subject>> {
-    const { results, last_seq } = await this.#server.changes({ ...query, limit: ROWS_PER_PAGE }, signal);
+  ): Promise<Page<Subject> & { lastRevisions: Revision[] }> {
+    const { results, last_seq } = await this.server.changes({ ...query, limit: ROWS_PER_PAGE }, signal);
     const rows = new Map<string, Subject & { seq: Seq }>();
     for (const { id, seq, deleted, changes } of results) {
       const subject = subjectOf(id);
@@ -59,7 +60,16 @@ export class SourceReader {
       );
       if (!isSpent && !rows.has(keyOf(subject))) rows.set(keyOf(subject), { ...subject, seq });
     }
-    return { rows: [...rows.values()], lastSeq: last_seq, isEnd: results.length === 0 };
+    const lastRevisions = results
+      .slice(-LAST_REVISIONS)
+      .flatMap(({ id, changes }) => changes.map(({ rev }) => ({ id, rev })));
+    return { rows: [...rows.values()], lastSeq: last_seq, isEnd: results.length === 0, lastRevisions };
+  }
+
+  /** Forgets what the feed has named, which a restored server may lack. */
+  forget(): void {
+    this.#named.clear();
+    this.#namedCount = 0;
   }
 
   /** The subjects as they are now, and no older than the feed has shown them. */
@@ -92,7 +102,7 @@ export class SourceReader {
 
   /** Fails if no copy has one. It is then forgotten, since the feed names it again unless it was purged. */
   async #readNamed(revisions: Revision[], signal?: AbortSignal): Promise<Document[]> {
-    const leaves = await this.#server.leaves(revisions, signal);
+    const leaves = await this.server.leaves(revisions, signal);
     const found = new Set(leaves.map(({ _id }) => _id));
     const lost = revisions.filter(({ id }) => !found.has(id));
     for (const { id } of lost) this.#remember(keyOf(subjectOf(id)), id, undefined);
@@ -102,7 +112,7 @@ export class SourceReader {
   }
 
   async #readDocuments(subjects: Subject[], signal?: AbortSignal): Promise<Current[]> {
-    const read = await this.#server.read(
+    const read = await this.server.read(
       subjects.map(({ id }) => id),
       signal,
     );
@@ -124,7 +134,7 @@ export class SourceReader {
     const ranges = items.map(({ scope = '', collection = '', id }) =>
       rangeUnder(`~${joinId(scope, collection, id)}`),
     );
-    const winners = (await this.#server.ranges(ranges, signal)).flat();
+    const winners = (await this.server.ranges(ranges, signal)).flat();
     const listed = new Set(winners.map(({ _id }) => _id));
     const losers = winners.flatMap(({ _id, _conflicts = [] }) => _conflicts.map((rev) => ({ id: _id, rev })));
     const lagging = items.flatMap((item) => this.#namedOf(item)).filter(({ id }) => !listed.has(id));

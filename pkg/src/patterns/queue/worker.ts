@@ -59,6 +59,8 @@ const CHOICES = 16;
 
 /** Claims and runs the jobs of one queue on a server, until it is stopped. */
 export class Worker {
+  /** @internal */
+  readonly [Symbol.toStringTag] = 'Worker';
   readonly #server: Server;
   readonly #handler: JobHandler<never, unknown>;
   readonly #policy: Required<RetryOptions>;

@@ -1,0 +1,95 @@
+// Looks for what a publisher's feed cannot show: other options, a restored source, and another login to the target.
+import { isObject } from '../../json.js';
+import { isSameData } from '../../same-data.js';
+import type { Revision } from '../server.js';
+import { type Checkpoint, type Subject, listAfter } from './checkpoint.js';
+import { type Publication, markOf, mirror } from './mirror.js';
+import { inSteps } from './progress.js';
+import { ROWS_PER_PAGE } from './subjects.js';
+
+export class Review {
+  readonly #publication: Publication;
+  readonly #checkpoint: Checkpoint;
+  readonly #name: string;
+  /** Options are compared once, so that two publishers that differ do not rebuild by turns for ever. */
+  #hasComparedOptions = false;
+  /** The login under which refusals were last offered again. */
+  #login: string | undefined;
+  #stored: { _rev?: unknown; options?: unknown; witnesses?: unknown } = {};
+
+  constructor(publication: Publication, checkpoint: Checkpoint) {
+    this.#publication = publication;
+    this.#checkpoint = checkpoint;
+    this.#name = `settee-basis:${publication.name}`;
+  }
+
+  /** Resolves to true if it has started over, so that the position that was read before is void. */
+  async run(signal?: AbortSignal): Promise<boolean> {
+    const { source, target, optionsHash } = this.#publication;
+    const { options = optionsHash, witnesses } = (this.#stored =
+      (await target.readLocal(this.#name, signal)) ?? {});
+    const revisions = Array.isArray(witnesses) ? (witnesses.filter(isObject) as unknown as Revision[]) : [];
+    // A restored server takes a position from its lost future, and then leaves out later writes.
+    const isOutdated =
+      (!this.#hasComparedOptions && options !== optionsHash) ||
+      (await source.server.lacksAny(revisions, signal));
+    if (isOutdated) await this.startOver(signal);
+    else await this.#offerRefusedAgain(signal);
+    this.#hasComparedOptions = true;
+    return isOutdated;
+  }
+
+  /** Call with the last revisions of a page, before the position passes them. */
+  async note(witnesses: Revision[]): Promise<void> {
+    if (witnesses.length > 0 && !isSameData(witnesses, this.#stored.witnesses)) await this.#save(witnesses);
+  }
+
+  /** Checks what the target holds, of which the feed may no longer speak, and then has the feed read from its start. */
+  async startOver(signal?: AbortSignal): Promise<void> {
+    const { name, source, target } = this.#publication;
+    source.forget();
+    for (let startkey = ''; ;) {
+      const [documents = []] = await target.ranges([{ startkey, limit: ROWS_PER_PAGE }], signal);
+      const last = documents.at(-1);
+      if (!last) break;
+      const marks = documents.flatMap((document) => markOf(document) ?? []);
+      await this.#mirror(
+        marks.filter(({ publisher }) => publisher === name),
+        signal,
+      );
+      startkey = `${last._id}\u0000`;
+    }
+    await this.#checkpoint.update((stored) => ({ ...stored, since: 0 }));
+    await this.#save([]);
+  }
+
+  async #save(witnesses: Revision[]): Promise<void> {
+    const { target, optionsHash } = this.#publication;
+    await target.write({
+      _id: `_local/${this.#name}`,
+      _rev: this.#stored._rev,
+      options: optionsHash,
+      witnesses,
+    });
+  }
+
+  async #offerRefusedAgain(signal?: AbortSignal): Promise<void> {
+    const { setAside } = await this.#checkpoint.load(signal);
+    const refused = setAside.filter(
+      ({ error }) => error.name === 'forbidden' || error.name === 'unauthorized',
+    );
+    if (refused.length === 0) return;
+    const { identity } = await this.#publication.target.client.user(signal);
+    if (identity === this.#login) return;
+    for (const subjects of inSteps(refused, ROWS_PER_PAGE)) await this.#mirror(subjects, signal);
+    this.#login = identity;
+  }
+
+  async #mirror(subjects: Subject[], signal?: AbortSignal): Promise<void> {
+    const failed = await mirror(this.#publication, subjects, signal);
+    await this.#checkpoint.update((stored) => {
+      const setAside = listAfter(stored.setAside, subjects, failed);
+      return isSameData(setAside, stored.setAside) ? undefined : { ...stored, setAside };
+    });
+  }
+}
