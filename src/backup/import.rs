@@ -65,8 +65,8 @@ impl Import {
         let ids: Vec<&str> =
             self.revisions.iter().chain(&self.new_documents).map(|document| &*document.id).collect();
         let mut editor = database.editor(transaction, &ids).await?;
-        for revision in &self.revisions {
-            editor.graft(revision, Origin::IMPORT).await?;
+        for revisions in self.revisions.chunk_by(|left, right| left.id == right.id) {
+            editor.graft_all(revisions, Origin::IMPORT).await?;
         }
         let mut outcomes = document::write(&mut editor, &self.new_documents, true).await?;
         editor.finish();

@@ -137,27 +137,43 @@ impl<'t> Editor<'t> {
 
     /// Stores a revision as it is, with its history. Returns whether that changed anything.
     pub fn graft<'a>(&'a mut self, document: &'a Document, origin: Origin) -> LocalFuture<'a, Result<bool>> {
+        self.graft_all(std::slice::from_ref(document), origin)
+    }
+
+    /// As `graft`, for revisions of one document. Its entry is written once, however many they are.
+    pub fn graft_all<'a>(
+        &'a mut self,
+        revisions: &'a [Document],
+        origin: Origin,
+    ) -> LocalFuture<'a, Result<bool>> {
         Box::pin(async move {
-            let rev = document.rev().ok_or_else(|| {
-                ErrorKind::BadRequest.because("With `new_edits: false`, `_rev` is required.")
-            })?;
-            let mut entry = self
-                .entry(&document.id)
-                .cloned()
-                .unwrap_or_else(|| Entry { id: document.id.clone(), ..Entry::default() });
-            let seq = self.counters.seq + 1;
-            let removed = entry.tree.graft(&document.path, origin, seq, self.revs_limit);
-            let mut new_bodies = Vec::new();
-            // A known revision keeps its body, whatever is sent again.
-            if let Some(node) = entry.tree.get_mut(rev).filter(|node| !node.has_body) {
-                (node.has_body, node.deleted) = (true, document.deleted);
-                node.at = if origin == Origin::HERE { self.now } else { 0 };
-                new_bodies.push((rev, &document.body));
-                document.body.hold_files(self.transaction, &document.contents).await?;
+            let Some(Document { id, .. }) = revisions.first() else { return Ok(false) };
+            let paths: Vec<&[Rev]> = revisions.iter().map(|revision| &revision.path[..]).collect();
+            if paths.iter().any(|path| path.is_empty()) {
+                return Err(ErrorKind::BadRequest.because("With `new_edits: false`, `_rev` is required."));
             }
+            let mut entry =
+                self.entry(id).cloned().unwrap_or_else(|| Entry { id: id.clone(), ..Entry::default() });
+            let (at, mut filled) = (if origin == Origin::HERE { self.now } else { 0 }, Vec::new());
+            let mut fill = |number: usize, node: &mut RevNode| {
+                // A known revision keeps its body, whatever is sent again.
+                if !node.has_body {
+                    (node.has_body, node.deleted, node.at) = (true, revisions[number].deleted, at);
+                    filled.push(&revisions[number]);
+                }
+            };
+            let removed =
+                entry.tree.graft_all(&paths, (origin, self.counters.seq + 1), self.revs_limit, &mut fill);
             // Judged after stemming: history that it takes away again is no change.
-            if self.entry(&document.id).is_some_and(|old| old.tree == entry.tree) {
+            if self.entry(id).is_some_and(|old| old.tree == entry.tree) {
                 return Ok(false);
+            }
+            // Each revision takes a sequence number, and the entry has the last.
+            self.counters.seq += (filled.len() as u64).saturating_sub(1);
+            let mut new_bodies = Vec::new();
+            for revision in filled {
+                new_bodies.push((&revision.path[0], &revision.body));
+                revision.body.hold_files(self.transaction, &revision.contents).await?;
             }
             self.save(entry, new_bodies, removed).await?;
             Ok(true)

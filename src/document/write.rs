@@ -31,7 +31,21 @@ impl Outcome {
 /// With `new_edits`, each document becomes a new revision. Without, it is stored under the one that it names.
 pub async fn write(editor: &mut Editor<'_>, documents: &[Document], new_edits: bool) -> Result<Vec<Outcome>> {
     let mut outcomes = Vec::with_capacity(documents.len());
-    for document in documents {
+    // A stub may stand for a file of the revision before it, so those with files go one by one.
+    let is_bare = |document: &Document| {
+        !new_edits && document.body.attachments.is_empty() && !is_local_id(&document.id)
+    };
+    for run in documents.chunk_by(|left, right| left.id == right.id && is_bare(left) && is_bare(right)) {
+        let [document] = run else {
+            editor.graft_all(run, Origin::IMPORT).await?;
+            outcomes.extend(
+                run.iter().map(|revision| Outcome {
+                    id: revision.id.clone(),
+                    result: Ok(revision.path[0].clone()),
+                }),
+            );
+            continue;
+        };
         let result = match (is_local_id(&document.id), new_edits) {
             (true, _) => local::put(editor.transaction, document, new_edits).await,
             (false, true) => editor.edit(document).await,

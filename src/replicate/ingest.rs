@@ -21,10 +21,7 @@ pub async fn ingest(
     let mut editor = database.editor(transaction, &ids).await?;
     let (mut changed, slices) = (0, Slices::new(database.store.host()));
     for revisions in documents.chunk_by(|left, right| left.id == right.id) {
-        let mut is_new = false;
-        for revision in revisions {
-            is_new |= editor.graft(revision, peer).await?;
-        }
+        let is_new = editor.graft_all(revisions, peer).await?;
         // In the same commit, so that nobody ever sees the conflict.
         if is_new {
             plain::reconcile(&mut editor, &revisions[0].id, offered, &database.settings.conflicts).await?;

@@ -168,6 +168,8 @@ test('a bad line is named by its number, and nothing is written', async (t) => {
     [`${good}{"a":"\\ud800"}`, /^Line 2002: .*lone surrogate/],
     ['{}\n{\n"a": 1\n"b": 2\n}', /^Line 4: Invalid JSON(?!.*line)/],
     ['{"a":"\\ud83d\\ude00",\n}', /^Line 2: Invalid JSON(?!.*line)/],
+    ['{"docs":[{}],\n}', /^Line 2: Invalid JSON: trailing comma/],
+    [`[${FORMATS['pouchdb-dump'].replaceAll('\n', ',')}]`, /header of pouchdb-dump, in an array/],
     ['', /is empty/],
     [new Blob(['\ufeff\r\n']), /is empty/],
     ['{"rows":[],"error":"timeout"}', /server may have failed/],

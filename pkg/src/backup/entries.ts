@@ -150,6 +150,7 @@ export class Splitter {
     if (!this.#isDumpEnd) return [entry];
     this.#isDumpEnd = false;
     if (entry.text.length < LONGEST_DUMP_START && DUMP_END.test(entry.text)) return [];
+    if (/,\s*\}$/.test(entry.text.slice(-100))) throw this.#fault('Invalid JSON: trailing comma.');
     const advice = /"error"\s*:/.test(entry.text)
       ? 'The server may have failed while it wrote the dump.'
       : 'It could be a dump or one document. If it is a document, put its `_id` first, or put it in an array.';

@@ -1,4 +1,5 @@
 // Tells the bookkeeping of pouchdb-dump and couchbackup from their documents.
+import { badRequest } from '../errors.js';
 import { type Fields, isObject } from '../json.js';
 import { type Entry, RESUME_MARKER } from './entries.js';
 
@@ -18,13 +19,18 @@ function parse(text: string): Fields {
 export function bookkeepingTest(): (entry: Entry) => boolean {
   // `{ "seq": 2 }` could be a document. The later parts of a split dump have no header, but have lists.
   let isPouchDump = false;
-  return ({ text, place }) => {
+  return ({ text, line, place }) => {
     if (text === RESUME_MARKER) return true;
     isPouchDump ||= place === 'docs';
-    if (place !== 'top' || !MAY_BE_BOOKKEEPING.test(text)) return false;
+    if (place === 'docs' || place === 'rows' || !MAY_BE_BOOKKEEPING.test(text)) return false;
     const members = parse(text);
     if ('_id' in members) return false;
     const isPouchHeader = 'version' in members && 'start_time' in members && isObject(members.db_info);
+    if (isPouchHeader && place === 'array')
+      throw badRequest(
+        `Line ${line}: This is the header of pouchdb-dump, in an array. Import the dump as it was written.`,
+      );
+    if (place === 'array') return false;
     isPouchDump ||= isPouchHeader;
     return (
       isPouchHeader ||

@@ -1,5 +1,7 @@
 //! The revision tree of one document: a forest, since stemming and partial histories leave several roots.
 
+mod graft;
+
 use std::cell::OnceCell;
 use std::cmp::Ordering;
 
@@ -130,60 +132,6 @@ impl RevTree {
             *younger = &self.nodes[younger.parent?];
         }
         Some(left)
-    }
-
-    /// Adds a revision and its ancestors, given newest first in consecutive generations, all without bodies.
-    /// Then keeps the last `limit` revisions of each branch, and returns the rest.
-    pub fn graft(&mut self, path: &[Rev], origin: Origin, seq: u64, limit: usize) -> Vec<RevNode> {
-        let Some(newest) = path.first() else { return Vec::new() };
-        self.winner.take();
-        let former_leaves = self.leaf_indexes();
-        let mut known = vec![None; path.len()];
-        for (index, node) in self.nodes.iter().enumerate() {
-            let step = newest
-                .generation
-                .checked_sub(node.rev.generation)
-                .and_then(|step| usize::try_from(step).ok());
-            if let Some(step) = step.filter(|&step| path.get(step) == Some(&node.rev)) {
-                known[step] = Some(index);
-            }
-        }
-        let (mut parent, mut has_met_tree, mut joined_roots) = (None, false, Vec::new());
-        for (rev, known) in path.iter().zip(known).rev() {
-            let index = known.unwrap_or_else(|| {
-                self.nodes.push(RevNode {
-                    rev: rev.clone(),
-                    deleted: false,
-                    has_body: false,
-                    disputes: false,
-                    origin,
-                    seq,
-                    at: 0,
-                    parent,
-                });
-                self.nodes.len() - 1
-            });
-            // A longer history joins what were two trees.
-            if self.nodes[index].parent.is_none() && has_met_tree {
-                joined_roots.push(index);
-            }
-            self.nodes[index].parent = self.nodes[index].parent.or(parent);
-            (parent, has_met_tree) = (Some(index), has_met_tree || known.is_some());
-        }
-        if self.nodes.len() <= limit {
-            return Vec::new();
-        }
-        let mut starts = self.leaf_indexes();
-        // For this one write, CouchDB stems joined trees apart, each with the leaves that it had.
-        if let Some(&first) = joined_roots.first() {
-            starts.extend(
-                former_leaves
-                    .into_iter()
-                    .filter(|&leaf| self.nodes[leaf].rev.generation >= self.nodes[first].rev.generation),
-            );
-        }
-        let grafted = parent.filter(|_| !joined_roots.is_empty());
-        self.stem(limit, &starts, &joined_roots, grafted)
     }
 
     /// Gives each live one of `leaves` a deletion made here, and stops the others disputing. Returns the deletions,
