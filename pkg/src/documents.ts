@@ -92,7 +92,7 @@ export class Documents {
 
   /**
    * Reads a document, changes it and writes it, again if someone else wrote first. A new document is given as
-   * `{ _id }`. If `change` returns nothing, nothing is written.
+   * `{ _id }`. `change` returns the document to write, or false to write nothing.
    */
   async upsert<T extends object = Fields>(
     id: string,
@@ -106,7 +106,13 @@ export class Documents {
       for (;;) {
         const current = await this.get<T>(id).catch(ignore('not_found'));
         const _rev = current?._rev;
-        const changed = await change(current ?? ({ _id: id } as Partial<T> & { _id: string }));
+        const draft = current ?? ({ _id: id } as Partial<T> & { _id: string });
+        const before = JSON.stringify(draft);
+        const changed = await change(draft);
+        if (changed === undefined && encode(draft, 'doc') !== before)
+          throw badRequest(
+            "`upsert`'s function changed the document, and returned nothing. Return it, or false.",
+          );
         if (!changed) return { ok: true, id, rev: _rev, updated: false };
         const written = await this.put({ ...checkObject(changed, 'document'), _id: id, _rev }).catch(
           ignore('conflict'),

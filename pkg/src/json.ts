@@ -213,7 +213,8 @@ export function encodeBatch<T>(values: readonly T[], copy: (value: T, index: num
   // Small values are written a few at a time, which takes half as long as one by one.
   for (let index = 0, length = 0, count = 1; index < values.length;) {
     const copies: unknown[] = [];
-    for (; copies.length < count && index < values.length; index++) copies.push(copy(values[index] as T, index));
+    for (; copies.length < count && index < values.length; index++)
+      copies.push(copy(values[index] as T, index));
     const text = stringify(copies, 'One write', MAX_WRITE_MEGABYTES);
     if ((length += text.length) > MAX_WRITE_MEGABYTES * 2 ** 20)
       throw tooLarge('One write', MAX_WRITE_MEGABYTES);

@@ -1,6 +1,7 @@
 'use client';
 // React hooks. Whatever they start is started in an effect, so they are safe under StrictMode and on a server.
 import { type DependencyList, useEffect, useMemo, useState, useSyncExternalStore } from 'react';
+import { badRequest } from './errors.js';
 import type { Live } from './query/live.js';
 import type { Sync } from './sync/live.js';
 import type { SyncStatus } from './sync/types.js';
@@ -15,6 +16,12 @@ export interface Loaded<T> {
 
 const LOADING: Loaded<never> = { value: undefined, error: undefined, loading: true };
 
+/** Without them, React would start it again at each render, which that start then causes. */
+function checkDeps(deps: DependencyList): DependencyList {
+  if (Array.isArray(deps)) return deps as DependencyList;
+  throw badRequest("The hook's second argument must be an array of dependencies, as for `useMemo`.");
+}
+
 function subscribeToNothing(): () => void {
   return () => {};
 }
@@ -24,7 +31,7 @@ function useStarted<T>(
   start: (provide: (value: T) => void) => () => void,
   deps: DependencyList,
 ): T | undefined {
-  const run = useMemo(() => ({ start }), deps);
+  const run = useMemo(() => ({ start }), checkDeps(deps));
   const [provided, setProvided] = useState<{ run: object; value: T }>();
   useEffect(() => {
     let isCurrent = true;
@@ -74,7 +81,7 @@ function storeOf<T>(live: Live<T> | undefined) {
 
 /** Follows a live query, which is made again when `deps` change. While `query` gives undefined, it is loading. */
 export function useLive<T>(query: () => Live<T> | undefined, deps: DependencyList): Loaded<T> {
-  const { subscribe, read } = useMemo(() => storeOf(query()), deps);
+  const { subscribe, read } = useMemo(() => storeOf(query()), checkDeps(deps));
   return useSyncExternalStore(subscribe, read, () => LOADING);
 }
 

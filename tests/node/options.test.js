@@ -1,7 +1,10 @@
 // No option is ignored: each call refuses a name that it does not know, and the feed's filters work.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { createElement } from 'react';
+import { renderToString } from 'react-dom/server';
 import { keyPrefix, open } from 'settee';
+import { useDatabase, useLive } from 'settee/react';
 import { device, eventually, numbered } from '../support/helpers.js';
 
 const map = (doc, emit) => emit(doc._id);
@@ -73,7 +76,7 @@ test('null counts as no options, or is refused by name', async (t) => {
   await assert.rejects(db.query('v', 'a'), /as an object/);
 });
 
-test("PouchDB's options and callbacks are refused, with what takes their place", async (t) => {
+test('what a call cannot honour is refused, with what takes its place', async (t) => {
   const db = await device(t);
   for (const [call, message] of [
     [() => db.put({ _id: 'a' }, { force: true }), /Use `upsert`/],
@@ -84,6 +87,14 @@ test("PouchDB's options and callbacks are refused, with what takes their place",
     [() => db.changes({ filter: 'app/mine' }), /must be a function/],
     [() => db.subscribe(() => {}, { filter: '_view' }), /must be a function/],
     [() => db.subscribe({ since: 0 }), /takes a function first/],
+    [() => db.collection('c').query('v', { attachments: true }), /for plain documents/],
+    [() => db.collection('c').find({ selector: {}, conflicts: true }), /for plain documents/],
+    [() => db.upsert('a', (doc) => void (doc.n = 1)), /returned nothing/],
+    [() => renderToString(createElement(() => useLive(() => db.live.allDocs()))), /array of dependencies/],
+    [
+      () => renderToString(createElement(() => useDatabase(() => db, { name: 'a' }))),
+      /array of dependencies/,
+    ],
     [() => open('a', { adapter: 'memory' }), /`storage`/],
   ])
     await assert.rejects(async () => call(), { name: 'bad_request', message });

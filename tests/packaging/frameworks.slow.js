@@ -16,6 +16,9 @@ test("the React, Svelte and Vue examples show their own writes, each other's and
   const remote = await createDatabase(t);
   const app = await App.create(t, { from: ['frameworks'], packages: [...PACKAGES, ...TOOLS] });
   app.write(examplesOf('frameworks.md', remote.url));
+  const stored = JSON.parse(await app.run('node', '--conditions=browser', 'runes.js'));
+  assert.deepEqual(stored, { title: 'Roof', tags: ['a', 'b'], count: 2 });
+
   const profile = await Profile.launch(t);
   const page = await profile.open(await app.serve('vite', '--host', '127.0.0.1'));
 

@@ -1,5 +1,7 @@
 // The names of the options of queries.
 import { INCLUDE_OPTIONS, RANGE_OPTIONS } from '../document-options.js';
+import type { IncludeOptions } from '../document-types.js';
+import { badRequest } from '../errors.js';
 import type { ScopeOptions } from '../item-types.js';
 import { checkObject } from '../json.js';
 import { type OptionNames, knownOptions } from '../known-options.js';
@@ -39,6 +41,15 @@ export function queryOptions<Options extends QueryOptions>(
   owner: string,
 ): Options {
   return { ...given, ...knownOptions<QueryOptions>(given, QUERY_OPTIONS, owner) } as Options;
+}
+
+/** @internal They would add nothing to an item. */
+export function refuseForItems(options: IncludeOptions): void {
+  const name = (['conflicts', 'attachments', 'binary'] as const).find((name) => options[name]);
+  if (name)
+    throw badRequest(
+      `The option \`${name}\` is for plain documents. Use the collection's \`${name === 'conflicts' ? name : 'getAttachment'}\`.`,
+    );
 }
 
 /** @internal */

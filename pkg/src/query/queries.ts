@@ -7,7 +7,7 @@ import { Catalog } from './catalog.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
 import { Indexer } from './indexer.js';
-import { findRequest, queryOptions } from './options.js';
+import { findRequest, queryOptions, refuseForItems } from './options.js';
 import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from './types.js';
 
 /** Whether to wait for the index, and whether to update it afterwards if not. */
@@ -67,6 +67,7 @@ export class Queries {
     given?: QueryOptions,
   ): Promise<QueryResult<Value, Key, Doc>> {
     const options = queryOptions(given, '`query`');
+    if (collection !== undefined) refuseForItems(options);
     const request = encodeOptions(options);
     const update = freshness(options);
     const index = await this.catalog.view(collection, view);
@@ -81,7 +82,7 @@ export class Queries {
       if (update === 'lazy') void this.indexer.catchUpQuietly(index);
       else if (update) this.indexer.finishAudit(index);
       const rows = parseRows<QueryResult<Value, Key, Doc>['rows'][number]>(pieces);
-      if (options.binary && collection === undefined) rows.forEach((row) => decodeFiles(row.doc));
+      if (options.binary) rows.forEach((row) => decodeFiles(row.doc));
       return { ...reply, rows };
     }
   }
@@ -110,7 +111,10 @@ export class Queries {
     const [indexes, upgrade] = [this.catalog.mangoIndexes(collection), this.#upgrades.get(collection)];
     const { use_index, warning } = chooseIndex(request.use_index, indexes);
     const text = encodeOptions({ ...request, use_index });
-    if (collection !== undefined) refuseInvalidFlag([request.selector, request.sort, request.fields]);
+    if (collection !== undefined) {
+      refuseForItems(request);
+      refuseInvalidFlag([request.selector, request.sort, request.fields]);
+    }
     const ask = (seq: number | undefined, explain: boolean) =>
       this.#connection.call((engine) => engine.find(collection, upgrade, indexes, text, seq, explain));
     return { indexes, warning, ask };
