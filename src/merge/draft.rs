@@ -1,10 +1,9 @@
 //! Chooses the ops for each kind of edit.
 
-use super::author::{self, Draft, Rule};
-use super::edit::{Edit, EditKind, fields};
+use super::author::{self, Draft, Mode, Rule};
+use super::edit::{Edit, EditKind};
 use super::files::{file_value, with_file};
-use super::fold::Reader;
-use super::format::{Action, Kind, Name, Op};
+use super::format::{Action, Kind, Name};
 use super::item::Item;
 use super::items::Items;
 use crate::error::{ErrorKind, Result};
@@ -19,7 +18,7 @@ impl Items {
         version: Option<&[Name]>,
     ) -> Result<(Vec<Name>, Draft)> {
         let restored = match &edit.kind {
-            EditKind::Restore(version) => value_at(item, version)?,
+            EditKind::Restore(version) => Some(item.merged.at(Some(version))?.1.root.clone()),
             _ => None,
         };
         let cancelled = match &edit.kind {
@@ -34,34 +33,33 @@ impl Items {
         let (history, state) = item.merged.at(version)?;
         let (host, parents) = (&*self.host, state.head_ids(history));
         let exists = state.root.kind(history) != Kind::Absent;
-        let diff = |value: &Json| author::diff(host, history, state, value, self.rule(&edit.item.collection));
-        let on_root = |action| Draft::from(vec![Op { path: Vec::new(), action }]);
+        let rule = self.rule(&edit.item.collection);
+        let diff = |value: &Json, rule: &Rule, mode| {
+            author::diff(host, history, state, (value, edit.origins.as_ref()), rule, mode)
+        };
         let draft = match (&edit.kind, &restored) {
             (EditKind::Create(_), _) if exists => {
                 return Err(edit.failure(ErrorKind::Conflict, "exists already"));
             }
-            (EditKind::Create(value) | EditKind::Seed(value), _) | (_, Some(value)) => diff(value)?,
-            (EditKind::Restore(_), None) if !exists => Vec::new().into(),
+            (EditKind::Create(value), _) => diff(value, rule, Mode::Anew)?,
+            (EditKind::Seed(value), _) => diff(value, rule, Mode::Seed)?,
+            (_, Some(target)) => author::restore(host, history, state, target)?,
             (EditKind::Cancel(_), _) => author::cancel(host, history, state, cancelled)?,
             (EditKind::Append { expected: Some(expected), .. }, _) if !same_ids(expected, &parents) => {
                 return Err(edit.failure(ErrorKind::Conflict, "is not at the expected version"));
             }
-            (EditKind::Append { value, .. }, _) => on_root(Action::Event(value.clone())),
+            (EditKind::Append { value, .. }, _) => Draft::on_root(Action::Event(value.clone())),
             _ if !exists => return Err(edit.failure(ErrorKind::NotFound, "does not exist")),
-            (EditKind::Save(value), _) => diff(value)?,
-            (EditKind::Upgrade(value), _) => author::diff(
-                host,
-                history,
-                state,
-                value,
-                &repeatable(value, self.rule(&edit.item.collection)),
-            )?,
-            (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase, _) => on_root(Action::Del),
-            (EditKind::Splice(splice), _) => author::splice(host, history, state, splice)?,
+            (EditKind::Save(value), _) => diff(value, rule, Mode::Edit)?,
+            (EditKind::Upgrade(value), _) => diff(value, &repeatable(value, rule), Mode::Edit)?,
+            (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase, _) => Draft::on_root(Action::Del),
+            (EditKind::Splice(splice), _) => author::splice(host, history, state, splice, rule)?,
+            (EditKind::Reset(reset), _) => author::reset(host, history, state, reset, rule)?,
             (EditKind::Attach { name, content_type, content }, _) => {
-                diff(&with_file(history, state, name, Some(file_value(content_type, content)))?)?
+                let file = file_value(content_type, content);
+                diff(&with_file(history, state, name, Some(file))?, rule, Mode::Edit)?
             }
-            (EditKind::Detach(name), _) => diff(&with_file(history, state, name, None)?)?,
+            (EditKind::Detach(name), _) => diff(&with_file(history, state, name, None)?, rule, Mode::Edit)?,
         };
         Ok((parents, draft))
     }
@@ -69,14 +67,6 @@ impl Items {
 
 fn same_ids(left: &[Name], right: &[Name]) -> bool {
     left.iter().all(|id| right.contains(id)) && right.iter().all(|id| left.contains(id))
-}
-
-fn value_at(item: &mut Item, version: &[Name]) -> Result<Option<Json>> {
-    let (history, state) = item.merged.at(Some(version))?;
-    let reader = Reader::new(history);
-    let value = reader.value(&state.root).into_owned();
-    reader.check_whole()?;
-    Ok(fields(Some(value)).ok())
 }
 
 /// Rules under which a diff does no harm if two devices make it: it has no steps to add up, and inserts only what

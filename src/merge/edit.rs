@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::author::{Splice, storable};
+use super::author::{Reset, Splice, check_size, storable};
 use super::format::{ItemId, Name};
 use super::item::SYSTEM_MEMBERS;
 use crate::document::Content;
@@ -28,6 +28,7 @@ pub enum EditKind {
     Upgrade(Json),
     Remove,
     Splice(Splice),
+    Reset(Reset),
     Cancel(Name),
     /// Makes the item what it was at this version.
     Restore(Vec<Name>),
@@ -48,6 +49,7 @@ pub enum EditKind {
 impl Edit {
     /// Reads `{ action, collection, scope, id, version, meta, ... }`. `new_id` names an item that has no id.
     pub fn parse(text: &str, file: Option<Content>, new_id: &dyn Fn() -> String) -> Result<Self> {
+        check_size(text)?;
         let mut json =
             Json::parse(text).map_err(|_| ErrorKind::InvalidValue.because("An item is nested too deep."))?;
         let (value, origins) = (json.take("value"), json.take("origins"));
@@ -55,6 +57,10 @@ impl Edit {
         let string = |name| options.string(name)?.ok_or_else(|| options.wrong(name, "a string"));
         let count =
             |name| options.count(name)?.ok_or_else(|| options.wrong(name, "a whole number, 0 or more"));
+        let path = || {
+            let steps = options.get("path").and_then(Json::as_array);
+            steps.map(<[Json]>::to_vec).ok_or_else(|| options.wrong("path", "an array"))
+        };
         let version = |name| {
             Ok::<_, Error>(options.strings(name)?.map(|ids| ids.into_iter().map(Name::from).collect()))
         };
@@ -65,14 +71,14 @@ impl Edit {
             "upgrade" => EditKind::Upgrade(Json::parse(&fields(value)?.to_sorted_text())?),
             "remove" => EditKind::Remove,
             "splice" => EditKind::Splice(Splice {
-                path: options
-                    .get("path")
-                    .and_then(Json::as_array)
-                    .ok_or_else(|| options.wrong("path", "an array"))?
-                    .to_vec(),
+                path: path()?,
                 index: count("index")?,
                 delete: count("deleteCount")?,
                 text: string("text")?.to_owned(),
+            }),
+            "reset" => EditKind::Reset(Reset {
+                path: path()?,
+                value: value.ok_or_else(|| options.wrong("value", "a JSON value"))?,
             }),
             "cancel" => EditKind::Cancel(string("change")?.into()),
             "restore" => EditKind::Restore(

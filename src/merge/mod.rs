@@ -19,6 +19,7 @@ pub mod plain;
 mod read;
 mod receive;
 mod verify;
+mod words;
 mod write;
 
 pub use deliver::{Delivered, Refusal, Server, Verdict};

@@ -62,16 +62,17 @@ impl Items {
             _ => {}
         }
         let mut version = edit.version.clone().filter(|_| !matches!(edit.kind, EditKind::Cancel(_)));
-        let (parents, ops, is_verbatim) = loop {
-            let (parents, Draft { ops, conversion_of, is_verbatim }) =
-                self.draft(item, edit, version.as_deref())?;
-            let Some(claimants) = conversion_of else { break (parents, ops, is_verbatim) };
-            let conversion = self.commit(item, edit, derived_change("convert", edit, claimants, ops))?;
+        let (parents, draft) = loop {
+            let (parents, mut draft) = self.draft(item, edit, version.as_deref())?;
+            let Some(claimants) = draft.conversion_of.take() else { break (parents, draft) };
+            let conversion =
+                self.commit(item, edit, derived_change("convert", edit, claimants, draft.ops))?;
             version = Some([parents, vec![conversion]].concat());
         };
-        if ops.is_empty() {
+        if draft.is_empty() {
             return Ok(None);
         }
+        let Draft { ops, is_verbatim, cancels, .. } = draft;
         for op in &ops {
             check_reserved(op)?;
             if let Some(file) = op.attached_file() {
@@ -81,7 +82,8 @@ impl Items {
         let change = match &edit.kind {
             EditKind::Seed(_) => derived_change("seed", edit, parents, ops),
             EditKind::Upgrade(_) => derived_change("upgrade", edit, parents, ops),
-            _ => Change::new(random_id::<12>(&*self.host), parents, self.host.now(), edit.meta.clone(), ops),
+            _ => Change::new(random_id::<12>(&*self.host), parents, self.host.now(), edit.meta.clone(), ops)
+                .cancelling(cancels),
         };
         let id = self.commit(item, edit, change)?;
         if let EditKind::Create(value) = &edit.kind

@@ -41,6 +41,11 @@ fn wild_op(world: &World, editor: &Editor) -> Value {
         }
     };
     op["path"] = path.into();
+    match world.below(8) {
+        0 => op["step"] = json!(0.5),
+        1 => op["copy"] = json!([run(), world.below(3)]),
+        _ => {}
+    }
     if world.percent(80) {
         op[*world.pick(&["after", "before"])] = json!([run(), world.below(3)]);
     }
@@ -55,7 +60,8 @@ fn wild_changes(world: &World, is_forged: bool) -> Vec<Value> {
         let parents: Vec<String> =
             (0..world.below(3).min(reach)).map(|_| format!("c{}", world.below(reach))).collect();
         let id = format!("c{}", if is_forged && world.percent(10) { world.below(count) } else { index });
-        json!({ "id": id, "parents": parents, "at": world.below(12), "ops": (0..world.below(5)).map(|_| wild_op(world, &editor)).collect::<Value>() })
+        let cancels = world.percent(15).then(|| format!("c{}", world.below(count)));
+        json!({ "id": id, "parents": parents, "cancels": cancels, "at": world.below(12), "ops": (0..world.below(5)).map(|_| wild_op(world, &editor)).collect::<Value>() })
     };
     (0..count).map(change).collect()
 }

@@ -2,19 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { counter, each, rows, set, text, value } from 'settee';
-import { create, edit, fork } from '../support/fork.js';
-import { fields } from '../support/helpers.js';
-
-/** Checks the result with the edits in both orders. */
-async function eitherWay(t, setting, one, other, expected) {
-  for (const [early, late] of [
-    [one, other],
-    [other, one],
-  ]) {
-    const { item, conflicts } = await fork(t, { ...setting, early, late });
-    assert.deepEqual([fields(item), conflicts], [expected, []]);
-  }
-}
+import { create, edit, eitherWay, fork } from '../support/fork.js';
 
 test('edits of different members, however deep, both hold', async (t) => {
   const start = { title: 'a', site: { name: 'n', size: { w: 1, h: 1 } } };
@@ -276,7 +264,7 @@ test('apps with different rules converge, and the kind that loses is a conflict'
   const [early, late] = [edit((d) => (d.body += ' typed')), edit((d) => (d.body = 'replaced'))];
   const { item, conflicts } = await fork(t, {
     merge: { body: text() },
-    lateMerge: {},
+    lateMerge: { body: value() },
     start: { body: 'text' },
     early,
     late,

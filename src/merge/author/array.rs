@@ -1,58 +1,135 @@
-//! The ops for an edited array. Sets, rows and lists differ only in how their members get keys.
+//! The ops for an array. Sets, rows and lists differ only in how their new members get keys.
 
-use super::align::{Hunk, hunks, unchanged};
-use super::diff::Author;
+use super::align::hunks;
+use super::diff::{Mode, Wanted};
+use super::draft::{Author, derived_run};
+use super::pair::{by_name, id_of, pair};
 use super::rule::Rule;
-use crate::collections::{Map, Set};
+use crate::collections::Set;
 use crate::error::Result;
 use crate::json::Json;
 use crate::merge::fold::{ArrayMember, Node, Sequence};
-use crate::merge::format::{Action, Kind, Name, Segment, random_id};
+use crate::merge::format::{Action, Name, Segment, hashed_id, random_id};
 
-/// How many removed members an added one is compared with, in search of the one that it is an edit of.
-const LIKENESS_WINDOW: usize = 32;
+/// An array with more elements is a series, whose elements stand alone.
+const MAX_TUPLE: usize = 16;
 
-type Keyed<'v> = Vec<(Name, &'v Json)>;
+/// The elements that a rule stores, each with its index in the app's array, and with its key if the rule gives one.
+type Elements<'v> = Vec<(usize, Option<Name>, &'v Json)>;
+
+/// The id of a new array's run, from which its keys come. Devices that start the same array derive the same, so its
+/// members appear once. Numbers are known by position alone, so that two points give one, and not four numbers.
+pub(super) fn first_run(node: &Node, values: &[Json]) -> Name {
+    let is_point =
+        (2..=MAX_TUPLE).contains(&values.len()) && values.iter().all(|value| value.as_f64().is_some());
+    let content =
+        if is_point { values.len().to_string() } else { Json::Array(values.to_vec()).to_sorted_text() };
+    derived_run(node.places.as_ref().map(|places| &places.sequence), "", &[&content])
+}
+
+/// Whether an edit replaced a few plain values that belong together, such as `[lat, lng]` or `[from, to]`.
+fn replaces_tuple(old: &[Json], new: &[Json], rule: &Rule) -> bool {
+    let is_plain = |value: &Json| value.depth() == 0;
+    if old.len() != new.len()
+        || !(2..=MAX_TUPLE).contains(&new.len())
+        || !matches!(rule, Rule::Auto)
+        || !old.iter().chain(new).all(is_plain)
+    {
+        return false;
+    }
+    let replaced = old.iter().zip(new).filter(|(old, new)| old != new).count();
+    let shifted =
+        old.iter().zip(new).any(|(held, value)| held != value && old.contains(value) && new.contains(held))
+            || old.iter().skip(1).eq(new.iter().take(old.len() - 1))
+            || new.iter().skip(1).eq(old.iter().take(old.len() - 1));
+    let are_numbers = old.iter().chain(new).all(|value| value.as_f64().is_some());
+    if are_numbers {
+        2 * replaced >= new.len() && (new.len() == 2 || !shifted)
+    } else {
+        !new.iter().any(|value| old.contains(value))
+    }
+}
 
 impl Author<'_> {
-    pub(super) fn write_array(&mut self, node: &Node, values: &[Json], rule: &Rule) -> Result<()> {
-        let held = node.array_members();
-        // Devices that start the same array derive the same ids, so its members appear once.
-        let first_run = (self.kind(node) != Kind::Array && !values.is_empty())
-            .then(|| self.first_run_id(node, &Json::Array(values.to_vec()).to_sorted_text()));
-        let wanted = match (rule, &first_run) {
-            (Rule::Set, _) => set_keys(values),
-            (Rule::Rows(id, _), _) => row_keys(values, id).map_err(|fault| self.invalid(&fault))?,
-            (_, Some(run)) => values
-                .iter()
-                .enumerate()
-                .map(|(index, value)| (format!("{run}{index}").into(), value))
-                .collect(),
-            (_, None) => self.list_keys(&held, values),
+    /// Writes an array that the path does not show at present.
+    pub(super) fn start_array(&mut self, node: &Node, run: Name, wanted: Wanted) -> Result<()> {
+        let elements = self.elements(wanted.value.as_array().unwrap_or_default(), wanted.rule)?;
+        let key = |(index, key, _): &(usize, Option<Name>, _)| {
+            key.clone().unwrap_or_else(|| format!("{run}{index}").into())
         };
-
-        self.is_verbatim &= wanted.len() == values.len();
-        if !held.is_empty() {
-            let keys: Set<&str> = wanted.iter().map(|(key, _)| &**key).collect();
-            for member in held.iter().filter(|member| !keys.contains(&**member.key)) {
-                self.delete(Segment::Key(member.key.clone()));
-            }
+        let keys: Vec<Name> = elements.iter().map(key).collect();
+        self.remove_others(node, &node.array_members(), &keys)?;
+        for (key, &(_, _, value)) in keys.iter().zip(&elements) {
+            self.write_element(
+                node,
+                key,
+                Wanted { value, rule: wanted.rule.element(), origins: None, ..wanted },
+            )?;
         }
-        for (key, value) in &wanted {
-            self.at(node, Segment::Key(key.clone()), &mut |author, child| {
-                author.write(child, value, rule.element())
-            })?;
-        }
-        let keys: Vec<Name> = wanted.into_iter().map(|(key, _)| key).collect();
-        match first_run {
-            Some(run) => self.emit(Action::Place { run, anchor: None, keys: keys.into() }),
-            None => self.place(node, &held, &keys),
+        if !keys.is_empty() {
+            self.emit(Action::Place { run, anchor: None, keys: keys.into() });
         }
         Ok(())
     }
 
+    pub(super) fn edit_array(&mut self, node: &Node, old: &[Json], wanted: Wanted) -> Result<()> {
+        let (held, values) = (node.array_members(), wanted.value.as_array().unwrap_or_default());
+        if replaces_tuple(old, values, wanted.rule) {
+            // All of them are set, so that of two concurrent tuples one wins whole.
+            return held.iter().zip(values).try_for_each(|(member, value)| {
+                self.at(node, Segment::Key(member.key.clone()), &mut |author, _| author.set(value, None))
+            });
+        }
+        let elements = self.elements(values, wanted.rule)?;
+        let new: Vec<&Json> = elements.iter().map(|&(_, _, value)| value).collect();
+        let sources = pair(&old.iter().collect::<Vec<_>>(), &new, wanted.rule, wanted.origins);
+        let keys = self.keys(&held, &elements, &sources);
+        self.remove_others(node, &held, &keys)?;
+        let inner = by_name(wanted.origins.and_then(Json::as_array).and_then(|origins| origins.get(1)));
+        for ((key, source), &(index, _, value)) in keys.iter().zip(&sources).zip(&elements) {
+            if source.is_some_and(|source| old[source] == *value) {
+                continue;
+            }
+            let origins = (!inner.is_empty()).then(|| inner.get(&*index.to_string()).copied()).flatten();
+            let mode = if source.is_some() { Mode::Edit } else { Mode::Anew };
+            self.write_element(node, key, Wanted { value, rule: wanted.rule.element(), mode, origins })?;
+        }
+        self.place(node, &held, &keys);
+        Ok(())
+    }
+
+    fn write_element(&mut self, node: &Node, key: &Name, wanted: Wanted) -> Result<()> {
+        self.at(node, Segment::Key(key.clone()), &mut |author, child| author.write(child, wanted))
+    }
+
+    fn remove_others(&mut self, node: &Node, held: &[ArrayMember], keys: &[Name]) -> Result<()> {
+        let keys: Set<&str> = keys.iter().filter(|_| !held.is_empty()).map(|key| &**key).collect();
+        let mut others = held.iter().filter(|member| !keys.contains(&**member.key));
+        others.try_for_each(|member| self.delete(node, Segment::Key(member.key.clone())))
+    }
+
+    /// An element keeps the key of the one that it is. A new one gets the key that another device would give the
+    /// same element, where there is one: from its id, or from the element that it replaces.
+    fn keys(&self, held: &[ArrayMember], elements: &Elements, sources: &[Option<usize>]) -> Vec<Name> {
+        let mut taken: Set<Name> = held.iter().map(|member| member.key.clone()).collect();
+        let kept: Set<usize> = sources.iter().flatten().copied().collect();
+        let mut next_held = 0;
+        let key = |((_, ruled, value), source): (&(usize, Option<Name>, &Json), &Option<usize>)| {
+            if let Some(source) = *source {
+                next_held = source + 1;
+                return held[source].key.clone();
+            }
+            let replaced = held.get(next_held).filter(|_| !kept.contains(&next_held));
+            next_held += usize::from(replaced.is_some());
+            let shared = (ruled.clone().or_else(|| id_of(value, &Rule::Auto)))
+                .or_else(|| Some(hashed_id(&[replaced?.key, &value.to_sorted_text()])));
+            shared.filter(|key| taken.insert(key.clone())).unwrap_or_else(|| random_id::<9>(self.host))
+        };
+        elements.iter().zip(sources).map(key).collect()
+    }
+
     /// Leaves as many members as it can where they are, and places the rest after them.
-    fn place(&mut self, node: &Node, held: &[ArrayMember], keys: &[Name]) {
+    pub(super) fn place(&mut self, node: &Node, held: &[ArrayMember], keys: &[Name]) {
         let empty = Sequence::default();
         let sequence = node.places.as_ref().map_or(&empty, |places| &places.sequence);
         let placed: Vec<&str> =
@@ -65,102 +142,56 @@ impl Author<'_> {
         }
     }
 
-    /// A list's members have no identity, so each new value takes the key of the old one that it most likely is:
-    /// unchanged, moved, or edited in place.
-    fn list_keys<'v>(&self, held: &[ArrayMember], values: &'v [Json]) -> Keyed<'v> {
-        let old: Vec<_> = held.iter().map(|member| self.reader.value(member.node)).collect();
-        let old: Vec<&Json> = old.iter().map(|value| &**value).collect();
-        let old_texts: Vec<String> = old.iter().map(|value| value.to_sorted_text()).collect();
-        let new_texts: Vec<String> = values.iter().map(Json::to_sorted_text).collect();
-        let [old_texts, new_texts] =
-            [&old_texts, &new_texts].map(|texts| texts.iter().map(String::as_str).collect::<Vec<_>>());
-        let hunks = hunks(&old_texts, &new_texts);
-        let mut sources = unchanged(&hunks, values.len());
-
-        let mut removed: Map<&str, Vec<usize>> = Map::default();
-        for index in hunks.iter().flat_map(|hunk| hunk.old.clone()).rev() {
-            removed.entry(old_texts[index]).or_default().push(index);
-        }
-        let mut moved = vec![false; held.len()];
-        for index in hunks.iter().flat_map(|hunk| hunk.new.clone()) {
-            sources[index] =
-                removed.get_mut(new_texts[index]).and_then(Vec::pop).inspect(|&source| moved[source] = true);
-        }
-        for hunk in &hunks {
-            pair_edits(hunk, &old, values, &moved, &mut sources);
-        }
-        let key = |source: Option<usize>| {
-            source.map_or_else(|| random_id::<9>(self.host), |source| held[source].key.clone())
-        };
-        sources.into_iter().map(key).zip(values).collect()
+    fn elements<'v>(&mut self, values: &'v [Json], rule: &Rule) -> Result<Elements<'v>> {
+        let elements = elements(values, rule).map_err(|fault| self.invalid(&fault))?;
+        self.is_verbatim &= elements.len() == values.len();
+        Ok(elements)
     }
-}
 
-/// Pairs the containers that a hunk adds with those that it removes, keeping their order. Scalars are never
-/// paired: two people who replace one then both keep theirs.
-fn pair_edits(hunk: &Hunk, old: &[&Json], new: &[Json], moved: &[bool], sources: &mut [Option<usize>]) {
-    let removed: Vec<usize> = hunk.old.clone().filter(|&index| !moved[index]).collect();
-    let added: Vec<usize> = hunk.new.clone().filter(|&index| sources[index].is_none()).collect();
-    let mut rest = &removed[..];
-    for (done, &index) in added.iter().enumerate() {
-        let needed = usize::from(rest.len() != added.len() - done);
-        let candidates = rest.iter().take(LIKENESS_WINDOW).enumerate().rev();
-        let scored = candidates
-            .filter_map(|(position, &source)| Some((position, likeness(old[source], &new[index])?)));
-        // With as many left on both sides, the next one will do even if it shares nothing.
-        if let Some((position, _)) =
-            scored.max_by_key(|&(_, score)| score).filter(|&(_, score)| score >= needed)
-        {
-            sources[index] = Some(rest[position]);
-            rest = &rest[position + 1..];
-        }
-    }
-}
-
-/// How many members two containers of one kind share, of their first few.
-fn likeness(old: &Json, new: &Json) -> Option<usize> {
-    match (old, new) {
-        (Json::Object(_), Json::Object(members)) => Some(
-            members
-                .iter()
-                .take(LIKENESS_WINDOW)
-                .filter(|(name, value)| old.get(name).is_some_and(|old| old.same_as(value)))
-                .count(),
-        ),
-        (Json::Array(old), Json::Array(new)) => {
-            Some(old.iter().zip(new).filter(|(old, new)| old.same_as(new)).count())
-        }
-        _ => None,
+    /// The value as it would read back if it were spelled out: with no set's member twice, and no faulty rows.
+    pub(super) fn as_rules_store(&mut self, value: &Json, rule: &Rule) -> Result<Json> {
+        Ok(match value {
+            _ if matches!(rule, Rule::Value) => value.clone(),
+            Json::Array(values) => {
+                let elements = self.elements(values, rule)?.into_iter();
+                Json::Array(
+                    elements
+                        .map(|(_, _, value)| self.as_rules_store(value, rule.element()))
+                        .collect::<Result<_>>()?,
+                )
+            }
+            Json::Object(members) => {
+                let mut stored = Vec::new();
+                for (name, value) in members {
+                    stored.push((name.clone(), self.as_rules_store(value, rule.member(name))?));
+                }
+                Json::Object(stored)
+            }
+            _ => value.clone(),
+        })
     }
 }
 
 /// Whether the rule can give every value a key.
 pub(super) fn fits(values: &[Json], rule: &Rule) -> bool {
-    if let Rule::Rows(id, _) = rule { row_keys(values, id).is_ok() } else { true }
+    elements(values, rule).is_ok()
 }
 
-fn set_keys(values: &[Json]) -> Keyed<'_> {
-    let mut seen: Set<Name> = Set::default();
-    values
-        .iter()
-        .map(|value| (Name::from(value.to_sorted_text()), value))
-        .filter(|(key, _)| seen.insert(key.clone()))
-        .collect()
-}
-
-fn row_keys<'v>(values: &'v [Json], id: &str) -> std::result::Result<Keyed<'v>, String> {
-    let mut seen: Set<Name> = Set::default();
-    let mut keyed = Vec::with_capacity(values.len());
-    for (index, row) in values.iter().enumerate() {
-        let key: Name = match row.get(id) {
-            Some(Json::String(key)) => key.as_str().into(),
-            Some(number @ Json::Number(_)) => number.to_text().into(),
-            _ => return Err(format!("has no string or number `{id}` in row {index}")),
+fn elements<'v>(values: &'v [Json], rule: &Rule) -> std::result::Result<Elements<'v>, String> {
+    let (mut elements, mut seen) = (Vec::with_capacity(values.len()), Set::<Name>::default());
+    for (index, value) in values.iter().enumerate() {
+        let key = match rule {
+            Rule::Set => Some(value.to_sorted_text().into()),
+            Rule::Rows(id, _) => Some(
+                id_of(value, rule).ok_or_else(|| format!("has no string or number `{id}` in row {index}"))?,
+            ),
+            _ => None,
         };
-        if !seen.insert(key.clone()) {
-            return Err(format!("has two rows whose `{id}` is {key}"));
+        match (key.as_ref().filter(|&key| !seen.insert(key.clone())), rule) {
+            (Some(key), Rule::Rows(id, _)) => return Err(format!("has two rows whose `{id}` is {key}")),
+            (Some(_), _) => {}
+            (None, _) => elements.push((index, key, value)),
         }
-        keyed.push((key, row));
     }
-    Ok(keyed)
+    Ok(elements)
 }

@@ -1,49 +1,52 @@
 //! Writes the difference between the fold at a version and what the app made of it.
 
-use std::rc::Rc;
-
+use super::draft::{Author, Draft, derived_run};
 use super::rule::Rule;
-use crate::collections::{Set, sort_by};
-use crate::error::{Error, ErrorKind, Result};
+use super::size::is_too_large_to_spell;
+use super::value::is_tally;
+use crate::collections::Set;
+use crate::error::{ErrorKind, Result};
 use crate::host::Host;
 use crate::json::Json;
-use crate::merge::fold::{History, Node, Reader, State};
-use crate::merge::format::{Action, Change, Kind, MAX_DEPTH, Name, Op, Segment, hashed_id, path_json};
+use crate::merge::fold::{History, Node, State};
+use crate::merge::format::{Action, Kind, MAX_DEPTH, Segment};
 
-/// Collects the ops of one change.
-pub struct Author<'a> {
-    pub(super) host: &'a dyn Host,
-    pub(super) reader: Reader<'a>,
-    pub(super) path: Vec<Segment>,
-    pub(super) ops: Vec<Op>,
-    /// Stands for every path that no op has touched.
-    pub(super) untouched: &'a Node,
-    conversion: Option<Draft>,
-    /// Set when a string was rewritten, unchanged, as text. The edit itself then needs another pass.
-    pub(super) converted: bool,
-    pub(super) is_verbatim: bool,
+/// What a value means, beside what its path held.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// An edit of it.
+    Edit,
+    /// A value of its own. What the path held is hidden, and the app has not seen it.
+    Anew,
+    /// First steps, on counters that the app has not seen.
+    Tally,
+    /// A default, which gives way to any other value and never mixes with one.
+    Seed,
 }
 
-/// A change that has no id yet.
-pub struct Draft {
-    pub ops: Vec<Op>,
-    /// Set if this is not the edit, but a change that must come before it, with these parents. It rewrites an
-    /// array that was stored whole, member by member. Two devices must make it as one change, or each would
-    /// put back the members that the other had then edited or removed.
-    pub conversion_of: Option<Vec<Name>>,
-    /// Whether the ops, on an empty item, would fold to just what was given, with every object's members sorted.
-    pub is_verbatim: bool,
-}
-
-impl From<Vec<Op>> for Draft {
-    fn from(ops: Vec<Op>) -> Self {
-        Self { ops, conversion_of: None, is_verbatim: false }
-    }
+/// A value to write, and what is known of how to merge it.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'v> {
+    pub value: &'v Json,
+    pub rule: &'v Rule,
+    pub mode: Mode,
+    /// For an object, those of its members by name. For an array, `[sources, { index: origins }]`, where each source
+    /// is the index that the very same object had in the app's draft, or -1.
+    pub origins: Option<&'v Json>,
 }
 
 /// The ops that make the item `value`.
-pub fn diff(host: &dyn Host, history: &History, state: &State, value: &Json, rule: &Rule) -> Result<Draft> {
-    Author::run(host, history, state, &|author, root| author.write(root, value, rule))
+pub fn diff(
+    host: &dyn Host,
+    history: &History,
+    state: &State,
+    (value, origins): (&Json, Option<&Json>),
+    rule: &Rule,
+    mode: Mode,
+) -> Result<Draft> {
+    Author::run(host, history, state, &|author, root| {
+        author.write(root, Wanted { value, rule, mode, origins })
+    })
 }
 
 /// The value as CouchDB will give it back, if it is not too deep to store.
@@ -64,175 +67,145 @@ pub fn storable(value: &Json) -> Result<Json> {
     Ok(round(value))
 }
 
-impl<'a> Author<'a> {
-    /// Runs `pass` on the root, and again on top of its own ops for as long as it converts something.
-    pub fn run(
-        host: &dyn Host,
-        history: &History,
-        state: &State,
-        pass: &dyn Fn(&mut Author, &Node) -> Result<()>,
-    ) -> Result<Draft> {
-        let untouched = Node::default();
-        let mut author = Author {
-            host,
-            reader: Reader::new(history),
-            path: Vec::new(),
-            ops: Vec::new(),
-            untouched: &untouched,
-            conversion: None,
-            converted: false,
-            is_verbatim: true,
-        };
-        pass(&mut author, &state.root)?;
-        // Only a forged record leaves a trimmed value showing, and the item must stay writable then.
-        if !state.version().includes(&history.latest()) {
-            author.reader.check_whole()?;
+/// How many members, elements or bytes a value has.
+fn length(value: &Json) -> usize {
+    match value {
+        Json::String(text) => text.len(),
+        Json::Array(values) => values.len(),
+        Json::Object(members) => members.len(),
+        _ => 0,
+    }
+}
+
+impl Author<'_> {
+    pub(super) fn write(&mut self, node: &Node, wanted: Wanted) -> Result<()> {
+        let (kind, mut wanted_kind) = (self.kind(node), self.kind_for(node, wanted));
+        let is_shown = wanted.mode == Mode::Edit && kind != Kind::Absent;
+        if is_shown && (kind, wanted_kind) == (Kind::Object, Kind::Object) {
+            // It is compared member by member, as it is written.
+            return self.write_object(node, wanted);
         }
-        if let Some(conversion) = author.conversion {
-            return Ok(conversion);
+        let old = is_shown.then(|| self.reader.value(node));
+        let old = old.as_deref();
+        if old.is_some_and(|old| old.same_as(wanted.value)) {
+            return Ok(());
         }
-        let mut ops = author.ops;
-        if author.converted {
-            let (mut history, mut state) = (history.clone(), state.clone());
-            // No real id has a space in it.
-            let id = format!("pass {}", history.len()).into();
-            let draft =
-                history.push(Rc::new(Change::new(id, state.head_ids(&history), 0, None, ops.clone())));
-            state.advance(&history, history.version_of(&[draft]));
-            ops.extend(Author::run(host, &history, &state, pass)?.ops);
+        let is_mostly_new =
+            kind != wanted_kind || old.is_none_or(|old| length(old) < length(wanted.value) / 2);
+        if wanted_kind != Kind::Value && is_mostly_new && is_too_large_to_spell(&self.path, wanted.value) {
+            wanted_kind = Kind::Value;
         }
-        Ok(Draft { ops, conversion_of: None, is_verbatim: author.is_verbatim })
-    }
-
-    pub(super) fn emit(&mut self, action: Action) {
-        self.ops.push(Op { path: self.path.clone(), action });
-    }
-
-    pub(super) fn invalid(&self, fault: &str) -> Error {
-        ErrorKind::InvalidValue.because(format!("The value at {} {fault}.", path_json(&self.path)))
-    }
-
-    pub(super) fn kind(&self, node: &Node) -> Kind {
-        node.kind(self.reader.history)
-    }
-
-    /// Runs `write` on a child's path.
-    pub(super) fn at(
-        &mut self,
-        node: &Node,
-        segment: Segment,
-        write: &mut dyn FnMut(&mut Self, &Node) -> Result<()>,
-    ) -> Result<()> {
-        let child = node.child(&segment).unwrap_or(self.untouched);
-        self.path.push(segment);
-        write(self, child)?;
-        self.path.pop();
-        Ok(())
-    }
-
-    pub(super) fn delete(&mut self, segment: Segment) {
-        self.path.push(segment);
-        self.emit(Action::Del);
-        self.path.pop();
-    }
-
-    /// Makes the path a container, unless it is one, or an op since `first_op` claims so.
-    pub(super) fn ensure_kind(&mut self, node: &Node, kind: Kind, first_op: usize) {
-        if self.kind(node) != kind && self.ops.len() == first_op {
-            self.emit(Action::Make(kind));
+        match old {
+            _ if wanted_kind == Kind::Value => self.write_value(node, old, wanted),
+            Some(Json::Array(old)) if kind == wanted_kind => self.edit_array(node, old, wanted),
+            Some(Json::String(old)) if kind == wanted_kind => {
+                self.edit_text(node, old, wanted.value.as_str().unwrap_or_default());
+                Ok(())
+            }
+            Some(old) if kind == Kind::Value && self.can_convert(old, wanted_kind, wanted.rule) => {
+                self.convert(node, old, wanted.rule)
+            }
+            _ => self.start(node, wanted_kind, wanted),
         }
     }
 
-    /// The same on every device that puts this content on this path after seeing the same claims there.
-    pub(super) fn first_run_id(&self, node: &Node, content: &str) -> Name {
-        let claimants = self.claimants(node);
-        hashed_id(&claimants.iter().map(|id| &**id).chain([content]).collect::<Vec<_>>())
-    }
-
-    /// The ids of the changes with live claims on a path, sorted.
-    fn claimants(&self, node: &Node) -> Vec<Name> {
-        let mut ids: Vec<Name> =
-            node.live.iter().map(|claim| self.reader.history.change(claim.op.change).id.clone()).collect();
-        sort_by(&mut ids, Name::cmp);
-        ids
-    }
-
-    pub(super) fn write(&mut self, node: &Node, value: &Json, rule: &Rule) -> Result<()> {
+    fn kind_for(&self, node: &Node, wanted: Wanted) -> Kind {
         let has_room = self.path.len() < MAX_DEPTH;
-        let wanted = match (rule, value) {
+        match (wanted.rule, wanted.value) {
             (Rule::Value, _) => Kind::Value,
             (Rule::Text, Json::String(_)) => Kind::Text,
+            (Rule::Auto, Json::String(_)) if wanted.mode == Mode::Edit && self.kind(node) == Kind::Text => {
+                Kind::Text
+            }
             (_, Json::Object(_)) if has_room => Kind::Object,
             (_, Json::Array(_)) if has_room => Kind::Array,
             _ => Kind::Value,
-        };
-        let kind = self.kind(node);
-        // An object is compared member by member, as it is written.
-        let is_compared = kind != Kind::Absent && (kind, wanted) != (Kind::Object, Kind::Object);
-        let old = is_compared.then(|| self.reader.value(node));
-        if old.as_ref().is_some_and(|old| old.same_as(value)) {
-            return Ok(());
         }
-        // Two devices that both convert a value must agree on the start, so that only their edits differ.
-        let start = match (old.as_deref(), wanted) {
-            (Some(old @ Json::String(_)), Kind::Text) if kind == Kind::Value => old,
-            (Some(old @ Json::Array(values)), Kind::Array)
-                if kind == Kind::Value && super::array::fits(values, rule) =>
-            {
-                old
-            }
-            _ => value,
-        };
-        let first_op = self.ops.len();
-        match (wanted, start) {
-            (Kind::Object, Json::Object(members)) => self.write_object(node, members, rule)?,
-            (Kind::Array, Json::Array(values)) => self.write_array(node, values, rule)?,
-            (Kind::Text, Json::String(text)) if kind == Kind::Text => self.edit_text(node, text),
-            (Kind::Text, Json::String(text)) => self.start_text(node, text),
-            _ => return self.write_value(old.filter(|_| kind == Kind::Value).as_deref(), value, rule),
-        }
-        self.ensure_kind(node, wanted, first_op);
-        match (std::ptr::eq(start, value), wanted) {
-            (true, _) => {}
-            (false, Kind::Text) => self.converted = true,
-            (false, _) if self.conversion.is_some() => {}
-            (false, _) => {
-                self.conversion = Some(Draft {
-                    ops: self.ops.split_off(first_op),
-                    conversion_of: Some(self.claimants(node)),
-                    is_verbatim: false,
-                })
-            }
-        }
-        Ok(())
     }
 
-    fn write_value(&mut self, old: Option<&Json>, value: &Json, rule: &Rule) -> Result<()> {
-        if let (Rule::Counter, Some(&Json::Number(old)), &Json::Number(new)) = (rule, old, value) {
-            // The step is rounded first, since 0.1 + 1 - 0.1 need not be 1.
-            if let Some(by) = Json::Number((new - old).round()).as_i64().filter(|&by| old + by as f64 == new)
-            {
-                self.emit(Action::Inc { by, once: None });
+    pub(super) fn can_convert(&self, old: &Json, kind: Kind, rule: &Rule) -> bool {
+        let fits = match (old, kind) {
+            (Json::String(_), Kind::Text) | (Json::Object(_), Kind::Object) => true,
+            (Json::Array(values), Kind::Array) => super::array::fits(values, rule),
+            _ => false,
+        };
+        fits && !is_too_large_to_spell(&self.path, old)
+    }
+
+    /// Spells out, unchanged, a value that is stored whole. Two devices that both do so agree on the start, so that
+    /// only their edits differ.
+    pub(super) fn convert(&mut self, node: &Node, old: &Json, rule: &Rule) -> Result<()> {
+        let (first_op, wanted) =
+            (self.ops.len(), Wanted { value: old, rule, mode: Mode::Anew, origins: None });
+        let kind = match old {
+            Json::String(text) => {
+                self.start_text(node, self.conversion_run(node, node.text.as_deref(), text), text);
+                self.ensure_kind(node, Kind::Text, first_op);
+                self.converted = true;
                 return Ok(());
             }
-        }
-        let stored = storable(value).map_err(|_| self.invalid("is nested too deep"))?;
-        self.is_verbatim &= stored.depth() == 0 && stored.as_f64() == value.as_f64();
-        self.emit(Action::Set(Some(stored)));
+            Json::Array(_) => {
+                let places = node.places.as_ref().map(|places| &places.sequence);
+                self.start_array(node, self.conversion_run(node, places, &old.to_sorted_text()), wanted)?;
+                Kind::Array
+            }
+            _ => {
+                self.write_object(node, wanted)?;
+                Kind::Object
+            }
+        };
+        self.ensure_kind(node, kind, first_op);
+        let (ops, conversion_of) = (self.ops.split_off(first_op), Some(self.claimants(node)));
+        self.conversion.get_or_insert(Draft { ops, conversion_of, ..Draft::default() });
         Ok(())
     }
 
-    fn write_object(&mut self, node: &Node, members: &[(String, Json)], rule: &Rule) -> Result<()> {
-        let held = node.members(Kind::Object);
+    /// Writes a text or a container that the path does not show at present.
+    fn start(&mut self, node: &Node, kind: Kind, mut wanted: Wanted) -> Result<()> {
+        // Two texts or lists would run together, so where a rival is to be expected, one must win whole.
+        let expects_rival =
+            wanted.mode == Mode::Seed || wanted.mode == Mode::Anew && self.kind(node) != Kind::Absent;
+        if expects_rival && kind != Kind::Object && length(wanted.value) > 0 {
+            return self.state_whole(wanted);
+        }
+        if wanted.mode == Mode::Edit {
+            let is_member = matches!(self.path.last(), Some(Segment::Member(_)));
+            wanted.mode =
+                if is_member && is_tally(wanted.value, wanted.rule) { Mode::Tally } else { Mode::Anew };
+        }
+        let first_op = self.ops.len();
+        match wanted.value {
+            Json::String(text) => self.start_text(node, derived_run(node.text.as_deref(), "", &[text]), text),
+            Json::Array(values) => self.start_array(node, super::array::first_run(node, values), wanted)?,
+            _ => self.write_object(node, wanted)?,
+        }
+        if self.ops.len() == first_op {
+            self.emit(Action::Make(kind));
+        }
+        Ok(())
+    }
+
+    /// Sets a text or an array as one value. The next edit of it spells it out.
+    pub(super) fn state_whole(&mut self, wanted: Wanted) -> Result<()> {
+        let value = self.as_rules_store(wanted.value, wanted.rule)?;
+        self.emit(Action::Del);
+        self.set(&value, None)
+    }
+
+    fn write_object(&mut self, node: &Node, wanted: Wanted) -> Result<()> {
+        let (held, members) = (node.members(Kind::Object), wanted.value.as_object().unwrap_or_default());
         if !held.is_empty() {
             let names: Set<&str> = members.iter().map(|member| member.0.as_str()).collect();
             for (name, _) in held.into_iter().filter(|(name, _)| !names.contains(&***name)) {
-                self.delete(Segment::Member(name.clone()));
+                self.delete(node, Segment::Member(name.clone()))?;
             }
         }
+        let origins = super::pair::by_name(wanted.origins);
         for (name, value) in members {
+            let origins = origins.get(name.as_str()).copied();
+            let member = Wanted { value, rule: wanted.rule.member(name), origins, ..wanted };
             self.at(node, Segment::Member(name.as_str().into()), &mut |author, child| {
-                author.write(child, value, rule.member(name))
+                author.write(child, member)
             })?;
         }
         Ok(())

@@ -1,14 +1,24 @@
-//! Turns what the app did into ops: a diff against the version that it read, a splice, or a cancel.
+//! Turns what the app did into ops: a diff against the version that it read, an edit at one path, or an undo.
 
 mod align;
 mod array;
-mod cancel;
 mod diff;
+mod draft;
+mod likeness;
+mod pair;
+mod pinpoint;
 mod rule;
-mod splice;
+mod size;
 mod text;
+mod text_diff;
+mod undo;
+mod value;
 
-pub use cancel::cancel;
-pub use diff::{Author, Draft, diff, storable};
+pub use diff::{Mode, diff, storable};
+pub use draft::Draft;
+pub use pair::pair;
+pub use pinpoint::{Reset, Splice, reset, splice};
 pub use rule::Rule;
-pub use splice::{Splice, splice};
+pub use size::check_size;
+pub use text_diff::replacements;
+pub use undo::{cancel, restore};

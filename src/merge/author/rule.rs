@@ -68,6 +68,7 @@ impl Rule {
         match self {
             Self::Rows(_, rule) | Self::Each(rule) => rule,
             Self::Set => &VALUE,
+            Self::Members(_) => self,
             _ => &AUTO,
         }
     }

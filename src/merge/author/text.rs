@@ -1,65 +1,201 @@
 //! The ops for an edited text.
+//!
+//! Run ids are derived from the place and the letters, so the same correction on two devices is one run.
 
 use std::ops::Range;
 
-use super::align::{hunks, unchanged};
-use super::diff::Author;
-use crate::merge::fold::{Element, Node, Sequence};
-use crate::merge::format::{Action, random_id};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::draft::{Author, derived_run};
+use super::text_diff::{Replacement, replacements};
+use crate::merge::fold::{Element, Node, Sequence, original_of};
+use crate::merge::format::{Action, Name, Note, hashed_id, random_id};
+use crate::merge::words::{has_digit, is_blank, is_in_word, tokens, words};
+
+// Runs before one element sort by id. So an insertion there comes first, then what replaces the element, and then a
+// copy of it.
+const INSERTION: &str = "i";
+const REPLACEMENT: &str = "zzy";
+const COPY: &str = "zzz";
+/// How many renewals of a line break are cut in advance by whoever joins its line to the next.
+const FORESEEN_RENEWALS: usize = 4;
+/// An edit with more replacements is written as one, which bounds its size.
+const MAX_REPLACEMENTS: usize = 20_000;
+
+/// How the id of an inserted run is chosen.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Insertion {
+    /// Another device that inserts the same there means the same.
+    Correction,
+    /// It is the start of something, which two people who both type it will continue differently.
+    Keystroke,
+}
+
+/// A visible text, with the element at each byte that starts a letter.
+struct Letters {
+    elements: Vec<Element>,
+    starts: Vec<usize>,
+}
+
+impl Letters {
+    fn index(&self, byte: usize) -> usize {
+        self.starts.partition_point(|&start| start < byte)
+    }
+
+    fn within(&self, bytes: Range<usize>) -> &[Element] {
+        &self.elements[self.index(bytes.start)..self.index(bytes.end)]
+    }
+
+    fn before(&self, byte: usize) -> Option<Element> {
+        self.elements.get(self.index(byte).checked_sub(1)?).copied()
+    }
+}
 
 impl Author<'_> {
     /// Writes the first text of a path that is not text at present.
-    pub(super) fn start_text(&mut self, node: &Node, text: &str) {
+    pub(super) fn start_text(&mut self, node: &Node, run: Name, text: &str) {
+        self.cut_hidden_text(node);
+        if !text.is_empty() {
+            self.emit(Action::Insert { run, anchor: None, text: text.to_owned() });
+        }
+    }
+
+    pub(super) fn cut_hidden_text(&mut self, node: &Node) {
         if let Some(hidden) = &node.text {
             self.cut(hidden, &visible(hidden));
         }
-        if !text.is_empty() {
-            self.emit(Action::Insert {
-                run: self.first_run_id(node, text),
-                anchor: None,
-                text: text.to_owned(),
-            });
-        }
     }
 
-    pub(super) fn edit_text(&mut self, node: &Node, new: &str) {
+    /// `old` is the text that the node shows.
+    pub(super) fn edit_text(&mut self, node: &Node, old: &str, new: &str) {
         let empty = Sequence::default();
         let sequence = node.text.as_deref().unwrap_or(&empty);
-        let old = sequence.text();
-        let (mut bytes, mut units) = (0, 0);
-        for (removed, inserted) in replacements(&old, new) {
-            let start = units + utf16_length(&old[bytes..removed.start]);
-            (bytes, units) = (removed.end, start + utf16_length(&old[removed]));
-            self.replace(sequence, start..units, &new[inserted]);
+        let mut edits: Vec<Replacement> = replacements(old, new);
+        if let [first, .., last] = &edits[..]
+            && edits.len() > MAX_REPLACEMENTS
+        {
+            edits = vec![(first.0.start..last.0.end, first.1.start..last.1.end)];
+        }
+        let letters = Letters {
+            elements: visible(sequence),
+            starts: old.char_indices().map(|(start, _)| start).collect(),
+        };
+        let mut edited_line_end = None;
+        for (index, edit) in edits.iter().enumerate() {
+            let (removed, inserted) = adjust(old, new, edit.clone());
+            let (text, starts_line) =
+                (&new[inserted], removed.start == 0 || old[..removed.start].ends_with('\n'));
+            let ends_line = old[removed.end..].chars().next().is_none_or(|next| matches!(next, '\n' | '\r'));
+            let is_opening = text.contains('\n') || ends_line && text.ends_with(' ');
+            let insertion = if is_opening && words(text).is_empty() {
+                Insertion::Keystroke
+            } else {
+                Insertion::Correction
+            };
+            self.replace(
+                sequence,
+                letters.before(removed.start),
+                letters.within(removed.clone()),
+                text,
+                insertion,
+            );
+
+            let is_whole_lines = starts_line && text.ends_with('\n');
+            if !is_whole_lines && !is_blank(text) && edited_line_end.is_none() {
+                edited_line_end = line_break(old, removed.end);
+            }
+            let next_start = edits.get(index + 1).map_or(usize::MAX, |(next, _)| next.start);
+            edited_line_end = edited_line_end.filter(|line_end: &Range<usize>| line_end.start >= removed.end);
+            if let Some(line_end) = edited_line_end.take_if(|line_end| line_end.end <= next_start) {
+                self.renew(sequence, letters.within(line_end));
+            }
         }
     }
 
-    /// Replaces a range of UTF-16 units. `None` if it ends past the text, or splits a surrogate pair.
-    pub(super) fn replace(&mut self, sequence: &Sequence, units: Range<usize>, text: &str) -> Option<()> {
-        let boundary =
-            |index| if index == 0 { Some(None) } else { sequence.element_ending_at(index).map(Some) };
-        let left = boundary(units.start)?;
-        if !units.is_empty() {
-            let last = boundary(units.end)?;
-            let visible = sequence.elements_after(left).filter(|&element| !sequence.is_cut(element));
-            self.cut(
-                sequence,
-                &visible.take_while(|&element| Some(element) != last).chain(last).collect::<Vec<_>>(),
-            );
-        }
+    /// Writes `text` in place of the `removed` letters, which come after `left`.
+    pub(super) fn replace(
+        &mut self,
+        sequence: &Sequence,
+        left: Option<Element>,
+        removed: &[Element],
+        text: &str,
+        insertion: Insertion,
+    ) {
+        self.cut(sequence, removed);
         if !text.is_empty() {
-            self.emit(Action::Insert {
-                run: random_id::<9>(self.host),
-                anchor: sequence.anchor_after(left),
-                text: text.to_owned(),
-            });
+            let (run, anchor) = match (removed.first(), insertion) {
+                (Some(&first), _) => {
+                    let run = self.run_beside(sequence, REPLACEMENT, Some(first), text);
+                    let anchor = sequence.anchor_before(first, &run);
+                    (run, Some(anchor))
+                }
+                (None, Insertion::Correction) => {
+                    (self.run_beside(sequence, INSERTION, left, text), sequence.anchor_after(left))
+                }
+                (None, Insertion::Keystroke) => (random_id::<9>(self.host), sequence.anchor_after(left)),
+            };
+            self.emit(Action::Insert { run, anchor, text: text.to_owned() });
         }
-        Some(())
+        // The start of that line stays, so a concurrent edit of it must not bring its break back.
+        if left.is_some_and(|left| sequence.letter(left) != '\n')
+            && let Some(end) = removed.iter().position(|&element| sequence.letter(element) == '\n')
+        {
+            let start = end - usize::from(end > 0 && sequence.letter(removed[end - 1]) == '\r');
+            self.cut_renewals(sequence, &removed[start..=end]);
+        }
+    }
+
+    fn run_beside(&self, sequence: &Sequence, prefix: &str, element: Option<Element>, text: &str) -> Name {
+        let original = element.map(|element| original_of(self.reader.history, sequence, element));
+        let (run, offset) = original.map_or(("", 0), |original| (sequence.run_id(original), original.offset));
+        derived_run(Some(sequence), prefix, &[run, &offset.to_string(), text])
+    }
+
+    /// Replaces the break after an edited line by a copy. If another device deletes the line meanwhile, the edit then
+    /// stays on a line of its own. Devices that both renew a break make the same copy.
+    fn renew(&mut self, sequence: &Sequence, line_break: &[Element]) {
+        if line_break.iter().zip(&line_break[1..]).all(|(&left, right)| right.continues(left)) {
+            self.cut(sequence, line_break);
+            self.copy(sequence, line_break, None);
+        }
+    }
+
+    fn cut_renewals(&mut self, sequence: &Sequence, line_break: &[Element]) {
+        let text: String = line_break.iter().map(|&element| sequence.letter(element)).collect();
+        let (mut run, mut offset) = (sequence.run_id(line_break[0]).clone(), line_break[0].offset);
+        for _ in 0..FORESEEN_RENEWALS {
+            (run, offset) = (format!("{COPY}{}", hashed_id(&[&run, &offset.to_string(), &text])).into(), 0);
+            if sequence.has_run(&run) {
+                return;
+            }
+            self.emit(Action::Cut { run: run.clone(), from: 0, to: text.len() as u64 });
+        }
+    }
+
+    /// Inserts a copy of some consecutive elements of a run, directly before them. In an array it holds `keys`.
+    pub(super) fn copy(&mut self, sequence: &Sequence, elements: &[Element], keys: Option<&[Name]>) {
+        let Some(&first) = elements.first() else { return };
+        let text: String = match keys {
+            Some(keys) => keys.concat(),
+            None => elements.iter().map(|&element| sequence.letter(element)).collect(),
+        };
+        let run =
+            derived_run(Some(sequence), COPY, &[sequence.run_id(first), &first.offset.to_string(), &text]);
+        let (anchor, original) =
+            (Some(sequence.anchor_before(first, &run)), original_of(self.reader.history, sequence, first));
+        let action = match keys {
+            Some(keys) => Action::Place { run, anchor, keys: keys.into() },
+            None => Action::Insert { run, anchor, text },
+        };
+        self.emit_noted(
+            action,
+            Some(Note::Copy { run: sequence.run_id(original).clone(), offset: original.offset as u64 }),
+        );
     }
 
     /// One op for each stretch of a run.
     pub(super) fn cut(&mut self, sequence: &Sequence, elements: &[Element]) {
-        for stretch in elements.chunk_by(|&left, &right| continues(sequence, left, right)) {
+        for stretch in elements.chunk_by(|&left, right| right.continues(left)) {
             let from = stretch[0].offset as u64;
             self.emit(Action::Cut {
                 run: sequence.run_id(stretch[0]).clone(),
@@ -70,76 +206,38 @@ impl Author<'_> {
     }
 }
 
-fn utf16_length(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.chars().map(char::len_utf16).sum() }
-}
-
-pub(super) fn continues(sequence: &Sequence, left: Element, right: Element) -> bool {
-    left.offset + 1 == right.offset && sequence.op_of(left) == sequence.op_of(right)
-}
-
-pub(super) fn visible(sequence: &Sequence) -> Vec<Element> {
+fn visible(sequence: &Sequence) -> Vec<Element> {
     sequence.elements().filter(|&element| !sequence.is_cut(element)).collect()
 }
 
-/// Byte ranges of the old text, each with the range of the new text that replaces it.
-type Replacement = (Range<usize>, Range<usize>);
-
-/// Compares by words, then narrows each difference to letters. A diff by letters would keep chance matches
-/// inside a rewritten sentence, and a concurrent edit would then land among them.
-fn replacements(old: &str, new: &str) -> Vec<Replacement> {
-    let (removed, inserted) = narrow(old, new, (0..old.len(), 0..new.len()));
-    // Widened to whole words, or deleting "two " from "two three" would delete "wo t".
-    let before = removed.start - old[..removed.start].trim_end_matches(is_in_word).len();
-    let after = old.len() - removed.end - old[removed.end..].trim_start_matches(is_in_word).len();
-    let [removed, inserted] = [removed, inserted].map(|range| range.start - before..range.end + after);
-    let (old_words, new_words) = (words(old, removed.clone()), words(new, inserted.clone()));
-    let [old_texts, new_texts] = [(old, &old_words), (new, &new_words)]
-        .map(|(text, words)| words.iter().map(|word| &text[word.clone()]).collect::<Vec<_>>());
-
-    let mut gaps = Vec::new();
-    let (mut old_start, mut new_start) = (removed.start, inserted.start);
-    for (source, word) in
-        unchanged(&hunks(&old_texts, &new_texts), new_words.len()).into_iter().zip(&new_words)
-    {
-        if let Some(source) = source.map(|source| &old_words[source]) {
-            gaps.push(narrow(old, new, (old_start..source.start, new_start..word.start)));
-            (old_start, new_start) = (source.end, word.end);
-        }
-    }
-    gaps.push(narrow(old, new, (old_start..removed.end, new_start..inserted.end)));
-    gaps.retain(|(removed, inserted)| !removed.is_empty() || !inserted.is_empty());
-    gaps
+/// The first line break from a byte on.
+fn line_break(text: &str, from: usize) -> Option<Range<usize>> {
+    let end = from + text[from..].find('\n')?;
+    Some(end - usize::from(end > from && text[..end].ends_with('\r'))..end + 1)
 }
 
-/// Leaves out the letters that both ranges start or end with.
-fn narrow(old: &str, new: &str, (mut removed, mut inserted): Replacement) -> Replacement {
-    fn shared(left: impl Iterator<Item = char>, right: impl Iterator<Item = char>) -> usize {
-        left.zip(right).take_while(|(left, right)| left == right).map(|(letter, _)| letter.len_utf8()).sum()
+/// Fits the replacement of one word to what the word is.
+fn adjust(old: &str, new: &str, (removed, inserted): Replacement) -> Replacement {
+    let (word, text) = (&old[removed.clone()], &new[inserted.clone()]);
+    if has_digit(word) {
+        // With the space after it, two rival numbers read as "20 15", and not as "2015".
+        let is_number = |token: Option<&&str>| token.is_some_and(|token| has_digit(token));
+        let is_spaced = [&old[removed.end..], &new[inserted.end..]].map(|rest| rest.graphemes(true).next())
+            == [Some(" "); 2];
+        let space =
+            usize::from(is_spaced && is_number(tokens(word).last()) && is_number(tokens(text).last()));
+        return (removed.start..removed.end + space, inserted.start..inserted.end + space);
     }
-    let prefix = shared(old[removed.clone()].chars(), new[inserted.clone()].chars());
-    (removed.start, inserted.start) = (removed.start + prefix, inserted.start + prefix);
-    let suffix = shared(old[removed.clone()].chars().rev(), new[inserted.clone()].chars().rev());
-    (removed.start..removed.end - suffix, inserted.start..inserted.end - suffix)
-}
-
-/// Scripts from U+0E00 on mostly have no spaces, so there each letter is a word.
-fn is_in_word(letter: char) -> bool {
-    letter.is_ascii_alphanumeric() || ('\u{c0}'..'\u{e00}').contains(&letter)
-}
-
-/// The words and marks in a range. Spaces are left out, since any two texts have those in common.
-fn words(text: &str, range: Range<usize>) -> Vec<Range<usize>> {
-    let mut words: Vec<Range<usize>> = Vec::new();
-    let mut was_in_word = false;
-    for (offset, letter) in text[range.clone()].char_indices() {
-        let (start, continues) = (range.start + offset, was_in_word && is_in_word(letter));
-        match words.last_mut().filter(|_| continues) {
-            Some(word) => word.end = start + letter.len_utf8(),
-            None if letter == ' ' => {}
-            None => words.push(start..start + letter.len_utf8()),
-        }
-        was_in_word = is_in_word(letter);
+    if !word.starts_with(is_in_word) || tokens(word).len() > 1 {
+        return (removed, inserted);
     }
-    words
+    // A word that only gains letters, as it does while it is typed, keeps those that it had.
+    let shared = |(left, right): (&str, &str)| (left == right).then_some(left.len());
+    let start: usize = word.graphemes(true).zip(text.graphemes(true)).map_while(shared).sum();
+    let ends = word[start..].graphemes(true).rev().zip(text[start..].graphemes(true).rev());
+    let end: usize = ends.map_while(shared).sum();
+    if start + end < word.len() {
+        return (removed, inserted);
+    }
+    (removed.start + start..removed.start + start, inserted.start + start..inserted.end - end)
 }

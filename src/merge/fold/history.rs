@@ -151,6 +151,20 @@ impl History {
         clock
     }
 
+    /// Whether each change follows the one before it.
+    pub fn is_linear(&self) -> bool {
+        self.chains.len() < 2
+    }
+
+    /// Whether one change is the other, or descends from it.
+    pub fn has_seen(&self, later: usize, earlier: usize) -> bool {
+        self.follows(OpRef { change: later, op: 1 }, OpRef { change: earlier, op: 0 })
+    }
+
+    pub fn ops_of(&self, change: usize) -> impl Iterator<Item = (OpRef, &Op)> {
+        self.change(change).ops.iter().enumerate().map(move |(op, step)| (OpRef { change, op }, step))
+    }
+
     pub fn follows(&self, later: OpRef, earlier: OpRef) -> bool {
         let (after, before) = (&self.entries[later.change], &self.entries[earlier.change]);
         if after.chain == before.chain {
@@ -165,7 +179,7 @@ impl History {
         self.order_changes(left.change, right.change).then(left.op.cmp(&right.op))
     }
 
-    fn order_changes(&self, left: usize, right: usize) -> Ordering {
+    pub fn order_changes(&self, left: usize, right: usize) -> Ordering {
         let (left, right) = (&self.entries[left], &self.entries[right]);
         (left.rank, &left.change.id).cmp(&(right.rank, &right.change.id))
     }

@@ -3,10 +3,13 @@
 //! A [`State`] moves forward by applying just the changes that it lacks, so an edit costs the same however
 //! long the history is.
 
+mod clashes;
 mod clock;
 mod conflicts;
 mod history;
 mod node;
+mod paths;
+mod provenance;
 mod register;
 mod sequence;
 mod state;
@@ -16,6 +19,8 @@ mod value;
 pub use conflicts::conflicts;
 pub use history::{History, OpRef, Version};
 pub use node::{ArrayMember, Node};
+pub use paths::OpsByPath;
+pub use provenance::{Provenance, Replacement, original_of};
 pub use sequence::{Element, Sequence};
 pub use state::State;
 pub use trim::{has_bad_trim, overwritten_sets};

@@ -38,7 +38,8 @@ pub struct ArrayMember<'a> {
 }
 
 impl Node {
-    /// Applies an op to the root. A muted op has no effect, but that its run can still be anchored to.
+    /// Applies an op to the root. A muted op has no effect, but that its run can still be anchored to, and
+    /// gives a key its first place.
     pub fn apply(&mut self, history: &History, op: OpRef, muted: bool) -> Result<(), OutOfOrder> {
         let (path, action) = (&history.op(op).path, &history.op(op).action);
         let mut node = self;
@@ -63,8 +64,8 @@ impl Node {
                 let places = node.places.get_or_insert_default();
                 let first =
                     places.sequence.insert(history, op, run, anchor, &mut keys.iter().map(|_| ' '))?;
-                if let Some(first) = first.filter(|_| !muted) {
-                    places.move_keys(history, keys, first);
+                if let Some(first) = first {
+                    places.move_keys(history, keys, first, muted);
                 }
             }
             _ if muted => {}
@@ -126,10 +127,11 @@ impl Node {
 }
 
 impl Places {
-    fn move_keys(&mut self, history: &History, keys: &[Name], mut element: Element) {
+    fn move_keys(&mut self, history: &History, keys: &[Name], mut element: Element, muted: bool) {
         let op = self.sequence.op_of(element);
         for key in keys {
-            if self.last.get(key).is_none_or(|&old| history.order(self.sequence.op_of(old), op).is_lt()) {
+            let is_later = |&old: &Element| history.order(self.sequence.op_of(old), op).is_lt();
+            if self.last.get(key).is_none_or(|old| !muted && is_later(old)) {
                 self.last.insert(key.clone(), element);
             }
             element.offset += 1;

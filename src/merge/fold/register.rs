@@ -51,6 +51,14 @@ impl Register {
         self.first_with_once.contains_key(once)
     }
 
+    pub fn has_incs(&self) -> bool {
+        !self.incs.is_empty()
+    }
+
+    pub fn standing_sets(&self) -> &[OpRef] {
+        &self.sets
+    }
+
     pub fn base(&self, history: &History) -> Option<OpRef> {
         self.sets.iter().copied().max_by(|&left, &right| history.order(left, right))
     }

@@ -11,8 +11,15 @@ const CHUNK: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Element {
-    run: usize,
+    pub(super) run: usize,
     pub offset: usize,
+}
+
+impl Element {
+    /// Whether this is the next element of `left`'s run.
+    pub fn continues(self, left: Self) -> bool {
+        self.run == left.run && self.offset == left.offset + 1
+    }
 }
 
 /// A side of an element, or with `None` the right side of the root.
@@ -193,6 +200,14 @@ impl Sequence {
         (offset < self.runs[run].slots.len() as u64).then_some(Element { run, offset: offset as usize })
     }
 
+    pub fn has_run(&self, id: &str) -> bool {
+        self.run_indexes.contains_key(id)
+    }
+
+    pub(super) fn run_lengths(&self) -> impl Iterator<Item = usize> {
+        self.runs.iter().map(|run| run.slots.len())
+    }
+
     pub fn run_id(&self, element: Element) -> &Name {
         &self.runs[element.run].id
     }
@@ -268,6 +283,20 @@ impl Sequence {
             None => parent?,
             Some(_) => (self.elements_after(left).next()?, Side::Before),
         };
-        Some(Anchor { side, run: self.run_id(element).clone(), offset: element.offset as u64 })
+        Some(self.anchor(element, side))
+    }
+
+    /// The anchor that puts the new run `id` directly before `right`.
+    pub fn anchor_before(&self, right: Element, id: &Name) -> Anchor {
+        match self.outer_child(Some((right, Side::Before)), Side::After) {
+            Some(sibling) if self.run_id(sibling) > id => {
+                self.anchor(self.outermost(sibling, Side::After), Side::After)
+            }
+            _ => self.anchor(right, Side::Before),
+        }
+    }
+
+    fn anchor(&self, element: Element, side: Side) -> Anchor {
+        Anchor { side, run: self.run_id(element).clone(), offset: element.offset as u64 }
     }
 }

@@ -12,16 +12,14 @@ pub struct State {
     version: Version,
     /// The changes without children.
     heads: Set<usize>,
-    /// A change to fold as if it had no effect.
-    muted: Option<usize>,
 }
 
 impl State {
-    /// The latest state as it would be without one change.
-    pub fn without(history: &History, change: usize) -> Self {
-        let mut state = Self { muted: Some(change), ..Self::default() };
-        state.advance(history, history.latest());
-        state
+    /// The latest root as it would be if some ops had no effect.
+    pub fn root_without(history: &History, is_muted: &dyn Fn(OpRef) -> bool) -> Node {
+        let mut state = Self::default();
+        let _ = state.apply(history, &history.latest(), is_muted);
+        state.root
     }
 
     pub fn version(&self) -> &Version {
@@ -37,18 +35,23 @@ impl State {
 
     /// Moves on to a version that includes the present one.
     pub fn advance(&mut self, history: &History, version: Version) {
-        if self.apply(history, &version).is_err() {
+        if self.apply(history, &version, &|_| false).is_err() {
             // From nothing, every op is applied in fold order, so this cannot happen twice.
-            *self = Self { muted: self.muted, ..Self::default() };
-            let _ = self.apply(history, &version);
+            *self = Self::default();
+            let _ = self.apply(history, &version, &|_| false);
         }
         self.version = version;
     }
 
-    fn apply(&mut self, history: &History, version: &Version) -> Result<(), OutOfOrder> {
+    fn apply(
+        &mut self,
+        history: &History,
+        version: &Version,
+        is_muted: &dyn Fn(OpRef) -> bool,
+    ) -> Result<(), OutOfOrder> {
         for change in history.between(&self.version, version) {
-            for op in 0..history.change(change).ops.len() {
-                self.root.apply(history, OpRef { change, op }, self.muted == Some(change))?;
+            for (op, _) in history.ops_of(change) {
+                self.root.apply(history, op, is_muted(op))?;
             }
             for parent in history.parents(change) {
                 self.heads.remove(parent);

@@ -16,6 +16,8 @@ pub struct Change {
     pub at: u64,
     pub meta: Option<Json>,
     pub ops: Vec<Op>,
+    /// The change that this one undoes. Its ops do the undoing; this lets a later cancel see through them.
+    pub cancels: Option<Name>,
     /// The JSON that it came as. Packs copy it, which preserves members that this version does not know.
     text: Bytes,
 }
@@ -30,7 +32,13 @@ impl Change {
             meta.write(out.member("meta"));
         }
         json::push_array(out.member("ops"), &ops, |out, op| op.write(out));
-        Self { id, parents, at, meta, ops, text: out.finish().into() }
+        Self { id, parents, at, meta, ops, cancels: None, text: out.finish().into() }
+    }
+
+    pub fn cancelling(self, cancels: Option<Name>) -> Self {
+        let Some(id) = &cancels else { return self };
+        let text = ObjectWriter::default().extend(self.text()).string("cancels", id).finish().into();
+        Self { cancels, text, ..self }
     }
 
     pub fn parse(text: Bytes) -> Result<Self, Flaw> {
@@ -46,6 +54,7 @@ impl Change {
             at: change.get("at").and_then(Json::as_u64).filter(|&at| at <= MAX_AT).ok_or(WRONG_TYPE)?,
             meta: change.take("meta"),
             ops: ops.into_iter().map(Op::parse).collect::<Result<_, _>>()?,
+            cancels: change.get("cancels").and_then(opaque_id),
             text,
         })
     }

@@ -7,7 +7,7 @@ mod record;
 
 pub use change::Change;
 pub use id::{ItemId, RecordId, RecordKey, hashed_id, random_id};
-pub use op::{ATTACHMENTS, Action, Anchor, Kind, MAX_DEPTH, Op, Segment, Side, path_json, push_names};
+pub use op::{ATTACHMENTS, Action, Anchor, Kind, MAX_DEPTH, Note, Op, Segment, Side, path_json, push_names};
 pub use record::{ERASE_RECORD, Payload, record_text};
 
 /// A change id, a run id, a member name or an array key.

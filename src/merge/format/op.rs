@@ -74,6 +74,16 @@ pub enum Action {
 pub struct Op {
     pub path: Vec<Segment>,
     pub action: Action,
+    pub note: Option<Note>,
+}
+
+/// What the writer meant by an op. It never changes the value, so a reader may ignore it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Note {
+    /// The `set` stands for a step of a counter that an `inc` cannot hold.
+    Step(f64),
+    /// The run repeats the elements of an earlier one, from this offset on.
+    Copy { run: Name, offset: u64 },
 }
 
 const CONTAINERS: [(&str, Kind); 3] =
@@ -183,6 +193,25 @@ pub(super) fn opaque_id(json: &Json) -> Option<Name> {
     (is_base64url && (1..=64).contains(&id.len())).then(|| id.into())
 }
 
+impl Note {
+    fn parse(op: &Json) -> Option<Self> {
+        if let Some(step) = op.get("step") {
+            return step.as_f64().map(Self::Step);
+        }
+        let (run, offset) = parse_element(op.get("copy")?)?;
+        Some(Self::Copy { run, offset })
+    }
+}
+
+fn parse_element(json: &Json) -> Option<(Name, u64)> {
+    let [run, offset] = json.as_array()? else { return None };
+    Some((opaque_id(run)?, offset.as_u64()?))
+}
+
+fn element_json(run: &str, offset: u64) -> String {
+    json::array([json::quote(run), offset.to_string()])
+}
+
 fn parse_anchor(op: &Json) -> Result<Option<Anchor>, Flaw> {
     let (side, anchor) = match (op.get("after"), op.get("before")) {
         (None, None) => return Ok(None),
@@ -190,12 +219,8 @@ fn parse_anchor(op: &Json) -> Result<Option<Anchor>, Flaw> {
         (None, Some(anchor)) => (Side::Before, anchor),
         (Some(_), Some(_)) => return Err("an op has two anchors"),
     };
-    let Some([run, offset]) = anchor.as_array() else { return Err(WRONG_TYPE) };
-    Ok(Some(Anchor {
-        side,
-        run: opaque_id(run).ok_or(WRONG_TYPE)?,
-        offset: offset.as_u64().ok_or(WRONG_TYPE)?,
-    }))
+    let (run, offset) = parse_element(anchor).ok_or(WRONG_TYPE)?;
+    Ok(Some(Anchor { side, run, offset }))
 }
 
 fn parse_keys(op: &Json) -> Option<Rc<[Name]>> {
@@ -212,13 +237,24 @@ impl Op {
         if path.len() > MAX_DEPTH {
             return Err("a path is longer than 48");
         }
-        let action = Action::parse(op)?;
+        let (note, action) = (Note::parse(&op), Action::parse(op)?);
         match (path.first(), &action) {
-            (None, Action::Del | Action::Make(Kind::Object) | Action::Event(_)) => Ok(Self { path, action }),
+            (None, Action::Del | Action::Make(Kind::Object) | Action::Event(_)) => {
+                Ok(Self { path, action, note })
+            }
             (None | Some(Segment::Key(_)), _) | (_, Action::Event(_)) => {
                 Err("an op is on a path that does not take it")
             }
-            (Some(Segment::Member(_)), _) => Ok(Self { path, action }),
+            (Some(Segment::Member(_)), _) => Ok(Self { path, action, note }),
+        }
+    }
+
+    /// The step of a counter that the op makes or stands for.
+    pub fn step(&self) -> Option<f64> {
+        match (&self.action, &self.note) {
+            (Action::Inc { by, .. }, _) => Some(*by as f64),
+            (Action::Set(_), Some(Note::Step(step))) => Some(*step),
+            _ => None,
         }
     }
 
@@ -277,6 +313,11 @@ impl Op {
                 push_names(write_run(&mut out, run, anchor).member("keys"), keys)
             }
         }
+        match &self.note {
+            Some(Note::Step(step)) => Json::Number(*step).write(out.member("step")),
+            Some(Note::Copy { run, offset }) => _ = out.raw("copy", &element_json(run, *offset)),
+            None => {}
+        }
         *text = out.finish();
     }
 }
@@ -284,10 +325,7 @@ impl Op {
 fn write_run<'a>(out: &'a mut ObjectWriter, run: &str, anchor: &Option<Anchor>) -> &'a mut ObjectWriter {
     out.string("run", run);
     if let Some(Anchor { side, run, offset }) = anchor {
-        out.raw(
-            if *side == Side::After { "after" } else { "before" },
-            &json::array([json::quote(run), offset.to_string()]),
-        );
+        out.raw(if *side == Side::After { "after" } else { "before" }, &element_json(run, *offset));
     }
     out
 }

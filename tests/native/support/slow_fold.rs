@@ -83,7 +83,7 @@ pub fn slow_fold(changes: &[Value]) -> Folded {
     });
     let fold = Fold { ops: ops.collect(), ancestors };
     let mut conflicts = Vec::new();
-    fold.conflicts(&[], &mut conflicts);
+    fold.conflicts(&[], &[], &mut conflicts);
     Folded { value: fold.value(&[]).unwrap_or_default(), version, conflicts }
 }
 
@@ -93,7 +93,10 @@ impl View {
     pub fn assert_is_fold_of(&self, changes: &[Value]) {
         let expected = slow_fold(changes);
         assert_eq!(members(&self.item), expected.value);
-        assert_eq!(self.conflicts, expected.conflicts);
+        // The format leaves it to each reader which passages of a text it points out.
+        let lost: Vec<_> =
+            self.conflicts.iter().filter(|conflict| conflict["excerpt"].is_null()).cloned().collect();
+        assert_eq!(lost, expected.conflicts);
         if !self.item.is_null() {
             assert_eq!(self.item["_version"], json!(expected.version));
         }
@@ -171,13 +174,14 @@ impl Fold<'_> {
     }
 
     fn value_as(&self, path: &[Value], kind: &str) -> Value {
-        let mut members: Map<String, Value> = self
-            .children(path, kind)
-            .into_iter()
-            .filter_map(|(name, path)| Some((name, self.value(&path)?)))
-            .collect();
         match kind {
-            "object" => members.into(),
+            "object" => {
+                let members = self.children(path, kind).into_iter();
+                members
+                    .filter_map(|(name, path)| Some((name, self.value(&path)?)))
+                    .collect::<Map<_, _>>()
+                    .into()
+            }
             "value" => number(self.total(path)),
             "text" => {
                 let cuts = self.at(path, "cut");
@@ -194,22 +198,24 @@ impl Fold<'_> {
                     .collect::<String>()
                     .into()
             }
-            _ => {
-                let runs = self.runs(path, "place");
-                let last_run = |key: &Value| {
-                    runs.iter()
-                        .rfind(|op| op.json["keys"].as_array().unwrap().contains(key))
-                        .map(|op| &op.json["run"])
-                };
-                let places = self
-                    .sequence(path, "place")
-                    .into_iter()
-                    .filter(|(run, _, key)| last_run(key).is_some_and(|last| last == run));
-                let placed: Vec<Value> =
-                    places.filter_map(|(_, _, key)| members.remove(key.as_str().unwrap())).collect();
-                placed.into_iter().chain(members.into_values()).collect()
-            }
+            _ => self.array_paths(path).iter().filter_map(|member| self.value(member)).collect(),
         }
+    }
+
+    /// The paths of an array's members, in order.
+    fn array_paths(&self, path: &[Value]) -> Vec<Vec<Value>> {
+        let mut members = self.children(path, "array");
+        members.retain(|_, member| !self.contenders(member).is_empty());
+        let runs = self.runs(path, "place");
+        let last_run = |key: &Value| {
+            runs.iter()
+                .rfind(|op| op.json["keys"].as_array().unwrap().contains(key))
+                .map(|op| &op.json["run"])
+        };
+        let places = self.sequence(path, "place").into_iter();
+        let places = places.filter(|(run, _, key)| last_run(key).is_some_and(|last| last == run));
+        let placed: Vec<_> = places.filter_map(|(_, _, key)| members.remove(key.as_str().unwrap())).collect();
+        placed.into_iter().chain(members.into_values()).collect()
     }
 
     fn undeleted(&self, path: &[Value], name: &str) -> Vec<&Op<'_>> {
@@ -286,23 +292,78 @@ impl Fold<'_> {
         out
     }
 
-    fn conflicts(&self, path: &[Value], out: &mut Vec<Value>) {
-        let mut rivals = self.contenders(path);
-        let Some((_, kind)) = rivals.pop() else { return };
-        let shown = self.value(path).filter(|_| kind == "value");
-        let is_counting = shown.as_ref().is_some_and(Value::is_number);
+    /// The sets that stand for a step, or lost to one that does, while no op has seen both.
+    fn lost_steps(&self, path: &[Value]) -> Vec<&Op<'_>> {
+        let (mut sets, claims) = (self.undeleted(path, "set"), self.contenders(path));
+        let Some(base) = sets.pop().filter(|_| claims.last().is_some_and(|winner| winner.1 == "value"))
+        else {
+            return Vec::new();
+        };
+        let is_step = |op: &Op| op.json["step"].is_number();
+        let at_path = || self.ops.iter().filter(|op| op.claim(path).is_some());
+        sets.retain(|set| {
+            (is_step(set) || is_step(base))
+                && !self.at(path, "set").iter().any(|other| self.follows(other, set))
+                && !at_path().any(|op| self.follows(op, set) && self.follows(op, base))
+        });
+        sets
+    }
+
+    fn lost_values(&self, path: &[Value]) -> Vec<(&Op<'_>, Value)> {
+        let (mut rivals, steps) = (self.contenders(path), self.lost_steps(path));
+        let Some((winner, kind)) = rivals.pop() else { return Vec::new() };
+        let shown = self.value(path).unwrap();
+        let is_counting = kind == "value" && shown.is_number();
         let base = self.undeleted(path, "set").pop().map(|base| &base.json["value"]);
-        for (rival, rival_kind) in rivals {
-            let is_set = rival_kind == "value" && rival.is("set");
-            let value = if is_set { rival.json["value"].clone() } else { self.value_as(path, rival_kind) };
+        let mut lost = Vec::new();
+        for op in self.ops.iter().filter(|op| !std::ptr::eq(*op, winner)) {
+            let is_lost_step = steps.iter().any(|step| std::ptr::eq(*step, op));
+            if !is_lost_step && !rivals.iter().any(|(rival, _)| std::ptr::eq(*rival, op)) {
+                continue;
+            }
+            let rival_kind = op.claim(path).unwrap();
+            let is_set = rival_kind == "value" && op.is("set");
+            let value = if is_set { op.json["value"].clone() } else { self.value_as(path, rival_kind) };
             let shows = match rival_kind {
                 "value" if !is_set => is_counting,
-                "value" if is_counting => value.is_number() && base == Some(&value),
-                "value" => shown.as_ref() == Some(&value),
-                _ => rival_kind == kind,
+                "value" if is_counting => value.is_number() && base == Some(&value) && !is_lost_step,
+                _ => shown == value,
             };
-            out.extend((!shows).then(|| json!({ "path": path, "value": value, "change": rival.change })));
+            lost.extend((!shows).then_some((op, value)));
         }
-        self.children(path, kind).values().for_each(|child| self.conflicts(child, out));
+        lost
+    }
+
+    /// The arrays of the changes that set every element, and lost at least one.
+    fn lost_tuples(&self, path: &[Value]) -> Vec<(&str, Value)> {
+        let members: Vec<Vec<Value>> = self.array_paths(path);
+        let own_set = |member: &[Value], change: &str| {
+            self.contenders(member)
+                .into_iter()
+                .find(|(op, kind)| op.change == change && *kind == "value" && op.is("set"))
+        };
+        let mut changes: Vec<&str> = self.ops.iter().map(|op| op.change).collect();
+        changes.dedup();
+        let tuple = |change: &str| {
+            let values = members.iter().map(|member| Some(own_set(member, change)?.0.json["value"].clone()));
+            let has_lost = || {
+                members
+                    .iter()
+                    .any(|member| self.lost_values(member).iter().any(|lost| lost.0.change == change))
+            };
+            values.collect::<Option<Value>>().filter(|_| members.len() > 1 && has_lost())
+        };
+        changes.into_iter().filter_map(|change| Some((change, tuple(change)?))).collect()
+    }
+
+    fn conflicts(&self, path: &[Value], listed: &[&str], out: &mut Vec<Value>) {
+        let Some((_, kind)) = self.contenders(path).pop() else { return };
+        let tuples = if kind == "array" { self.lost_tuples(path) } else { Vec::new() };
+        let values = self.lost_values(path).into_iter().map(|(op, value)| (op.change, value));
+        for (change, value) in values.filter(|(change, _)| !listed.contains(change)).chain(tuples.clone()) {
+            out.push(json!({ "path": path, "value": value, "change": change }));
+        }
+        let listed: Vec<&str> = tuples.iter().map(|tuple| tuple.0).collect();
+        self.children(path, kind).values().for_each(|child| self.conflicts(child, &listed, out));
     }
 }

@@ -1,0 +1,75 @@
+//! Bounds what one edit can cost, before it is spent.
+//!
+//! Every op repeats its path, and every part of a value that is spelled out takes far more memory than its JSON.
+
+use crate::error::{ErrorKind, Result};
+use crate::json::Json;
+use crate::merge::format::Segment;
+
+const MAX_VALUES: usize = 1_000_000;
+/// The most that the ops of one change may take, apart from their values.
+pub(super) const MAX_OP_BYTES: usize = 24 << 20;
+/// A value whose ops would take more is stored whole.
+const MAX_SPELLED_BYTES: usize = 8 << 20;
+const OP_BYTES: usize = 48;
+const KEY_BYTES: usize = 24;
+/// Each letter of a text takes about 20 bytes of memory, so a longer string is stored whole.
+const MAX_TEXT_BYTES: usize = 4 << 20;
+
+/// Refuses the JSON of an edit that has too many values to parse.
+pub fn check_size(json: &str) -> Result<()> {
+    // Each value takes a letter and a comma at the least.
+    if json.len() <= 2 * MAX_VALUES {
+        return Ok(());
+    }
+    let (mut values, mut is_quoted, mut bytes) = (0, false, json.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => is_quoted = !is_quoted,
+            b',' | b'[' | b'{' if !is_quoted => values += 1,
+            _ => {}
+        }
+    }
+    if values > MAX_VALUES {
+        return Err(ErrorKind::TooLarge
+            .because("An item may hold at most 1,000,000 values. Split it, or store the data as a file."));
+    }
+    Ok(())
+}
+
+/// What an op on this path takes, apart from its value.
+pub(super) fn op_bytes(path: &[Segment]) -> usize {
+    OP_BYTES + path.iter().map(|(Segment::Member(name) | Segment::Key(name))| name.len() + 4).sum::<usize>()
+}
+
+pub(super) fn is_too_long_for_text(text: &str) -> bool {
+    text.len() > MAX_TEXT_BYTES
+}
+
+/// An object whose size is mostly that of one member is still spelled out, and that member is judged in turn.
+pub(super) fn is_too_large_to_spell(path: &[Segment], value: &Json) -> bool {
+    if let Json::String(text) = value {
+        return is_too_long_for_text(text);
+    }
+    let op = op_bytes(path);
+    let total = spelled_bytes(op, value);
+    let is_most = |(name, member): &(String, Json)| spelled_bytes(op + name.len(), member) > total / 2;
+    !path.is_empty()
+        && total > MAX_SPELLED_BYTES
+        && !value.as_object().is_some_and(|members| members.iter().any(is_most))
+}
+
+fn spelled_bytes(op: usize, value: &Json) -> usize {
+    match value {
+        Json::Array(values) => {
+            values.iter().map(|value| spelled_bytes(op + KEY_BYTES, value)).fold(op, usize::saturating_add)
+        }
+        Json::Object(members) => members
+            .iter()
+            .map(|(name, value)| spelled_bytes(op + name.len() + 4, value))
+            .fold(0, usize::saturating_add)
+            .max(op),
+        _ => op,
+    }
+}

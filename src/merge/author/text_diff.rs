@@ -1,0 +1,298 @@
+//! Finds what an edit changed in a text: first which lines, and then which words in them.
+//!
+//! A diff by letters keeps chance matches, such as the 0 of 10 and 20, or the start of two lines that begin alike.
+//! A concurrent edit would then land among them.
+
+use std::ops::Range;
+
+use super::align::{Hunk, hunks, unchanged};
+use crate::collections::Map;
+use crate::merge::words::{is_blank, tokens, words};
+
+/// Above this many pairs of lines, a changed passage is compared as a whole.
+const MAX_LINE_PAIRS: usize = 10_000;
+/// A passage of at most this many tokens is replaced word by word. Another device that corrects just one of them in
+/// the same way then makes the same op.
+const MAX_SEPARATE_TOKENS: usize = 7;
+
+/// A byte range of the old text, with the range of the new text that replaces it.
+pub type Replacement = (Range<usize>, Range<usize>);
+
+/// Some consecutive lines or tokens of a text.
+struct Pieces<'a> {
+    texts: Vec<&'a str>,
+    /// Where each starts, and where the last ends.
+    starts: Vec<usize>,
+}
+
+impl<'a> Pieces<'a> {
+    fn new(start: usize, texts: Vec<&'a str>) -> Self {
+        let mut starts = vec![start];
+        texts.iter().for_each(|text| starts.push(starts[starts.len() - 1] + text.len()));
+        Self { texts, starts }
+    }
+
+    fn bytes(&self, pieces: Range<usize>) -> Range<usize> {
+        self.starts[pieces.start]..self.starts[pieces.end]
+    }
+}
+
+struct Comparison<'a> {
+    old: &'a str,
+    new: &'a str,
+    found: Vec<Replacement>,
+}
+
+/// In order, and none touching the next. Each is of whole tokens.
+pub fn replacements(old: &str, new: &str) -> Vec<Replacement> {
+    // With a break after it, the last line is like any other.
+    let (old_lines, new_lines) = ([old, "\n"].concat(), [new, "\n"].concat());
+    let mut comparison = Comparison { old: &old_lines, new: &new_lines, found: Vec::new() };
+    comparison.compare_lines();
+    let mut found: Vec<Replacement> = Vec::new();
+    for (mut removed, mut inserted) in comparison.found {
+        if let Some((left, right)) = found.pop_if(|(left, _)| left.end == removed.start) {
+            (removed.start, inserted.start) = (left.start, right.start);
+        }
+        found.push((removed, inserted));
+    }
+    if let Some((mut removed, mut inserted)) = found.pop_if(|(removed, _)| removed.end > old.len()) {
+        // Lines that are only added or only removed at the end go with the break before them instead.
+        let shift = usize::from(removed.is_empty() || inserted.is_empty());
+        (removed.start, inserted.start) =
+            (removed.start.saturating_sub(shift), inserted.start.saturating_sub(shift));
+        if let Some((left, right)) = found.pop_if(|(left, _)| left.end >= removed.start) {
+            (removed.start, inserted.start) = (left.start, right.start);
+        }
+        found.push((removed.start..old.len(), inserted.start..new.len()));
+    }
+    found
+}
+
+/// How many of their pieces two lists have in common, in any order.
+pub(super) fn shared_count(left: &[&str], right: &[&str]) -> usize {
+    let mut counts: Map<&str, usize> = Map::default();
+    left.iter().for_each(|piece| *counts.entry(piece).or_default() += 1);
+    right
+        .iter()
+        .filter(|piece| counts.get_mut(*piece).filter(|count| **count > 0).map(|count| *count -= 1).is_some())
+        .count()
+}
+
+/// For each new line, the old one that it is an edit of, so that as many words as can be stay in their lines.
+fn pair_lines(old: &[Vec<&str>], new: &[Vec<&str>]) -> Vec<Option<usize>> {
+    let score = |old: &[&str], new: &[&str]| {
+        let (shared, shortest) = (shared_count(old, new), old.len().min(new.len()));
+        // Of two lines that share as much, the one with less else is the closer.
+        if shared > 0 && 2 * shared >= shortest {
+            1000 * shared / old.len().max(new.len()) + 1000 * shared
+        } else {
+            0
+        }
+    };
+    let width = new.len() + 1;
+    let mut best = vec![0; (old.len() + 1) * width];
+    for (from, to) in (0..old.len()).rev().flat_map(|from| (0..new.len()).rev().map(move |to| (from, to))) {
+        let cell = from * width + to;
+        best[cell] = (best[cell + width + 1] + score(&old[from], &new[to]))
+            .max(best[cell + width])
+            .max(best[cell + 1]);
+    }
+    let (mut sources, mut from) = (Vec::new(), 0);
+    while sources.len() < new.len() {
+        let cell = from * width + sources.len();
+        match () {
+            () if best[cell] == best[cell + 1] => sources.push(None),
+            () if best[cell] == best[cell + width] => from += 1,
+            () => {
+                sources.push(Some(from));
+                from += 1;
+            }
+        }
+    }
+    sources
+}
+
+impl Comparison<'_> {
+    /// Leaves out what both ranges start and end with, up to a `boundary` byte, which is ASCII.
+    fn trim(&self, (removed, inserted): Replacement, boundary: u8) -> Replacement {
+        let (old, new) = (&self.old.as_bytes()[removed.clone()], &self.new.as_bytes()[inserted.clone()]);
+        // What follows a space may be an accent on it.
+        let starts_piece = |text: &[u8], at: usize| {
+            at == 0
+                || text[at - 1] == boundary && (boundary == b'\n' || text.get(at).is_none_or(u8::is_ascii))
+        };
+        let same = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+        let start = (0..=same).rev().find(|&at| starts_piece(old, at) && starts_piece(new, at)).unwrap_or(0);
+        let same = old[start..]
+            .iter()
+            .rev()
+            .zip(new[start..].iter().rev())
+            .take_while(|(old, new)| old == new)
+            .count();
+        let is_clean =
+            |&end: &usize| starts_piece(old, old.len() - end) && starts_piece(new, new.len() - end);
+        let end = (0..=same).rev().find(is_clean).unwrap_or(0);
+        (removed.start + start..removed.end - end, inserted.start + start..inserted.end - end)
+    }
+
+    fn compare_lines(&mut self) {
+        let (removed, inserted) = self.trim((0..self.old.len(), 0..self.new.len()), b'\n');
+        let [old, new] = [(self.old, removed), (self.new, inserted)]
+            .map(|(text, range)| Pieces::new(range.start, text[range].split_inclusive('\n').collect()));
+        for hunk in hunks(&old.texts, &new.texts) {
+            self.compare_passage(&old, &new, hunk);
+        }
+    }
+
+    /// Compares lines of which none is unchanged.
+    fn compare_passage(&mut self, old: &Pieces, new: &Pieces, lines: Hunk) {
+        let passage = (old.bytes(lines.old.clone()), new.bytes(lines.new.clone()));
+        if lines.old.is_empty() || lines.new.is_empty() {
+            return self.found.push(passage);
+        }
+        if lines.old.len().saturating_mul(lines.new.len()) > MAX_LINE_PAIRS {
+            if lines.old.len() != lines.new.len() {
+                return self.compare_tokens(passage);
+            }
+            let line = |at| at..at + 1;
+            return lines
+                .old
+                .zip(lines.new)
+                .for_each(|(from, to)| self.compare_line((old.bytes(line(from)), new.bytes(line(to)))));
+        }
+        if (lines.old.len(), lines.new.len()) == (1, 1) {
+            return self.compare_line(passage);
+        }
+        let [old_words, new_words] = [&old.texts[lines.old.clone()], &new.texts[lines.new.clone()]]
+            .map(|lines| lines.iter().map(|line| words(line)).collect::<Vec<_>>());
+        let sources = pair_lines(&old_words, &new_words);
+        let pairs = || sources.iter().enumerate().filter_map(|(to, from)| Some(((*from)?, to)));
+        let kept_in_lines: usize =
+            pairs().map(|(from, to)| shared_count(&old_words[from], &new_words[to])).sum();
+        let (all_old, all_new) = (old_words.concat(), new_words.concat());
+        let kept = unchanged(&hunks(&all_old, &all_new), all_new.len()).iter().flatten().count();
+        // Lines were split, joined or wrapped again.
+        if kept > kept_in_lines && kept == all_old.len().min(all_new.len()) {
+            return self.compare_tokens(passage);
+        }
+        let (mut old_start, mut new_start) = (lines.old.start, lines.new.start);
+        let pairs = pairs().map(|(from, to)| (lines.old.start + from, lines.new.start + to));
+        for (from, to) in pairs.chain([(lines.old.end, lines.new.end)]) {
+            let between = (old.bytes(old_start..from), new.bytes(new_start..to));
+            match (from - old_start, to - new_start) {
+                (0, 0) => {}
+                (1, 1) => self.compare_line(between),
+                _ => self.found.push(between),
+            }
+            if from < lines.old.end {
+                self.compare_tokens((old.bytes(from..from + 1), new.bytes(to..to + 1)));
+            }
+            (old_start, new_start) = (from + 1, to + 1);
+        }
+    }
+
+    /// Compares a line with the one in its place, which may be another line altogether.
+    fn compare_line(&mut self, line: Replacement) {
+        let is_alone = line.0.len() == self.old.len();
+        let is_unrelated = || {
+            let (old, new) = (words(&self.old[line.0.clone()]), words(&self.new[line.1.clone()]));
+            old.len() > 1 && new.len() > 1 && shared_count(&old, &new) == 0
+        };
+        if !is_alone && is_unrelated() { self.found.push(line) } else { self.compare_tokens(line) }
+    }
+
+    fn compare_tokens(&mut self, passage: Replacement) {
+        let (removed, inserted) = self.trim(passage, b' ');
+        let [old, new] = [(self.old, removed), (self.new, inserted)]
+            .map(|(text, range)| Pieces::new(range.start, tokens(&text[range])));
+        // Any two texts have spaces in common, so those are not matched.
+        let [old_marks, new_marks] = [&old, &new].map(|pieces| {
+            (0..pieces.texts.len()).filter(|&at| !is_blank(pieces.texts[at])).collect::<Vec<_>>()
+        });
+        let [old_texts, new_texts] = [(&old, &old_marks), (&new, &new_marks)]
+            .map(|(pieces, marks)| marks.iter().map(|&at| pieces.texts[at]).collect::<Vec<_>>());
+        let sources = unchanged(&hunks(&old_texts, &new_texts), new_marks.len());
+        let kept =
+            sources.iter().zip(&new_marks).filter_map(|(source, &to)| Some((old_marks[(*source)?], to)));
+        let (mut old_start, mut new_start) = (0, 0);
+        for (from, to) in kept.chain([(old.texts.len(), new.texts.len())]) {
+            self.compare_gap(&old, &new, Hunk { old: old_start..from, new: new_start..to });
+            (old_start, new_start) = (from + 1, to + 1);
+        }
+    }
+
+    /// Compares the tokens between two that were kept.
+    fn compare_gap(&mut self, old: &Pieces, new: &Pieces, gap: Hunk) {
+        let (left, right) = (&old.texts[gap.old.clone()], &new.texts[gap.new.clone()]);
+        let start = left.iter().zip(right).take_while(|(left, right)| left == right).count();
+        let (left, right) = (&left[start..], &right[start..]);
+        let end = left.iter().rev().zip(right.iter().rev()).take_while(|(left, right)| left == right).count();
+        let (left, right) = (&left[..left.len() - end], &right[..right.len() - end]);
+        let (from, to) = (gap.old.start + start, gap.new.start + start);
+        let is_short = left.len().min(right.len()) <= MAX_SEPARATE_TOKENS;
+        let mut done = 0;
+        while let ([word, " ", _, ..], [other, " ", _, ..]) = (&left[done..], &right[done..])
+            && is_short
+        {
+            if word != other {
+                self.found
+                    .push((old.bytes(from + done..from + done + 1), new.bytes(to + done..to + done + 1)));
+            }
+            done += 2;
+        }
+        if left[done..] != right[done..] {
+            self.found
+                .push((old.bytes(from + done..from + left.len()), new.bytes(to + done..to + right.len())));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The old text, with each replacement written into it as `[removed|inserted]`.
+    fn marked(old: &str, new: &str) -> String {
+        let (mut out, mut end) = (String::new(), 0);
+        for (removed, inserted) in replacements(old, new) {
+            out += &format!("{}[{}|{}]", &old[end..removed.start], &old[removed.clone()], &new[inserted]);
+            end = removed.end;
+        }
+        out + &old[end..]
+    }
+
+    #[test]
+    fn respects_lines_words_numbers_and_clusters() {
+        for (old, new, expected) in [
+            ("Give 10 mg", "Give 20 mg", "Give [10|20] mg"),
+            ("5 bags", "6 sacks", "[5|6] [bags|sacks]"),
+            ("one two three", "one three", "one [two |]three"),
+            ("🇩🇪", "🇩🇰", "[🇩🇪|🇩🇰]"),
+            ("do beans\ndo peas\n", "do peas\n", "[do beans\n|]do peas\n"),
+            ("do beans\ndo peas", "do peas now", "[do beans\n|]do peas[| now]"),
+            ("a\nb", "a", "a[\nb|]"),
+            ("a", "a\nb", "a[|\nb]"),
+            ("a b c\nd", "a b\nc\nd", "a b[ |\n]c\nd"),
+            ("buy milk\nz", "call home\nz", "[buy milk\n|call home\n]z"),
+        ] {
+            assert_eq!(marked(old, new), expected);
+        }
+    }
+
+    #[test]
+    fn the_replacements_make_the_new_text() {
+        let pieces = ["a", "b", "ab", "1", ".", " ", " ", "\n", "\n", "\r\n", "\u{301}", "🇩", "水"];
+        for seed in 0..20_000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let [old, new] = [(); 2].map(|()| {
+                (0..random.usize(..12)).map(|_| pieces[random.usize(..pieces.len())]).collect::<String>()
+            });
+            let mut text = old.clone();
+            for (removed, inserted) in replacements(&old, &new).into_iter().rev() {
+                text.replace_range(removed, &new[inserted]);
+            }
+            assert_eq!(text, new, "seed {seed}");
+        }
+    }
+}
