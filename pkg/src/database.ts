@@ -21,7 +21,7 @@ import { countPending, listRefused } from './sync/backlog.js';
 import { Sync } from './sync/live.js';
 import { syncOnce } from './sync/once.js';
 import type { Peer } from './sync/peer.js';
-import type { LiveSyncOptions, Refused, RouteOptions, SyncOptions, SyncResult } from './sync/types.js';
+import type { LiveSyncOptions, Refused, SyncOptions, SyncResult } from './sync/types.js';
 import { Transaction } from './transaction.js';
 
 /** The result of `info`. */
@@ -175,7 +175,7 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
   }
 
   /** How many documents and items have writes that the peer has yet to confirm or refuse. It works offline. */
-  async pending(peer: Peer, options: RouteOptions = {}): Promise<number> {
+  async pending(peer: Peer, options: LiveSyncOptions = {}): Promise<number> {
     return countPending(this.#connection, peer, options);
   }
 

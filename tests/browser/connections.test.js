@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import { Profile, startSite } from '../support/browser.js';
 import { createDatabase, createUser } from '../support/couch.js';
 import { eventually } from '../support/helpers.js';
+import { startHttp2 } from '../support/http2.js';
 import { Proxy } from '../support/proxy.js';
 
 const startSync = (page, url, options) =>
@@ -21,7 +22,7 @@ const basic = ({ username, password }) =>
 
 test('connections in a browser', async (t) => {
   const [profile, site, al, bo] = [
-    await Profile.launch(t),
+    await Profile.launch(t, { ignoreHTTPSErrors: true }),
     await startSite(t),
     await createUser(t),
     await createUser(t),
@@ -110,13 +111,15 @@ test('connections in a browser', async (t) => {
     assert.deepEqual([await settled(second), await settled(first)], ['unauthorized', 'settled']);
   });
 
-  await t.test('tabs do not each try one wrong password', async (t) => {
+  await t.test('tabs with one wrong password stay under the lockout, shared or not', async (t) => {
     const { proxy, tab } = await setUp(t);
-    for (const page of [await tab(), await tab(), await tab(), await tab(), await tab()]) {
-      await startSync(page, proxy.bareUrl, { auth: { ...al, password: 'wrong' } });
-      assert.equal(await settled(page), 'unauthorized');
+    for (const page of [await tab(), await tab(), await tab()]) {
+      for (const scopes of [['shared'], [`${Math.random()}`], [`${Math.random()}`]]) {
+        await startSync(page, proxy.bareUrl, { auth: { ...al, password: 'wrong' }, scopes });
+        assert.equal(await settled(page), 'unauthorized');
+      }
     }
-    assert.ok(proxy.requests.length <= 3, `${proxy.requests.length} failed logins`);
+    assert.equal(proxy.requests.length, 4);
   });
 
   await t.test('functions with the same source reach their own servers', async (t) => {
@@ -201,6 +204,17 @@ test('connections in a browser', async (t) => {
       );
     },
   );
+
+  await t.test('over HTTP/2, every live sync waits for changes', async (t) => {
+    const { proxy, tab } = await setUp(t);
+    const [url, page] = [await startHttp2(t, proxy.url), await tab()];
+    for (let count = 0; count < 7; count++)
+      await page.evaluate(
+        ([url, scope]) => window.db.sync(url, { scopes: [scope] }).settled(),
+        [url, `s${count}`],
+      );
+    await eventually(() => proxy.open.filter(({ path }) => path.includes('longpoll')).length === 7);
+  });
 
   await t.test('no request is preflighted twice, and a feed with no login never is', async (t) => {
     const { remote, proxy, tab } = await setUp(t);

@@ -2,6 +2,7 @@
 import { SetteeError } from '../errors.js';
 import { encode, isObject } from '../json.js';
 import type { OptionNames } from '../known-options.js';
+import { lockNameFor } from '../leadership.js';
 import { type Endpoint, Remote } from '../sync/remote.js';
 import { Complaint, means } from '../sync/replies.js';
 import type { SyncOptions } from '../sync/types.js';
@@ -81,14 +82,10 @@ export class Client {
     return { isSignedIn: kind !== 'ambient', identity };
   }
 
-  /** Equal in tabs that reach one URL as one user. It needs a secure context, as Web Locks do. */
+  /** Equal in tabs that reach one URL as one user. */
   async fingerprint(): Promise<string> {
     const { url, login } = await this.#remote.target();
-    const digest = await crypto.subtle.digest(
-      'SHA-256',
-      new TextEncoder().encode(`${url} ${login.identity}`),
-    );
-    return new Uint32Array(digest).join('-');
+    return lockNameFor('server', `${url} ${login.identity}`);
   }
 
   #connect(): Promise<Endpoint> {

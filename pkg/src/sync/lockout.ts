@@ -2,6 +2,7 @@
 //
 // A right password is rejected too while the server cannot read its users, so it is tried again, slowly.
 import { SetteeError } from '../errors.js';
+import { canElect, lockNameFor } from '../leadership.js';
 
 interface Rejection {
   at: number;
@@ -10,6 +11,8 @@ interface Rejection {
   guard: PasswordGuard;
   /** The server has accepted the password since. */
   isOver: boolean;
+  /** Stops showing it to other tabs. */
+  withdraw: () => void;
 }
 
 const WINDOW = 310_000;
@@ -28,6 +31,22 @@ function rejected(): SetteeError {
   return new SetteeError('unauthorized', 'The server rejected the name or password.', { status: 401 });
 }
 
+/** Other tabs count a rejection by a shared lock, which is held for the window. */
+function showToTabs(key: string): () => void {
+  if (!canElect()) return () => {};
+  let withdraw = () => {};
+  const ended = new Promise<void>((resolve) => setTimeout((withdraw = resolve), WINDOW));
+  lockNameFor('rejected', key)
+    .then((name) => navigator.locks.request(name, { mode: 'shared' }, () => ended))
+    .catch(() => {});
+  return withdraw;
+}
+
+async function countInTabs(key: string): Promise<number> {
+  const [name, { held = [] }] = await Promise.all([lockNameFor('rejected', key), navigator.locks.query()]);
+  return held.filter((lock) => lock.name === name).length;
+}
+
 /** Guards the requests of one sync, consumer or call. `password` is a whole Basic authorization. */
 export class PasswordGuard {
   /** The origins and passwords that it has had rejected, and now only retries. */
@@ -41,7 +60,8 @@ export class PasswordGuard {
   /** Sends the first request of a connection. Syncs that start together wait for one of them to try the password. */
   async sendFirst(origin: string, password: string, send: () => Promise<Response>): Promise<Response> {
     const key = origin + password;
-    if (!this.#mayTry(origin, password)) throw rejected();
+    const inTabs = canElect() ? await countInTabs(key).catch(() => 0) : 0;
+    if (!this.#mayTry(origin, password, inTabs)) throw rejected();
     const trial = trials.get(key);
     if (trial && (await trial)) {
       this.#retried.add(key);
@@ -66,16 +86,20 @@ export class PasswordGuard {
   async send(origin: string, password: string, send: () => Promise<Response>): Promise<Response> {
     const response = await send();
     if (response.status === 401) {
-      rejections.push({ at: Date.now(), origin, password, guard: this, isOver: false });
+      const withdraw = showToTabs(origin + password);
+      rejections.push({ at: Date.now(), origin, password, guard: this, isOver: false, withdraw });
       this.#retried.add(origin + password);
     } else if (response.ok) {
-      for (const rejection of rejections)
-        rejection.isOver ||= rejection.origin === origin && rejection.password === password;
+      for (const rejection of rejections) {
+        if (rejection.origin !== origin || rejection.password !== password) continue;
+        rejection.isOver = true;
+        rejection.withdraw();
+      }
     }
     return response;
   }
 
-  #mayTry(origin: string, password: string): boolean {
+  #mayTry(origin: string, password: string, inTabs: number): boolean {
     const now = Date.now();
     rejections = rejections.filter(({ at }) => Math.abs(now - at) < WINDOW);
     // The URLs of one sync may all lead to one server.
@@ -83,8 +107,9 @@ export class PasswordGuard {
       (rejection) =>
         rejection.password === password && (rejection.origin === origin || rejection.guard === this),
     );
-    if (recent.every(({ isOver }) => isOver)) return true;
-    if (!this.#retried.has(origin + password)) return recent.length < MOST_REJECTIONS;
-    return now - (recent.at(-1)?.at ?? 0) >= (PAUSES[recent.length - 1] ?? Infinity);
+    if (recent.every(({ isOver }) => isOver) && (recent.length > 0 || inTabs === 0)) return true;
+    const count = Math.max(recent.length, inTabs);
+    if (!this.#retried.has(origin + password)) return count < MOST_REJECTIONS;
+    return now - (recent.at(-1)?.at ?? 0) >= (PAUSES[count - 1] ?? Infinity);
   }
 }
