@@ -1,6 +1,6 @@
 // Carries the integers that JavaScript would round through a publisher, as strings that no document can hold by chance.
 
-/** @internal Turns the text of a reply into what is parsed, and that of a request into what is sent. */
+/** Turns the text of a reply into what is parsed, and that of a request into what is sent. */
 export class LongIntegers {
   readonly #prefix = `integer-${crypto.getRandomValues(new Uint32Array(3)).join('')}:`;
 

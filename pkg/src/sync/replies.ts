@@ -20,7 +20,7 @@ const ROW_STATUSES: Partial<Record<ErrorName, number>> = {
   conflict: 409,
 };
 
-/** @internal A failed request, or a failed row of one. */
+/** A failed request, or a failed row of one. */
 export class Complaint extends SetteeError {
   meaning: Meaning;
   /** CouchDB's own words. A proxy's error page is not passed on, as it may repeat the request's headers. */
@@ -51,7 +51,6 @@ export class Complaint extends SetteeError {
   }
 }
 
-/** @internal */
 export function means(error: unknown, meaning: Meaning): error is Complaint {
   return error instanceof Complaint && error.meaning === meaning;
 }
