@@ -147,9 +147,7 @@ export class Server {
       const doubtful = complaints.filter(({ meaning }) => meaning === 'verdict_if_signed_in');
       const isSignedIn = doubtful.length > 0 && (await this.client.user(signal)).isSignedIn;
       for (const complaint of doubtful) complaint.meaning = isSignedIn ? 'verdict' : 'login';
-      const fault = complaints.find(
-        (complaint) => !means(complaint, 'verdict') && !means(complaint, 'conflict'),
-      );
+      const fault = complaints.find(({ meaning }) => meaning !== 'verdict' && meaning !== 'conflict');
       if (fault) throw fault;
       return { rows, confirmed: status !== 202 };
     });
