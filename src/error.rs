@@ -49,6 +49,8 @@ kinds! {
 
     /// The version of an item that a call needs was rejected or trimmed, or has not arrived.
     VersionUnavailable = "version_unavailable", None;
+    /// What a write had read is out of date. The package tries again, or reports a conflict.
+    Overtaken = "overtaken", None;
     Erased = "erased", Some(410);
 
     /// A view's own code failed.

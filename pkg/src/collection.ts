@@ -1,29 +1,33 @@
 import type { Connection } from './connection.js';
 import type { Eviction } from './document-types.js';
+import type { Change } from './edit/drafts.js';
+import { createEdit, resetEdit } from './edit/edits.js';
+import { ItemStore } from './edit/item-store.js';
+import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, WRITE } from './edit/option-names.js';
 import { badRequest } from './errors.js';
 import { type FileData, readFile, toUpload } from './files.js';
-import { type Change, applyChange, createEdit, noSuchItem, saveEdit } from './item-edits.js';
 import type * as Types from './item-types.js';
 import type { Item } from './item-types.js';
 import { type Fields, type Json, checkText, encodeOptions } from './json.js';
+import { knownOptions } from './known-options.js';
 import { type LiveItems, liveItems } from './query/live-forms.js';
 import { readPage } from './query/paging.js';
 import type { Queries } from './query/queries.js';
 import type * as Query from './query/types.js';
-import { ShapedItems } from './schema/items.js';
+import { upgradeAll } from './schema/items.js';
 import type { Shape } from './schema/shape.js';
-import { Turns } from './turns.js';
-import { type Edit, type Edited, commit, evict } from './write.js';
+import { type Edit, type Edited, evict } from './write.js';
 
 /** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views. */
 export class Collection<T extends object = Fields, View extends string = string> {
   /** The live forms of `get`, `all`, `query` and `find`. */
   readonly live: LiveItems<T>;
-  /** @internal Present if it has a schema or upgrades. */
-  readonly shaped: ShapedItems | undefined;
+  /** @internal It keeps Vue from wrapping this in a proxy. */
+  readonly [Symbol.toStringTag] = 'Collection';
+  /** @internal */
+  readonly store: ItemStore;
   readonly #connection: Connection;
   readonly #queries: Queries;
-  readonly #updates = new Turns();
 
   /** @internal */
   constructor(
@@ -33,54 +37,48 @@ export class Collection<T extends object = Fields, View extends string = string>
     readonly name: string,
     shape: Shape | undefined,
   ) {
-    this.shaped = shape && new ShapedItems(connection, name, shape);
+    this.store = new ItemStore(connection, name, shape);
     this.#connection = connection;
     this.#queries = queries;
     this.live = liveItems(connection, this);
   }
 
   /** Creates an item, under a new id unless one is given. It fails as `conflict` if the item exists here. */
-  async create(
-    fields: T & { _id?: string },
-    options: Types.WriteOptions & { id?: string } = {},
-  ): Promise<Item<T>> {
-    return (await this.#commit(createEdit(this.name, fields, options))).item as Item<T>;
+  async create(fields: T & { _id?: string }, options?: Types.CreateOptions): Promise<Item<T>> {
+    const edit = createEdit(this.name, fields, knownOptions(options, CREATE, '`create`'));
+    return (await this.#write(edit)).item as Item<T>;
   }
 
   /** Creates items in one commit: all of them, or none. */
   async createMany(
     items: readonly (T & { _id?: string })[],
-    options: Types.WriteOptions = {},
+    options?: Types.WriteOptions,
   ): Promise<Item<T>[]> {
     if (!Array.isArray(items)) throw badRequest('`createMany` takes an array of items.');
-    const edits = Array.from(items, (fields) =>
-      createEdit(this.name, fields, { scope: options.scope, meta: options.meta }),
-    );
-    return (await this.#commitAll(edits)).map(({ item }) => item as Item<T>);
+    const known = knownOptions(options, WRITE, '`createMany`');
+    const edits = Array.from(items, (fields) => createEdit(this.name, fields, known));
+    return (await this.store.createMany(edits)).map(({ item }) => item as Item<T>);
   }
 
   /**
    * Creates an item with default content, unless it has ever existed here. Devices that seed the same content
    * make the same change, and any real edit beats it.
    */
-  async seed(id: string, fields: T, options: Types.ScopeOptions = {}): Promise<Item<T> | undefined> {
-    return (
-      (await this.#commit({ ...createEdit(this.name, fields, { id, scope: options.scope }), action: 'seed' }))
-        .item ?? undefined
-    );
+  async seed(id: string, fields: T, options?: Types.ScopeOptions): Promise<Item<T> | undefined> {
+    const edit = createEdit(this.name, fields, { ...knownOptions(options, SCOPE, '`seed`'), id });
+    return (await this.#write({ ...edit, action: 'seed' })).item ?? undefined;
   }
 
   /** Reads an item. Resolves to undefined if there is none. */
-  async get(id: string, options: Types.ReadOptions = {}): Promise<Item<T> | undefined> {
-    const text = await this.#connection.call((engine) => engine.getItem(this.#request(id, options)));
-    return text === undefined ? undefined : this.#present(JSON.parse(text) as Item<T>);
+  async get(id: string, options?: Types.ReadOptions): Promise<Item<T> | undefined> {
+    const text = await this.store.read(id, knownOptions(options, READ, '`get`'));
+    return text === undefined ? undefined : (this.store.present(JSON.parse(text) as Item) as Item<T>);
   }
 
   /** Lists the items of one scope, by id. */
   async all(options?: Types.ListOptions): Promise<Item<T>[]> {
-    return this.#presentAll(
-      await this.#connection.rows((engine) => engine.allItems(this.name, encodeOptions(options))),
-    );
+    const query = encodeOptions(knownOptions(options, LIST, '`all`'));
+    return this.#presentAll(await this.#connection.rows((engine) => engine.allItems(this.name, query)));
   }
 
   /** Reads a view over the merged items of one scope, with CouchDB's parameters and reply. */
@@ -89,7 +87,9 @@ export class Collection<T extends object = Fields, View extends string = string>
     options?: Query.QueryOptions & Types.ScopeOptions,
   ): Promise<Query.QueryResult<Value, Key, Item<T>>> {
     const result = await this.#queries.query<Value, Key, Item<T>>(this.name, view, options);
-    if (this.shaped) for (const row of result.rows) if (row.doc) row.doc = await this.#present(row.doc);
+    const rows = result.rows.filter((row) => row.doc);
+    const items = await this.#presentAll(rows.map((row) => row.doc as Item<T>));
+    rows.forEach((row, index) => (row.doc = items[index]));
     return result;
   }
 
@@ -113,26 +113,20 @@ export class Collection<T extends object = Fields, View extends string = string>
     return this.#queries.explain(this.name, request);
   }
 
-  /** Gives `change` a copy of the item to edit, and records the difference. */
-  async update(id: string, change: Change<T>, options: Types.EditOptions = {}): Promise<Item<T>> {
-    return this.#updates.take(this.#request(id, { scope: options.scope }), async () => {
-      const draft = await this.get(id, options);
-      if (!draft) throw noSuchItem(this.name, id);
-      const { _version } = draft;
-      return this.save(
-        { ...(await applyChange(draft, change)), _id: id, _version },
-        { ...options, scope: options.scope ?? '' },
-      );
-    });
+  /**
+   * Gives `change` a copy of the item to edit, and records the difference. If another tab writes the item meanwhile,
+   * `change` runs again.
+   */
+  async update(id: string, change: Change<T>, options?: Types.EditOptions): Promise<Item<T>> {
+    return (await this.store.update(id, change, knownOptions(options, EDIT, '`update`'))) as Item<T>;
   }
 
-  /** Records the difference between this item and its `_version`. Edits made since that version are kept. */
-  async save(item: Item<T>, options: Types.WriteOptions = {}): Promise<Item<T>> {
-    const edit = saveEdit(this.name, item, options);
-    // An item that was removed since, and that this leaves unchanged, stays removed.
-    const { item: saved } = await this.#commit(edit);
-    if (!saved) throw noSuchItem(this.name, item._id);
-    return saved;
+  /**
+   * Records the difference between this item and its `_version`. Edits made since that version are kept, and saving
+   * from one read again continues from the earlier save.
+   */
+  async save(item: Item<T>, options?: Types.WriteOptions): Promise<Item<T>> {
+    return (await this.store.save(item, knownOptions(options, WRITE, '`save`'))) as Item<T>;
   }
 
   /**
@@ -141,47 +135,66 @@ export class Collection<T extends object = Fields, View extends string = string>
    */
   async splice(
     id: string,
-    path: readonly (string | number | [string])[],
+    path: Types.MemberPath,
     index: number,
     deleteCount: number,
     text = '',
-    options: Types.EditOptions = {},
+    options?: Types.EditOptions,
   ): Promise<string | undefined> {
-    return (await this.#edit('splice', id, options, { path, index, deleteCount, text })).change ?? undefined;
+    const details = { ...knownOptions(options, EDIT, '`splice`'), path, index, deleteCount, text };
+    return (await this.#edit('splice', id, details)).change ?? undefined;
+  }
+
+  /** Sets the member at `path` outright. For a counter that is no step, so two devices that reset it to 0 get 0. */
+  async reset(
+    id: string,
+    path: Types.MemberPath,
+    value: Json,
+    options?: Types.WriteOptions,
+  ): Promise<Item<T>> {
+    const edit = resetEdit(this.name, id, path, value, knownOptions(options, WRITE, '`reset`'));
+    return (await this.#write(edit)).item as Item<T>;
   }
 
   /** Removes an item. Its history stays, and a concurrent edit brings it back whole. */
-  async remove(id: string, options: Types.EditOptions = {}): Promise<void> {
-    await this.#edit('remove', id, options);
+  async remove(id: string, options?: Types.EditOptions): Promise<void> {
+    await this.#edit('remove', id, knownOptions(options, EDIT, '`remove`'));
   }
 
   /** Lists the item's changes, oldest first, in the same order on every device. */
-  async history(id: string, options: Types.ScopeOptions = {}): Promise<Types.ItemChange[]> {
-    return this.#connection.rows((engine) => engine.history(this.#request(id, options)));
+  async history(id: string, options?: Types.ScopeOptions): Promise<Types.ItemChange[]> {
+    const request = this.store.request(id, knownOptions(options, SCOPE, '`history`'));
+    return this.#connection.rows((engine) => engine.history(request));
   }
 
   /** Undoes one change and keeps all later work. Resolves to the item, or to undefined if that removes it. */
-  async cancel(id: string, changeId: string, options: Types.WriteOptions = {}): Promise<Item<T> | undefined> {
-    return (await this.#edit('cancel', id, options, { change: changeId })).item ?? undefined;
+  async cancel(id: string, changeId: string, options?: Types.WriteOptions): Promise<Item<T> | undefined> {
+    const details = { ...knownOptions(options, WRITE, '`cancel`'), change: changeId };
+    return (await this.#edit('cancel', id, details)).item ?? undefined;
   }
 
   /** Makes the item what it was at a version, by a new change. */
   async restore(
     id: string,
     version: Types.Version,
-    options: Types.WriteOptions = {},
+    options?: Types.WriteOptions,
   ): Promise<Item<T> | undefined> {
-    return (await this.#edit('restore', id, options, { to: version })).item ?? undefined;
+    const details = { ...knownOptions(options, WRITE, '`restore`'), to: version };
+    return (await this.#edit('restore', id, details)).item ?? undefined;
   }
 
   /** Lists the values that lost to a concurrent write. */
-  async conflicts(id: string, options: Types.ScopeOptions = {}): Promise<Types.ItemConflict[]> {
-    return this.#connection.rows((engine) => engine.itemConflicts(this.#request(id, options)));
+  async conflicts(id: string, options?: Types.ScopeOptions): Promise<Types.ItemConflict[]> {
+    const request = this.store.request(id, knownOptions(options, SCOPE, '`conflicts`'));
+    return this.#connection.rows((engine) => engine.itemConflicts(request));
   }
 
-  /** Destroys an item with its history and files, on every device, for ever. Its id cannot be used again. */
-  async erase(id: string, options: Types.ScopeOptions = {}): Promise<void> {
-    await this.#edit('erase', id, options);
+  /**
+   * Destroys an item with its history and files, on every device, for ever. Its id cannot be used again. It fails as
+   * `not_found` if this device has never had the item in that scope.
+   */
+  async erase(id: string, options?: Types.ScopeOptions): Promise<void> {
+    await this.#edit('erase', id, knownOptions(options, SCOPE, '`erase`'));
   }
 
   /** Adds or replaces a file. Its bytes are sent once, however often the item changes. */
@@ -189,76 +202,57 @@ export class Collection<T extends object = Fields, View extends string = string>
     id: string,
     name: string,
     data: FileData,
-    options: Types.WriteOptions & { type?: string } = {},
+    options?: Types.AttachOptions,
   ): Promise<Item<T>> {
-    const file = await toUpload(0, name, data, options.type);
+    const { type, ...known } = knownOptions(options, ATTACH, '`putAttachment`');
+    const file = await toUpload(0, name, data, type);
     const edit = {
       action: 'attach',
       collection: this.name,
-      id,
-      scope: options.scope,
-      meta: options.meta,
+      id: checkText(id, 'id'),
+      ...known,
       name,
       type: file.type,
     };
-    return this.#present(
-      (await commit<Item<T>>(this.#connection, { edits: [edit], file })).edited[0]?.item as Item<T>,
-    );
+    return (await this.store.write(edit, file)).item as Item<T>;
   }
 
   /** Reads a file. One that a lazy sync left on the server is downloaded and kept. */
-  async getAttachment(id: string, name: string, options: Types.ReadOptions = {}): Promise<Blob> {
-    return readFile(this.#connection, {
-      collection: this.name,
-      id,
-      name,
-      scope: options.scope,
-      version: options.version,
-    });
+  async getAttachment(id: string, name: string, options?: Types.ReadOptions): Promise<Blob> {
+    const known = knownOptions(options, READ, '`getAttachment`');
+    return readFile(this.#connection, { collection: this.name, id, name, ...known });
   }
 
   /** Takes a file off the item. Its bytes stay in the history until the item is erased. */
-  async removeAttachment(id: string, name: string, options: Types.WriteOptions = {}): Promise<Item<T>> {
-    return (await this.#edit('detach', id, options, { name })).item as Item<T>;
+  async removeAttachment(id: string, name: string, options?: Types.WriteOptions): Promise<Item<T>> {
+    const details = { ...knownOptions(options, WRITE, '`removeAttachment`'), name };
+    return (await this.#edit('detach', id, details)).item as Item<T>;
   }
 
   /** Frees the space of items that a server holds. Those with anything unsent stay. No peer is told. */
-  async evict(ids: readonly string[], options: Types.ScopeOptions = {}): Promise<Eviction> {
-    return evict(this.#connection, ids, { collection: this.name, scope: options.scope });
+  async evict(ids: readonly string[], options?: Types.ScopeOptions): Promise<Eviction> {
+    return evict(this.#connection, ids, {
+      collection: this.name,
+      ...knownOptions(options, SCOPE, '`evict`'),
+    });
   }
 
-  /** Stores the upgrade of each item of one scope that has an old shape, so that `find` sees the new one. Resolves to how many. */
-  async upgradeAll({ scope }: Types.ScopeOptions = {}): Promise<number> {
-    return this.shaped?.upgradeAll(scope) ?? 0;
+  /** Stores the upgrade of each item of one scope that has an old shape. Resolves to how many. */
+  async upgradeAll(options?: Types.ScopeOptions): Promise<number> {
+    const [{ scope }, { shape }] = [knownOptions(options, SCOPE, '`upgradeAll`'), this.store];
+    return shape ? upgradeAll(this.#connection, shape, this.name, scope) : 0;
   }
 
-  #present(item: Item<T>): Item<T> | Promise<Item<T>> {
-    return this.shaped ? (this.shaped.shape.present(item as Item) as Promise<Item<T>>) : item;
+  async #presentAll(stored: Item<T>[]): Promise<Item<T>[]> {
+    const items = stored.map((item) => this.store.present(item as Item));
+    return (this.store.shape ? await Promise.all(items as Promise<Item>[]) : items) as Item<T>[];
   }
 
-  async #presentAll(items: Item<T>[]): Promise<Item<T>[]> {
-    return this.shaped ? Promise.all(items.map(async (item) => this.#present(item))) : items;
+  #edit(action: string, id: string, details: object): Promise<Edited<Item<T>>> {
+    return this.#write({ action, collection: this.name, id, ...details });
   }
 
-  #request(id: string, { scope, version }: Types.ReadOptions): string {
-    return encodeOptions({ collection: this.name, scope, id: checkText(id, 'id'), version });
-  }
-
-  #edit(
-    action: string,
-    id: string,
-    { scope, meta, version }: Types.EditOptions,
-    details: Fields = {},
-  ): Promise<Edited<Item<T>>> {
-    return this.#commit({ action, collection: this.name, scope, id, meta, version, ...details });
-  }
-
-  async #commit(edit: Edit): Promise<Edited<Item<T>>> {
-    return (await this.#commitAll([edit]))[0] as Edited<Item<T>>;
-  }
-
-  async #commitAll(edits: Edit[]): Promise<Edited<Item<T>>[]> {
-    if (this.shaped) return (await this.shaped.commit(edits)) as Edited<Item<T>>[];
-    return (await commit<Item<T>>(this.#connection, { edits })).edited;
+  #write(edit: Edit): Promise<Edited<Item<T>>> {
+    return this.store.write(edit) as Promise<Edited<Item<T>>>;
   }
 }

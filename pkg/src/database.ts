@@ -4,6 +4,7 @@ import { Collection } from './collection.js';
 import type { Connection } from './connection.js';
 import type { DatabaseTypes, FieldsOf, ViewOf } from './definitions.js';
 import type { Document } from './document-types.js';
+import { turnsOf } from './edit/write-turns.js';
 import { badRequest } from './errors.js';
 import type { Problem, ScopeOptions } from './item-types.js';
 import { type Fields, type Json, checkText } from './json.js';
@@ -144,7 +145,10 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
     return { ok: true };
   }
 
-  /** Runs `body`, then commits all that it wrote through its argument, or nothing if either fails. */
+  /**
+   * Runs `body`, then commits all that it wrote through its argument, or nothing if either fails. If another tab
+   * changes what it read, it runs again.
+   */
   async transaction<R>(body: (transaction: Transaction<Types>) => R | Promise<R>): Promise<R> {
     return Transaction.run(this, this.#connection, body);
   }
@@ -202,6 +206,8 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
 
   /** Stops its syncs and subscriptions, waits for the writes under way, and closes. */
   async close(): Promise<void> {
+    const writing = turnsOf(this.#connection).drain();
+    if (writing) await writing;
     await this.#connection.close(false);
   }
 

@@ -10,12 +10,12 @@ import {
 } from './document-options.js';
 import type * as Types from './document-types.js';
 import type { Document, DocumentMeta, Written } from './document-types.js';
+import { upsert } from './edit/upsert.js';
 import { SetteeError, badRequest, ignore } from './errors.js';
 import { type FileData, decodeFiles, readFile, toUpload } from './files.js';
 import { type Fields, checkObject, checkText, encode, encodeOptions } from './json.js';
 import { knownOptions } from './known-options.js';
 import { subscribeToChanges } from './subscription.js';
-import { Turns } from './turns.js';
 import { commit, evict } from './write.js';
 
 type Awaitable<T> = T | Promise<T>;
@@ -35,7 +35,6 @@ export class Documents {
   /** @internal Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'Database';
   readonly #connection: Connection;
-  readonly #upserts = new Turns();
 
   /** @internal */
   constructor(connection: Connection) {
@@ -102,24 +101,7 @@ export class Documents {
   ): Promise<{ ok: true; id: string; rev: string | undefined; updated: boolean }> {
     if (typeof change !== 'function')
       throw badRequest('`upsert` takes a function that changes the document.');
-    return this.#upserts.take(id, async () => {
-      for (;;) {
-        const current = await this.get<T>(id).catch(ignore('not_found'));
-        const _rev = current?._rev;
-        const draft = current ?? ({ _id: id } as Partial<T> & { _id: string });
-        const before = JSON.stringify(draft);
-        const changed = await change(draft);
-        if (changed === undefined && encode(draft, 'doc') !== before)
-          throw badRequest(
-            "`upsert`'s function changed the document, and returned nothing. Return it, or false.",
-          );
-        if (!changed) return { ok: true, id, rev: _rev, updated: false };
-        const written = await this.put({ ...checkObject(changed, 'document'), _id: id, _rev }).catch(
-          ignore('conflict'),
-        );
-        if (written) return { ...written, updated: true };
-      }
-    });
+    return upsert(this.#connection, this, id, change as (document: Fields) => unknown);
   }
 
   /**

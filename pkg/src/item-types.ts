@@ -52,6 +52,21 @@ export interface EditOptions extends WriteOptions {
   version?: Version;
 }
 
+/** The options of `create`. */
+export interface CreateOptions extends WriteOptions {
+  /** The default is the item's `_id`, or else a new one. */
+  id?: string;
+}
+
+/** The options of `putAttachment`. */
+export interface AttachOptions extends WriteOptions {
+  /** The content type. The default is the Blob's own. */
+  type?: string;
+}
+
+/** A way to a member, as `splice` and `reset` take it: names, and in an array an index or a row's id. */
+export type MemberPath = readonly (string | number | [string])[];
+
 /** The options of `all`. Ids sort by their UTF-8 bytes. */
 export interface ListOptions extends ScopeOptions {
   prefix?: string;
@@ -77,6 +92,8 @@ export interface ItemChange {
   /** The writer's clock, in milliseconds since 1970. */
   at: number;
   meta?: Json;
+  /** The id of the change that this one undoes, if `cancel` made it. */
+  cancels?: string;
   ops: Op[];
 }
 
@@ -86,6 +103,11 @@ export interface ItemConflict {
   value: Json;
   /** The id of the change that wrote it. */
   change: string;
+  /**
+   * For a text, the passage that merged into something that nobody wrote. `value` is then one side's whole text, and is
+   * listed until the passage is edited or the text is reset.
+   */
+  excerpt?: string;
 }
 
 /** A record that is kept but is no part of its item. */

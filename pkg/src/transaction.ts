@@ -4,111 +4,103 @@ import type { Connection } from './connection.js';
 import type { DatabaseTypes, FieldsOf } from './definitions.js';
 import type { Document, DocumentMeta } from './document-types.js';
 import type { Documents } from './documents.js';
+import type { Change } from './edit/drafts.js';
+import { createEdit, detach, resetEdit, saveEdit } from './edit/edits.js';
+import { Gathering } from './edit/gathering.js';
+import type { ItemStore } from './edit/item-store.js';
+import { CREATE, SCOPE, WRITE } from './edit/option-names.js';
+import { rerun } from './edit/rerun.js';
+import { TRANSACTIONS, itemKey, turnsOf } from './edit/write-turns.js';
 import { badRequest, notFound } from './errors.js';
-import { type Change, applyChange, createEdit, noSuchItem, saveEdit } from './item-edits.js';
-import type { Item, ScopeOptions, WriteOptions } from './item-types.js';
-import { type Fields, check, checkObject, checkText, encode } from './json.js';
-import { commitShaped } from './schema/write.js';
-import { Turns } from './turns.js';
-import type { Edit } from './write.js';
-
-/** What a transaction has gathered. */
-class Writes {
-  readonly documents = new Map<string, Fields>();
-  /** By item. Each has one edit, or a removal and then a creation. */
-  readonly edits = new Map<string, Edit[]>();
-  readonly turns = new Turns();
-  /** Every step, so that one that the body did not await still counts. */
-  readonly steps: Promise<unknown>[] = [];
-  isOpen = true;
-
-  checkOpen(): void {
-    if (!this.isOpen) throw badRequest('The transaction has ended.');
-  }
-}
-
-function copy<T>(value: T): T {
-  return JSON.parse(encode(value, 'item')) as T;
-}
+import type { CreateOptions, Item, MemberPath, ScopeOptions, WriteOptions } from './item-types.js';
+import { type Fields, type Json, checkObject, checkText, encode, toJson } from './json.js';
+import { knownOptions } from './known-options.js';
+import { typeName } from './realms.js';
 
 /** One collection inside a transaction. Reads see the transaction's own writes. */
 export class TransactionCollection<T extends object = Fields> {
-  readonly #items: Collection<T>;
-  readonly #writes: Writes;
-  readonly #newId: () => string;
+  /** @internal It keeps Vue from wrapping this in a proxy. */
+  readonly [Symbol.toStringTag] = 'TransactionCollection';
+  readonly #store: ItemStore;
+  readonly #gathering: Gathering;
 
   /** @internal */
-  constructor(items: Collection<T>, writes: Writes, newId: () => string) {
-    this.#items = items;
-    this.#writes = writes;
-    this.#newId = newId;
+  constructor(store: ItemStore, gathering: Gathering) {
+    this.#store = store;
+    this.#gathering = gathering;
   }
 
   /** Reads an item. Its `_version` does not reflect writes of this transaction. */
-  async get(id: string, { scope }: ScopeOptions = {}): Promise<Item<T> | undefined> {
-    return this.#step(id, scope, (edits) => this.#current(id, scope, edits));
+  get(id: string, options?: ScopeOptions): Promise<Item<T> | undefined> {
+    return this.#gathering.step(async () => {
+      const { scope } = knownOptions(options, SCOPE, "A transaction's `get`");
+      const target = { scope, id: checkText(id, 'id'), isRead: true };
+      return (await this.#gathering.withItem(this.#store, target, (item) => item.get())) as
+        Item<T> | undefined;
+    });
   }
 
   /** Creates an item. */
-  async create(fields: T & { _id?: string }, options: WriteOptions & { id?: string } = {}): Promise<Item<T>> {
-    const edit = createEdit(this.#items.name, fields, options);
-    const id = (edit.id ??= this.#newId()) as string;
-    edit.value = { ...copy(fields), _id: id, _version: [], ...(options.scope && { _scope: options.scope }) };
-    return this.#step(id, options.scope, async (edits) => (edits.push(edit), copy(edit.value as Item<T>)));
+  create(fields: T & { _id?: string }, options?: CreateOptions): Promise<Item<T>> {
+    return this.#gathering.step(async () => {
+      const edit = detach(createEdit(this.#store.name, fields, knownOptions(options, CREATE, '`create`')));
+      edit.id ??= this.#gathering.newId();
+      return this.#write(edit, (item) => item.create(edit));
+    });
   }
 
   /** Gives `change` a copy of the item to edit. */
-  async update(id: string, change: Change<T>, options: WriteOptions = {}): Promise<Item<T>> {
-    return this.#step(id, options.scope, async (edits) => {
-      const draft = await this.#current(id, options.scope, edits);
-      if (!draft) throw noSuchItem(this.#items.name, id);
-      const { _version } = draft;
-      return this.#record(edits, { ...(await applyChange(draft, change)), _id: id, _version }, options);
+  update(id: string, change: Change<T>, options?: WriteOptions): Promise<Item<T>> {
+    return this.#gathering.step(async () => {
+      const known = toJson(knownOptions(options, WRITE, "A transaction's `update`"), 'options');
+      return this.#write({ id, ...known }, (item, turn) => item.update(change, known, turn));
     });
   }
 
   /** Records the difference between this item and its `_version`. */
-  async save(item: Item<T>, options: WriteOptions = {}): Promise<Item<T>> {
-    const saved = copy(checkObject(item, 'item'));
-    return this.#step(saved._id, options.scope ?? saved._scope, async (edits) =>
-      this.#record(edits, saved, options),
-    );
+  save(item: Item<T>, options?: WriteOptions): Promise<Item<T>> {
+    return this.#gathering.step(async () => {
+      const { name, forms } = this.#store;
+      const { edit, version } = saveEdit(name, item, knownOptions(options, WRITE, '`save`'));
+      const saving = forms.begin(itemKey(name, edit.scope, edit.id), item, version, edit.value);
+      return this.#write(edit, (pending) => pending.save(edit, saving));
+    });
+  }
+
+  /** Sets the member at `path` outright, as `Collection.reset` does. */
+  reset(id: string, path: MemberPath, value: Json, options?: WriteOptions): Promise<Item<T>> {
+    return this.#gathering.step(async () => {
+      const edit = detach(
+        resetEdit(this.#store.name, id, path, value, knownOptions(options, WRITE, '`reset`')),
+      );
+      return this.#write(edit, (item) => item.reset(edit));
+    });
   }
 
   /** Removes an item. */
-  async remove(id: string, { scope, meta }: WriteOptions = {}): Promise<void> {
-    await this.#step(id, scope, async (edits) =>
-      edits.push({ action: 'remove', collection: this.#items.name, scope, id, meta }),
-    );
+  remove(id: string, options?: WriteOptions): Promise<void> {
+    return this.#gathering.step(async () => {
+      const known = toJson(knownOptions(options, WRITE, "A transaction's `remove`"), 'options');
+      await this.#write({ id, ...known }, (item) => item.remove(known));
+    });
   }
 
-  #record(edits: Edit[], item: Item<T>, options: WriteOptions): Item<T> {
-    const edit = saveEdit(this.#items.name, copy(item), options);
-    const last = edits.at(-1);
-    if (last?.action === 'remove') throw noSuchItem(this.#items.name, item._id);
-    // Two edits from one version would be concurrent, and a counter would take the first step twice.
-    if (last && JSON.stringify(last.version ?? []) === JSON.stringify(edit.version))
-      Object.assign(last, { value: edit.value, meta: edit.meta ?? last.meta });
-    else edits.push(edit);
-    return item;
+  async #write(
+    { scope, id }: { scope?: unknown; id?: unknown },
+    task: Parameters<Gathering['withItem']>[2],
+  ): Promise<Item<T>> {
+    return (await this.#gathering.withItem(this.#store, { scope, id: checkText(id, 'id') }, task)) as Item<T>;
   }
+}
 
-  async #current(id: string, scope: string | undefined, edits: Edit[]): Promise<Item<T> | undefined> {
-    const last = edits.at(-1);
-    if (!last) return this.#items.get(id, { scope });
-    return last.action === 'remove' ? undefined : copy(last.value as Item<T>);
-  }
-
-  #step<R>(id: string, scope: string | undefined, task: (edits: Edit[]) => Promise<R>): Promise<R> {
-    const writes = this.#writes;
-    writes.checkOpen();
-    const key = JSON.stringify([this.#items.name, scope ?? '', checkText(id, 'id')]);
-    const edits = writes.edits.get(key) ?? [];
-    writes.edits.set(key, edits);
-    const step = writes.turns.take(key, () => task(edits));
-    writes.steps.push(step.catch(() => undefined));
-    return step;
-  }
+/** Only the data is cloned, since a framework's proxy around the rest cannot be. */
+function copyAttachments(attachments: unknown): Fields {
+  const copy = ([name, given]: [string, unknown]) => {
+    const { data, ...file } = checkObject(given, 'attachment');
+    const isBytes = ArrayBuffer.isView(data) || typeName(Object(data) as object) === 'ArrayBuffer';
+    return [name, { ...toJson(file, 'attachment'), data: isBytes ? structuredClone(data) : data }] as const;
+  };
+  return Object.fromEntries(Object.entries(checkObject(attachments, 'attachments')).map(copy));
 }
 
 interface Source extends Documents {
@@ -117,35 +109,29 @@ interface Source extends Documents {
 
 /** Writes that commit together on this device, or not at all. They sync one by one. */
 export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
+  /** @internal */
+  readonly [Symbol.toStringTag] = 'Transaction';
   readonly #database: Source;
-  readonly #connection: Connection;
-  readonly #writes = new Writes();
+  readonly #gathering: Gathering;
 
-  private constructor(database: Source, connection: Connection) {
+  private constructor(database: Source, gathering: Gathering) {
     this.#database = database;
-    this.#connection = connection;
+    this.#gathering = gathering;
   }
 
-  /** @internal */
+  /** @internal One page runs its transactions one at a time, so that two never wait for each other's items. */
   static async run<R, Types extends DatabaseTypes>(
     database: Source,
     connection: Connection,
     body: (transaction: Transaction<Types>) => R | Promise<R>,
   ): Promise<R> {
-    const transaction = connection.use(() => new Transaction<Types>(database, connection));
-    const writes = transaction.#writes;
-    let result: R;
-    try {
-      result = await body(transaction);
-      for (const step of writes.steps) await step;
-    } finally {
-      writes.isOpen = false;
-    }
-    await commitShaped(connection, (name) => database.collection(name).shaped?.shape, {
-      documents: [...writes.documents.values()],
-      edits: [...writes.edits.values()].flat(),
-    });
-    return result;
+    if (typeof body !== 'function') throw badRequest('`transaction` takes a function.');
+    return turnsOf(connection).take(TRANSACTIONS, (turn) =>
+      rerun((run) => {
+        const gathering = new Gathering(connection);
+        return gathering.run(() => body(new Transaction<Types>(database, gathering)), turn, run);
+      }),
+    );
   }
 
   /** The items of a collection that `open` defined, with the types of its definition. */
@@ -155,25 +141,31 @@ export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
   /** The items of a collection. */
   collection<T extends object = Fields>(name: string): TransactionCollection<T>;
   collection(name: string): unknown {
-    const newId = () => this.#connection.use((engine) => engine.newId());
-    return new TransactionCollection(this.#database.collection(name), this.#writes, newId);
+    return new TransactionCollection(this.#database.collection(name).store, this.#gathering);
   }
 
   /** Reads a plain document, as this transaction has left it. */
-  async get<T extends object = Fields>(id: string): Promise<Document<T>> {
-    const written = this.#writes.documents.get(id);
-    if (written?._deleted) throw notFound('deleted');
-    return written ? (structuredClone(written) as Document<T>) : this.#database.get<T>(id);
+  get<T extends object = Fields>(id: string): Promise<Document<T>>;
+  get(id: string, options?: object): Promise<unknown> {
+    return this.#gathering.step(async () => {
+      knownOptions(options, {}, "A transaction's `get`");
+      const written = this.#gathering.documents.get(checkText(id, 'id'));
+      if (written?._deleted) throw notFound('deleted');
+      return written
+        ? structuredClone(written)
+        : this.#gathering.readDocument(id, () => this.#database.get(id));
+    });
   }
 
   /** Writes a plain document. If its `_rev` is stale at the commit, the whole transaction fails as `conflict`. */
-  put<T extends object>(document: T & DocumentMeta & { _id: string }): void {
-    this.#writes.checkOpen();
+  put<T extends object>(document: T & DocumentMeta & { _id: string }): void;
+  put(document: object, options?: object): void {
+    this.#gathering.checkOpen();
+    knownOptions(options, {}, "A transaction's `put`");
     const { _attachments, ...fields } = checkObject(document, 'document');
-    check(fields, 'doc');
-    this.#writes.documents.set(checkText(document._id, 'id'), {
-      ...copy(fields),
-      ...(_attachments && { _attachments: structuredClone(_attachments) }),
+    this.#gathering.documents.set(checkText(fields._id, 'id'), {
+      ...(JSON.parse(encode(fields, 'doc')) as Fields),
+      ...(_attachments ? { _attachments: copyAttachments(_attachments) } : {}),
     });
   }
 

@@ -1,6 +1,7 @@
 // Commits documents and item edits.
 import { type Connection, parseReply, parseRows } from './connection.js';
 import type { NotWritten, Written } from './document-types.js';
+import type { Origins } from './edit/origins.js';
 import { badRequest, fromFailure } from './errors.js';
 import { copyDocument } from './files.js';
 import type { Upload } from './generated/engine.js';
@@ -11,18 +12,36 @@ export interface Edit extends Fields {
   action: string;
   collection: string;
   id?: unknown;
+  meta?: unknown;
   value?: unknown;
+  /** Which elements of the draft the value's arrays hold. */
+  origins?: Origins;
+  /** The JSON of what the value was made from, unless that is what its version shows. */
+  base?: string;
+  /** If this device has changed the item since the version: `latest` fails, and `merge` fails where the two overlap. */
+  guard?: 'latest' | 'merge';
+  /** Present for `save`. `edit/forms.ts` describes the members. */
+  form?: { isRead: boolean; change?: string; stated?: string; copy?: string };
 }
+
+/** An item or a plain document that a commit depends on. With no version or revision, it was absent. */
+export type Read =
+  { collection: string; scope?: string; id: string; version?: string[] } | { id: string; rev?: string };
 
 export interface Edited<T> {
   /** Null if the edit made no difference. */
   change: string | null;
   item: T | null;
+  /** All that the saves of a form have said, if that is more than the value. */
+  stated?: string;
 }
 
-interface Batch {
+export interface Batch {
   documents?: readonly unknown[];
   edits?: Edit[];
+  reads?: Read[];
+  /** Gives the results of the edits, and stores nothing. */
+  isTrial?: boolean;
   file?: Upload;
   newEdits?: boolean;
   allOrNothing?: boolean;
@@ -38,9 +57,9 @@ function encodeDocuments(documents: readonly unknown[], uploads: (() => Promise<
 }
 
 function encodeEdits(edits: Edit[]): string {
-  return encodeBatch(edits, (edit, index) => {
-    const value = toJson(edit.value, edits.length > 1 ? `items[${index}]` : 'item');
-    return Object.assign(toJson({ ...edit, value: undefined }, 'options'), { value });
+  return encodeBatch(edits, ({ value: given, origins, base, form, ...options }, index) => {
+    const value = toJson(given, edits.length > 1 ? `items[${index}]` : 'item');
+    return Object.assign(toJson(options, 'options'), { value, origins, base, form });
   });
 }
 
@@ -66,9 +85,12 @@ export async function commit<T>(
       : batch.file
         ? [batch.file]
         : [];
-  const pieces = await connection.write((engine) =>
-    engine.write(documents, edits, files, batch.newEdits ?? true, batch.allOrNothing ?? true),
-  );
+  const reads = batch.reads?.length ? JSON.stringify(batch.reads) : undefined;
+  const pieces = await (batch.isTrial
+    ? connection.call((engine) => engine.tryEdits(edits))
+    : connection.write((engine) =>
+        engine.write(documents, edits, files, batch.newEdits ?? true, batch.allOrNothing ?? true, reads),
+      ));
   return { written: parseReply<Outcome[]>(pieces).map(toResult), edited: parseRows(pieces) };
 }
 

@@ -2,19 +2,18 @@
 
 use std::rc::Rc;
 
-use js_sys::{Function, JsString, Promise};
+use js_sys::{Function, Promise};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
-use super::convert::{Upload, options, pieces, promise, text_of, to_js};
+use super::convert::{options, pieces, promise, to_js};
 use super::views::QueryTools;
 use crate::browser::{IndexedDb, JsHost};
 use crate::database::{Database, Settings};
-use crate::document::{Counters, Outcome};
+use crate::document::Counters;
 use crate::error::Result;
 use crate::host::Host;
-use crate::json::{self, RowWriter};
-use crate::merge::Edit;
+use crate::json::RowWriter;
 use crate::merge::plain::ConflictPolicy;
 use crate::replicate;
 use crate::store::{Backend, MemoryBackend, Snapshot, Store, Tuning};
@@ -93,39 +92,6 @@ impl Engine {
 
 #[wasm_bindgen]
 impl Engine {
-    /// Commits documents and item edits together. The reply lists what became of the documents; the rows are
-    /// the results of the edits. The files belong to the documents, or if there are none, to the edits.
-    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
-    pub fn write(
-        &self,
-        documents: JsString,
-        edits: JsString,
-        files: Vec<Upload>,
-        new_edits: bool,
-        all_or_nothing: bool,
-    ) -> Promise {
-        self.run(async move |database| {
-            let (documents, edits) = (text_of(&documents)?, text_of(&edits)?);
-            let mut files: Vec<_> = files.iter().map(Upload::to_file).collect::<Result<_>>()?;
-            let mut edit_file = files.pop_if(|_| documents == "[]").map(|file| file.content);
-            let mut batch = database.parse_documents(&documents, files, new_edits)?;
-            batch.all_or_nothing = all_or_nothing;
-            for edit in json::elements(&edits)? {
-                batch.edits.push(Edit::parse(edit, edit_file.take(), &|| database.new_id())?);
-            }
-            drop((documents, edits));
-            let write = database.store.write(database.settings.durability, async |transaction| {
-                pieces(async |rows| {
-                    Ok(json::array(
-                        database.apply(transaction, &batch, rows).await?.iter().map(Outcome::to_json),
-                    ))
-                })
-                .await
-            });
-            write.await
-        })
-    }
-
     #[wasm_bindgen(
         unchecked_return_type = "Promise<{ doc_count: number; doc_del_count: number; update_seq: number }>"
     )]

@@ -12,3 +12,4 @@ mod files;
 mod items;
 mod sync;
 mod views;
+mod write;

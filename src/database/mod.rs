@@ -2,12 +2,14 @@
 
 mod files;
 mod maintain;
+mod reads;
 mod settings;
 mod write;
 
 use std::rc::Rc;
 
 pub use files::File;
+pub use reads::Read;
 pub use settings::Settings;
 pub use write::Batch;
 

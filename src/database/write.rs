@@ -1,7 +1,7 @@
 //! The app's writes. Each call is one commit.
 
-use super::Database;
 use super::files::File;
+use super::{Database, Read};
 use crate::document::{self, Document, Origin, Outcome, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::json::{self, RowWriter};
@@ -17,6 +17,7 @@ pub struct Batch {
     /// Whether one document's conflict fails them all.
     pub all_or_nothing: bool,
     pub edits: Vec<Edit>,
+    pub reads: Vec<Read>,
     records: Vec<Sighting>,
 }
 
@@ -57,6 +58,9 @@ impl Database {
         batch: &Batch,
         edited: &mut RowWriter<'_>,
     ) -> Result<Vec<Outcome>> {
+        for read in &batch.reads {
+            self.check_read(transaction, read).await?;
+        }
         let mut outcomes = Vec::new();
         if !batch.documents.is_empty() {
             let ids: Vec<&str> = batch.documents.iter().map(|document| &*document.id).collect();

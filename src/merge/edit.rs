@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::author::{Reset, Splice, check_size, storable};
 use super::format::{ItemId, Name};
 use super::item::SYSTEM_MEMBERS;
+use super::own::Provenance;
 use crate::document::Content;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{Json, Options};
@@ -17,6 +18,7 @@ pub struct Edit {
     pub meta: Option<Json>,
     /// Where the elements of the value's arrays stood in the draft, if the app edited one in place.
     pub origins: Option<Json>,
+    pub provenance: Provenance,
 }
 
 pub enum EditKind {
@@ -111,7 +113,14 @@ impl Edit {
             version: version("version")?,
             meta: options.get("meta").map(storable).transpose()?,
             origins,
+            provenance: Provenance::parse(&options)?,
         })
+    }
+
+    /// Another edit of the same item, to make in this one's place.
+    pub(super) fn instead(&self, kind: EditKind, version: Vec<Name>, origins: Option<Json>) -> Self {
+        let (item, meta) = (self.item.clone(), self.meta.clone());
+        Self { item, kind, version: Some(version), meta, origins, provenance: Provenance::default() }
     }
 
     pub(super) fn failure(&self, kind: ErrorKind, fault: &str) -> Error {

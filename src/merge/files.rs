@@ -2,7 +2,7 @@
 
 use super::edit::{Edit, EditKind, fields};
 use super::fold::{History, Reader, State};
-use super::format::{ATTACHMENTS, ItemId, Name, Payload, RecordKey};
+use super::format::{ATTACHMENTS, Action, ItemId, Kind, Name, Op, Payload, RecordKey, Segment};
 use super::item::{Item, Record};
 use super::items::Items;
 use crate::document::{Attachment, Body, Content, ContentKey, Rev};
@@ -28,6 +28,21 @@ pub(super) fn file_value(content_type: &str, content: &Content) -> Json {
     let members =
         [("blob", blob), ("type", content_type.into()), ("length", Json::Number(content.bytes.len() as f64))];
     Json::Object(members.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+}
+
+/// Refuses to list a file that could never be read, as a stub of a plain document's attachment would be.
+pub(super) fn check_listed(op: &Op, edit: &Edit) -> Result<()> {
+    let [Segment::Member(first), rest @ ..] = &op.path[..] else { return Ok(()) };
+    let is_sound = match (rest, &op.action) {
+        _ if &**first != ATTACHMENTS || matches!(edit.kind, EditKind::Cancel(_) | EditKind::Restore(_)) => {
+            true
+        }
+        (_, Action::Del) | ([], Action::Make(Kind::Object) | Action::Set(Some(Json::Null))) => true,
+        _ => op.attached_file().is_some(),
+    };
+    let fault =
+        "lists a file in `_attachments` that no item has. Leave that out, and add files with `putAttachment`";
+    if is_sound { Ok(()) } else { Err(edit.failure(ErrorKind::MissingStub, fault)) }
 }
 
 /// Gives the item a blob for a file that it names: a new one, or one copied from another item.

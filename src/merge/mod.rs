@@ -15,6 +15,7 @@ mod items;
 mod last_value;
 mod listing;
 mod maintain;
+mod own;
 pub mod plain;
 mod read;
 mod receive;

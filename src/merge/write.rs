@@ -2,13 +2,14 @@
 
 use super::author::Draft;
 use super::edit::{Edit, EditKind};
-use super::files::add_blob;
+use super::files::{add_blob, check_listed};
 use super::format::{
-    ATTACHMENTS, Action, Change, ERASE_RECORD, Name, Op, Payload, RecordKey, Segment, hashed_id, random_id,
+    ATTACHMENTS, Action, Change, ERASE_RECORD, ItemId, Name, Op, Payload, RecordKey, Segment, hashed_id,
 };
 use super::item::{Item, Record, first_json};
 use super::items::{Items, Open};
 use super::listing::Listing;
+use super::own::{Sequel, Writer, has_written_since, overtaken};
 use crate::collections::Set;
 use crate::document::Body;
 use crate::error::{ErrorKind, Result};
@@ -17,8 +18,14 @@ use crate::store::{Snapshot, Transaction};
 
 const MAX_CHANGE_BYTES: usize = 64 << 20;
 
+/// The id and the time for an edit's change, unless that is derived.
+struct Stamp {
+    id: Name,
+    at: u64,
+}
+
 impl Items {
-    /// Applies all the edits, or fails. Writes `{ change, item }` for each; either may be null.
+    /// Applies all the edits, or fails. Writes `{ change, item, stated }` for each; the first two may be null.
     pub async fn edit(
         &self,
         transaction: &mut Transaction,
@@ -30,29 +37,62 @@ impl Items {
         let listings = Listing::load_many(transaction, &keys).await?;
         let mut edited = Set::default();
         for ((edit, key), listing) in edits.iter().zip(keys).zip(listings) {
+            let writer = Writer::new(transaction.instance(), &key);
             let mut item = match edited.insert(key) && listing.is_none() {
                 true => Open::unknown(&edit.item),
                 false => self.take(transaction, &edit.item).await?,
             };
-            let change = self.apply(transaction, &mut item, edit).await?;
+            // An erase cannot be taken back, and burns the id. An evicted item has a listing, and no records.
+            if matches!(edit.kind, EditKind::Erase) && item.listing.number == 0 && !item.listing.is_evicted {
+                return Err(edit.failure(ErrorKind::NotFound, "does not exist in that scope"));
+            }
+            let sequel = match item.summary.erased {
+                true => None,
+                false => Sequel::of(edit, &mut item.merged, writer, self.rule(&edit.item.collection))?,
+            };
+            let stamp = Stamp {
+                id: writer
+                    .new_id(&*self.host, edit.version.as_deref().filter(|_| edit.provenance.is_of_form())),
+                at: self.host.now().max(sequel.as_ref().map_or(0, |sequel| sequel.earliest)),
+            };
+            let change = self
+                .apply(transaction, &mut item, sequel.as_ref().map_or(edit, |sequel| &sequel.edit), stamp)
+                .await?;
             let unchanged = if item.unsaved.value { None } else { item.latest_json() };
             let json = self.save(transaction, item).await?.or(unchanged);
             // A splice runs on every keystroke, and its caller has the text already.
             let json =
                 json.as_deref().filter(|_| !matches!(edit.kind, EditKind::Splice(_))).unwrap_or("null");
-            let change = change.map_or("null".into(), |id| json::quote(&id));
-            results.push(
-                &ObjectWriter::with_capacity(json.len() + 48)
-                    .raw("change", &change)
-                    .raw("item", json)
-                    .finish(),
-            );
+            let mut result = ObjectWriter::with_capacity(json.len() + 48);
+            result.raw("change", &change.map_or("null".into(), |id| json::quote(&id))).raw("item", json);
+            if let Some(stated) = sequel.and_then(|sequel| sequel.stated) {
+                result.string("stated", &stated.to_text());
+            }
+            results.push(&result.finish());
         }
         Ok(())
     }
 
+    /// Fails if this device has changed the item since it was read at a version, or if it was absent and no longer is.
+    pub async fn check_read(&self, snapshot: &Snapshot, id: &ItemId, version: Option<&[Name]>) -> Result<()> {
+        let writer = Writer::new(snapshot.instance(), &id.key());
+        let is_outdated = match version {
+            Some(version) => {
+                self.inspect(snapshot, id, |item| has_written_since(&item.merged, writer, version)).await?
+            }
+            None => Listing::load(snapshot, id.key()).await?.is_some_and(|listing| listing.is_present),
+        };
+        if is_outdated { Err(overtaken(id)) } else { Ok(()) }
+    }
+
     /// Returns the id of the new change, if the edit made a difference.
-    async fn apply(&self, snapshot: &Snapshot, item: &mut Item, edit: &Edit) -> Result<Option<Name>> {
+    async fn apply(
+        &self,
+        snapshot: &Snapshot,
+        item: &mut Item,
+        edit: &Edit,
+        stamp: Stamp,
+    ) -> Result<Option<Name>> {
         match edit.kind {
             EditKind::Erase => return Ok(self.erase(item)),
             EditKind::Seed(_) if !item.records.is_empty() => return Ok(None),
@@ -75,6 +115,7 @@ impl Items {
         let Draft { ops, is_verbatim, cancels, .. } = draft;
         for op in &ops {
             check_reserved(op)?;
+            check_listed(op, edit)?;
             if let Some(file) = op.attached_file() {
                 add_blob(snapshot, item, file, edit).await?;
             }
@@ -82,8 +123,7 @@ impl Items {
         let change = match &edit.kind {
             EditKind::Seed(_) => derived_change("seed", edit, parents, ops),
             EditKind::Upgrade(_) => derived_change("upgrade", edit, parents, ops),
-            _ => Change::new(random_id::<12>(&*self.host), parents, self.host.now(), edit.meta.clone(), ops)
-                .cancelling(cancels),
+            _ => Change::new(stamp.id, parents, stamp.at, edit.meta.clone(), ops).cancelling(cancels),
         };
         let id = self.commit(item, edit, change)?;
         if let EditKind::Create(value) = &edit.kind

@@ -21,7 +21,7 @@ const READ_AHEAD: usize = 8;
 
 pub struct Pages {
     backend: Rc<dyn Backend>,
-    instance: u64,
+    pub(super) instance: u64,
     cache: RefCell<Recent<u64, Page>>,
     cache_bytes: usize,
     lone_misses: Cell<usize>,

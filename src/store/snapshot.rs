@@ -22,6 +22,16 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Tells this database from every other.
+    pub fn instance(&self) -> u64 {
+        self.pages.instance
+    }
+
+    /// A transaction that is never committed.
+    pub fn scratch(&self) -> Transaction {
+        Transaction::new(self.clone())
+    }
+
     /// The runs and the layers that hold a table, each oldest first.
     pub(super) fn sources(&self, table: Table) -> (&[Rc<Link>], Vec<&TableWrites>) {
         let mut runs = self.manifest.runs(table);

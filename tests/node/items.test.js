@@ -35,7 +35,7 @@ test('save records only the difference from the version that was read', async (t
   await items.update('i', (d) => ((d.body += ' two'), d.n++));
   const saved = await items.save({ ...stale, title: 'b', n: 1 });
   assert.deepEqual(fields(saved), { title: 'b', body: 'one two', n: 2 });
-  assert.equal(saved._version.length, 2);
+  assert.equal(saved._version.length, 1);
   await items.save(saved);
   assert.equal((await items.history('i')).length, 3, 'no difference, no change');
 });

@@ -3,7 +3,7 @@ import type { Collection } from '../collection.js';
 import { connectionOf } from '../connection.js';
 import type { Database } from '../database.js';
 import { badRequest, notFound } from '../errors.js';
-import type { Change } from '../item-edits.js';
+import type { Change } from '../edit/drafts.js';
 import type { EditOptions, Item, ListOptions, ReadOptions, WriteOptions } from '../item-types.js';
 import { type Fields, type Json, checkObject, checkText, isObject } from '../json.js';
 import { knownOptions } from '../known-options.js';

@@ -37,20 +37,21 @@ export function keepUnknown(written: unknown, base: unknown, known: unknown, rul
   ]) as Fields;
 }
 
-/** The value with the text at `path` edited. A path that leads to no text changes nothing, and is the engine's to refuse. */
-export function withText(
+/** The value with the member at `path` edited. A path that leads nowhere changes nothing, and is the engine's to refuse. */
+export function withMember(
   value: unknown,
   path: readonly unknown[],
   rule: unknown,
-  edit: (text: string) => string,
+  edit: (member: unknown) => unknown,
 ): unknown {
-  if (path.length === 0) return typeof value === 'string' || value === undefined ? edit(value ?? '') : value;
+  if (path.length === 0) return edit(value);
   const [step, ...rest] = path;
   const descend = (name: string | number) =>
-    withText(member(value, name), rest, ruleInside(rule, name), edit);
+    withMember(member(value, name), rest, ruleInside(rule, name), edit);
   if (isObject(value) && typeof step === 'string') return { ...value, [step]: descend(step) };
   if (!Array.isArray(value)) return value;
-  const isRow = (row: unknown) => String(member(row, rowId(rule) ?? '')) === String(step);
+  const idOf = (row: unknown) => member(row, rowId(rule) ?? '_id') ?? member(row, 'id');
+  const isRow = (row: unknown) => String(idOf(row)) === String(step);
   const at = typeof step === 'number' ? step : value.findIndex(isRow);
   return value.map((element: unknown, index) => (index === at ? descend(index) : element));
 }

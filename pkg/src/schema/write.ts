@@ -1,10 +1,10 @@
 // Commits item edits through their collections' schemas and upgrades.
 import type { Connection } from '../connection.js';
 import type { Item } from '../item-types.js';
-import { type Fields, encode, encodeOptions } from '../json.js';
+import { type Fields, encodeOptions } from '../json.js';
 import { isSameData } from '../same-data.js';
-import { type Edit, type Edited, commit } from '../write.js';
-import { keepUnknown, withText } from './members.js';
+import { type Batch, type Edit, type Edited, commit } from '../write.js';
+import { keepUnknown, withMember } from './members.js';
 import { type Shape, ValidationError, fieldsOf, versionOf, withFields } from './shape.js';
 import type { SchemaIssue } from './types.js';
 
@@ -12,12 +12,6 @@ import type { SchemaIssue } from './types.js';
 interface Approved {
   edit: Edit;
   upgrade?: Edit;
-}
-
-/** The edit with a copy of its value, so that the caller may change the original at once. */
-export function detach(edit: Edit): Edit {
-  const { value, ...rest } = edit;
-  return { ...(JSON.parse(encodeOptions(rest)) as Edit), value: JSON.parse(encode(value, 'item')) };
 }
 
 /** The edit that stores an item as it was upgraded on reading. */
@@ -45,16 +39,19 @@ async function approveWhole(shape: Shape, edit: Edit): Promise<Approved> {
   return { edit: { ...edit, value: withFields(edit.value as Fields, fields, shape.version) } };
 }
 
+/** What a `splice` or a `reset` makes of the member that it names. */
+function editMember(edit: Edit, old: unknown): unknown {
+  if (edit.action === 'reset') return edit.value;
+  const { index, deleteCount, text } = edit as Edit & { index: number; deleteCount: number; text: string };
+  const before = old ?? '';
+  return typeof before === 'string' ? before.slice(0, index) + text + before.slice(index + deleteCount) : old;
+}
+
 async function fieldsAfter(shape: Shape, edit: Edit, base: Fields, isNewer: boolean): Promise<Fields> {
-  if (edit.action === 'splice') {
-    const { path, index, deleteCount, text } = edit as Edit & {
-      index: number;
-      deleteCount: number;
-      text: string;
-    };
-    const splice = (old: string) => old.slice(0, index) + text + old.slice(index + deleteCount);
+  if (edit.action !== 'save') {
+    const { path } = edit;
     return Array.isArray(path) && path.length > 0
-      ? (withText(base, path, shape.rules, splice) as Fields)
+      ? (withMember(base, path, shape.rules, (old) => editMember(edit, old)) as Fields)
       : base;
   }
   const written = fieldsOf(edit.value as Fields);
@@ -63,13 +60,32 @@ async function fieldsAfter(shape: Shape, edit: Edit, base: Fields, isNewer: bool
     : written;
 }
 
+/** The save with these members in the stored form. What it is compared with must be in that form too. */
+function asStored(edit: Edit, fields: Fields, version: number): Edit {
+  const inShape = (item: Fields) => withFields(item, fieldsOf(item), version);
+  const convert = (text: string | undefined) => text && JSON.stringify(inShape(JSON.parse(text) as Fields));
+  const form = edit.form && {
+    ...edit.form,
+    stated: convert(edit.form.stated),
+    copy: convert(edit.form.copy),
+  };
+  return {
+    ...edit,
+    value: withFields(edit.value as Fields, fields, version),
+    base: convert(edit.base),
+    form,
+  };
+}
+
 async function approveChange(shape: Shape, edit: Edit, stored: Item): Promise<Approved> {
   const [item, version] = [shape.upgrade(stored), versionOf(stored)];
-  const base = fieldsOf(item);
+  const base = fieldsOf(edit.base ? (JSON.parse(edit.base) as Fields) : item);
   const fields = await fieldsAfter(shape, edit, base, version > shape.version);
   const saving = (fields: Fields, version: number) =>
-    edit.action === 'save' ? { ...edit, value: withFields(edit.value as Fields, fields, version) } : edit;
-  if (isSameData(fields, base)) return { edit: saving(fieldsOf(stored), version) };
+    edit.action === 'save' ? asStored(edit, fields, version) : edit;
+  // A value that is as it was read may still take back an earlier save, and a reset states even an equal one.
+  const isFirst = edit.base === undefined && edit.form?.stated === undefined && edit.action !== 'reset';
+  if (isFirst && isSameData(fields, base)) return { edit: saving(fieldsOf(stored), version) };
   if (item._invalid) {
     // It could not be upgraded. Only a schema can tell that this write has put it in the present shape.
     await check(shape, edit, fields);
@@ -81,14 +97,15 @@ async function approveChange(shape: Shape, edit: Edit, stored: Item): Promise<Ap
 }
 
 async function approve(connection: Connection, shape: Shape | undefined, edit: Edit): Promise<Approved> {
-  if (!shape || !['create', 'seed', 'save', 'splice'].includes(edit.action)) return { edit };
+  if (!shape || !['create', 'seed', 'save', 'splice', 'reset'].includes(edit.action)) return { edit };
   if (edit.action === 'create' || edit.action === 'seed') return approveWhole(shape, edit);
   const { collection, scope, id, version } = edit;
   const stored = await connection.call((engine) =>
     engine.getItem(encodeOptions({ collection, scope, id, version })),
   );
-  // The engine refuses to edit what does not exist.
-  return stored ? approveChange(shape, edit, JSON.parse(stored) as Item) : { edit };
+  if (stored) return approveChange(shape, edit, JSON.parse(stored) as Item);
+  // With a base, an earlier edit of the same commit creates it. Otherwise the engine refuses to edit what does not exist.
+  return edit.base ? approveChange(shape, edit, withFields({}, {}, shape.version)) : { edit };
 }
 
 /**
@@ -98,18 +115,20 @@ async function approve(connection: Connection, shape: Shape | undefined, edit: E
 export async function commitShaped(
   connection: Connection,
   shapeOf: (collection: string) => Shape | undefined,
-  { documents, edits }: { documents?: Fields[]; edits: Edit[] },
+  batch: Batch & { edits: Edit[] },
 ): Promise<Edited<Item>[]> {
+  const { edits } = batch;
   // Nothing waits here, so that what needs no check keeps its place among the other writes.
-  if (!edits.some((edit) => shapeOf(edit.collection)))
-    return (await commit<Item>(connection, { documents, edits })).edited;
+  if (!edits.some((edit) => shapeOf(edit.collection))) return (await commit<Item>(connection, batch)).edited;
   const approved = await Promise.all(
     edits.map((edit) => approve(connection, shapeOf(edit.collection), edit)),
   );
   const upgrades = approved.flatMap(({ upgrade }) => upgrade ?? []);
   const made = (upgrades.length > 0 ? (await commit(connection, { edits: upgrades })).edited : []).values();
-  const ready = approved.map(({ edit, upgrade }) =>
-    upgrade ? { ...edit, version: [made.next().value?.change] } : edit,
-  );
-  return (await commit<Item>(connection, { documents, edits: ready })).edited;
+  const ready = approved.map(({ edit, upgrade }) => {
+    const change = upgrade && made.next().value?.change;
+    // A reset is always of the latest version, which has the upgrade now.
+    return change && edit.action !== 'reset' ? { ...edit, version: [change] } : edit;
+  });
+  return (await commit<Item>(connection, { ...batch, edits: ready })).edited;
 }

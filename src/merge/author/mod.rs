@@ -16,7 +16,7 @@ mod value;
 
 pub use diff::{Mode, diff, storable};
 pub use draft::Draft;
-pub use pair::pair;
+pub use pair::{by_name, id_of, pair};
 pub use pinpoint::{Reset, Splice, reset, splice};
 pub use rule::Rule;
 pub use size::check_size;

@@ -42,7 +42,7 @@ pub fn pair(old: &[&Json], new: &[&Json], rule: &Rule, origins: Option<&Json>) -
 }
 
 /// The id that an element is known by, if it has one.
-pub(super) fn id_of(value: &Json, rule: &Rule) -> Option<Name> {
+pub fn id_of(value: &Json, rule: &Rule) -> Option<Name> {
     let read = |name| match value.get(name)? {
         Json::String(id) if !id.is_empty() || matches!(rule, Rule::Rows(..)) => Some(Name::from(id.as_str())),
         number @ Json::Number(_) => Some(number.to_text().into()),
@@ -51,7 +51,7 @@ pub(super) fn id_of(value: &Json, rule: &Rule) -> Option<Name> {
     if let Rule::Rows(id, _) = rule { read(id) } else { read("_id").or_else(|| read("id")) }
 }
 
-pub(super) fn by_name(object: Option<&Json>) -> Map<&str, &Json> {
+pub fn by_name(object: Option<&Json>) -> Map<&str, &Json> {
     object
         .and_then(Json::as_object)
         .unwrap_or_default()

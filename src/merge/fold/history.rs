@@ -83,6 +83,10 @@ impl History {
         &self.entries[index].parents
     }
 
+    pub fn rank(&self, index: usize) -> u64 {
+        self.entries[index].rank
+    }
+
     pub fn op(&self, op: OpRef) -> &Op {
         &self.change(op.change).ops[op.op]
     }

@@ -64,8 +64,7 @@ impl Merged {
     /// The fold at a version, or with `None` the latest.
     pub fn at(&mut self, heads: Option<&[Name]>) -> Result<(&History, &State)> {
         let Some(heads) = heads else { return Ok(self.latest()) };
-        let version =
-            self.history.version_of(&heads.iter().map(|id| self.index_of(id)).collect::<Result<Vec<_>>>()?);
+        let version = self.version_of(heads)?;
         if version.includes(&self.history.latest()) {
             return Ok(self.latest());
         }
@@ -81,6 +80,10 @@ impl Merged {
         let behind = (0..self.past.len()).filter(|&index| version.includes(self.past[index].version()));
         let nearest = behind.max_by_key(|&index| self.past[index].version().size());
         nearest.map(|index| self.past.remove(index)).unwrap_or_default()
+    }
+
+    pub fn version_of(&self, heads: &[Name]) -> Result<Version> {
+        Ok(self.history.version_of(&heads.iter().map(|id| self.index_of(id)).collect::<Result<Vec<_>>>()?))
     }
 
     pub fn index_of(&self, id: &str) -> Result<usize> {

@@ -8,6 +8,7 @@ mod pack;
 mod record;
 mod records;
 
+pub use merged::Merged;
 pub use outbox::{Parcel, Plan};
 pub use record::{Record, Refusal, Standing};
 pub use records::{Item, SYSTEM_MEMBERS, Summary, first_json, item_json};

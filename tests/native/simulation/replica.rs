@@ -157,7 +157,10 @@ impl Replica {
         }
         match self.device.edit(id, edit.clone()).await {
             Ok(Some(change)) => {
-                self.check_read_back(id, &change, &edit).await;
+                // A save of a past version also keeps what this device has written since.
+                if read == view.item {
+                    self.check_read_back(id, &change, &edit).await;
+                }
                 self.written.entry(id.to_owned()).or_default().insert(change);
             }
             Ok(None) => {}

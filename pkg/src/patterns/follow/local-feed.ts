@@ -66,10 +66,7 @@ export function localItemFeed(db: Database, collection: string, withEvents: bool
     evicted
       ? { id, collection, scope, seq, purged: true as const }
       : {
-          ...(await describe(
-            { id, scope },
-            item && items.shaped ? await items.shaped.shape.present(item) : item,
-          )),
+          ...(await describe({ id, scope }, item && (await items.store.present(item)))),
           seq,
         };
   return {

@@ -1,0 +1,66 @@
+//! The app's writes of documents and items.
+
+use js_sys::{JsString, Promise};
+use wasm_bindgen::prelude::*;
+
+use super::convert::{Upload, pieces, text_of};
+use super::engine::Engine;
+use crate::database::{Database, Read};
+use crate::document::{Content, Outcome};
+use crate::error::Result;
+use crate::json;
+use crate::merge::Edit;
+
+fn parse_edits(database: &Database, edits: &JsString, mut file: Option<Content>) -> Result<Vec<Edit>> {
+    let text = text_of(edits)?;
+    json::elements(&text)?
+        .into_iter()
+        .map(|edit| Edit::parse(edit, file.take(), &|| database.new_id()))
+        .collect()
+}
+
+#[wasm_bindgen]
+impl Engine {
+    /// Commits documents and item edits together, if the `reads` still hold. The reply lists what became of the
+    /// documents; the rows are the results of the edits. The files belong to the documents, or if there are none, to
+    /// the edits.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn write(
+        &self,
+        documents: JsString,
+        edits: JsString,
+        files: Vec<Upload>,
+        new_edits: bool,
+        all_or_nothing: bool,
+        reads: Option<String>,
+    ) -> Promise {
+        self.run(async move |database| {
+            let documents = text_of(&documents)?;
+            let mut files: Vec<_> = files.iter().map(Upload::to_file).collect::<Result<_>>()?;
+            let edit_file = files.pop_if(|_| documents == "[]").map(|file| file.content);
+            let mut batch = database.parse_documents(&documents, files, new_edits)?;
+            drop(documents);
+            batch.all_or_nothing = all_or_nothing;
+            batch.edits = parse_edits(database, &edits, edit_file)?;
+            batch.reads = reads.as_deref().map(Read::parse_all).transpose()?.unwrap_or_default();
+            let write = database.store.write(database.settings.durability, async |transaction| {
+                pieces(async |rows| {
+                    Ok(json::array(
+                        database.apply(transaction, &batch, rows).await?.iter().map(Outcome::to_json),
+                    ))
+                })
+                .await
+            });
+            write.await
+        })
+    }
+
+    /// Answers as `write` would for these edits, and stores nothing.
+    #[wasm_bindgen(js_name = tryEdits, unchecked_return_type = "Promise<string[]>")]
+    pub fn try_edits(&self, edits: JsString) -> Promise {
+        self.read(async move |database, snapshot, rows| {
+            let edits = parse_edits(database, &edits, None)?;
+            database.items.edit(&mut snapshot.scratch(), &edits, rows).await.map(|()| "[]".to_owned())
+        })
+    }
+}
