@@ -2,8 +2,6 @@
 import { isRootPrototype, typeName } from './realms.js';
 import { isSameData } from './same-data.js';
 
-export { typeName };
-
 type Members = Record<string, unknown>;
 
 /** What a prototype adds to its instances. */
