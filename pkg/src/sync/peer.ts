@@ -26,8 +26,25 @@ export interface Link {
   remote?: Remote;
 }
 
+/** An engine that has failed gives nothing back, so its leave to wait also ends with the database. */
+function untilClosed(connection: Connection, release: (() => void) | undefined): (() => void) | undefined {
+  if (!release) return undefined;
+  let unobserve: (() => void) | undefined;
+  const end = () => {
+    unobserve?.();
+    release?.();
+    release = undefined;
+  };
+  try {
+    unobserve = connection.observe({ closing: end });
+  } catch {
+    end();
+  }
+  return end;
+}
+
 /** The engine learns no more of a login than a digest. */
-function handleOf(remote: Remote): RemoteHandle {
+function handleOf(connection: Connection, remote: Remote): RemoteHandle {
   return {
     async connect(expired) {
       const endpoint = await remote.connect(expired);
@@ -44,6 +61,7 @@ function handleOf(remote: Remote): RemoteHandle {
           return kind === 'ambient' ? '' : addressOf(identity);
         },
         address: endpoint.url,
+        reserveWait: async () => untilClosed(connection, await endpoint.reserveWait()),
       };
     },
   };
@@ -56,7 +74,7 @@ function linkToServer(connection: Connection, peer: UrlSource, { options, settin
   const isComparable = options.name !== undefined || (url !== undefined && !filter);
   return {
     replicate() {
-      const handle = handleOf(remote);
+      const handle = handleOf(connection, remote);
       const offerFiles = (url: string) => {
         connection.fileSources.delete(url);
         connection.fileSources.set(url, handle);
