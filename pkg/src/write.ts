@@ -14,6 +14,8 @@ export interface Edit extends Fields {
   id?: unknown;
   meta?: unknown;
   value?: unknown;
+  /** Whether the value and the options are checked copies already. */
+  isDetached?: true;
   /** Which elements of the draft the value's arrays hold. */
   origins?: Origins;
   /** The JSON of what the value was made from, unless that is what its version shows. */
@@ -57,9 +59,10 @@ function encodeDocuments(documents: readonly unknown[], uploads: (() => Promise<
 }
 
 function encodeEdits(edits: Edit[]): string {
-  return encodeBatch(edits, ({ value: given, origins, base, form, ...options }, index) => {
-    const value = toJson(given, edits.length > 1 ? `items[${index}]` : 'item');
-    return Object.assign(toJson(options, 'options'), { value, origins, base, form });
+  return encodeBatch(edits, (edit, index) => {
+    if (edit.isDetached) return edit;
+    const value = toJson(edit.value, edits.length > 1 ? `items[${index}]` : 'item');
+    return Object.assign(toJson({ ...edit, value: undefined }, 'options'), { value });
   });
 }
 

@@ -246,6 +246,21 @@ test("a late save follows an own edit that has seen another device's, and overwr
   }
 });
 
+test("a form that has had to follow another device's edit still does not overwrite it unseen", async (t) => {
+  const [a, b] = await devices(t, 2, { collections: { c: { merge } } });
+  const here = a.collection('c');
+  const form = await here.create(START, { id: 'i' });
+  await a.syncOnce(b);
+  await b.collection('c').update('i', (draft) => void (draft.title = 'Theirs'));
+  await a.syncOnce(b);
+  await here.update('i', (draft) => void (draft.body = 'Yes It'));
+  for (form.body of ['It H', 'It He']) await here.save(form);
+  await here.save(Object.assign(form, { title: 'Mine' }));
+  const item = await here.save(Object.assign(form, { body: 'It Hel' }));
+  const titles = [item.title, ...(await here.conflicts('i')).map(({ value }) => value)];
+  assert.deepEqual([item.body, titles.sort()], ['Yes It Hel', ['Mine', 'Theirs']]);
+});
+
 test('a late removal follows own edits, and a late edit brings a removed item back whole', async (t) => {
   const { items, item } = await start(t);
   await items.update('i', (draft) => void draft.n++);

@@ -6,7 +6,7 @@ import type { Edit } from '../write.js';
 
 /** The edit with copies of its value and options, so that the caller may change the originals at once. */
 export function detach({ value, ...rest }: Edit): Edit {
-  return Object.assign(toJson(rest, 'options'), { value: toJson(value, 'item') });
+  return Object.assign(toJson(rest, 'options'), { value: toJson(value, 'item'), isDetached: true as const });
 }
 
 export function createEdit(collection: string, fields: unknown, { id, scope, meta }: CreateOptions): Edit {
@@ -27,7 +27,7 @@ export function saveEdit(
   const options = toJson({ scope: scope ?? value._scope, meta }, 'options');
   const id = checkText(value._id, 'id');
   return {
-    edit: { action: 'save', collection, id, version: value._version, ...options, value },
+    edit: { action: 'save', collection, id, version: value._version, ...options, value, isDetached: true },
     version: fields._version as string[],
   };
 }

@@ -81,7 +81,7 @@ export class ItemStore {
         run.overtaking = turn.overtaking();
         const guard = options.version ? undefined : run.overtaking || run.isLast ? 'merge' : 'latest';
         const edit = { action: 'save', collection: this.name, id, ...options, version: value._version };
-        return this.#saved(id, await this.#commitOne({ ...edit, value, origins, guard }));
+        return this.#saved(id, await this.#commitOne({ ...edit, value, origins, guard, isDetached: true }));
       }),
     );
   }

@@ -121,7 +121,7 @@ export class PendingItem {
   #editFrom(before: Item, value: Item, meta: unknown, origins: Origins | undefined): Edit {
     const version = before._version.length > 0 ? before._version : undefined;
     const base = before === this.#stored ? undefined : JSON.stringify(before);
-    return { action: 'save', ...this.#address, version, meta, value, origins, base };
+    return { action: 'save', ...this.#address, version, meta, value, origins, base, isDetached: true };
   }
 
   #push(edit: Edit, current: Item | null | undefined): void {

@@ -30,7 +30,7 @@ pub fn changes_since(merged: &Merged, version: &[Name]) -> Result<Vec<usize>> {
 }
 
 impl Line {
-    /// The line for an edit that `collides` with some ops.
+    /// The line for an edit of `start` that `collides` with some ops.
     pub fn new(
         merged: &mut Merged,
         writer: Writer,
@@ -43,7 +43,7 @@ impl Line {
         if state.root.kind(history) == Kind::Absent {
             line = Self::gather(merged, writer, start, &|change| !is_removal(change))?;
         }
-        line.follow_collisions(merged, writer, collides)?;
+        line.follow_collisions(merged, writer, &writer.prefix(Some(start)), collides)?;
         Ok(line)
     }
 
@@ -64,7 +64,11 @@ impl Line {
                 left_out.insert(index);
             }
             match (writer.wrote(change), joins) {
-                (true, true) => line.version.push(change.id.clone()),
+                (true, true) => {
+                    // A long run of saves has one head.
+                    line.version.pop_if(|last| change.parents.contains(last));
+                    line.version.push(change.id.clone());
+                }
                 (true, false) => line.apart.push(index),
                 (false, _) => {}
             }
@@ -73,11 +77,13 @@ impl Line {
     }
 
     /// An own change that has seen another device's can be followed only together with that. This is done where the
-    /// edit collides with the own change, unless it would then overwrite the other's unseen.
+    /// edit collides with the own change, unless it would then overwrite the other's unseen. An earlier save of the
+    /// same form is followed even so, or what it typed would be there twice.
     fn follow_collisions(
         &mut self,
         merged: &Merged,
         writer: Writer,
+        same_form: &str,
         collides: &dyn Fn(&Op) -> bool,
     ) -> Result<()> {
         let history = &merged.history;
@@ -92,8 +98,10 @@ impl Line {
         let mut wider = self.version.clone();
         wider.extend(self.apart.iter().map(|&own| history.change(own).id.clone()));
         let added = history.between(&merged.version_of(&self.version)?, &merged.version_of(&wider)?);
+        let continues_form = self.apart.iter().any(|&own| history.change(own).id.starts_with(same_form));
         let stands_in_way = |change: &Change| {
-            is_removal(change) || !writer.wrote(change) && !is_derived(change) && is_overwritten(change)
+            let is_others = !writer.wrote(change) && !is_derived(change);
+            is_removal(change) || is_others && !continues_form && is_overwritten(change)
         };
         if added.into_iter().any(|index| stands_in_way(history.change(index))) {
             self.earliest = rank + 1;

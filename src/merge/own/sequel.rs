@@ -113,10 +113,9 @@ impl Sequel {
         rule: &Rule,
     ) -> Result<Option<Self>> {
         let known = &edit.provenance;
-        let mut start = version.to_vec();
-        start.extend(known.form.as_ref().and_then(|form| form.change.clone()));
+        let last_save = known.form.as_ref().and_then(|form| form.change.clone());
         // If the form's last save has been discarded, what it said is not all there, and must be said again.
-        let is_intact = merged.version_of(&start).is_ok();
+        let is_intact = merged.version_of(last_save.as_slice()).is_ok();
         let (base, form) = if is_intact { (known.base.as_ref(), known.form.as_ref()) } else { (None, None) };
 
         let at_version = if base.is_none() { read(merged, version)? } else { None };
@@ -128,8 +127,7 @@ impl Sequel {
         let may_repeat = is_first_known && known.is_of_form() && !form.is_some_and(|form| form.is_read);
         let is_unsure = may_repeat && has_saved_from(merged, writer, version)?;
 
-        let start = if is_intact { &start } else { version };
-        let line = Line::new(merged, writer, start, &|op| differ_at(op, before, after))?;
+        let line = Line::new(merged, writer, version, &|op| differ_at(op, before, after))?;
         let Some((current, outline)) = read(merged, &line.version)? else { return Ok(None) };
         let base_outline = at_version.as_ref().filter(|_| is_first_known).map(|(_, outline)| outline);
         let mut merger = Merger::new(if is_unsure { Relation::Unsure } else { Relation::Separate });
