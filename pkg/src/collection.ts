@@ -16,6 +16,7 @@ import type { Queries } from './query/queries.js';
 import type * as Query from './query/types.js';
 import { upgradeAll } from './schema/items.js';
 import type { Shape } from './schema/shape.js';
+import { strandedEdits } from './schema/stranded.js';
 import { type Edit, type Edited, evict } from './write.js';
 
 /** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views. */
@@ -183,10 +184,17 @@ export class Collection<T extends object = Fields, View extends string = string>
     return (await this.#edit('restore', id, details)).item ?? undefined;
   }
 
-  /** Lists the values that lost to a concurrent write. */
+  /** Lists the values that lost to a concurrent write, or to an upgrade that took their member away. */
   async conflicts(id: string, options?: Types.ScopeOptions): Promise<Types.ItemConflict[]> {
-    const request = this.store.request(id, knownOptions(options, SCOPE, '`conflicts`'));
-    return this.#connection.rows((engine) => engine.itemConflicts(request));
+    const known = knownOptions(options, SCOPE, '`conflicts`');
+    const request = this.store.request(id, known);
+    const conflicts = await this.#connection.rows<Types.ItemConflict>((engine) =>
+      engine.itemConflicts(request),
+    );
+    const { shape } = this.store;
+    const stored = shape?.version && (await this.store.read(id, known));
+    if (!stored) return conflicts;
+    return [...conflicts, ...strandedEdits(shape, JSON.parse(stored) as Item, await this.history(id, known))];
   }
 
   /**

@@ -189,6 +189,16 @@ test('devices that upgrade from different versions agree, and count nothing twic
   assert.deepEqual(await bo.get('p'), await al.get('p'));
 });
 
+test("an older app's edit of a member that an upgrade renames is listed until it is dealt with", async (t) => {
+  const { couch, old, al } = await upgraded(t);
+  await al.update('p', (draft) => draft.cents++);
+  const [change] = (await old.update('p', (draft) => (draft.name = 'Al Cy')))._version;
+  await sync(couch, old, al);
+  assert.deepEqual(await al.conflicts('p'), [{ path: ['name'], value: 'Al Cy', change }]);
+  await al.update('p', (draft) => void Object.assign(draft, { last: 'Cy', name: undefined }));
+  assert.deepEqual(await al.conflicts('p'), []);
+});
+
 test('an older app keeps the fields that it has not heard of, and can still delete its own', async (t) => {
   const shape = {
     name: z.string(),
