@@ -151,7 +151,7 @@ test('a note full of HTML stays text, and one of the wrong shape does no harm', 
   const html = '"><img src=x onerror=alert(1)><script>alert(2)</script></textarea><i>&amp;';
   const checklist = [{ id: html, text: html, done: false }];
   const { app, page, demo, other } = await openNote(t, { title: html, body: html, tags: [html], checklist });
-  await other.notes.update('n', (note) => (note.body += html), { meta: { by: html } });
+  await other.notes.splice('n', ['body'], html.length, 0, html, { meta: { by: html } });
   await other.notes.create({ ...BLANK, title: 'Odd id', tags: [html, 'b'] }, { id: `${html}#&note=/%` });
   await other.push();
   const careless = await otherDevice(t, demo.notes.url, {});

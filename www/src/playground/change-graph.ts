@@ -1,11 +1,13 @@
 // The item's changes on both devices, as one graph.
-import type { ItemChange } from 'settee';
+import type { ItemChange, Op } from 'settee';
 import { type Step, describeTyping, toSteps } from '../shared/steps';
 import type { Device } from './devices';
 import type { GraphNode } from './graph';
 
-function describe({ parents, changes }: Step): string {
-  const ops = changes.flatMap((change) => change.ops);
+function describe({ parents, changes }: Step, seed: ItemChange | undefined): string {
+  // The first edit of a seeded text also writes the seeded string, as a text.
+  const isSeedText = ({ op, text }: Op) => op === 'ins' && seed?.ops.some((seeded) => seeded.value === text);
+  const ops = changes.flatMap((change) => change.ops).filter((op) => !isSeedText(op));
   const [first] = ops;
   if (parents.length === 0) return 'Created';
   if (first?.op === 'inc') return `Visits ${Number(first.by) > 0 ? '+' : '−'}${Math.abs(Number(first.by))}`;
@@ -35,6 +37,7 @@ export async function readChangeGraph(devices: Device[], id: string): Promise<Gr
   // A step is drawn as one node, so it must end where the history forks.
   const canJoin = (last: ItemChange, next: ItemChange) =>
     isShared(last) === isShared(next) && children.get(last.id)?.length === 1;
+  const seed = changes.find(({ parents }) => parents.length === 0);
   const nodes = toSteps(changes, canJoin).map((step): GraphNode => {
     const side = devices.find((device) => device.side === step.by)?.side;
     const count = step.changes.length > 1 ? ` · ${step.changes.length} changes` : '';
@@ -43,7 +46,7 @@ export async function readChangeGraph(devices: Device[], id: string): Promise<Gr
       id: step.id,
       parents: step.parents,
       side,
-      label: describe(step),
+      label: describe(step, seed),
       detail: side ? whereabouts + count : 'on both devices',
       state: isShared(step) ? 'shared' : 'alone',
     };

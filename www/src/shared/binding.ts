@@ -19,7 +19,7 @@ export interface Field {
   read(): Promise<Snapshot | undefined>;
   /** The entry of the refused list that holds a change of this version. */
   refusalOf(version: Version): Promise<Refused | undefined>;
-  /** Resolves to the version that has this edit on top of `base`, and no other. */
+  /** Resolves to the version that has this edit on top of `base`, and nothing that has arrived since. */
   write(base: Snapshot, text: string, caret: number): Promise<Version>;
 }
 

@@ -31,10 +31,11 @@ function fieldOf<T extends object>({ db, items, item: { _id }, path, merges, met
     return change ? [change] : version;
   };
   const replace: Field['write'] = async ({ version }, text) => {
-    await items.update(_id, (draft) => Object.assign(draft, { [path[0]]: text }), { version, meta });
+    const write = (draft: T) => Object.assign(draft, { [path[0]]: text });
+    const { _version: heads } = await items.update(_id, write, { version, meta });
     // The item's new version may include edits that the typist has not seen, and must not overwrite unawares.
     const own = (await items.history(_id)).findLast(
-      ({ parents, ops }) => parents.every((id) => version.includes(id)) && ops[0]?.value === text,
+      ({ id, ops }) => heads.includes(id) && ops[0]?.value === text,
     );
     return own ? [own.id] : version;
   };

@@ -69,8 +69,10 @@ export function toSteps(
 export function describeTyping(ops: Op[]): string {
   const runs = new Map<unknown, string[]>();
   let deleted = 0;
-  for (const { op, run, text, from, to } of ops) {
-    if (op === 'ins') runs.set(run, Array.from(text as string));
+  for (const { op, run, text, from, to, copy } of ops) {
+    // A line break that an edit renews is cut and copied, which comes to nothing.
+    if (op === 'ins' && copy) deleted -= Array.from(text as string).length;
+    else if (op === 'ins') runs.set(run, Array.from(text as string));
     if (op === 'cut' && !runs.get(run)?.fill('', Number(from), Number(to)))
       deleted += Number(to) - Number(from);
   }
