@@ -80,9 +80,16 @@ impl Author<'_> {
                 self.at(node, Segment::Key(member.key.clone()), &mut |author, _| author.set(value, None))
             });
         }
-        let elements = self.elements(values, wanted.rule)?;
+        let mut elements = self.elements(values, wanted.rule)?;
         let new: Vec<&Json> = elements.iter().map(|&(_, _, value)| value).collect();
-        let sources = pair(&old.iter().collect::<Vec<_>>(), &new, wanted.rule, wanted.origins);
+        let mut sources = pair(&old.iter().collect::<Vec<_>>(), &new, wanted.rule, wanted.origins);
+        // An origin that is a string is the key of a removed element, which this one brings back.
+        let origins = wanted.origins.and_then(|origins| origins.as_array()?.first()?.as_array());
+        for ((index, key, _), source) in elements.iter_mut().zip(&mut sources) {
+            if let Some(removed) = origins.and_then(|origins| origins.get(*index)?.as_str()) {
+                (*key, *source) = (Some(removed.into()), None);
+            }
+        }
         let keys = self.keys(&held, &elements, &sources);
         self.remove_others(node, &held, &keys)?;
         let inner = by_name(wanted.origins.and_then(Json::as_array).and_then(|origins| origins.get(1)));

@@ -157,7 +157,10 @@ impl Merger {
             };
             let Some(merged) = merged else { continue };
             let source = element.earlier.filter(|_| is_container(&merged.value));
-            sources.push(Json::Number(source.map_or(-1.0, |source| source as f64)));
+            // Under its old key, it is one with what another device's edit may bring back too.
+            let revived = list.base_outline.key(element.base.filter(|_| element.earlier.is_none()));
+            sources
+                .push(revived.map_or(Json::Number(source.map_or(-1.0, |source| source as f64)), Json::from));
             origins.extend(merged.origins.map(|origins| (values.len().to_string(), origins)));
             values.push(merged.value);
         }

@@ -35,6 +35,11 @@ impl Outline {
         index.and_then(|index| elements.get(index)).map_or(&Self::Value, |(_, element)| element)
     }
 
+    pub fn key(&self, index: Option<usize>) -> Option<&str> {
+        let Self::Array(elements) = self else { return None };
+        Some(&elements.get(index?)?.0)
+    }
+
     /// For each element of this array, its index in an earlier state of it.
     pub fn sources(&self, earlier: &Self) -> Option<Vec<Option<usize>>> {
         let (Self::Array(elements), Self::Array(earlier)) = (self, earlier) else { return None };

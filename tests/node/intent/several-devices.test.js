@@ -28,18 +28,28 @@ class Team {
     return { item: fields(views[0][0]), conflicts: views[0][1] };
   }
 
-  /** Has random devices make `count` edits, by `update` or by saving a read, with random syncs between. */
-  async work(count, edit) {
+  /** Has random devices make `count` edits, with random syncs between. With `mayBeLate`, some save an earlier read. */
+  async work(count, edit, mayBeLate = false) {
     const { chance } = this;
+    const reads = await Promise.all(this.members.map((items) => items.get('i')));
     for (let step = 0; step < count; step++) {
       const [one, other] = chance.shuffled([0, 1, 2]);
-      const [items, [style, callback]] = [
-        this.members[one],
-        chance.entry({ ...CALLBACKS, 'by save': undefined }),
-      ];
-      const item = await (callback
-        ? items.update('i', callback(edit))
-        : items.save(edited(await items.get('i'), edit)));
+      const items = this.members[one];
+      const late = async () => {
+        const saved = await items.save(edited(reads[one], edit));
+        reads[one] = await items.get('i');
+        return saved;
+      };
+      const updates = Object.entries(CALLBACKS).map(([style, how]) => [
+        style,
+        () => items.update('i', how(edit)),
+      ]);
+      const [style, write] = chance.entry({
+        ...Object.fromEntries(updates),
+        'by save': async () => items.save(edited(await items.get('i'), edit)),
+        ...(mayBeLate && { 'by a late save': late }),
+      });
+      const item = await write();
       this.log(`${one} edits ${style}: ${JSON.stringify(fields(item))}`);
       if (chance.chance(0.25))
         await this.dbs[one].syncOnce(this.dbs[other]).then(() => this.log(`${one} syncs with ${other}`));
@@ -87,13 +97,17 @@ for (const key of ['tag', 'id']) {
         }),
       ];
       await team.start({ rows: [newRow(), newRow(), newRow()] });
-      const { item, conflicts } = await team.work(12, (draft) => {
-        for (let count = 1 + chance.below(2); count > 0; count--)
-          draft.rows = (draft.rows.length > 0 ? chance.pick(moves) : moves[0])(
-            draft.rows,
-            chance.pick(draft.rows),
-          );
-      });
+      const { item, conflicts } = await team.work(
+        12,
+        (draft) => {
+          for (let count = 1 + chance.below(2); count > 0; count--)
+            draft.rows = (draft.rows.length > 0 ? chance.pick(moves) : moves[0])(
+              draft.rows,
+              chance.pick(draft.rows),
+            );
+        },
+        true,
+      );
       assertDistinct(item.rows.map((row) => row[key]));
       for (const { [key]: tag, kind, ...marks } of item.rows) {
         assert.equal(kind, 'row');
@@ -188,15 +202,19 @@ property('steps add up, and every other value is one that somebody wrote', 30, a
   const first = { votes: [...totals.votes] };
   for (const name in values) write(first, name);
   await team.start(first);
-  const { item } = await team.work(8, (draft) => {
-    const [step, at] = [
-      chance.pick(Number.isInteger(totals.visits) ? [1, -2, 12.5] : [1, -2]),
-      chance.below(3),
-    ];
-    for (const counts of [draft, totals])
-      Object.assign(counts, { visits: (counts.visits ?? 0) + step }).votes[at]++;
-    write(draft, chance.pick(Object.keys(values)));
-  });
+  const { item } = await team.work(
+    8,
+    (draft) => {
+      const [step, at] = [
+        chance.pick(Number.isInteger(totals.visits) ? [1, -2, 12.5] : [1, -2]),
+        chance.below(3),
+      ];
+      for (const counts of [draft, totals])
+        Object.assign(counts, { visits: (counts.visits ?? 0) + step }).votes[at]++;
+      write(draft, chance.pick(Object.keys(values)));
+    },
+    true,
+  );
   assert.deepEqual(item.votes, totals.votes);
   assert.equal(item.visits, totals.visits);
   const sorted = (value) => (value.width ? { width: value.width, height: value.height } : value);
