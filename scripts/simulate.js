@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { fail, root, run } from './lib/process.js';
 import { ensureRust } from './lib/tools.js';
 
-/** Each rule of "Push, packs and removal" in docs/merge-format.md, with an edit that undoes it when `OFF` is true. */
+/** Each safety rule of docs/merge-format.md and docs/data-safety.md, with an edit that undoes it when `OFF` is true. */
 const RULES = {
   'only a verdict confirms a record': [
     'merge/deliver.rs',
@@ -23,10 +23,20 @@ const RULES = {
     'self.sort_causally(&mut keys);',
     'self.sort_causally(&mut keys); if OFF { return keys.pop().into_iter().collect(); }',
   ],
-  'a refused change leaves the fold': [
-    'merge/item/outbox.rs',
-    'rejects && !record.accepted',
-    '!OFF && rejects && !record.accepted',
+  'a change that needs a refused one waits for it': [
+    'merge/item/refused/detach.rs',
+    'held_up.is_needed_by(change)',
+    '!OFF && held_up.is_needed_by(change)',
+  ],
+  'a version keeps its meaning when its changes are rewritten': [
+    'merge/item/lineage.rs',
+    'if more.is_empty()',
+    'if OFF || more.is_empty()',
+  ],
+  'a discarded letter stays as long as it is an anchor': [
+    'merge/item/refused/discard.rs',
+    'sieve.strikes.keep_anchors(&rewrites);',
+    'if !OFF { sieve.strikes.keep_anchors(&rewrites); }',
   ],
   'a refused pack changes nothing else': [
     'merge/item/outbox.rs',
@@ -68,13 +78,28 @@ const RULES = {
     'matches!(record.payload, Payload::Erase) && record.accepted',
     '!OFF && matches!(record.payload, Payload::Erase) && record.accepted',
   ],
+  'eviction waits for every server': [
+    'replicate/evict.rs',
+    '!is_sent_to(server)',
+    'OFF || !is_sent_to(server)',
+  ],
+  'a full disk stops no upload': [
+    'store/connection.rs',
+    'terms.purpose == Purpose::Notes',
+    '!OFF && terms.purpose == Purpose::Notes',
+  ],
+  'a new login is offered what the last was refused': [
+    'replicate/refused.rs',
+    '&Refusal::depends_on_login)',
+    '&|refusal| !OFF && refusal.depends_on_login())',
+  ],
 };
 const SIMULATION = ['test', '--locked', '--test', 'native', '--', 'simulation'];
 
 /** The edits go into a copy, and all at once, so that one build serves for every rule. */
 function copyWithSwitches() {
   const copy = join(root, 'target/rules-removed');
-  for (const path of ['src', 'tests/native', 'Cargo.toml', 'Cargo.lock'])
+  for (const path of ['src', 'tests/native', 'pkg/src/sync/replies.json', 'Cargo.toml', 'Cargo.lock'])
     cpSync(join(root, path), join(copy, path), { recursive: true });
   Object.values(RULES).forEach(([file, old, replacement], number) => {
     const path = join(copy, 'src', file);

@@ -31,5 +31,6 @@ export type { AppendOptions, Fork, LoggedEvent, StreamEvent, TimelineOptions } f
 export type { Stream } from './stream.js';
 export type { Sync } from './sync/live.js';
 export type { Peer } from './sync/peer.js';
+export type { DiscardOptions, Refused } from './sync/refused.js';
 export type * from './sync/types.js';
 export type { Transaction, TransactionCollection } from './transaction.js';

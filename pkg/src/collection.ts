@@ -5,6 +5,7 @@ import { createEdit, resetEdit } from './edit/edits.js';
 import { ItemStore } from './edit/item-store.js';
 import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, WRITE } from './edit/option-names.js';
 import { badRequest } from './errors.js';
+import { evict, refetch } from './eviction.js';
 import { type FileData, readFile, toUpload } from './files.js';
 import type * as Types from './item-types.js';
 import type { Item } from './item-types.js';
@@ -17,7 +18,7 @@ import type * as Query from './query/types.js';
 import { upgradeAll } from './schema/items.js';
 import type { Shape } from './schema/shape.js';
 import { strandedEdits } from './schema/stranded.js';
-import { type Edit, type Edited, evict } from './write.js';
+import type { Edit, Edited } from './write.js';
 
 /** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views. */
 export class Collection<T extends object = Fields, View extends string = string> {
@@ -237,12 +238,16 @@ export class Collection<T extends object = Fields, View extends string = string>
     return (await this.#edit('detach', id, details)).item as Item<T>;
   }
 
-  /** Frees the space of items that a server holds. Those with anything unsent stay. No peer is told. */
+  /** Frees the space of items that every server has. The rest stay. No peer is told. */
   async evict(ids: readonly string[], options?: Types.ScopeOptions): Promise<Eviction> {
-    return evict(this.#connection, ids, {
-      collection: this.name,
-      ...knownOptions(options, SCOPE, '`evict`'),
-    });
+    const { scope } = knownOptions(options, SCOPE, '`evict`');
+    return evict(this.#connection, ids, { collection: this.name, scope });
+  }
+
+  /** Has sync fetch evicted items of one scope again: these, or all. Resolves to the ids that the next pull will ask for. */
+  async refetch(ids?: readonly string[], options?: Types.ScopeOptions): Promise<string[]> {
+    const { scope } = knownOptions(options, SCOPE, '`refetch`');
+    return refetch(this.#connection, ids, { collection: this.name, scope });
   }
 
   /** Stores the upgrade of each item of one scope that has an old shape. Resolves to how many. */

@@ -3,6 +3,7 @@ import { TIMELINE, timelineQuery } from './collection-views.js';
 import { Collection } from './collection.js';
 import type { Connection } from './connection.js';
 import type { DatabaseTypes, FieldsOf, ViewOf } from './definitions.js';
+import { refuseOptions } from './document-options.js';
 import type { Document } from './document-types.js';
 import { turnsOf } from './edit/write-turns.js';
 import { badRequest } from './errors.js';
@@ -18,11 +19,12 @@ import type * as Query from './query/types.js';
 import type { Shape } from './schema/shape.js';
 import type { LoggedEvent, TimelineOptions } from './stream-types.js';
 import { Stream } from './stream.js';
-import { countPending, listRefused } from './sync/backlog.js';
+import { countPending, forgetPeer } from './sync/backlog.js';
 import { Sync } from './sync/live.js';
 import { syncOnce } from './sync/once.js';
 import type { Peer } from './sync/peer.js';
-import type { LiveSyncOptions, Refused, SyncOptions, SyncResult } from './sync/types.js';
+import { type Refused, listRefused, retryRefused } from './sync/refused.js';
+import type { LiveSyncOptions, SyncOptions, SyncResult } from './sync/types.js';
 import { Transaction } from './transaction.js';
 
 /** The result of `info`. */
@@ -183,9 +185,22 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
     return countPending(this.#connection, peer, options);
   }
 
-  /** Lists the writes that a server would not take. They stay until they are retried or discarded. */
-  async refused(): Promise<Refused[]> {
-    return listRefused(this.#connection);
+  /** Lists the writes that this peer, or else any, would not take. They stay until they are corrected, retried or discarded. */
+  async refused(peer?: Peer, ...none: []): Promise<Refused[]> {
+    refuseOptions(none, '`refused`');
+    return listRefused(this.#connection, peer);
+  }
+
+  /** Queues all that this peer, or else any, has refused. Resolves to how many documents and items that is. */
+  async retryRefused(peer?: Peer, ...none: []): Promise<number> {
+    refuseOptions(none, '`retryRefused`');
+    return retryRefused(this.#connection, peer);
+  }
+
+  /** Forgets a peer that is no longer used: its refusals end, and `evict` no longer waits for it. No data changes. */
+  async forgetPeer(peer: Peer, ...none: []): Promise<void> {
+    refuseOptions(none, '`forgetPeer`');
+    return forgetPeer(this.#connection, peer);
   }
 
   /** Counts the plain documents, and gives the latest sequence number. */

@@ -1,4 +1,5 @@
 import { readChanges } from './changes.js';
+import { noteOwnWrite } from './backup/persistence.js';
 import { type Connection, parseReply, parseRows } from './connection.js';
 import {
   allDocsOptions,
@@ -12,11 +13,12 @@ import type * as Types from './document-types.js';
 import type { Document, DocumentMeta, Written } from './document-types.js';
 import { upsert } from './edit/upsert.js';
 import { SetteeError, badRequest, ignore } from './errors.js';
+import { evict, refetch } from './eviction.js';
 import { type FileData, decodeFiles, readFile, toUpload } from './files.js';
 import { type Fields, checkObject, checkText, encode, encodeOptions } from './json.js';
 import { knownOptions } from './known-options.js';
 import { subscribeToChanges } from './subscription.js';
-import { commit, evict } from './write.js';
+import { commit } from './write.js';
 
 type Awaitable<T> = T | Promise<T>;
 
@@ -224,7 +226,7 @@ export class Documents {
     const change = this.#connection.write((engine) =>
       engine.changeAttachment(checkText(id, 'id'), rev, name, file),
     );
-    return { ok: true, id, rev: await change };
+    return { ok: true, id, rev: await change.finally(() => noteOwnWrite(this.#connection)) };
   }
 
   /** Reads an attachment. One that a lazy sync left on the server is downloaded and kept. */
@@ -250,9 +252,15 @@ export class Documents {
     return { ok: true, deletedRevs: JSON.parse(removed) as string[] };
   }
 
-  /** Frees the space of documents that a server holds. Those with anything unsent stay. No peer is told. */
+  /** Frees the space of documents that every server has. The rest stay. No peer is told. */
   async evict(ids: readonly string[], ...none: []): Promise<Types.Eviction> {
     refuseOptions(none, '`evict`');
     return evict(this.#connection, ids, {});
+  }
+
+  /** Has sync fetch evicted documents again: these, or all. Resolves to the ids that the next pull will ask for. */
+  async refetch(ids?: readonly string[], ...none: []): Promise<string[]> {
+    refuseOptions(none, '`refetch`');
+    return refetch(this.#connection, ids, {});
   }
 }

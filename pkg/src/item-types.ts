@@ -21,6 +21,8 @@ export interface ItemMeta {
   _scope?: string;
   /** Present while some of its changes cannot be shown yet. The item is then its last whole state. */
   _incomplete?: true;
+  /** Present while a server has refused some of it. `db.refused()` says what and why. */
+  _refused?: true;
   /** Present if it fails its collection's schema, as merged or remote data may. It then need not fit its type. */
   _invalid?: SchemaIssue[];
   _attachments?: Record<string, ItemFile>;

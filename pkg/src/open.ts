@@ -1,3 +1,4 @@
+import { persistAtFirstWrite } from './backup/persistence.js';
 import { mergeApprover } from './conflict-choice.js';
 import { Connection } from './connection.js';
 import { Database } from './database.js';
@@ -18,6 +19,7 @@ export type FindWasm = () => WasmSource | Promise<WasmSource>;
 const OPEN_OPTIONS: OptionNames<OpenOptions> = {
   storage: true,
   durability: true,
+  persist: true,
   revsLimit: true,
   conflicts: true,
   collections: true,
@@ -116,7 +118,11 @@ async function openDatabase(
     shapes.set(name, Shape.of(definition));
   }
   const queries = querySettings(options, collections, shapes);
-  return new Database(await connect(findWasm, name, options), queries, shapes);
+  const { persist = true } = options;
+  if (typeof persist !== 'boolean') throw badRequest('The option `persist` must be true or false.');
+  const connection = await connect(findWasm, name, options);
+  if (persist) persistAtFirstWrite(connection);
+  return new Database(connection, queries, shapes);
 }
 
 /** Each entry point finds the binary in its own way. */

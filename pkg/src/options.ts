@@ -26,6 +26,8 @@ export interface OpenOptions<
   storage?: 'indexeddb' | 'memory';
   /** With `'strict'`, the default, a write is on disk when it resolves. `'relaxed'` is faster, but a power cut can undo the last ones. */
   durability?: 'strict' | 'relaxed';
+  /** Unless it is false, the first write asks the browser never to evict the data. Firefox then asks the user. */
+  persist?: boolean;
   /** How many revisions of each branch of a plain document are remembered. The default is 1,000. */
   revsLimit?: number;
   /**

@@ -119,7 +119,7 @@ export class Stream<Value = Json> {
   /** Where to go on from, and the changes that follow it in the order. */
   async #continue(cached: Reduction | undefined, initial: unknown): Promise<[Reduction, ItemChange[]]> {
     if (cached?.last && isSameData(cached.initial, initial)) {
-      // Some of what was reduced may have been refused, erased or evicted.
+      // Some of what was reduced may have been discarded, erased or evicted.
       const changes = await this.#changes(cached.version).catch(ignore('version_unavailable'));
       // If the first new change follows the last old one, all the new sort after all the old.
       if (changes && (changes[0]?.parents.includes(cached.last) ?? true)) return [cached, changes];

@@ -1,11 +1,12 @@
 // Commits documents and item edits.
+import { noteOwnWrite } from './backup/persistence.js';
 import { type Connection, parseReply, parseRows } from './connection.js';
 import type { NotWritten, Written } from './document-types.js';
 import type { Origins } from './edit/origins.js';
 import { badRequest, fromFailure } from './errors.js';
 import { copyDocument } from './files.js';
 import type { Upload } from './generated/engine.js';
-import { type Fields, check, encodeBatch, toJson } from './json.js';
+import { type Fields, encodeBatch, toJson } from './json.js';
 
 /** One write to an item, as the engine reads it. */
 export interface Edit extends Fields {
@@ -94,20 +95,6 @@ export async function commit<T>(
     : connection.write((engine) =>
         engine.write(documents, edits, files, batch.newEdits ?? true, batch.allOrNothing ?? true, reads),
       ));
+  if (!batch.isTrial) noteOwnWrite(connection);
   return { written: parseReply<Outcome[]>(pieces).map(toResult), edited: parseRows(pieces) };
-}
-
-export async function evict(
-  connection: Connection,
-  ids: readonly string[],
-  within: object,
-): Promise<{ evicted: string[]; kept: string[] }> {
-  if (!Array.isArray(ids)) throw badRequest('The ids must be an array.');
-  const request = { ...within, ids: [...(ids as string[])] };
-  check(request, 'options');
-  const isGone = await connection.write((engine) => engine.evict(JSON.stringify(request)));
-  return {
-    evicted: request.ids.filter((_, index) => isGone[index]),
-    kept: request.ids.filter((_, index) => !isGone[index]),
-  };
 }

@@ -9,12 +9,13 @@ use wasm_bindgen::prelude::*;
 
 use super::convert::{options, promise, to_js};
 use super::engine::Engine;
-use super::items::item_id;
 use super::sync::{PushFilter, parse_address};
 use crate::database::Database;
 use crate::error::{Error, Result};
+use crate::json;
 use crate::merge::format::ItemId;
-use crate::replicate::{self, Backlog, Selection, refused};
+use crate::replicate::{self, Backlog, Peers, Selection, Subject, refetch, refused};
+use crate::store::Purpose;
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str =
@@ -68,58 +69,108 @@ impl Engine {
         Ok(Counter(Rc::new((self.database.clone(), self.selection(&options(settings)?, filter)?, backlog))))
     }
 
+    /// Without an address, this and the next two are about every peer.
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
-    pub fn refused(&self) -> Promise {
-        self.read(async |database, snapshot, rows| {
-            refused::list(database, snapshot, rows).await.map(|()| String::new())
+    pub fn refused(&self, address: Option<String>) -> Promise {
+        let address = parse_address(address);
+        self.read(async move |database, snapshot, rows| {
+            let peers = Peers::load(snapshot, address.as_ref()).await?;
+            refused::list(database, snapshot, &peers, rows).await.map(|()| String::new())
         })
     }
 
-    /// Retries or discards `{ id }` for a document, or `{ collection, scope, id }` for an item.
-    #[wasm_bindgen(js_name = settleRefused, unchecked_return_type = "Promise<void>")]
-    pub fn settle_refused(&self, request: String, discard: bool) -> Promise {
+    /// Retries the subjects that `request` names, or without one all. Resolves to how many.
+    #[wasm_bindgen(js_name = retryRefused, unchecked_return_type = "Promise<number>")]
+    pub fn retry_refused(&self, address: Option<String>, request: Option<String>) -> Promise {
         self.run(async move |database| {
-            let request = options(&request)?;
-            let settle =
-                database.store.write(database.settings.durability, async |transaction| {
-                    match request.get("collection") {
-                        None => {
-                            refused::settle(
-                                database,
-                                transaction,
-                                request.string("id")?.unwrap_or_default(),
-                                discard,
-                            )
-                            .await
-                        }
-                        Some(_) if discard => database.items.discard(transaction, &item_id(&request)?).await,
-                        Some(_) => database.items.retry(transaction, &item_id(&request)?).await,
-                    }
-                });
-            settle.await.map(|()| JsValue::UNDEFINED)
+            let (address, subjects) = (parse_address(address), request.as_deref().map(subjects).transpose()?);
+            let retry = database.store.note(database.settings.durability, async |transaction| {
+                let peers = Peers::load(transaction, address.as_ref()).await?;
+                let Some(subjects) = &subjects else {
+                    return refused::retry_all(database, transaction, &peers, &|_| true).await;
+                };
+                for subject in subjects {
+                    refused::retry(database, transaction, subject, &peers, &|_| true).await?;
+                }
+                Ok(subjects.len())
+            });
+            Ok((retry.await? as f64).into())
         })
     }
 
-    /// Evicts `{ ids }` of documents, or with `collection` of items. Resolves to whether each is gone.
+    #[wasm_bindgen(js_name = discardRefused, unchecked_return_type = "Promise<void>")]
+    pub fn discard_refused(&self, address: Option<String>, request: String, all: bool) -> Promise {
+        self.run(async move |database| {
+            let (address, subjects) = (parse_address(address), subjects(&request)?);
+            let discard = database.store.write_for(
+                Purpose::Freeing,
+                database.settings.durability,
+                async |transaction| {
+                    let peers = Peers::load(transaction, address.as_ref()).await?;
+                    for subject in &subjects {
+                        refused::discard(database, transaction, subject, &peers, all).await?;
+                    }
+                    Ok(JsValue::UNDEFINED)
+                },
+            );
+            discard.await
+        })
+    }
+
+    #[wasm_bindgen(js_name = forgetPeer, unchecked_return_type = "Promise<void>")]
+    pub fn forget_peer(&self, address: String) -> Promise {
+        self.run(async move |database| {
+            let Some(address) = parse_address(Some(address)) else { return Ok(JsValue::UNDEFINED) };
+            let forget = database.store.write_for(
+                Purpose::Freeing,
+                database.settings.durability,
+                async |transaction| replicate::forget_peer(database, transaction, &address).await,
+            );
+            forget.await.map(|()| JsValue::UNDEFINED)
+        })
+    }
+
+    /// Resolves to whether each subject is gone.
     #[wasm_bindgen(unchecked_return_type = "Promise<boolean[]>")]
     pub fn evict(&self, request: String) -> Promise {
-        self.run(async move |database| {
-            let request = options(&request)?;
-            let (ids, scope) =
-                (request.strings("ids")?.unwrap_or_default(), request.string("scope")?.unwrap_or_default());
-            let evicted = match request.string("collection")? {
-                None => replicate::evict_documents(database, &ids).await?,
-                Some(collection) => {
-                    replicate::evict_items(
-                        database,
-                        &ids.iter()
-                            .map(|id| ItemId::new(scope, collection, id))
-                            .collect::<Result<Vec<_>>>()?,
-                    )
-                    .await?
+        self.run(async move |database| Ok(flags(replicate::evict(database, &subjects(&request)?).await?)))
+    }
+
+    /// The ids of the evicted documents, or of the evicted items of a collection and scope.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn evicted(&self, collection: Option<String>, scope: String) -> Promise {
+        self.read(async move |_, snapshot, rows| {
+            for subject in refetch::evicted(snapshot).await? {
+                match (&subject, &collection) {
+                    (Subject::Document(id), None) => rows.push(&json::quote(id)),
+                    (Subject::Item(id), Some(name)) if id.collection == *name && id.scope == scope => {
+                        rows.push(&json::quote(&id.id))
+                    }
+                    _ => {}
                 }
-            };
-            Ok(evicted.into_iter().map(JsValue::from).collect::<Array>().into())
+            }
+            Ok(String::new())
         })
     }
+
+    /// Resolves to whether each subject is off the device, and so will be fetched.
+    #[wasm_bindgen(unchecked_return_type = "Promise<boolean[]>")]
+    pub fn refetch(&self, request: String) -> Promise {
+        self.run(async move |database| Ok(flags(refetch::want(database, &subjects(&request)?).await?)))
+    }
+}
+
+/// Reads `{ ids }` of documents, or with `collection` and `scope` of items.
+fn subjects(request: &str) -> Result<Vec<Subject>> {
+    let request = options(request)?;
+    let (collection, scope) = (request.string("collection")?, request.string("scope")?.unwrap_or_default());
+    let subject = |id: &str| match collection {
+        None => Ok(Subject::Document(id.to_owned())),
+        Some(collection) => ItemId::new(scope, collection, id).map(Subject::Item),
+    };
+    request.strings("ids")?.unwrap_or_default().into_iter().map(subject).collect()
+}
+
+fn flags(flags: Vec<bool>) -> JsValue {
+    flags.into_iter().map(JsValue::from).collect::<Array>().into()
 }

@@ -62,11 +62,10 @@ pub fn open_engine(
             let store = store.clone();
             indexed_db.tabs.listen(Box::new(move || store.invalidate()));
         }
-        Ok(Engine {
-            database: Database::new(store, settings),
-            tools: QueryTools::new(collator, compile_regex),
-        }
-        .into())
+        let database = Database::new(store, settings);
+        // Damage here must not keep the rest from being read. `check` reports it.
+        let _ = database.items.show_refused(&database.store).await;
+        Ok(Engine { database, tools: QueryTools::new(collator, compile_regex) }.into())
     })
 }
 

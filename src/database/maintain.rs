@@ -5,20 +5,28 @@ use bytes::Bytes;
 use super::Database;
 use crate::document::{self, Retention, Rev};
 use crate::error::{ErrorKind, Result};
-use crate::store::Durability;
+use crate::store::{Durability, Purpose};
 
 impl Database {
     /// Frees old revisions, packs records, and gives the space back, in short commits that others can get between.
     /// Packs leave out the overwritten values of changes made before `trim_before`.
     pub async fn compact(&self, retention: &Retention, trim_before: u64) -> Result<()> {
-        for items in [false, true] {
+        for (items, purpose) in [(false, Purpose::Freeing), (true, Purpose::Data)] {
             let mut next = Some(Bytes::new());
             while let Some(after) = next {
-                let step = self.store.write(Durability::Relaxed, async |transaction| match items {
-                    false => document::compact_step(transaction, after.clone(), retention).await,
-                    true => self.items.compact_step(transaction, after.clone(), trim_before).await,
-                });
-                next = step.await?;
+                let step =
+                    self.store.write_for(purpose, Durability::Relaxed, async |transaction| match items {
+                        false => document::compact_step(transaction, after.clone(), retention).await,
+                        true => self.items.compact_step(transaction, after.clone(), trim_before).await,
+                    });
+                next = match step.await {
+                    // Packing takes room before it gives any.
+                    Err(error) if error.kind() == ErrorKind::QuotaExceeded && items => None,
+                    outcome => outcome?,
+                };
+                if self.store.is_using_reserve() {
+                    self.store.make_room().await?;
+                }
                 self.host().sleep(0).await;
             }
         }
@@ -27,7 +35,7 @@ impl Database {
 
     /// Removes a leaf, or with `None` every leaf, as if it had never been here. Returns the revisions removed.
     pub async fn purge(&self, id: &str, leaf: Option<&Rev>) -> Result<Vec<Rev>> {
-        let purge = self.store.write(self.settings.durability, async |transaction| {
+        let purge = self.store.write_for(Purpose::Freeing, self.settings.durability, async |transaction| {
             let ids = [id];
             let mut editor = self.editor(transaction, &ids).await?;
             let tree = editor.entry(id).map(|entry| entry.tree.clone()).unwrap_or_default();

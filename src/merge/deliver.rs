@@ -46,7 +46,8 @@ pub struct Delivered {
 #[derive(Clone)]
 struct Errand<'a> {
     row: &'a ItemRow,
-    /// The most records that the next parcel may bundle. It halves on a refusal, to find the culprit.
+    /// The most records that the next parcel may bundle. It halves on a refusal, to find the culprit, and
+    /// doubles on success.
     bundle: usize,
     pushed: bool,
     postponed: bool,
@@ -112,7 +113,7 @@ impl Items {
             asked.iter().map(|(id, key)| (id.record_id(&key.name), key.rev.clone())).collect();
         let mut known = server.knows(&revisions).await?.into_iter();
         asked.retain(|_| known.next() == Some(true));
-        let confirm = store.write(Durability::Relaxed, async |transaction| {
+        let confirm = store.note(Durability::Relaxed, async |transaction| {
             for group in asked.chunk_by(|left, right| left.0 == right.0) {
                 let mut item = self.take(transaction, group[0].0).await?;
                 group.iter().for_each(|(_, key)| item.set_standing(key, peer, Standing::Confirmed));
@@ -159,13 +160,10 @@ impl Items {
         };
         let verdicts = server.send(&parcels.map(document).collect::<Vec<_>>()).await?;
 
-        // A rejection changes what the user sees, and must not come undone.
-        let durability = if verdicts.iter().any(|verdict| matches!(verdict, Verdict::Refused(_))) {
-            Durability::Strict
-        } else {
-            Durability::Relaxed
-        };
-        let settle = store.write(durability, async |transaction| {
+        // A change that is rewritten must not come back in its old form once the new one is sent.
+        let durability =
+            if plans.iter().any(|plan| plan.is_blocked) { Durability::Strict } else { Durability::Relaxed };
+        let settle = store.note(durability, async |transaction| {
             let (mut verdicts, mut settled) = (verdicts.iter(), Vec::new());
             for (errand, plan) in errands.iter().zip(&plans) {
                 let mut item = self.take(transaction, &errand.row.id).await?;
@@ -200,6 +198,7 @@ impl Items {
                 Verdict::Taken => {
                     item.accept(peer, parcel);
                     errand.pushed |= !parcel.spare;
+                    errand.bundle = errand.bundle.saturating_mul(2);
                 }
                 Verdict::Refused(refusal) => {
                     let can_halve = parcel.sources.len() <= errand.bundle;
@@ -210,16 +209,20 @@ impl Items {
                 Verdict::Postponed => errand.postponed = true,
             }
         }
-        item.block(peer, &plan.blocked);
         item.update();
+        if plan.is_blocked && !is_searching {
+            item.untangle(peer, &*self.host)?;
+            item.update();
+        }
         if errand.pushed && !errand.compacted && (!is_current || !item.owes(peer)) {
             errand.compacted = true;
             item.compact_if_busy(peer, &*self.host)?;
         }
         // An item that was written meanwhile comes up again in the feed. Staying with it could starve the rest.
-        let did_something = !plan.parcels.is_empty() || !plan.blocked.is_empty();
+        let did_something = !plan.parcels.is_empty() || plan.is_blocked;
         let must_stay = is_current
             || is_searching
+            || plan.is_blocked
             || errand.bundle < usize::MAX
             || plan.parcels.iter().any(|parcel| parcel.key.blob().is_some());
         errand.has_more =
@@ -258,7 +261,7 @@ impl Items {
         // A refusal is no loss: the server may reserve deleting for others.
         server.send(&tombstones).await?;
 
-        let note = store.write(Durability::Relaxed, async |transaction| {
+        let note = store.note(Durability::Relaxed, async |transaction| {
             for (id, swept) in items.iter().zip(&covered) {
                 let mut item = self.take(transaction, id).await?;
                 item.swept(peer, &swept.iter().map(|covered| &covered.key).collect());

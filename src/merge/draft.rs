@@ -3,6 +3,7 @@
 use super::author::{self, Draft, Mode, Rule};
 use super::edit::{Edit, EditKind};
 use super::files::{file_value, with_file};
+use super::fold::Reader;
 use super::format::{Action, Kind, Name};
 use super::item::Item;
 use super::items::Items;
@@ -20,6 +21,17 @@ impl Items {
         let restored = match &edit.kind {
             EditKind::Restore(version) => Some(item.merged.at(Some(version))?.1.root.clone()),
             _ => None,
+        };
+        let as_written = match (&edit.kind, version) {
+            (EditKind::Restore(version), _) => as_written(item, version)?,
+            (EditKind::Splice(_), Some(version)) => as_written(item, version)?,
+            _ => None,
+        };
+        let is_as_expected = match &edit.kind {
+            EditKind::Append { expected: Some(expected), .. } => {
+                item.merged.version_of(expected).is_ok_and(|version| version == item.merged.history.latest())
+            }
+            _ => true,
         };
         let cancelled = match &edit.kind {
             EditKind::Cancel(change) => item.merged.index_of(change)?,
@@ -43,9 +55,12 @@ impl Items {
             }
             (EditKind::Create(value), _) => diff(value, rule, Mode::Anew)?,
             (EditKind::Seed(value), _) => diff(value, rule, Mode::Seed)?,
-            (_, Some(target)) => author::restore(host, history, state, target)?,
+            (_, Some(target)) => match &as_written {
+                Some(value @ Json::Object(_)) => diff(value, rule, Mode::Edit)?,
+                _ => author::restore(host, history, state, target)?,
+            },
             (EditKind::Cancel(_), _) => author::cancel(host, history, state, cancelled)?,
-            (EditKind::Append { expected: Some(expected), .. }, _) if !same_ids(expected, &parents) => {
+            _ if !is_as_expected => {
                 return Err(edit.failure(ErrorKind::Conflict, "is not at the expected version"));
             }
             (EditKind::Append { value, .. }, _) => Draft::on_root(Action::Event(value.clone())),
@@ -53,6 +68,18 @@ impl Items {
             (EditKind::Save(value), _) => diff(value, rule, Mode::Edit)?,
             (EditKind::Upgrade(value), _) => diff(value, &repeatable(value, rule), Mode::Edit)?,
             (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase, _) => Draft::on_root(Action::Del),
+            (EditKind::Splice(splice), _)
+                if as_written.as_ref().is_some_and(|then| {
+                    let (now, member) =
+                        (Reader::new(history).value(&state.root), splice.path.first().and_then(Json::as_str));
+                    member.is_some_and(|member| then.get(member) != now.get(member))
+                }) =>
+            {
+                return Err(edit.failure(
+                    ErrorKind::VersionUnavailable,
+                    "has had refused text corrected since that version",
+                ));
+            }
             (EditKind::Splice(splice), _) => author::splice(host, history, state, splice, rule)?,
             (EditKind::Reset(reset), _) => author::reset(host, history, state, reset, rule)?,
             (EditKind::Attach { name, content_type, content }, _) => {
@@ -65,8 +92,10 @@ impl Items {
     }
 }
 
-fn same_ids(left: &[Name], right: &[Name]) -> bool {
-    left.iter().all(|id| right.contains(id)) && right.iter().all(|id| left.contains(id))
+/// The item at a version, if it held something then that a refusal has since had corrected out of its changes.
+fn as_written(item: &Item, version: &[Name]) -> Result<Option<Json>> {
+    let fold = item.merged.lineage.as_written(&item.merged.history, version)?;
+    Ok(fold.map(|(history, state)| Reader::new(&history).value(&state.root).into_owned()))
 }
 
 /// Rules under which a diff does no harm if two devices make it: it has no steps to add up, and inserts only what

@@ -171,8 +171,10 @@ async fn load(snapshot: &Snapshot, id: &ItemId, listing: Listing) -> Result<Box<
     if let Some(ledger) = snapshot.get(LEDGERS, number).await? {
         item.apply_ledger(&ledger)?;
     }
+    let was_hidden = item.readmit();
     item.refold();
     item.unsaved = Default::default();
+    (item.unsaved.ledger, item.unsaved.news, item.unsaved.value) = (was_hidden, was_hidden, was_hidden);
     Ok(Box::new(Open { listing, indexed: item.summary.clone(), item }))
 }
 
@@ -214,6 +216,7 @@ impl Open {
         if !new.refused_by.is_empty() {
             let mut peers = Encoder::default();
             encode_peers(&new.refused_by, &mut peers);
+            encode_peers(&new.refused_to_login, &mut peers);
             transaction.put(REFUSED, key, peers.finish());
         } else if !old.refused_by.is_empty() {
             transaction.delete(REFUSED, key);

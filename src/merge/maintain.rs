@@ -1,27 +1,19 @@
-//! Compacts items, evicts them, and handles those that a peer refused.
+//! Compacts items, and evicts them.
+
+use std::ops::Bound;
 
 use bytes::Bytes;
 
-use super::fold::History;
-use super::format::ItemId;
-use super::item::Refusal;
+use super::LISTINGS;
+use super::format::{ItemId, RecordKey};
 use super::items::Items;
-use super::listing::decode_peers;
-use super::{LISTINGS, REFUSED};
-use crate::codec::Decoder;
+use super::listing::Listing;
 use crate::document::Origin;
 use crate::error::Result;
-use crate::json;
 use crate::store::{KeyRange, Scan, Snapshot, Transaction};
 
 const ITEMS_PER_STEP: usize = 200;
-
-pub struct RefusedItem {
-    pub id: ItemId,
-    pub refusal: Refusal,
-    /// The refused changes, as a JSON array.
-    pub changes: String,
-}
+const ITEMS_PER_LOOK: usize = 16;
 
 impl Items {
     /// Packs the next items after the key `after`, and returns the key to go on from, if any.
@@ -40,41 +32,6 @@ impl Items {
         Ok(listings.last().map(|(key, _)| key.clone()))
     }
 
-    /// The items with a refused record, each with the peers that refused.
-    pub async fn refused_ids(snapshot: &Snapshot) -> Result<Vec<(ItemId, Vec<Origin>)>> {
-        let rows = Scan::new(REFUSED, KeyRange::ALL).all(snapshot).await?;
-        rows.iter()
-            .map(|(key, peers)| Ok((ItemId::from_key(key)?, decode_peers(&mut Decoder::new(peers))?)))
-            .collect()
-    }
-
-    pub async fn refused(&self, snapshot: &Snapshot) -> Result<Vec<RefusedItem>> {
-        let mut refused = Vec::new();
-        for (id, _) in Self::refused_ids(snapshot).await? {
-            let found = self.inspect(snapshot, &id, |item| {
-                let keys = item.keys(&|_, record| record.refusals().next().is_some());
-                let changes = History::of_part(keys.iter().flat_map(|key| item.records[key].changes()));
-                let refusal = item.records[keys.first()?].refusals().next()?.1.clone();
-                Some(RefusedItem {
-                    id: id.clone(),
-                    refusal,
-                    changes: json::array(
-                        changes.in_order().into_iter().map(|change| changes.change(change).text()),
-                    ),
-                })
-            });
-            refused.extend(found.await?);
-        }
-        Ok(refused)
-    }
-
-    /// Returns the item's refused changes to the fold, and queues them for the next push.
-    pub async fn retry(&self, transaction: &mut Transaction, id: &ItemId) -> Result<()> {
-        let mut item = self.take(transaction, id).await?;
-        item.retry();
-        self.save(transaction, item).await.map(drop)
-    }
-
     /// Moves the item to the end of the feed, so that a push comes to it again.
     pub async fn touch(&self, transaction: &mut Transaction, id: &ItemId) -> Result<()> {
         let mut item = self.take(transaction, id).await?;
@@ -82,29 +39,67 @@ impl Items {
         self.save(transaction, item).await.map(drop)
     }
 
-    pub async fn discard(&self, transaction: &mut Transaction, id: &ItemId) -> Result<()> {
-        let mut item = self.take(transaction, id).await?;
-        item.discard();
-        self.save(transaction, item).await.map(drop)
+    /// Whether `is_held` says of each record of the item that it is safe elsewhere, given the peers that have it
+    /// and whether a push would send it.
+    pub async fn is_held(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        is_held: &dyn Fn(&[Origin], bool) -> bool,
+    ) -> Result<bool> {
+        let judge = self.inspect(snapshot, id, |item| {
+            item.records.iter().filter(|(_, record)| !record.spare).all(|(key, record)| {
+                let peers = record.standings.iter().map(|(peer, _)| *peer);
+                let holders: Vec<_> = peers.filter(|&peer| record.is_confirmed_at(peer)).collect();
+                record.held_up_at().next().is_none() && is_held(&holders, item.is_due(key, record))
+            })
+        });
+        judge.await
     }
 
-    /// Forgets an item on this device alone. Returns false, and keeps it, if any of it is unsent or refused.
-    /// `peers` are the tags in use: a server that was reset has a new one, and must confirm everything again.
-    pub async fn evict(&self, transaction: &mut Transaction, id: &ItemId, peers: &[Origin]) -> Result<bool> {
+    /// Forgets an item on this device alone, unless it has changed after the sequence number `unchanged_since`.
+    /// `None` if it has, and otherwise the records that it had.
+    pub async fn evict(
+        &self,
+        transaction: &mut Transaction,
+        id: &ItemId,
+        unchanged_since: u64,
+    ) -> Result<Option<Vec<RecordKey>>> {
         let mut item = self.take(transaction, id).await?;
-        let is_safe = item
-            .records
-            .values()
-            .all(|record| record.spare || peers.iter().any(|&peer| record.is_confirmed_at(peer)));
-        if is_safe {
-            for key in item.keys(&|_, _| true) {
-                item.remove(&key);
-            }
-            item.covered.clear();
-            item.listing.is_evicted = true;
-            item.refold();
+        if item.listing.seq > unchanged_since {
+            return Ok(None);
         }
-        self.save(transaction, item).await?;
-        Ok(is_safe)
+        let mut keys = item.keys(&|_, _| true);
+        if !keys.is_empty() {
+            keys.iter().for_each(|key| _ = item.remove(key));
+            keys.extend(item.covered.drain(..).map(|covered| covered.key));
+            item.listing.is_evicted = true;
+            item.merged.lineage = Default::default();
+            item.refold();
+            self.save(transaction, item).await?;
+        }
+        Ok(Some(keys))
+    }
+
+    /// Whether the item's records were dropped here, and have not come back.
+    pub async fn is_evicted(snapshot: &Snapshot, id: &ItemId) -> Result<bool> {
+        Ok(Listing::load(snapshot, id.key()).await?.is_some_and(|listing| listing.is_evicted))
+    }
+
+    /// One item that is present, for each collection and scope that has any.
+    pub async fn one_of_each_scope(snapshot: &Snapshot) -> Result<Vec<ItemId>> {
+        let (mut found, mut scan) = (Vec::new(), Scan::new(LISTINGS, KeyRange::ALL));
+        while let rows @ [_, ..] = &scan.next(snapshot, ITEMS_PER_LOOK).await?[..] {
+            let is_present = |(_, stored): &&(Bytes, Bytes)| {
+                Listing::decode(stored).is_ok_and(|listing| listing.is_present)
+            };
+            let Some((key, _)) = rows.iter().find(is_present) else { continue };
+            let id = ItemId::from_key(key)?;
+            let scope = KeyRange::prefix(&ItemId::key_of(&id.collection, &id.scope, ""));
+            found.push(id);
+            let Bound::Excluded(next) = scope.high else { break };
+            scan = Scan::new(LISTINGS, KeyRange { low: Bound::Included(next), high: Bound::Unbounded });
+        }
+        Ok(found)
     }
 }

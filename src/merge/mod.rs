@@ -19,6 +19,7 @@ mod own;
 pub mod plain;
 mod read;
 mod receive;
+mod refusals;
 mod verify;
 mod words;
 mod write;
@@ -27,9 +28,9 @@ pub use deliver::{Delivered, Refusal, Server, Verdict};
 pub use edit::{Edit, EditKind};
 pub use items::Items;
 pub use listing::{ItemFeed, ItemRow, ValueFeed, ValueRow};
-pub use maintain::RefusedItem;
 pub use read::ListQuery;
 pub use receive::Sighting;
+pub use refusals::{RefusedItem, Refusers};
 
 use crate::store::Table;
 

@@ -102,18 +102,19 @@ impl Items {
         id: &ItemId,
         version: Option<&[Name]>,
     ) -> Result<Option<String>> {
-        if version.is_none() {
+        let Some(version) = version else {
             let row = Self::get_many(snapshot, &id.collection, &id.scope, &[&id.id]).await?.pop().flatten();
             return Ok(row.as_ref().map(ValueRow::json).transpose()?.flatten().map(str::to_owned));
-        }
+        };
         let read = self.inspect(snapshot, id, |item| {
             if item.summary.erased {
                 return Ok(None);
             }
-            let (history, state) = item.merged.at(version)?;
-            let reader = Reader::new(history);
-            let json = item_json(id, &reader, state, false);
-            reader.check_whole().map(|()| json)
+            item.merged.read_at(version, |history, state| {
+                let reader = Reader::new(history);
+                let json = item_json(id, &reader, state, &Default::default());
+                reader.check_whole().map(|()| json)
+            })?
         });
         read.await?
     }
@@ -189,9 +190,11 @@ impl Items {
                 let erased = ErrorKind::VersionUnavailable.because("The item was erased.");
                 return if after.is_empty() { Ok(()) } else { Err(erased) };
             }
-            let heads = after.iter().map(|id| item.merged.index_of(id)).collect::<Result<Vec<_>>>()?;
-            let history = &item.merged.history;
-            for change in history.between(&history.version_of(&heads), &history.latest()) {
+            let (version, history) = (item.merged.version_of(after)?, &item.merged.history);
+            if item.merged.lineage.is_ambiguous(history, &version) {
+                return Err(ErrorKind::VersionUnavailable.because("A change of that version was discarded."));
+            }
+            for change in history.between(&version, &history.latest()) {
                 rows.push(history.change(change).text());
             }
             Ok(())

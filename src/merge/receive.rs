@@ -62,8 +62,10 @@ impl Items {
                     !wanted.is_empty() || keys.len() != 1 || !is_settled(snapshot, listing, peer).await?
                 }
             };
-            if is_news {
-                let needs_siblings = !wanted.is_empty() && listing.is_some_and(|listing| listing.is_evicted);
+            // Its own record counts too: what was created or erased here after an eviction must meet the rest.
+            let needs_siblings =
+                !sighting.leaves.is_empty() && listing.is_some_and(|listing| listing.is_evicted);
+            if is_news || needs_siblings {
                 news.push(Sighting { wanted, needs_siblings, ..sighting.clone() });
             }
         }

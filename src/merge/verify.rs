@@ -44,7 +44,7 @@ impl Items {
         Ok(())
     }
 
-    /// An item's records, rejected ones included. With `lacking`, only those that this peer has not confirmed.
+    /// An item's records, refused ones included. With `lacking`, only those that this peer has not confirmed.
     pub async fn records(
         &self,
         snapshot: &Snapshot,

@@ -158,6 +158,7 @@ impl Items {
                 Record::new(Body::new(ERASE_RECORD.to_owned(), Vec::new()), Payload::Erase),
             );
             item.unsaved.news = true;
+            item.merged.lineage.corrections = Default::default();
             item.refold();
         }
         None

@@ -12,7 +12,7 @@ use crate::database::Database;
 use crate::document::{Counters, Entry, Feed, Origin};
 use crate::error::Result;
 use crate::host::LocalFuture;
-use crate::merge::{ItemFeed, ItemRow, Items};
+use crate::merge::{ItemFeed, ItemRow, Items, Refusers};
 use crate::store::Snapshot;
 
 const ROWS_PER_READ: usize = 1000;
@@ -40,7 +40,7 @@ impl Unsent {
     pub async fn load(snapshot: &Snapshot, address: &Address) -> Result<Self> {
         let link = Link::load(snapshot, address).await?.unwrap_or_else(Link::unknown);
         let refused =
-            refused::documents(snapshot).await?.into_iter().filter(|refused| link.has_had(refused.peer));
+            refused::with_waived(snapshot).await?.into_iter().filter(|refused| link.has_had(refused.peer));
         let refused = refused.map(|refused| refused.id).collect();
         let withheld = Withheld::all(snapshot, &link).await?.iter().map(|row| row.seq).collect();
         Ok(Self { refused, withheld, link })
@@ -100,10 +100,10 @@ impl Backlog {
         let documents = documents
             .iter()
             .filter(|refused| link.has_had(refused.peer) && route.carries_document(&refused.id));
-        let items = Items::refused_ids(snapshot).await?;
-        let items = items
-            .iter()
-            .filter(|(id, peers)| peers.iter().any(|&peer| link.has_had(peer)) && route.carries_item(id));
+        let items = Items::refusers(snapshot).await?;
+        let items = items.iter().filter(|Refusers { id, peers, .. }| {
+            peers.iter().any(|&peer| link.has_had(peer)) && route.carries_item(id)
+        });
         let pending = || self.owed.values().filter(|owed| owed.is_selected);
         Ok(Tally {
             pending: pending().count(),

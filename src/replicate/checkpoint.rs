@@ -6,6 +6,8 @@
 
 use super::couch::Couch;
 use super::link::{Link, new_token, server_reset};
+use super::peers::Peers;
+use super::refused;
 use super::session::Session;
 use super::target::Target;
 use crate::error::{ErrorKind, Result};
@@ -49,13 +51,20 @@ impl Session<'_> {
     }
 
     async fn start_over(&self) -> Result<()> {
-        self.change_link(Durability::Strict, &|link| *link = link.successor(self.database.host())).await?;
+        let replace = self.database.store.note(Durability::Strict, async |transaction| {
+            let link = self.link_in(transaction).await?;
+            link.successor(self.database.host()).save(transaction, &self.address);
+            refused::retry_all(self.database, transaction, &Peers::of(&link), &|_| true).await
+        });
+        replace.await?;
         Err(server_reset())
     }
 
     pub async fn needs_checkpoint(&self) -> Result<bool> {
         let link = self.link().await?;
-        Ok(link.moves != link.acknowledged_moves && !self.is_read_only.get())
+        // The server must not get a token that only this tab's memory holds.
+        let can_write = !self.is_read_only.get() && !self.database.store.has_unsaved_notes();
+        Ok(link.moves != link.acknowledged_moves && can_write)
     }
 
     /// A checkpoint that cannot be written stops nothing: until one is, the witnesses vouch for the server.

@@ -5,6 +5,7 @@ use bytes::Bytes;
 use super::couch::{Couch, FeedPage, FeedRow, Fetched};
 use super::download::complete_files;
 use super::pace::Pulled;
+use super::refetch::without_evicted;
 use super::session::Session;
 use crate::collections::{Map, Set};
 use crate::document::{Document, Entry, Rev};
@@ -23,6 +24,8 @@ pub enum PassKind {
     Held,
     /// The documents that a content filter lets through.
     Matching,
+    /// Not a feed, but every leaf of some documents and every record of some items.
+    Whole,
 }
 
 /// A page of changes, with all that it takes to store it.
@@ -40,6 +43,12 @@ struct Wanted {
     held: Map<String, Rev>,
     records: Vec<Sighting>,
     unreadable: Vec<(String, Error)>,
+}
+
+/// The live records of the item whose ids start with `prefix`.
+pub async fn list_records(couch: &Couch, prefix: String) -> Result<Vec<FeedRow>> {
+    let mut range = ObjectWriter::default();
+    couch.list(range.string("startkey", &prefix).string("endkey", &format!("{prefix}g")).finish()).await
 }
 
 impl Session<'_> {
@@ -76,17 +85,19 @@ impl Session<'_> {
     /// A new record of an evicted item brings all the item's others back with it.
     async fn wanted(&self, couch: &Couch, kind: PassKind, rows: &[FeedRow]) -> Result<Wanted> {
         let store = &self.database.store;
-        let wanted = store.read(async |snapshot| self.sift(snapshot, kind, rows).await).await?;
+        let wanted = store.read(async |snapshot| match kind {
+            PassKind::Whole => self.sift(snapshot, kind, rows).await,
+            _ => self.sift(snapshot, kind, &without_evicted(self.database, snapshot, rows).await?).await,
+        });
+        let wanted = wanted.await?;
         let evicted = wanted.records.iter().filter(|record| record.needs_siblings);
         let prefixes: Set<String> = evicted.map(|record| record.id.item.record_id("")).collect();
-        if prefixes.is_empty() {
+        if prefixes.is_empty() || kind == PassKind::Whole {
             return Ok(wanted);
         }
         let mut rows = rows.to_vec();
         for prefix in prefixes {
-            let mut range = ObjectWriter::default();
-            range.string("startkey", &prefix).string("endkey", &format!("{prefix}g"));
-            rows.append(&mut couch.list(range.finish()).await?);
+            rows.append(&mut list_records(couch, prefix).await?);
         }
         store.read(async |snapshot| self.sift(snapshot, kind, &rows).await).await
     }

@@ -36,6 +36,8 @@ pub struct Link {
     pub tag: Origin,
     /// The tags of the links that this one replaced. What was refused under them still is.
     former_tags: Vec<Origin>,
+    /// Whether it is a server, and not another database on this device.
+    pub is_server: bool,
     /// The token that the peer last confirmed in its checkpoint; 0 before the first.
     pub acknowledged_token: u64,
     /// The token to write next. It may be there already, if a reply was lost.
@@ -62,6 +64,7 @@ impl Link {
         Self {
             tag: Origin(u64::MAX),
             former_tags,
+            is_server: false,
             acknowledged_token: 0,
             next_token: 0,
             moves: 0,
@@ -77,9 +80,11 @@ impl Link {
         Self { tag: Origin(host.random_u64() >> 16 | 2), next_token: new_token(host), ..Self::unknown() }
     }
 
-    /// A link that assumes nothing about the peer.
+    /// A link that assumes nothing about what the peer holds.
     pub fn successor(&self, host: &dyn Host) -> Self {
-        Self { former_tags: [&self.former_tags[..], &[self.tag]].concat(), ..Self::new(host) }
+        let former_tags = [&self.former_tags[..], &[self.tag]].concat();
+        let pushed = self.pushed.iter().map(|(route, _)| (route.clone(), 0)).collect();
+        Self { former_tags, is_server: self.is_server, pushed, ..Self::new(host) }
     }
 
     pub fn has_had(&self, tag: Origin) -> bool {
@@ -174,7 +179,7 @@ impl Link {
         self.pushed.iter().for_each(|(route, seq)| route.encode(out.number(*seq)));
         out.count(self.pulled.len());
         self.pulled.iter().for_each(|(filter, seq)| _ = out.number(*filter).text(seq));
-        transaction.put(LINKS, address.0.clone(), out.finish());
+        transaction.put(LINKS, address.0.clone(), out.flag(self.is_server).finish());
     }
 
     fn decode(stored: &Bytes) -> Result<Self> {
@@ -186,7 +191,8 @@ impl Link {
                 None
             })
         };
-        Ok(Self {
+        let mut link = Self {
+            is_server: false,
             tag: Origin(input.number()?),
             acknowledged_token: input.number()?,
             next_token: input.number()?,
@@ -196,7 +202,14 @@ impl Link {
             former_tags: input.list(|input| input.number().map(Origin))?,
             pushed: input.list(|input| input.number().and_then(|seq| Ok((Route::decode(input)?, seq))))?,
             pulled: input.list(|input| Ok((input.number()?, input.text()?.to_owned())))?,
-        })
+        };
+        // Settee 0.1.0 did not store it, but only a server has a token or a feed.
+        link.is_server = if input.is_empty() {
+            link.acknowledged_token != 0 || !link.pulled.is_empty()
+        } else {
+            input.flag()?
+        };
+        Ok(link)
     }
 }
 

@@ -48,6 +48,7 @@ impl Replicator {
                     changed(&mut checks).await;
                     Ok(None)
                 };
+                let check = or(check, Box::pin(self.wait_for_wants(session)));
                 page = or(news, or(check, Box::pin(self.keep_releasing(session)))).await?;
             }
             // A wait that ends with no news is how a server says that the database was deleted.
@@ -68,6 +69,15 @@ impl Replicator {
                 self.database.host().sleep(0).await;
             }
         }
+    }
+
+    /// Resolves when the app asks for something that was evicted.
+    async fn wait_for_wants<T>(&self, session: &Session<'_>) -> Result<Option<T>> {
+        let mut commits = self.database.store.watch();
+        while !self.options.pulls || session.wanted_again().await?.is_empty() {
+            changed(&mut commits).await;
+        }
+        Ok(None)
     }
 
     /// Lets documents that no longer match go, as their edits upload. It ends only by failing.

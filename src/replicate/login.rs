@@ -19,7 +19,7 @@ impl Session<'_> {
     /// Call before a refusal that depends on the login is stored.
     pub fn note_login<'s>(&'s self, identity: &str) -> LocalFuture<'s, Result<()>> {
         let fingerprint = self.fingerprint(identity);
-        Box::pin(self.database.store.write(Durability::Relaxed, async move |transaction| {
+        Box::pin(self.database.store.note(Durability::Relaxed, async move |transaction| {
             if transaction.get(LOGINS, self.address.0.clone()).await?.as_ref() != Some(&fingerprint) {
                 // With refusals under two logins on the list, every login has something new to offer.
                 let is_mixed = refused::any_by_login(transaction, &self.link_in(transaction).await?).await?;
@@ -51,7 +51,7 @@ impl Session<'_> {
                 return Ok(());
             }
             let fingerprint = self.fingerprint(&couch.user().await.identity);
-            let review = self.database.store.write(Durability::Relaxed, async |transaction| {
+            let review = self.database.store.note(Durability::Relaxed, async |transaction| {
                 if transaction.get(LOGINS, self.address.0.clone()).await?.as_ref() != Some(&fingerprint) {
                     let link = self.link_in(transaction).await?;
                     refused::offer_again(self.database, transaction, &link).await?;

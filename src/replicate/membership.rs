@@ -4,7 +4,7 @@ use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
 use super::couch::FeedRow;
-use super::evict::is_safe_to_evict;
+use super::evict::{is_safe_to_evict, servers};
 use super::link::Link;
 use super::session::Session;
 use super::{LEAVING, MEMBERS};
@@ -76,18 +76,17 @@ impl Session<'_> {
         if store.read(async |snapshot| membership.leaving(snapshot).await).await?.is_empty() {
             return Ok(false);
         }
-        let release = store.write(Durability::Relaxed, async |transaction| {
+        let release = store.note(Durability::Relaxed, async |transaction| {
             let ids = membership.leaving(transaction).await?;
             let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
-            let link = self.link_in(transaction).await?;
+            // The peer that it came from counts, whatever it is.
+            let servers = [servers(transaction).await?, vec![self.link_in(transaction).await?]].concat();
             let is_pulled_whole =
                 Link::all(transaction).await?.iter().any(|link| link.pulled_seq(0).is_some());
             let mut editor = self.database.editor(transaction, &ids).await?;
             let mut waiting = false;
             for id in &ids {
-                if !is_safe_to_evict(editor.transaction, editor.entry(id), std::slice::from_ref(&link))
-                    .await?
-                {
+                if !is_safe_to_evict(editor.transaction, editor.entry(id), &servers).await? {
                     waiting = true;
                     continue;
                 }

@@ -20,9 +20,11 @@ mod membership;
 mod once;
 mod options;
 mod pace;
+mod peers;
 mod pull;
 mod push;
 mod push_documents;
+pub mod refetch;
 pub mod refused;
 mod replicator;
 mod route;
@@ -36,13 +38,15 @@ mod withheld;
 pub use activity::{Activity, Phase};
 pub use backlog::{Backlog, Tally, Unsent};
 pub use download::fetch_file;
-pub use evict::{evict_documents, evict_items, retention};
+pub use evict::{evict, retention};
 pub use link::Address;
 pub use options::SyncOptions;
+pub use peers::{Peers, forget_peer};
 pub use replicator::{Peer, Replicator};
 pub use route::Route;
 pub use selection::{Filter, Selection};
 pub use transport::{Method, Remote, Request, Response, Transport};
+pub use withheld::Subject;
 
 use crate::store::Table;
 
@@ -56,6 +60,10 @@ const REFUSED: Table = Table::plain(22);
 const MEMBERS: Table = Table::filtered(23);
 /// filter and document id, for documents that no longer match.
 const LEAVING: Table = Table::plain(24);
+/// The documents and items that were evicted → fingerprints of the revisions that they had.
+const EVICTED: Table = Table::plain(25);
+/// Those of them to fetch again → the peers that were found not to have it.
+const WANTED: Table = Table::plain(26);
 /// address → a fingerprint of the login that its refusals were made under.
 const LOGINS: Table = Table::plain(28);
 /// peer and document or item → where in the feed a push held it back.

@@ -11,7 +11,11 @@ pub async fn pull_first(session: &Session<'_>, couch: &Couch) -> Result<()> {
     let is_server_fault = |error: &Error| {
         matches!(error.kind(), ErrorKind::ServerError | ErrorKind::BadRequest | ErrorKind::NotFound)
     };
-    if outcome.as_ref().is_err_and(is_server_fault) && session.options.pushes && session.pace.is_failing() {
+    // Nor must a full quota, since uploading is how room is made.
+    let must_push = |error: &Error| {
+        error.kind() == ErrorKind::QuotaExceeded || is_server_fault(error) && session.pace.is_failing()
+    };
+    if outcome.as_ref().is_err_and(must_push) && session.options.pushes {
         session.push(couch).await?;
     }
     outcome

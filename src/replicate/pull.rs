@@ -13,7 +13,7 @@ use super::session::{Progress, Session};
 use crate::document::{Counters, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::merge::Items;
-use crate::store::Durability;
+use crate::store::{Durability, Purpose};
 
 const FIRST_POLL_PAUSE: u32 = 250;
 const LONGEST_POLL_PAUSE: u32 = 3000;
@@ -50,10 +50,11 @@ impl Session<'_> {
         for pass in self.passes() {
             while !self.copy(couch, &pass, first.take()).await? {}
         }
+        self.refetch(couch).await?;
         let store = &self.database.store;
         if store.read(async |snapshot| Items::has_suspects(snapshot).await).await? {
             store
-                .write(Durability::Relaxed, async |transaction| {
+                .note(Durability::Relaxed, async |transaction| {
                     self.database.items.repair(transaction, self.tag).await
                 })
                 .await?;
@@ -164,7 +165,9 @@ impl Session<'_> {
             return Ok(());
         }
         self.pause_before(page).await;
-        let stored = self.database.store.write(Durability::Relaxed, async |transaction| {
+        let brings_data = !documents.is_empty() || records.iter().any(|record| !record.fetched.is_empty());
+        let purpose = if brings_data { Purpose::Data } else { Purpose::Notes };
+        let stored = self.database.store.write_for(purpose, Durability::Relaxed, async |transaction| {
             let mut link = self.link_in(transaction).await?;
             let count = ingest(self.database, transaction, self.tag, documents, records).await?;
             unreadable

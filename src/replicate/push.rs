@@ -82,7 +82,7 @@ impl Session<'_> {
         let mut end = u64::MAX;
         while !self.is_pushed().await? {
             let batch = store
-                .write(Durability::Relaxed, async |transaction| self.take_batch(transaction).await)
+                .note(Durability::Relaxed, async |transaction| self.take_batch(transaction).await)
                 .await?;
             let documents = uploader.push_documents(&batch.leaves).await?;
             let items = match batch.items.is_empty() {
@@ -97,7 +97,7 @@ impl Session<'_> {
                 }
             }
             // Last, so that a crash before this line repeats the batch and never skips it.
-            let finish = store.write(Durability::Relaxed, async |transaction| {
+            let finish = store.note(Durability::Relaxed, async |transaction| {
                 self.finish_batch(transaction, &batch, &documents, &items).await
             });
             finish.await?;
@@ -203,7 +203,7 @@ impl Session<'_> {
         items: &Delivered,
     ) -> Result<()> {
         let mut link = self.link_in(transaction).await?;
-        for earlier in refused::documents(transaction).await? {
+        for earlier in refused::with_waived(transaction).await? {
             if link.has_had(earlier.peer) && batch.ids.contains(&earlier.id) {
                 earlier.delete(transaction);
             }

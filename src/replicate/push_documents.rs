@@ -104,6 +104,7 @@ impl Uploader<'_> {
                 id,
                 peer,
                 refusal,
+                is_waived: false,
                 branches: leaves.iter().map(branch).collect(),
             })
             .collect())

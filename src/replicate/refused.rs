@@ -1,15 +1,18 @@
-//! The durable list of plain documents that a peer would not take. Items keep theirs with their records.
+//! The list of what peers would not take. That of plain documents is stored here; items keep theirs with their records.
 
 use bytes::Bytes;
 
 use super::REFUSED;
 use super::link::Link;
+use super::peers::Peers;
+use super::withheld::Subject;
 use crate::codec::{Decoder, Encoder, key_number};
+use crate::collections::Set;
 use crate::database::Database;
 use crate::document::{Origin, Rev};
 use crate::error::{Error, Result};
-use crate::json::{ObjectWriter, RowWriter};
-use crate::merge::{Items, Refusal};
+use crate::json::{self, ObjectWriter, RowWriter};
+use crate::merge::{Items, Refusal, Refusers};
 use crate::store::{KeyRange, Scan, Snapshot, Transaction};
 
 pub struct RefusedDocument {
@@ -18,6 +21,8 @@ pub struct RefusedDocument {
     pub refusal: Refusal,
     /// Each leaf that the peer lacks, with the newest ancestor that it has.
     pub branches: Vec<(Rev, Option<Rev>)>,
+    /// It was discarded, but came from another peer and so is still here. It is off the list, and this peer lacks it.
+    pub is_waived: bool,
 }
 
 fn key(id: &str, peer: Origin) -> Bytes {
@@ -33,7 +38,7 @@ impl RefusedDocument {
             out.flag(base.is_some());
             base.iter().for_each(|base| base.encode(&mut out));
         }
-        transaction.put(REFUSED, key(&self.id, self.peer), out.finish());
+        transaction.put(REFUSED, key(&self.id, self.peer), out.flag(self.is_waived).finish());
     }
 
     pub(super) fn delete(&self, transaction: &mut Transaction) {
@@ -49,6 +54,7 @@ impl RefusedDocument {
             branches: input.list(|input| {
                 Ok((Rev::decode(input)?, if input.flag()? { Some(Rev::decode(input)?) } else { None }))
             })?,
+            is_waived: !input.is_empty() && input.flag()?,
         })
     }
 }
@@ -59,7 +65,8 @@ pub(super) fn note_unreadable(transaction: &mut Transaction, id: &str, peer: Ori
         error: error.kind().name().to_owned(),
         reason: format!("This device cannot store the server's document. {}", error.message()),
     };
-    RefusedDocument { id: id.to_owned(), peer, refusal, branches: Vec::new() }.save(transaction);
+    RefusedDocument { id: id.to_owned(), peer, refusal, branches: Vec::new(), is_waived: false }
+        .save(transaction);
 }
 
 async fn in_range(snapshot: &Snapshot, range: KeyRange) -> Result<Vec<RefusedDocument>> {
@@ -67,6 +74,12 @@ async fn in_range(snapshot: &Snapshot, range: KeyRange) -> Result<Vec<RefusedDoc
 }
 
 pub(super) async fn documents(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
+    let mut refused = with_waived(snapshot).await?;
+    refused.retain(|refused| !refused.is_waived);
+    Ok(refused)
+}
+
+pub(super) async fn with_waived(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
     in_range(snapshot, KeyRange::ALL).await
 }
 
@@ -74,64 +87,146 @@ pub(super) async fn of_document(snapshot: &Snapshot, id: &str) -> Result<Vec<Ref
     in_range(snapshot, KeyRange::prefix(Encoder::default().text(id).written())).await
 }
 
-/// Writes `{ id, error, reason }` for each refused document, and the same with its changes for each item.
-pub async fn list(database: &Database, snapshot: &Snapshot, rows: &mut RowWriter<'_>) -> Result<()> {
+/// Writes `{ id, error, reason }` for each document that these peers refused, and the same with more for each item.
+pub async fn list(
+    database: &Database,
+    snapshot: &Snapshot,
+    peers: &Peers,
+    rows: &mut RowWriter<'_>,
+) -> Result<()> {
     let mut write = |row: &mut ObjectWriter, refusal: &Refusal| {
         rows.push(&row.string("error", &refusal.error).string("reason", &refusal.reason).finish())
     };
-    for refused in documents(snapshot).await?.chunk_by(|left, right| left.id == right.id) {
-        write(ObjectWriter::default().string("id", &refused[0].id), &refused[0].refusal);
+    let mut documents = documents(snapshot).await?;
+    documents.retain(|refused| peers.include(refused.peer));
+    for refused in documents.chunk_by(|left, right| left.id == right.id).map(|same| &same[0]) {
+        write(
+            ObjectWriter::default().string("id", &refused.id).flag("unreadable", refused.branches.is_empty()),
+            &refused.refusal,
+        );
     }
-    for refused in database.items.refused(snapshot).await? {
-        write(refused.id.describe().raw("changes", &refused.changes), &refused.refusal);
+    for Refusers { id, .. } in Items::refusers(snapshot).await? {
+        let Some(refused) = database.items.refused(snapshot, &id, &|peer| peers.include(peer)).await? else {
+            continue;
+        };
+        let mut row = id.describe();
+        row.raw("changes", &refused.changes).flag("erase", refused.is_erase);
+        row.raw("waiting", &json::array(refused.waiting.iter().map(|id| json::quote(id))));
+        row.raw("blobs", &json::array(refused.files.iter().map(|file| json::quote(&hex::encode(&file.0)))));
+        write(&mut row, &refused.refusal);
     }
     Ok(())
 }
 
-/// Takes a document off the list. It is offered again, or with `discard` rolled back to what the peer has.
-pub async fn settle(
+/// Queues the subject for the peers that refused it in such a way.
+pub async fn retry(
     database: &Database,
     transaction: &mut Transaction,
-    id: &str,
-    discard: bool,
+    subject: &Subject,
+    peers: &Peers,
+    is_meant: &dyn Fn(&Refusal) -> bool,
 ) -> Result<()> {
+    let is_meant = |peer, refusal: &Refusal| peers.include(peer) && is_meant(refusal);
+    let id = match subject {
+        Subject::Item(id) => return database.items.retry(transaction, id, &is_meant).await,
+        Subject::Document(id) => &**id,
+    };
     let (refusals, ids) = (of_document(transaction, id).await?, [id]);
     let mut editor = database.editor(transaction, &ids).await?;
-    for refused in refusals {
+    for refused in
+        refusals.iter().filter(|refused| !refused.is_waived && is_meant(refused.peer, &refused.refusal))
+    {
         refused.delete(editor.transaction);
-        if !discard {
-            editor.touch(id).await?;
+        editor.touch(id).await?;
+    }
+    editor.finish();
+    Ok(())
+}
+
+/// As [`retry`], for all that these peers refused. Returns how many documents and items that is.
+pub async fn retry_all(
+    database: &Database,
+    transaction: &mut Transaction,
+    peers: &Peers,
+    is_meant: &dyn Fn(&Refusal) -> bool,
+) -> Result<usize> {
+    let documents = documents(transaction).await?.into_iter().filter(|refused| peers.include(refused.peer));
+    let documents: Set<String> = documents.map(|refused| refused.id).collect();
+    let items = Items::refusers(transaction).await?.into_iter();
+    let items = items.filter(|refusers| refusers.peers.iter().any(|&peer| peers.include(peer)));
+    let subjects: Vec<_> = documents
+        .into_iter()
+        .map(Subject::Document)
+        .chain(items.map(|refusers| Subject::Item(refusers.id)))
+        .collect();
+    for subject in &subjects {
+        retry(database, transaction, subject, peers, is_meant).await?;
+    }
+    Ok(subjects.len())
+}
+
+/// Drops what these peers refused of the subject. `all` takes with it the changes of an item that wait for that.
+pub async fn discard(
+    database: &Database,
+    transaction: &mut Transaction,
+    subject: &Subject,
+    peers: &Peers,
+    all: bool,
+) -> Result<()> {
+    let id = match subject {
+        Subject::Item(id) => {
+            return database.items.discard(transaction, id, &|peer| peers.include(peer), all).await;
         }
-        for (leaf, base) in refused.branches.iter().filter(|_| discard) {
+        Subject::Document(id) => &**id,
+    };
+    let (refusals, ids) = (of_document(transaction, id).await?, [id]);
+    let mut editor = database.editor(transaction, &ids).await?;
+    for refused in refusals.into_iter().filter(|refused| !refused.is_waived && peers.include(refused.peer)) {
+        let mut is_waived = false;
+        for (leaf, base) in &refused.branches {
             let tree = editor.entry(id).map(|entry| entry.tree.clone()).unwrap_or_default();
-            // A later edit on top of the refused one goes with it. What came from another peer stays.
-            for own in
-                tree.leaves().into_iter().filter(|own| matches!(own.origin, Origin::HERE | Origin::IMPORT))
+            for later in
+                tree.leaves().into_iter().filter(|later| tree.ancestry(later).any(|node| node.rev == *leaf))
             {
-                if tree.ancestry(own).any(|node| node.rev == *leaf) {
-                    let mut known = tree.ancestry(own).skip_while(|node| Some(&node.rev) != base.as_ref());
+                // What came from another peer stays.
+                if !matches!(later.origin, Origin::HERE | Origin::IMPORT) {
+                    is_waived = true;
+                // An edit made since is the whole document anew, and is yet to be judged.
+                } else if later.rev == *leaf || all {
+                    let mut known = tree.ancestry(later).skip_while(|node| Some(&node.rev) != base.as_ref());
                     editor
-                        .prune(id, &own.rev, known.find(|node| node.has_body).map(|node| &node.rev))
+                        .prune(id, &later.rev, known.find(|node| node.has_body).map(|node| &node.rev))
                         .await?;
                 }
             }
+        }
+        match is_waived {
+            true => RefusedDocument { is_waived, ..refused }.save(editor.transaction),
+            false => refused.delete(editor.transaction),
         }
     }
     editor.finish();
     Ok(())
 }
 
-fn depends_on_login(refusal: &Refusal) -> bool {
-    refusal.error == "forbidden" || refusal.error == "unauthorized"
+/// Takes these peers' refusals off the list, and changes nothing else.
+pub(super) async fn forget(database: &Database, transaction: &mut Transaction, peers: &Peers) -> Result<()> {
+    for refused in with_waived(transaction).await?.iter().filter(|refused| peers.include(refused.peer)) {
+        refused.delete(transaction);
+    }
+    for Refusers { id, .. } in Items::refusers(transaction).await? {
+        database.items.forget_refusals(transaction, &id, &|peer| peers.include(peer)).await?;
+    }
+    Ok(())
 }
 
 /// Whether the peer has refused anything that it might take from another login.
 pub(super) async fn any_by_login(snapshot: &Snapshot, link: &Link) -> Result<bool> {
-    let by_login =
-        |refused: &RefusedDocument| link.has_had(refused.peer) && depends_on_login(&refused.refusal);
-    let by_peer = |(_, peers): &(_, Vec<Origin>)| peers.iter().any(|&peer| link.has_had(peer));
-    Ok(documents(snapshot).await?.iter().any(by_login)
-        || Items::refused_ids(snapshot).await?.iter().any(by_peer))
+    let of_document =
+        |refused: &RefusedDocument| link.has_had(refused.peer) && refused.refusal.depends_on_login();
+    let of_item = |refusers: &Refusers| refusers.by_login.iter().flatten().any(|&peer| link.has_had(peer));
+    Ok(documents(snapshot).await?.iter().any(of_document)
+        || Items::refusers(snapshot).await?.iter().any(of_item))
 }
 
 /// Queues all that the peer might take from another login.
@@ -140,19 +235,5 @@ pub(super) async fn offer_again(
     transaction: &mut Transaction,
     link: &Link,
 ) -> Result<()> {
-    for refused in documents(transaction).await? {
-        if link.has_had(refused.peer) && depends_on_login(&refused.refusal) {
-            settle(database, transaction, &refused.id, false).await?;
-        }
-    }
-    let refusers = Items::refused_ids(transaction).await?;
-    for refused in database.items.refused(transaction).await? {
-        let is_by_peer = refusers
-            .iter()
-            .any(|(id, peers)| *id == refused.id && peers.iter().any(|&peer| link.has_had(peer)));
-        if is_by_peer && depends_on_login(&refused.refusal) {
-            database.items.retry(transaction, &refused.id).await?;
-        }
-    }
-    Ok(())
+    retry_all(database, transaction, &Peers::of(link), &Refusal::depends_on_login).await.map(drop)
 }

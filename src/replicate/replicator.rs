@@ -39,6 +39,7 @@ pub struct Replicator {
     reconnects: watch::Sender<u64>,
     /// Whether the last attempt failed in a way that a fresh login may mend.
     is_expired: Cell<bool>,
+    has_begun: Cell<bool>,
 }
 
 fn is_about_login(error: &Error) -> bool {
@@ -70,8 +71,8 @@ impl Replicator {
                 return Err(ErrorKind::BadRequest.because("A pull's `selector` or `filter` needs a server. Between databases, use `ids`, `scopes` or `collections`, or filter the push."));
             }
         }
-        let (activity, pace, checks, reconnects, is_expired) = Default::default();
-        Ok(Self { database, peer, options, activity, pace, checks, reconnects, is_expired })
+        let (activity, pace, checks, reconnects, is_expired, has_begun) = Default::default();
+        Ok(Self { database, peer, options, activity, pace, checks, reconnects, is_expired, has_begun })
     }
 
     /// Ends any wait, and has the server looked at afresh.
@@ -200,10 +201,16 @@ impl Replicator {
         let (address, report) =
             (Address::of_url(couch.transport.address()), |progress| self.report(progress));
         self.activity.send_modify(|activity| activity.address = Some(address.clone()));
-        let session = Session::open(&self.database, &self.options, &self.pace, address, &report).await?;
+        let is_server = !couch.transport.address().starts_with("pouchdb:");
+        let session =
+            Session::open(&self.database, &self.options, &self.pace, address, is_server, &report).await?;
         let asked = *self.checks.borrow();
         if session.link().await?.moves > 0 {
             couch.transport.expect_answers();
+        }
+        if !self.has_begun.get() {
+            session.want_named().await?;
+            self.has_begun.set(true);
         }
         session.verify(&couch).await?;
         session.review_login(&couch).await?;
@@ -233,10 +240,17 @@ impl Replicator {
         };
         let report_push = |progress| self.report(progress);
         let reversed = self.options.reversed();
-        let inward = Session::open(other, &reversed, &self.pace, own_address.clone(), &report_pull).await?;
-        let outward =
-            Session::open(&self.database, &self.options, &self.pace, other_address.clone(), &report_push)
-                .await?;
+        let inward =
+            Session::open(other, &reversed, &self.pace, own_address.clone(), false, &report_pull).await?;
+        let outward = Session::open(
+            &self.database,
+            &self.options,
+            &self.pace,
+            other_address.clone(),
+            false,
+            &report_push,
+        )
+        .await?;
         let (mut own_commits, mut other_commits, mut checks) =
             (self.database.store.watch(), other.store.watch(), self.checks.subscribe());
         loop {

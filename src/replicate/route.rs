@@ -83,6 +83,12 @@ impl Route {
         allows(&self.scopes, &id.scope) && allows(&self.collections, &id.collection)
     }
 
+    /// The name by which it asks for the item, if it does: the scope's, or else the collection's.
+    pub fn name_for<'a>(&self, id: &'a ItemId) -> Option<&'a str> {
+        let name = if self.scopes.is_some() { &id.scope } else { &id.collection };
+        (self.names_items() && self.carries_item(id)).then_some(name)
+    }
+
     fn carries_no_items(&self) -> bool {
         [&self.scopes, &self.collections].iter().any(|list| list.as_ref().is_some_and(Vec::is_empty))
     }

@@ -9,7 +9,7 @@ use super::options::SyncOptions;
 use super::pace::Pace;
 use crate::database::Database;
 use crate::document::{Origin, Rev};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::store::{Durability, Snapshot};
 
@@ -29,6 +29,8 @@ pub struct Session<'a> {
     pub last_confirmed: RefCell<Option<(String, Rev)>>,
     /// The sequence number up to which this session's own selection has judged what pushes held back.
     pub judged_seq: Cell<u64>,
+    /// How often the store had lost notes when the session began.
+    lost_notes: u64,
 }
 
 pub enum Progress {
@@ -42,10 +44,22 @@ impl<'a> Session<'a> {
         options: &'a SyncOptions,
         pace: &'a Pace,
         address: Address,
+        is_server: bool,
         report: &'a dyn Fn(Progress),
     ) -> Result<Self> {
-        let link = database.store.write(Durability::Relaxed, async |transaction| {
-            Link::load_or_create(transaction, &address, database.host()).await
+        let link = database.store.note(Durability::Relaxed, async |transaction| {
+            let mut link = Link::load_or_create(transaction, &address, database.host()).await?;
+            // Eviction waits for a server from the first attempt to push to it, whether or not that gets through.
+            let route = &options.selection.route;
+            let is_new_route =
+                is_server && options.pushes && link.pushed().iter().all(|(other, _)| other != route);
+            if is_new_route {
+                link.advance_push(route, 0);
+            }
+            if std::mem::replace(&mut link.is_server, is_server) != is_server || is_new_route {
+                link.save(transaction, &address);
+            }
+            Ok(link)
         });
         let tag = link.await?.tag;
         Ok(Self {
@@ -59,11 +73,19 @@ impl<'a> Session<'a> {
             checkpointing: Mutex::new(()),
             last_confirmed: RefCell::default(),
             judged_seq: Cell::new(0),
+            lost_notes: database.store.lost_notes(),
         })
     }
 
     pub fn link_in<'s>(&'s self, snapshot: &'s Snapshot) -> LocalFuture<'s, Result<Link>> {
-        Box::pin(Link::current(snapshot, &self.address, self.tag))
+        Box::pin(async {
+            if self.database.store.lost_notes() != self.lost_notes {
+                return Err(
+                    ErrorKind::ServerReset.because("The storage is full, and the sync has lost its place.")
+                );
+            }
+            Link::current(snapshot, &self.address, self.tag).await
+        })
     }
 
     pub fn link(&self) -> LocalFuture<'_, Result<Link>> {
@@ -75,7 +97,7 @@ impl<'a> Session<'a> {
         durability: Durability,
         change: &'s dyn Fn(&mut Link),
     ) -> LocalFuture<'s, Result<()>> {
-        Box::pin(self.database.store.write(durability, async move |transaction| {
+        Box::pin(self.database.store.note(durability, async move |transaction| {
             let mut link = self.link_in(transaction).await?;
             change(&mut link);
             link.save(transaction, &self.address);

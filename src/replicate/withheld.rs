@@ -43,6 +43,15 @@ impl Subject {
         key.finish()
     }
 
+    pub fn from_key(key: &Bytes) -> Result<Self> {
+        let mut name = Decoder::new(key);
+        name.number()?;
+        Ok(match name.flag()? {
+            false => Self::Document(text(name.rest())?.to_owned()),
+            true => Self::Item(ItemId::from_key(&key.slice_ref(name.rest()))?),
+        })
+    }
+
     pub async fn is_withheld(&self, snapshot: &Snapshot, link: &Link) -> Result<bool> {
         Ok(snapshot.get(WITHHELD, self.key(link.tag)).await?.is_some())
     }
@@ -111,12 +120,7 @@ impl Withheld {
     }
 
     fn decode(key: &Bytes, stored: &Bytes) -> Result<Self> {
-        let (mut name, mut input) = (Decoder::new(key), Decoder::new(stored));
-        name.number()?;
-        let subject = match name.flag()? {
-            false => Subject::Document(text(name.rest())?.to_owned()),
-            true => Subject::Item(ItemId::from_key(&key.slice_ref(name.rest()))?),
-        };
+        let (subject, mut input) = (Subject::from_key(key)?, Decoder::new(stored));
         Ok(Self { subject, seq: input.number()?, is_shared: input.flag()? })
     }
 }

@@ -26,7 +26,7 @@ pub struct RowChanges {
     /// The log row with this commit's number. If it is there, another connection has taken the number.
     pub log_row: u64,
     pub deletes: Vec<Rows>,
-    /// The last is the log row or the manifest, by which this commit can be told from any other.
+    /// The last tells this commit from any other. With none, a full quota must not stop the commit.
     pub puts: Vec<(u64, Bytes)>,
     pub durability: Durability,
     /// How many times in a row other writers got in first. A backend may ask them to wait.

@@ -3,12 +3,15 @@
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
+use bytes::Bytes;
+
 use super::Tuning;
 use super::backend::{Backend, Durability, RowChanges};
 use super::fold::{self, Merging};
 use super::head::Head;
 use super::manifest::Manifest;
 use super::pages::Pages;
+use super::reserve::{PARTS, Part, Purpose};
 use super::row;
 use super::snapshot::Snapshot;
 use super::staging::Staging;
@@ -24,6 +27,10 @@ pub struct Connection {
     pub backend: Rc<dyn Backend>,
     /// Set when someone else may have committed.
     pub stale: Cell<bool>,
+    /// Set when the quota stops a commit, until data is stored again.
+    pub is_full: Cell<bool>,
+    /// The commit after which room was last made.
+    pub freed_at: Cell<Option<Head>>,
     pages: Rc<Pages>,
     collation: Collation,
     tuning: Tuning,
@@ -31,6 +38,19 @@ pub struct Connection {
     /// Replaced manifests. While a reader holds one, the garbage stays.
     retired: RefCell<Vec<Weak<Manifest>>>,
     races_lost: Cell<u32>,
+    /// Notes that the quota had no room for, and the commit that they lie on top of.
+    unsaved_notes: RefCell<Option<(Head, Rc<Writes>)>>,
+    lost_notes: Cell<u64>,
+}
+
+/// How to commit some writes.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    /// The commit that they were made on top of.
+    pub base: Head,
+    pub durability: Durability,
+    pub merging: Merging,
+    pub purpose: Purpose,
 }
 
 impl Connection {
@@ -67,11 +87,15 @@ impl Connection {
             pages: Rc::new(Pages::new(backend.clone(), state.head.instance, tuning.cache_bytes)),
             backend,
             stale: Cell::new(false),
+            is_full: Cell::new(false),
+            freed_at: Cell::new(None),
             collation,
             tuning,
             state: RefCell::new(state),
             retired: RefCell::default(),
             races_lost: Cell::new(0),
+            unsaved_notes: RefCell::default(),
+            lost_notes: Cell::new(0),
         })
     }
 
@@ -90,7 +114,7 @@ impl Connection {
             pages: self.pages.clone(),
             collation: self.collation.clone(),
             manifest: state.manifest.clone(),
-            layers: vec![state.log.clone()],
+            layers: [Some(state.log.clone()), self.unsaved_notes()].into_iter().flatten().collect(),
         }
     }
 
@@ -105,10 +129,40 @@ impl Connection {
         log.is_empty() && manifest.garbage.is_empty() && manifest.tables.iter().all(fold::is_compact)
     }
 
-    /// More than the folds that it takes to finish the merges under way and then merge everything.
-    pub fn steps_to_compact(&self) -> u64 {
+    pub fn has_dead_data(&self) -> bool {
         let State { manifest, log, .. } = &*self.state.borrow();
-        manifest.bytes().saturating_add(log.bytes as u64) / self.tuning.merge_bytes as u64 * 4 + 8
+        log.has_deletions() || !manifest.garbage.is_empty() || manifest.tables.iter().any(fold::has_deletions)
+    }
+
+    /// More than the folds that it takes to finish the merges under way and then merge everything.
+    pub fn steps_to_compact(&self, merging: Merging) -> u64 {
+        let State { manifest, log, .. } = &*self.state.borrow();
+        let bytes = manifest.bytes().saturating_add(log.bytes as u64);
+        bytes / merging.step_bytes(&self.tuning) as u64 * 4
+            + (manifest.tables.len() + log.tables.len()) as u64 * 2
+            + 8
+    }
+
+    fn unsaved_notes(&self) -> Option<Rc<Writes>> {
+        let (base, notes) = self.unsaved_notes.borrow().clone()?;
+        if base != self.head() {
+            self.drop_unsaved_notes();
+            return None;
+        }
+        Some(notes)
+    }
+
+    pub fn has_unsaved_notes(&self) -> bool {
+        self.unsaved_notes().is_some()
+    }
+
+    pub fn drop_unsaved_notes(&self) {
+        self.lost_notes.set(self.lost_notes.get() + u64::from(self.unsaved_notes.take().is_some()));
+    }
+
+    pub fn lost_notes(&self) -> u64 {
+        self.unsaved_notes();
+        self.lost_notes.get()
     }
 
     pub fn close(&self) {
@@ -116,38 +170,124 @@ impl Connection {
         self.pages.forget_all();
     }
 
-    /// Commits writes that were made on top of `base`. False means that another commit got in first.
-    pub async fn commit(
-        &self,
-        base: Head,
-        writes: Writes,
-        durability: Durability,
-        merging: Merging,
-        slices: &Slices,
-    ) -> Result<bool> {
-        if base != self.head() {
+    /// False means that another commit got in first.
+    pub async fn commit(&self, mut writes: Writes, terms: Terms, slices: &Slices) -> Result<bool> {
+        if terms.base != self.head() {
             self.races_lost.set(self.races_lost.get().saturating_add(1));
             return Ok(false);
         }
-        let fits_in_log = merging == Merging::AsNeeded
-            && base.commit - base.folded < self.tuning.log_rows
-            && self.state.borrow().log.bytes + writes.bytes <= self.tuning.log_bytes;
-        if fits_in_log {
-            self.append(base, writes, durability).await
+        if let Some(notes) = self.unsaved_notes() {
+            let later = std::mem::replace(&mut writes, Writes::clone(&notes));
+            writes.absorb(later);
+        }
+        let outcome = if terms.purpose == Purpose::Data {
+            self.write(writes, terms, false, slices).await
         } else {
-            self.fold(base, writes, durability, merging, slices).await
+            self.write_into_reserve(writes, terms, slices).await
+        };
+        if outcome == Ok(true) && terms.purpose == Purpose::Data {
+            self.is_full.set(false);
+        }
+        outcome
+    }
+
+    async fn write_into_reserve(&self, writes: Writes, terms: Terms, slices: &Slices) -> Result<bool> {
+        let is_full = |outcome: &Result<bool>| {
+            outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::QuotaExceeded)
+        };
+        let mut outcome = self.write(writes.clone(), terms, false, slices).await;
+        if is_full(&outcome) {
+            if !self.release(terms).await? {
+                return Ok(false);
+            }
+            outcome = self.write(writes.clone(), terms, true, slices).await;
+        }
+        if is_full(&outcome) && terms.purpose == Purpose::Notes {
+            self.unsaved_notes.replace(Some((terms.base, Rc::new(writes))));
+            return Ok(true);
+        }
+        outcome
+    }
+
+    /// Deletes the garbage, and as much of the reserve as the commit may use.
+    async fn release(&self, terms: Terms) -> Result<bool> {
+        let mut changes = self.changes(terms.base, Durability::Relaxed);
+        let State { manifest, mut reserved, .. } = self.state.borrow().clone();
+        for part in PARTS.into_iter().filter(|&part| !terms.purpose.must_keep(part)) {
+            if std::mem::take(&mut reserved[part as usize]) {
+                changes.deletes.extend(part.row_ranges());
+            }
+        }
+        if terms.purpose == Purpose::Freeing {
+            changes.deletes.extend(row::ranges(manifest.garbage.clone()));
+        }
+        let is_released = changes.deletes.is_empty() || self.send(changes).await?;
+        if is_released {
+            self.state.borrow_mut().reserved = reserved;
+        }
+        Ok(is_released)
+    }
+
+    pub fn is_using_reserve(&self) -> bool {
+        let State { manifest, reserved, .. } = &*self.state.borrow();
+        reserved.contains(&false) && manifest.deserves_reserve(self.tuning.reserve_bytes)
+    }
+
+    /// Puts a part of the reserve back, if there is room for it.
+    pub async fn set_aside(&self, part: Part) -> Result<()> {
+        let mut changes = self.changes(self.head(), Durability::Relaxed);
+        changes.puts = self.missing_reserve(&self.state.borrow().manifest, &|other| other == part);
+        if changes.puts.is_empty() {
+            return Ok(());
+        }
+        match self.send(changes).await {
+            Err(error) if error.kind() != ErrorKind::QuotaExceeded => Err(error),
+            _ => Ok(()),
         }
     }
 
-    async fn append(&self, base: Head, writes: Writes, durability: Durability) -> Result<bool> {
+    fn missing_reserve(&self, manifest: &Manifest, is_wanted: &dyn Fn(Part) -> bool) -> Vec<(u64, Bytes)> {
+        let (state, bytes) = (self.state.borrow(), self.tuning.reserve_bytes);
+        let is_missing = |&part: &Part| {
+            !state.reserved[part as usize] && is_wanted(part) && manifest.deserves_reserve(bytes)
+        };
+        PARTS
+            .into_iter()
+            .filter(is_missing)
+            .flat_map(|part| part.to_rows(bytes, state.head.instance))
+            .collect()
+    }
+
+    /// With `must_be_small`, the log may outgrow its limits, since a fold needs far more room than a row does.
+    fn write<'a>(
+        &'a self,
+        writes: Writes,
+        terms: Terms,
+        must_be_small: bool,
+        slices: &'a Slices,
+    ) -> LocalFuture<'a, Result<bool>> {
+        Box::pin(async move {
+            let fits_in_log = terms.base.commit - terms.base.folded < self.tuning.log_rows
+                && self.state.borrow().log.bytes + writes.bytes <= self.tuning.log_bytes;
+            if terms.merging == Merging::AsNeeded && (fits_in_log || must_be_small) {
+                self.append(writes, terms).await
+            } else {
+                self.fold(writes, terms, slices).await
+            }
+        })
+    }
+
+    async fn append(&self, writes: Writes, Terms { base, durability, purpose, .. }: Terms) -> Result<bool> {
         let head = Head { commit: base.commit + 1, ..base };
         let mut payload = Encoder::with_capacity(writes.bytes + 64);
         writes.encode(&mut payload);
         let mut changes = self.changes(base, durability);
+        changes.puts = self.missing_reserve(&self.state.borrow().manifest, &|part| purpose.must_keep(part));
         changes.puts.push((changes.log_row, row::seal(&mut payload, changes.log_row, head.instance)));
         if !self.send(changes).await? {
             return Ok(false);
         }
+        self.unsaved_notes.take();
         let mut state = self.state.borrow_mut();
         // A refresh may have read this commit back already.
         if state.head == base {
@@ -157,14 +297,8 @@ impl Connection {
         Ok(true)
     }
 
-    async fn fold(
-        &self,
-        base: Head,
-        writes: Writes,
-        durability: Durability,
-        mut merging: Merging,
-        slices: &Slices,
-    ) -> Result<bool> {
+    async fn fold(&self, writes: Writes, terms: Terms, slices: &Slices) -> Result<bool> {
+        let Terms { base, durability, mut merging, purpose } = terms;
         let (old, mut log) = {
             let state = self.state.borrow();
             (state.manifest.clone(), Writes::clone(&state.log))
@@ -186,15 +320,21 @@ impl Connection {
 
         let head = Head { commit: base.commit + 1, folded: base.commit + 1, ..base };
         let mut changes = self.changes(base, durability);
+        changes.puts = self.missing_reserve(&manifest, &|part| purpose.must_keep(part));
         changes.puts.push((row::HEAD, head.encode()));
+        manifest.next_row = staging.next_row;
+        if merging == Merging::Deletions {
+            manifest.garbage.extend(&staging.freed);
+        }
         self.retired.borrow_mut().retain(|manifest| manifest.strong_count() > 0);
-        if self.retired.borrow().is_empty() || merging == Merging::Everything {
+        if self.retired.borrow().is_empty() || matches!(merging, Merging::Everything | Merging::Deletions) {
             changes.deletes = row::ranges(std::mem::take(&mut manifest.garbage));
         }
         // From the very first, for the rows of commits that came too late.
         changes.deletes.push(row::LOG..=row::LOG + base.commit);
-        manifest.next_row = staging.next_row;
-        manifest.garbage.extend(&staging.freed);
+        if merging != Merging::Deletions {
+            manifest.garbage.extend(&staging.freed);
+        }
         changes.deletes.push(changes.manifest_row..=changes.manifest_row);
         changes.puts.extend(staging.written);
         changes.puts.push(manifest.to_row(head));
@@ -202,12 +342,15 @@ impl Connection {
             return Ok(false);
         }
 
+        self.unsaved_notes.take();
         staging.freed.into_iter().for_each(|row| self.pages.forget(row));
         for (row, (page, bytes)) in staging.written_pages {
             self.pages.remember(row, page, bytes);
         }
         if self.head() == base {
-            let old = self.state.replace(State { head, manifest: Rc::new(manifest), log: Rc::default() });
+            let reserved = self.state.borrow().reserved;
+            let old =
+                self.state.replace(State { head, manifest: Rc::new(manifest), log: Rc::default(), reserved });
             self.retired.borrow_mut().push(Rc::downgrade(&old.manifest));
         }
         Ok(true)
@@ -226,7 +369,16 @@ impl Connection {
     }
 
     async fn send(&self, changes: RowChanges) -> Result<bool> {
+        let sets_aside =
+            PARTS.map(|part| changes.puts.iter().any(|(number, _)| *number == part.marker_row()));
         let outcome = self.backend.commit(changes).await;
+        match &outcome {
+            Ok(true) => {
+                self.state.borrow_mut().reserved.iter_mut().zip(sets_aside).for_each(|(was, is)| *was |= is)
+            }
+            Err(error) if error.kind() == ErrorKind::QuotaExceeded => self.is_full.set(true),
+            _ => {}
+        }
         self.races_lost.set(if outcome == Ok(false) { self.races_lost.get().saturating_add(1) } else { 0 });
         // Even a commit that reported an error may have happened.
         if outcome != Ok(true) {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::Tuning;
 use super::builder::RunBuilder;
 use super::cursor::{Cursor, Walk, leader, pop_overridden};
 use super::manifest::TableRuns;
@@ -23,6 +24,15 @@ pub enum Merging {
     AsNeeded,
     /// Towards one run a table, which frees the space of all that was overwritten.
     Everything,
+    /// Frees what was deleted, and writes as little in each step as it can, since the quota is full.
+    Deletions,
+}
+
+impl Merging {
+    /// How much of a table one step merges.
+    pub fn step_bytes(self, tuning: &Tuning) -> usize {
+        if self == Self::Deletions { tuning.merge_bytes / 4 } else { tuning.merge_bytes }
+    }
 }
 
 /// Writes `log` into `tables`, and takes one step of each merge that is due.
@@ -38,18 +48,20 @@ pub async fn fold(
             tables.push(TableRuns { table: writes.table, runs: Vec::new(), merging: 0..0 });
         }
     }
+    let mut may_merge = merging != Merging::Nothing && (merging != Merging::Deletions || log.is_empty());
     for table in tables.iter_mut() {
         staging.slices.rest().await;
         let order = table.table.order(collation);
         let walk = Walk { range: &KeyRange::ALL, order: &order, descending: false };
-        let mut budget = staging.tuning.merge_bytes;
+        let mut budget = merging.step_bytes(&staging.tuning);
         if let Some(writes) = log.table(table.table) {
             // Merging must outpace writing, or runs would pile up.
             budget = budget.max(add_run(table, writes, &walk, staging).await?.saturating_mul(8));
         }
         let due = due_merge(table, merging, staging.tuning.page_bytes as u64);
-        if !due.is_empty() && merging != Merging::Nothing {
+        if !due.is_empty() && may_merge {
             merge_step(table, due, budget, &walk, staging).await?;
+            may_merge = merging != Merging::Deletions;
         }
     }
     tables.retain(|table| !table.runs.is_empty());
@@ -89,10 +101,13 @@ async fn add_run(
 
 fn due_merge(table: &TableRuns, merging: Merging, page_bytes: u64) -> Range<usize> {
     let count = table.runs.len();
+    if merging == Merging::Deletions && !has_deletions(table) {
+        return 0..0;
+    }
     if !table.merging.is_empty() {
         return table.merging.clone();
     }
-    if merging == Merging::Everything {
+    if merging != Merging::AsNeeded {
         return if is_compact(table) { 0..0 } else { 0..count };
     }
     let mut due = 0..0;
@@ -105,6 +120,10 @@ fn due_merge(table: &TableRuns, merging: Merging, page_bytes: u64) -> Range<usiz
         newer = newer.saturating_add(weight);
     }
     due
+}
+
+pub fn has_deletions(table: &TableRuns) -> bool {
+    table.runs.iter().any(|run| run.has_deletions)
 }
 
 pub fn is_compact(table: &TableRuns) -> bool {

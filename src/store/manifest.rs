@@ -46,6 +46,13 @@ impl Manifest {
         runs.fold(0, |sum, run| sum.saturating_add(run.total_bytes))
     }
 
+    /// Whether there is enough here that freeing some of it could matter.
+    pub fn deserves_reserve(&self, reserve_bytes: usize) -> bool {
+        let mut runs = self.tables.iter().flat_map(|table| &table.runs);
+        reserve_bytes > 0
+            && (self.bytes() >= reserve_bytes as u64 / 4 || runs.any(|run| run.has_outside_values))
+    }
+
     /// Its row, as written by the fold that made `head`.
     pub fn to_row(&self, head: Head) -> (u64, Bytes) {
         let (number, mut payload) = (row::MANIFEST + head.folded, Encoder::default());
@@ -76,7 +83,7 @@ impl Manifest {
             })?,
             garbage: input.list(Decoder::number)?,
         };
-        let sound = (row::FIRST_PAGE..row::MANIFEST).contains(&manifest.next_row)
+        let sound = (row::FIRST_PAGE..row::RESERVE).contains(&manifest.next_row)
             && manifest.tables.iter().all(|table| table.runs.get(table.merging.clone()).is_some());
         if sound { Ok(manifest) } else { Err(corrupt("the manifest is out of range")) }
     }

@@ -17,6 +17,8 @@ mod manifest;
 mod memory;
 mod page;
 mod pages;
+mod reserve;
+mod room;
 mod row;
 mod scan;
 mod snapshot;
@@ -29,7 +31,8 @@ mod writes;
 
 pub use backend::{Backend, Durability, RowChanges, Rows};
 pub use memory::MemoryBackend;
-pub use row::HEAD as HEAD_ROW;
+pub use reserve::Purpose;
+pub use row::{HEAD as HEAD_ROW, LOG as LOG_ROWS, RESERVE as END_OF_PAGES};
 pub use scan::Scan;
 pub use snapshot::{Snapshot, Transaction};
 pub use state::deleted;
@@ -48,6 +51,8 @@ pub struct Tuning {
     /// How much of a table one commit merges, which bounds its time and memory.
     pub merge_bytes: usize,
     pub cache_bytes: usize,
+    /// Set aside for a full quota. It must hold a full log twice over.
+    pub reserve_bytes: usize,
 }
 
 impl Default for Tuning {
@@ -59,6 +64,7 @@ impl Default for Tuning {
             log_bytes: 384 << 10,
             merge_bytes: 1 << 20,
             cache_bytes: 32 << 20,
+            reserve_bytes: 1280 << 10,
         }
     }
 }

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use super::backend::Rows;
 use super::head::Head;
 use super::manifest::Manifest;
+use super::reserve::PARTS;
 use super::row;
 use super::table::Collation;
 use super::writes::Writes;
@@ -20,6 +21,8 @@ pub struct State {
     pub manifest: Rc<Manifest>,
     /// All the log rows, laid over one another.
     pub log: Rc<Writes>,
+    /// For each part of the reserve, whether it is in place.
+    pub reserved: [bool; 2],
 }
 
 pub fn deleted() -> Error {
@@ -29,7 +32,11 @@ pub fn deleted() -> Error {
 impl State {
     /// The rows that [`State::catch_up`] needs, head first. The log is bounded, and so is this read.
     pub fn rows_to_catch_up(&self) -> [Rows; 3] {
-        [row::HEAD..=row::HEAD, row::MANIFEST..=row::LOG - 1, row::LOG + self.head.commit + 1..=row::LAST]
+        [
+            row::HEAD..=row::HEAD,
+            row::RESERVE_MARKERS..=row::LOG - 1,
+            row::LOG + self.head.commit + 1..=row::LAST,
+        ]
     }
 
     pub fn catch_up(&mut self, rows: &[Bytes], collation: &Collation) -> Result<()> {
@@ -50,6 +57,7 @@ impl State {
         }
         let payload = |number| payloads.get(&number).ok_or_else(|| corrupt("a commit is missing"));
         let manifest = payload(row::MANIFEST + head.folded)?;
+        self.reserved = PARTS.map(|part| payloads.contains_key(&part.marker_row()));
         if head == self.head {
             return Ok(());
         }

@@ -7,9 +7,10 @@ use tokio::sync::{Mutex, MutexGuard, oneshot, watch};
 
 use super::Tuning;
 use super::backend::{Backend, Durability};
-use super::connection::Connection;
+use super::connection::{Connection, Terms};
 use super::fold::Merging;
 use super::head::Head;
+use super::reserve::Purpose;
 use super::snapshot::{Snapshot, Transaction};
 use super::table::Collation;
 use super::writes::Writes;
@@ -36,20 +37,19 @@ struct Shared {
 }
 
 /// The transactions that share one commit.
-struct Batch {
-    head: Head,
+pub(super) struct Batch {
     base: Snapshot,
     writes: Rc<Writes>,
-    durability: Durability,
-    merging: Merging,
+    terms: Terms,
     /// Each is told whether its transaction holds, or must run again.
-    waiting: Vec<oneshot::Sender<Result<bool>>>,
+    waiting: Vec<(Purpose, oneshot::Sender<Result<bool>>)>,
 }
 
 /// A writer's turn: its transaction and the lock that keeps others out.
-struct Turn<'a> {
+pub(super) struct Turn<'a> {
     batch: MutexGuard<'a, Option<Batch>>,
     transaction: Transaction,
+    purpose: Purpose,
 }
 
 pub fn closed() -> Error {
@@ -93,34 +93,59 @@ impl Store {
     ///
     /// The body runs again when another tab commits first, so it must have no other effect. It must not call
     /// `write`. Once the body has run, the commit goes ahead even if the caller stops waiting.
-    pub async fn write<T>(
+    pub fn write<T>(
         &self,
         durability: Durability,
         body: impl AsyncFn(&mut Transaction) -> Result<T>,
+    ) -> impl Future<Output = Result<T>> {
+        self.write_for(Purpose::Data, durability, body)
+    }
+
+    /// As [`Store::write`], for what can be worked out again. A full quota does not make it fail.
+    pub fn note<T>(
+        &self,
+        durability: Durability,
+        body: impl AsyncFn(&mut Transaction) -> Result<T>,
+    ) -> impl Future<Output = Result<T>> {
+        self.write_for(Purpose::Notes, durability, body)
+    }
+
+    pub async fn write_for<T>(
+        &self,
+        purpose: Purpose,
+        durability: Durability,
+        body: impl AsyncFn(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
+        let mut may_make_room = purpose == Purpose::Data;
         loop {
-            let mut turn = self.take_turn().await?;
+            let mut turn = self.take_turn(purpose).await?;
             let result = body(&mut turn.transaction).await;
             // A failure waits as well: it may rest on data that another tab has since changed.
-            if self.end_turn(turn, result.is_ok(), durability, Merging::AsNeeded).await? {
+            let outcome = self.end_turn(turn, result.is_ok(), durability, Merging::AsNeeded);
+            if self.holds(outcome, &mut may_make_room).await? {
                 return result;
             }
         }
     }
 
-    /// Merges every table into one run and frees the rest, a bounded step per commit.
-    pub async fn compact(&self) -> Result<()> {
-        // Writers may keep adding runs, so it stops once it has rewritten all that was there.
-        self.freshen().await?;
-        let mut steps = self.connection().steps_to_compact();
-        while steps > 0 && !self.connection().is_compact() {
-            let turn = self.take_turn().await?;
-            if self.end_turn(turn, true, Durability::Relaxed, Merging::Everything).await? {
-                steps -= 1;
+    /// False if the transaction must run again.
+    fn holds<'a>(
+        &'a self,
+        outcome: LocalFuture<'a, Result<bool>>,
+        may_make_room: &'a mut bool,
+    ) -> LocalFuture<'a, Result<bool>> {
+        Box::pin(async {
+            match outcome.await {
+                Err(error) if error.kind() == ErrorKind::QuotaExceeded && std::mem::take(may_make_room) => {
+                    if self.make_room().await? {
+                        Ok(false)
+                    } else {
+                        Err(error)
+                    }
+                }
+                outcome => outcome,
             }
-            self.0.host.sleep(0).await;
-        }
-        Ok(())
+        })
     }
 
     /// Changes whenever the store may have: on a commit here, on news of one elsewhere, and on closing.
@@ -163,15 +188,15 @@ impl Store {
         Ok(())
     }
 
-    fn connection(&self) -> Rc<Connection> {
+    pub(super) fn connection(&self) -> Rc<Connection> {
         self.0.connection.borrow().clone()
     }
 
-    fn announce(&self) {
+    pub(super) fn announce(&self) {
         self.0.notices.send_modify(|notices| *notices += 1);
     }
 
-    fn freshen(&self) -> LocalFuture<'_, Result<Head>> {
+    pub(super) fn freshen(&self) -> LocalFuture<'_, Result<Head>> {
         Box::pin(async {
             if self.0.closed.get() {
                 return Err(closed());
@@ -197,31 +222,50 @@ impl Store {
         })
     }
 
-    fn take_turn(&self) -> LocalFuture<'_, Result<Turn<'_>>> {
-        Box::pin(async {
+    /// Waits until no transaction is waiting for its commit, and keeps new ones out.
+    pub(super) async fn lock_between_batches(&self) -> MutexGuard<'_, Option<Batch>> {
+        loop {
+            match self.0.batch.lock().await {
+                guard if guard.is_none() => return guard,
+                guard => drop(guard),
+            }
+            self.0.host.sleep(0).await;
+        }
+    }
+
+    pub(super) fn take_turn(&self, purpose: Purpose) -> LocalFuture<'_, Result<Turn<'_>>> {
+        Box::pin(async move {
             let mut guard = self.0.batch.lock().await;
+            // What may use the reserve must not share the fate of what may not.
+            if self.is_full() && guard.as_ref().is_some_and(|batch| batch.terms.purpose != purpose) {
+                drop(guard);
+                guard = self.lock_between_batches().await;
+            }
             let batch = match &mut *guard {
                 Some(batch) => batch,
                 empty => {
-                    let head = self.freshen().await?;
+                    let base = self.freshen().await?;
                     self.0.host.spawn(Box::pin(self.clone().commit_batch()));
                     empty.insert(Batch {
-                        head,
                         base: self.connection().snapshot(),
                         writes: Rc::default(),
-                        durability: Durability::Relaxed,
-                        merging: Merging::AsNeeded,
+                        terms: Terms {
+                            base,
+                            durability: Durability::Relaxed,
+                            merging: Merging::AsNeeded,
+                            purpose,
+                        },
                         waiting: Vec::new(),
                     })
                 }
             };
             let mut base = batch.base.clone();
             base.layers.push(batch.writes.clone());
-            Ok(Turn { batch: guard, transaction: Transaction::new(base) })
+            Ok(Turn { batch: guard, transaction: Transaction::new(base), purpose })
         })
     }
 
-    fn end_turn(
+    pub(super) fn end_turn(
         &self,
         mut turn: Turn,
         keep: bool,
@@ -233,35 +277,36 @@ impl Store {
         if let Some(batch) = &mut *turn.batch {
             if keep && !writes.is_empty() {
                 Rc::make_mut(&mut batch.writes).absorb(writes);
-                batch.durability = batch.durability.max(durability);
+                batch.terms.durability = batch.terms.durability.max(durability);
             }
-            if merging == Merging::Everything {
-                batch.merging = merging;
+            if merging != Merging::AsNeeded {
+                batch.terms.merging = merging;
             }
-            batch.waiting.push(sender);
+            // Only notes may stay in memory, and only what frees may use the whole reserve.
+            if batch.terms.purpose != turn.purpose {
+                batch.terms.purpose = Purpose::Data;
+            }
+            batch.waiting.push((turn.purpose, sender));
         }
         Box::pin(async { outcome.await.unwrap_or_else(|_| Err(closed())) })
     }
 
     async fn commit_batch(self) {
         let mut guard = self.0.batch.lock().await;
-        let Some(Batch { head, base, writes, durability, merging, waiting }) = guard.take() else { return };
+        let Some(Batch { base, writes, terms, waiting }) = guard.take() else { return };
         // Dropped, so that the log is extended in place and not copied.
         drop(base);
-        let outcome = self.commit(head, Rc::unwrap_or_clone(writes), durability, merging).await;
-        for writer in waiting {
+        let outcome = self.commit(Rc::unwrap_or_clone(writes), terms).await;
+        let is_full = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::QuotaExceeded);
+        for (purpose, writer) in waiting {
             // A writer may have stopped waiting.
-            let _ = writer.send(outcome.clone());
+            let _ =
+                writer.send(if is_full && purpose != terms.purpose { Ok(false) } else { outcome.clone() });
         }
     }
 
-    async fn commit(
-        &self,
-        head: Head,
-        writes: Writes,
-        durability: Durability,
-        merging: Merging,
-    ) -> Result<bool> {
+    async fn commit(&self, writes: Writes, terms: Terms) -> Result<bool> {
+        let Terms { base: head, merging, .. } = terms;
         let connection = self.connection();
         if self.0.closed.get() {
             return Err(closed());
@@ -277,7 +322,7 @@ impl Store {
         if writes.bytes > LARGE_COMMIT_BYTES {
             self.0.host.sleep(0).await;
         }
-        let outcome = connection.commit(head, writes, durability, merging, &Slices::new(&self.0.host)).await;
+        let outcome = connection.commit(writes, terms, &Slices::new(&self.0.host)).await;
         self.announce();
         match outcome {
             Err(error) if self.is_outdated(&error, head).await? => Ok(false),

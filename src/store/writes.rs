@@ -33,6 +33,10 @@ impl Writes {
         self.tables.is_empty()
     }
 
+    pub fn has_deletions(&self) -> bool {
+        self.tables.iter().any(|writes| writes.cleared || writes.entries.values().any(Option::is_none))
+    }
+
     pub fn table(&self, table: Table) -> Option<&TableWrites> {
         self.tables.iter().find(|writes| writes.table == table)
     }

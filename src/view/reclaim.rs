@@ -29,7 +29,7 @@ pub async fn reclaim(
     if !states.iter().any(is_due) {
         return Ok(());
     }
-    let write = store.write(Durability::Relaxed, async |transaction| {
+    let write = store.note(Durability::Relaxed, async |transaction| {
         let states = State::all(transaction).await?;
         let mut dropped = Vec::new();
         for state in states.iter().filter(|state| is_due(state)) {
@@ -43,7 +43,7 @@ pub async fn reclaim(
 
 /// Drops an index that its audit found wrong, unless another tab has built it again since.
 pub(super) async fn drop_stale(store: &Store, index: &Index, birth: u64) -> Result<()> {
-    let write = store.write(Durability::Relaxed, async |transaction| {
+    let write = store.note(Durability::Relaxed, async |transaction| {
         let states = State::all(transaction).await?;
         let stale = states.iter().filter(|state| (state.number, state.birth) == (index.number, birth));
         drop_all(stale.collect(), &states, transaction);

@@ -35,7 +35,7 @@ pub async fn add_level(store: &Store, index: &Index) -> Result<()> {
         Ok((state.stamp, summaries))
     });
     let (stamp, summaries) = read.await?;
-    let write = store.write(Durability::Relaxed, async |transaction| {
+    let write = store.note(Durability::Relaxed, async |transaction| {
         let mut state = index.state(transaction).await?;
         if state.stamp == stamp && index.lacks_summaries(&state) {
             state.height += 1;

@@ -57,7 +57,7 @@ pub async fn advance(store: &Store, index: &Index, goal: Goal) -> Result<bool> {
     });
     let (has_reached, state) = look.await?;
     if !has_reached {
-        let write = store.write(Durability::Relaxed, async |transaction| {
+        let write = store.note(Durability::Relaxed, async |transaction| {
             let before = index.state(transaction).await?;
             Ok((step(index, before.clone(), transaction).await?, before))
         });

@@ -68,10 +68,29 @@ test('a refused edit is listed until it is retried or discarded', async (t) => {
   await becomes(() => app.count.textContent(), '1');
 
   await app.title.fill('Mill');
-  await refusal.waitFor();
+  await page.getByText('The server refused edits to “Mill”').waitFor();
   await demo.notes.validate(undefined);
   await page.keyboard.type(' pond');
   await becomes(async () => (await other.read('n')).title, 'Mill pond');
+});
+
+test('a refused note stays in the list, and all refusals are retried at once', async (t) => {
+  const { app, page, demo, other } = await openNote(t, { title: 'Pond' });
+  await demo.notes.validate('function () { throw { forbidden: "Closed for winter." }; }');
+  await app.body.pressSequentially('Herons');
+  await page.getByText(/later edits? waits? for it/).waitFor();
+  await app.button('New note').click();
+  await becomes(() => app.title.inputValue(), '');
+  await app.title.fill('Mill');
+  await page.getByText('The server refused edits to “Mill”').waitFor();
+  await app.badgeBecomes('Refused');
+  await becomes(() => app.titles(), ['Mill', 'Pond']);
+  await checkLooks(page);
+
+  await demo.notes.validate(undefined);
+  await app.button('Retry all').click();
+  await app.badgeBecomes('Synced');
+  assert.deepEqual([(await other.read('n')).body, (await other.notes.all()).length], ['Herons', 2]);
 });
 
 test('typing that the server refuses stays in its box, and arrives once and in order', async (t) => {

@@ -328,5 +328,36 @@ test('the committed database of storage format 1 opens whole', async (t) => {
     await db.compact();
     return [seen, (await db.check()).ok];
   }, server);
+  // As on CouchDB, a file that comes with its data has no length.
+  delete expected.documents.find(({ _attachments }) => _attachments)._attachments['a.txt'].length;
   assert.deepEqual(found, [expected, true]);
+});
+
+test('changes that 0.1.0 hid as refused come back into view', async (t) => {
+  const [{ rows }, remote] = [fixture('storage-format-1-refused.json'), await createDatabase(t)];
+  const { profile, site, tab } = await setUp(t);
+  await (await profile.open(site)).evaluate(accessRows, rows);
+  const found = await (
+    await tab()
+  ).evaluate(async (url) => {
+    const { db } = window;
+    const read = async () =>
+      (await db.collection('c').all()).map((item) => [item._id, item.title, item.note, item._refused]);
+    const [shown, entries] = [await read(), await db.refused()];
+    await entries.find(({ id }) => id === 'edited').discard();
+    await db.push(url);
+    return [shown, entries.map(({ reason }) => reason), await read(), (await db.check()).ok];
+  }, remote.url);
+  assert.deepEqual(found, [
+    [
+      ['edited', 'bad', 'later', true],
+      ['new', 'bad', 'later', true],
+    ],
+    ['Not allowed.', 'Not allowed.'],
+    [
+      ['edited', 'good', 'later', undefined],
+      ['new', 'bad', 'later', true],
+    ],
+    true,
+  ]);
 });

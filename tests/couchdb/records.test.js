@@ -172,7 +172,7 @@ test('five devices and two servers converge through lost requests and replies', 
     const dbs = await devices(t, 5, options);
     await Promise.all(dbs.map((db) => db.collection('c').seed('i', { body: '', n: 0, tags: [], tasks: [] })));
 
-    const [made, syncing] = [new Map(), []];
+    const [made, syncing] = [[], []];
     for (let step = 0; step < 150; step++) {
       const db = random.pick(dbs);
       if (random.chance(0.35))
@@ -194,15 +194,23 @@ test('five devices and two servers converge through lost requests and replies', 
         const edit = db
           .collection('c')
           .update('i', change, { meta: random.chance(0.02) ? 'forbidden' : letter });
-        await edit.then(
-          () => made.set(letter, db),
-          (error) => assert.match(error.name, /version_unavailable|not_found/),
-        );
+        await edit.then(() => made.push(letter));
       }
       if (syncing.length > 2) await syncing.shift();
     }
     await Promise.all(syncing);
     for (const proxy of proxies) proxy.fault = () => undefined;
+    const discarded = [];
+    for (const db of dbs)
+      while ((await db.syncOnce(proxies[0].url)).refused > 0 || (await db.refused()).length > 0) {
+        const [{ changes, waiting, discard }] = await db.refused();
+        discarded.push(...changes.filter(({ id }) => !waiting.includes(id)));
+        await discard();
+      }
+    assert.ok(
+      discarded.every(({ meta }) => meta === 'forbidden'),
+      `seed ${seed}`,
+    );
     for (let round = 0; round < 3; round++)
       for (const db of dbs) for (const proxy of proxies) await db.syncOnce(proxy.url);
 
@@ -210,9 +218,9 @@ test('five devices and two servers converge through lost requests and replies', 
     for (const items of [...dbs.map((db) => db.collection('c')), await pulled(t, remotes[1].url)])
       assert.deepEqual(await items.get('i'), item, `seed ${seed}`);
     assert.deepEqual([[...item.body].length, item.tasks.length], [item.n, item.n], `seed ${seed}`);
-    for (const [letter, db] of made)
+    for (const letter of made)
       assert.ok(
-        item.body.includes(letter) || JSON.stringify(await db.refused()).includes(letter),
+        item.body.includes(letter) || JSON.stringify(discarded).includes(letter),
         `seed ${seed}: an edit is lost`,
       );
     for (const remote of remotes)

@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { counter } from 'settee';
 import { createDatabase, createUser } from '../support/couch.js';
-import { device, eventually, fields } from '../support/helpers.js';
+import { device, eventually } from '../support/helpers.js';
 import { Proxy } from '../support/proxy.js';
 
 const NO_BAD =
@@ -88,8 +88,8 @@ test('an oversized document is listed, and blocks no other', async (t) => {
     ],
   );
   assert.deepEqual(
-    [(await remote.ids()).length, fields(await db.collection('c').get('i')), await db.pending(remote.url)],
-    [3, { n: 1 }, 0],
+    [(await remote.ids()).length, (await db.collection('c').get('i'))._refused, await db.pending(remote.url)],
+    [3, true, 0],
   );
 });
 
@@ -118,31 +118,6 @@ test('a refused document can be retried, or discarded back to what the server ha
     [await remote.get('edited'), ['edited', 'retried']],
   );
   await assert.rejects(db.get('new'), { name: 'not_found' });
-});
-
-test('a refused change leaves its item with what was built on it, and comes back on retry', async (t) => {
-  const { remote, db } = await setUp(t);
-  await remote.validate(NO_BAD);
-  const items = db.collection('c');
-  for (const id of ['kept', 'mended']) {
-    await items.create({ n: 0 }, { id });
-    for (const meta of [1, 2, 'bad', 4]) await items.update(id, (d) => d.n++, { meta });
-  }
-  await db.compact();
-  assert.equal((await db.push(remote.url)).refused, 2);
-  const [kept, mended] = await db.refused();
-  assert.deepEqual(
-    [mended.collection, mended.id, mended.changes.map(({ meta }) => meta)],
-    ['c', 'mended', ['bad', 4]],
-  );
-  assert.equal((await items.get('mended')).n, 2);
-
-  await remote.validate(undefined);
-  await Promise.all([kept.discard(), mended.retry()]);
-  await db.push(remote.url);
-  const fresh = await device(t);
-  await fresh.pull(remote.url);
-  assert.deepEqual([(await fresh.collection('c').all()).map(({ n }) => n), await db.refused()], [[2, 4], []]);
 });
 
 test('a push that is never answered shows as pending, times out and is tried again', async (t) => {

@@ -86,16 +86,19 @@ test('the cached state equals a replay, through forks, packs and skewed clocks',
     assert.ok(seen.add(id) && parents.every((parent) => seen.has(parent)));
 });
 
-test('a refused event and an erasure leave the cached state', async (t) => {
+test('a discarded event and an erasure leave the cached state', async (t) => {
   const [couch, db] = [await createDatabase(t), await device(t)];
   await couch.validate(
     'function (doc) { if (/rude/.test(JSON.stringify(doc))) throw { forbidden: "No." }; }',
   );
   const stream = db.stream('log', 'l');
-  for (const value of ['fine', 'rude']) await stream.append(value);
-  assert.deepEqual(await stream.state(collect, []), ['fine', 'rude']);
+  for (const value of ['fine', 'rude', 'later']) await stream.append(value);
+  assert.deepEqual(await stream.state(collect, []), ['fine', 'rude', 'later']);
+  const version = await stream.version();
   await db.push(couch.url);
-  assert.deepEqual(await stream.state(collect, []), ['fine']);
+  await (await db.refused())[0].discard();
+  assert.deepEqual(await stream.state(collect, []), ['fine', 'later']);
+  await stream.append('last', { expectedVersion: version });
   await db.collection('log').erase('l');
   assert.deepEqual([await stream.state(collect, []), await stream.version()], [[], []]);
   await assert.rejects(stream.append('more'), { name: 'erased' });

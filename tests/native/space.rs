@@ -1,6 +1,5 @@
 //! Space comes back, and damage behind a valid checksum is still no panic.
 
-use bytes::Bytes;
 use serde_json::{Value, json};
 use settee::backup;
 use settee::database::{Database, Settings};
@@ -11,10 +10,6 @@ use xxhash_rust::xxh64::xxh64;
 
 use crate::support::device::{Device, options};
 use crate::support::{FaultyBackend, TINY, World, for_each_seed};
-
-fn stored_bytes(device: &Device) -> usize {
-    device.disk.rows.rows().borrow().values().map(Bytes::len).sum()
-}
 
 async fn documents(device: &Device) -> Result<Vec<Value>> {
     let query = AllDocsQuery::parse(&options(&json!({ "include_docs": true })))?;
@@ -31,15 +26,19 @@ fn overwriting_everything_twenty_times_and_compacting_is_within_twice_a_fresh_lo
             .map(|_| json!({ "_id": format!("{:032}", world.below(usize::MAX)), "body": body(0) }))
             .collect();
         device.write(&fresh, true).await.unwrap();
-        let fresh_bytes = stored_bytes(&device);
+        let fresh_bytes = device.disk.stored_bytes();
         for round in 1..=20 {
             let mut all = documents(&device).await.unwrap();
             all.iter_mut().for_each(|document| document["body"] = body(round).into());
             device.write(&all.into(), true).await.unwrap();
         }
-        assert!(stored_bytes(&device) > 10 * fresh_bytes);
+        assert!(device.disk.stored_bytes() > 10 * fresh_bytes);
         device.database.compact(&Default::default(), 0).await.unwrap();
-        assert!(stored_bytes(&device) <= 2 * fresh_bytes, "{} against {fresh_bytes}", stored_bytes(&device));
+        assert!(
+            device.disk.stored_bytes() <= 2 * fresh_bytes,
+            "{} against {fresh_bytes}",
+            device.disk.stored_bytes()
+        );
     });
 }
 

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use settee::error::{ErrorKind, Result};
 use settee::host::{LocalFuture, all};
-use settee::store::{Backend, Durability, KeyRange, MemoryBackend, Scan, Store, Table, Tuning};
+use settee::store::{Backend, Durability, END_OF_PAGES, KeyRange, MemoryBackend, Scan, Store, Table, Tuning};
 
 use crate::support::{FaultyBackend, TINY, World, for_each_seed};
 
@@ -253,7 +253,11 @@ fn random_keys_cost_little_to_write_and_opening_reads_little() {
         assert!(stored_bytes(&rows) < data * 5 / 4);
         assert!(
             rows.rows().borrow().len() < 2500
-                && rows.rows().borrow().values().all(|row| row.len() < 64 << 10)
+                && rows
+                    .rows()
+                    .borrow()
+                    .iter()
+                    .all(|(&number, row)| row.len() < 64 << 10 || number >= END_OF_PAGES)
         );
 
         let backend = FaultyBackend::new(&world, &rows);

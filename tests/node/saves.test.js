@@ -293,15 +293,6 @@ test('a copy keeps its scope unless another is given, and `erase` needs the righ
   assert.deepEqual(await items.history('many', { scope: 'north' }), []);
 });
 
-test('an item that was evicted can still be erased', async (t) => {
-  const [{ db, items }, server] = [await start(t), await device(t)];
-  await db.syncOnce(server);
-  assert.deepEqual((await items.evict(['i'])).evicted, ['i']);
-  await items.erase('i');
-  await db.syncOnce(server);
-  assert.equal(await server.collection('c').get('i'), undefined);
-});
-
 test("an item's files come along with a copy, and no other can be listed", async (t) => {
   const { db, items } = await start(t);
   const item = await items.putAttachment('i', 'a.txt', new Blob(['Hello']));

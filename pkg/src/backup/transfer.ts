@@ -1,4 +1,5 @@
 // Export and import.
+import { noteOwnWrite } from './persistence.js';
 import type { Connection } from '../connection.js';
 import { badRequest, hasName } from '../errors.js';
 import { toJson } from '../json.js';
@@ -83,6 +84,7 @@ async function pass(connection: Connection, file: Text, write: boolean): Promise
     const { documents, records, skipped } = JSON.parse(
       await connection.write((engine) => engine.import(texts, lines, places, isInExport, write)),
     ) as ImportResult;
+    if (write) noteOwnWrite(connection);
     result.documents += documents;
     result.records += records;
     for (const { id, error, reason } of skipped) result.skipped.push({ id, error, reason });

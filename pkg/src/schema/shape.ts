@@ -6,7 +6,16 @@ import type { Schema, SchemaIssue, Upgrade, Verdict } from './types.js';
 
 /** The member that says how many upgrades an item has had. */
 export const VERSION = 'schema_version';
-const SYSTEM_MEMBERS = ['_id', '_version', '_scope', '_incomplete', '_invalid', '_attachments', VERSION];
+const SYSTEM_MEMBERS = [
+  '_id',
+  '_version',
+  '_scope',
+  '_incomplete',
+  '_refused',
+  '_invalid',
+  '_attachments',
+  VERSION,
+];
 
 /** The app's own members. */
 export function fieldsOf(item: object): Fields {

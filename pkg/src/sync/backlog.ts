@@ -1,9 +1,9 @@
-// What is unsent, and what was refused.
+// What each peer has yet to take.
 import type { Connection } from '../connection.js';
 import type { Tally } from '../generated/engine.js';
 import { type Plan, planCount } from './options.js';
 import { type Peer, linkTo } from './peer.js';
-import type { LiveSyncOptions, Refused } from './types.js';
+import type { LiveSyncOptions } from './types.js';
 
 export async function tally(connection: Connection, address: string | undefined, plan: Plan): Promise<Tally> {
   const counter = connection.use((engine) => engine.counter(plan.settings, plan.filter, false));
@@ -19,11 +19,12 @@ export async function countPending(
   return (await tally(connection, await linkTo(connection, peer, plan).address(), plan)).pending;
 }
 
-export async function listRefused(connection: Connection): Promise<Refused[]> {
-  const rows = await connection.rows<Omit<Refused, 'retry' | 'discard'>>((engine) => engine.refused());
-  return rows.map((row) => {
-    const request = JSON.stringify({ collection: row.collection, scope: row.scope, id: row.id });
-    const settle = (discard: boolean) => connection.write((engine) => engine.settleRefused(request, discard));
-    return { ...row, retry: () => settle(false), discard: () => settle(true) };
-  });
+/** The engine's name for a peer. It works offline. */
+export async function addressFor(connection: Connection, peer: Peer): Promise<string> {
+  return linkTo(connection, peer, planCount({}, 'A peer')).address();
+}
+
+export async function forgetPeer(connection: Connection, peer: Peer): Promise<void> {
+  const address = await addressFor(connection, peer);
+  await connection.write((engine) => engine.forgetPeer(address));
 }

@@ -1,7 +1,6 @@
 // The options and results of sync.
 import type { Document } from '../document-types.js';
 import type { SetteeError } from '../errors.js';
-import type { ItemChange } from '../item-types.js';
 import type { Fields, Json } from '../json.js';
 
 /** A password, a bearer token, or the browser's own session cookie. `username` says whose a token is, if it is no JWT. */
@@ -112,21 +111,4 @@ export interface SyncStatus {
   /** Why the last attempt failed, until one succeeds. */
   readonly error: SetteeError | undefined;
   readonly progress: SyncProgress;
-}
-
-/** A document or an item that a server would not take. */
-export interface Refused {
-  id: string;
-  /** Present for an item, as `scope` and `changes` are. */
-  collection?: string;
-  scope?: string;
-  /** The refused changes. They are out of the item until they are retried. */
-  changes?: ItemChange[];
-  /** The server's name for the fault, such as `forbidden` or `document_too_large`. */
-  error: string;
-  reason: string;
-  /** Queues it for the next push. */
-  retry(): Promise<void>;
-  /** Drops the refused writes for good, going back to what the server has. */
-  discard(): Promise<void>;
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use bytes::Bytes;
-use futures_lite::future::poll_once;
+use futures_lite::future::{or, pending, poll_once};
 use indexed_db_futures::KeyRange;
 use indexed_db_futures::database::Database;
 use indexed_db_futures::error::{DomException, Error as IdbError, OpenDbError};
@@ -13,8 +13,9 @@ use indexed_db_futures::prelude::*;
 use indexed_db_futures::transaction::{
     Transaction, TransactionDurability, TransactionMode, TransactionOptions,
 };
-use js_sys::{ArrayBuffer, Uint8Array};
+use js_sys::{ArrayBuffer, Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
 use web_sys::{IdbObjectStore, IdbVersionChangeEvent};
 
 use crate::browser::tabs::Tabs;
@@ -22,12 +23,12 @@ use crate::codec::corrupt;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{self, Durability, HEAD_ROW, RowChanges, Rows};
 
-const ROWS: &str = "rows";
+pub(super) const ROWS: &str = "rows";
 /// Asking for this version tells every open connection, before the data goes, that it is the app's own doing.
 const DESTROYING: u32 = u32::MAX;
 
 pub struct Connection {
-    database: Database,
+    pub(super) database: Database,
     /// Set once a commit has found the head as expected. Until then this may be another database of the same name.
     is_known: Cell<bool>,
     _on_version_change: Closure<dyn Fn(IdbVersionChangeEvent)>,
@@ -46,7 +47,7 @@ impl From<IdbError> for Error {
         };
         match exception.as_sys().name().as_str() {
             "QuotaExceededError" => ErrorKind::QuotaExceeded
-                .because("The browser's storage is full. Nothing of this write was stored."),
+                .because("The browser's storage is full. Nothing of this write was stored. Syncing and then `evict` make room."),
             name => {
                 ErrorKind::Storage.because(format!("IndexedDB failed with {name}: {}", exception.message()))
             }
@@ -106,15 +107,21 @@ impl Connection {
         for range in ranges {
             requests.push(rows.get_all::<JsValue>().with_query::<f64, _>(key_range(range)).primitive()?);
         }
-        // Dropping it would abort it, which costs more. There is no outcome to wait for.
-        poll_once(transaction.commit()).await;
-        let mut found = Vec::new();
-        for request in requests {
-            for row in request.await? {
-                found.push(bytes_of(row?)?);
+        // A transaction can abort without a word to its requests, so no request is ever waited for alone.
+        let failure = async {
+            finish(transaction).await?;
+            pending().await
+        };
+        let reading = async {
+            let mut found = Vec::new();
+            for request in requests {
+                for row in request.await? {
+                    found.push(bytes_of(row?)?);
+                }
             }
-        }
-        Ok(found)
+            Ok(found)
+        };
+        or(failure, reading).await
     }
 
     /// `started` is set once the transaction may have taken effect.
@@ -138,7 +145,10 @@ impl Connection {
             started.set(true);
             let outcome = finish(transaction).await;
             if outcome.is_err()
-                && matches!(added.await, Err(IdbError::DomException(DomException::ConstraintError(_))))
+                && matches!(
+                    poll_once(added).await,
+                    Some(Err(IdbError::DomException(DomException::ConstraintError(_))))
+                )
             {
                 return Ok(false);
             }
@@ -148,7 +158,9 @@ impl Connection {
 
         let head = rows.get::<JsValue, f64, _>(HEAD_ROW as f64).primitive()?;
         let rival = rows.get_key::<f64, _>(changes.log_row as f64).primitive()?;
-        if rival.await?.is_some() || head.await?.map(bytes_of).transpose()? != changes.head {
+        let comparison =
+            async { Ok(rival.await?.is_some() || head.await?.map(bytes_of).transpose()? != changes.head) };
+        if or(comparison, abortion(&transaction)).await? {
             return Ok(false);
         }
         // No await from here to the commit, or the transaction would commit by itself with half of this.
@@ -172,7 +184,18 @@ impl Drop for Connection {
     }
 }
 
-async fn finish(transaction: Transaction<'_>) -> Result<()> {
+/// Fails when the transaction aborts, and otherwise never ends.
+async fn abortion<T>(transaction: &Transaction<'_>) -> Result<T> {
+    let raw = transaction.as_sys();
+    let aborted = Promise::new(&mut |resolve, _| _ = raw.add_event_listener_with_callback("abort", &resolve));
+    let _ = JsFuture::from(aborted).await;
+    Err(raw.error().map_or_else(
+        || ErrorKind::Storage.because("IndexedDB aborted."),
+        |cause| IdbError::from(cause).into(),
+    ))
+}
+
+pub(super) async fn finish(transaction: Transaction<'_>) -> Result<()> {
     let raw = transaction.as_sys().clone();
     // A full quota arrives as a bare abort. The cause is on the transaction.
     Ok(transaction.commit().await.map_err(|error| raw.error().map_or(error, IdbError::from))?)

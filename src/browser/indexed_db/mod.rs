@@ -3,30 +3,44 @@
 //! A connection that the browser drops is opened again, and the call that met the loss is made once more.
 
 mod connection;
+mod reclaim;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use bytes::Bytes;
 use connection::{Connection, unavailable};
+use tokio::sync::oneshot;
+use wasm_bindgen_futures::spawn_local;
 
 use super::tabs::Tabs;
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::store::{self, Backend, RowChanges, Rows};
 
+/// How many times to have the browser reclaim space after a deletion, before a full quota is believed.
+const RECLAIMS: u32 = 3;
+
 pub struct IndexedDb {
     name: String,
     pub tabs: Rc<Tabs>,
     connection: RefCell<Option<Rc<Connection>>>,
     closed: Cell<bool>,
+    /// Above 0 while the browser may still be counting rows that were deleted.
+    reclaims_left: Cell<u32>,
 }
 
 impl IndexedDb {
     pub async fn open(name: &str) -> Result<Self> {
         let name = format!("settee:{name}");
         let tabs = Tabs::join(&name).map_err(|_| unavailable())?;
-        let backend = Self { name, tabs, connection: RefCell::default(), closed: Cell::new(false) };
+        let backend = Self {
+            name,
+            tabs,
+            connection: RefCell::default(),
+            closed: Cell::new(false),
+            reclaims_left: Cell::new(RECLAIMS),
+        };
         backend.connect(true).await?;
         Ok(backend)
     }
@@ -38,7 +52,10 @@ impl IndexedDb {
                     ErrorKind::Deleted.because("The database was destroyed by another tab or connection.")
                 );
             }
-            let connection = Rc::new(Connection::open(&self.name, &self.tabs, may_create).await?);
+            // A task of its own: if the caller stopped waiting, IndexedDB would go on and create an empty database.
+            let ((sender, opened), name, tabs) = (oneshot::channel(), self.name.clone(), self.tabs.clone());
+            spawn_local(async move { _ = sender.send(Connection::open(&name, &tabs, may_create).await) });
+            let connection = Rc::new(opened.await.map_err(|_| store::closed())??);
             if !self.closed.get() {
                 self.connection.replace(Some(connection.clone()));
             }
@@ -107,8 +124,21 @@ impl Backend for IndexedDb {
     fn commit(&self, changes: RowChanges) -> LocalFuture<'_, Result<bool>> {
         Box::pin(async move {
             self.tabs.take_turn(changes.races_lost).await;
-            let committed = self.commit_once(&changes).await?;
+            let mut outcome = self.commit_once(&changes).await;
+            // The browser does not say when it has finished, so the commit is tried after each round.
+            while outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::QuotaExceeded)
+                && self.reclaims_left.get() > 0
+            {
+                self.reclaims_left.set(self.reclaims_left.get() - 1);
+                // If this fails too, the quota is still the error to report.
+                let _ = self.connection().await?.reclaim(&self.name).await;
+                outcome = self.commit_once(&changes).await;
+            }
+            let committed = outcome?;
             if committed {
+                if !changes.deletes.is_empty() {
+                    self.reclaims_left.set(RECLAIMS);
+                }
                 self.tabs.announce(false);
             }
             Ok(committed)

@@ -37,6 +37,7 @@ impl Item {
             }
         }
         if !erases.is_empty() {
+            self.merged.lineage = Default::default();
             self.refold();
         }
         true

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::lineage::Lineage;
 use crate::collections::Map;
 use crate::error::{ErrorKind, Result};
 use crate::merge::fold::{History, State, Version};
@@ -13,6 +14,7 @@ const PAST_STATES: usize = 3;
 #[derive(Default)]
 pub struct Merged {
     pub history: History,
+    pub lineage: Lineage,
     /// The copy of each change that counts, and how many ready records hold one.
     copies: Map<Name, (Rc<Change>, usize)>,
     /// Whether two copies of a change differ at all. Which records are held then decides the fold.
@@ -82,14 +84,31 @@ impl Merged {
         nearest.map(|index| self.past.remove(index)).unwrap_or_default()
     }
 
+    /// The version that these heads meant when this device gave them out.
     pub fn version_of(&self, heads: &[Name]) -> Result<Version> {
-        Ok(self.history.version_of(&heads.iter().map(|id| self.index_of(id)).collect::<Result<Vec<_>>>()?))
+        let mut indexes = Vec::new();
+        for id in heads {
+            match self.lineage.indexes_of(&self.history, id) {
+                Some(found) => indexes.extend(found),
+                None => indexes.push(self.index_of(id)?),
+            }
+        }
+        Ok(self.lineage.version_of(&self.history, indexes))
+    }
+
+    /// As [`Merged::at`], but for reading only: a refused change is as it was then, though it has been corrected since.
+    pub fn read_at<T>(&mut self, heads: &[Name], read: impl FnOnce(&History, &State) -> T) -> Result<T> {
+        self.version_of(heads)?;
+        match self.lineage.as_written(&self.history, heads)? {
+            Some((history, state)) => Ok(read(&history, &state)),
+            None => self.at(Some(heads)).map(|(history, state)| read(history, state)),
+        }
     }
 
     pub fn index_of(&self, id: &str) -> Result<usize> {
         self.history.index_of(id).ok_or_else(|| {
             ErrorKind::VersionUnavailable
-                .because(format!("The item has no change {id}: it has not arrived, or was refused."))
+                .because(format!("The item has no change {id}: it has not arrived, or was discarded."))
         })
     }
 }

@@ -1,12 +1,15 @@
 //! One item in memory: its records, what peers have done with them, and their fold. Nothing here does I/O.
 
+mod corrections;
 mod cover;
 mod ledger;
+mod lineage;
 mod merged;
 mod outbox;
 mod pack;
 mod record;
 mod records;
+mod refused;
 
 pub use merged::Merged;
 pub use outbox::{Parcel, Plan};

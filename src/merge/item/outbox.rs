@@ -7,7 +7,7 @@ use crate::collections::Set;
 use crate::document::{Body, Origin};
 use crate::error::Result;
 use crate::host::Host;
-use crate::merge::format::{Name, Payload, RecordKey};
+use crate::merge::format::{Name, RecordKey};
 
 /// One document to send.
 pub struct Parcel {
@@ -18,11 +18,12 @@ pub struct Parcel {
     pub spare: bool,
 }
 
-/// Parcels that do not depend on one another, and the records that can never be sent.
+/// Parcels that do not depend on one another.
 #[derive(Default)]
 pub struct Plan {
     pub parcels: Vec<Parcel>,
-    pub blocked: Vec<RecordKey>,
+    /// Whether some record that is owed needs what the peer will not take.
+    pub is_blocked: bool,
 }
 
 impl Item {
@@ -60,30 +61,22 @@ impl Item {
             let record = &self.records[&key];
             Parcel { key, body: record.body.clone(), sources: Vec::new(), spare: record.spare }
         };
-        let (mut owed, others): (Vec<_>, Vec<_>) =
+        let (owed, others): (Vec<_>, Vec<_>) =
             self.owed(peer).into_iter().partition(|key| self.records[key].ready);
         // Files go before the changes that name them.
         if !others.is_empty() {
-            return Ok(Plan { parcels: others.into_iter().map(as_held).collect(), blocked: Vec::new() });
+            return Ok(Plan { parcels: others.into_iter().map(as_held).collect(), is_blocked: false });
         }
 
-        let held = self
-            .records
-            .values()
-            .filter(|record| matches!(record.standing(peer), Some(Standing::Confirmed | Standing::Suspect)));
-        let held: Set<&Name> = held.flat_map(Record::changes).map(|change| &change.id).collect();
+        let held = self.change_ids(&|record| record.is_at(peer));
         let spares = self.keys(&|_, record| {
             record.spare && record.changes().iter().all(|change| held.contains(&change.id))
         });
-        let mut plan = Plan { parcels: spares.into_iter().map(as_held).collect(), blocked: Vec::new() };
-
-        plan.blocked =
-            owed.extract_if(.., |key| self.refused_blob(&self.records[key], peer).is_some()).collect();
-        let sendable = self.resting_on(&owed, &held);
-        if sendable.len() < owed.len() {
-            let kept: Set<&RecordKey> = sendable.iter().collect();
-            plan.blocked.extend(owed.iter().filter(|key| !kept.contains(key)).cloned());
-        }
+        let sendable = self.sendable(&owed, &held, peer);
+        let mut plan = Plan {
+            parcels: spares.into_iter().map(as_held).collect(),
+            is_blocked: sendable.len() < owed.len(),
+        };
         match &self.next_bundle(sendable, &held, bundle)[..] {
             [] => {}
             [only] if self.records[only].standing(peer).is_none() => plan.parcels.push(as_held(only.clone())),
@@ -95,17 +88,39 @@ impl Item {
         Ok(plan)
     }
 
+    /// The records that are owed to the peer or wait for it, and that it cannot take as they are.
+    pub(super) fn blocked(&self, peer: Origin) -> Vec<RecordKey> {
+        let mut keys = self.keys(&|key, record| {
+            let is_waiting = record.standing(peer) == Some(&Standing::Waiting);
+            record.ready && self.is_due(key, record) && (record.is_owed_to(peer) || is_waiting)
+        });
+        let held = self.change_ids(&|record| record.is_at(peer));
+        let sendable: Set<RecordKey> = self.sendable(&keys, &held, peer).into_iter().collect();
+        keys.retain(|key| !sendable.contains(key));
+        keys
+    }
+
+    fn sendable(&self, keys: &[RecordKey], held: &Set<Name>, peer: Origin) -> Vec<RecordKey> {
+        let has_files = |key: &&RecordKey| !self.lacks_blob(&self.records[*key], peer);
+        self.resting_on(&keys.iter().filter(has_files).cloned().collect::<Vec<_>>(), held)
+    }
+
     /// Those of the records whose parents are all on the peer, or among them.
-    fn resting_on(&self, keys: &[RecordKey], held: &Set<&Name>) -> Vec<RecordKey> {
+    fn resting_on(&self, keys: &[RecordKey], held: &Set<Name>) -> Vec<RecordKey> {
         let changes: Vec<_> = keys.iter().map(|key| self.records[key].changes()).collect();
         let kept = self_contained(&changes, &|parent| held.contains(parent));
         keys.iter().zip(kept).filter(|(_, kept)| *kept).map(|(key, _)| key.clone()).collect()
     }
 
     /// The earliest records that fit in a parcel; more if they need one another.
-    fn next_bundle(&self, mut keys: Vec<RecordKey>, held: &Set<&Name>, bundle: usize) -> Vec<RecordKey> {
+    fn next_bundle(&self, mut keys: Vec<RecordKey>, held: &Set<Name>, bundle: usize) -> Vec<RecordKey> {
         self.sort_causally(&mut keys);
         let mut count = if self.merged.copies_clash { 1 } else { self.fitting(&keys).min(bundle) };
+        // What another peer has refused is not packed with what it has not.
+        let is_held_up = |key: &RecordKey| self.records[key].held_up_at().next().is_some();
+        count = count.min(
+            keys.chunk_by(|left, right| is_held_up(left) == is_held_up(right)).next().map_or(1, <[_]>::len),
+        );
         while count < keys.len() {
             let first = self.resting_on(&keys[..count], held);
             if !first.is_empty() {
@@ -116,21 +131,27 @@ impl Item {
         keys
     }
 
-    fn refused_blob(&self, record: &Record, peer: Origin) -> Option<&Record> {
-        if self.summary.refused_by.is_empty() {
-            return None;
-        }
-        let mut blobs = record
-            .changes()
-            .iter()
-            .flat_map(|change| &change.ops)
-            .filter_map(|op| self.records.get(&RecordKey::for_blob(&op.attached_file()?)));
-        blobs.find(|blob| matches!(blob.standing(peer), Some(Standing::Refused(_))))
+    /// Whether the record names a file that the peer has refused.
+    pub fn lacks_blob(&self, record: &Record, peer: Origin) -> bool {
+        let ops = record.changes().iter().flat_map(|change| &change.ops);
+        let mut blobs = ops.filter_map(|op| self.records.get(&RecordKey::for_blob(&op.attached_file()?)));
+        blobs.any(|blob| matches!(blob.standing(peer), Some(Standing::Refused(_))))
     }
 
     pub fn accept(&mut self, peer: Origin, parcel: &Parcel) {
         if !parcel.sources.is_empty() {
-            self.add(parcel.key.clone(), Record::read(&parcel.key, parcel.body.clone()));
+            let mut pack = Record::read(&parcel.key, parcel.body.clone());
+            let sources = parcel.sources.iter().filter_map(|source| self.records.get(source));
+            // It takes the place of its sources, so other peers must be offered it, unless they have refused them.
+            for (other, standing) in
+                sources.flat_map(|source| &source.standings).filter(|(other, _)| *other != peer)
+            {
+                self.unsaved.news = true;
+                if standing.is_held_up() && pack.standing(*other).and_then(Standing::refusal).is_none() {
+                    pack.set_standing(*other, standing.clone());
+                }
+            }
+            self.add(parcel.key.clone(), pack);
         }
         self.set_standing(&parcel.key, peer, Standing::Confirmed);
         // The pack covers them, unless copies clash. Either way they are not to be sent again.
@@ -163,7 +184,7 @@ impl Item {
         if keys.len() == 1 && self.unpack(&keys[0], host) {
             return Some(changes / 2);
         }
-        self.mark_refused(peer, keys, refusal, true);
+        self.mark_refused(peer, keys, refusal);
         None
     }
 
@@ -172,72 +193,5 @@ impl Item {
             self.remove(key);
             self.refold();
         }
-    }
-
-    /// Refuses the records that build on, or name, something that the peer refused.
-    pub fn block(&mut self, peer: Origin, keys: &[RecordKey]) {
-        for key in keys {
-            let Some(record) = self.records.get(key).filter(|record| record.is_owed_to(peer)) else {
-                continue;
-            };
-            let blob = self.refused_blob(record, peer);
-            let rejects = blob.is_some_and(|blob| blob.rejected);
-            let refusal = blob
-                .and_then(|blob| blob.refusals().next())
-                .map(|(_, refusal)| refusal.clone())
-                .unwrap_or_else(|| Refusal {
-                    error: "forbidden".to_owned(),
-                    reason: "It builds on a change that this server did not take.".to_owned(),
-                });
-            self.mark_refused(peer, std::slice::from_ref(key), &refusal, rejects);
-        }
-    }
-
-    /// With `rejects`, what no peer has ever held leaves the fold, with all that was built on it.
-    fn mark_refused(&mut self, peer: Origin, keys: &[RecordKey], refusal: &Refusal, rejects: bool) {
-        let mut rejected_any = false;
-        for key in keys {
-            self.set_standing(key, peer, Standing::Refused(refusal.clone()));
-            let record = self.records.get_mut(key).filter(|record| {
-                rejects && !record.accepted && !matches!(record.payload, Payload::Unusable(_))
-            });
-            if let Some(record) = record {
-                (record.rejected, rejected_any) = (true, true);
-            }
-        }
-        if rejected_any {
-            let were_ready = self.keys(&|_, record| record.ready && !record.accepted && !record.spare);
-            self.refold();
-            for key in &were_ready {
-                if let Some(record) = self.records.get_mut(key).filter(|record| !record.ready) {
-                    record.set_standing(peer, Standing::Refused(refusal.clone()));
-                    record.rejected = true;
-                }
-            }
-        }
-    }
-
-    /// Offers every refused record again, under the same ids.
-    pub fn retry(&mut self) {
-        for record in self.records.values_mut() {
-            record.standings.retain(|(_, standing)| !matches!(standing, Standing::Refused(_)));
-            record.rejected = false;
-        }
-        (self.unsaved.ledger, self.unsaved.news) = (true, true);
-        self.update();
-    }
-
-    /// Drops what was rejected, and stops offering the rest of what was refused.
-    pub fn discard(&mut self) {
-        for key in self.keys(&|_, record| record.rejected) {
-            self.remove(&key);
-        }
-        for (_, standing) in self.records.values_mut().flat_map(|record| &mut record.standings) {
-            if matches!(standing, Standing::Refused(_)) {
-                *standing = Standing::Waived;
-            }
-        }
-        self.unsaved.ledger = true;
-        self.update();
     }
 }

@@ -84,7 +84,7 @@ impl Item {
         record.ready
             && !record.spare
             && self.trouble(record).is_none()
-            && record.refusals().next().is_none()
+            && record.held_up_at().next().is_none()
             && !self.merged.copies_clash
             && !self.summary.erased
     }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::merged::{Merged, self_contained};
-use super::record::{Record, Standing};
+use super::record::{Record, Refusal, Standing};
 use crate::collections::{Map, sort_by};
 use crate::document::{Body, Content, Origin};
 use crate::json::{Json, ObjectWriter};
@@ -11,7 +11,7 @@ use crate::merge::fold::{Reader, State};
 use crate::merge::format::{Change, Flaw, ItemId, Kind, Name, Payload, RecordKey, push_names, record_text};
 
 /// The members that Settee adds to an item. A record cannot set them.
-pub const SYSTEM_MEMBERS: [&str; 4] = ["_id", "_version", "_scope", "_incomplete"];
+pub const SYSTEM_MEMBERS: [&str; 5] = ["_id", "_version", "_scope", "_incomplete", "_refused"];
 
 pub struct Item {
     pub id: ItemId,
@@ -40,6 +40,8 @@ pub struct Summary {
     pub incomplete: bool,
     pub troubled: bool,
     pub refused_by: Vec<Origin>,
+    /// Those of them that might take something from another login.
+    pub refused_to_login: Vec<Origin>,
     pub suspect: bool,
     /// The peers that are owed nothing, or `None` if there is nothing to owe.
     pub settled_at: Option<Vec<Origin>>,
@@ -47,6 +49,13 @@ pub struct Summary {
     pub oldest_unsent: Option<u64>,
     /// A push has work to do that is not the user's: a pack to send, or records to delete.
     pub chores: bool,
+}
+
+impl Summary {
+    /// What shows in the merged item: whether it is erased, incomplete and refused.
+    fn marks(&self) -> [bool; 3] {
+        [self.erased, self.incomplete, !self.refused_by.is_empty()]
+    }
 }
 
 #[derive(Default)]
@@ -142,12 +151,14 @@ impl Item {
             self.refold();
         }
         self.unsaved.value |= self.merged.history.len() != known;
+        self.review_refusals();
         self.summarize();
     }
 
     /// Folds from nothing, as is needed when changes have left.
     pub fn refold(&mut self) {
-        self.merged = Merged::default();
+        let lineage = std::mem::take(&mut self.merged).lineage;
+        self.merged.lineage = lineage;
         self.records.values_mut().for_each(|record| record.ready = false);
         self.admit_ready();
         self.unsaved.value = true;
@@ -155,8 +166,7 @@ impl Item {
     }
 
     pub(super) fn admit_ready(&mut self) {
-        let mut keys =
-            self.keys(&|_, record| !record.ready && !record.rejected && !record.changes().is_empty());
+        let mut keys = self.keys(&|_, record| !record.ready && !record.changes().is_empty());
         // Where copies of a change differ, the greatest id counts.
         keys.reverse();
         let waiting: Vec<_> = keys.iter().map(|key| self.records[key].changes()).collect();
@@ -170,26 +180,24 @@ impl Item {
     }
 
     pub fn is_erased(&self) -> bool {
-        self.records.values().any(|record| matches!(record.payload, Payload::Erase) && !record.rejected)
+        self.records.values().any(|record| matches!(record.payload, Payload::Erase) && !record.suspended)
     }
 
     /// Whether peers should have the record.
     pub fn is_due(&self, key: &RecordKey, record: &Record) -> bool {
-        !record.rejected
-            && match record.payload {
-                Payload::Erase => true,
-                _ if self.summary.erased => false,
-                Payload::Changes(_) => record.ready && !record.spare,
-                Payload::Blob => true,
-                // It may be from a later version, for which this device is just a carrier.
-                Payload::Unusable(_) => key.rev.generation == 1,
-            }
+        match record.payload {
+            Payload::Erase => true,
+            _ if self.summary.erased => false,
+            Payload::Changes(_) => record.ready && !record.spare,
+            Payload::Blob => true,
+            // It may be from a later version, for which this device is just a carrier.
+            Payload::Unusable(_) => key.rev.generation == 1,
+        }
     }
 
     /// Why a record is not in the fold, if it should be.
     pub fn trouble(&self, record: &Record) -> Option<(&'static str, Flaw)> {
         match &record.payload {
-            _ if record.rejected => None,
             Payload::Unusable(flaw) => Some(("unusable", flaw)),
             Payload::Changes(_) if !record.ready => {
                 Some(("waiting", "it builds on a change that has not arrived"))
@@ -205,7 +213,7 @@ impl Item {
     }
 
     fn summarize(&mut self) {
-        let before = (self.summary.erased, self.summary.incomplete);
+        let before = self.summary.marks();
         self.summary =
             Summary { erased: self.is_erased(), chores: self.summary.chores, ..Summary::default() };
         let mut summary = self.summary.clone();
@@ -216,9 +224,12 @@ impl Item {
                 trouble.is_some_and(|(kind, flaw)| kind == "waiting" || flaw == Payload::FROM_LATER_VERSION);
             summary.suspect |= record.standings.iter().any(|(_, standing)| *standing == Standing::Suspect);
             summary.chores |= record.spare;
-            for (peer, _) in record.refusals() {
-                if !summary.refused_by.contains(&peer) {
-                    summary.refused_by.push(peer);
+            for (peer, standing) in record.standings.iter().filter(|(_, standing)| standing.is_held_up()) {
+                let add =
+                    |peers: &mut Vec<Origin>| peers.extend(Some(peer).filter(|peer| !peers.contains(peer)));
+                add(&mut summary.refused_by);
+                if standing.refusal().is_some_and(Refusal::depends_on_login) {
+                    add(&mut summary.refused_to_login);
                 }
             }
             if self.is_due(key, record) {
@@ -231,15 +242,14 @@ impl Item {
             }
         }
         summary.chores |= summary.erased && !self.covered.is_empty();
-        self.unsaved.value |= before != (summary.erased, summary.incomplete);
+        self.unsaved.value |= before != summary.marks();
         self.summary = summary;
     }
 
     /// The merged item as users see it, unless it is absent.
     pub fn latest_json(&mut self) -> Option<String> {
         let (history, state) = self.merged.latest();
-        item_json(&self.id, &Reader::new(history), state, self.summary.incomplete)
-            .filter(|_| !self.summary.erased)
+        item_json(&self.id, &Reader::new(history), state, &self.summary).filter(|_| !self.summary.erased)
     }
 }
 
@@ -257,14 +267,17 @@ pub fn first_json(id: &ItemId, change: &Name, value: &Json) -> String {
     start_json(id, std::slice::from_ref(change)).extend(&value.to_sorted_text()).finish()
 }
 
-pub fn item_json(id: &ItemId, reader: &Reader, state: &State, incomplete: bool) -> Option<String> {
+pub fn item_json(id: &ItemId, reader: &Reader, state: &State, summary: &Summary) -> Option<String> {
     let history = reader.history;
     if state.root.kind(history) == Kind::Absent {
         return None;
     }
     let mut out = start_json(id, &state.head_ids(history));
-    if incomplete {
+    if summary.incomplete {
         out.flag("_incomplete", true);
+    }
+    if !summary.refused_by.is_empty() {
+        out.flag("_refused", true);
     }
     for (name, member) in state.root.members(Kind::Object) {
         if !SYSTEM_MEMBERS.contains(&&**name) {

@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::json::Json;
 use crate::merge::author::Rule;
 use crate::merge::edit::{Edit, EditKind, fields};
-use crate::merge::fold::Reader;
+use crate::merge::fold::{History, Reader, State};
 use crate::merge::format::{Action, ItemId, Name, Op, Segment};
 use crate::merge::item::Merged;
 
@@ -31,9 +31,10 @@ pub fn overtaken(item: &ItemId) -> Error {
 /// Whether this device has changed the item's value since a version, or that version is gone.
 pub fn has_written_since(merged: &Merged, writer: Writer, version: &[Name]) -> bool {
     let Ok(newer) = changes_since(merged, version) else { return true };
+    let is_corrected = || !matches!(merged.lineage.as_written(&merged.history, version), Ok(None));
     newer.into_iter().map(|index| merged.history.change(index)).any(|change| {
         writer.wrote(change) && change.ops.iter().any(|op| !matches!(op.action, Action::Event(_)))
-    })
+    }) || is_corrected()
 }
 
 /// Whether this device has saved from this very version before.
@@ -44,9 +45,8 @@ fn has_saved_from(merged: &Merged, writer: Writer, version: &[Name]) -> Result<b
         .any(|index| merged.history.change(index).id.starts_with(&prefix)))
 }
 
-/// The item at a version, unless it is absent there.
-fn read(merged: &mut Merged, version: &[Name]) -> Result<Option<(Json, Outline)>> {
-    let (history, state) = merged.at(Some(version))?;
+/// The item, unless it is absent.
+fn read(history: &History, state: &State) -> Result<Option<(Json, Outline)>> {
     let reader = Reader::new(history);
     let value = reader.value(&state.root).into_owned();
     // Only a forged record leaves a trimmed value showing in the latest, and the item must stay writable then.
@@ -118,7 +118,7 @@ impl Sequel {
         let is_intact = merged.version_of(last_save.as_slice()).is_ok();
         let (base, form) = if is_intact { (known.base.as_ref(), known.form.as_ref()) } else { (None, None) };
 
-        let at_version = if base.is_none() { read(merged, version)? } else { None };
+        let at_version = if base.is_none() { merged.read_at(version, read)?? } else { None };
         let Some(origin) = base.or(at_version.as_ref().map(|(value, _)| value)) else { return Ok(None) };
         let stated = form.and_then(|form| form.restate(origin, base.is_none(), value, rule));
         let before = form.and_then(|form| form.stated.as_ref()).unwrap_or(origin);
@@ -128,7 +128,8 @@ impl Sequel {
         let is_unsure = may_repeat && has_saved_from(merged, writer, version)?;
 
         let line = Line::new(merged, writer, version, &|op| differ_at(op, before, after))?;
-        let Some((current, outline)) = read(merged, &line.version)? else { return Ok(None) };
+        let (history, state) = merged.at(Some(&line.version))?;
+        let Some((current, outline)) = read(history, state)? else { return Ok(None) };
         let base_outline = at_version.as_ref().filter(|_| is_first_known).map(|(_, outline)| outline);
         let mut merger = Merger::new(if is_unsure { Relation::Unsure } else { Relation::Separate });
         let result = merger.merge(Sides {

@@ -57,6 +57,7 @@ pub struct FeedRow {
     pub winner: Option<Bytes>,
 }
 
+#[derive(Default)]
 pub struct FeedPage {
     pub rows: Vec<FeedRow>,
     /// Opaque. It moves even when a filter lets nothing through.

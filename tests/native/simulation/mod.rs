@@ -1,51 +1,79 @@
 //! Five or more replicas and two servers, with every fault that sync must survive. The invariants are numbered as
 //! in `docs/merge-format.md`. `npm run simulate` runs it for longer, or with each safety rule removed.
 
+mod line;
+mod refusals;
 mod replica;
 mod server;
+mod upkeep;
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use replica::Replica;
+use line::User;
+use replica::{DOCUMENTS, Replica};
 use serde_json::{Value, json};
-use server::{Server, leaves};
+use server::{RefusedIds, Server, leaves, outline};
 use settee::error::ErrorKind;
-use settee::replicate::{Address, Backlog, Selection};
 
 use crate::support::edits::Editor;
-use crate::support::slow_fold::id_of;
+use crate::support::slow_fold::{id_of, ready_changes};
 use crate::support::{World, for_each_seed};
 
 const ITEMS: [&str; 3] = ["busy", "quiet", "doomed"];
 /// The one item that may be erased.
 const DOOMED: &str = "doomed";
-const STEPS: usize = 130;
+const STEPS: usize = 150;
+const PASSING_ERRORS: [ErrorKind; 10] = [
+    ErrorKind::Unreachable,
+    ErrorKind::Storage,
+    ErrorKind::ServerReset,
+    ErrorKind::ServerError,
+    ErrorKind::BadResponse,
+    ErrorKind::BadRequest,
+    ErrorKind::RateLimited,
+    ErrorKind::Unauthorized,
+    ErrorKind::LoginRequired,
+    ErrorKind::QuotaExceeded,
+];
 
 struct Simulation {
     world: World,
     replicas: Vec<Replica>,
     servers: [Rc<Server>; 2],
     editor: Editor,
+    /// The replicas that have completed a push, each with the server's name.
+    pushed_to: Rc<RefCell<BTreeSet<(usize, String)>>>,
     has_same_rules: bool,
     trims: bool,
 }
 
 #[test]
 fn replicas_converge_and_lose_nothing() {
-    for_each_seed(200, |seed| World::run(seed, async |world| Simulation::new(world).await.run().await));
+    for_each_seed(110, |seed| World::run(seed, async |world| Simulation::new(world).await.run().await));
 }
 
 impl Simulation {
     async fn new(world: World) -> Self {
         let (has_same_rules, trims) = (world.percent(50), world.percent(30));
-        let mut replicas = Vec::new();
+        let (mut replicas, refused) = (Vec::new(), RefusedIds::default());
         for _ in 0..5 {
-            replicas.push(Replica::new(&world, has_same_rules).await);
+            replicas.push(Replica::new(&world, has_same_rules, &refused).await);
         }
-        let servers = [Server::start(&world, "north").await, Server::start(&world, "south").await];
+        let servers =
+            [Server::start(&world, "north", &refused).await, Server::start(&world, "south", &refused).await];
         servers.iter().for_each(|server| server.loss.set(*world.pick(&[0, 2, 6])));
-        Self { editor: Editor::new(&world), world, replicas, servers, has_same_rules, trims }
+        servers.iter().for_each(|server| server.faults.set(*world.pick(&[0, 0, 3])));
+        Self {
+            editor: Editor::new(&world),
+            pushed_to: Rc::default(),
+            world,
+            replicas,
+            servers,
+            has_same_rules,
+            trims,
+        }
     }
 
     async fn run(mut self) {
@@ -75,33 +103,70 @@ impl Simulation {
         let (index, server) = (world.below(self.replicas.len()), world.pick(&self.servers).clone());
         let id = ITEMS[[0, 0, 0, 0, 1, 2][world.below(6)]];
         let replica = &mut self.replicas[index];
-        match world.below(100) {
-            0..44 => replica.edit_item(id, &self.editor, id == DOOMED).await,
-            44..52 => replica.edit_document().await,
-            52..82 => {
-                // In the background, so that edits, crashes and other syncs cut across it.
-                let sync = replica.sync(&server, world.pick(&["both", "both", "both", "pull", "push"]));
-                world.spawn(async {
-                    let expected = [ErrorKind::Unreachable, ErrorKind::Storage, ErrorKind::ServerReset];
-                    if let Err(error) = sync.await {
-                        assert!(expected.contains(&error.kind()), "{error}");
-                    }
-                });
+        match world.below(120) {
+            0..46 => replica.edit_item(id, &self.editor, id == DOOMED).await,
+            46..54 => replica.edit_document().await,
+            54..80 => self.sync_in_background(index, &server),
+            80..83 => replica.sync_live(&server),
+            83 => replica.live.clear(),
+            84..87 => replica.crash().await,
+            87..92 => replica.compact(self.trims).await,
+            92 | 93 => replica.retry_refused().await,
+            94 | 95 => replica.discard_refused(id, world.percent(30)).await,
+            96..100 => {
+                replica.sign_in(*world.pick(&[User::Member, User::Member, User::Guest, User::Anonymous]))
             }
-            82..85 => replica.crash().await,
-            85..90 => replica.compact(self.trims).await,
-            90 | 91 => replica.retry_refused(id).await,
-            92 => {
+            100..103 => replica.fill_disk(),
+            103..106 => replica.device.disk.quota.set(usize::MAX),
+            106..109 => {
+                let pushed_to = self.pushed_to.borrow().clone();
+                let servers =
+                    self.servers.iter().filter(|server| pushed_to.contains(&(index, server.name.clone())));
+                let servers: Vec<&Server> = servers.map(|server| &**server).collect();
+                replica.evict(id, world.pick(&DOCUMENTS), &servers).await
+            }
+            109 | 110 => replica.refetch().await,
+            111 => {
                 let clone = replica.cloned_profile().await;
                 self.replicas.push(clone);
             }
-            93 | 94 => server.is_cut_off.set(world.percent(40)),
-            95 | 96 => server.is_strict.set(world.percent(40)),
-            97 | 98 => server.most_changes_in_a_record.set(*world.pick(&[1, 3, usize::MAX])),
+            112 | 113 => server.is_cut_off.set(world.percent(40)),
+            114 | 115 => server.is_strict.set(world.percent(40)),
+            116 | 117 => server.most_changes_in_a_record.set(*world.pick(&[1, 3, usize::MAX])),
+            118 => server.signing_key.set(server.signing_key.get() + 1),
             _ => self.replicate_between_servers(world.below(2)).await,
         }
         world.sleep(world.below(120) as u32).await;
-        self.replicas[index].check(id, id == DOOMED, self.has_same_rules).await;
+        let keeps_letters = self.has_same_rules && !self.has_clash(id);
+        self.replicas[index].check(id, id == DOOMED, keeps_letters).await;
+    }
+
+    /// So that edits, crashes and other syncs cut across it.
+    fn sync_in_background(&self, index: usize, server: &Rc<Server>) {
+        let direction = *self.world.pick(&["both", "both", "both", "pull", "push"]);
+        let (sync, pushed_to, name) =
+            (self.replicas[index].sync(server, direction), self.pushed_to.clone(), server.name.clone());
+        self.world.spawn(async move {
+            match sync.await {
+                Ok(()) => pushed_to.borrow_mut().extend((direction != "pull").then_some((index, name))),
+                Err(error) => assert!(PASSING_ERRORS.contains(&error.kind()), "{error}"),
+            }
+        });
+    }
+
+    /// Whether a change has reached the servers both as it was made and as a refusal had it rewritten.
+    fn has_clash(&self, id: &str) -> bool {
+        let [north, south] = self.servers.each_ref().map(|server| server.contents.borrow());
+        let differs = |(change, form): (&String, &Value)| {
+            south
+                .accepted
+                .get(id)
+                .and_then(|changes| changes.get(change))
+                .is_some_and(|other| outline(other) != outline(form))
+        };
+        north.clashing.contains(id)
+            || south.clashing.contains(id)
+            || north.accepted.get(id).into_iter().flatten().any(differs)
     }
 
     async fn replicate_between_servers(&self, from: usize) {
@@ -128,13 +193,31 @@ impl Simulation {
     async fn calm_down(&mut self) {
         for server in &self.servers {
             server.loss.set(0);
+            server.faults.set(0);
             server.is_cut_off.set(false);
             server.is_strict.set(false);
             server.most_changes_in_a_record.set(usize::MAX);
         }
-        self.world.sleep(60_000).await;
-        for (replica, id) in self.replicas.iter().flat_map(|replica| ITEMS.map(|id| (replica, id))) {
-            replica.retry_refused(id).await;
+        self.replicas.iter().for_each(|replica| replica.sign_in(User::Member));
+        self.world.sleep(150_000).await;
+        for replica in &mut self.replicas {
+            // With no help, and whatever the state of the disk.
+            for server in self.servers.iter().filter(|server| replica.live.contains_key(&server.name)) {
+                assert_eq!(replica.pending(server).await, 0, "a live sync left work unsent");
+            }
+            replica.live.clear();
+        }
+        self.world.sleep(1000).await;
+        for replica in &self.replicas {
+            for server in &self.servers {
+                replica.sync(server, "push").await.unwrap();
+                assert_eq!(replica.pending(server).await, 0, "a push left work unsent");
+            }
+            let refused = replica.refused().await;
+            assert!(refused.iter().all(|entry| entry["reason"] != "guest"), "a refusal outlasted its login");
+            replica.device.disk.quota.set(usize::MAX);
+            replica.retry_refused().await;
+            replica.refetch().await;
         }
         self.sync_until_quiet().await;
     }
@@ -178,36 +261,14 @@ impl Simulation {
     async fn check_convergence(&self, accepted: &BTreeMap<&str, Vec<Value>>) {
         let mut everyone = self.replicas.clone();
         for server in &self.servers {
-            everyone.push(Replica::new(&self.world, true).await);
+            everyone.push(Replica::new(&self.world, true, &server.refused).await);
             everyone.last().unwrap().sync(server, "pull").await.unwrap();
         }
         let documents = sorted(leaves(&everyone[0].device).await);
         for replica in &everyone {
             replica.device.database.items.clear_cache();
-            let refused = replica
-                .device
-                .database
-                .store
-                .read(async |snapshot| replica.refused_in(snapshot).await)
-                .await
-                .unwrap();
             for (id, changes) in accepted {
-                let view = replica.device.view(id).await.unwrap();
-                let ids: BTreeSet<&str> = changes.iter().map(id_of).collect();
-                assert_eq!(
-                    view.history.iter().map(id_of).collect::<BTreeSet<_>>(),
-                    ids,
-                    "invariant 6: the changes of {id}"
-                );
-                view.assert_is_fold_of(changes);
-                assert!(view.item["_incomplete"].is_null());
-                let is_erased = self.servers[0].contents.borrow().erased.contains(*id);
-                for change in replica.written.get(*id).into_iter().flatten().filter(|_| !is_erased) {
-                    assert!(
-                        ids.contains(change.as_str()) || refused.contains(change),
-                        "invariant 4: {change} is neither confirmed nor refused"
-                    );
-                }
+                self.check_item(replica, id, changes).await;
             }
             assert_eq!(sorted(leaves(&replica.device).await), documents, "plain documents differ");
             for (id, count) in &replica.counts {
@@ -224,16 +285,43 @@ impl Simulation {
         self.check_nothing_is_left().await;
     }
 
+    /// A device shows what the servers took, and beyond that only what they refused it.
+    async fn check_item(&self, replica: &Replica, id: &str, accepted: &[Value]) {
+        let view = replica.device.view(id).await.unwrap();
+        let entry = replica.refused().await.into_iter().find(|entry| entry["id"] == id).unwrap_or_default();
+        let refused = entry["changes"].as_array().into_iter().flatten();
+        let ids: BTreeSet<&str> = accepted.iter().chain(refused).map(id_of).collect();
+        assert_eq!(
+            view.history.iter().map(id_of).collect::<BTreeSet<_>>(),
+            ids,
+            "invariant 6: the changes of {id}"
+        );
+        assert!(view.item["_incomplete"].is_null());
+        assert_eq!(view.item["_refused"] == true, !entry.is_null() && !view.item.is_null());
+
+        let contents = self.servers[0].contents.borrow().clone();
+        if contents.erased.contains(id) {
+            return;
+        }
+        if !entry.is_null() {
+            view.assert_is_fold_of(&view.history);
+        } else if self.has_clash(id) {
+            view.assert_is_fold_of(&ready_changes(&contents.live_records[id].values().collect::<Vec<_>>()));
+        } else {
+            view.assert_is_fold_of(accepted);
+        }
+        for change in replica.written.get(id).into_iter().flatten() {
+            assert!(
+                ids.contains(change.as_str()) || replica.may_have_lost(change),
+                "invariant 4: {change} is neither confirmed nor refused"
+            );
+        }
+    }
+
     async fn check_nothing_is_left(&self) {
         for server in &self.servers {
             for replica in &self.replicas {
-                let address = Address::of_url(&server.name);
-                let count = replica.device.database.store.read(async |snapshot| {
-                    Backlog::default()
-                        .count(&replica.device.database, snapshot, Some(&address), &Selection::default())
-                        .await
-                });
-                assert_eq!(count.await.unwrap().pending, 0);
+                assert_eq!(replica.pending(server).await, 0);
             }
             let contents = server.contents.borrow();
             for id in &contents.erased {

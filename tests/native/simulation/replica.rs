@@ -1,18 +1,20 @@
 //! One simulated device: what its user does, and what must hold of it at every step.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde_json::{Value, json};
 use settee::document::{self, GetOptions};
-use settee::error::{ErrorKind, Result};
+use settee::error::ErrorKind;
 use settee::merge::format::Name;
-use settee::replicate::{self, Peer, Replicator, SyncOptions};
-use settee::store::{Durability, MemoryBackend, Snapshot};
+use settee::store::MemoryBackend;
 
-use super::server::{Line, Server};
+use super::line::User;
+use super::server::RefusedIds;
+use super::upkeep::LiveSync;
 use crate::support::World;
-use crate::support::device::{COLLECTION, Device, item_id, options};
+use crate::support::device::{COLLECTION, Device, View};
 use crate::support::edits::{Editor, make_storable, rule_sets};
 use crate::support::slow_fold::{id_of, members, parents_of};
 
@@ -28,28 +30,41 @@ pub struct Replica {
     pub member: String,
     /// The last value that it gave that member, by document.
     pub counts: BTreeMap<&'static str, u64>,
-    /// The changes that were in the fold at the last check, with their parents, by item.
-    seen: BTreeMap<String, BTreeMap<String, Vec<String>>>,
+    pub user: Rc<Cell<User>>,
+    /// By the server's name.
+    pub live: BTreeMap<String, Rc<LiveSync>>,
+    /// The plain documents that it has evicted. Writing one while it is away would start it anew.
+    pub evicted: BTreeSet<&'static str>,
+    /// The changes that were in the fold at the last check, by item.
+    pub seen: BTreeMap<String, BTreeSet<String>>,
+    /// Every parent that each change has been seen with.
+    pub parents: BTreeMap<String, BTreeSet<String>>,
+    pub refused_anywhere: RefusedIds,
     /// Pairs of letters, in the order that they have been seen in.
     letter_order: BTreeSet<(char, char)>,
     settings: Value,
     skew: i64,
-    world: World,
+    pub world: World,
 }
 
 impl Replica {
-    pub async fn new(world: &World, has_same_rules: bool) -> Self {
+    pub async fn new(world: &World, has_same_rules: bool, refused: &RefusedIds) -> Self {
         let settings =
             json!({ "rules": { COLLECTION: rule_sets()[if has_same_rules { 0 } else { world.below(3) }] } });
         let skew = *world.pick(&[0, 0, 0, 2000, -3 * YEAR, 3 * YEAR]);
         let device = Device::open(world, &MemoryBackend::default(), &settings, skew).await;
-        let (written, counts, seen, letter_order) = Default::default();
+        let (written, counts, user, live, evicted, seen, parents, letter_order) = Default::default();
         Self {
             device,
             written,
             member: format!("by-{}", world.below(usize::MAX)),
             counts,
+            user,
+            live,
+            evicted,
             seen,
+            parents,
+            refused_anywhere: refused.clone(),
             letter_order,
             settings,
             skew,
@@ -64,7 +79,9 @@ impl Replica {
         disk.crash_at.set(disk.calls.get());
         self.world.sleep(10).await;
         disk.last_commit_lands.set(false);
+        self.live.clear();
         self.device = Device::open(&self.world, &disk.rows, &self.settings, self.skew).await;
+        self.device.disk.quota.set(disk.quota.get());
     }
 
     pub async fn cloned_profile(&self) -> Self {
@@ -74,37 +91,10 @@ impl Replica {
             device,
             member: format!("by-{}", self.world.below(usize::MAX)),
             counts: BTreeMap::new(),
+            user: Rc::default(),
+            live: BTreeMap::new(),
             ..self.clone()
         }
-    }
-
-    pub fn sync(&self, server: &Rc<Server>, direction: &str) -> impl Future<Output = Result<()>> + use<> {
-        let settings = SyncOptions::parse(&options(&json!({ "direction": direction }))).unwrap();
-        let replicator = Replicator::new(
-            self.device.database.clone(),
-            Peer::Remote(Rc::new(Line(server.clone()))),
-            settings,
-        )
-        .unwrap();
-        async move { replicator.run_once().await }
-    }
-
-    pub async fn compact(&self, trims: bool) {
-        let database = &self.device.database;
-        let retention =
-            database.store.read(async |snapshot| replicate::retention(snapshot).await).await.unwrap();
-        database.compact(&retention, if trims { u64::MAX } else { 0 }).await.unwrap();
-    }
-
-    pub async fn retry_refused(&self, id: &str) {
-        let database = &self.device.database;
-        database
-            .store
-            .write(Durability::Strict, async |transaction| {
-                database.items.retry(transaction, &item_id(id)).await
-            })
-            .await
-            .unwrap();
     }
 
     pub async fn edit_document(&mut self) {
@@ -113,19 +103,23 @@ impl Replica {
             .device
             .rows(async |snapshot, _| document::get(snapshot, id, &GetOptions::default()).await)
             .await;
+        if read.is_err() && self.evicted.contains(id) {
+            return;
+        }
         let mut document =
             read.map_or(json!({ "_id": id }), |(text, _)| serde_json::from_str(&text).unwrap());
         let count = self.counts.get(id).map_or(1, |count| count + 1);
         document[&self.member] = count.into();
         match self.device.write(&json!([document]), true).await {
             Ok(()) => _ = self.counts.insert(id, count),
-            Err(error) => assert_eq!(error.kind(), ErrorKind::Conflict),
+            Err(error) => {
+                assert!(matches!(error.kind(), ErrorKind::Conflict | ErrorKind::QuotaExceeded), "{error}")
+            }
         }
     }
 
     pub async fn edit_item(&mut self, id: &str, editor: &Editor, may_erase: bool) {
-        let world = &self.world;
-        let view = self.device.view(id).await.unwrap();
+        let (view, world) = (self.view(id).await, &self.world.clone());
         let past = (!view.history.is_empty()).then(|| id_of(world.pick(&view.history)).to_owned());
         let mut read = view.item.clone();
         if let Some(past) = past.as_deref().filter(|_| world.percent(20)) {
@@ -157,20 +151,30 @@ impl Replica {
         }
         match self.device.edit(id, edit.clone()).await {
             Ok(Some(change)) => {
-                // A save of a past version also keeps what this device has written since.
-                if read == view.item {
+                // It may be rewritten before it is next read, so all that it can have followed is noted now.
+                let earlier = view.history.iter().map(|earlier| id_of(earlier).to_owned());
+                self.parents.entry(change.clone()).or_default().extend(earlier.filter(|_| read == view.item));
+                let history = self.view(id).await.history;
+                let is_known = |other: &&Value| view.history.iter().any(|known| id_of(known) == id_of(other));
+                let is_alone = history
+                    .iter()
+                    .filter(|other| !is_known(other))
+                    .all(|new| id_of(new) == change || new["at"] == 0);
+                // A save of a past version also keeps what this device, or a copy of it, has written since.
+                if read == view.item && is_alone {
                     self.check_read_back(id, &change, &edit).await;
                 }
                 self.written.entry(id.to_owned()).or_default().insert(change);
             }
             Ok(None) => {}
-            // A pull or a refusal came between the read and the write, or the edit needs what was trimmed.
+            // A pull came between the read and the write, the edit needs what was trimmed, or the disk is full.
             Err(error)
                 if matches!(
                     error.kind(),
                     ErrorKind::Conflict
                         | ErrorKind::Erased
                         | ErrorKind::NotFound
+                        | ErrorKind::QuotaExceeded
                         | ErrorKind::VersionUnavailable
                 ) => {}
             Err(error) => assert_eq!(
@@ -182,7 +186,10 @@ impl Replica {
     }
 
     async fn check_read_back(&self, id: &str, change: &str, edit: &Value) {
-        // It may have been refused or erased already.
+        // It may have been erased already, or corrected along with a refused one.
+        if self.may_have_lost(change) {
+            return;
+        }
         if let (Ok(read @ Value::Object(_)), Some(written)) =
             (self.device.item(id, Some(&[Name::from(change)])).await, edit.get("value"))
         {
@@ -190,36 +197,30 @@ impl Replica {
         }
     }
 
-    pub async fn refused_in(&self, snapshot: &Snapshot) -> Result<BTreeSet<String>> {
-        let refused = self.device.database.items.refused(snapshot).await?;
-        let changes =
-            refused.iter().flat_map(|item| serde_json::from_str::<Vec<Value>>(&item.changes).unwrap());
-        Ok(changes.map(|change| id_of(&change).to_owned()).collect())
+    /// Reads an item, and remembers what each of its changes has followed.
+    async fn view(&mut self, id: &str) -> View {
+        let view = self.device.view(id).await.unwrap();
+        for change in &view.history {
+            self.parents
+                .entry(id_of(change).to_owned())
+                .or_default()
+                .extend(parents_of(change).map(str::to_owned));
+        }
+        view
     }
 
     /// `may_be_erased` excuses an item that has vanished whole.
-    pub async fn check(&mut self, id: &str, may_be_erased: bool, has_same_rules: bool) {
-        let read = self.device.database.store.read(async |snapshot| {
-            Ok((self.device.view_in(snapshot, id).await?, self.refused_in(snapshot).await?))
-        });
-        let (view, refused) = read.await.unwrap();
+    pub async fn check(&mut self, id: &str, may_be_erased: bool, keeps_letters: bool) {
+        let view = self.view(id).await;
         view.assert_is_fold_of(&view.history);
+        for entry in self.refused().await {
+            assert_ne!(entry["reason"], "passing", "{entry} is no verdict");
+        }
 
-        let now: BTreeMap<String, Vec<String>> = view
-            .history
-            .iter()
-            .map(|change| (id_of(change).to_owned(), parents_of(change).map(str::to_owned).collect()))
-            .collect();
+        let now: BTreeSet<String> = view.history.iter().map(|change| id_of(change).to_owned()).collect();
         let before = self.seen.insert(id.to_owned(), now.clone()).unwrap_or_default();
-        for (gone, parents) in before
-            .iter()
-            .filter(|(change, _)| !(now.contains_key(*change) || may_be_erased && now.is_empty()))
-        {
-            let follows_one = parents.iter().any(|parent| !now.contains_key(parent));
-            assert!(
-                refused.contains(gone) || follows_one,
-                "invariant 4: {gone} left the fold without being refused"
-            );
+        for gone in before.difference(&now).filter(|_| !(may_be_erased && now.is_empty())) {
+            assert!(self.may_have_lost(gone), "invariant 4: {gone} left the fold, and no refusal touched it");
         }
 
         // Restoring, cancelling and converting copy letters, so only a text that has had none of them is judged.
@@ -236,7 +237,7 @@ impl Replica {
             .as_str()
             .unwrap_or_default()
             .chars()
-            .filter(|letter| has_same_rules && is_original(letter))
+            .filter(|letter| keeps_letters && is_original(letter))
             .collect();
         for (place, &left) in letters.iter().enumerate() {
             for &right in &letters[place + 1..] {

@@ -1,4 +1,4 @@
-//! A model of CouchDB behind a bad network. It checks, after each write, that it has lost no change.
+//! A model of CouchDB. It checks, after each write, that it has lost no change.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,14 +6,13 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 use settee::document::{self, ChangesQuery, GetOptions};
-use settee::error::{ErrorKind, Result};
-use settee::host::LocalFuture;
 use settee::json::Json;
 use settee::merge::format::RecordId;
-use settee::replicate::{Method, Remote, Request, Response, Transport};
+use settee::replicate::{Method, Request};
 use settee::store::MemoryBackend;
 use tokio::sync::Mutex;
 
+use super::line::User;
 use crate::support::World;
 use crate::support::device::{Device, options};
 use crate::support::slow_fold::{id_of, ready_changes};
@@ -26,37 +25,58 @@ pub struct Contents {
     /// Every change that it has ever taken, by item and id.
     pub accepted: BTreeMap<String, BTreeMap<String, Value>>,
     pub erased: BTreeSet<String>,
+    /// The items of which it has taken two forms of one change.
+    pub clashing: BTreeSet<String>,
 }
+
+/// The ids of the changes that any server has refused.
+pub type RefusedIds = Rc<RefCell<BTreeSet<String>>>;
+
+/// How often a waiting feed looks for news, in milliseconds.
+const FEED_PAUSE: u32 = 150;
 
 pub struct Server {
     pub name: String,
     pub contents: RefCell<Contents>,
     /// The chance, in percent, that a request or its reply is lost.
     pub loss: Cell<usize>,
+    /// The chance, in percent, of an error that will pass.
+    pub faults: Cell<usize>,
     pub is_cut_off: Cell<bool>,
+    /// Changing it voids every token.
+    pub signing_key: Cell<usize>,
+    /// Whether a change with the meta "forbidden" is.
+    pub forbids_by_meta: Cell<bool>,
+    pub refused: RefusedIds,
     /// Refuses every record that holds changes.
     pub is_strict: Cell<bool>,
     pub most_changes_in_a_record: Cell<usize>,
     /// Off while it is being repaired from damage that the test did.
     pub must_be_whole: Cell<bool>,
+    writes: Cell<usize>,
     /// One request at a time.
     device: Mutex<Device>,
-    world: World,
+    pub world: World,
 }
 
 impl Server {
-    pub async fn start(world: &World, name: &str) -> Rc<Self> {
-        let (contents, loss, is_cut_off, is_strict) = Default::default();
+    pub async fn start(world: &World, name: &str, refused: &RefusedIds) -> Rc<Self> {
+        let (contents, loss, faults, is_cut_off, signing_key, is_strict) = Default::default();
         let device = Mutex::new(Device::new(world, &json!({ "server": true })).await);
         let (most_changes_in_a_record, must_be_whole) = (Cell::new(usize::MAX), Cell::new(true));
         Rc::new(Self {
             name: name.to_owned(),
             contents,
             loss,
+            faults,
             is_cut_off,
+            signing_key,
+            forbids_by_meta: Cell::new(true),
+            refused: refused.clone(),
             is_strict,
             most_changes_in_a_record,
             must_be_whole,
+            writes: Cell::new(0),
             device,
             world: world.clone(),
         })
@@ -83,6 +103,7 @@ impl Server {
 
     async fn store(&self, device: &Device, documents: &[Value]) {
         device.write(&json!(documents), false).await.unwrap();
+        self.writes.set(self.writes.get() + 1);
         let contents = &mut *self.contents.borrow_mut();
         let mut touched = BTreeSet::new();
         for document in documents {
@@ -96,12 +117,9 @@ impl Server {
                 records.insert(id.to_owned(), document.clone());
                 contents.erased.extend((document["erase"] == true).then(|| item.clone()));
                 for change in document["changes"].as_array().into_iter().flatten() {
-                    contents
-                        .accepted
-                        .entry(item.clone())
-                        .or_default()
-                        .entry(id_of(change).to_owned())
-                        .or_insert(change.clone());
+                    let changes = contents.accepted.entry(item.clone()).or_default();
+                    let first = changes.entry(id_of(change).to_owned()).or_insert(change.clone());
+                    contents.clashing.extend((outline(first) != outline(change)).then(|| item.clone()));
                 }
             }
             touched.insert(item);
@@ -119,23 +137,71 @@ impl Server {
         }
     }
 
-    async fn bulk_docs(&self, device: &Device, documents: &[Value]) -> (u16, Value) {
+    async fn bulk_docs(&self, device: &Device, documents: &[Value], user: User) -> (u16, Value) {
         let changes = |document: &Value| document["changes"].as_array().cloned().unwrap_or_default();
         if let Some(large) =
             documents.iter().find(|document| changes(document).len() > self.most_changes_in_a_record.get())
         {
+            self.note_refused(large);
             return (413, json!({ "error": "document_too_large", "reason": large["_id"] }));
         }
-        let is_forbidden = |document: &Value| {
-            changes(document).iter().any(|change| self.is_strict.get() || change["meta"] == "forbidden")
+        let complaint = |document: &Value| {
+            let is_marked = changes(document).iter().any(|change| change["meta"] == "forbidden");
+            match user {
+                _ if self.world.percent(self.faults.get()) => Some(("all_dbs_active", "passing")),
+                User::Anonymous => Some(("unauthorized", "passing")),
+                _ if changes(document).is_empty() => None,
+                User::Guest => Some(("forbidden", "guest")),
+                _ => (self.is_strict.get() || is_marked && self.forbids_by_meta.get())
+                    .then_some(("forbidden", "no")),
+            }
         };
-        let (refused, taken): (Vec<Value>, Vec<Value>) = documents.iter().cloned().partition(is_forbidden);
+        let (mut rows, mut taken) = (Vec::new(), Vec::new());
+        for document in documents {
+            let Some((error, reason)) = complaint(document) else {
+                taken.push(document.clone());
+                continue;
+            };
+            if error == "forbidden" {
+                self.note_refused(document);
+            }
+            rows.insert(
+                0,
+                json!({ "id": document["_id"], "rev": document["_rev"], "error": error, "reason": reason }),
+            );
+        }
         self.store(device, &taken).await;
-        let row = |document: &Value| json!({ "id": document["_id"], "rev": document["_rev"], "error": "forbidden", "reason": "no" });
-        (if self.world.percent(5) { 202 } else { 201 }, refused.iter().rev().map(row).collect())
+        (if self.world.percent(5) { 202 } else { 201 }, rows.into())
     }
 
-    async fn answer(&self, request: &Request) -> (u16, Value) {
+    fn note_refused(&self, record: &Value) {
+        let changes = record["changes"].as_array().into_iter().flatten();
+        self.refused.borrow_mut().extend(changes.map(|change| id_of(change).to_owned()));
+    }
+
+    /// A waiting feed is answered once there is news, or never if its client has gone.
+    pub async fn answer_when_ready(
+        &self,
+        request: &Request,
+        user: User,
+        is_gone: &dyn Fn() -> bool,
+    ) -> Option<(u16, Value)> {
+        loop {
+            let writes = self.writes.get();
+            let (status, body) = self.answer(request, user).await;
+            if !request.path.contains("feed=longpoll") || body["results"] != json!([]) {
+                return Some((status, body));
+            }
+            while self.writes.get() == writes {
+                self.world.sleep(FEED_PAUSE).await;
+                if is_gone() || self.is_cut_off.get() {
+                    return None;
+                }
+            }
+        }
+    }
+
+    async fn answer(&self, request: &Request, user: User) -> (u16, Value) {
         let device = &*self.device.lock().await;
         let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
         let parameter = |name: &str| {
@@ -146,13 +212,17 @@ impl Server {
         let mut body: Value =
             request.body.as_deref().map_or(Value::Null, |body| serde_json::from_str(body).unwrap());
         let reply = match (request.method, path) {
-            (_, "_bulk_docs") => return self.bulk_docs(device, body["docs"].as_array().unwrap()).await,
+            (_, "_bulk_docs") => return self.bulk_docs(device, body["docs"].as_array().unwrap(), user).await,
+            (_, "../_session") => {
+                json!({ "userCtx": { "name": (user != User::Anonymous).then(|| format!("{user:?}")), "roles": [] } })
+            }
             (_, "_changes") => {
                 let (last_seq, mut rows) = changes(
                     device,
-                    &json!({ "since": parameter("since"), "limit": parameter("limit"), "style": "all_docs", "include_docs": query.contains("include_docs") }),
+                    &json!({ "since": parameter("since"), "limit": parameter("limit").filter(|_| body["doc_ids"].is_null()), "style": "all_docs", "include_docs": query.contains("include_docs") }),
                 )
                 .await;
+                rows.retain(|row| body["doc_ids"].as_array().is_none_or(|ids| ids.contains(&row["id"])));
                 // Shards interleave, so the order of the feed is not the order of writing.
                 self.world.random.borrow_mut().shuffle(&mut rows);
                 json!({ "results": rows, "last_seq": last_seq })
@@ -189,6 +259,17 @@ impl Server {
     }
 }
 
+/// A change without the values that a pack may trim.
+pub fn outline(change: &Value) -> Value {
+    let mut change = change.clone();
+    change["ops"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .for_each(|op| _ = op.as_object_mut().unwrap().remove("value"));
+    change
+}
+
 async fn changes(device: &Device, query: &Value) -> (Value, Vec<Value>) {
     let query = ChangesQuery::parse(&options(query)).unwrap();
     let (reply, rows) =
@@ -215,43 +296,4 @@ pub async fn leaves(device: &Device) -> Vec<Value> {
         .flat_map(|result| result["docs"].as_array().unwrap())
         .filter_map(|found| found.get("ok").cloned())
         .collect()
-}
-
-/// The way to a server.
-#[derive(Clone)]
-pub struct Line(pub Rc<Server>);
-
-impl Remote for Line {
-    fn connect(&self, _: bool) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
-        Box::pin(async { Ok(Rc::new(self.clone()) as Rc<dyn Transport>) })
-    }
-}
-
-impl Transport for Line {
-    fn address(&self) -> &str {
-        &self.0.name
-    }
-
-    fn send(&self, request: Request) -> LocalFuture<'_, Result<Response>> {
-        let server = self.0.clone();
-        let (sender, reply) = tokio::sync::oneshot::channel();
-        // The server carries on even if the client gives up.
-        self.0.world.spawn(async move {
-            let is_lost = async || {
-                server
-                    .world
-                    .sleep(if server.world.percent(3) { 300 } else { server.world.below(20) as u32 })
-                    .await;
-                server.is_cut_off.get() || server.world.percent(server.loss.get())
-            };
-            if is_lost().await {
-                return;
-            }
-            let (status, body) = server.answer(&request).await;
-            if !is_lost().await {
-                let _ = sender.send(Response { status, body: body.to_string().into(), retry_after: None });
-            }
-        });
-        Box::pin(async { reply.await.map_err(|_| ErrorKind::Unreachable.because("lost")) })
-    }
 }

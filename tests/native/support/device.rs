@@ -23,6 +23,7 @@ const TUNING: Tuning = Tuning {
     log_bytes: 16_384,
     merge_bytes: 16_384,
     cache_bytes: 1 << 20,
+    reserve_bytes: 60_000,
 };
 
 #[derive(Clone)]

@@ -19,6 +19,8 @@ pub struct FaultyBackend {
     pub crash_at: Cell<usize>,
     /// Whether the commit at which it crashes still reaches the disk.
     pub last_commit_lands: Cell<bool>,
+    /// A commit that adds anything fails if it would take the rows past this many bytes, before it deletes any.
+    pub quota: Cell<usize>,
     world: World,
 }
 
@@ -32,8 +34,13 @@ impl FaultyBackend {
             bytes_written,
             crash_at: Cell::new(usize::MAX),
             last_commit_lands,
+            quota: Cell::new(usize::MAX),
             world: world.clone(),
         })
+    }
+
+    pub fn stored_bytes(&self) -> usize {
+        self.rows.rows().borrow().values().map(Bytes::len).sum()
     }
 
     /// Lets other tasks run, and returns the number of this call.
@@ -64,8 +71,11 @@ impl Backend for FaultyBackend {
             if call != self.crash_at.get() || !self.last_commit_lands.get() {
                 self.check(call)?;
             }
-            self.bytes_written
-                .set(self.bytes_written.get() + changes.puts.iter().map(|put| put.1.len()).sum::<usize>());
+            let added: usize = changes.puts.iter().map(|put| put.1.len()).sum();
+            if added > 0 && self.quota.get() < usize::MAX && self.stored_bytes() + added > self.quota.get() {
+                return Err(ErrorKind::QuotaExceeded.because("injected"));
+            }
+            self.bytes_written.set(self.bytes_written.get() + added);
             let log_row = changes.lone_log_row().map(|row| (changes.log_row, row.clone()));
             let committed = self.rows.commit(changes).await?;
             // As in IndexedDB, a log row is added even when the head has moved.

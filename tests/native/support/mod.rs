@@ -19,6 +19,7 @@ pub const TINY: Tuning = Tuning {
     log_bytes: 600,
     merge_bytes: 700,
     cache_bytes: 4096,
+    reserve_bytes: 0,
 };
 
 /// Runs a property for each seed, and names the one that fails.

@@ -107,7 +107,7 @@ impl View {
 pub fn members(item: &Value) -> Value {
     let mut item = item.clone();
     item.as_object_mut().into_iter().for_each(|members| {
-        members.retain(|name, _| !["_id", "_version", "_incomplete"].contains(&name.as_str()))
+        members.retain(|name, _| !["_id", "_version", "_incomplete", "_refused"].contains(&name.as_str()))
     });
     item
 }

@@ -1,10 +1,7 @@
 // What the user should know about sync, beyond the badge.
 import { useEffect } from 'react';
-import type { Database, Refused, SyncStatus } from 'settee';
-import { useRead } from '../shared/use-read';
-import { describe } from './describe';
-import { toSteps } from '../shared/steps';
-import { notesOf, tidy } from './schema';
+import type { Database, SyncStatus } from 'settee';
+import { RefusedList } from './refused-list';
 import type { Connection } from './use-connection';
 import { useStored } from './use-stored';
 
@@ -22,28 +19,6 @@ function FirstSync({ url, status: { state, progress } }: { url: string; status: 
   );
 }
 
-function RefusedWrite({ db, refused }: { db: Database; refused: Refused }) {
-  const title = useRead(async () => tidy((await notesOf(db).get(refused.id)) ?? {}).title, [db, refused]);
-  const steps = toSteps(refused.changes ?? []).map(({ changes }) => describe(changes));
-  const discard = () => confirm('Discard these edits for good?') && refused.discard();
-  return (
-    <li className="notice danger">
-      <p>
-        <strong>The server refused edits to {title ? `“${title}”` : 'a note'}:</strong> {refused.reason}
-      </p>
-      <p className="hint">{steps.join(' · ')}</p>
-      <div className="row">
-        <button className="small" onClick={() => void refused.retry()}>
-          Retry
-        </button>
-        <button className="small" onClick={() => void discard()}>
-          Discard
-        </button>
-      </div>
-    </li>
-  );
-}
-
 /** Being out of reach is ordinary here, and the badge says it. Other faults need someone to act. */
 function needsAttention({ error }: SyncStatus): boolean {
   return error !== undefined && error.name !== 'unreachable' && error.name !== 'timeout';
@@ -55,7 +30,6 @@ interface SyncNoticesProps extends Connection {
 }
 
 export function SyncNotices({ db, server, status, onSettings }: SyncNoticesProps) {
-  const refusals = useRead(() => db.refused(), [db, status]) ?? [];
   const isSignedOut = status?.state === 'unauthorized';
   return (
     <div className="notices" aria-live="polite">
@@ -70,13 +44,7 @@ export function SyncNotices({ db, server, status, onSettings }: SyncNoticesProps
           </div>
         </div>
       )}
-      {refusals.length > 0 && (
-        <ul aria-label="Refused edits">
-          {refusals.map((refused) => (
-            <RefusedWrite key={refused.id} db={db} refused={refused} />
-          ))}
-        </ul>
-      )}
+      {server?.url && <RefusedList db={db} url={server.url} status={status} />}
     </div>
   );
 }

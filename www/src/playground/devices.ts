@@ -39,7 +39,7 @@ export class Device {
 
   static async open(side: Side, isOnline: boolean): Promise<Device> {
     const collections = { reports: { merge: { body: text(), visits: counter() } } };
-    return new Device(side, await open(`playground-${side}`, { collections }), isOnline);
+    return new Device(side, await open(`playground-${side}`, { collections, persist: false }), isOnline);
   }
 
   /** Both devices make the very same first change and first revision, so neither needs the other to start. */

@@ -27,6 +27,7 @@ const bySite = {
 function openTrial() {
   // Indexing in the background would blur the time of writing with that of indexing.
   return open(NAME, {
+    persist: false,
     indexing: 'on-query',
     collections: { readings: { merge: { visits: counter() }, views: { bySite } } },
   });

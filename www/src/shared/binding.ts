@@ -2,7 +2,7 @@
 //
 // Each write names the version that the box was showing, so it merges with whatever has arrived since. The box
 // takes in other devices' edits only when all of its own are stored.
-import { type Refused, SetteeError, type Version } from 'settee';
+import { SetteeError, type Version } from 'settee';
 import { type TextBox, showText } from './text-edits';
 
 /** Milliseconds without a key, after which a whole value is written. */
@@ -17,8 +17,6 @@ export interface Field {
   /** Merged text is written at each key. A whole value waits for a pause, and is the typist's until they leave it. */
   merges: boolean;
   read(): Promise<Snapshot | undefined>;
-  /** The entry of the refused list that holds a change of this version. */
-  refusalOf(version: Version): Promise<Refused | undefined>;
   /** Resolves to the version that has this edit on top of `base`, and nothing that has arrived since. */
   write(base: Snapshot, text: string, caret: number): Promise<Version>;
 }
@@ -53,7 +51,7 @@ export class Binding {
     this.#enqueue(async () => {
       if (this.#isBusy()) return;
       const latest = await this.#field.read();
-      if (!latest || (await this.#isTypingRefusedText(latest)) || this.#isBusy()) return;
+      if (!latest || this.#isBusy()) return;
       this.#base = latest;
       showText(this.#box, latest.text);
     });
@@ -66,12 +64,6 @@ export class Binding {
 
   #isBusy(): boolean {
     return this.#isHeld || this.#unwritten > 0 || this.#ending.signal.aborted;
-  }
-
-  /** Refused edits leave the item, but must not vanish from under the typist's hands. */
-  async #isTypingRefusedText(latest: Snapshot): Promise<boolean> {
-    if (latest.text === this.#base.text || document.activeElement !== this.#box) return false;
-    return (await this.#field.refusalOf(this.#base.version)) !== undefined;
   }
 
   #typed(): void {
@@ -111,10 +103,7 @@ export class Binding {
       return await this.#field.write(this.#base, text, caret);
     } catch (error) {
       if (!(error instanceof SetteeError && error.name === 'version_unavailable')) throw error;
-      // The server has refused what the box builds on. Offering it again keeps all the typing in one line of changes.
-      const refusal = await this.#field.refusalOf(this.#base.version);
-      if (refusal) return refusal.retry().then(() => this.#store(text, caret));
-      // It has been discarded, in another tab.
+      // What the box builds on was refused, and has been discarded.
       const latest = await this.#field.read();
       if (!latest) throw error;
       return this.#field.write(latest, text, caret);

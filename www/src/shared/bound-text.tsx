@@ -1,6 +1,6 @@
 // Text boxes that edit one string of an item.
 import { type HTMLAttributes, useEffect, useLayoutEffect, useRef } from 'react';
-import type { Collection, Database, Item, Json } from 'settee';
+import type { Collection, Item, Json } from 'settee';
 import { Binding, type Field, type Snapshot } from './binding';
 import { type TextBox, findSplice } from './text-edits';
 
@@ -8,7 +8,6 @@ import { type TextBox, findSplice } from './text-edits';
 type Path = [string] | [string, string, string];
 
 interface Target<T extends object> {
-  db: Database;
   items: Collection<T>;
   item: Item<T>;
   path: Path;
@@ -24,7 +23,7 @@ function snapshotOf(item: Item<object>, [name, rowId, member = '']: Path): Snaps
   return { text: typeof text === 'string' ? text : '', version: item._version };
 }
 
-function fieldOf<T extends object>({ db, items, item: { _id }, path, merges, meta }: Target<T>): Field {
+function fieldOf<T extends object>({ items, item: { _id }, path, merges, meta }: Target<T>): Field {
   const splice: Field['write'] = async ({ text: before, version }, after, caret) => {
     const { index, deleteCount, text } = findSplice(before, after, caret);
     const change = await items.splice(_id, path, index, deleteCount, text, { version, meta });
@@ -42,8 +41,6 @@ function fieldOf<T extends object>({ db, items, item: { _id }, path, merges, met
   return {
     merges,
     read: () => items.get(_id).then((item) => item && snapshotOf(item, path)),
-    refusalOf: async (version) =>
-      (await db.refused()).find(({ changes }) => changes?.some(({ id }) => version.includes(id))),
     write: merges ? splice : replace,
   };
 }

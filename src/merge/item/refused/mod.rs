@@ -1,0 +1,12 @@
+//! What becomes of an item's changes when a peer refuses one.
+//!
+//! A refused change stays in the fold, but a peer takes no change without its parents. So later changes that no peer
+//! has yet are rewritten here, under the ids that they have. If an original turns up as well, as from an export,
+//! the fold still counts that id once.
+
+mod detach;
+mod discard;
+mod mend;
+mod rewrite;
+mod strike;
+mod verdict;
