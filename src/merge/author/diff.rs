@@ -92,7 +92,10 @@ impl Author<'_> {
         }
         let is_mostly_new =
             kind != wanted_kind || old.is_none_or(|old| length(old) < length(wanted.value) / 2);
-        if wanted_kind != Kind::Value && is_mostly_new && is_too_large_to_spell(&self.path, wanted.value) {
+        if wanted_kind != Kind::Value
+            && is_mostly_new
+            && is_too_large_to_spell(&self.path, wanted.value, self.spent_bytes)
+        {
             wanted_kind = Kind::Value;
         }
         match old {
@@ -129,7 +132,7 @@ impl Author<'_> {
             (Json::Array(values), Kind::Array) => super::array::fits(values, rule),
             _ => false,
         };
-        fits && !is_too_large_to_spell(&self.path, old)
+        fits && !is_too_large_to_spell(&self.path, old, 0)
     }
 
     /// Spells out, unchanged, a value that is stored whole. Two devices that both do so agree on the start, so that

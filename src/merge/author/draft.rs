@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::size::{MAX_OP_BYTES, op_bytes};
+use super::size::{MAX_OP_BYTES, op_bytes, text_bytes};
 use crate::collections::sort_by;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
@@ -20,8 +20,8 @@ pub struct Author<'a> {
     /// Set when a string was rewritten, unchanged, as text. The edit itself then needs another pass.
     pub(super) converted: bool,
     pub(super) is_verbatim: bool,
-    /// What the ops take, apart from their values.
-    spent_bytes: usize,
+    /// What the ops take, apart from the values that they set.
+    pub(super) spent_bytes: usize,
 }
 
 /// A change that has no id yet.
@@ -94,7 +94,8 @@ impl<'a> Author<'a> {
     }
 
     pub(super) fn emit_noted(&mut self, action: Action, note: Option<Note>) {
-        self.spent_bytes = self.spent_bytes.saturating_add(op_bytes(&self.path));
+        let letters = if let Action::Insert { text, .. } = &action { text_bytes(text) } else { 0 };
+        self.spent_bytes = self.spent_bytes.saturating_add(op_bytes(&self.path)).saturating_add(letters);
         // Past the limit the edit is about to fail, and nothing more is spent on it.
         if self.spent_bytes <= MAX_OP_BYTES {
             self.ops.push(Op { path: self.path.clone(), action, note });

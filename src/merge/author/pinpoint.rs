@@ -4,7 +4,7 @@ use super::diff::{Mode, Wanted};
 use super::draft::{Author, Draft};
 use super::pair::id_of;
 use super::rule::Rule;
-use super::size::is_too_long_for_text;
+use super::size::{MAX_SPELLED_BYTES, text_bytes};
 use super::text::Insertion;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
@@ -143,7 +143,7 @@ impl Author<'_> {
                 _ => Err(self.cannot("splice", "it is not a string")),
             };
         }
-        if is_too_long_for_text(&splice.text) {
+        if text_bytes(&splice.text) > MAX_SPELLED_BYTES {
             return Err(ErrorKind::TooLarge.because("A splice may insert at most 4 MB."));
         }
         let empty = Sequence::default();

@@ -7,14 +7,14 @@ use crate::json::Json;
 use crate::merge::format::Segment;
 
 const MAX_VALUES: usize = 1_000_000;
-/// The most that the ops of one change may take, apart from their values.
+/// The most that the ops of one change may take, apart from the values that they set.
 pub(super) const MAX_OP_BYTES: usize = 24 << 20;
-/// A value whose ops would take more is stored whole.
-const MAX_SPELLED_BYTES: usize = 8 << 20;
+/// A value that would take a change past this is stored whole.
+pub(super) const MAX_SPELLED_BYTES: usize = 8 << 20;
 const OP_BYTES: usize = 48;
 const KEY_BYTES: usize = 24;
-/// Each letter of a text takes about 20 bytes of memory, so a longer string is stored whole.
-const MAX_TEXT_BYTES: usize = 4 << 20;
+/// A letter of a text takes as much memory as this many bytes of ops.
+const LETTER_BYTES: usize = 2;
 
 /// Refuses the JSON of an edit that has too many values to parse.
 pub fn check_size(json: &str) -> Result<()> {
@@ -43,20 +43,19 @@ pub(super) fn op_bytes(path: &[Segment]) -> usize {
     OP_BYTES + path.iter().map(|(Segment::Member(name) | Segment::Key(name))| name.len() + 4).sum::<usize>()
 }
 
-pub(super) fn is_too_long_for_text(text: &str) -> bool {
-    text.len() > MAX_TEXT_BYTES
+pub(super) fn text_bytes(text: &str) -> usize {
+    text.len().saturating_mul(LETTER_BYTES)
 }
 
+/// Whether a text or a container is better stored whole, in a change that has `spent` bytes already.
+///
 /// An object whose size is mostly that of one member is still spelled out, and that member is judged in turn.
-pub(super) fn is_too_large_to_spell(path: &[Segment], value: &Json) -> bool {
-    if let Json::String(text) = value {
-        return is_too_long_for_text(text);
-    }
+pub(super) fn is_too_large_to_spell(path: &[Segment], value: &Json, spent: usize) -> bool {
     let op = op_bytes(path);
-    let total = spelled_bytes(op, value);
+    let total = value.as_str().map_or_else(|| spelled_bytes(op, value), text_bytes);
     let is_most = |(name, member): &(String, Json)| spelled_bytes(op + name.len(), member) > total / 2;
     !path.is_empty()
-        && total > MAX_SPELLED_BYTES
+        && total > MAX_SPELLED_BYTES.saturating_sub(spent)
         && !value.as_object().is_some_and(|members| members.iter().any(is_most))
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::align::{Hunk, hunks, unchanged};
 use crate::collections::Map;
-use crate::merge::words::{is_blank, tokens, words};
+use crate::merge::words::{has_digit, is_blank, tokens, words};
 
 /// Above this many pairs of lines, a changed passage is compared as a whole.
 const MAX_LINE_PAIRS: usize = 10_000;
@@ -231,6 +231,16 @@ impl Comparison<'_> {
         let (left, right) = (&left[..left.len() - end], &right[..right.len() - end]);
         let (from, to) = (gap.old.start + start, gap.new.start + start);
         let is_short = left.len().min(right.len()) <= MAX_SEPARATE_TOKENS;
+        if let ([_, .., " ", number], [_, .., " ", other]) = (left, right)
+            && has_digit(number)
+            && has_digit(other)
+            && is_short
+        {
+            // The numbers belong together, however many words come before each.
+            let (old_end, new_end) = (from + left.len(), to + right.len());
+            self.compare_gap(old, new, Hunk { old: from..old_end - 2, new: to..new_end - 2 });
+            return self.found.push((old.bytes(old_end - 1..old_end), new.bytes(new_end - 1..new_end)));
+        }
         let mut done = 0;
         while let ([word, " ", _, ..], [other, " ", _, ..]) = (&left[done..], &right[done..])
             && is_short
