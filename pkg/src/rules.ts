@@ -51,12 +51,15 @@ function rule<T>(...parts: unknown[]): Rule<T> {
   return parts as unknown as Rule<T>;
 }
 
-/** A string that merges letter by letter. */
+/** A string that merges word by word. */
 export function text(): Rule<string> {
   return rule('text');
 }
 
-/** A number whose concurrent increases and decreases add up. Steps must be whole numbers. */
+/**
+ * A number whose concurrent increases and decreases add up. An assignment is a step, and `reset` states a value.
+ * Two concurrent fractional steps are a conflict.
+ */
 export function counter(): Rule<number> {
   return rule('counter');
 }

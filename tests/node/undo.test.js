@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { counter, rows, text } from 'settee';
-import { edit, fork } from '../support/fork.js';
+import { edit, fork, inTurn, losers } from '../support/fork.js';
 import { device, fields, fixture } from '../support/helpers.js';
 
 const merge = { t: text(), n: counter(), tasks: rows('id') };
@@ -147,4 +147,28 @@ test('an event cannot be cancelled', async (t) => {
   await events.append({ sold: 1 });
   const [{ id }] = await db.collection('c').history('i');
   await assert.rejects(db.collection('c').cancel('i', id), { name: 'bad_request', message: /event/ });
+});
+
+test('a joined line and a moved row come back, and a repeated cancel leaves later work alone', async (t) => {
+  const { items, ids, cancel } = await story(
+    t,
+    { t: 'a\nb', list: ['a', 'b'] },
+    { t: 'a', list: ['b', 'a'] },
+  );
+  assert.deepEqual(await cancel(ids[0]), { t: 'a\nb', list: ['a', 'b'] });
+  await items.update('i', (d) => d.list.splice(1, 0, 'new'));
+  assert.deepEqual((await cancel(ids[0])).list, ['a', 'new', 'b']);
+});
+
+test('two edits of one value that are cancelled at once are listed, until a cancel is repeated', async (t) => {
+  const [start, ...states] = [{ f: 'a', t: 'x one y' }, { f: 'b', t: 'x two y' }, { f: 'c', t: 'x three y' }];
+  const early = inTurn(...states.map((state) => edit((d) => Object.assign(d, state))));
+  const { left, right, sync } = await fork(t, { merge, start, early, late() {} });
+  const [, first, second] = await left.history('i');
+  await Promise.all([left.cancel('i', first.id), right.cancel('i', second.id)]);
+  await sync();
+  const conflicts = await left.conflicts('i');
+  assert.deepEqual([Object.fromEntries(losers(conflicts)), conflicts[0].cancelled], [start, true]);
+  assert.deepEqual(fields(await left.cancel('i', conflicts[0].change)), start);
+  assert.deepEqual(await left.conflicts('i'), []);
 });

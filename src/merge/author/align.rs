@@ -39,3 +39,14 @@ pub fn unchanged(hunks: &[Hunk], new_length: usize) -> Vec<Option<usize>> {
     sources.extend((old..).take(new_length - sources.len()).map(Some));
     sources
 }
+
+/// How many of their pieces two lists have in common, in any order.
+pub fn shared_count(left: &[&str], right: &[&str]) -> usize {
+    let mut counts: Map<&str, usize> = Map::default();
+    left.iter().for_each(|piece| *counts.entry(piece).or_default() += 1);
+    right
+        .iter()
+        .filter(|piece| counts.get_mut(*piece).filter(|count| **count > 0).map(|count| *count -= 1).is_some())
+        .count()
+}
+

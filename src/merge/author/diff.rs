@@ -79,7 +79,7 @@ fn length(value: &Json) -> usize {
 
 impl Author<'_> {
     pub(super) fn write(&mut self, node: &Node, wanted: Wanted) -> Result<()> {
-        let (kind, mut wanted_kind) = (self.kind(node), self.kind_for(node, wanted));
+        let (kind, wanted_kind) = (self.kind(node), self.kind_for(node, wanted));
         let is_shown = wanted.mode == Mode::Edit && kind != Kind::Absent;
         if is_shown && (kind, wanted_kind) == (Kind::Object, Kind::Object) {
             // It is compared member by member, as it is written.
@@ -96,7 +96,7 @@ impl Author<'_> {
             && is_mostly_new
             && is_too_large_to_spell(&self.path, wanted.value, self.spent_bytes)
         {
-            wanted_kind = Kind::Value;
+            return self.state_whole(wanted);
         }
         match old {
             _ if wanted_kind == Kind::Value => self.write_value(node, old, wanted),
@@ -188,7 +188,7 @@ impl Author<'_> {
         Ok(())
     }
 
-    /// Sets a text or an array as one value. The next edit of it spells it out.
+    /// Sets a text or a container as one value. The next edit of it spells it out, unless it is too large.
     pub(super) fn state_whole(&mut self, wanted: Wanted) -> Result<()> {
         let value = self.as_rules_store(wanted.value, wanted.rule)?;
         self.emit(Action::Del);

@@ -1,8 +1,8 @@
 //! Judges by content whether one element of an array is an edit of another.
 
+use super::align::shared_count;
 use super::pair::sole_holders;
 use super::rule::Rule;
-use super::text_diff::shared_count;
 use crate::collections::Map;
 use crate::json::Json;
 use crate::merge::words::words;

@@ -9,7 +9,7 @@ use super::text::Insertion;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::json::Json;
-use crate::merge::fold::{Element, History, Node, Sequence, State};
+use crate::merge::fold::{History, Node, Sequence, State};
 use crate::merge::format::{Action, Kind, MAX_DEPTH, Name, Segment, path_json};
 
 pub struct Splice {
@@ -149,7 +149,7 @@ impl Author<'_> {
         let empty = Sequence::default();
         let sequence = node.text.as_deref().unwrap_or(&empty);
         let end = splice.index.saturating_add(splice.delete);
-        let (left, removed) = spliced(sequence, splice.index, end).ok_or_else(|| {
+        let (left, removed) = sequence.passage(splice.index..end).ok_or_else(|| {
             let fault = format!(
                 "{} to {end} goes past the end of the text, or splits a surrogate pair",
                 splice.index
@@ -159,15 +159,4 @@ impl Author<'_> {
         self.replace(sequence, left, &removed, &splice.text, Insertion::Keystroke);
         Ok(())
     }
-}
-
-/// The element before a range of UTF-16 units, and those in it.
-fn spliced(sequence: &Sequence, start: usize, end: usize) -> Option<(Option<Element>, Vec<Element>)> {
-    let left = if start == 0 { None } else { Some(sequence.element_ending_at(start)?) };
-    if start == end {
-        return Some((left, Vec::new()));
-    }
-    let last = sequence.element_ending_at(end)?;
-    let visible = sequence.elements_after(left).filter(|&element| !sequence.is_cut(element));
-    Some((left, visible.take_while(|&element| element != last).chain([last]).collect()))
 }

@@ -16,7 +16,8 @@ use crate::merge::words::{has_digit, is_blank, is_in_word, tokens, words};
 // copy of it.
 const INSERTION: &str = "i";
 const REPLACEMENT: &str = "zzy";
-const COPY: &str = "zzz";
+const RENEWAL: &str = "zzz0";
+const COPY: &str = "zzz1";
 /// How many renewals of a line break are cut in advance by whoever joins its line to the next.
 const FORESEEN_RENEWALS: usize = 4;
 /// An edit with more replacements is written as one, which bounds its size.
@@ -31,13 +32,28 @@ pub(super) enum Insertion {
     Keystroke,
 }
 
-/// A visible text, with the element at each byte that starts a letter.
+/// A stretch of a visible text, with the element at each byte that starts a letter.
 struct Letters {
+    /// The element before the stretch.
+    left: Option<Element>,
     elements: Vec<Element>,
     starts: Vec<usize>,
 }
 
 impl Letters {
+    /// From the first edit to the end of the last one's line.
+    fn around(sequence: &Sequence, text: &str, edits: &[Replacement]) -> Option<Self> {
+        let (start, last_end) = (edits.first()?.0.start, edits.last()?.0.end);
+        let end = line_break(text, last_end).map_or(text.len(), |line_break| line_break.end);
+        let before = utf16_length(&text[..start]);
+        let (left, elements) = sequence.passage(before..before + utf16_length(&text[start..end]))?;
+        Some(Self {
+            left,
+            elements,
+            starts: text[start..end].char_indices().map(|(at, _)| start + at).collect(),
+        })
+    }
+
     fn index(&self, byte: usize) -> usize {
         self.starts.partition_point(|&start| start < byte)
     }
@@ -47,7 +63,7 @@ impl Letters {
     }
 
     fn before(&self, byte: usize) -> Option<Element> {
-        self.elements.get(self.index(byte).checked_sub(1)?).copied()
+        self.index(byte).checked_sub(1).map_or(self.left, |index| Some(self.elements[index]))
     }
 }
 
@@ -62,7 +78,10 @@ impl Author<'_> {
 
     pub(super) fn cut_hidden_text(&mut self, node: &Node) {
         if let Some(hidden) = &node.text {
-            self.cut(hidden, &visible(hidden));
+            self.cut(
+                hidden,
+                &hidden.elements().filter(|&element| !hidden.is_cut(element)).collect::<Vec<_>>(),
+            );
         }
     }
 
@@ -76,10 +95,7 @@ impl Author<'_> {
         {
             edits = vec![(first.0.start..last.0.end, first.1.start..last.1.end)];
         }
-        let letters = Letters {
-            elements: visible(sequence),
-            starts: old.char_indices().map(|(start, _)| start).collect(),
-        };
+        let Some(letters) = Letters::around(sequence, old, &edits) else { return };
         let mut edited_line_end = None;
         for (index, edit) in edits.iter().enumerate() {
             let (removed, inserted) = adjust(old, new, edit.clone());
@@ -156,7 +172,7 @@ impl Author<'_> {
     fn renew(&mut self, sequence: &Sequence, line_break: &[Element]) {
         if line_break.iter().zip(&line_break[1..]).all(|(&left, right)| right.continues(left)) {
             self.cut(sequence, line_break);
-            self.copy(sequence, line_break, None);
+            self.repeat(sequence, RENEWAL, line_break, None);
         }
     }
 
@@ -164,7 +180,8 @@ impl Author<'_> {
         let text: String = line_break.iter().map(|&element| sequence.letter(element)).collect();
         let (mut run, mut offset) = (sequence.run_id(line_break[0]).clone(), line_break[0].offset);
         for _ in 0..FORESEEN_RENEWALS {
-            (run, offset) = (format!("{COPY}{}", hashed_id(&[&run, &offset.to_string(), &text])).into(), 0);
+            (run, offset) =
+                (format!("{RENEWAL}{}", hashed_id(&[&run, &offset.to_string(), &text])).into(), 0);
             if sequence.has_run(&run) {
                 return;
             }
@@ -174,13 +191,17 @@ impl Author<'_> {
 
     /// Inserts a copy of some consecutive elements of a run, directly before them. In an array it holds `keys`.
     pub(super) fn copy(&mut self, sequence: &Sequence, elements: &[Element], keys: Option<&[Name]>) {
+        self.repeat(sequence, COPY, elements, keys);
+    }
+
+    fn repeat(&mut self, sequence: &Sequence, prefix: &str, elements: &[Element], keys: Option<&[Name]>) {
         let Some(&first) = elements.first() else { return };
         let text: String = match keys {
             Some(keys) => keys.concat(),
             None => elements.iter().map(|&element| sequence.letter(element)).collect(),
         };
         let run =
-            derived_run(Some(sequence), COPY, &[sequence.run_id(first), &first.offset.to_string(), &text]);
+            derived_run(Some(sequence), prefix, &[sequence.run_id(first), &first.offset.to_string(), &text]);
         let (anchor, original) =
             (Some(sequence.anchor_before(first, &run)), original_of(self.reader.history, sequence, first));
         let action = match keys {
@@ -206,8 +227,8 @@ impl Author<'_> {
     }
 }
 
-fn visible(sequence: &Sequence) -> Vec<Element> {
-    sequence.elements().filter(|&element| !sequence.is_cut(element)).collect()
+fn utf16_length(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.chars().map(char::len_utf16).sum() }
 }
 
 /// The first line break from a byte on.

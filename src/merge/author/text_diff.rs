@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use super::align::{Hunk, hunks, unchanged};
-use crate::collections::Map;
+use super::align::{Hunk, hunks, shared_count, unchanged};
+use super::lines::{Stretch, stretches};
 use crate::merge::words::{has_digit, is_blank, tokens, words};
 
 /// Above this many pairs of lines, a changed passage is compared as a whole.
@@ -69,50 +69,6 @@ pub fn replacements(old: &str, new: &str) -> Vec<Replacement> {
     found
 }
 
-/// How many of their pieces two lists have in common, in any order.
-pub(super) fn shared_count(left: &[&str], right: &[&str]) -> usize {
-    let mut counts: Map<&str, usize> = Map::default();
-    left.iter().for_each(|piece| *counts.entry(piece).or_default() += 1);
-    right
-        .iter()
-        .filter(|piece| counts.get_mut(*piece).filter(|count| **count > 0).map(|count| *count -= 1).is_some())
-        .count()
-}
-
-/// For each new line, the old one that it is an edit of, so that as many words as can be stay in their lines.
-fn pair_lines(old: &[Vec<&str>], new: &[Vec<&str>]) -> Vec<Option<usize>> {
-    let score = |old: &[&str], new: &[&str]| {
-        let (shared, shortest) = (shared_count(old, new), old.len().min(new.len()));
-        // Of two lines that share as much, the one with less else is the closer.
-        if shared > 0 && 2 * shared >= shortest {
-            1000 * shared / old.len().max(new.len()) + 1000 * shared
-        } else {
-            0
-        }
-    };
-    let width = new.len() + 1;
-    let mut best = vec![0; (old.len() + 1) * width];
-    for (from, to) in (0..old.len()).rev().flat_map(|from| (0..new.len()).rev().map(move |to| (from, to))) {
-        let cell = from * width + to;
-        best[cell] = (best[cell + width + 1] + score(&old[from], &new[to]))
-            .max(best[cell + width])
-            .max(best[cell + 1]);
-    }
-    let (mut sources, mut from) = (Vec::new(), 0);
-    while sources.len() < new.len() {
-        let cell = from * width + sources.len();
-        match () {
-            () if best[cell] == best[cell + 1] => sources.push(None),
-            () if best[cell] == best[cell + width] => from += 1,
-            () => {
-                sources.push(Some(from));
-                from += 1;
-            }
-        }
-    }
-    sources
-}
-
 impl Comparison<'_> {
     /// Leaves out what both ranges start and end with, up to a `boundary` byte, which is ASCII.
     fn trim(&self, (removed, inserted): Replacement, boundary: u8) -> Replacement {
@@ -124,10 +80,7 @@ impl Comparison<'_> {
         };
         let same = old.iter().zip(new).take_while(|(old, new)| old == new).count();
         let start = (0..=same).rev().find(|&at| starts_piece(old, at) && starts_piece(new, at)).unwrap_or(0);
-        let same = old[start..]
-            .iter()
-            .rev()
-            .zip(new[start..].iter().rev())
+        let same = old[same..].iter().rev().zip(new[same..].iter().rev())
             .take_while(|(old, new)| old == new)
             .count();
         let is_clean =
@@ -166,29 +119,14 @@ impl Comparison<'_> {
         }
         let [old_words, new_words] = [&old.texts[lines.old.clone()], &new.texts[lines.new.clone()]]
             .map(|lines| lines.iter().map(|line| words(line)).collect::<Vec<_>>());
-        let sources = pair_lines(&old_words, &new_words);
-        let pairs = || sources.iter().enumerate().filter_map(|(to, from)| Some(((*from)?, to)));
-        let kept_in_lines: usize =
-            pairs().map(|(from, to)| shared_count(&old_words[from], &new_words[to])).sum();
-        let (all_old, all_new) = (old_words.concat(), new_words.concat());
-        let kept = unchanged(&hunks(&all_old, &all_new), all_new.len()).iter().flatten().count();
-        // Lines were split, joined or wrapped again.
-        if kept > kept_in_lines && kept == all_old.len().min(all_new.len()) {
-            return self.compare_tokens(passage);
-        }
-        let (mut old_start, mut new_start) = (lines.old.start, lines.new.start);
-        let pairs = pairs().map(|(from, to)| (lines.old.start + from, lines.new.start + to));
-        for (from, to) in pairs.chain([(lines.old.end, lines.new.end)]) {
-            let between = (old.bytes(old_start..from), new.bytes(new_start..to));
-            match (from - old_start, to - new_start) {
-                (0, 0) => {}
-                (1, 1) => self.compare_line(between),
-                _ => self.found.push(between),
+        for Stretch { lines: part, is_edited } in stretches(&old_words, &new_words) {
+            let (from, to) = (lines.old.start, lines.new.start);
+            let bytes = (old.bytes(from + part.old.start..from + part.old.end), new.bytes(to + part.new.start..to + part.new.end));
+            match (part.old.len(), part.new.len()) {
+                _ if is_edited => self.compare_tokens(bytes),
+                (1, 1) => self.compare_line(bytes),
+                _ => self.found.push(bytes),
             }
-            if from < lines.old.end {
-                self.compare_tokens((old.bytes(from..from + 1), new.bytes(to..to + 1)));
-            }
-            (old_start, new_start) = (from + 1, to + 1);
         }
     }
 
@@ -281,6 +219,8 @@ mod tests {
             ("🇩🇪", "🇩🇰", "[🇩🇪|🇩🇰]"),
             ("do beans\ndo peas\n", "do peas\n", "[do beans\n|]do peas\n"),
             ("do beans\ndo peas", "do peas now", "[do beans\n|]do peas[| now]"),
+            ("a b", "a b c b", "a b[| c b]"),
+            ("a b\nc d\n", "a\nb\nc e\n", "a[ |\n]b\nc [d|e]\n"),
             ("a\nb", "a", "a[\nb|]"),
             ("a", "a\nb", "a[|\nb]"),
             ("a b c\nd", "a b\nc\nd", "a b[ |\n]c\nd"),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::history::OpRef;
 use super::provenance::Provenance;
+use super::sequence::Element;
 use crate::collections::{Map, Set, sort_by};
 use crate::merge::format::{Action, Kind};
 use crate::merge::words::{is_blank, is_in_word, tokens};
@@ -186,25 +187,21 @@ impl Search<'_> {
     fn unseen(&self, word: &[usize]) -> Option<Clash> {
         let (letters, history) = (self.letters, self.letters.history);
         let positions = self.with_lost_letters(*word.first()?, *word.last()?);
-        let is_untouched = |at: usize| letters.elements[at].continues(letters.elements[at - 1]);
-        if positions.len() == word.len() && positions.clone().skip(1).all(is_untouched) {
+        let families: Vec<usize> = positions.clone().filter(|&at| letters.is_visible(at) || self.is_lost(at)).collect();
+        let originals: Vec<_> = word.iter().map(|&at| letters.elements[letters.original(at)]).collect();
+        let is_one_piece = originals.iter().zip(&originals[1..]).all(|(&left, right)| right.continues(left));
+        if is_one_piece && (families.len() == word.len() || self.is_first_word(&originals)) {
             return None;
         }
-        let mut originals: Set<usize> = Set::default();
-        let families: Vec<(usize, bool)> = (positions.clone())
-            .filter(|&position| originals.insert(letters.original(position)))
-            .map(|position| (position, letters.is_visible(letters.representative(position))))
-            .collect();
         let saw_it = |&change: &usize| {
-            families.iter().all(|&(position, is_visible)| {
-                letters.family(position).rev().any(|member| letters.was_visible(member, change)) == is_visible
+            families.iter().all(|&position| {
+                letters.family(position).rev().any(|member| letters.was_visible(member, change)) == letters.is_visible(position)
             })
         };
         let mut authors =
             self.authors(word.iter().flat_map(|&at| letters.family(at)).flat_map(|at| letters.inserts(at)));
-        authors.extend(
-            self.authors(positions.clone().flat_map(|at| letters.cuts(at))).into_iter().take(MAX_WITNESSES),
-        );
+        let cuts = families.iter().flat_map(|&at| letters.family(at)).flat_map(|at| letters.cuts(at));
+        authors.extend(self.authors(cuts).into_iter().take(MAX_WITNESSES));
         if authors.iter().chain(&self.settlers).any(saw_it) {
             return None;
         }
@@ -216,13 +213,28 @@ impl Search<'_> {
         Some(Clash { positions, changes })
     }
 
+    /// Whether a letter is cut, and has no copy that stands for it.
+    fn is_lost(&self, position: usize) -> bool {
+        !self.letters.is_visible(position) && self.letters.representative(position) == position
+    }
+
+    /// Whether consecutive letters are a whole word of the run that began the text. If that run spelled out a
+    /// string, its change has edited it too, and so has never shown it as it was written.
+    fn is_first_word(&self, word: &[Element]) -> bool {
+        let (sequence, first) = (self.letters.sequence, word[0]);
+        let beside = [first.offset.checked_sub(1), Some(first.offset + word.len())].into_iter().flatten();
+        let mut beside = beside.filter_map(|offset| sequence.element(sequence.run_id(first), offset as u64));
+        matches!(self.letters.history.op(sequence.op_of(first)).action, Action::Insert { anchor: None, .. })
+            && beside.all(|element| !is_in_word(sequence.letter(element)))
+    }
+
     /// Widens a word by the cut letters that touch it, without which "1234" may have become "23".
     fn with_lost_letters(&self, first: usize, last: usize) -> Range<usize> {
         let letters = self.letters;
         if !is_in_word(letters.letter(first)) && !is_in_word(letters.letter(last)) {
             return first..last + 1;
         }
-        let is_lost = |&at: &usize| !letters.is_visible(at) && is_in_word(letters.letter(at));
+        let is_lost = |&at: &usize| !letters.is_visible(at) && (is_in_word(letters.letter(at)) || !self.is_lost(at));
         let before = (0..first).rev().take_while(is_lost).count();
         first - before..last + 1 + (last + 1..letters.elements.len()).take_while(is_lost).count()
     }

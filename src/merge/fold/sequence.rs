@@ -259,7 +259,7 @@ impl Sequence {
     }
 
     /// The visible element that ends at a UTF-16 index above 0. `None` past the end, or inside a surrogate pair.
-    pub fn element_ending_at(&self, mut index: usize) -> Option<Element> {
+    fn element_ending_at(&self, mut index: usize) -> Option<Element> {
         for chunk in self.chunks_from(0) {
             let length = self.visible(chunk).1;
             if index > length {
@@ -274,6 +274,17 @@ impl Sequence {
             }
         }
         None
+    }
+
+    /// The visible element before a range of UTF-16 units, and those in it.
+    pub fn passage(&self, units: Range<usize>) -> Option<(Option<Element>, Vec<Element>)> {
+        let left = if units.start == 0 { None } else { Some(self.element_ending_at(units.start)?) };
+        if units.is_empty() {
+            return Some((left, Vec::new()));
+        }
+        let last = self.element_ending_at(units.end)?;
+        let visible = self.elements_after(left).filter(|&element| !self.is_cut(element));
+        Some((left, visible.take_while(|&element| element != last).chain([last]).collect()))
     }
 
     /// The anchor that puts a new run directly after `left`, or with `None` at the very start.

@@ -93,9 +93,9 @@ impl View {
     pub fn assert_is_fold_of(&self, changes: &[Value]) {
         let expected = slow_fold(changes);
         assert_eq!(members(&self.item), expected.value);
-        // The format leaves it to each reader which passages of a text it points out.
+        // The format leaves it to each reader which passages of a text, and which cancels, it points out.
         let lost: Vec<_> =
-            self.conflicts.iter().filter(|conflict| conflict["excerpt"].is_null()).cloned().collect();
+            self.conflicts.iter().filter(|conflict| conflict["excerpt"].is_null() && conflict["cancelled"].is_null()).cloned().collect();
         assert_eq!(lost, expected.conflicts);
         if !self.item.is_null() {
             assert_eq!(self.item["_version"], json!(expected.version));

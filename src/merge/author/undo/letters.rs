@@ -106,7 +106,9 @@ impl Standing<'_> {
                 let mut neighbours = [left, right].into_iter().filter_map(first_write);
                 came_with_words
                     && !is_deleted
-                    && neighbours.any(|later| later.change != write.change && history.follows(later, write))
+                    && neighbours.any(|later| {
+                        later.change != write.change && letters.family(separator).any(|member| letters.was_visible(member, later.change))
+                    })
             })
         };
         let find = |is_kind: fn(char) -> bool| {

@@ -7,9 +7,11 @@ mod cancellation;
 mod letters;
 mod revert;
 mod rounds;
+mod unfinished;
 
 use cancellation::Cancellation;
 use revert::Goal;
+pub use unfinished::unfinished_cancels;
 
 use super::draft::{Author, Draft};
 use crate::error::{ErrorKind, Result};

@@ -94,13 +94,13 @@ impl Author<'_> {
             self.at(node, segment, &mut |author, child| author.revert(child, wanted, goal, is_hidden))?;
         }
         if kind == Kind::Array {
-            self.revert_moves(node, target);
+            self.revert_moves(node, target, goal);
         }
         Ok(())
     }
 
     /// Puts each member that has moved on a copy of the place that it had.
-    fn revert_moves(&mut self, node: &Node, target: &Node) {
+    fn revert_moves(&mut self, node: &Node, target: &Node, goal: &Goal) {
         let (Some(now), Some(then)) = (&node.places, &target.places) else { return };
         let (places, members) =
             (Provenance::of_places(self.reader.history, &now.sequence), target.array_members());
@@ -114,7 +114,7 @@ impl Author<'_> {
                 None => (places.representative(old), true, member.key),
             });
         }
-        if !positions.is_sorted_by_key(|&(position, ..)| position) {
+        if goal.cancellation.is_none() && !positions.is_sorted_by_key(|&(position, ..)| position) {
             // Copies that were made concurrently have come between the places.
             let keys: Vec<Name> = members.iter().map(|member| member.key.clone()).collect();
             return self.place(node, &[], &keys);
