@@ -110,6 +110,8 @@ export interface ItemConflict {
    * listed until the passage is edited or the text is reset.
    */
   excerpt?: string;
+  /** Present if `value` is what concurrent cancels should have left. Cancelling `change` again gives it. */
+  cancelled?: true;
 }
 
 /** A record that is kept but is no part of its item. */

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
+use super::author::unfinished_cancels;
 use super::fold::{Reader, conflicts};
 use super::format::{ItemId, Name};
 use super::item::item_json;
@@ -220,11 +221,11 @@ impl Items {
 
     pub async fn conflicts(&self, snapshot: &Snapshot, id: &ItemId, rows: &mut RowWriter<'_>) -> Result<()> {
         let read = self.inspect(snapshot, id, |item| {
-            let (history, state) = item.merged.latest();
-            for conflict in
-                conflicts(&Reader::new(history), &state.root).iter().filter(|_| !item.summary.erased)
-            {
-                rows.push(conflict);
+            if !item.summary.erased {
+                let (history, state) = item.merged.latest();
+                let mut found = conflicts(&Reader::new(history), &state.root);
+                found.extend(unfinished_cancels(&*self.host, history, state));
+                found.iter().for_each(|conflict| rows.push(conflict));
             }
         });
         read.await

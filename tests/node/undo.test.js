@@ -161,7 +161,11 @@ test('a joined line and a moved row come back, and a repeated cancel leaves late
 });
 
 test('two edits of one value that are cancelled at once are listed, until a cancel is repeated', async (t) => {
-  const [start, ...states] = [{ f: 'a', t: 'x one y' }, { f: 'b', t: 'x two y' }, { f: 'c', t: 'x three y' }];
+  const [start, ...states] = [
+    { f: 'a', t: 'x one y' },
+    { f: 'b', t: 'x two y' },
+    { f: 'c', t: 'x three y' },
+  ];
   const early = inTurn(...states.map((state) => edit((d) => Object.assign(d, state))));
   const { left, right, sync } = await fork(t, { merge, start, early, late() {} });
   const [, first, second] = await left.history('i');

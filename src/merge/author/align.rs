@@ -49,4 +49,3 @@ pub fn shared_count(left: &[&str], right: &[&str]) -> usize {
         .filter(|piece| counts.get_mut(*piece).filter(|count| **count > 0).map(|count| *count -= 1).is_some())
         .count()
 }
-

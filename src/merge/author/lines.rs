@@ -29,7 +29,10 @@ pub fn stretches(old: &[Vec<&str>], new: &[Vec<&str>]) -> Vec<Stretch> {
     let (mut old_start, mut new_start) = (0, 0);
     let mut add = |lines: Hunk, is_edited| {
         let last = stretches.last_mut().filter(|last| last.is_edited != is_edited);
-        let both = |last: &Stretch| Hunk { old: last.lines.old.start..lines.old.end, new: last.lines.new.start..lines.new.end };
+        let both = |last: &Stretch| Hunk {
+            old: last.lines.old.start..lines.old.end,
+            new: last.lines.new.start..lines.new.end,
+        };
         match last.filter(|last| is_rewrapped(&both(last))) {
             Some(last) => *last = Stretch { lines: both(last), is_edited: true },
             None => stretches.push(Stretch { lines, is_edited }),
@@ -80,4 +83,3 @@ fn pair_lines(old: &[Vec<&str>], new: &[Vec<&str>]) -> Vec<Option<usize>> {
     }
     sources
 }
-

@@ -80,7 +80,10 @@ impl Comparison<'_> {
         };
         let same = old.iter().zip(new).take_while(|(old, new)| old == new).count();
         let start = (0..=same).rev().find(|&at| starts_piece(old, at) && starts_piece(new, at)).unwrap_or(0);
-        let same = old[same..].iter().rev().zip(new[same..].iter().rev())
+        let same = old[same..]
+            .iter()
+            .rev()
+            .zip(new[same..].iter().rev())
             .take_while(|(old, new)| old == new)
             .count();
         let is_clean =
@@ -121,7 +124,10 @@ impl Comparison<'_> {
             .map(|lines| lines.iter().map(|line| words(line)).collect::<Vec<_>>());
         for Stretch { lines: part, is_edited } in stretches(&old_words, &new_words) {
             let (from, to) = (lines.old.start, lines.new.start);
-            let bytes = (old.bytes(from + part.old.start..from + part.old.end), new.bytes(to + part.new.start..to + part.new.end));
+            let bytes = (
+                old.bytes(from + part.old.start..from + part.old.end),
+                new.bytes(to + part.new.start..to + part.new.end),
+            );
             match (part.old.len(), part.new.len()) {
                 _ if is_edited => self.compare_tokens(bytes),
                 (1, 1) => self.compare_line(bytes),

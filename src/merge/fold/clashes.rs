@@ -187,7 +187,8 @@ impl Search<'_> {
     fn unseen(&self, word: &[usize]) -> Option<Clash> {
         let (letters, history) = (self.letters, self.letters.history);
         let positions = self.with_lost_letters(*word.first()?, *word.last()?);
-        let families: Vec<usize> = positions.clone().filter(|&at| letters.is_visible(at) || self.is_lost(at)).collect();
+        let families: Vec<usize> =
+            positions.clone().filter(|&at| letters.is_visible(at) || self.is_lost(at)).collect();
         let originals: Vec<_> = word.iter().map(|&at| letters.elements[letters.original(at)]).collect();
         let is_one_piece = originals.iter().zip(&originals[1..]).all(|(&left, right)| right.continues(left));
         if is_one_piece && (families.len() == word.len() || self.is_first_word(&originals)) {
@@ -195,7 +196,8 @@ impl Search<'_> {
         }
         let saw_it = |&change: &usize| {
             families.iter().all(|&position| {
-                letters.family(position).rev().any(|member| letters.was_visible(member, change)) == letters.is_visible(position)
+                letters.family(position).rev().any(|member| letters.was_visible(member, change))
+                    == letters.is_visible(position)
             })
         };
         let mut authors =
@@ -234,7 +236,8 @@ impl Search<'_> {
         if !is_in_word(letters.letter(first)) && !is_in_word(letters.letter(last)) {
             return first..last + 1;
         }
-        let is_lost = |&at: &usize| !letters.is_visible(at) && (is_in_word(letters.letter(at)) || !self.is_lost(at));
+        let is_lost =
+            |&at: &usize| !letters.is_visible(at) && (is_in_word(letters.letter(at)) || !self.is_lost(at));
         let before = (0..first).rev().take_while(is_lost).count();
         first - before..last + 1 + (last + 1..letters.elements.len()).take_while(is_lost).count()
     }

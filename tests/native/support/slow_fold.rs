@@ -94,8 +94,12 @@ impl View {
         let expected = slow_fold(changes);
         assert_eq!(members(&self.item), expected.value);
         // The format leaves it to each reader which passages of a text, and which cancels, it points out.
-        let lost: Vec<_> =
-            self.conflicts.iter().filter(|conflict| conflict["excerpt"].is_null() && conflict["cancelled"].is_null()).cloned().collect();
+        let lost: Vec<_> = self
+            .conflicts
+            .iter()
+            .filter(|conflict| conflict["excerpt"].is_null() && conflict["cancelled"].is_null())
+            .cloned()
+            .collect();
         assert_eq!(lost, expected.conflicts);
         if !self.item.is_null() {
             assert_eq!(self.item["_version"], json!(expected.version));

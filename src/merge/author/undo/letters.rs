@@ -107,7 +107,10 @@ impl Standing<'_> {
                 came_with_words
                     && !is_deleted
                     && neighbours.any(|later| {
-                        later.change != write.change && letters.family(separator).any(|member| letters.was_visible(member, later.change))
+                        later.change != write.change
+                            && letters
+                                .family(separator)
+                                .any(|member| letters.was_visible(member, later.change))
                     })
             })
         };

@@ -38,7 +38,13 @@ pub fn unfinished_cancels(host: &dyn Host, history: &History, state: &State) -> 
         let Some(draft) = draft.filter(|draft| !draft.ops.is_empty()) else { continue };
         let (mut after, mut finished) = (history.clone(), state.clone());
         // No real id has a space in it.
-        after.push(Rc::new(Change::new("the rest".into(), state.head_ids(history), 0, None, draft.ops.clone())));
+        after.push(Rc::new(Change::new(
+            "the rest".into(),
+            state.head_ids(history),
+            0,
+            None,
+            draft.ops.clone(),
+        )));
         finished.advance(&after, after.latest());
         for op in draft.ops.into_iter().filter(|op| listed.insert(op.path.clone())) {
             let [before, value] = [state, &finished].map(|state| {
