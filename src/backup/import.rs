@@ -10,6 +10,8 @@ use crate::store::Transaction;
 /// A batch that has been checked, and can be written.
 #[derive(Default)]
 pub struct Import {
+    /// Starts the ids of documents that have none. It names the file and the batch, so a second import adds none again.
+    id_prefix: String,
     /// Those that name their revision, and keep it.
     revisions: Vec<Document>,
     new_documents: Vec<Document>,
@@ -17,6 +19,10 @@ pub struct Import {
 }
 
 impl Import {
+    pub fn new(id_prefix: String) -> Self {
+        Self { id_prefix, ..Self::default() }
+    }
+
     /// With `may_lack_files`, a stub stands for a file that is still on a server, as in an export of a lazy sync.
     pub fn add(&mut self, database: &Database, text: &str, place: Place, may_lack_files: bool) -> Result<()> {
         for document in documents_in(text, place)? {
@@ -38,7 +44,7 @@ impl Import {
             return Err(ErrorKind::MissingStub.because(message));
         }
         if document.id.is_empty() {
-            document.id = database.new_id();
+            document.id = format!("{}{:08x}", self.id_prefix, self.document_count());
         }
         match (document.rev(), database.record_id(&document.id)) {
             _ if local::is_local_id(&document.id) => {

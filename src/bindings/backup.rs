@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use js_sys::Promise;
 use wasm_bindgen::prelude::*;
+use xxhash_rust::xxh64::xxh64;
 
 use super::convert::promise;
 use super::engine::Engine;
@@ -46,7 +47,7 @@ impl Engine {
         Export(Rc::new((self.database.clone(), Cell::default())))
     }
 
-    /// Checks entries, and with `write` stores them. Resolves to the JSON of `{ documents, records, skipped }`.
+    /// Checks entries, and with `write` stores them. Resolves to the JSON of `{ documents, records, digest, skipped }`.
     /// `places` has 0 for an entry at the top, 1 in a list and 2 in a reply's rows. An error's message starts
     /// with the number of the line at fault.
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
@@ -57,9 +58,11 @@ impl Engine {
         places: Vec<u32>,
         may_lack_files: bool,
         write: bool,
+        id_prefix: String,
     ) -> Promise {
         self.run(async move |database| {
-            let mut import = Import::default();
+            let mut import = Import::new(id_prefix);
+            let digest = entries.iter().fold(0, |digest, entry| xxh64(entry.as_bytes(), digest));
             for ((entry, line), place) in entries.into_iter().zip(lines).zip(places) {
                 let place = [Place::Top, Place::List, Place::Rows][place.min(2) as usize];
                 import.add(database, &entry, place, may_lack_files).map_err(|error| {
@@ -82,6 +85,7 @@ impl Engine {
             let mut reply = ObjectWriter::default();
             reply
                 .number("documents", (import.document_count() - skipped.len()) as u64)
+                .string("digest", &digest.to_string())
                 .number("records", import.records.len() as u64);
             Ok(reply.raw("skipped", &json::array(skipped.iter().map(Outcome::to_json))).finish().into())
         })

@@ -72,6 +72,7 @@ pub struct Backlog {
     /// The link as it was last seen. Under another tag, everything is read again.
     link: Option<Link>,
     read_seq: u64,
+    lost_notes: u64,
     /// By a hash of the id.
     owed: Map<u64, Owed>,
 }
@@ -116,8 +117,10 @@ impl Backlog {
     async fn catch_up(&mut self, reader: &Reader<'_>) -> Result<()> {
         let Reader { snapshot, link, selection, .. } = *reader;
         let (seq, seen) = (Counters::load(snapshot).await?.seq, self.link.take());
-        // The sequence goes back when the browser has evicted the database.
-        let seen = seen.filter(|seen| seen.tag == link.tag && seq >= self.read_seq);
+        // The sequence goes back when the browser has evicted the database, or a full quota has cost it notes.
+        let lost_notes = reader.database.store.lost_notes();
+        let seen =
+            seen.filter(|seen| seen.tag == link.tag && seq >= self.read_seq && lost_notes == self.lost_notes);
         if seen.is_none() {
             *self = Self::new(self.counts_excluded);
         }
@@ -138,7 +141,7 @@ impl Backlog {
         } else {
             self.read_feeds(reader, start, &|_, _| true).await?;
         }
-        (self.link, self.read_seq) = (Some(link.clone()), seq);
+        (self.link, self.read_seq, self.lost_notes) = (Some(link.clone()), seq, lost_notes);
         Ok(())
     }
 

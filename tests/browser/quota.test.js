@@ -42,13 +42,17 @@ for (const kind of ['files', 'items'])
     const ids = await page.evaluate(fill, kind);
     assert.ok(ids.length > 40);
     assert.deepEqual(await page.evaluate(evict, [kind, ids]), { evicted: [], kept: ids });
-    await page.evaluate((url) => window.db.sync(url).settled(), remote.url);
+    // What fits in the reserve is on the disk, and so holds for other tabs too.
+    const syncing = kind === 'files' ? await tab() : page;
+    await syncing.evaluate((url) => window.db.sync(url).settled(), remote.url);
+    await eventually(() => page.evaluate(async (url) => (await window.db.pending(url)) === 0, remote.url));
     assert.equal((await remote.ids()).length, ids.length);
 
     assert.deepEqual(await page.evaluate(evict, [kind, ids.slice(1)]), { evicted: ids.slice(1), kept: [] });
     await page.evaluate(() => window.db.compact().then(() => window.db.close()));
     const later = await tab();
     const more = await later.evaluate(fill, kind);
+    t.diagnostic(`${ids.length} fit at first, and ${more.length} after evicting those`);
     assert.ok(more.length > ids.length / 2, `${more.length} fit, after ${ids.length}`);
     assert.deepEqual(
       [await later.evaluate(() => window.db.check()), profile.errors],

@@ -253,3 +253,19 @@ test('discarding a document keeps an edit that was made after its refusal', asyn
   await push();
   assert.equal((await remote.get('doc')).is, 'mended');
 });
+
+test('a server that refuses everything is not asked about each of many edits, and gets them all later', async (t) => {
+  const { remote, db, edit, theirs } = await setUp(t);
+  const proxy = await Proxy.start(t, remote);
+  await remote.validate('function (doc) { if (!doc._deleted) throw { forbidden: "Closed." }; }');
+  for (let step = 0; step < 150; step++) {
+    await edit((d) => d.n++);
+    await edit((d) => (d.title = `Draft ${step}`));
+  }
+  await db.push(proxy.url);
+  assert.ok(proxy.to('_bulk_docs').length < 50, `${proxy.to('_bulk_docs').length} requests`);
+  await remote.validate(undefined);
+  await db.retryRefused();
+  await db.push(proxy.url);
+  assert.deepEqual([await theirs(), await db.refused()], [{ ...START, n: 150, title: 'Draft 149' }, []]);
+});

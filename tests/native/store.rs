@@ -5,6 +5,7 @@ use std::ops::{Bound, RangeBounds};
 use std::rc::Rc;
 
 use bytes::Bytes;
+use futures_lite::future::zip;
 use settee::error::{ErrorKind, Result};
 use settee::host::{LocalFuture, all};
 use settee::store::{Backend, Durability, END_OF_PAGES, KeyRange, MemoryBackend, Scan, Store, Table, Tuning};
@@ -324,5 +325,42 @@ fn a_database_that_was_replaced_is_reported_and_not_written_to() {
         assert_eq!(commit(&old, &random_writes(&world)).await.unwrap_err().kind(), ErrorKind::Deleted);
         new.invalidate();
         assert_eq!(contents(&new).await.unwrap(), Model::default());
+    });
+}
+
+#[test]
+fn notes_outlast_a_full_quota_until_a_commit_carries_them_or_another_tab_writes() {
+    World::run(0, async |world| {
+        let rows = MemoryBackend::default();
+        let disk = FaultyBackend::new(&world, &rows);
+        let (store, tab) = (
+            open(&world, disk.clone(), TINY).await.unwrap(),
+            open(&world, Rc::new(rows), TINY).await.unwrap(),
+        );
+        let put = |key: &'static str| [Write::Put(0, key.into(), Bytes::new())];
+        let note = async |key: &'static str| {
+            let note = store.note(Durability::Relaxed, async |transaction| {
+                transaction.put(TABLES[0], key.into(), Bytes::new());
+                Ok(())
+            });
+            note.await
+        };
+        let keys = async |store: &Store| {
+            store.invalidate();
+            contents(store).await.unwrap()[0].keys().cloned().collect::<Vec<_>>()
+        };
+
+        disk.quota.set(0);
+        let (noted, written) = zip(note("a"), commit(&store, &put("b"))).await;
+        assert_eq!((noted, written.unwrap_err().kind()), (Ok(()), ErrorKind::QuotaExceeded));
+        assert_eq!((keys(&store).await, keys(&tab).await), (vec!["a".into()], vec![]));
+        disk.quota.set(usize::MAX);
+        commit(&store, &put("c")).await.unwrap();
+        assert_eq!((keys(&tab).await, store.lost_notes()), (vec!["a".into(), "c".into()], 0));
+
+        disk.quota.set(0);
+        note("d").await.unwrap();
+        commit(&tab, &put("e")).await.unwrap();
+        assert_eq!((keys(&store).await, store.lost_notes()), (keys(&tab).await, 1));
     });
 }

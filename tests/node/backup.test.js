@@ -206,3 +206,17 @@ test('rebuilding changes no answer', async (t) => {
   await db.rebuild();
   assert.deepEqual(await read(), before);
 });
+
+test('documents without ids are imported once, however often their file is', async (t) => {
+  const [db, file] = [await device(t), '[{ "n": 1 }, { "n": 1 }, { "n": 2 }]'];
+  const results = [await db.import(file), await db.import(file), await db.import('[{ "n": 1 }]')];
+  assert.deepEqual(
+    results.map(({ documents, skipped }) => [documents, skipped.length]),
+    [
+      [3, 0],
+      [0, 3],
+      [1, 0],
+    ],
+  );
+  assert.equal((await db.info()).doc_count, 4);
+});

@@ -1,12 +1,13 @@
 // Export and import.
-import { noteOwnWrite } from './persistence.js';
 import type { Connection } from '../connection.js';
 import { badRequest, hasName } from '../errors.js';
+import { addressOf } from '../generated/engine.js';
 import { toJson } from '../json.js';
 import { planOnce } from '../sync/options.js';
 import { type Peer, linkTo } from '../sync/peer.js';
 import { type Entry, Splitter } from './entries.js';
 import { bookkeepingTest } from './other-tools.js';
+import { noteOwnWrite } from './persistence.js';
 import { type ImportSource, openSource } from './source.js';
 
 /** The options of `export`. */
@@ -74,16 +75,24 @@ function checkEscapes({ text, line }: Entry): void {
   }
 }
 
-async function pass(connection: Connection, file: Text, write: boolean): Promise<ImportResult> {
+/** Checks the file, and works out its digest. Given that digest, it writes the file too. */
+async function pass(
+  connection: Connection,
+  file: Text,
+  fileDigest?: string,
+): Promise<[ImportResult, string]> {
+  const [write, digests] = [fileDigest !== undefined, [] as string[]];
   const result: ImportResult = { documents: 0, records: 0, skipped: [] };
   let [batch, length, isInExport] = [[] as Entry[], 0, false];
   const flush = async () => {
     const [texts, lines] = [batch.map(({ text }) => text), Uint32Array.from(batch, ({ line }) => line)];
     const places = Uint32Array.from(batch, ({ place }) => PLACE_NUMBERS[place]);
     [batch, length] = [[], 0];
-    const { documents, records, skipped } = JSON.parse(
-      await connection.write((engine) => engine.import(texts, lines, places, isInExport, write)),
-    ) as ImportResult;
+    const idPrefix = `${fileDigest ?? ''}${digests.length.toString(16).padStart(6, '0')}`;
+    const { documents, records, digest, skipped } = JSON.parse(
+      await connection.write((engine) => engine.import(texts, lines, places, isInExport, write, idPrefix)),
+    ) as ImportResult & { digest: string };
+    digests.push(digest);
     if (write) noteOwnWrite(connection);
     result.documents += documents;
     result.records += records;
@@ -107,12 +116,13 @@ async function pass(connection: Connection, file: Text, write: boolean): Promise
   await flush();
   if (isInExport)
     throw badRequest(`The export was cut short. To import what there is, add the line ${FOOTER} at its end.`);
-  return result;
+  return [result, addressOf(digests.join()).slice(0, 18)];
 }
 
 /** @internal The file is read twice, so that a bad line is found before anything is written. */
 export async function importFile(connection: Connection, source: ImportSource): Promise<ImportResult> {
   const file = await openSource(source);
-  await pass(connection, file, false);
-  return pass(connection, file, true);
+  const [, digest] = await pass(connection, file);
+  const [result] = await pass(connection, file, digest);
+  return result;
 }

@@ -1,12 +1,15 @@
-//! One device whose server refuses some of its edits: what the user sees of that, and what the server gets.
+//! One device whose server refuses some of its edits, or whose disk is full: what the user sees of that, and what the server gets.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use settee::merge::format::Name;
+use settee::replicate::{self, Subject};
 
 use super::replica::Replica;
 use super::server::Server;
+use super::upkeep::unless_full;
+use crate::support::device::item_id;
 use crate::support::edits::{Editor, make_storable};
 use crate::support::slow_fold::members;
 use crate::support::{World, for_each_seed};
@@ -155,6 +158,35 @@ fn edits_of_other_members_get_through_and_old_versions_keep_their_meaning() {
         trial.push().await;
         assert_eq!(members(&trial.as_others_see_it().await), expected);
         trial.check_versions(&versions).await;
+    });
+}
+
+#[test]
+fn a_full_disk_gets_its_room_back_even_if_there_is_none_to_note_the_uploads() {
+    for_each_trial(3, async |trial| {
+        let (device, mut ids) = (&trial.replica.device, (0..).map(|number| number.to_string()));
+        device.disk.quota.set(500_000);
+        let fill = async |ids: &mut dyn Iterator<Item = String>| {
+            let mut written = Vec::new();
+            for id in ids {
+                let create = json!({ "action": "create", "value": { "text": "x".repeat(300) } });
+                // Two records make a pack, which is stored when the server takes it.
+                let save = json!({ "action": "save", "value": {} });
+                if unless_full(device.edit(&id, create).await).is_none() {
+                    break;
+                }
+                unless_full(device.edit(&id, save).await);
+                written.push(Subject::Item(item_id(&id)));
+            }
+            written
+        };
+        let first = fill(&mut ids).await;
+        trial.push().await;
+        assert!(device.database.store.has_unsaved_notes());
+        let evicted = replicate::evict(&device.database, &first).await.unwrap();
+        assert!(evicted.iter().all(|is_gone| *is_gone));
+        let second = fill(&mut ids).await;
+        assert!(second.len() > first.len() / 3, "{} fit, after {}", second.len(), first.len());
     });
 }
 

@@ -1,5 +1,6 @@
 //! Frees later changes from the ones that a peer will not take, where they mean the same without them.
 
+use super::MOST_TRIES;
 use super::rewrite::{Revision, Rewrite, fold};
 use super::strike::run_of;
 use crate::collections::{Map, Set};
@@ -15,6 +16,8 @@ struct HeldUp<'a> {
     claims: Map<&'a [Segment], Vec<(Kind, i64)>>,
     runs: Set<(&'a [Segment], &'a Name)>,
     ids: Set<&'a str>,
+    /// By path, how many of the refused ones have an op there.
+    refusals: Map<&'a [Segment], usize>,
     /// The item without them and their descendants.
     without: (History, State),
 }
@@ -33,7 +36,10 @@ pub fn node_at<'a>(root: &'a Node, path: &[Segment]) -> Option<&'a Node> {
 }
 
 impl<'a> HeldUp<'a> {
-    fn add(&mut self, change: &'a Change) {
+    fn add(&mut self, change: &'a Change, is_refused: bool) {
+        let paths: Set<&[Segment]> =
+            change.ops.iter().filter(|_| is_refused).map(|op| &op.path[..]).collect();
+        paths.into_iter().for_each(|path| *self.refusals.entry(path).or_default() += 1);
         self.ids.insert(&change.id);
         for op in &change.ops {
             self.runs.extend(run_of(op).map(|(run, ..)| (&op.path[..], run)));
@@ -46,10 +52,11 @@ impl<'a> HeldUp<'a> {
 
     fn is_needed_by(&self, change: &Change) -> bool {
         change.cancels.as_deref().is_some_and(|id| self.ids.contains(id))
-            || change
-                .ops
-                .iter()
-                .any(|op| self.names_a_run(op) || (0..=op.path.len()).any(|length| self.clashes(op, length)))
+            || change.ops.iter().any(|op| {
+                self.refusals.get(&op.path[..]).is_some_and(|&count| count >= MOST_TRIES)
+                    || self.names_a_run(op)
+                    || (0..=op.path.len()).any(|length| self.clashes(op, length))
+            })
     }
 
     fn names_a_run(&self, op: &Op) -> bool {
@@ -89,8 +96,13 @@ impl Item {
         let (rewritable, history) = (self.rewritable(), &self.merged.history);
         let others = (0..history.len()).filter(|&change| !absent[change] && !later[change]);
         let without = fold(others.map(|change| history.change(change)));
-        let mut held_up =
-            HeldUp { claims: Map::default(), runs: Set::default(), ids: Set::default(), without };
+        let mut held_up = HeldUp {
+            claims: Map::default(),
+            runs: Set::default(),
+            ids: Set::default(),
+            refusals: Map::default(),
+            without,
+        };
         // For a change that is held up, its nearest ancestors that are not; for a free one, the other way round.
         let mut across: Vec<Vec<usize>> = vec![Vec::new(); history.len()];
         let (mut is_held, mut ranks) = (vec![false; history.len()], vec![0; history.len()]);
@@ -113,7 +125,7 @@ impl Item {
             let id = |&parent: &usize| history.change(parent).id.clone();
             let mut rewrite = Rewrite::of(history, index);
             if is_held[index] {
-                held_up.add(change);
+                held_up.add(change, absent[index]);
                 // It may have followed these only through a change that no longer does.
                 held.iter().for_each(|parent| rewrite.add_parent(&id(parent)));
                 across[index] = free;

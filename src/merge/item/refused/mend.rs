@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::MOST_TRIES;
 use super::rewrite::{Revision, Rewrite};
 use super::strike::{Strikes, run_of};
 use crate::collections::{Map, Set};
@@ -14,8 +15,8 @@ use crate::merge::item::Item;
 /// The ops of some changes that undo earlier ones.
 #[derive(Default)]
 struct Undoing<'a> {
-    /// The latest `set` or `del` at each path.
-    overwrites: Map<&'a [Segment], OpRef>,
+    /// The latest `set` or `del` at each path, and how many there are.
+    overwrites: Map<&'a [Segment], (OpRef, usize)>,
     cuts: Map<(&'a [Segment], &'a Name), Vec<Range<u64>>>,
 }
 
@@ -25,7 +26,10 @@ impl<'a> Undoing<'a> {
         for source in rewrites.iter().flat_map(|rewrite| &rewrite.ops).filter_map(|(_, source)| *source) {
             let Op { path, action, .. } = history.op(source);
             match action {
-                Action::Set(_) | Action::Del => _ = undoing.overwrites.insert(path, source),
+                Action::Set(_) | Action::Del => {
+                    let (latest, count) = undoing.overwrites.entry(path).or_insert((source, 0));
+                    (*latest, *count) = (source, *count + 1);
+                }
                 Action::Cut { run, from, to } => {
                     undoing.cuts.entry((path, run)).or_default().push(*from..*to)
                 }
@@ -40,7 +44,7 @@ impl<'a> Undoing<'a> {
         // The removal of an item leaves its making alone, so that it can be undone.
         let shortest = usize::from(history.parents(op.change).is_empty());
         let mut later = (shortest..=path.len()).filter_map(|length| self.overwrites.get(&path[..length]));
-        later.find(|&&later| history.follows(later, op)).copied()
+        later.find_map(|&(later, _)| history.follows(later, op).then_some(later))
     }
 }
 
@@ -75,9 +79,11 @@ impl Item {
 
         // The edit that corrects stays, even if empty, so that the versions before and after it differ.
         let heads = state.head_ids(history);
+        let overwritten: Set<usize> = dead.iter().map(|op| op.change).collect();
         for rewrite in &mut rewrites {
+            let is_corrected = refused[rewrite.change] || overwritten.contains(&rewrite.change);
             let is_followed = !heads.contains(&history.change(rewrite.change).id);
-            rewrite.is_gone = rewrite.ops.is_empty() && refused[rewrite.change] && is_followed;
+            rewrite.is_gone = rewrite.ops.is_empty() && is_corrected && is_followed;
         }
 
         // An edit may have brought back what another had hidden, so the result is checked.
@@ -114,9 +120,11 @@ fn find_dead(history: &History, rewrites: &[Rewrite], refused: &[bool]) -> (Set<
     let (mut dead, mut strikes, mut overwriters) = (Set::default(), Strikes::default(), Set::default());
     for source in rewrites.iter().flat_map(|rewrite| &rewrite.ops).filter_map(|(_, source)| *source) {
         let (op, is_refused) = (history.op(source), refused[source.change]);
-        // What was not refused stays in the history, unless it is part of something that was.
+        // What was not refused stays in the history, unless it is part of something that was, or one of many drafts.
         let is_part = |later: &OpRef| {
-            overwriters.contains(later) && (1..op.path.len()).contains(&history.op(*later).path.len())
+            let is_draft = undoing.overwrites.get(&op.path[..]).is_some_and(|&(_, count)| count > MOST_TRIES);
+            overwriters.contains(later)
+                && (is_draft || (1..op.path.len()).contains(&history.op(*later).path.len()))
         };
         let overwriter =
             undoing.overwriter(history, &op.path, source).filter(|later| is_refused || is_part(later));

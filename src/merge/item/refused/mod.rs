@@ -10,3 +10,6 @@ mod mend;
 mod rewrite;
 mod strike;
 mod verdict;
+
+/// Each change that is refused takes a request of its own. Past this many at one path, the rest are not tried one by one.
+const MOST_TRIES: usize = 20;
