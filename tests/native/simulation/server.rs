@@ -32,6 +32,8 @@ pub struct Contents {
 /// The ids of the changes that any server has refused.
 pub type RefusedIds = Rc<RefCell<BTreeSet<String>>>;
 
+/// Several times what any run needs.
+const MOST_WRITES: usize = 3000;
 /// How often a waiting feed looks for news, in milliseconds.
 const FEED_PAUSE: u32 = 150;
 
@@ -103,7 +105,7 @@ impl Server {
 
     async fn store(&self, device: &Device, documents: &[Value]) {
         device.write(&json!(documents), false).await.unwrap();
-        self.writes.set(self.writes.get() + 1);
+        assert!(self.writes.replace(self.writes.get() + 1) < MOST_WRITES, "a push never ends");
         let contents = &mut *self.contents.borrow_mut();
         let mut touched = BTreeSet::new();
         for document in documents {
