@@ -84,7 +84,7 @@ const RULES = {
     'OFF || !is_sent_to(server)',
   ],
   'a full disk stops no upload': [
-    'store/connection.rs',
+    'store/connection/full.rs',
     'terms.purpose == Purpose::Notes',
     '!OFF && terms.purpose == Purpose::Notes',
   ],

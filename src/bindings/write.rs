@@ -9,7 +9,8 @@ use crate::database::{Database, Read};
 use crate::document::{Content, Outcome};
 use crate::error::Result;
 use crate::json;
-use crate::merge::Edit;
+use crate::merge::{Edit, EditKind};
+use crate::store::Purpose;
 
 fn parse_edits(database: &Database, edits: &JsString, mut file: Option<Content>) -> Result<Vec<Edit>> {
     let text = text_of(edits)?;
@@ -43,14 +44,19 @@ impl Engine {
             batch.all_or_nothing = all_or_nothing;
             batch.edits = parse_edits(database, &edits, edit_file)?;
             batch.reads = reads.as_deref().map(Read::parse_all).transpose()?.unwrap_or_default();
-            let write = database.store.write(database.settings.durability, async |transaction| {
-                pieces(async |rows| {
-                    Ok(json::array(
-                        database.apply(transaction, &batch, rows).await?.iter().map(Outcome::to_json),
-                    ))
-                })
-                .await
-            });
+            let erases = |edit: &Edit| matches!(edit.kind, EditKind::Erase);
+            let only_frees =
+                batch.documents.is_empty() && !batch.edits.is_empty() && batch.edits.iter().all(erases);
+            let purpose = if only_frees { Purpose::Freeing } else { Purpose::Data };
+            let write =
+                database.store.write_for(purpose, database.settings.durability, async |transaction| {
+                    pieces(async |rows| {
+                        Ok(json::array(
+                            database.apply(transaction, &batch, rows).await?.iter().map(Outcome::to_json),
+                        ))
+                    })
+                    .await
+                });
             write.await
         })
     }

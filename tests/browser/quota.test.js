@@ -60,6 +60,14 @@ for (const kind of ['files', 'items'])
     );
   });
 
+test('with the quota full and no server, erasing makes room', async (t) => {
+  const page = await (await setUp(t)).tab();
+  const ids = await page.evaluate(fill, 'items');
+  const erase = (ids) => Promise.all(ids.map((id) => window.db.collection('c').erase(id)));
+  await page.evaluate(erase, ids.slice(0, 300));
+  assert.ok((await page.evaluate(fill, 'items')).length > 100);
+});
+
 test('far over the quota, a first sync still uploads, and every call settles', async (t) => {
   const { profile, remote, setQuota, tab } = await setUp(t);
   await remote.put({ _id: 'theirs' });

@@ -95,9 +95,8 @@ impl Item {
         if revision.is_empty() || !is_same {
             return Ok(false);
         }
-        let gone: Vec<_> = rewrites.into_iter().filter(|rewrite| rewrite.is_gone).collect();
-        let gone: Vec<_> =
-            gone.into_iter().map(|gone| (history.change(gone.change).id.clone(), gone.parents)).collect();
+        let gone = rewrites.into_iter().filter(|rewrite| rewrite.is_gone);
+        let gone: Vec<_> = gone.map(|gone| (history.change(gone.change).id.clone(), gone.parents)).collect();
         let originals = revision.originals(history);
         self.merged.lineage.corrections.add(heads, originals);
         gone.into_iter().for_each(|(id, parents)| self.merged.lineage.note_gone(id, parents));

@@ -1,0 +1,115 @@
+//! How a connection commits when the quota is full: into the reserve, or else into memory.
+
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use super::{Connection, Terms};
+use crate::error::{ErrorKind, Result};
+use crate::slices::Slices;
+use crate::store::backend::Durability;
+use crate::store::manifest::Manifest;
+use crate::store::reserve::{PARTS, Part, Purpose};
+use crate::store::row;
+use crate::store::state::State;
+use crate::store::writes::Writes;
+
+impl Connection {
+    pub(super) fn unsaved_notes(&self) -> Option<Rc<Writes>> {
+        let (base, notes) = self.unsaved_notes.borrow().clone()?;
+        if base != self.head() {
+            self.drop_unsaved_notes();
+            return None;
+        }
+        Some(notes)
+    }
+
+    pub fn has_unsaved_notes(&self) -> bool {
+        self.unsaved_notes().is_some()
+    }
+
+    pub fn drop_unsaved_notes(&self) {
+        self.lost_notes.set(self.lost_notes.get() + u64::from(self.unsaved_notes.take().is_some()));
+    }
+
+    pub fn lost_notes(&self) -> u64 {
+        self.unsaved_notes();
+        self.lost_notes.get()
+    }
+
+    pub(super) async fn write_into_reserve(
+        &self,
+        writes: Writes,
+        terms: Terms,
+        slices: &Slices,
+    ) -> Result<bool> {
+        let is_full = |outcome: &Result<bool>| {
+            outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::QuotaExceeded)
+        };
+        let mut outcome = self.write(writes.clone(), terms, false, slices).await;
+        if is_full(&outcome) {
+            if !self.release(terms).await? {
+                return Ok(false);
+            }
+            outcome = self.write(writes.clone(), terms, true, slices).await;
+        }
+        if is_full(&outcome) && terms.purpose == Purpose::Notes {
+            self.unsaved_notes.replace(Some((terms.base, Rc::new(writes))));
+            return Ok(true);
+        }
+        outcome
+    }
+
+    /// Deletes the garbage, and as much of the reserve as the commit may use.
+    async fn release(&self, terms: Terms) -> Result<bool> {
+        let mut changes = self.changes(terms.base, Durability::Relaxed);
+        let State { manifest, mut reserved, .. } = self.state.borrow().clone();
+        for part in PARTS.into_iter().filter(|&part| !terms.purpose.must_keep(part)) {
+            if std::mem::take(&mut reserved[part as usize]) {
+                changes.deletes.extend(part.row_ranges());
+            }
+        }
+        if terms.purpose == Purpose::Freeing {
+            changes.deletes.extend(row::ranges(manifest.garbage.clone()));
+        }
+        let is_released = changes.deletes.is_empty() || self.send(changes).await?;
+        if is_released {
+            self.state.borrow_mut().reserved = reserved;
+        }
+        Ok(is_released)
+    }
+
+    pub fn is_using_reserve(&self) -> bool {
+        let State { manifest, reserved, .. } = &*self.state.borrow();
+        reserved.contains(&false) && manifest.deserves_reserve(self.tuning.reserve_bytes)
+    }
+
+    /// Puts a part of the reserve back, if there is room for it.
+    pub async fn set_aside(&self, part: Part) -> Result<()> {
+        let mut changes = self.changes(self.head(), Durability::Relaxed);
+        changes.puts = self.missing_reserve(&self.state.borrow().manifest, &|other| other == part);
+        if changes.puts.is_empty() {
+            return Ok(());
+        }
+        match self.send(changes).await {
+            Err(error) if error.kind() != ErrorKind::QuotaExceeded => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn missing_reserve(
+        &self,
+        manifest: &Manifest,
+        is_wanted: &dyn Fn(Part) -> bool,
+    ) -> Vec<(u64, Bytes)> {
+        let (state, bytes) = (self.state.borrow(), self.tuning.reserve_bytes);
+        let is_missing = |&part: &Part| {
+            !state.reserved[part as usize] && is_wanted(part) && manifest.deserves_reserve(bytes)
+        };
+        PARTS
+            .into_iter()
+            .filter(is_missing)
+            .flat_map(|part| part.to_rows(bytes, state.head.instance))
+            .collect()
+    }
+}
