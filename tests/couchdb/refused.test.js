@@ -91,6 +91,23 @@ test('a photo that is too large holds up no paragraph, is named, and is all that
   assert.deepEqual([(await db.push(proxy.url)).refused, await ours(), await theirs()], [0, seen, seen]);
 });
 
+test('a form whose save was refused is stored once and whole when it is corrected, even after a discard', async (t) => {
+  for (const discards of [false, true]) {
+    const { db, items, ours, theirs, push } = await setUp(t);
+    const form = await items.get('i');
+    await items.save(Object.assign(form, { n: 1, body: 'Wet. Very.' }));
+    await push();
+    await items.save(Object.assign(form, { n: 2, body: 'Wet. Very. Indeed.', title: 'bad!' }));
+    assert.equal((await push()).refused, 1);
+    if (discards) await (await db.refused())[0].discard();
+    for (form.title of ['Good', 'Better']) {
+      await items.save(form);
+      await push();
+      assert.deepEqual([await ours(), await theirs()], [fields(form), fields(form)]);
+    }
+  }
+});
+
 const CORRECTIONS = {
   'a value is overwritten': [(d) => (d.title = 'bad!'), (d) => (d.title = 'Good')],
   'a member is deleted': [(d) => (d.site = { name: 'bad!' }), (d) => delete d.site],

@@ -270,6 +270,29 @@ property(
   },
 );
 
+property(
+  'what crossed cancels leave of a run of edits is listed, and cancelling that ends the undo',
+  30,
+  async (team, chance) => {
+    const first = await team.start(firstItem(chance));
+    for (let count = 0; count < 5; count++)
+      await team.members[0].update('i', anyEdit(chance, ['title', 'done', 'site', 'frame', 'body']));
+    await team.settle();
+    for (const { id } of chance.shuffled(
+      (await team.members[0].history('i')).filter(({ at }) => at > 0).slice(1),
+    )) {
+      const [one, other] = chance.shuffled([0, 1, 2]);
+      team.log(`${one} cancels ${id}`);
+      await team.members[one].cancel('i', id);
+      if (chance.chance(0.3)) await team.dbs[one].syncOnce(team.dbs[other]);
+    }
+    const leftOver = async () => (await team.settle()).conflicts.find(({ cancelled }) => cancelled);
+    for (let rest, round = 0; round < 10 && (rest = await leftOver()); round++)
+      await team.members[0].cancel('i', rest.change);
+    assert.deepEqual((await team.settle()).item, fields(first));
+  },
+);
+
 property('cancelling some edits gives what the others alone would have', 30, async (team, chance) => {
   const first = { title: 'first', body: 'Start', visits: 0, names: [], rows: [{ name: 'row' }] };
   await team.start(first);
