@@ -56,6 +56,20 @@ for (const [how, write] of Object.entries({ 'a draft': edit, 'a copy': saveCopy 
     }
   });
 
+  test(`a row with a like name, or with none yet, is another row, in ${how}`, async (t) => {
+    for (const name of ['Pay rent bill', '']) {
+      const { item } = await fork(t, {
+        start: { list: [{ name: 'Pay gas bill' }] },
+        early: write((d) => (d.list = [{ name }])),
+        late: write((d) => (d.list[0].paid = true)),
+      });
+      assert.deepEqual(
+        item.list.filter(({ paid }) => paid),
+        [{ name: 'Pay gas bill', paid: true }],
+      );
+    }
+  });
+
   test(`a row that is ticked and sorted keeps a concurrent edit, in ${how}`, async (t) => {
     const start = { list: ['milk', 'eggs', 'jam'].map((name) => ({ name, done: false })) };
     await eitherWay(

@@ -19,9 +19,10 @@ type Elements<'v> = Vec<(usize, Option<Name>, &'v Json)>;
 
 /// The id of a new array's run, from which its keys come. Devices that start the same array derive the same, so its
 /// members appear once. Numbers are known by position alone, so that two points give one, and not four numbers.
-pub(super) fn first_run(node: &Node, values: &[Json]) -> Name {
-    let is_point =
-        (2..=MAX_TUPLE).contains(&values.len()) && values.iter().all(|value| value.as_f64().is_some());
+pub(super) fn first_run(node: &Node, values: &[Json], rule: &Rule) -> Name {
+    let is_point = !matches!(rule, Rule::Set)
+        && (2..=MAX_TUPLE).contains(&values.len())
+        && values.iter().all(|value| value.as_f64().is_some());
     let content =
         if is_point { values.len().to_string() } else { Json::Array(values.to_vec()).to_sorted_text() };
     derived_run(node.places.as_ref().map(|places| &places.sequence), "", &[&content])

@@ -1,6 +1,8 @@
 //! Writes the difference between the fold at a version and what the app made of it.
 
+use super::array::{first_run, fits};
 use super::draft::{Author, Draft, derived_run};
+use super::pair::by_name;
 use super::rule::Rule;
 use super::size::is_too_large_to_spell;
 use super::value::is_tally;
@@ -129,7 +131,7 @@ impl Author<'_> {
     pub(super) fn can_convert(&self, old: &Json, kind: Kind, rule: &Rule) -> bool {
         let fits = match (old, kind) {
             (Json::String(_), Kind::Text) | (Json::Object(_), Kind::Object) => true,
-            (Json::Array(values), Kind::Array) => super::array::fits(values, rule),
+            (Json::Array(values), Kind::Array) => fits(values, rule),
             _ => false,
         };
         fits && !is_too_large_to_spell(&self.path, old, 0)
@@ -179,7 +181,7 @@ impl Author<'_> {
         let first_op = self.ops.len();
         match wanted.value {
             Json::String(text) => self.start_text(node, derived_run(node.text.as_deref(), "", &[text]), text),
-            Json::Array(values) => self.start_array(node, super::array::first_run(node, values), wanted)?,
+            Json::Array(values) => self.start_array(node, first_run(node, values, wanted.rule), wanted)?,
             _ => self.write_object(node, wanted)?,
         }
         if self.ops.len() == first_op {
@@ -203,7 +205,7 @@ impl Author<'_> {
                 self.delete(node, Segment::Member(name.clone()))?;
             }
         }
-        let origins = super::pair::by_name(wanted.origins);
+        let origins = by_name(wanted.origins);
         for (name, value) in members {
             let origins = origins.get(name.as_str()).copied();
             let member = Wanted { value, rule: wanted.rule.member(name), origins, ..wanted };

@@ -18,18 +18,23 @@ fn weight(value: &Json) -> i32 {
     }
 }
 
-/// Whether one string keeps all the words of the other, or the two have most of theirs in common.
-fn is_reworded(old: &str, new: &str) -> bool {
-    let (old, new) = (words(old), words(new));
-    let shared = shared_count(&old, &new);
-    shared == old.len().min(new.len()) || 3 * shared >= 2 * old.len().max(new.len())
+/// Whether one string keeps all the words of the other, or the two have most of theirs in common. Names such as
+/// "Pay gas bill" and "Pay rent bill" have much in common too, so only a text is expected to change that far.
+fn is_reworded(old: &str, new: &str, rule: &Rule) -> bool {
+    let (old_words, new_words) = (words(old), words(new));
+    let shared = shared_count(&old_words, &new_words);
+    let tenths = if matches!(rule, Rule::Text) { 5 } else { 8 };
+    old.is_empty()
+        || shared > 0
+            && (shared == old_words.len().min(new_words.len())
+                || 10 * shared >= tenths * old_words.len().max(new_words.len()))
 }
 
 /// How much it speaks against two elements being one, that a member of theirs went from `old` to `new`.
 fn doubt(old: &Json, new: &Json, rule: &Rule) -> i32 {
     match (old, new) {
         _ if matches!(rule, Rule::Counter) || old.same_as(new) => 0,
-        (Json::String(old), Json::String(new)) if is_reworded(old, new) => 0,
+        (Json::String(old), Json::String(new)) if is_reworded(old, new, rule) => 0,
         // It may be the element's name, and rows with other names share a unit or a kind often enough.
         (Json::String(_), _) => 2 * weight(old),
         (Json::Array(_), Json::Array(_)) | (Json::Object(_), Json::Object(_)) => {
@@ -58,7 +63,7 @@ fn rule_of<'r>(container: &Json, rule: &'r Rule, name: &str) -> &'r Rule {
 pub(super) fn is_edited_in_place(old: &Json, new: &Json, rule: &Rule, is_exact: bool) -> bool {
     match (old, new) {
         (Json::Number(_), Json::Number(_)) => is_exact || matches!(rule, Rule::Counter),
-        (Json::String(old), Json::String(new)) if matches!(rule, Rule::Text) => is_reworded(old, new),
+        (Json::String(old), Json::String(new)) if matches!(rule, Rule::Text) => is_reworded(old, new, rule),
         (Json::Object(_), Json::Object(_)) | (Json::Array(_), Json::Array(_)) => {
             let new_parts: Map<String, &Json> = parts(new).into_iter().collect();
             let (mut kept, mut doubts, mut has_common_name) = (0, 0, false);
