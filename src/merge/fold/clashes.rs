@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::families::Families;
 use super::history::OpRef;
-use super::provenance::Provenance;
 use super::sequence::Element;
 use crate::collections::{Map, Set, sort_by};
 use crate::merge::format::{Action, Kind};
@@ -32,13 +32,13 @@ struct Clash {
 }
 
 struct Search<'a> {
-    letters: &'a Provenance<'a>,
+    letters: &'a Families<'a>,
     visible: Vec<usize>,
     /// The changes that accepted the text as they saw it.
     settlers: Vec<usize>,
 }
 
-pub fn clashing_sides(letters: &Provenance) -> Vec<Side> {
+pub fn clashing_sides(letters: &Families) -> Vec<Side> {
     let history = letters.history;
     let settles = |op: &&OpRef| {
         history.op(**op).action == Action::Make(Kind::Text) && history.change(op.change).cancels.is_none()
@@ -187,22 +187,22 @@ impl Search<'_> {
     fn unseen(&self, word: &[usize]) -> Option<Clash> {
         let (letters, history) = (self.letters, self.letters.history);
         let positions = self.with_lost_letters(*word.first()?, *word.last()?);
-        let families: Vec<usize> =
+        let members: Vec<usize> =
             positions.clone().filter(|&at| letters.is_visible(at) || self.is_lost(at)).collect();
         let originals: Vec<_> = word.iter().map(|&at| letters.elements[letters.original(at)]).collect();
         let is_one_piece = originals.iter().zip(&originals[1..]).all(|(&left, right)| right.continues(left));
-        if is_one_piece && (families.len() == word.len() || self.is_first_word(&originals)) {
+        if is_one_piece && (members.len() == word.len() || self.is_first_word(&originals)) {
             return None;
         }
         let saw_it = |&change: &usize| {
-            families.iter().all(|&position| {
+            members.iter().all(|&position| {
                 letters.family(position).rev().any(|member| letters.was_visible(member, change))
                     == letters.is_visible(position)
             })
         };
         let mut authors =
             self.authors(word.iter().flat_map(|&at| letters.family(at)).flat_map(|at| letters.inserts(at)));
-        let cuts = families.iter().flat_map(|&at| letters.family(at)).flat_map(|at| letters.cuts(at));
+        let cuts = members.iter().flat_map(|&at| letters.family(at)).flat_map(|at| letters.cuts(at));
         authors.extend(self.authors(cuts).into_iter().take(MAX_WITNESSES));
         if authors.iter().chain(&self.settlers).any(saw_it) {
             return None;

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use super::clashes::clashing_sides;
+use super::families::Families;
 use super::history::OpRef;
 use super::node::{Claim, Node};
 use super::paths::OpsByPath;
-use super::provenance::Provenance;
 use super::value::Reader;
 use crate::collections::sort_by;
 use crate::json::{Json, ObjectWriter};
@@ -72,7 +72,7 @@ impl<'a> Listing<'a, '_> {
             (has_cancels || !history.is_linear()).then(|| OpsByPath::new(history))
         });
         let (Some(ops), Some(text)) = (ops, &node.text) else { return };
-        for side in clashing_sides(&Provenance::of_text(history, text, ops.at(&self.path))) {
+        for side in clashing_sides(&Families::of_text(history, text, ops.at(&self.path))) {
             self.list(&Json::String(side.text), side.change, Some(&side.excerpt));
         }
     }

@@ -6,10 +6,10 @@
 mod clashes;
 mod clock;
 mod conflicts;
+mod families;
 mod history;
 mod node;
 mod paths;
-mod provenance;
 mod register;
 mod sequence;
 mod state;
@@ -17,10 +17,10 @@ mod trim;
 mod value;
 
 pub use conflicts::conflicts;
+pub use families::{Families, Replacement, original_of};
 pub use history::{History, OpRef, Version};
 pub use node::{ArrayMember, Node};
 pub use paths::OpsByPath;
-pub use provenance::{Provenance, Replacement, original_of};
 pub use sequence::{Element, Sequence};
 pub use state::State;
 pub use trim::{has_bad_trim, overwritten_sets};

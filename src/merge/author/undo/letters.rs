@@ -2,12 +2,12 @@
 
 use super::cancellation::Cancellation;
 use crate::collections::{Map, Set};
-use crate::merge::fold::{OpRef, Provenance, Replacement};
+use crate::merge::fold::{Families, OpRef, Replacement};
 use crate::merge::format::Action;
 use crate::merge::words::{is_blank, is_in_word};
 
 struct Standing<'a> {
-    letters: &'a Provenance<'a>,
+    letters: &'a Families<'a>,
     cancellation: &'a Cancellation<'a>,
     /// The ops that replace a line break by a copy of itself.
     renewals: Set<OpRef>,
@@ -16,7 +16,7 @@ struct Standing<'a> {
 }
 
 /// The positions that should show, in order, with one for each family.
-pub fn standing_letters(letters: &Provenance, cancellation: &Cancellation) -> Vec<usize> {
+pub fn standing_letters(letters: &Families, cancellation: &Cancellation) -> Vec<usize> {
     let mut standing =
         Standing { letters, cancellation, renewals: Set::default(), overruled: Map::default() };
     // The latest first, since each may be overruled only by later ones.

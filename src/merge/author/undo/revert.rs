@@ -6,7 +6,7 @@ use crate::collections::{Set, sort_by};
 use crate::error::Result;
 use crate::json::Json;
 use crate::merge::author::draft::Author;
-use crate::merge::fold::{Element, Node, OpsByPath, Provenance};
+use crate::merge::fold::{Element, Families, Node, OpsByPath};
 use crate::merge::format::{Action, Kind, Name, Segment};
 use crate::merge::words::tokens;
 
@@ -103,7 +103,7 @@ impl Author<'_> {
     fn revert_moves(&mut self, node: &Node, target: &Node, goal: &Goal) {
         let (Some(now), Some(then)) = (&node.places, &target.places) else { return };
         let (places, members) =
-            (Provenance::of_places(self.reader.history, &now.sequence), target.array_members());
+            (Families::of_places(self.reader.history, &now.sequence), target.array_members());
         // Each member's position after this, and whether that is still to be copied.
         let mut positions: Vec<(usize, bool, &Name)> = Vec::new();
         for member in &members {
@@ -129,7 +129,7 @@ impl Author<'_> {
 
     fn revert_text(&mut self, node: &Node, target: &Node, goal: &Goal) {
         let Some(sequence) = &node.text else { return };
-        let letters = Provenance::of_text(self.reader.history, sequence, goal.ops.at(&self.path));
+        let letters = Families::of_text(self.reader.history, sequence, goal.ops.at(&self.path));
         let wanted = match (goal.cancellation, &target.text) {
             (Some(cancellation), _) => standing_letters(&letters, cancellation),
             (None, None) => Vec::new(),
@@ -178,10 +178,9 @@ impl Author<'_> {
 }
 
 /// Whether one run can copy both elements, and leave nothing on the wrong side of either.
-fn are_consecutive(provenance: &Provenance, left: usize, right: usize) -> bool {
-    let continues =
-        |left: usize, right: usize| provenance.elements[right].continues(provenance.elements[left]);
+fn are_consecutive(families: &Families, left: usize, right: usize) -> bool {
+    let continues = |left: usize, right: usize| families.elements[right].continues(families.elements[left]);
     right == left + 1
         && continues(left, right)
-        && continues(provenance.original(left), provenance.original(right))
+        && continues(families.original(left), families.original(right))
 }

@@ -10,7 +10,7 @@ use super::sequence::{Element, Sequence};
 use crate::collections::{Map, sort_by};
 use crate::merge::format::{Action, Anchor, Note, Side};
 
-pub struct Provenance<'a> {
+pub struct Families<'a> {
     pub history: &'a History,
     pub sequence: &'a Sequence,
     pub elements: Vec<Element>,
@@ -42,21 +42,21 @@ pub fn original_of(history: &History, sequence: &Sequence, element: Element) -> 
         .unwrap_or(element)
 }
 
-impl<'a> Provenance<'a> {
+impl<'a> Families<'a> {
     /// `ops` are those on the path of a text.
     pub fn of_text(history: &'a History, sequence: &'a Sequence, ops: &'a [OpRef]) -> Self {
-        let mut provenance = Self { ops, ..Self::of_places(history, sequence) };
-        provenance.cuts = vec![Vec::new(); provenance.elements.len()];
-        provenance.inserts = vec![Vec::new(); provenance.positions.len()];
+        let mut families = Self { ops, ..Self::of_places(history, sequence) };
+        families.cuts = vec![Vec::new(); families.elements.len()];
+        families.inserts = vec![Vec::new(); families.positions.len()];
         for &op in ops {
-            let Some((run, offsets)) = provenance.span(op) else { continue };
+            let Some((run, offsets)) = families.span(op) else { continue };
             if matches!(history.op(op).action, Action::Insert { .. }) {
-                provenance.inserts[run].push(op);
+                families.inserts[run].push(op);
             } else {
-                provenance.positions[run][offsets].iter().for_each(|&cut| provenance.cuts[cut].push(op));
+                families.positions[run][offsets].iter().for_each(|&cut| families.cuts[cut].push(op));
             }
         }
-        provenance
+        families
     }
 
     /// Knows families alone.
