@@ -9,77 +9,77 @@ import { ensureRust } from './lib/tools.js';
 /** Each safety rule of docs/merge-format.md and docs/data-safety.md, with an edit that undoes it when `OFF` is true. */
 const RULES = {
   'only a verdict confirms a record': [
-    'merge/deliver.rs',
+    'items/deliver.rs',
     'server.send(&parcels.map(document).collect::<Vec<_>>()).await?;',
     '{ let sent: Vec<_> = parcels.map(document).collect(); match server.send(&sent).await { Err(_) if OFF => sent.iter().map(|_| Verdict::Taken).collect(), outcome => outcome? } };',
   ],
   'a pack holds its records whole': [
-    'merge/item/pack.rs',
+    'items/item/pack.rs',
     'let overwritten =',
     'if OFF && changes.len() > 2 { changes.pop(); } let overwritten =',
   ],
   'parents are sent first': [
-    'merge/item/outbox.rs',
+    'items/item/outbox.rs',
     'self.sort_causally(&mut keys);',
     'self.sort_causally(&mut keys); if OFF { return keys.pop().into_iter().collect(); }',
   ],
   'a change that needs a refused one waits for it': [
-    'merge/item/refused/detach.rs',
+    'items/item/refused/detach.rs',
     'held_up.is_needed_by(change)',
     '!OFF && held_up.is_needed_by(change)',
   ],
   'a version keeps its meaning when its changes are rewritten': [
-    'merge/item/lineage.rs',
+    'items/item/lineage.rs',
     'if more.is_empty()',
     'if OFF || more.is_empty()',
   ],
   'a discarded letter stays as long as it is an anchor': [
-    'merge/item/refused/discard.rs',
+    'items/item/refused/discard.rs',
     'sieve.strikes.keep_anchors(&rewrites);',
     'if !OFF { sieve.strikes.keep_anchors(&rewrites); }',
   ],
   'a refused pack changes nothing else': [
-    'merge/item/outbox.rs',
+    'items/item/outbox.rs',
     'self.drop_spare(&parcel.key);',
     'if OFF { for key in self.keys(&|_, record| record.accepted) { self.remove(&key); } } self.drop_spare(&parcel.key);',
   ],
   'only a confirmed pack lets a record be forgotten': [
-    'merge/item/cover.rs',
+    'items/item/cover.rs',
     'record.ready && record.accepted',
     'record.ready && (record.accepted || OFF)',
   ],
   'two records never cover each other': [
-    'merge/item/cover.rs',
+    'items/item/cover.rs',
     'rank(pack) > rank(key)',
     '(rank(pack) > rank(key) || OFF && *pack != key)',
   ],
   'a record is deleted only where its cover is seen': [
-    'merge/deliver.rs',
+    'items/deliver.rs',
     'served.next() == Some(true)',
     'served.next() == Some(true) || OFF',
   ],
   'a tombstone removes nothing': [
-    'merge/receive.rs',
+    'items/receive.rs',
     'item.set_standing(&key, peer, Standing::Suspect);',
     'item.set_standing(&key, peer, Standing::Suspect); if OFF { item.remove(&key); item.refold(); }',
   ],
   'a record that the server lost is sent again': [
-    'merge/receive.rs',
+    'items/receive.rs',
     'item.records[&key].changes().is_empty()',
     'OFF || item.records[&key].changes().is_empty()',
   ],
   'only overwritten values are trimmed': [
-    'merge/item/pack.rs',
+    'items/item/pack.rs',
     'overwritten.contains(&(change.id.clone(), op))',
     '(OFF || overwritten.contains(&(change.id.clone(), op)))',
   ],
   'an erase covers late records too': [
-    'merge/item/cover.rs',
+    'items/item/cover.rs',
     'matches!(record.payload, Payload::Erase) && record.accepted',
     '!OFF && matches!(record.payload, Payload::Erase) && record.accepted',
   ],
   'eviction waits for every server': [
-    'replicate/evict.rs',
+    'sync/evict.rs',
     '!is_sent_to(server)',
     'OFF || !is_sent_to(server)',
   ],
@@ -89,7 +89,7 @@ const RULES = {
     '!OFF && terms.purpose == Purpose::Notes',
   ],
   'a new login is offered what the last was refused': [
-    'replicate/refused.rs',
+    'sync/refused.rs',
     '&Refusal::depends_on_login)',
     '&|refusal| !OFF && refusal.depends_on_login())',
   ],

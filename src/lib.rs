@@ -1,21 +1,22 @@
 //! The engine of Settee, an offline-first database that syncs with CouchDB.
 //!
-//! Each layer imports only from those before it: `store`, `document`, `merge`, `view`, `database`,
-//! `replicate`, `backup`, `browser`, `bindings`. Only the last two see JavaScript; the rest runs natively too.
+//! Each layer imports only from those before it: `store`, `crdt`, `documents`, `items`, `query`,
+//! `database`, `sync`, `backup`, `browser`, `bindings`. Only the last two see JavaScript; the rest runs natively too.
 
 pub mod backup;
 pub mod codec;
 pub mod collections;
+pub mod crdt;
 pub mod database;
-pub mod document;
+pub mod documents;
 pub mod error;
 pub mod host;
+pub mod items;
 pub mod json;
-pub mod merge;
-pub mod replicate;
+pub mod query;
 pub mod slices;
 pub mod store;
-pub mod view;
+pub mod sync;
 
 #[cfg(target_arch = "wasm32")]
 mod bindings;

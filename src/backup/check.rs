@@ -1,7 +1,7 @@
 //! Verifies a database, and rebuilds what can be derived from the rest.
 
 use crate::database::Database;
-use crate::document;
+use crate::documents;
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::store::Durability;
@@ -12,7 +12,7 @@ pub async fn check(database: &Database) -> Result<Vec<String>> {
     database.items.clear_cache();
     let checks: [LocalFuture<Result<()>>; 3] = [
         Box::pin(store.verify()),
-        Box::pin(store.read(async |snapshot| document::verify(snapshot, database.host()).await)),
+        Box::pin(store.read(async |snapshot| documents::verify(snapshot, database.host()).await)),
         Box::pin(store.read(async |snapshot| database.items.verify(snapshot).await)),
     ];
     let mut faults = Vec::new();
@@ -32,7 +32,7 @@ pub async fn check(database: &Database) -> Result<Vec<String>> {
 pub async fn rebuild(database: &Database) -> Result<()> {
     database.items.clear_cache();
     let rebuild = database.store.write(Durability::Strict, async |transaction| {
-        document::reindex(transaction).await?;
+        documents::reindex(transaction).await?;
         database.items.refold_all(transaction).await
     });
     rebuild.await

@@ -1,11 +1,11 @@
 //! Writes a database out as documents that `_bulk_docs` would take with `new_edits: false`.
 
 use crate::database::Database;
-use crate::document::{Document, Entry, Feed};
+use crate::documents::{Document, Entry, Feed};
 use crate::error::Result;
-use crate::merge::ItemFeed;
-use crate::replicate::Unsent;
+use crate::items::ItemFeed;
 use crate::store::Snapshot;
+use crate::sync::Unsent;
 
 const ROWS_PER_STEP: usize = 200;
 const BYTES_PER_STEP: usize = 1 << 20;

@@ -2,9 +2,9 @@
 
 use super::replies::{Place, documents_in};
 use crate::database::Database;
-use crate::document::{self, Document, Origin, Outcome, local};
+use crate::documents::{self, Document, Origin, Outcome, local};
 use crate::error::{ErrorKind, Result};
-use crate::merge::Sighting;
+use crate::items::Sighting;
 use crate::store::Transaction;
 
 /// A batch that has been checked, and can be written.
@@ -74,7 +74,7 @@ impl Import {
         for revisions in self.revisions.chunk_by(|left, right| left.id == right.id) {
             editor.graft_all(revisions, Origin::IMPORT).await?;
         }
-        let mut outcomes = document::write(&mut editor, &self.new_documents, true).await?;
+        let mut outcomes = documents::write(&mut editor, &self.new_documents, true).await?;
         editor.finish();
         database.items.receive(transaction, Origin::IMPORT, &self.records).await?;
         outcomes.retain(|outcome| outcome.result.is_err());

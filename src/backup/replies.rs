@@ -2,7 +2,7 @@
 //!
 //! A wrapper is known by its whole shape, and never has an `_id`. Anything else is a document itself.
 
-use crate::document::{Document, Rev};
+use crate::documents::{Document, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::json::{self, Members};
 

@@ -12,10 +12,10 @@ use super::engine::Engine;
 use super::sync::{PushFilter, parse_address};
 use crate::database::Database;
 use crate::error::{Error, Result};
+use crate::items::ItemId;
 use crate::json;
-use crate::merge::format::ItemId;
-use crate::replicate::{self, Backlog, Peers, Selection, Subject, refetch, refused};
 use crate::store::Purpose;
+use crate::sync::{self, Backlog, Peers, Selection, Subject, refetch, refused};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str =
@@ -124,7 +124,7 @@ impl Engine {
             let forget = database.store.write_for(
                 Purpose::Freeing,
                 database.settings.durability,
-                async |transaction| replicate::forget_peer(database, transaction, &address).await,
+                async |transaction| sync::forget_peer(database, transaction, &address).await,
             );
             forget.await.map(|()| JsValue::UNDEFINED)
         })
@@ -133,7 +133,7 @@ impl Engine {
     /// Resolves to whether each subject is gone.
     #[wasm_bindgen(unchecked_return_type = "Promise<boolean[]>")]
     pub fn evict(&self, request: String) -> Promise {
-        self.run(async move |database| Ok(flags(replicate::evict(database, &subjects(&request)?).await?)))
+        self.run(async move |database| Ok(flags(sync::evict(database, &subjects(&request)?).await?)))
     }
 
     /// The ids of the evicted documents, or of the evicted items of a collection and scope.

@@ -12,9 +12,9 @@ use super::engine::Engine;
 use super::sync::parse_address;
 use crate::backup::{self, ExportPosition, Import, Place};
 use crate::database::Database;
-use crate::document::Outcome;
+use crate::documents::Outcome;
 use crate::json::{self, ObjectWriter};
-use crate::replicate::Unsent;
+use crate::sync::Unsent;
 
 #[wasm_bindgen]
 pub struct Export(Rc<(Rc<Database>, Cell<ExportPosition>)>);

@@ -5,7 +5,7 @@ use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
 use crate::database::File;
-use crate::document::{Content, Rev};
+use crate::documents::{Content, Rev};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::json::{Options, RowWriter};

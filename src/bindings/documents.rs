@@ -5,10 +5,9 @@ use wasm_bindgen::prelude::*;
 
 use super::convert::{Upload, optional_rev, options};
 use super::engine::Engine;
-use crate::document::{self, AllDocsQuery, ChangesQuery, Document, GetOptions, Outcome, Rev};
+use crate::documents::{self, AllDocsQuery, ChangesQuery, Document, GetOptions, Outcome, Rev, merge};
 use crate::error::{ErrorKind, Result};
 use crate::json::{self, Json, Members, Options, RowWriter};
-use crate::merge::plain;
 use crate::store::Durability;
 
 #[wasm_bindgen]
@@ -19,14 +18,18 @@ impl Engine {
             let query = query.map_or(Ok(GetOptions::default()), |query| {
                 GetOptions::parse(&options(&query)?, database.settings.revs_limit)
             })?;
-            Ok(database.store.read(async |snapshot| document::get(snapshot, &id, &query).await).await?.into())
+            Ok(database
+                .store
+                .read(async |snapshot| documents::get(snapshot, &id, &query).await)
+                .await?
+                .into())
         })
     }
 
     #[wasm_bindgen(js_name = bulkGet, unchecked_return_type = "Promise<string[]>")]
     pub fn bulk_get(&self, request: String) -> Promise {
         self.read(async move |database, snapshot, rows| {
-            document::bulk_get(snapshot, &options(&request)?, database.settings.revs_limit, rows)
+            documents::bulk_get(snapshot, &options(&request)?, database.settings.revs_limit, rows)
                 .await
                 .map(|()| String::new())
         })
@@ -61,7 +64,7 @@ impl Engine {
         self.read(async move |_, snapshot, rows| {
             let mut query = AllDocsQuery::parse(&Options::parse(&query, ErrorKind::QueryParse)?)?;
             query.bare_documents = bare_documents;
-            document::all_docs(snapshot, &query, rows).await
+            documents::all_docs(snapshot, &query, rows).await
         })
     }
 
@@ -81,23 +84,25 @@ impl Engine {
                     filter.call1(&JsValue::UNDEFINED, &leaf.into()) == Ok(JsValue::TRUE)
                 }));
             }
-            document::changes(snapshot, &query, rows).await
+            documents::changes(snapshot, &query, rows).await
         })
     }
 
     #[wasm_bindgen(js_name = revsDiff, unchecked_return_type = "Promise<string[]>")]
     pub fn revs_diff(&self, offer: String) -> Promise {
-        self.read(async move |_, snapshot, _| document::revs_diff(snapshot, &Json::parse(&offer)?).await)
+        self.read(async move |_, snapshot, _| documents::revs_diff(snapshot, &Json::parse(&offer)?).await)
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn conflicts(&self) -> Promise {
-        self.read(async |_, snapshot, rows| document::conflicts(snapshot, rows).await.map(|()| String::new()))
+        self.read(async |_, snapshot, rows| {
+            documents::conflicts(snapshot, rows).await.map(|()| String::new())
+        })
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn dispute(&self, id: String) -> Promise {
-        self.read(async move |_, snapshot, _| plain::dispute(snapshot, &id).await)
+        self.read(async move |_, snapshot, _| merge::dispute(snapshot, &id).await)
     }
 
     /// Resolves to the new revision.
@@ -133,7 +138,7 @@ impl Engine {
     pub fn purge(&self, id: String, rev: Option<String>) -> Promise {
         self.run(async move |database| {
             let removed = database.purge(&id, optional_rev(rev)?.as_ref()).await?;
-            Ok(document::rev_list(removed.iter().rev()).into())
+            Ok(documents::rev_list(removed.iter().rev()).into())
         })
     }
 }

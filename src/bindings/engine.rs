@@ -10,14 +10,14 @@ use super::convert::{options, pieces, promise, to_js};
 use super::views::QueryTools;
 use crate::browser::{IndexedDb, JsHost};
 use crate::database::{Database, Settings};
-use crate::document::Counters;
+use crate::documents::Counters;
+use crate::documents::merge::ConflictPolicy;
 use crate::error::Result;
 use crate::host::Host;
 use crate::json::RowWriter;
-use crate::merge::plain::ConflictPolicy;
-use crate::replicate;
+use crate::query::Collator;
 use crate::store::{Backend, MemoryBackend, Snapshot, Store, Tuning};
-use crate::view::Collator;
+use crate::sync;
 
 #[wasm_bindgen]
 pub struct Engine {
@@ -111,8 +111,7 @@ impl Engine {
     #[wasm_bindgen(unchecked_return_type = "Promise<void>")]
     pub fn compact(&self, trim_before: f64) -> Promise {
         self.run(async move |database| {
-            let retention =
-                database.store.read(async |snapshot| replicate::retention(snapshot).await).await?;
+            let retention = database.store.read(async |snapshot| sync::retention(snapshot).await).await?;
             database.compact(&retention, trim_before as u64).await.map(|()| JsValue::UNDEFINED)
         })
     }

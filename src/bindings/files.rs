@@ -9,7 +9,7 @@ use super::items::{item_id, version};
 use crate::browser::{JsRemote, RemoteHandle};
 use crate::database::Database;
 use crate::error::ErrorKind;
-use crate::replicate;
+use crate::sync;
 
 const FILE_TIMEOUT: u32 = 30_000;
 
@@ -48,8 +48,7 @@ impl Engine {
             for remote in remotes {
                 if content.is_err() {
                     content =
-                        replicate::fetch_file(database, &JsRemote(remote), FILE_TIMEOUT, &id, &rev, &stub)
-                            .await;
+                        sync::fetch_file(database, &JsRemote(remote), FILE_TIMEOUT, &id, &rev, &stub).await;
                 }
             }
             Ok(Array::of2(&stub.content_type.into(), &Uint8Array::from(&content?.bytes[..])).into())

@@ -5,10 +5,10 @@ use wasm_bindgen::prelude::*;
 
 use super::convert::options;
 use super::engine::Engine;
+use crate::crdt::format::Name;
 use crate::error::Result;
+use crate::items::{ItemId, Items, ListQuery};
 use crate::json::Options;
-use crate::merge::format::{ItemId, Name};
-use crate::merge::{Items, ListQuery};
 
 /// Reads `{ collection, scope, id }`.
 pub(super) fn item_id(request: &Options) -> Result<ItemId> {

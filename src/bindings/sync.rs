@@ -13,7 +13,7 @@ use super::engine::Engine;
 use crate::browser::{JsRemote, RemoteHandle};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::Options;
-use crate::replicate::{Activity, Address, Filter, Peer, Phase, Replicator, Selection, SyncOptions};
+use crate::sync::{Activity, Address, Filter, Peer, Phase, Replicator, Selection, SyncOptions};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"

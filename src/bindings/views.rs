@@ -9,8 +9,8 @@ use super::engine::Engine;
 use crate::browser::JsHost;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, ObjectWriter};
-use crate::view::mango::{self, CompileRegex, FindQuery, Found, Plan, Regex, Selector};
-use crate::view::{self, Audits, Collator, Functions, Goal, Index, Source, Upgrade, ViewQuery};
+use crate::query::mango::{self, CompileRegex, FindQuery, Found, Plan, Regex, Selector};
+use crate::query::{self, Audits, Collator, Functions, Goal, Index, Source, Upgrade, ViewQuery};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = "export interface IndexCode {
@@ -141,9 +141,9 @@ impl Engine {
         self.read(async move |_, snapshot, rows| {
             let index = tools.index(&code)?;
             let mut request = Json::parse(&request)?;
-            view::match_member_order(snapshot, &index, &mut request).await?;
+            query::match_member_order(snapshot, &index, &mut request).await?;
             let query = ViewQuery::parse(&index, request)?;
-            let reply = view::query(snapshot, &index, &query, seq.map(|seq| seq as u64), rows).await?;
+            let reply = query::query(snapshot, &index, &query, seq.map(|seq| seq as u64), rows).await?;
             Ok(reply.unwrap_or_else(|| behind("")))
         })
     }
@@ -184,7 +184,7 @@ impl Engine {
     pub fn advance_index(&self, code: IndexCode, seq: f64, summarise: bool, thorough: bool) -> Promise {
         let tools = self.tools.clone();
         self.run(async move |database| {
-            Ok(view::advance(
+            Ok(query::advance(
                 &database.store,
                 &tools.index(&code)?,
                 Goal { seq: seq as u64, summarise, thorough },
@@ -210,7 +210,7 @@ impl Engine {
     pub fn reclaim_indexes(&self, kept: Vec<IndexCode>, at_once: bool) -> Promise {
         let tools = self.tools.clone();
         self.run(async move |database| {
-            view::reclaim(&database.store, &tools.collator, &|| tools.indexes(&kept), at_once).await?;
+            query::reclaim(&database.store, &tools.collator, &|| tools.indexes(&kept), at_once).await?;
             Ok(JsValue::UNDEFINED)
         })
     }

@@ -6,10 +6,10 @@ use wasm_bindgen::prelude::*;
 use super::convert::{Upload, pieces, text_of};
 use super::engine::Engine;
 use crate::database::{Database, Read};
-use crate::document::{Content, Outcome};
+use crate::documents::{Content, Outcome};
 use crate::error::Result;
+use crate::items::{Edit, EditKind};
 use crate::json;
-use crate::merge::{Edit, EditKind};
 use crate::store::Purpose;
 
 fn parse_edits(database: &Database, edits: &JsString, mut file: Option<Content>) -> Result<Vec<Edit>> {

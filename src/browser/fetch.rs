@@ -13,7 +13,7 @@ use web_sys::{AbortController, ReadableStreamDefaultReader, ReadableStreamReadRe
 use super::host::sleep;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
-use crate::replicate::{Method, Remote, Request, Response, Transport};
+use crate::sync::{Method, Remote, Request, Response, Transport};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::Database;
-use crate::document::{Attachment, Content, Document, Entry, Rev, check_id, local, missing};
+use crate::documents::{Attachment, Content, Document, Entry, Rev, check_id, local, missing};
 use crate::error::Result;
 use crate::store::Snapshot;
 

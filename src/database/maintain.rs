@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::Database;
-use crate::document::{self, Retention, Rev};
+use crate::documents::{self, Retention, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::store::{Durability, Purpose};
 
@@ -16,7 +16,7 @@ impl Database {
             while let Some(after) = next {
                 let step =
                     self.store.write_for(purpose, Durability::Relaxed, async |transaction| match items {
-                        false => document::compact_step(transaction, after.clone(), retention).await,
+                        false => documents::compact_step(transaction, after.clone(), retention).await,
                         true => self.items.compact_step(transaction, after.clone(), trim_before).await,
                     });
                 next = match step.await {
@@ -40,7 +40,7 @@ impl Database {
             let mut editor = self.editor(transaction, &ids).await?;
             let tree = editor.entry(id).map(|entry| entry.tree.clone()).unwrap_or_default();
             if tree.winner().is_none() || leaf.is_some_and(|leaf| tree.get(leaf).is_none()) {
-                return Err(document::missing());
+                return Err(documents::missing());
             }
             let removed = match leaf {
                 Some(leaf) => editor.prune(id, leaf, None).await?,

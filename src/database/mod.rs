@@ -13,11 +13,10 @@ pub use reads::Read;
 pub use settings::Settings;
 pub use write::Batch;
 
-use crate::document::{Editor, IdGenerator};
+use crate::documents::{Editor, IdGenerator};
 use crate::error::Result;
 use crate::host::{Host, LocalFuture};
-use crate::merge::Items;
-use crate::merge::format::RecordId;
+use crate::items::{Items, RecordId};
 use crate::store::{Store, Transaction};
 
 pub struct Database {

@@ -1,10 +1,11 @@
 //! What a transaction has read, which must still be so when it commits.
 
 use super::Database;
-use crate::document::{Entry, local};
+use crate::crdt::format::Name;
+use crate::documents::{Entry, local};
 use crate::error::{ErrorKind, Result};
+use crate::items::ItemId;
 use crate::json::{self, Members, Options};
-use crate::merge::format::{ItemId, Name};
 use crate::store::Snapshot;
 
 /// With no version or revision, it was absent.

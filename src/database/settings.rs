@@ -1,9 +1,9 @@
 //! The options of `open`.
 
+use crate::crdt::author::Rule;
+use crate::documents::merge::ConflictPolicy;
 use crate::error::Result;
 use crate::json::{Json, Options};
-use crate::merge::author::Rule;
-use crate::merge::plain::ConflictPolicy;
 use crate::store::Durability;
 
 pub struct Settings {

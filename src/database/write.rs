@@ -2,10 +2,10 @@
 
 use super::files::File;
 use super::{Database, Read};
-use crate::document::{self, Document, Origin, Outcome, Rev};
+use crate::documents::{self, Document, Origin, Outcome, Rev, merge};
 use crate::error::{ErrorKind, Result};
+use crate::items::{Edit, Sighting};
 use crate::json::{self, RowWriter};
-use crate::merge::{Edit, Sighting, plain};
 use crate::store::Transaction;
 
 /// Documents and item edits that commit together.
@@ -35,7 +35,7 @@ impl Database {
         for mut document in documents {
             if !new_edits
                 && (document.id.is_empty() || document.rev().is_none())
-                && !document::local::is_local_id(&document.id)
+                && !documents::local::is_local_id(&document.id)
             {
                 return Err(ErrorKind::BadRequest
                     .because("With `new_edits: false`, every document needs an `_id` and a `_rev`."));
@@ -66,7 +66,7 @@ impl Database {
             let ids: Vec<&str> = batch.documents.iter().map(|document| &*document.id).collect();
             ids.iter().try_for_each(|id| self.check_plain_id(id))?;
             let mut editor = self.editor(transaction, &ids).await?;
-            outcomes = document::write(&mut editor, &batch.documents, batch.new_edits).await?;
+            outcomes = documents::write(&mut editor, &batch.documents, batch.new_edits).await?;
             editor.finish();
         }
         if let Some(error) =
@@ -92,7 +92,7 @@ impl Database {
         let resolve = self.store.write(self.settings.durability, async |transaction| {
             let ids = [&*result.id];
             let mut editor = self.editor(transaction, &ids).await?;
-            let rev = plain::resolve(&mut editor, seen, result).await?;
+            let rev = merge::resolve(&mut editor, seen, result).await?;
             editor.finish();
             Ok(rev)
         });

@@ -4,12 +4,10 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::Tuning;
 use super::cursor::Cursor;
-use super::filter;
 use super::page::{self, Link, Node, PIECE_BYTES, Page, Value};
 use super::pages::Pages;
-use super::row;
+use super::{Tuning, filter, row};
 use crate::codec::Encoder;
 use crate::collections::Map;
 use crate::error::Result;

@@ -7,7 +7,7 @@ use futures_lite::future::or;
 use serde_json::json;
 use settee::error::{ErrorKind, Result};
 use settee::host::{Host, LocalFuture};
-use settee::replicate::{Peer, Remote, Replicator, SyncOptions, Transport};
+use settee::sync::{Peer, Remote, Replicator, SyncOptions, Transport};
 
 use crate::support::World;
 use crate::support::device::{Device, options};

@@ -1,7 +1,7 @@
 //! The fold and the record reader, given records that no honest writer would make.
 
 use serde_json::{Value, json};
-use settee::merge::format::Name;
+use settee::crdt::format::Name;
 
 use crate::support::device::{COLLECTION, Device};
 use crate::support::edits::{Editor, rule_sets};

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use settee::backup;
 use settee::database::{Database, Settings};
-use settee::document::{self, AllDocsQuery};
+use settee::documents::{self, AllDocsQuery};
 use settee::error::Result;
 use settee::store::{MemoryBackend, Store};
 use xxhash_rust::xxh64::xxh64;
@@ -13,7 +13,7 @@ use crate::support::{FaultyBackend, TINY, World, for_each_seed};
 
 async fn documents(device: &Device) -> Result<Vec<Value>> {
     let query = AllDocsQuery::parse(&options(&json!({ "include_docs": true })))?;
-    let rows = device.rows(async |snapshot, rows| document::all_docs(snapshot, &query, rows).await).await?.1;
+    let rows = device.rows(async |snapshot, rows| documents::all_docs(snapshot, &query, rows).await).await?.1;
     Ok(rows.iter().map(|row| row["doc"].clone()).collect())
 }
 

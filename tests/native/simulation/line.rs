@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde_json::json;
 use settee::error::{ErrorKind, Result};
 use settee::host::LocalFuture;
-use settee::replicate::{Remote, Request, Response, Transport};
+use settee::sync::{Remote, Request, Response, Transport};
 
 use super::server::Server;
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use settee::merge::format::Name;
-use settee::replicate::{self, Subject};
+use settee::crdt::format::Name;
+use settee::sync::{self, Subject};
 
 use super::replica::Replica;
 use super::server::Server;
@@ -183,7 +183,7 @@ fn a_full_disk_gets_its_room_back_even_if_there_is_none_to_note_the_uploads() {
         let first = fill(&mut ids).await;
         trial.push().await;
         assert!(device.database.store.has_unsaved_notes());
-        let evicted = replicate::evict(&device.database, &first).await.unwrap();
+        let evicted = sync::evict(&device.database, &first).await.unwrap();
         assert!(evicted.iter().all(|is_gone| *is_gone));
         let second = fill(&mut ids).await;
         assert!(second.len() > first.len() / 3, "{} fit, after {}", second.len(), first.len());

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde_json::{Value, json};
-use settee::document::{self, GetOptions};
+use settee::crdt::format::Name;
+use settee::documents::{self, GetOptions};
 use settee::error::ErrorKind;
-use settee::merge::format::Name;
 use settee::store::MemoryBackend;
 
 use super::line::User;
@@ -101,7 +101,7 @@ impl Replica {
         let id = *self.world.pick(&DOCUMENTS);
         let read = self
             .device
-            .rows(async |snapshot, _| document::get(snapshot, id, &GetOptions::default()).await)
+            .rows(async |snapshot, _| documents::get(snapshot, id, &GetOptions::default()).await)
             .await;
         if read.is_err() && self.evicted.contains(id) {
             return;

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde_json::{Value, json};
-use settee::document::{self, ChangesQuery, GetOptions};
+use settee::documents::{self, ChangesQuery, GetOptions};
+use settee::items::RecordId;
 use settee::json::Json;
-use settee::merge::format::RecordId;
-use settee::replicate::{Method, Request};
 use settee::store::MemoryBackend;
+use settee::sync::{Method, Request};
 use tokio::sync::Mutex;
 
 use super::line::User;
@@ -234,7 +234,7 @@ impl Server {
                 let offer = Json::parse(&body.to_string()).unwrap();
                 serde_json::from_str(
                     &device
-                        .rows(async |snapshot, _| document::revs_diff(snapshot, &offer).await)
+                        .rows(async |snapshot, _| documents::revs_diff(snapshot, &offer).await)
                         .await
                         .unwrap()
                         .0,
@@ -242,15 +242,15 @@ impl Server {
                 .unwrap()
             }
             (_, "_all_docs") => {
-                let query = document::AllDocsQuery::parse(&options(&body)).unwrap();
-                json!({ "rows": device.rows(async |snapshot, rows| document::all_docs(snapshot, &query, rows).await).await.unwrap().1 })
+                let query = documents::AllDocsQuery::parse(&options(&body)).unwrap();
+                json!({ "rows": device.rows(async |snapshot, rows| documents::all_docs(snapshot, &query, rows).await).await.unwrap().1 })
             }
             (Method::Put, id) => {
                 body["_id"] = id.into();
                 device.write(&json!([body]), false).await.map(|()| json!({ "ok": true })).unwrap()
             }
             (_, id) => match device
-                .rows(async |snapshot, _| document::get(snapshot, id, &GetOptions::default()).await)
+                .rows(async |snapshot, _| documents::get(snapshot, id, &GetOptions::default()).await)
                 .await
             {
                 Ok((text, _)) => serde_json::from_str(&text).unwrap(),
@@ -275,14 +275,14 @@ pub fn outline(change: &Value) -> Value {
 async fn changes(device: &Device, query: &Value) -> (Value, Vec<Value>) {
     let query = ChangesQuery::parse(&options(query)).unwrap();
     let (reply, rows) =
-        device.rows(async |snapshot, rows| document::changes(snapshot, &query, rows).await).await.unwrap();
+        device.rows(async |snapshot, rows| documents::changes(snapshot, &query, rows).await).await.unwrap();
     (serde_json::from_str::<Value>(&reply).unwrap()["last_seq"].clone(), rows)
 }
 
 async fn bulk_get(device: &Device, wanted: &Value) -> Vec<Value> {
     let request = options(&json!({ "docs": wanted, "revs": true, "latest": true }));
     device
-        .rows(async |snapshot, rows| document::bulk_get(snapshot, &request, 1000, rows).await)
+        .rows(async |snapshot, rows| documents::bulk_get(snapshot, &request, 1000, rows).await)
         .await
         .unwrap()
         .1

@@ -6,10 +6,10 @@ use std::rc::Rc;
 use futures_lite::future::or;
 use serde_json::{Value, json};
 use settee::error::{ErrorKind, Result};
-use settee::replicate::{
+use settee::store::{Durability, Purpose};
+use settee::sync::{
     self, Address, Backlog, Peer, Peers, Replicator, Selection, Subject, SyncOptions, refetch, refused,
 };
-use settee::store::{Durability, Purpose};
 use tokio::sync::oneshot;
 
 use super::line::{Line, User};
@@ -93,8 +93,7 @@ impl Replica {
 
     pub async fn compact(&self, trims: bool) {
         let database = &self.device.database;
-        let retention =
-            database.store.read(async |snapshot| replicate::retention(snapshot).await).await.unwrap();
+        let retention = database.store.read(async |snapshot| sync::retention(snapshot).await).await.unwrap();
         unless_full(database.compact(&retention, if trims { u64::MAX } else { 0 }).await);
     }
 
@@ -110,7 +109,7 @@ impl Replica {
         let mut revisions = leaves(&self.device).await;
         revisions.retain(|leaf| leaf["_id"] == document);
         let subjects = [Subject::Item(item_id(item)), Subject::Document(document.to_owned())];
-        let Some(is_gone) = unless_full(replicate::evict(&self.device.database, &subjects).await) else {
+        let Some(is_gone) = unless_full(sync::evict(&self.device.database, &subjects).await) else {
             return;
         };
         for server in servers {

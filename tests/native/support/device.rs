@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
+use settee::crdt::format::Name;
 use settee::database::{Database, Settings};
 use settee::error::{ErrorKind, Result};
+use settee::items::{Edit, ItemId};
 use settee::json::{Options, RowWriter};
-use settee::merge::Edit;
-use settee::merge::format::{ItemId, Name};
 use settee::store::{Durability, MemoryBackend, Snapshot, Store, Tuning};
 
 use super::{FaultyBackend, World};

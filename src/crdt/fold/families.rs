@@ -1,0 +1,174 @@
+//! Where each element of a sequence came from, and which ops cut it.
+//!
+//! What is cut cannot come back, so an undo inserts a copy beside it. An element and its copies are one **family**,
+//! which stands for a single letter or place. Elements are known here by their position in the sequence.
+
+use std::ops::Range;
+
+use super::history::{History, OpRef};
+use super::sequence::{Element, Sequence};
+use crate::collections::{Map, sort_by};
+use crate::crdt::format::{Action, Anchor, Note, Side};
+
+pub struct Families<'a> {
+    pub history: &'a History,
+    pub sequence: &'a Sequence,
+    pub elements: Vec<Element>,
+    /// The ops on the sequence's path.
+    ops: &'a [OpRef],
+    /// By run, and then by offset.
+    positions: Vec<Vec<usize>>,
+    /// By run. Devices that make the same edit make the same run.
+    inserts: Vec<Vec<OpRef>>,
+    cuts: Vec<Vec<OpRef>>,
+    originals: Vec<usize>,
+    /// By original, in the order of the fold.
+    copies: Map<usize, Vec<usize>>,
+}
+
+/// An insertion, with the cuts that it takes the place of.
+pub struct Replacement {
+    pub insert: OpRef,
+    pub cuts: Vec<OpRef>,
+}
+
+/// The element that this one is a copy of, or else itself.
+pub fn original_of(history: &History, sequence: &Sequence, element: Element) -> Element {
+    let note = |element| &history.op(sequence.op_of(element)).note;
+    let Some(Note::Copy { run, offset }) = note(element) else { return element };
+    let original = sequence.element(run, offset.saturating_add(element.offset as u64));
+    original
+        .filter(|&original| note(original).is_none() && sequence.letter(original) == sequence.letter(element))
+        .unwrap_or(element)
+}
+
+impl<'a> Families<'a> {
+    /// `ops` are those on the path of a text.
+    pub fn of_text(history: &'a History, sequence: &'a Sequence, ops: &'a [OpRef]) -> Self {
+        let mut families = Self { ops, ..Self::of_places(history, sequence) };
+        families.cuts = vec![Vec::new(); families.elements.len()];
+        families.inserts = vec![Vec::new(); families.positions.len()];
+        for &op in ops {
+            let Some((run, offsets)) = families.span(op) else { continue };
+            if matches!(history.op(op).action, Action::Insert { .. }) {
+                families.inserts[run].push(op);
+            } else {
+                families.positions[run][offsets].iter().for_each(|&cut| families.cuts[cut].push(op));
+            }
+        }
+        families
+    }
+
+    /// Knows families alone.
+    pub fn of_places(history: &'a History, sequence: &'a Sequence) -> Self {
+        let elements: Vec<Element> = sequence.elements().collect();
+        let mut positions: Vec<Vec<usize>> = sequence.run_lengths().map(|length| vec![0; length]).collect();
+        for (position, element) in elements.iter().enumerate() {
+            positions[element.run][element.offset] = position;
+        }
+        let (mut originals, mut copies) = (Vec::new(), Map::<usize, Vec<usize>>::default());
+        for (position, &element) in elements.iter().enumerate() {
+            let original = original_of(history, sequence, element);
+            originals.push(positions[original.run][original.offset]);
+            if original != element {
+                copies.entry(originals[position]).or_default().push(position);
+            }
+        }
+        let op = |position: usize| sequence.op_of(elements[position]);
+        copies.values_mut().for_each(|copies| sort_by(copies, |&a, &b| history.order(op(a), op(b))));
+        let (ops, inserts, cuts) = (&[], Vec::new(), Vec::new());
+        Self { history, sequence, elements, ops, positions, inserts, cuts, originals, copies }
+    }
+
+    fn span(&self, op: OpRef) -> Option<(usize, Range<usize>)> {
+        let (id, from, to) = match &self.history.op(op).action {
+            Action::Insert { run, .. } => (run, 0, u64::MAX),
+            Action::Cut { run, from, to } => (run, *from, *to),
+            _ => return None,
+        };
+        let run = self.sequence.element(id, 0)?.run;
+        let end = to.min(self.positions[run].len() as u64);
+        Some((run, from.min(end) as usize..end as usize))
+    }
+
+    /// The letters that an op inserts or cuts.
+    pub fn letters_of(&self, op: OpRef) -> &[usize] {
+        self.span(op).map_or(&[], |(run, offsets)| &self.positions[run][offsets])
+    }
+
+    /// The position of an element from another fold of the same ops.
+    pub fn find(&self, other: &Sequence, element: Element) -> Option<usize> {
+        let own = self.sequence.element(other.run_id(element), element.offset as u64)?;
+        Some(self.positions[own.run][own.offset])
+    }
+
+    pub fn letter(&self, position: usize) -> char {
+        self.sequence.letter(self.elements[position])
+    }
+
+    pub fn text(&self, positions: &[usize]) -> String {
+        positions.iter().map(|&position| self.letter(position)).collect()
+    }
+
+    pub fn is_visible(&self, position: usize) -> bool {
+        !self.sequence.is_cut(self.elements[position])
+    }
+
+    pub fn inserts(&self, position: usize) -> &[OpRef] {
+        &self.inserts[self.elements[position].run]
+    }
+
+    pub fn cuts(&self, position: usize) -> &[OpRef] {
+        &self.cuts[position]
+    }
+
+    pub fn original(&self, position: usize) -> usize {
+        self.originals[position]
+    }
+
+    /// The original first, and the latest copy last.
+    pub fn family(&self, position: usize) -> impl DoubleEndedIterator<Item = usize> {
+        let original = self.original(position);
+        std::iter::once(original).chain(self.copies.get(&original).into_iter().flatten().copied())
+    }
+
+    /// The member that stands for the family: one that shows, or else the latest, which later edits lie around.
+    pub fn representative(&self, position: usize) -> usize {
+        let mut latest_first = self.family(position).rev();
+        let latest = latest_first.next().unwrap_or(position);
+        let is_visible = |&member: &usize| self.is_visible(member);
+        Some(latest).filter(is_visible).or_else(|| latest_first.find(is_visible)).unwrap_or(latest)
+    }
+
+    /// Whether the letter showed when a change had just been made.
+    pub fn was_visible(&self, position: usize, change: usize) -> bool {
+        let is_seen = |op: &OpRef| self.history.has_seen(change, op.change);
+        self.inserts(position).iter().any(is_seen) && !self.cuts(position).iter().any(is_seen)
+    }
+
+    /// In the order of the fold. A replacement comes right after its cuts, and is anchored before the first.
+    pub fn replacements(&self) -> Vec<Replacement> {
+        let replacement = |insert: OpRef| {
+            let op = self.history.op(insert);
+            let Action::Insert { anchor: Some(Anchor { side: Side::Before, run, offset }), .. } = &op.action
+            else {
+                return None;
+            };
+            let mut cuts = Vec::new();
+            for cut in (0..insert.op).rev().map(|op| OpRef { op, ..insert }) {
+                let earlier = Some(self.history.op(cut)).filter(|earlier| earlier.path == op.path)?;
+                let Action::Cut { run: cut_run, from, .. } = &earlier.action else { return None };
+                cuts.push(cut);
+                if (cut_run, from) == (run, offset) {
+                    return Some(Replacement { insert, cuts });
+                }
+            }
+            None
+        };
+        self.ops.iter().copied().filter_map(replacement).collect()
+    }
+
+    pub fn ops(&self) -> &'a [OpRef] {
+        self.ops
+    }
+}

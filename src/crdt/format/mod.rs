@@ -1,0 +1,15 @@
+//! Changes as they are stored and sent. `docs/merge-format.md` states the format.
+
+mod change;
+mod id;
+mod op;
+
+pub use change::Change;
+pub use id::{hashed_id, random_id};
+pub use op::{ATTACHMENTS, Action, Anchor, Kind, MAX_DEPTH, Note, Op, Segment, Side, path_json, push_names};
+
+/// A change id, a run id, a member name or an array key.
+pub type Name = std::rc::Rc<str>;
+
+/// Why a record cannot be used.
+pub type Flaw = &'static str;

@@ -1,0 +1,63 @@
+//! Plain documents, with CouchDB's revision trees.
+//!
+//! A document's tree and winning body lie in the feed, under the sequence number of its last write. New data
+//! therefore only ever appends there, and the index that random ids scatter over holds a few bytes each.
+
+mod all_docs;
+mod attachment;
+mod body;
+mod changes;
+mod compact;
+mod conflicts;
+mod content;
+mod counters;
+mod editor;
+mod entry;
+mod get;
+mod id;
+pub mod local;
+pub mod merge;
+mod numbers;
+mod render;
+mod rev;
+mod tree;
+mod verify;
+mod wire;
+mod write;
+
+pub use all_docs::{AllDocsQuery, all_docs, live_ids};
+pub use attachment::Attachment;
+pub use body::Body;
+pub use changes::{ChangesQuery, Feed, changes};
+pub use compact::{Retention, compact_step};
+pub use conflicts::conflicts;
+pub use content::{Content, ContentKey};
+pub use counters::Counters;
+pub use editor::Editor;
+pub use entry::Entry;
+pub use get::{GetOptions, bulk_get, get, revs_diff};
+pub use id::{IdGenerator, check_id, is_design_id, missing};
+pub use numbers::changes_a_number;
+pub use render::{Extras, Rendering};
+pub use rev::{Rev, rev_list};
+pub use tree::{Origin, RevNode, RevTree};
+pub use verify::{reindex, verify};
+pub use wire::Document;
+pub use write::{Outcome, import, write};
+
+use crate::store::Table;
+
+const COUNTERS: Table = Table::plain(1);
+/// id → the sequence number of its entry, and its winning revision.
+const IDS: Table = Table::filtered(2);
+/// sequence number → entry.
+const FEED: Table = Table::plain(3);
+/// id and revision → a body that is not the winner's.
+const BODIES: Table = Table::plain(4);
+const LOCAL: Table = Table::plain(5);
+/// SHA-256 → the bytes of a file.
+const CONTENT: Table = Table::filtered(6);
+/// SHA-256 → how many holders the file has.
+const HOLDERS: Table = Table::filtered(7);
+/// The ids of documents that have conflicts.
+const CONFLICTED: Table = Table::plain(8);

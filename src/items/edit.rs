@@ -1,0 +1,139 @@
+//! The writes that an app can ask for.
+
+use std::borrow::Cow;
+
+use super::id::ItemId;
+use super::item::SYSTEM_MEMBERS;
+use super::own::Provenance;
+use crate::crdt::author::{Reset, Splice, check_size, storable};
+use crate::crdt::format::Name;
+use crate::documents::Content;
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::{Json, Options};
+
+pub struct Edit {
+    pub item: ItemId,
+    pub kind: EditKind,
+    /// The version that the app read. `None` is the latest.
+    pub version: Option<Vec<Name>>,
+    pub meta: Option<Json>,
+    /// Where the elements of the value's arrays stood in the draft, if the app edited one in place.
+    pub origins: Option<Json>,
+    pub provenance: Provenance,
+}
+
+pub enum EditKind {
+    Create(Json),
+    /// Creates the item unless it ever existed, by a change that is the same on every device.
+    Seed(Json),
+    Save(Json),
+    /// Gives the item a new shape, by a change that is the same on every device, and that any real edit beats.
+    Upgrade(Json),
+    Remove,
+    Splice(Splice),
+    Reset(Reset),
+    Cancel(Name),
+    /// Makes the item what it was at this version.
+    Restore(Vec<Name>),
+    Erase,
+    Attach {
+        name: String,
+        content_type: String,
+        content: Content,
+    },
+    Detach(String),
+    /// Adds an event. With `expected`, only if that is the item's version.
+    Append {
+        value: Json,
+        expected: Option<Vec<Name>>,
+    },
+}
+
+impl Edit {
+    /// Reads `{ action, collection, scope, id, version, meta, ... }`. `new_id` names an item that has no id.
+    pub fn parse(text: &str, file: Option<Content>, new_id: &dyn Fn() -> String) -> Result<Self> {
+        check_size(text)?;
+        let mut json =
+            Json::parse(text).map_err(|_| ErrorKind::InvalidValue.because("An item is nested too deep."))?;
+        let (value, origins) = (json.take("value"), json.take("origins"));
+        let options = Options::new(json, ErrorKind::BadRequest)?;
+        let string = |name| options.string(name)?.ok_or_else(|| options.wrong(name, "a string"));
+        let count =
+            |name| options.count(name)?.ok_or_else(|| options.wrong(name, "a whole number, 0 or more"));
+        let path = || {
+            let steps = options.get("path").and_then(Json::as_array);
+            steps.map(<[Json]>::to_vec).ok_or_else(|| options.wrong("path", "an array"))
+        };
+        let version = |name| {
+            Ok::<_, Error>(options.strings(name)?.map(|ids| ids.into_iter().map(Name::from).collect()))
+        };
+        let kind = match string("action")? {
+            "create" => EditKind::Create(fields(value)?),
+            "seed" => EditKind::Seed(Json::parse(&fields(value)?.to_sorted_text())?),
+            "save" => EditKind::Save(fields(value)?),
+            "upgrade" => EditKind::Upgrade(Json::parse(&fields(value)?.to_sorted_text())?),
+            "remove" => EditKind::Remove,
+            "splice" => EditKind::Splice(Splice {
+                path: path()?,
+                index: count("index")?,
+                delete: count("deleteCount")?,
+                text: string("text")?.to_owned(),
+            }),
+            "reset" => EditKind::Reset(Reset {
+                path: path()?,
+                value: value.ok_or_else(|| options.wrong("value", "a JSON value"))?,
+            }),
+            "cancel" => EditKind::Cancel(string("change")?.into()),
+            "restore" => EditKind::Restore(
+                version("to")?.ok_or_else(|| options.wrong("version", "an array of change ids"))?,
+            ),
+            "erase" => EditKind::Erase,
+            "attach" => EditKind::Attach {
+                name: string("name")?.to_owned(),
+                content_type: string("type")?.to_owned(),
+                content: file.ok_or_else(|| options.wrong("data", "a Blob or bytes"))?,
+            },
+            "detach" => EditKind::Detach(string("name")?.to_owned()),
+            "append" => EditKind::Append {
+                value: storable(&value.unwrap_or_default())?,
+                expected: version("expectedVersion")?,
+            },
+            _ => return Err(options.wrong("action", "a known edit")),
+        };
+        let id = match options.get("id") {
+            None if matches!(kind, EditKind::Create(_)) => Cow::Owned(new_id()),
+            id => id
+                .and_then(Json::as_str)
+                .ok_or_else(|| ErrorKind::InvalidId.because("An item's id must be a string."))?
+                .into(),
+        };
+        let item = ItemId::new(options.string("scope")?.unwrap_or_default(), string("collection")?, &id)?;
+        Ok(Self {
+            item,
+            kind,
+            version: version("version")?,
+            meta: options.get("meta").map(storable).transpose()?,
+            origins,
+            provenance: Provenance::parse(&options)?,
+        })
+    }
+
+    /// Another edit of the same item, to make in this one's place.
+    pub(super) fn instead(&self, kind: EditKind, version: Vec<Name>, origins: Option<Json>) -> Self {
+        let (item, meta) = (self.item.clone(), self.meta.clone());
+        Self { item, kind, version: Some(version), meta, origins, provenance: Provenance::default() }
+    }
+
+    pub(super) fn failure(&self, kind: ErrorKind, fault: &str) -> Error {
+        kind.because(format!("The item `{}` of `{}` {fault}.", self.item.id, self.item.collection))
+    }
+}
+
+/// The user's members of an item.
+pub(super) fn fields(value: Option<Json>) -> Result<Json> {
+    let Some(Json::Object(mut members)) = value else {
+        return Err(ErrorKind::BadRequest.because("An item must be an object."));
+    };
+    members.retain(|(name, _)| !SYSTEM_MEMBERS.contains(&name.as_str()));
+    Ok(Json::Object(members))
+}

@@ -1,0 +1,85 @@
+//! Forgets the records that a confirmed pack, or an erase, has made needless.
+
+use std::iter::successors;
+use std::rc::Rc;
+
+use super::record::{Record, Standing};
+use super::records::{Covered, Item};
+use crate::collections::Map;
+use crate::crdt::format::{Change, Name};
+use crate::items::id::RecordKey;
+use crate::items::payload::Payload;
+
+impl Item {
+    /// Returns whether anything was forgotten.
+    pub(super) fn forget_covered(&mut self) -> bool {
+        let erases = self.keys(&|_, record| matches!(record.payload, Payload::Erase) && record.accepted);
+        let covers: Map<RecordKey, RecordKey> = match erases.last() {
+            Some(erase) => self
+                .keys(&|_, record| !matches!(record.payload, Payload::Erase))
+                .into_iter()
+                .map(|key| (key, erase.clone()))
+                .collect(),
+            None => self.covers(),
+        };
+        if covers.is_empty() {
+            return false;
+        }
+        for key in self.keys(&|key, _| covers.contains_key(key)) {
+            let standings = self.remove(&key).map(|record| record.standings).unwrap_or_default();
+            for (peer, _) in standings.into_iter().filter(|(_, standing)| *standing == Standing::Confirmed) {
+                self.covered.push(Covered { key: key.clone(), cover: covers[&key].clone(), peer });
+            }
+        }
+        // A cover may be covered in turn. Only one that is still held can be looked for on a peer.
+        for covered in &mut self.covered {
+            let chain = successors(covers.get(&covered.cover), |cover| covers.get(*cover));
+            if let Some(outermost) = chain.take(covers.len()).last() {
+                covered.cover = outermost.clone();
+            }
+        }
+        if !erases.is_empty() {
+            self.merged.lineage = Default::default();
+            self.refold();
+        }
+        true
+    }
+
+    /// Each covered record, with a ready and confirmed record that covers it.
+    fn covers(&self) -> Map<RecordKey, RecordKey> {
+        let is_duplicated = |record: &Record| {
+            let mut changes = record.changes().iter();
+            changes.len() > 0
+                && changes.all(|change| self.merged.copies(&change.id) > usize::from(record.ready))
+        };
+        let candidates = self.keys(&|_, record| is_duplicated(record));
+        if candidates.is_empty() {
+            return Map::default();
+        }
+        let packs = self.keys(&|_, record| record.ready && record.accepted);
+        let mut holders: Map<&Name, Vec<(&RecordKey, &Rc<Change>)>> = Map::default();
+        for key in &packs {
+            for change in self.records[key].changes() {
+                holders.entry(&change.id).or_default().push((key, change));
+            }
+        }
+        let holders_of = |change: &Rc<Change>| holders.get(&change.id).map_or(&[][..], Vec::as_slice);
+        // "More changes, or else the greater id" is a strict order, so no two records cover each other.
+        let rank = |key: &RecordKey| (self.records[key].changes().len(), key.clone());
+        let cover_of = |key: &RecordKey| {
+            let changes = self.records[key].changes();
+            let holds_all = |pack: &RecordKey| {
+                changes.iter().all(|change| {
+                    holders_of(change)
+                        .iter()
+                        .any(|(holder, copy)| *holder == pack && copy.equals_but_for_trims(change))
+                })
+            };
+            holders_of(&changes[0])
+                .iter()
+                .map(|(pack, _)| *pack)
+                .find(|pack| rank(pack) > rank(key) && holds_all(pack))
+        };
+        candidates.iter().filter_map(|key| Some((key.clone(), cover_of(key)?.clone()))).collect()
+    }
+}

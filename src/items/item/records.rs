@@ -1,0 +1,290 @@
+//! The records of one item, and which of them are in the fold.
+
+use std::rc::Rc;
+
+use super::merged::{Merged, self_contained};
+use super::record::{Record, Refusal, Standing};
+use crate::collections::{Map, sort_by};
+use crate::crdt::fold::{Reader, State};
+use crate::crdt::format::{Change, Flaw, Kind, Name, push_names};
+use crate::documents::{Body, Content, Origin};
+use crate::items::id::{ItemId, RecordKey};
+use crate::items::payload::{Payload, record_text};
+use crate::json::{Json, ObjectWriter};
+
+/// The members that Settee adds to an item. A record cannot set them.
+pub const SYSTEM_MEMBERS: [&str; 5] = ["_id", "_version", "_scope", "_incomplete", "_refused"];
+
+pub struct Item {
+    pub id: ItemId,
+    pub records: Map<RecordKey, Record>,
+    /// Records that were forgotten here, and are yet to be deleted on a peer.
+    pub covered: Vec<Covered>,
+    pub merged: Merged,
+    pub summary: Summary,
+    pub unsaved: Unsaved,
+    /// The size of all the records.
+    pub bytes: usize,
+}
+
+#[derive(Clone)]
+pub struct Covered {
+    pub key: RecordKey,
+    pub cover: RecordKey,
+    pub peer: Origin,
+}
+
+/// What the indexes say about an item, so that nobody need read its records to find out.
+#[derive(Clone, Default)]
+pub struct Summary {
+    pub erased: bool,
+    /// A record waits for another, or is from a later version of Settee.
+    pub incomplete: bool,
+    pub troubled: bool,
+    pub refused_by: Vec<Origin>,
+    /// Those of them that might take something from another login.
+    pub refused_to_login: Vec<Origin>,
+    pub suspect: bool,
+    /// The peers that are owed nothing, or `None` if there is nothing to owe.
+    pub settled_at: Option<Vec<Origin>>,
+    /// When the oldest change that no peer has was made.
+    pub oldest_unsent: Option<u64>,
+    /// A push has work to do that is not the user's: a pack to send, or records to delete.
+    pub chores: bool,
+}
+
+impl Summary {
+    /// What shows in the merged item: whether it is erased, incomplete and refused.
+    fn marks(&self) -> [bool; 3] {
+        [self.erased, self.incomplete, !self.refused_by.is_empty()]
+    }
+}
+
+#[derive(Default)]
+pub struct Unsaved {
+    pub added: Vec<(RecordKey, Body)>,
+    pub removed: Vec<(RecordKey, Body)>,
+    pub contents: Vec<Content>,
+    pub ledger: bool,
+    /// Peers must be offered the item again.
+    pub news: bool,
+    pub value: bool,
+    /// The merged item, where it is known without folding.
+    pub json: Option<String>,
+}
+
+impl Item {
+    pub fn new(id: ItemId, records: Map<RecordKey, Record>) -> Self {
+        let bytes = records.values().map(|record| record.body.size()).sum();
+        Self {
+            id,
+            records,
+            covered: Vec::new(),
+            merged: Merged::default(),
+            summary: Summary::default(),
+            unsaved: Unsaved::default(),
+            bytes,
+        }
+    }
+
+    /// Takes effect at the next [`Item::update`].
+    pub fn add(&mut self, key: RecordKey, record: Record) {
+        if !self.records.contains_key(&key) {
+            self.bytes += record.body.size();
+            self.unsaved.ledger |= record.spare;
+            self.unsaved.added.push((key.clone(), record.body.clone()));
+            self.records.insert(key, record);
+        }
+    }
+
+    /// Unless other ready records hold its changes, [`Item::refold`] must follow.
+    pub fn remove(&mut self, key: &RecordKey) -> Option<Record> {
+        let record = self.records.remove(key)?;
+        if record.ready {
+            self.merged.release(record.changes());
+        }
+        self.bytes -= record.body.size();
+        self.unsaved.ledger = true;
+        self.unsaved.removed.push((key.clone(), record.body.clone()));
+        Some(record)
+    }
+
+    /// Adds a change made here. Its cost does not depend on how many records there are.
+    pub fn commit(&mut self, key: RecordKey, change: Change) {
+        let body = Body::new(record_text(&[change.text()], &[]), Vec::new());
+        self.summary.oldest_unsent = self.summary.oldest_unsent.or(Some(change.at).filter(|&at| at > 0));
+        let change = Rc::new(change);
+        self.merged.admit(&mut [&change].into_iter());
+        self.add(key, Record { ready: true, ..Record::new(body, Payload::Changes(vec![change])) });
+        self.summary.settled_at = Some(Vec::new());
+        (self.unsaved.news, self.unsaved.value) = (true, true);
+        // A record may have been waiting for this very change, if its id is derived.
+        if self.summary.incomplete {
+            self.update();
+        }
+    }
+
+    pub fn set_standing(&mut self, key: &RecordKey, peer: Origin, standing: Standing) {
+        if let Some(record) = self.records.get_mut(key) {
+            record.set_standing(peer, standing);
+            self.unsaved.ledger = true;
+        }
+    }
+
+    /// The keys of the records that pass a test, in order.
+    pub fn keys(&self, test: &dyn Fn(&RecordKey, &Record) -> bool) -> Vec<RecordKey> {
+        let mut keys: Vec<_> = self
+            .records
+            .iter()
+            .filter(|(key, record)| test(key, record))
+            .map(|(key, _)| key.clone())
+            .collect();
+        sort_by(&mut keys, RecordKey::cmp);
+        keys
+    }
+
+    /// Folds the records that have become ready, and forgets those that are covered.
+    pub fn update(&mut self) {
+        let known = self.merged.history.len();
+        let was_empty = self.records.values().all(|record| !record.ready);
+        self.admit_ready();
+        let forgot = self.forget_covered();
+        if self.merged.copies_vary && (forgot || !was_empty) {
+            self.refold();
+        }
+        self.unsaved.value |= self.merged.history.len() != known;
+        self.review_refusals();
+        self.summarize();
+    }
+
+    /// Folds from nothing, as is needed when changes have left.
+    pub fn refold(&mut self) {
+        let lineage = std::mem::take(&mut self.merged).lineage;
+        self.merged.lineage = lineage;
+        self.records.values_mut().for_each(|record| record.ready = false);
+        self.admit_ready();
+        self.unsaved.value = true;
+        self.summarize();
+    }
+
+    pub(super) fn admit_ready(&mut self) {
+        let mut keys = self.keys(&|_, record| !record.ready && !record.changes().is_empty());
+        // Where copies of a change differ, the greatest id counts.
+        keys.reverse();
+        let waiting: Vec<_> = keys.iter().map(|key| self.records[key].changes()).collect();
+        let ready = self_contained(&waiting, &|parent| self.merged.copies(parent) > 0);
+        self.merged.admit(
+            &mut waiting.iter().zip(&ready).filter(|(_, ready)| **ready).flat_map(|(changes, _)| *changes),
+        );
+        for (key, ready) in keys.iter().zip(ready) {
+            self.records.entry(key.clone()).and_modify(|record| record.ready = ready);
+        }
+    }
+
+    pub fn is_erased(&self) -> bool {
+        self.records.values().any(|record| matches!(record.payload, Payload::Erase) && !record.suspended)
+    }
+
+    /// Whether peers should have the record.
+    pub fn is_due(&self, key: &RecordKey, record: &Record) -> bool {
+        match record.payload {
+            Payload::Erase => true,
+            _ if self.summary.erased => false,
+            Payload::Changes(_) => record.ready && !record.spare,
+            Payload::Blob => true,
+            // It may be from a later version, for which this device is just a carrier.
+            Payload::Unusable(_) => key.rev.generation == 1,
+        }
+    }
+
+    /// Why a record is not in the fold, if it should be.
+    pub fn trouble(&self, record: &Record) -> Option<(&'static str, Flaw)> {
+        match &record.payload {
+            Payload::Unusable(flaw) => Some(("unusable", flaw)),
+            Payload::Changes(_) if !record.ready => {
+                Some(("waiting", "it builds on a change that has not arrived"))
+            }
+            Payload::Changes(changes)
+                if self.merged.has_cycle()
+                    && changes.iter().any(|change| self.merged.index_of(&change.id).is_err()) =>
+            {
+                Some(("cycle", "its parents go round in a circle"))
+            }
+            _ => None,
+        }
+    }
+
+    fn summarize(&mut self) {
+        let before = self.summary.marks();
+        self.summary =
+            Summary { erased: self.is_erased(), chores: self.summary.chores, ..Summary::default() };
+        let mut summary = self.summary.clone();
+        for (key, record) in &self.records {
+            let trouble = self.trouble(record).filter(|_| !summary.erased);
+            summary.troubled |= trouble.is_some();
+            summary.incomplete |=
+                trouble.is_some_and(|(kind, flaw)| kind == "waiting" || flaw == Payload::FROM_LATER_VERSION);
+            summary.suspect |= record.standings.iter().any(|(_, standing)| *standing == Standing::Suspect);
+            summary.chores |= record.spare;
+            for (peer, standing) in record.standings.iter().filter(|(_, standing)| standing.is_held_up()) {
+                let add =
+                    |peers: &mut Vec<Origin>| peers.extend(Some(peer).filter(|peer| !peers.contains(peer)));
+                add(&mut summary.refused_by);
+                if standing.refusal().is_some_and(Refusal::depends_on_login) {
+                    add(&mut summary.refused_to_login);
+                }
+            }
+            if self.is_due(key, record) {
+                let peers = summary
+                    .settled_at
+                    .get_or_insert_with(|| record.standings.iter().map(|(peer, _)| *peer).collect());
+                peers.retain(|&peer| !record.is_owed_to(peer));
+                let unsent = record.changes().iter().filter(|_| !record.accepted).map(|change| change.at);
+                summary.oldest_unsent = unsent.chain(summary.oldest_unsent).filter(|&at| at > 0).min();
+            }
+        }
+        summary.chores |= summary.erased && !self.covered.is_empty();
+        self.unsaved.value |= before != summary.marks();
+        self.summary = summary;
+    }
+
+    /// The merged item as users see it, unless it is absent.
+    pub fn latest_json(&mut self) -> Option<String> {
+        let (history, state) = self.merged.latest();
+        item_json(&self.id, &Reader::new(history), state, &self.summary).filter(|_| !self.summary.erased)
+    }
+}
+
+fn start_json(id: &ItemId, version: &[Name]) -> ObjectWriter {
+    let mut out = ObjectWriter::with_capacity(1024);
+    push_names(out.string("_id", &id.id).member("_version"), version);
+    if !id.scope.is_empty() {
+        out.string("_scope", &id.scope);
+    }
+    out
+}
+
+/// What [`item_json`] gives for an item whose one change wrote `value` verbatim.
+pub fn first_json(id: &ItemId, change: &Name, value: &Json) -> String {
+    start_json(id, std::slice::from_ref(change)).extend(&value.to_sorted_text()).finish()
+}
+
+pub fn item_json(id: &ItemId, reader: &Reader, state: &State, summary: &Summary) -> Option<String> {
+    let history = reader.history;
+    if state.root.kind(history) == Kind::Absent {
+        return None;
+    }
+    let mut out = start_json(id, &state.head_ids(history));
+    if summary.incomplete {
+        out.flag("_incomplete", true);
+    }
+    if !summary.refused_by.is_empty() {
+        out.flag("_refused", true);
+    }
+    for (name, member) in state.root.members(Kind::Object) {
+        if !SYSTEM_MEMBERS.contains(&&**name) {
+            reader.value(member).write(out.member(name));
+        }
+    }
+    Some(out.finish())
+}

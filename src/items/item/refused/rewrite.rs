@@ -1,0 +1,193 @@
+//! Replaces changes that no peer has with other forms of them.
+
+use std::rc::Rc;
+
+use crate::codec::corrupt;
+use crate::collections::{Map, Set};
+use crate::crdt::fold::{History, OpRef, State};
+use crate::crdt::format::{Action, Change, Name, Op, push_names};
+use crate::documents::Body;
+use crate::error::Result;
+use crate::host::Host;
+use crate::items::id::{RecordKey, attached_file};
+use crate::items::item::{Item, Record};
+use crate::items::payload::{Payload, record_text};
+use crate::json::{self, Members, ObjectWriter};
+
+/// The new form of a change.
+pub struct Rewrite {
+    /// Its place in the history.
+    pub change: usize,
+    pub parents: Vec<Name>,
+    pub at: u64,
+    /// Each with the op whose annotations it keeps.
+    pub ops: Vec<(Op, Option<OpRef>)>,
+    pub is_gone: bool,
+}
+
+impl Rewrite {
+    /// A trimmed value is left out with its op, since it may be missing only inside its own pack.
+    pub fn of(history: &History, change: usize) -> Self {
+        let Change { parents, at, ops, .. } = &**history.change(change);
+        let ops = ops.iter().enumerate().filter(|(_, op)| op.action != Action::Set(None));
+        let ops = ops.map(|(op, step)| (step.clone(), Some(OpRef { change, op }))).collect();
+        Self { change, parents: parents.clone(), at: *at, ops, is_gone: false }
+    }
+
+    pub fn add_parent(&mut self, parent: &Name) {
+        if !self.parents.contains(parent) {
+            self.parents.push(parent.clone());
+        }
+    }
+
+    fn is_unchanged(&self, original: &Change) -> bool {
+        (&self.parents, self.at) == (&original.parents, original.at)
+            && self.ops.iter().map(|(op, _)| op).eq(&original.ops)
+    }
+
+    fn to_change(&self, history: &History) -> Result<Rc<Change>> {
+        let original = Members::parse(history.change(self.change).text())?;
+        let old_ops = json::elements(original.get("ops").unwrap_or("[]"))?;
+        let mut ops = Vec::new();
+        for (op, source) in &self.ops {
+            let mut text = String::new();
+            op.write(&mut text);
+            let old = source
+                .filter(|source| source.change == self.change)
+                .and_then(|source| old_ops.get(source.op));
+            // Members that this version does not know go along.
+            let own = Members::parse(&text)?;
+            let own: Vec<&str> = own.0.iter().map(|(name, _)| &**name).collect();
+            let annotations = Members::parse(old.unwrap_or(&"{}"))?.without(&own).finish();
+            ops.push(ObjectWriter::default().extend(&text).extend(&annotations).finish());
+        }
+        let mut out = original.without(&["parents", "at", "ops"]);
+        push_names(out.member("parents"), &self.parents);
+        let text = out.number("at", self.at).raw("ops", &json::array(ops)).finish();
+        Change::parse(text.into()).map(Rc::new).map_err(corrupt)
+    }
+}
+
+/// The changes that differ, by id. `None` is one that is gone.
+pub struct Revision(Map<Name, Option<Rc<Change>>>);
+
+impl Revision {
+    /// `rewrites` are in the order of the fold, and include every child of one that is gone.
+    pub fn new(history: &History, rewrites: &mut [Rewrite]) -> Result<Self> {
+        let (mut changes, mut gone) = (Map::default(), Map::<Name, Vec<Name>>::default());
+        for rewrite in rewrites {
+            for parent in std::mem::take(&mut rewrite.parents) {
+                let heirs = gone.get(&parent).map_or(std::slice::from_ref(&parent), Vec::as_slice);
+                heirs.iter().for_each(|heir| rewrite.add_parent(heir));
+            }
+            let original = history.change(rewrite.change);
+            if rewrite.is_gone {
+                gone.insert(original.id.clone(), rewrite.parents.clone());
+                changes.insert(original.id.clone(), None);
+            } else if !rewrite.is_unchanged(original) {
+                changes.insert(original.id.clone(), Some(rewrite.to_change(history)?));
+            }
+        }
+        Ok(Self(changes))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The changes that it alters, as they are now.
+    pub fn originals(&self, history: &History) -> Vec<Rc<Change>> {
+        self.0.keys().filter_map(|id| Some(history.change(history.index_of(id)?).clone())).collect()
+    }
+
+    /// The history as it would be.
+    pub fn preview(&self, history: &History) -> (History, State) {
+        let changes = (0..history.len()).map(|change| history.change(change));
+        fold(changes.filter_map(|change| self.0.get(&change.id).map_or(Some(change), Option::as_ref)))
+    }
+}
+
+pub fn fold<'a>(changes: impl Iterator<Item = &'a Rc<Change>>) -> (History, State) {
+    let (history, mut state) = (History::of_part(changes), State::default());
+    state.advance(&history, history.latest());
+    (history, state)
+}
+
+impl Item {
+    /// The ids of the changes in the records that pass a test.
+    pub(in crate::items::item) fn change_ids(&self, test: &dyn Fn(&Record) -> bool) -> Set<Name> {
+        let records = self.records.values().filter(|record| test(record));
+        records.flat_map(Record::changes).map(|change| change.id.clone()).collect()
+    }
+
+    /// For each change, whether it may be rewritten: no peer has it, and no other device can make the same one.
+    pub(super) fn rewritable(&self) -> Vec<bool> {
+        let (history, public) = (&self.merged.history, self.change_ids(&|record| record.accepted));
+        let mut rewritable: Vec<bool> = Vec::with_capacity(history.len());
+        for index in 0..history.len() {
+            let change = history.change(index);
+            // A derived change has no time, and its id is a hash that includes its parents.
+            let is_own = change.at > 0 || history.parents(index).iter().any(|&parent| rewritable[parent]);
+            rewritable.push(is_own && !public.contains(&change.id));
+        }
+        rewritable
+    }
+
+    /// Gives each revised change a record of its own. One whose ops are the same keeps its standings.
+    pub(super) fn revise(&mut self, revision: &Revision, host: &dyn Host) {
+        let is_revised =
+            |record: &Record| record.changes().iter().any(|change| revision.0.contains_key(&change.id));
+        for key in self.keys(&|_, record| !record.accepted && is_revised(record)) {
+            let Some(old) = self.remove(&key) else { continue };
+            for original in old.changes() {
+                let Some(change) = revision.0.get(&original.id).map_or(Some(original), Option::as_ref) else {
+                    continue;
+                };
+                let key = RecordKey::new(host.random());
+                let body = Body::new(record_text(&[change.text()], &[&old.body]), Vec::new());
+                let standings = if change.ops == original.ops { old.standings.clone() } else { Vec::new() };
+                self.add(key.clone(), Record { standings, ..Record::read(&key, body) });
+            }
+        }
+        self.unsaved.news = true;
+        self.refold();
+    }
+
+    /// Drops the files that no peer has, and that no change names any more.
+    pub(super) fn drop_unnamed_blobs(&mut self) {
+        let ops = self.records.values().flat_map(Record::changes).flat_map(|change| &change.ops);
+        let named: Set<RecordKey> =
+            ops.filter_map(|op| Some(RecordKey::for_blob(&attached_file(op)?))).collect();
+        let is_unsent_blob = |record: &Record| matches!(record.payload, Payload::Blob) && !record.accepted;
+        for key in self.keys(&|key, record| is_unsent_blob(record) && !named.contains(key)) {
+            self.remove(&key);
+        }
+    }
+
+    /// Breaks up the unsent packs that pass a test, so that their changes can go different ways.
+    pub(super) fn loosen(
+        &mut self,
+        test: &dyn Fn(&RecordKey, &Record) -> bool,
+        host: &dyn Host,
+    ) -> Result<()> {
+        let history = &self.merged.history;
+        let mut changes = Map::default();
+        for key in
+            self.keys(&|key, record| !record.accepted && record.changes().len() > 1 && test(key, record))
+        {
+            for change in self.records[&key].changes() {
+                let Some(index) = history.index_of(&change.id) else { continue };
+                let whole = if change.is_trimmed() {
+                    Rewrite::of(history, index).to_change(history)?
+                } else {
+                    change.clone()
+                };
+                changes.insert(change.id.clone(), Some(whole));
+            }
+        }
+        if !changes.is_empty() {
+            self.revise(&Revision(changes), host);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,35 @@
+//! What a filter can know of an item that may be gone.
+
+use super::id::ItemId;
+use super::storage::Items;
+use crate::error::Result;
+use crate::store::Snapshot;
+
+/// A removal is almost always among the latest changes, and each look further back is a fold of its own.
+const CHANGES_TO_UNDO: usize = 8;
+
+impl Items {
+    /// The merged item, or a removed one as it was just before its removal.
+    pub async fn last_value(&self, snapshot: &Snapshot, id: &ItemId) -> Result<Option<String>> {
+        let mut value = self.get(snapshot, id, None).await?;
+        if value.is_some() {
+            return Ok(value);
+        }
+        let versions = self.inspect(snapshot, id, |item| {
+            let history = &item.merged.history;
+            let latest = history.in_order().into_iter().rev().take(CHANGES_TO_UNDO);
+            latest.map(|change| history.change(change).clone()).collect::<Vec<_>>()
+        });
+        for change in versions.await? {
+            if value.is_none() {
+                // A version that was trimmed cannot be read.
+                value = self.get(snapshot, id, Some(&change.parents)).await.unwrap_or_default();
+            }
+        }
+        Ok(value)
+    }
+
+    pub async fn is_erased(&self, snapshot: &Snapshot, id: &ItemId) -> Result<bool> {
+        self.inspect(snapshot, id, |item| item.summary.erased).await
+    }
+}

@@ -1,0 +1,190 @@
+//! The rows that index items: by id, by sequence number for sync, and by collection for views.
+
+use bytes::Bytes;
+
+use super::id::{ItemId, RecordKey};
+use super::item::Summary;
+use super::{FEED, LISTINGS, VALUES};
+use crate::codec::{Decoder, Encoder, key_number, number_key, text};
+use crate::documents::Origin;
+use crate::error::Result;
+use crate::store::{KeyRange, Scan, Snapshot};
+
+#[derive(Clone, Copy, Default)]
+pub struct Listing {
+    /// Prefixes the keys of its records. Numbers rise, so the records of new items are appended.
+    pub number: u64,
+    /// Its row in the feed.
+    pub seq: u64,
+    /// Its row among the values.
+    pub value_seq: u64,
+    pub is_present: bool,
+    /// Its records were dropped here. The next one to arrive needs them all back.
+    pub is_evicted: bool,
+    /// Drawn anew at each write. An item in memory with another stamp is out of date.
+    pub stamp: u64,
+}
+
+impl Listing {
+    pub async fn load_many(snapshot: &Snapshot, keys: &[Bytes]) -> Result<Vec<Option<Self>>> {
+        snapshot
+            .get_many(LISTINGS, keys)
+            .await?
+            .iter()
+            .map(|stored| stored.as_ref().map(Self::decode).transpose())
+            .collect()
+    }
+
+    pub async fn load(snapshot: &Snapshot, key: Bytes) -> Result<Option<Self>> {
+        Ok(Self::load_many(snapshot, &[key]).await?.pop().flatten())
+    }
+
+    pub fn decode(stored: &Bytes) -> Result<Self> {
+        let mut input = Decoder::new(stored);
+        Ok(Self {
+            number: input.number()?,
+            seq: input.number()?,
+            value_seq: input.number()?,
+            is_present: input.flag()?,
+            is_evicted: input.flag()?,
+            stamp: input.number()?,
+        })
+    }
+
+    pub fn encode(&self) -> Bytes {
+        Encoder::with_capacity(24)
+            .number(self.number)
+            .number(self.seq)
+            .number(self.value_seq)
+            .flag(self.is_present)
+            .flag(self.is_evicted)
+            .number(self.stamp)
+            .finish()
+    }
+
+    pub fn record_key(&self, key: &RecordKey) -> Bytes {
+        let mut out = Encoder::with_capacity(64);
+        key.encode(out.raw(&self.number.to_be_bytes()));
+        out.finish()
+    }
+}
+
+/// An item as sync sees it.
+pub struct ItemRow {
+    pub seq: u64,
+    pub id: ItemId,
+    settled_at: Option<Vec<Origin>>,
+    pub has_chores: bool,
+    pub oldest_unsent: Option<u64>,
+}
+
+impl ItemRow {
+    pub fn is_owed_to(&self, peer: Origin) -> bool {
+        self.settled_at.as_ref().is_some_and(|peers| !peers.contains(&peer))
+    }
+
+    pub(super) fn encode(item_key: &[u8], summary: &Summary) -> Bytes {
+        let mut out = Encoder::with_capacity(item_key.len() + 16);
+        out.bytes(item_key)
+            .flag(summary.chores)
+            .number(summary.oldest_unsent.unwrap_or(0))
+            .flag(summary.settled_at.is_some());
+        encode_peers(summary.settled_at.as_deref().unwrap_or_default(), &mut out);
+        out.finish()
+    }
+
+    pub(super) fn decode(key: &[u8], stored: &Bytes) -> Result<Self> {
+        let mut input = Decoder::new(stored);
+        let (id, has_chores) = (ItemId::from_key(&input.bytes()?)?, input.flag()?);
+        Ok(Self {
+            seq: key_number(key)?,
+            id,
+            has_chores,
+            oldest_unsent: Some(input.number()?).filter(|&at| at > 0),
+            settled_at: input.flag()?.then_some(decode_peers(&mut input)?),
+        })
+    }
+}
+
+pub(super) fn encode_peers(peers: &[Origin], out: &mut Encoder) {
+    out.count(peers.len());
+    for peer in peers {
+        out.number(peer.0);
+    }
+}
+
+pub(super) fn decode_peers(input: &mut Decoder) -> Result<Vec<Origin>> {
+    input.list(|input| input.number().map(Origin))
+}
+
+/// Reads the items whose records changed after a sequence number, in order.
+pub struct ItemFeed(Scan);
+
+impl ItemFeed {
+    pub fn since(seq: u64) -> Self {
+        Self(Scan::new(FEED, KeyRange::after(number_key(seq))))
+    }
+
+    /// Up to `limit` more. Only an empty batch means that the feed has ended.
+    pub async fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<ItemRow>> {
+        self.0.next(snapshot, limit).await?.iter().map(|(key, stored)| ItemRow::decode(key, stored)).collect()
+    }
+}
+
+/// A merged item, as it is cached.
+pub struct ValueRow {
+    pub seq: u64,
+    pub scope: String,
+    pub id: String,
+    json: Bytes,
+}
+
+impl ValueRow {
+    /// `None` if the item is absent.
+    pub fn json(&self) -> Result<Option<&str>> {
+        Ok(Some(text(&self.json)?).filter(|json| !json.is_empty()))
+    }
+
+    pub(super) fn key(collection: &str, seq: u64) -> Bytes {
+        Encoder::with_capacity(collection.len() + 10).text(collection).raw(&seq.to_be_bytes()).finish()
+    }
+
+    pub(super) fn encode(id: &ItemId, json: Option<&str>) -> Bytes {
+        let json = json.unwrap_or_default();
+        Encoder::with_capacity(id.scope.len() + id.id.len() + json.len() + 8)
+            .text(&id.scope)
+            .text(&id.id)
+            .text(json)
+            .finish()
+    }
+
+    pub(super) fn decode(key: &[u8], stored: &Bytes) -> Result<Self> {
+        let mut input = Decoder::new(stored);
+        Ok(Self {
+            seq: key_number(key)?,
+            scope: input.text()?.to_owned(),
+            id: input.text()?.to_owned(),
+            json: input.bytes()?,
+        })
+    }
+}
+
+/// Reads the items of one collection whose value changed after a sequence number, in order.
+pub struct ValueFeed(Scan);
+
+impl ValueFeed {
+    pub fn since(collection: &str, seq: u64) -> Self {
+        let high = std::ops::Bound::Included(ValueRow::key(collection, u64::MAX));
+        Self(Scan::new(VALUES, KeyRange { high, ..KeyRange::after(ValueRow::key(collection, seq)) }))
+    }
+
+    /// Up to `limit` more. Only an empty batch means that the feed has ended.
+    pub async fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<ValueRow>> {
+        self.0
+            .next(snapshot, limit)
+            .await?
+            .iter()
+            .map(|(key, stored)| ValueRow::decode(key, stored))
+            .collect()
+    }
+}

@@ -1,0 +1,51 @@
+//! Items in the store. Each is the fold of its immutable change records.
+//!
+//! A record has one revision and is never edited, so it needs no revision tree. An item's records lie side by
+//! side, and its merged value is cached in the commit that stores them.
+
+mod deliver;
+mod draft;
+mod edit;
+mod files;
+mod id;
+mod item;
+mod last_value;
+mod listing;
+mod maintain;
+mod own;
+mod payload;
+mod read;
+mod receive;
+mod refusals;
+mod storage;
+mod verify;
+mod write;
+
+pub use deliver::{Delivered, Refusal, Server, Verdict};
+pub use edit::{Edit, EditKind};
+pub use id::{ItemId, RecordId, RecordKey};
+pub use listing::{ItemFeed, ItemRow, ValueFeed, ValueRow};
+pub use payload::Payload;
+pub use read::ListQuery;
+pub use receive::Sighting;
+pub use refusals::{RefusedItem, Refusers};
+pub use storage::Items;
+
+use crate::store::Table;
+
+/// collection, scope and id → listing.
+const LISTINGS: Table = Table::filtered(10);
+/// collection and sequence number → the merged item.
+const VALUES: Table = Table::plain(11);
+/// sequence number → which peers hold all of the item.
+const FEED: Table = Table::plain(12);
+/// item number and record key → the record's body.
+const RECORDS: Table = Table::plain(13);
+/// item number → what each peer has done with each record.
+const LEDGERS: Table = Table::plain(14);
+/// The items with a record that cannot be folded.
+const TROUBLED: Table = Table::plain(15);
+/// The items with a record that a peer refused.
+const REFUSED: Table = Table::plain(16);
+/// The items with a record that a peer seems to have lost.
+const SUSPECT: Table = Table::plain(17);

@@ -1,0 +1,256 @@
+//! The reads that an app makes of items.
+
+use std::ops::Bound;
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use super::id::ItemId;
+use super::item::item_json;
+use super::listing::{Listing, ValueFeed, ValueRow};
+use super::storage::Items;
+use super::{LISTINGS, TROUBLED, VALUES};
+use crate::codec::corrupt;
+use crate::crdt::author::unfinished_cancels;
+use crate::crdt::fold::{Reader, conflicts};
+use crate::crdt::format::Name;
+use crate::error::{ErrorKind, Result};
+use crate::host::Host;
+use crate::json::{self, ObjectWriter, Options, RowWriter};
+use crate::store::{KeyRange, Scan, Snapshot};
+
+/// Values lie in the order of writing, so a batch of ids may touch every page. Large batches make that rare.
+const IDS_PER_READ: usize = 16_384;
+
+/// A range of the items of one collection and scope, by id.
+pub struct ListQuery {
+    collection: String,
+    scan: Scan,
+    limit: usize,
+}
+
+impl ListQuery {
+    pub fn new(
+        collection: &str,
+        scope: &str,
+        prefix: &str,
+        after: Option<&str>,
+        descending: bool,
+        limit: usize,
+    ) -> Self {
+        let mut range = KeyRange::prefix(&ItemId::key_of(collection, scope, prefix));
+        // Outside the prefix, `after` lies before all of the range or past all of it.
+        if let Some(after) =
+            after.filter(|&after| after.starts_with(prefix) || (after > prefix) != descending)
+        {
+            *(if descending { &mut range.high } else { &mut range.low }) =
+                Bound::Excluded(ItemId::key_of(collection, scope, after));
+        }
+        Self {
+            collection: collection.to_owned(),
+            scan: Scan::new(LISTINGS, range).descending(descending),
+            limit,
+        }
+    }
+
+    pub fn parse(collection: &str, options: &Options) -> Result<Self> {
+        Ok(Self::new(
+            collection,
+            options.string("scope")?.unwrap_or_default(),
+            options.string("prefix")?.unwrap_or_default(),
+            options.string("after")?,
+            options.flag("descending")?,
+            options.count("limit")?.unwrap_or(usize::MAX),
+        ))
+    }
+}
+
+async fn values(
+    snapshot: &Snapshot,
+    collection: &str,
+    listings: impl Iterator<Item = Listing>,
+) -> Result<Vec<ValueRow>> {
+    let keys: Vec<Bytes> = listings.map(|listing| ValueRow::key(collection, listing.value_seq)).collect();
+    let stored = snapshot.get_many(VALUES, &keys).await?;
+    keys.iter()
+        .zip(stored)
+        .map(|(key, stored)| {
+            ValueRow::decode(key, &stored.ok_or_else(|| corrupt("a merged item is missing"))?)
+        })
+        .collect()
+}
+
+impl Items {
+    /// The cached value of each item that is present.
+    pub async fn get_many(
+        snapshot: &Snapshot,
+        collection: &str,
+        scope: &str,
+        ids: &[&str],
+    ) -> Result<Vec<Option<ValueRow>>> {
+        let keys: Vec<Bytes> = ids.iter().map(|id| ItemId::key_of(collection, scope, id)).collect();
+        let listings: Vec<_> = Listing::load_many(snapshot, &keys)
+            .await?
+            .into_iter()
+            .map(|found| found.filter(|listing| listing.is_present))
+            .collect();
+        let mut rows = values(snapshot, collection, listings.iter().flatten().copied()).await?.into_iter();
+        Ok(listings.iter().map(|listing| listing.and_then(|_| rows.next())).collect())
+    }
+
+    pub async fn get(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        version: Option<&[Name]>,
+    ) -> Result<Option<String>> {
+        let Some(version) = version else {
+            let row = Self::get_many(snapshot, &id.collection, &id.scope, &[&id.id]).await?.pop().flatten();
+            return Ok(row.as_ref().map(ValueRow::json).transpose()?.flatten().map(str::to_owned));
+        };
+        let read = self.inspect(snapshot, id, |item| {
+            if item.summary.erased {
+                return Ok(None);
+            }
+            item.merged.read_at(version, |history, state| {
+                let reader = Reader::new(history);
+                let json = item_json(id, &reader, state, &Default::default());
+                reader.check_whole().map(|()| json)
+            })?
+        });
+        read.await?
+    }
+
+    /// Gives the items in the range to `visit`, a batch at a time, for as long as it returns true.
+    pub async fn walk(
+        snapshot: &Snapshot,
+        query: &ListQuery,
+        visit: &mut dyn FnMut(Vec<ValueRow>) -> Result<bool>,
+    ) -> Result<()> {
+        let (mut scan, mut limit) = (query.scan.clone(), query.limit);
+        while limit > 0 {
+            let stored = scan.next(snapshot, limit.saturating_add(16).min(IDS_PER_READ)).await?;
+            let listings: Vec<Listing> =
+                stored.iter().map(|(_, stored)| Listing::decode(stored)).collect::<Result<_>>()?;
+            let rows = values(
+                snapshot,
+                &query.collection,
+                listings.into_iter().filter(|listing| listing.is_present).take(limit),
+            )
+            .await?;
+            limit -= rows.len();
+            if stored.is_empty() || !visit(rows)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn all(snapshot: &Snapshot, query: &ListQuery, rows: &mut RowWriter<'_>) -> Result<()> {
+        let mut write = |batch: Vec<ValueRow>| {
+            batch
+                .iter()
+                .try_for_each(|row| row.json().map(|json| rows.push(json.unwrap_or("null"))))
+                .map(|()| true)
+        };
+        Self::walk(snapshot, query, &mut write).await
+    }
+
+    /// Writes `{ seq, scope, id, item, evicted }` for the next items of a collection whose value has changed.
+    pub async fn changes(
+        snapshot: &Snapshot,
+        collection: &str,
+        since: u64,
+        limit: usize,
+        rows: &mut RowWriter<'_>,
+    ) -> Result<()> {
+        for row in ValueFeed::since(collection, since).next(snapshot, limit).await? {
+            let mut out = ObjectWriter::default();
+            out.number("seq", row.seq).string("scope", &row.scope).string("id", &row.id);
+            if let Some(json) = row.json()? {
+                out.raw("item", json);
+            } else {
+                let listing =
+                    Listing::load(snapshot, ItemId::key_of(collection, &row.scope, &row.id)).await?;
+                out.flag("evicted", listing.is_some_and(|listing| listing.is_evicted));
+            }
+            rows.push(&out.finish());
+        }
+        Ok(())
+    }
+
+    /// Writes the item's changes that the version `after` lacks, in the order of the fold.
+    pub async fn history(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        after: &[Name],
+        rows: &mut RowWriter<'_>,
+    ) -> Result<()> {
+        let read = self.inspect(snapshot, id, |item| {
+            if item.summary.erased {
+                let erased = ErrorKind::VersionUnavailable.because("The item was erased.");
+                return if after.is_empty() { Ok(()) } else { Err(erased) };
+            }
+            let (version, history) = (item.merged.version_of(after)?, &item.merged.history);
+            if item.merged.lineage.is_ambiguous(history, &version) {
+                return Err(ErrorKind::VersionUnavailable.because("A change of that version was discarded."));
+            }
+            for change in history.between(&version, &history.latest()) {
+                rows.push(history.change(change).text());
+            }
+            Ok(())
+        });
+        read.await?
+    }
+
+    /// `{ _id, _scope, changes }`, which is what a view over events maps. The item is read afresh, and not cached.
+    pub async fn story(host: &Rc<dyn Host>, snapshot: &Snapshot, id: &ItemId) -> Result<String> {
+        let items = Self::new(host.clone(), Vec::new());
+        let read = items.inspect(snapshot, id, |item| {
+            let history = &item.merged.history;
+            let order = if item.summary.erased { Vec::new() } else { history.in_order() };
+            json::array(order.into_iter().map(|change| history.change(change).text()))
+        });
+        let changes = read.await?;
+        Ok(ObjectWriter::default()
+            .string("_id", &id.id)
+            .string("_scope", &id.scope)
+            .raw("changes", &changes)
+            .finish())
+    }
+
+    pub async fn conflicts(&self, snapshot: &Snapshot, id: &ItemId, rows: &mut RowWriter<'_>) -> Result<()> {
+        let read = self.inspect(snapshot, id, |item| {
+            if !item.summary.erased {
+                let (history, state) = item.merged.latest();
+                let mut found = conflicts(&Reader::new(history), &state.root);
+                found.extend(unfinished_cancels(&*self.host, history, state));
+                found.iter().for_each(|conflict| rows.push(conflict));
+            }
+        });
+        read.await
+    }
+
+    /// Writes `{ collection, scope, id, record, kind, reason }` for each record that is kept but not folded.
+    pub async fn problems(&self, snapshot: &Snapshot, rows: &mut RowWriter<'_>) -> Result<()> {
+        for (key, _) in Scan::new(TROUBLED, KeyRange::ALL).all(snapshot).await? {
+            let id = ItemId::from_key(&key)?;
+            let read = self.inspect(snapshot, &id, |item| {
+                for key in item.keys(&|_, _| true) {
+                    if let Some((kind, reason)) = item.trouble(&item.records[&key]) {
+                        rows.push(
+                            &id.describe()
+                                .string("record", &id.record_id(&key.name))
+                                .string("kind", kind)
+                                .string("reason", reason)
+                                .finish(),
+                        );
+                    }
+                }
+            });
+            read.await?;
+        }
+        Ok(())
+    }
+}

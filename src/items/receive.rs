@@ -1,0 +1,196 @@
+//! Takes in the records that a peer has.
+
+use super::id::{ItemId, RecordId, RecordKey};
+use super::item::{Item, Record, Standing};
+use super::listing::{ItemRow, Listing};
+use super::storage::Items;
+use super::{FEED, RECORDS, REFUSED, SUSPECT};
+use crate::codec::number_key;
+use crate::collections::Map;
+use crate::documents::{Content, Document, Origin, Rev};
+use crate::error::{ErrorKind, Result};
+use crate::slices::Slices;
+use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+
+/// What a peer holds under one record id.
+#[derive(Clone)]
+pub struct Sighting {
+    pub id: RecordId,
+    /// Its leaves, or none if it is deleted. A tombstone means nothing, so it is never fetched.
+    pub leaves: Vec<Rev>,
+    /// The leaves that this device lacks.
+    pub wanted: Vec<Rev>,
+    pub fetched: Vec<Document>,
+    /// The item was evicted, so all its other records must be fetched too.
+    pub needs_siblings: bool,
+}
+
+impl Sighting {
+    pub fn new(id: RecordId, leaves: Vec<Rev>) -> Self {
+        Self { id, leaves, wanted: Vec::new(), fetched: Vec::new(), needs_siblings: false }
+    }
+
+    /// A record that comes whole, with no feed row.
+    pub fn of_document(id: RecordId, document: Document) -> Self {
+        let leaves = document.rev().cloned().into_iter().filter(|_| !document.deleted).collect();
+        Self { fetched: vec![document], ..Self::new(id, leaves) }
+    }
+
+    fn key(&self, rev: &Rev) -> RecordKey {
+        RecordKey { name: self.id.name.clone(), rev: rev.clone() }
+    }
+}
+
+impl Items {
+    /// Fills in what must be fetched, and drops the sightings that tell nothing new.
+    pub async fn sift(snapshot: &Snapshot, peer: Origin, sightings: &[Sighting]) -> Result<Vec<Sighting>> {
+        let listings = Listing::load_many(
+            snapshot,
+            &sightings.iter().map(|sighting| sighting.id.item.key()).collect::<Vec<_>>(),
+        )
+        .await?;
+        let mut news = Vec::new();
+        for (sighting, listing) in sightings.iter().zip(listings) {
+            let mut wanted = sighting.leaves.clone();
+            let is_news = match listing {
+                None => !wanted.is_empty(),
+                Some(listing) => {
+                    let keys: Vec<_> =
+                        wanted.iter().map(|rev| listing.record_key(&sighting.key(rev))).collect();
+                    let mut held = snapshot.get_many(RECORDS, &keys).await?.into_iter();
+                    wanted.retain(|_| held.next().flatten().is_none());
+                    !wanted.is_empty() || keys.len() != 1 || !is_settled(snapshot, listing, peer).await?
+                }
+            };
+            // Its own record counts too: what was created or erased here after an eviction must meet the rest.
+            let needs_siblings =
+                !sighting.leaves.is_empty() && listing.is_some_and(|listing| listing.is_evicted);
+            if is_news || needs_siblings {
+                news.push(Sighting { wanted, needs_siblings, ..sighting.clone() });
+            }
+        }
+        Ok(news)
+    }
+
+    /// Stores and folds the records. With [`Origin::IMPORT`] they count as unsent. Returns how many items got new ones.
+    pub async fn receive(
+        &self,
+        transaction: &mut Transaction,
+        peer: Origin,
+        sightings: &[Sighting],
+    ) -> Result<usize> {
+        let mut groups: Vec<Vec<&Sighting>> = Vec::new();
+        let mut group_of: Map<&ItemId, usize> = Map::default();
+        for sighting in sightings {
+            let group = *group_of.entry(&sighting.id.item).or_insert(groups.len());
+            groups.resize(groups.len().max(group + 1), Vec::new());
+            groups[group].push(sighting);
+        }
+        let (mut received, slices) = (0, Slices::new(&self.host));
+        for group in groups {
+            let mut item = self.take(transaction, &group[0].id.item).await?;
+            group.iter().for_each(|sighting| store_fetched(&mut item, sighting));
+            received += usize::from(item.unsaved.news);
+            item.listing.is_evicted &= !group.iter().any(|sighting| sighting.needs_siblings);
+            if peer != Origin::IMPORT {
+                note_sightings(&mut item, peer, &group);
+            }
+            item.update();
+            self.save(transaction, item).await?;
+            slices.rest().await;
+        }
+        Ok(received)
+    }
+
+    /// For each item, whether it is on this device.
+    pub async fn holds(snapshot: &Snapshot, ids: &[&ItemId]) -> Result<Vec<bool>> {
+        let listings =
+            Listing::load_many(snapshot, &ids.iter().map(|id| id.key()).collect::<Vec<_>>()).await?;
+        Ok(listings.iter().map(|listing| listing.is_some_and(|listing| !listing.is_evicted)).collect())
+    }
+
+    pub async fn has_suspects(snapshot: &Snapshot) -> Result<bool> {
+        Ok(!Scan::new(SUSPECT, KeyRange::ALL).next(snapshot, 1).await?.is_empty())
+    }
+
+    /// Call when the pull has caught up: a record that is gone from the peer and still uncovered was lost there.
+    pub async fn repair(&self, transaction: &mut Transaction, peer: Origin) -> Result<()> {
+        for (key, _) in Scan::new(SUSPECT, KeyRange::ALL).all(transaction).await? {
+            let mut item = self.take(transaction, &ItemId::from_key(&key)?).await?;
+            for key in item.keys(&|_, record| record.standing(peer) == Some(&Standing::Suspect)) {
+                // Only changes can go under a new name.
+                let standing =
+                    if item.records[&key].changes().is_empty() { Standing::Waived } else { Standing::Lost };
+                item.set_standing(&key, peer, standing);
+                item.unsaved.news = true;
+            }
+            item.update();
+            self.save(transaction, item).await?;
+        }
+        Ok(())
+    }
+
+    /// Stores the bytes of a blob that was pulled without them.
+    pub async fn fill_blob(
+        &self,
+        transaction: &mut Transaction,
+        id: &RecordId,
+        rev: &Rev,
+        content: &Content,
+    ) -> Result<()> {
+        let key = RecordKey { name: id.name.clone(), rev: rev.clone() };
+        if key.blob().as_ref() != Some(&content.key) {
+            return Err(ErrorKind::NotFound.because("The server's copy of the file does not match its name."));
+        }
+        let mut item = self.take(transaction, &id.item).await?;
+        if let Some(mut blob) = item.remove(&key) {
+            blob.body
+                .attachments
+                .iter_mut()
+                .filter(|file| file.name == "data")
+                .for_each(|file| file.content = Some(content.key.clone()));
+            item.unsaved.contents.push(content.clone());
+            item.add(key, blob);
+        }
+        self.save(transaction, item).await.map(drop)
+    }
+}
+
+/// Whether the peer has confirmed all of the item, so that seeing a record there again changes nothing.
+async fn is_settled(snapshot: &Snapshot, listing: Listing, peer: Origin) -> Result<bool> {
+    let key = number_key(listing.seq);
+    let row =
+        snapshot.get(FEED, key.clone()).await?.map(|stored| ItemRow::decode(&key, &stored)).transpose()?;
+    let Some(row) = row.filter(|row| !row.is_owed_to(peer)) else { return Ok(false) };
+    Ok(snapshot.get(REFUSED, row.id.key()).await?.is_none())
+}
+
+fn store_fetched(item: &mut Item, sighting: &Sighting) {
+    for document in sighting.fetched.iter().filter(|document| !document.deleted) {
+        let Some(key) =
+            document.rev().map(|rev| sighting.key(rev)).filter(|key| !item.records.contains_key(key))
+        else {
+            continue;
+        };
+        item.unsaved.contents.extend(document.contents.iter().cloned());
+        item.add(key.clone(), Record::read(&key, document.body.clone()));
+        item.unsaved.news = true;
+    }
+}
+
+fn note_sightings(item: &mut Item, peer: Origin, sightings: &[&Sighting]) {
+    let leaves: Map<&str, &[Rev]> =
+        sightings.iter().map(|sighting| (&*sighting.id.name, &sighting.leaves[..])).collect();
+    let is_there = |key: &RecordKey| leaves.get(&*key.name).map(|leaves| leaves.contains(&key.rev));
+    for key in item.keys(&|key, record| is_there(key) == Some(true) && !record.is_confirmed_at(peer)) {
+        item.set_standing(&key, peer, Standing::Confirmed);
+    }
+    for key in item.keys(&|key, record| {
+        is_there(key) == Some(false) && matches!(record.standing(peer), None | Some(Standing::Confirmed))
+    }) {
+        item.set_standing(&key, peer, Standing::Suspect);
+    }
+    let covered = item.covered.len();
+    item.covered.retain(|covered| covered.peer != peer || is_there(&covered.key) != Some(false));
+    item.unsaved.ledger |= item.covered.len() != covered;
+}

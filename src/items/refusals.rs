@@ -1,0 +1,168 @@
+//! Lists the items that peers have refused something of, and retries or discards that.
+
+use bytes::Bytes;
+
+use super::REFUSED;
+use super::id::ItemId;
+use super::item::{Item, Record, Refusal};
+use super::listing::decode_peers;
+use super::payload::Payload;
+use super::storage::Items;
+use crate::codec::Decoder;
+use crate::collections::Set;
+use crate::crdt::format::Name;
+use crate::documents::{ContentKey, Origin};
+use crate::error::Result;
+use crate::json;
+use crate::store::{Durability, KeyRange, Scan, Snapshot, Store, Transaction};
+
+/// The peers that have refused something of an item.
+pub struct Refusers {
+    pub id: ItemId,
+    pub peers: Vec<Origin>,
+    /// Those that might take it from another login. Settee 0.1.0 did not store them.
+    pub by_login: Option<Vec<Origin>>,
+}
+
+impl Refusers {
+    fn decode((key, stored): &(Bytes, Bytes)) -> Result<Self> {
+        let input = &mut Decoder::new(stored);
+        let peers = decode_peers(input)?;
+        let by_login = if input.is_empty() { None } else { Some(decode_peers(input)?) };
+        Ok(Self { id: ItemId::from_key(key)?, peers, by_login })
+    }
+}
+
+pub struct RefusedItem {
+    pub refusal: Refusal,
+    /// The changes that were refused or must wait, as a JSON array.
+    pub changes: String,
+    /// The ids of those that only wait.
+    pub waiting: Vec<Name>,
+    pub files: Vec<ContentKey>,
+    pub is_erase: bool,
+}
+
+impl RefusedItem {
+    fn of(item: &Item, is_meant: &dyn Fn(Origin) -> bool) -> Option<Self> {
+        let refusal_of = |record: &Record| {
+            record.refusals().find(|(peer, _)| is_meant(*peer)).map(|(_, refusal)| refusal.clone())
+        };
+        let keys = item.keys(&|_, record| record.held_up_at().any(is_meant));
+        let records = || keys.iter().map(|key| &item.records[key]);
+        let (mut held_up, mut refused) = (Set::default(), Set::default());
+        for record in records() {
+            let lacks_blob = record.held_up_at().any(|peer| is_meant(peer) && item.lacks_blob(record, peer));
+            let ids = record.changes().iter().map(|change| &change.id);
+            refused.extend(ids.clone().filter(|_| lacks_blob || refusal_of(record).is_some()));
+            held_up.extend(ids);
+        }
+        let history = &item.merged.history;
+        let changes = history.in_order().into_iter().map(|change| history.change(change));
+        let changes: Vec<_> = changes.filter(|change| held_up.contains(&change.id)).collect();
+        (!keys.is_empty()).then(|| Self {
+            refusal: records().find_map(refusal_of).unwrap_or_else(Refusal::for_waiting),
+            changes: json::array(changes.iter().map(|change| change.text())),
+            waiting: changes
+                .iter()
+                .map(|change| change.id.clone())
+                .filter(|id| !refused.contains(id))
+                .collect(),
+            files: keys.iter().filter_map(|key| key.blob()).collect(),
+            is_erase: records().any(|record| matches!(record.payload, Payload::Erase)),
+        })
+    }
+}
+
+impl Items {
+    pub async fn refusers(snapshot: &Snapshot) -> Result<Vec<Refusers>> {
+        Scan::new(REFUSED, KeyRange::ALL).all(snapshot).await?.iter().map(Refusers::decode).collect()
+    }
+
+    /// What these peers have refused of the item, if anything.
+    pub async fn refused(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        is_meant: &dyn Fn(Origin) -> bool,
+    ) -> Result<Option<RefusedItem>> {
+        self.inspect(snapshot, id, |item| RefusedItem::of(item, is_meant)).await
+    }
+
+    /// Queues the item's records with such a refusal for the next push.
+    pub async fn retry(
+        &self,
+        transaction: &mut Transaction,
+        id: &ItemId,
+        is_meant: &dyn Fn(Origin, &Refusal) -> bool,
+    ) -> Result<()> {
+        self.change(transaction, id, &|item| {
+            item.retry(is_meant);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Drops what these peers refused, and with `all` the changes that wait for it too.
+    pub async fn discard(
+        &self,
+        transaction: &mut Transaction,
+        id: &ItemId,
+        is_meant: &dyn Fn(Origin) -> bool,
+        all: bool,
+    ) -> Result<()> {
+        self.change(transaction, id, &|item| match item.summary.refused_by.iter().any(|&peer| is_meant(peer))
+        {
+            true => item.discard(is_meant, all, &*self.host),
+            false => Ok(()),
+        })
+        .await
+    }
+
+    pub async fn forget_refusals(
+        &self,
+        transaction: &mut Transaction,
+        id: &ItemId,
+        is_meant: &dyn Fn(Origin) -> bool,
+    ) -> Result<()> {
+        self.change(transaction, id, &|item| {
+            item.forget_refusals(is_meant);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Brings back into view the refused changes that Settee 0.1.0 hid.
+    pub async fn show_refused(&self, store: &Store) -> Result<()> {
+        let hidden = async |snapshot: &Snapshot| {
+            let mut refusers = Self::refusers(snapshot).await?;
+            refusers.retain(|refusers| refusers.by_login.is_none());
+            Ok(refusers)
+        };
+        if store.read(hidden).await?.is_empty() {
+            return Ok(());
+        }
+        let show = store.note(Durability::Relaxed, async |transaction| {
+            for Refusers { id, .. } in hidden(transaction).await? {
+                let mark = |item: &mut Item| {
+                    item.unsaved.value = true;
+                    Ok(())
+                };
+                self.change(transaction, &id, &mark).await?;
+            }
+            Ok(())
+        });
+        show.await
+    }
+
+    async fn change(
+        &self,
+        transaction: &mut Transaction,
+        id: &ItemId,
+        change: &dyn Fn(&mut Item) -> Result<()>,
+    ) -> Result<()> {
+        let mut item = self.take(transaction, id).await?;
+        change(&mut item)?;
+        self.save(transaction, item).await.map(drop)
+    }
+}

@@ -1,0 +1,226 @@
+//! Moves items between the store and memory.
+
+use std::cell::RefCell;
+use std::ops::{Deref, DerefMut};
+use std::rc::Rc;
+
+use bytes::Bytes;
+
+use super::id::{ItemId, RecordKey};
+use super::item::{Item, Record, Summary};
+use super::listing::{ItemRow, Listing, ValueRow, encode_peers};
+use super::{FEED, LEDGERS, LISTINGS, RECORDS, REFUSED, SUSPECT, TROUBLED, VALUES};
+use crate::codec::{Decoder, Encoder, number_key};
+use crate::collections::{Map, Recent};
+use crate::crdt::author::Rule;
+use crate::documents::{Body, Counters};
+use crate::error::Result;
+use crate::host::{Host, LocalFuture};
+use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+
+const CACHE_BYTES: usize = 24 << 20;
+/// About how much larger an item is in memory, parsed and folded, than its records.
+const EXPANSION: usize = 8;
+
+pub struct Items {
+    pub(super) host: Rc<dyn Host>,
+    rules: Map<String, Rule>,
+    default_rule: Rule,
+    /// Items stay folded between edits, which is what makes the fold incremental.
+    cache: RefCell<Recent<Bytes, Box<Open>>>,
+}
+
+/// An item that was taken from the store, with what the indexes said of it.
+pub(super) struct Open {
+    pub listing: Listing,
+    item: Item,
+    indexed: Summary,
+}
+
+impl Deref for Open {
+    type Target = Item;
+
+    fn deref(&self) -> &Item {
+        &self.item
+    }
+}
+
+impl DerefMut for Open {
+    fn deref_mut(&mut self) -> &mut Item {
+        &mut self.item
+    }
+}
+
+impl Items {
+    /// `rules` are by collection.
+    pub fn new(host: Rc<dyn Host>, rules: Vec<(String, Rule)>) -> Self {
+        let rules = rules.into_iter().map(|(collection, rule)| (collection, rule.for_item())).collect();
+        Self {
+            host,
+            rules,
+            default_rule: Rule::Auto.for_item(),
+            cache: RefCell::new(Recent::new(CACHE_BYTES)),
+        }
+    }
+
+    pub(super) fn rule(&self, collection: &str) -> &Rule {
+        self.rules.get(collection).unwrap_or(&self.default_rule)
+    }
+
+    pub fn clear_cache(&self) {
+        self.cache.borrow_mut().clear();
+    }
+
+    /// Takes an item, with no records if it is unknown. Give it back with `save` or `put_back`; if it is
+    /// dropped half-changed instead, it is simply read again.
+    pub(super) fn take<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
+        id: &'a ItemId,
+    ) -> LocalFuture<'a, Result<Box<Open>>> {
+        Box::pin(async move {
+            let key = id.key();
+            let Some(listing) = Listing::load(snapshot, key.clone()).await? else {
+                return Ok(Open::unknown(id));
+            };
+            let cached = self.cache.borrow_mut().remove(&key);
+            match cached.filter(|open| open.listing.stamp == listing.stamp) {
+                Some(open) => Ok(open),
+                None => load(snapshot, id, listing).await,
+            }
+        })
+    }
+
+    pub(super) fn put_back(&self, open: Box<Open>) {
+        let weight = open.bytes.saturating_mul(EXPANSION).min(CACHE_BYTES) + 1024;
+        self.cache.borrow_mut().insert(open.id.key(), open, weight);
+    }
+
+    /// Runs a function on an item without changing it.
+    pub(super) async fn inspect<T>(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        look: impl FnOnce(&mut Item) -> T,
+    ) -> Result<T> {
+        let mut open = self.take(snapshot, id).await?;
+        let seen = look(&mut open);
+        self.put_back(open);
+        Ok(seen)
+    }
+
+    /// Writes what has changed. If the merged value is among it, and present, returns that.
+    pub(super) fn save<'a>(
+        &'a self,
+        transaction: &'a mut Transaction,
+        mut open: Box<Open>,
+    ) -> LocalFuture<'a, Result<Option<String>>> {
+        Box::pin(async move {
+            let mut unsaved = std::mem::take(&mut open.unsaved);
+            let is_new = open.listing.number == 0;
+            unsaved.news |= is_new && !unsaved.added.is_empty();
+            if !(unsaved.ledger || unsaved.news || unsaved.value) || is_new && unsaved.added.is_empty() {
+                self.put_back(open);
+                return Ok(None);
+            }
+            let (mut json, mut counters) = (None, Counters::load(transaction).await?);
+            if unsaved.news || unsaved.value {
+                counters.next_seq();
+                counters.save(transaction);
+            }
+            if unsaved.news {
+                open.move_in_feed(transaction, counters.seq);
+            }
+            if unsaved.value {
+                json = unsaved.json.or_else(|| open.latest_json());
+                open.save_value(transaction, counters.seq, json.as_deref());
+            }
+            if unsaved.ledger {
+                transaction.put(LEDGERS, number_key(open.listing.number), open.encode_ledger());
+            }
+            for (key, body) in &unsaved.added {
+                body.hold_files(transaction, &unsaved.contents).await?;
+                transaction.put(RECORDS, open.listing.record_key(key), body.to_bytes());
+            }
+            for (key, body) in &unsaved.removed {
+                body.release_files(transaction).await?;
+                if !open.records.contains_key(key) {
+                    transaction.delete(RECORDS, open.listing.record_key(key));
+                }
+            }
+            open.listing.stamp = self.host.random_u64();
+            open.save_indexes(transaction);
+            // New items come by the thousand, and would push out those that are being edited.
+            if !is_new {
+                self.put_back(open);
+            }
+            Ok(json)
+        })
+    }
+}
+
+async fn load(snapshot: &Snapshot, id: &ItemId, listing: Listing) -> Result<Box<Open>> {
+    let number = number_key(listing.number);
+    let mut records = Map::default();
+    for (key, body) in Scan::new(RECORDS, KeyRange::prefix(&number)).all(snapshot).await? {
+        let key = RecordKey::decode(&mut Decoder::new(&key.slice(number.len()..)))?;
+        let record = Record::read(&key, Body::decode(&mut Decoder::new(&body))?);
+        records.insert(key, record);
+    }
+    let mut item = Item::new(id.clone(), records);
+    if let Some(ledger) = snapshot.get(LEDGERS, number).await? {
+        item.apply_ledger(&ledger)?;
+    }
+    let was_hidden = item.readmit();
+    item.refold();
+    item.unsaved = Default::default();
+    (item.unsaved.ledger, item.unsaved.news, item.unsaved.value) = (was_hidden, was_hidden, was_hidden);
+    Ok(Box::new(Open { listing, indexed: item.summary.clone(), item }))
+}
+
+impl Open {
+    /// An item that the store has nothing of.
+    pub fn unknown(id: &ItemId) -> Box<Self> {
+        let item = Item::new(id.clone(), Map::default());
+        Box::new(Self { listing: Listing::default(), item, indexed: Summary::default() })
+    }
+
+    fn move_in_feed(&mut self, transaction: &mut Transaction, seq: u64) {
+        match self.listing.number {
+            0 => self.listing.number = seq,
+            _ => transaction.delete(FEED, number_key(self.listing.seq)),
+        }
+        self.listing.seq = seq;
+    }
+
+    fn save_value(&mut self, transaction: &mut Transaction, seq: u64, json: Option<&str>) {
+        if self.listing.value_seq > 0 {
+            transaction.delete(VALUES, ValueRow::key(&self.id.collection, self.listing.value_seq));
+        }
+        transaction.put(VALUES, ValueRow::key(&self.id.collection, seq), ValueRow::encode(&self.id, json));
+        (self.listing.value_seq, self.listing.is_present) = (seq, json.is_some());
+    }
+
+    fn save_indexes(&mut self, transaction: &mut Transaction) {
+        let (key, old, new) = (self.id.key(), &self.indexed, &self.item.summary);
+        transaction.put(LISTINGS, key.clone(), self.listing.encode());
+        transaction.put(FEED, number_key(self.listing.seq), ItemRow::encode(&key, new));
+        for (table, was, is) in [(TROUBLED, old.troubled, new.troubled), (SUSPECT, old.suspect, new.suspect)]
+        {
+            match (was, is) {
+                (false, true) => transaction.put(table, key.clone(), Bytes::new()),
+                (true, false) => transaction.delete(table, key.clone()),
+                _ => {}
+            }
+        }
+        if !new.refused_by.is_empty() {
+            let mut peers = Encoder::default();
+            encode_peers(&new.refused_by, &mut peers);
+            encode_peers(&new.refused_to_login, &mut peers);
+            transaction.put(REFUSED, key, peers.finish());
+        } else if !old.refused_by.is_empty() {
+            transaction.delete(REFUSED, key);
+        }
+        self.indexed = new.clone();
+    }
+}

@@ -1,0 +1,191 @@
+//! Turns an app's edits into changes, and commits them.
+
+use super::edit::{Edit, EditKind};
+use super::files::{add_blob, check_listed};
+use super::id::{ItemId, RecordKey, attached_file};
+use super::item::{Item, Record, first_json};
+use super::listing::Listing;
+use super::own::{Sequel, Writer, has_written_since, overtaken};
+use super::payload::{ERASE_RECORD, Payload};
+use super::storage::{Items, Open};
+use crate::collections::Set;
+use crate::crdt::author::Draft;
+use crate::crdt::format::{ATTACHMENTS, Action, Change, Name, Op, Segment, hashed_id};
+use crate::documents::Body;
+use crate::error::{ErrorKind, Result};
+use crate::json::{self, ObjectWriter, RowWriter};
+use crate::store::{Snapshot, Transaction};
+
+const MAX_CHANGE_BYTES: usize = 64 << 20;
+
+/// The id and the time for an edit's change, unless that is derived.
+struct Stamp {
+    id: Name,
+    at: u64,
+}
+
+impl Items {
+    /// Applies all the edits, or fails. Writes `{ change, item, stated }` for each; the first two may be null.
+    pub async fn edit(
+        &self,
+        transaction: &mut Transaction,
+        edits: &[Edit],
+        results: &mut RowWriter<'_>,
+    ) -> Result<()> {
+        let keys: Vec<_> = edits.iter().map(|edit| edit.item.key()).collect();
+        // In a few requests, not one for each item. An earlier edit of the same item outdates it.
+        let listings = Listing::load_many(transaction, &keys).await?;
+        let mut edited = Set::default();
+        for ((edit, key), listing) in edits.iter().zip(keys).zip(listings) {
+            let writer = Writer::new(transaction.instance(), &key);
+            let mut item = match edited.insert(key) && listing.is_none() {
+                true => Open::unknown(&edit.item),
+                false => self.take(transaction, &edit.item).await?,
+            };
+            // An erase cannot be taken back, and burns the id. An evicted item has a listing, and no records.
+            if matches!(edit.kind, EditKind::Erase) && item.listing.number == 0 && !item.listing.is_evicted {
+                return Err(edit.failure(ErrorKind::NotFound, "does not exist in that scope"));
+            }
+            let sequel = match item.summary.erased {
+                true => None,
+                false => Sequel::of(edit, &mut item.merged, writer, self.rule(&edit.item.collection))?,
+            };
+            let stamp = Stamp {
+                id: writer
+                    .new_id(&*self.host, edit.version.as_deref().filter(|_| edit.provenance.is_of_form())),
+                at: self.host.now().max(sequel.as_ref().map_or(0, |sequel| sequel.earliest)),
+            };
+            let change = self
+                .apply(transaction, &mut item, sequel.as_ref().map_or(edit, |sequel| &sequel.edit), stamp)
+                .await?;
+            let unchanged = if item.unsaved.value { None } else { item.latest_json() };
+            let json = self.save(transaction, item).await?.or(unchanged);
+            // A splice runs on every keystroke, and its caller has the text already.
+            let json =
+                json.as_deref().filter(|_| !matches!(edit.kind, EditKind::Splice(_))).unwrap_or("null");
+            let mut result = ObjectWriter::with_capacity(json.len() + 48);
+            result.raw("change", &change.map_or("null".into(), |id| json::quote(&id))).raw("item", json);
+            if let Some(stated) = sequel.and_then(|sequel| sequel.stated) {
+                result.string("stated", &stated.to_text());
+            }
+            results.push(&result.finish());
+        }
+        Ok(())
+    }
+
+    /// Fails if this device has changed the item since it was read at a version, or if it was absent and no longer is.
+    pub async fn check_read(&self, snapshot: &Snapshot, id: &ItemId, version: Option<&[Name]>) -> Result<()> {
+        let writer = Writer::new(snapshot.instance(), &id.key());
+        let is_outdated = match version {
+            Some(version) => {
+                self.inspect(snapshot, id, |item| has_written_since(&item.merged, writer, version)).await?
+            }
+            None => Listing::load(snapshot, id.key()).await?.is_some_and(|listing| listing.is_present),
+        };
+        if is_outdated { Err(overtaken(id)) } else { Ok(()) }
+    }
+
+    /// Returns the id of the new change, if the edit made a difference.
+    async fn apply(
+        &self,
+        snapshot: &Snapshot,
+        item: &mut Item,
+        edit: &Edit,
+        stamp: Stamp,
+    ) -> Result<Option<Name>> {
+        match edit.kind {
+            EditKind::Erase => return Ok(self.erase(item)),
+            EditKind::Seed(_) if !item.records.is_empty() => return Ok(None),
+            _ if item.summary.erased => {
+                return Err(edit.failure(ErrorKind::Erased, "was erased, and its id cannot be used again"));
+            }
+            _ => {}
+        }
+        let mut version = edit.version.clone().filter(|_| !matches!(edit.kind, EditKind::Cancel(_)));
+        let (parents, draft) = loop {
+            let (parents, mut draft) = self.draft(item, edit, version.as_deref())?;
+            let Some(claimants) = draft.conversion_of.take() else { break (parents, draft) };
+            let conversion =
+                self.commit(item, edit, derived_change("convert", edit, claimants, draft.ops))?;
+            version = Some([parents, vec![conversion]].concat());
+        };
+        if draft.is_empty() {
+            return Ok(None);
+        }
+        let Draft { ops, is_verbatim, cancels, .. } = draft;
+        for op in &ops {
+            check_reserved(op)?;
+            check_listed(op, edit)?;
+            if let Some(file) = attached_file(op) {
+                add_blob(snapshot, item, file, edit).await?;
+            }
+        }
+        let change = match &edit.kind {
+            EditKind::Seed(_) => derived_change("seed", edit, parents, ops),
+            EditKind::Upgrade(_) => derived_change("upgrade", edit, parents, ops),
+            _ => Change::new(stamp.id, parents, stamp.at, edit.meta.clone(), ops).cancelling(cancels),
+        };
+        let id = self.commit(item, edit, change)?;
+        if let EditKind::Create(value) = &edit.kind
+            && is_verbatim
+            && item.records.len() == 1
+        {
+            item.unsaved.json = Some(first_json(&edit.item, &id, value));
+        }
+        Ok(Some(id))
+    }
+
+    fn commit(&self, item: &mut Item, edit: &Edit, change: Change) -> Result<Name> {
+        if change.size() > MAX_CHANGE_BYTES {
+            return Err(edit.failure(ErrorKind::TooLarge, "would change by more than 64 MB at once"));
+        }
+        let id = change.id.clone();
+        // Another device may have made the same derived change.
+        if item.merged.history.index_of(&id).is_none() {
+            item.commit(RecordKey::new(self.host.random()), change);
+        }
+        Ok(id)
+    }
+
+    fn erase(&self, item: &mut Item) -> Option<Name> {
+        if !item.summary.erased {
+            // What a peer holds stays until one has taken the erase, in case it is refused.
+            for key in item.keys(&|_, record| !record.accepted) {
+                item.remove(&key);
+            }
+            item.add(
+                RecordKey::new(self.host.random()),
+                Record::new(Body::new(ERASE_RECORD.to_owned(), Vec::new()), Payload::Erase),
+            );
+            item.unsaved.news = true;
+            item.merged.lineage.corrections = Default::default();
+            item.refold();
+        }
+        None
+    }
+}
+
+/// A change that every device makes alike, and that any real edit beats.
+fn derived_change(purpose: &str, edit: &Edit, parents: Vec<Name>, ops: Vec<Op>) -> Change {
+    let mut ops_text = String::new();
+    ops.iter().for_each(|op| op.write(&mut ops_text));
+    Change::new(
+        hashed_id(&[purpose, &edit.item.record_id(""), &parents.join(" "), &ops_text]),
+        parents,
+        0,
+        None,
+        ops,
+    )
+}
+
+fn check_reserved(op: &Op) -> Result<()> {
+    match op.path.first() {
+        Some(Segment::Member(name))
+            if name.starts_with('_') && &**name != ATTACHMENTS && op.action != Action::Del =>
+        {
+            Err(ErrorKind::DocValidation
+                .because(format!("Bad special member: `{name}`. Names that start with `_` are reserved.")))
+        }
+        _ => Ok(()),
+    }
+}

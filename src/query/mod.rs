@@ -1,0 +1,37 @@
+//! Views and Mango queries, over plain documents and over merged items.
+//!
+//! An index is a table of rows in CouchDB's key order, which follows its source's feed. Above the rows lie
+//! levels of summaries, each holding the count and the reduction of a stretch of the level below, so totals and
+//! offsets read a few hundred entries whatever the size of the index. `docs/queries.md` gives the format.
+
+mod audit;
+mod chain;
+mod collation;
+mod index;
+mod key;
+pub mod mango;
+mod member_order;
+mod node;
+mod reclaim;
+mod reduce;
+mod request;
+mod source;
+mod summary;
+mod update;
+mod view;
+mod walk;
+
+pub use audit::Audits;
+pub use collation::Collator;
+pub use index::{Functions, Index};
+pub use member_order::match_member_order;
+pub use reclaim::reclaim;
+pub use request::ViewQuery;
+pub use source::{Source, Upgrade};
+pub use update::{Goal, advance};
+pub use view::query;
+
+use crate::store::Table;
+
+/// index number → its state. Each index has tables of its own, numbered after it.
+const STATES: Table = Table::plain(30);

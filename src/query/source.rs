@@ -1,0 +1,191 @@
+//! What an index or a query reads: plain documents, or the merged items of one collection.
+
+use std::rc::Rc;
+
+use crate::documents::{self, Entry, Extras, Feed, Rendering, Rev, is_design_id};
+use crate::error::Result;
+use crate::host::LocalFuture;
+use crate::items::{Items, ListQuery, ValueFeed, ValueRow};
+use crate::json::Options;
+use crate::store::Snapshot;
+
+/// Gives an item as the app reads it, unless that is how it is stored.
+pub type Upgrade = Rc<dyn Fn(&str) -> Option<String>>;
+
+#[derive(Clone)]
+pub enum Source {
+    Documents,
+    Items(String, Option<Upgrade>),
+}
+
+/// A document or an item.
+#[derive(Default)]
+pub struct Record {
+    pub seq: u64,
+    pub scope: String,
+    pub id: String,
+    /// `None` if it is gone, or is a design document, which queries do not see.
+    pub json: Option<String>,
+}
+
+impl Record {
+    fn of_document(entry: Entry, extras: Extras) -> Result<Self> {
+        let winner = Rendering::of_winner(&entry, extras);
+        let json = match winner.filter(|winner| !winner.node.deleted && !is_design_id(&entry.id)) {
+            Some(winner) => Some(winner.to_json_with(&[])?),
+            None => None,
+        };
+        Ok(Self { seq: entry.seq, scope: String::new(), id: entry.id, json })
+    }
+
+    fn of_item(row: ValueRow, upgrade: &Option<Upgrade>) -> Result<Self> {
+        let read = |stored: &str| {
+            upgrade.as_ref().and_then(|upgrade| upgrade(stored)).unwrap_or_else(|| stored.to_owned())
+        };
+        Ok(Self { json: row.json()?.map(read), seq: row.seq, scope: row.scope, id: row.id })
+    }
+}
+
+/// A row's document: its own, or the one that its value links to.
+pub struct Link {
+    pub id: String,
+    pub rev: Option<String>,
+}
+
+type Records<'a> = LocalFuture<'a, Result<Vec<Record>>>;
+
+impl Source {
+    pub fn new(collection: Option<&str>, upgrade: Option<Upgrade>) -> Self {
+        collection.map_or(Self::Documents, |name| Self::Items(name.to_owned(), upgrade))
+    }
+
+    pub(super) fn is_items(&self) -> bool {
+        matches!(self, Self::Items(..))
+    }
+
+    /// The scope that a query asks for. Documents have only the empty one.
+    pub(super) fn scope(&self, options: &Options) -> Result<String> {
+        match (self, options.string("scope")?.unwrap_or_default()) {
+            (Self::Documents, scope) if !scope.is_empty() => {
+                Err(options.wrong("scope", "left out for plain documents"))
+            }
+            (_, scope) => Ok(scope.to_owned()),
+        }
+    }
+
+    /// Some of what changed after a sequence number, in order, in every scope. It is empty only at the end.
+    pub(super) fn changes<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
+        since: u64,
+        limit: usize,
+        extras: Extras,
+    ) -> Records<'a> {
+        Box::pin(async move {
+            let mut records = Vec::new();
+            match self {
+                Self::Documents => {
+                    for entry in Feed::since(since).next(snapshot, limit).await? {
+                        records.push(Record::of_document(entry, extras)?);
+                    }
+                }
+                Self::Items(collection, upgrade) => {
+                    for row in ValueFeed::since(collection, since).next(snapshot, limit).await? {
+                        records.push(Record::of_item(row, upgrade)?);
+                    }
+                }
+            }
+            Ok(records)
+        })
+    }
+
+    /// One record for each id.
+    pub(super) fn load<'a>(
+        &'a self,
+        snapshot: &'a Snapshot,
+        scope: &'a str,
+        ids: &'a [String],
+        extras: Extras,
+    ) -> Records<'a> {
+        Box::pin(async move {
+            let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
+            let mut records = Vec::new();
+            match self {
+                Self::Documents => {
+                    for entry in Entry::load_many(snapshot, &ids).await? {
+                        records.push(Record::of_document(entry.unwrap_or_default(), extras)?);
+                    }
+                }
+                Self::Items(collection, upgrade) => {
+                    for row in Items::get_many(snapshot, collection, scope, &ids).await? {
+                        records.push(
+                            row.map_or_else(|| Ok(Record::default()), |row| Record::of_item(row, upgrade))?,
+                        );
+                    }
+                }
+            }
+            Ok(records)
+        })
+    }
+
+    /// The records that follow an id, in the order of ids. It is empty only at the end.
+    pub(super) async fn list(
+        &self,
+        snapshot: &Snapshot,
+        scope: &str,
+        after: Option<&str>,
+        descending: bool,
+        limit: usize,
+        extras: Extras,
+    ) -> Result<Vec<Record>> {
+        let Self::Items(collection, upgrade) = self else {
+            let ids = documents::live_ids(snapshot, after, descending, limit).await?;
+            return self.load(snapshot, scope, &ids, extras).await;
+        };
+        let mut records = Vec::new();
+        let mut keep = |rows: Vec<ValueRow>| {
+            for row in rows {
+                records.push(Record::of_item(row, upgrade)?);
+            }
+            Ok(true)
+        };
+        Items::walk(snapshot, &ListQuery::new(collection, scope, "", after, descending, limit), &mut keep)
+            .await?;
+        Ok(records)
+    }
+
+    /// What each link leads to. An item links only within its collection and scope.
+    pub(super) async fn follow(
+        &self,
+        snapshot: &Snapshot,
+        scope: &str,
+        links: &[Link],
+        extras: Extras,
+    ) -> Result<Vec<Option<String>>> {
+        let ids: Vec<&str> = links.iter().map(|link| link.id.as_str()).collect();
+        let mut found = Vec::new();
+        if let Self::Items(collection, upgrade) = self {
+            for row in Items::get_many(snapshot, collection, scope, &ids).await? {
+                found.push(
+                    row.map_or(Ok(None), |row| Record::of_item(row, upgrade).map(|record| record.json))?,
+                );
+            }
+            return Ok(found);
+        }
+        for (link, entry) in links.iter().zip(Entry::load_many(snapshot, &ids).await?) {
+            let entry = &entry.unwrap_or_default();
+            let node = match &link.rev {
+                Some(rev) => Rev::parse(rev).ok().and_then(|rev| entry.tree.get(&rev)),
+                None => entry.live_winner(),
+            };
+            let mut json = None;
+            if let Some(node) = node
+                && let Some(body) = &entry.body(snapshot, node).await?
+            {
+                json = Some(Rendering { entry, node, body, extras }.to_json(snapshot).await?);
+            }
+            found.push(json);
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,153 @@
+//! Reads revisions, files, ids and checkpoints.
+
+use bytes::Bytes;
+
+use super::feed::FeedRow;
+use super::reply::{Complaint, Meaning};
+use super::{Couch, MAX_BATCH_BYTES, MAX_REPLY_BYTES, escape, unexpected};
+use crate::collections::Set;
+use crate::documents::{Document, Rev, is_design_id};
+use crate::error::{Error, ErrorKind, Result};
+use crate::json::{self, Json, Members, ObjectWriter};
+use crate::sync::target::Target;
+use crate::sync::transport::{Method, Request};
+
+/// Servers and proxies refuse much longer URLs.
+const MAX_PATH_BYTES: usize = 2000;
+
+#[derive(Default)]
+pub struct Fetched {
+    pub documents: Vec<Document>,
+    /// The documents that this device cannot store.
+    pub unreadable: Vec<(String, Error)>,
+    pub bytes: usize,
+}
+
+impl Couch {
+    /// Fetches revisions with their history, or with `None` all of a document's leaves. A revision that has been
+    /// superseded gives its descendants. Attachments are stubs unless `with_files`.
+    pub async fn bulk_get(&self, wanted: &[(String, Option<Rev>)], with_files: bool) -> Result<Fetched> {
+        if wanted.is_empty() {
+            return Ok(Fetched::default());
+        }
+        let items = json::array(wanted.iter().map(|(id, rev)| {
+            let mut item = ObjectWriter::with_capacity(96);
+            rev.iter().fold(item.string("id", id), |item, rev| item.string("rev", &rev.to_string())).finish()
+        }));
+        let path = format!("_bulk_get?revs=true&latest=true&attachments={with_files}");
+        let request =
+            self.request(Method::Post, path, Some(ObjectWriter::default().raw("docs", &items).finish()));
+        let max_reply_bytes =
+            if wanted.iter().all(|(id, _)| *id == wanted[0].0) { MAX_REPLY_BYTES } else { MAX_BATCH_BYTES };
+        let response = self.call(Request { max_reply_bytes, ..request }).await?;
+
+        let mut fetched = Fetched { bytes: response.body.len(), ..Fetched::default() };
+        let (answered, not_found) =
+            read_results(response.text(), &mut fetched).ok_or_else(|| unexpected("_bulk_get"))??;
+        if wanted.iter().any(|(id, _)| !answered.contains(id)) {
+            return Err(unexpected("_bulk_get"));
+        }
+        // Only a purge explains it. If the server still knows the revision, it failed to read it.
+        if (self as &dyn Target).knows(&not_found).await?.contains(&true) {
+            return Err(ErrorKind::ServerError.because("The server lists a revision that it did not serve."));
+        }
+        Ok(fetched)
+    }
+
+    /// The bytes of an attachment, unless no URL can name it.
+    pub async fn attachment(&self, id: &str, rev: &Rev, name: &str) -> Result<Option<Bytes>> {
+        let (design, document) = if is_design_id(id) { id.split_at("_design/".len()) } else { ("", id) };
+        let path = format!("{design}{}/{}?rev={}", escape(document), escape(name), escape(&rev.to_string()));
+        if path.len() > MAX_PATH_BYTES || [document, name].iter().any(|part| matches!(*part, "." | "..")) {
+            return Ok(None);
+        }
+        Ok(Some(self.call(self.request(Method::Get, path, None)).await?.body))
+    }
+
+    /// The live documents among those that the body of an `_all_docs` request selects.
+    pub async fn list(&self, selection: String) -> Result<Vec<FeedRow>> {
+        let reply = Json::parse(self.post("_all_docs", selection).await?.text()).unwrap_or_default();
+        let live = |row: &Json| {
+            let value = row.get("value").filter(|value| value.get("deleted").is_none())?;
+            Some(FeedRow {
+                id: row.get("id")?.as_str()?.to_owned(),
+                revs: vec![value.get("rev")?.as_str()?.to_owned()],
+                deleted: false,
+                winner: None,
+            })
+        };
+        Ok(reply
+            .get("rows")
+            .and_then(Json::as_array)
+            .ok_or_else(|| unexpected("_all_docs"))?
+            .iter()
+            .filter_map(live)
+            .collect())
+    }
+
+    /// A local document, if there is one. It fails if the database is missing.
+    pub async fn read_local(&self, name: &str) -> Result<Option<Json>> {
+        let response = self.transport.send(self.request(Method::Get, format!("_local/{name}"), None)).await?;
+        if response.complaint().is_some_and(|complaint| complaint.meaning == Meaning::Absent) {
+            return Ok(None);
+        }
+        let document = Json::parse(self.successful(response)?.text())
+            .ok()
+            .filter(|document| document.get("_id").is_some());
+        document.map(Some).ok_or_else(|| unexpected("a checkpoint request"))
+    }
+}
+
+/// The ids that were answered, and the revisions that were not found. `None` if the reply is malformed.
+#[expect(clippy::type_complexity)]
+fn read_results(text: &str, fetched: &mut Fetched) -> Option<Result<(Set<String>, Vec<(String, Rev)>)>> {
+    let (mut answered, mut not_found) = (Set::default(), Vec::new());
+    let reply: Reply = serde_json::from_str(text).ok()?;
+    for BulkResult { id, docs } in reply.results {
+        for outcome in docs {
+            if let Some(members) = outcome.ok {
+                match Document::from_members(&members) {
+                    Ok(document) if document.id == id && document.rev().is_some() => {
+                        fetched.documents.push(document)
+                    }
+                    Ok(_) => return None,
+                    Err(error) => fetched.unreadable.push((id.clone(), error)),
+                }
+            } else {
+                let failure = outcome.error?;
+                let complaint = Complaint::of_row(&failure)?;
+                if !complaint.is("not_found") {
+                    return Some(Err(ErrorKind::ServerError
+                        .because(format!("The server could not read `{id}`{}.", complaint.quote()))));
+                }
+                not_found.extend(
+                    failure.string("rev").and_then(|rev| Rev::parse(&rev).ok()).map(|rev| (id.clone(), rev)),
+                );
+            }
+            answered.insert(id.clone());
+        }
+    }
+    Some(Ok((answered, not_found)))
+}
+
+/// Typed, unlike the other replies, so that the bodies are passed over only once.
+#[derive(serde::Deserialize)]
+struct Reply<'a> {
+    #[serde(borrow)]
+    results: Vec<BulkResult<'a>>,
+}
+
+#[derive(serde::Deserialize)]
+struct BulkResult<'a> {
+    id: String,
+    #[serde(borrow)]
+    docs: Vec<Outcome<'a>>,
+}
+
+#[derive(serde::Deserialize)]
+struct Outcome<'a> {
+    #[serde(borrow)]
+    ok: Option<Members<'a>>,
+    #[serde(borrow)]
+    error: Option<Members<'a>>,
+}

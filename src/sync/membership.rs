@@ -1,0 +1,107 @@
+//! Tracks which documents a selector brought here, so that they can leave when they stop matching.
+
+use bytes::Bytes;
+use xxhash_rust::xxh64::xxh64;
+
+use super::couch::FeedRow;
+use super::evict::{is_safe_to_evict, servers};
+use super::link::Link;
+use super::session::Session;
+use super::{LEAVING, MEMBERS};
+use crate::codec::{Encoder, text};
+use crate::documents::Entry;
+use crate::error::Result;
+use crate::store::{Durability, KeyRange, Scan, Snapshot, Transaction};
+
+/// One selector on one server.
+pub struct Membership([u8; 8]);
+
+impl Membership {
+    pub fn of(session: &Session) -> Option<Self> {
+        let evicts = session.options.matcher.as_ref().is_some_and(|matcher| matcher.evicts);
+        evicts.then(|| Self(xxh64(&session.address.0, session.options.filter_key()).to_be_bytes()))
+    }
+
+    fn member_key(&self, id: &str) -> Bytes {
+        Encoder::default().text(id).raw(&self.0).finish()
+    }
+
+    fn leaving_key(&self, id: &str) -> Bytes {
+        Encoder::default().raw(&self.0).raw(id.as_bytes()).finish()
+    }
+
+    /// Notes the revisions that the server says match.
+    pub fn confirm(&self, transaction: &mut Transaction, rows: &[FeedRow]) {
+        for (row, rev) in rows.iter().filter_map(|row| Some((row, row.revs.first()?))) {
+            transaction.put(MEMBERS, self.member_key(&row.id), rev.clone().into());
+            transaction.delete(LEAVING, self.leaving_key(&row.id));
+        }
+    }
+
+    /// Marks the members that have a new winner on the server. They leave unless it turns out to match too.
+    pub async fn doubt(&self, transaction: &mut Transaction, rows: &[FeedRow]) -> Result<()> {
+        let matched = transaction
+            .get_many(MEMBERS, &rows.iter().map(|row| self.member_key(&row.id)).collect::<Vec<_>>())
+            .await?;
+        for (row, matched) in rows.iter().zip(matched) {
+            let Some(matched) = matched else { continue };
+            let entry = Entry::load(transaction, &row.id).await?.unwrap_or_default();
+            let listed = entry
+                .tree
+                .nodes()
+                .iter()
+                .filter(|node| !node.deleted && row.revs.contains(&node.rev.to_string()));
+            match listed.map(|node| &node.rev).max() {
+                Some(winner) if winner.to_string() != matched => {
+                    transaction.put(LEAVING, self.leaving_key(&row.id), Bytes::new())
+                }
+                // A deletion stays, as a tombstone.
+                _ => transaction.delete(LEAVING, self.leaving_key(&row.id)),
+            }
+        }
+        Ok(())
+    }
+
+    async fn leaving(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
+        let rows = Scan::new(LEAVING, KeyRange::prefix(&self.0)).all(snapshot).await?;
+        rows.iter().map(|(key, _)| text(&key[self.0.len()..]).map(str::to_owned)).collect()
+    }
+}
+
+impl Session<'_> {
+    /// Call when the pull has caught up. Returns whether any document still waits for its edits to upload.
+    pub async fn release_leavers(&self) -> Result<bool> {
+        let Some(membership) = Membership::of(self) else { return Ok(false) };
+        let store = &self.database.store;
+        if store.read(async |snapshot| membership.leaving(snapshot).await).await?.is_empty() {
+            return Ok(false);
+        }
+        let release = store.note(Durability::Relaxed, async |transaction| {
+            let ids = membership.leaving(transaction).await?;
+            let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
+            // The peer that it came from counts, whatever it is.
+            let servers = [servers(transaction).await?, vec![self.link_in(transaction).await?]].concat();
+            let is_pulled_whole =
+                Link::all(transaction).await?.iter().any(|link| link.pulled_seq(0).is_some());
+            let mut editor = self.database.editor(transaction, &ids).await?;
+            let mut waiting = false;
+            for id in &ids {
+                if !is_safe_to_evict(editor.transaction, editor.entry(id), &servers).await? {
+                    waiting = true;
+                    continue;
+                }
+                editor.transaction.delete(LEAVING, membership.leaving_key(id));
+                editor.transaction.delete(MEMBERS, membership.member_key(id));
+                // Another sync may want it all the same.
+                let mut memberships =
+                    Scan::new(MEMBERS, KeyRange::prefix(Encoder::default().text(id).written()));
+                if !is_pulled_whole && memberships.next(editor.transaction, 1).await?.is_empty() {
+                    editor.forget(id).await?;
+                }
+            }
+            editor.finish();
+            Ok(waiting)
+        });
+        release.await
+    }
+}

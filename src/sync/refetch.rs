@@ -1,0 +1,208 @@
+//! Brings back what was evicted: what the app asks for, and what a new sync names and would otherwise find empty.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use xxhash_rust::xxh64::xxh64;
+
+use super::couch::{Couch, FeedFilter, FeedPage, FeedRequest, FeedRow};
+use super::fetch::{PassKind, list_records};
+use super::ingest::ingest;
+use super::session::{Progress, Session};
+use super::withheld::Subject;
+use super::{EVICTED, WANTED};
+use crate::codec::number_key;
+use crate::collections::Set;
+use crate::database::Database;
+use crate::documents::{Entry, Origin, Rev};
+use crate::error::Result;
+use crate::host::{self, LocalFuture};
+use crate::items::Items;
+use crate::json::{self, ObjectWriter};
+use crate::store::{Durability, KeyRange, Scan, Snapshot, Transaction};
+
+/// Each item takes a request of its own, and they are made together.
+const SUBJECTS_PER_BATCH: usize = 24;
+
+/// These lists belong to no one peer.
+fn key(subject: &Subject) -> Bytes {
+    subject.key(Origin::HERE)
+}
+
+fn fingerprint(id: &str, rev: &str) -> [u8; 8] {
+    xxh64(rev.as_bytes(), xxh64(id.as_bytes(), 0)).to_be_bytes()
+}
+
+/// A pull may be yet to pass these revisions, as it is after a push, and must not take them for news.
+pub(super) fn note_evicted(transaction: &mut Transaction, subject: &Subject, revisions: &[(String, Rev)]) {
+    let fingerprints = revisions.iter().flat_map(|(id, rev)| fingerprint(id, &rev.to_string()));
+    transaction.put(EVICTED, key(subject), fingerprints.collect());
+    transaction.delete(WANTED, key(subject));
+}
+
+/// The rows of a feed, but for those that list only what was evicted.
+pub(super) fn without_evicted<'a>(
+    database: &'a Database,
+    snapshot: &'a Snapshot,
+    rows: &'a [FeedRow],
+) -> LocalFuture<'a, Result<Cow<'a, [FeedRow]>>> {
+    Box::pin(async move {
+        if Scan::new(EVICTED, KeyRange::ALL).next(snapshot, 1).await?.is_empty() {
+            return Ok(rows.into());
+        }
+        let subject = |row: &FeedRow| {
+            database
+                .record_id(&row.id)
+                .map_or_else(|| Subject::Document(row.id.clone()), |id| Subject::Item(id.item))
+        };
+        let keys: Vec<_> = rows.iter().map(|row| key(&subject(row))).collect();
+        let is_news = |(row, evicted): &(&FeedRow, Option<Bytes>)| {
+            let known = evicted.as_deref().unwrap_or_default();
+            row.revs.iter().any(|rev| !known.chunks(8).any(|known| known == fingerprint(&row.id, rev)))
+        };
+        let rows = rows.iter().zip(snapshot.get_many(EVICTED, &keys).await?);
+        Ok(rows.filter(is_news).map(|(row, _)| row.clone()).collect())
+    })
+}
+
+pub async fn evicted(snapshot: &Snapshot) -> Result<Vec<Subject>> {
+    Scan::new(EVICTED, KeyRange::ALL)
+        .all(snapshot)
+        .await?
+        .iter()
+        .map(|(key, _)| Subject::from_key(key))
+        .collect()
+}
+
+fn is_away<'a>(snapshot: &'a Snapshot, subject: &'a Subject) -> LocalFuture<'a, Result<bool>> {
+    Box::pin(async move {
+        match subject {
+            Subject::Item(id) => Items::is_evicted(snapshot, id).await,
+            Subject::Document(id) => {
+                Ok(Entry::load(snapshot, id).await?.is_some_and(|entry| entry.tree.winner().is_none()))
+            }
+        }
+    })
+}
+
+/// Has the next pull fetch these again. For each, whether it was off the device.
+pub fn want<'a>(database: &'a Database, subjects: &'a [Subject]) -> LocalFuture<'a, Result<Vec<bool>>> {
+    Box::pin(database.store.note(database.settings.durability, async move |transaction| {
+        let mut wanted = Vec::new();
+        for subject in subjects {
+            wanted.push(is_away(transaction, subject).await?);
+            if wanted.last() == Some(&true) {
+                transaction.put(WANTED, key(subject), Bytes::new());
+            } else {
+                transaction.delete(EVICTED, key(subject));
+            }
+        }
+        Ok(wanted)
+    }))
+}
+
+impl Session<'_> {
+    /// Wants the evicted documents that the sync names by id, and the items of a scope or collection that it names,
+    /// if none of those is left.
+    pub async fn want_named(&self) -> Result<()> {
+        let route = &self.options.route;
+        if !self.options.pulls || route.size() == 0 {
+            return Ok(());
+        }
+        let named = self.database.store.read(async |snapshot| {
+            let mut named = evicted(snapshot).await?;
+            let has_items =
+                named.iter().any(|subject| matches!(subject, Subject::Item(_))) && route.names_items();
+            let held = if has_items { Items::one_of_each_scope(snapshot).await? } else { Vec::new() };
+            let held: Set<&str> = held.iter().filter_map(|id| route.name_for(id)).collect();
+            named.retain(|subject| match subject {
+                Subject::Document(id) => route.names(id),
+                Subject::Item(id) => route.name_for(id).is_some_and(|name| !held.contains(name)),
+            });
+            Ok(named)
+        });
+        match &named.await?[..] {
+            [] => Ok(()),
+            named => want(self.database, named).await.map(drop),
+        }
+    }
+
+    /// The next that are wanted, and that this server may have. A row lists the servers that were found not to.
+    pub fn wanted_again(&self) -> LocalFuture<'_, Result<Vec<Subject>>> {
+        Box::pin(self.database.store.read(async |snapshot| {
+            let (mut scan, mut wanted, route) =
+                (Scan::new(WANTED, KeyRange::ALL), Vec::new(), &self.options.route);
+            while let rows @ [_, ..] = &scan.next(snapshot, SUBJECTS_PER_BATCH).await?[..] {
+                for (key, _) in
+                    rows.iter().filter(|(_, asked)| !asked.chunks(8).any(|tag| tag == number_key(self.tag.0)))
+                {
+                    wanted.extend(Some(Subject::from_key(key)?).filter(|subject| match subject {
+                        Subject::Document(id) => route.carries_document(id),
+                        Subject::Item(id) => route.carries_item(id),
+                    }));
+                }
+                if !wanted.is_empty() {
+                    break;
+                }
+            }
+            Ok(wanted)
+        }))
+    }
+
+    pub async fn refetch(&self, couch: &Couch) -> Result<()> {
+        while let wanted @ [_, ..] = &self.wanted_again().await?[..] {
+            let page = FeedPage { rows: list(couch, wanted).await?, ..FeedPage::default() };
+            let batch = self.fetch(couch, PassKind::Whole, page).await?;
+            let store = self.database.store.write(Durability::Relaxed, async |transaction| {
+                self.link_in(transaction).await?;
+                let count =
+                    ingest(self.database, transaction, self.tag, &batch.documents, &batch.records).await?;
+                for subject in wanted {
+                    let asked = transaction.get(WANTED, key(subject)).await?;
+                    match asked {
+                        Some(asked) if is_away(transaction, subject).await? => transaction.put(
+                            WANTED,
+                            key(subject),
+                            [asked, number_key(self.tag.0)].concat().into(),
+                        ),
+                        None => {}
+                        Some(_) => [WANTED, EVICTED]
+                            .into_iter()
+                            .for_each(|table| transaction.delete(table, key(subject))),
+                    }
+                }
+                Ok(count)
+            });
+            (self.report)(Progress::Pulled { count: store.await?, remaining: 0 });
+        }
+        Ok(())
+    }
+}
+
+/// Every leaf of the documents, and every record of the items.
+async fn list(couch: &Couch, subjects: &[Subject]) -> Result<Vec<FeedRow>> {
+    let (mut listings, mut ids) = (Vec::<LocalFuture<_>>::new(), Vec::new());
+    for subject in subjects {
+        match subject {
+            Subject::Item(id) => listings.push(Box::pin(list_records(couch, id.record_id("")))),
+            Subject::Document(id) => ids.push(json::quote(id)),
+        }
+    }
+    let mut rows = host::all(listings).await?.concat();
+    if !ids.is_empty() {
+        let filter = FeedFilter::named(
+            "_doc_ids",
+            Some(ObjectWriter::default().raw("doc_ids", &json::array(&ids)).finish()),
+        );
+        let request = FeedRequest {
+            since: "0",
+            limit: ids.len() + 1,
+            filter: &filter,
+            all_leaves: true,
+            with_winners: false,
+            heartbeat: None,
+        };
+        rows.append(&mut couch.changes(&request).await?.rows);
+    }
+    Ok(rows)
+}

@@ -1,0 +1,239 @@
+//! The list of what peers would not take. That of plain documents is stored here; items keep theirs with their records.
+
+use bytes::Bytes;
+
+use super::REFUSED;
+use super::link::Link;
+use super::peers::Peers;
+use super::withheld::Subject;
+use crate::codec::{Decoder, Encoder, key_number};
+use crate::collections::Set;
+use crate::database::Database;
+use crate::documents::{Origin, Rev};
+use crate::error::{Error, Result};
+use crate::items::{Items, Refusal, Refusers};
+use crate::json::{self, ObjectWriter, RowWriter};
+use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+
+pub struct RefusedDocument {
+    pub id: String,
+    pub peer: Origin,
+    pub refusal: Refusal,
+    /// Each leaf that the peer lacks, with the newest ancestor that it has.
+    pub branches: Vec<(Rev, Option<Rev>)>,
+    /// It was discarded, but came from another peer and so is still here. It is off the list, and this peer lacks it.
+    pub is_waived: bool,
+}
+
+fn key(id: &str, peer: Origin) -> Bytes {
+    Encoder::default().text(id).raw(&peer.0.to_be_bytes()).finish()
+}
+
+impl RefusedDocument {
+    pub(super) fn save(&self, transaction: &mut Transaction) {
+        let mut out = Encoder::default();
+        out.text(&self.refusal.error).text(&self.refusal.reason).count(self.branches.len());
+        for (leaf, base) in &self.branches {
+            leaf.encode(&mut out);
+            out.flag(base.is_some());
+            base.iter().for_each(|base| base.encode(&mut out));
+        }
+        transaction.put(REFUSED, key(&self.id, self.peer), out.flag(self.is_waived).finish());
+    }
+
+    pub(super) fn delete(&self, transaction: &mut Transaction) {
+        transaction.delete(REFUSED, key(&self.id, self.peer));
+    }
+
+    fn decode((key, stored): &(Bytes, Bytes)) -> Result<Self> {
+        let input = &mut Decoder::new(stored);
+        Ok(Self {
+            id: Decoder::new(key).text()?.to_owned(),
+            peer: Origin(key_number(key)?),
+            refusal: Refusal { error: input.text()?.to_owned(), reason: input.text()?.to_owned() },
+            branches: input.list(|input| {
+                Ok((Rev::decode(input)?, if input.flag()? { Some(Rev::decode(input)?) } else { None }))
+            })?,
+            is_waived: !input.is_empty() && input.flag()?,
+        })
+    }
+}
+
+/// Lists a document of the server's that this device cannot store, so that the pull can go on past it.
+pub(super) fn note_unreadable(transaction: &mut Transaction, id: &str, peer: Origin, error: &Error) {
+    let refusal = Refusal {
+        error: error.kind().name().to_owned(),
+        reason: format!("This device cannot store the server's document. {}", error.message()),
+    };
+    RefusedDocument { id: id.to_owned(), peer, refusal, branches: Vec::new(), is_waived: false }
+        .save(transaction);
+}
+
+async fn in_range(snapshot: &Snapshot, range: KeyRange) -> Result<Vec<RefusedDocument>> {
+    Scan::new(REFUSED, range).all(snapshot).await?.iter().map(RefusedDocument::decode).collect()
+}
+
+pub(super) async fn documents(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
+    let mut refused = with_waived(snapshot).await?;
+    refused.retain(|refused| !refused.is_waived);
+    Ok(refused)
+}
+
+pub(super) async fn with_waived(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
+    in_range(snapshot, KeyRange::ALL).await
+}
+
+pub(super) async fn of_document(snapshot: &Snapshot, id: &str) -> Result<Vec<RefusedDocument>> {
+    in_range(snapshot, KeyRange::prefix(Encoder::default().text(id).written())).await
+}
+
+/// Writes `{ id, error, reason }` for each document that these peers refused, and the same with more for each item.
+pub async fn list(
+    database: &Database,
+    snapshot: &Snapshot,
+    peers: &Peers,
+    rows: &mut RowWriter<'_>,
+) -> Result<()> {
+    let mut write = |row: &mut ObjectWriter, refusal: &Refusal| {
+        rows.push(&row.string("error", &refusal.error).string("reason", &refusal.reason).finish())
+    };
+    let mut documents = documents(snapshot).await?;
+    documents.retain(|refused| peers.include(refused.peer));
+    for refused in documents.chunk_by(|left, right| left.id == right.id).map(|same| &same[0]) {
+        write(
+            ObjectWriter::default().string("id", &refused.id).flag("unreadable", refused.branches.is_empty()),
+            &refused.refusal,
+        );
+    }
+    for Refusers { id, .. } in Items::refusers(snapshot).await? {
+        let Some(refused) = database.items.refused(snapshot, &id, &|peer| peers.include(peer)).await? else {
+            continue;
+        };
+        let mut row = id.describe();
+        row.raw("changes", &refused.changes).flag("erase", refused.is_erase);
+        row.raw("waiting", &json::array(refused.waiting.iter().map(|id| json::quote(id))));
+        row.raw("blobs", &json::array(refused.files.iter().map(|file| json::quote(&hex::encode(&file.0)))));
+        write(&mut row, &refused.refusal);
+    }
+    Ok(())
+}
+
+/// Queues the subject for the peers that refused it in such a way.
+pub async fn retry(
+    database: &Database,
+    transaction: &mut Transaction,
+    subject: &Subject,
+    peers: &Peers,
+    is_meant: &dyn Fn(&Refusal) -> bool,
+) -> Result<()> {
+    let is_meant = |peer, refusal: &Refusal| peers.include(peer) && is_meant(refusal);
+    let id = match subject {
+        Subject::Item(id) => return database.items.retry(transaction, id, &is_meant).await,
+        Subject::Document(id) => &**id,
+    };
+    let (refusals, ids) = (of_document(transaction, id).await?, [id]);
+    let mut editor = database.editor(transaction, &ids).await?;
+    for refused in
+        refusals.iter().filter(|refused| !refused.is_waived && is_meant(refused.peer, &refused.refusal))
+    {
+        refused.delete(editor.transaction);
+        editor.touch(id).await?;
+    }
+    editor.finish();
+    Ok(())
+}
+
+/// As [`retry`], for all that these peers refused. Returns how many documents and items that is.
+pub async fn retry_all(
+    database: &Database,
+    transaction: &mut Transaction,
+    peers: &Peers,
+    is_meant: &dyn Fn(&Refusal) -> bool,
+) -> Result<usize> {
+    let documents = documents(transaction).await?.into_iter().filter(|refused| peers.include(refused.peer));
+    let documents: Set<String> = documents.map(|refused| refused.id).collect();
+    let items = Items::refusers(transaction).await?.into_iter();
+    let items = items.filter(|refusers| refusers.peers.iter().any(|&peer| peers.include(peer)));
+    let subjects: Vec<_> = documents
+        .into_iter()
+        .map(Subject::Document)
+        .chain(items.map(|refusers| Subject::Item(refusers.id)))
+        .collect();
+    for subject in &subjects {
+        retry(database, transaction, subject, peers, is_meant).await?;
+    }
+    Ok(subjects.len())
+}
+
+/// Drops what these peers refused of the subject. `all` takes with it the changes of an item that wait for that.
+pub async fn discard(
+    database: &Database,
+    transaction: &mut Transaction,
+    subject: &Subject,
+    peers: &Peers,
+    all: bool,
+) -> Result<()> {
+    let id = match subject {
+        Subject::Item(id) => {
+            return database.items.discard(transaction, id, &|peer| peers.include(peer), all).await;
+        }
+        Subject::Document(id) => &**id,
+    };
+    let (refusals, ids) = (of_document(transaction, id).await?, [id]);
+    let mut editor = database.editor(transaction, &ids).await?;
+    for refused in refusals.into_iter().filter(|refused| !refused.is_waived && peers.include(refused.peer)) {
+        let mut is_waived = false;
+        for (leaf, base) in &refused.branches {
+            let tree = editor.entry(id).map(|entry| entry.tree.clone()).unwrap_or_default();
+            for later in
+                tree.leaves().into_iter().filter(|later| tree.ancestry(later).any(|node| node.rev == *leaf))
+            {
+                // What came from another peer stays.
+                if !matches!(later.origin, Origin::HERE | Origin::IMPORT) {
+                    is_waived = true;
+                // An edit made since is the whole document anew, and is yet to be judged.
+                } else if later.rev == *leaf || all {
+                    let mut known = tree.ancestry(later).skip_while(|node| Some(&node.rev) != base.as_ref());
+                    editor
+                        .prune(id, &later.rev, known.find(|node| node.has_body).map(|node| &node.rev))
+                        .await?;
+                }
+            }
+        }
+        match is_waived {
+            true => RefusedDocument { is_waived, ..refused }.save(editor.transaction),
+            false => refused.delete(editor.transaction),
+        }
+    }
+    editor.finish();
+    Ok(())
+}
+
+/// Takes these peers' refusals off the list, and changes nothing else.
+pub(super) async fn forget(database: &Database, transaction: &mut Transaction, peers: &Peers) -> Result<()> {
+    for refused in with_waived(transaction).await?.iter().filter(|refused| peers.include(refused.peer)) {
+        refused.delete(transaction);
+    }
+    for Refusers { id, .. } in Items::refusers(transaction).await? {
+        database.items.forget_refusals(transaction, &id, &|peer| peers.include(peer)).await?;
+    }
+    Ok(())
+}
+
+/// Whether the peer has refused anything that it might take from another login.
+pub(super) async fn any_by_login(snapshot: &Snapshot, link: &Link) -> Result<bool> {
+    let of_document =
+        |refused: &RefusedDocument| link.has_had(refused.peer) && refused.refusal.depends_on_login();
+    let of_item = |refusers: &Refusers| refusers.by_login.iter().flatten().any(|&peer| link.has_had(peer));
+    Ok(documents(snapshot).await?.iter().any(of_document)
+        || Items::refusers(snapshot).await?.iter().any(of_item))
+}
+
+/// Queues all that the peer might take from another login.
+pub(super) async fn offer_again(
+    database: &Database,
+    transaction: &mut Transaction,
+    link: &Link,
+) -> Result<()> {
+    retry_all(database, transaction, &Peers::of(link), &Refusal::depends_on_login).await.map(drop)
+}

@@ -1,0 +1,107 @@
+//! One attempt at syncing one database with one peer.
+
+use std::cell::{Cell, RefCell};
+
+use tokio::sync::Mutex;
+
+use super::link::{Address, Link};
+use super::options::SyncOptions;
+use super::pace::Pace;
+use crate::database::Database;
+use crate::documents::{Origin, Rev};
+use crate::error::{ErrorKind, Result};
+use crate::host::LocalFuture;
+use crate::store::{Durability, Snapshot};
+
+pub struct Session<'a> {
+    pub database: &'a Database,
+    pub options: &'a SyncOptions,
+    pub pace: &'a Pace,
+    pub address: Address,
+    pub tag: Origin,
+    /// Told of each batch.
+    pub report: &'a dyn Fn(Progress),
+    /// Set when the server will not let this user write a checkpoint.
+    pub is_read_only: Cell<bool>,
+    /// Held while a checkpoint is written, so that an older one cannot land after a newer.
+    pub checkpointing: Mutex<()>,
+    /// The last revision that the peer took.
+    pub last_confirmed: RefCell<Option<(String, Rev)>>,
+    /// The sequence number up to which this session's own selection has judged what pushes held back.
+    pub judged_seq: Cell<u64>,
+    /// How often the store had lost notes when the session began.
+    lost_notes: u64,
+}
+
+pub enum Progress {
+    Pulled { count: usize, remaining: u64 },
+    Pushed(usize),
+}
+
+impl<'a> Session<'a> {
+    pub async fn open(
+        database: &'a Database,
+        options: &'a SyncOptions,
+        pace: &'a Pace,
+        address: Address,
+        is_server: bool,
+        report: &'a dyn Fn(Progress),
+    ) -> Result<Self> {
+        let link = database.store.note(Durability::Relaxed, async |transaction| {
+            let mut link = Link::load_or_create(transaction, &address, database.host()).await?;
+            // Eviction waits for a server from the first attempt to push to it, whether or not that gets through.
+            let route = &options.selection.route;
+            let is_new_route =
+                is_server && options.pushes && link.pushed().iter().all(|(other, _)| other != route);
+            if is_new_route {
+                link.advance_push(route, 0);
+            }
+            if std::mem::replace(&mut link.is_server, is_server) != is_server || is_new_route {
+                link.save(transaction, &address);
+            }
+            Ok(link)
+        });
+        let tag = link.await?.tag;
+        Ok(Self {
+            database,
+            options,
+            pace,
+            address,
+            tag,
+            report,
+            is_read_only: Cell::new(false),
+            checkpointing: Mutex::new(()),
+            last_confirmed: RefCell::default(),
+            judged_seq: Cell::new(0),
+            lost_notes: database.store.lost_notes(),
+        })
+    }
+
+    pub fn link_in<'s>(&'s self, snapshot: &'s Snapshot) -> LocalFuture<'s, Result<Link>> {
+        Box::pin(async {
+            if self.database.store.lost_notes() != self.lost_notes {
+                return Err(
+                    ErrorKind::ServerReset.because("The storage is full, and the sync has lost its place.")
+                );
+            }
+            Link::current(snapshot, &self.address, self.tag).await
+        })
+    }
+
+    pub fn link(&self) -> LocalFuture<'_, Result<Link>> {
+        Box::pin(self.database.store.read(async |snapshot| self.link_in(snapshot).await))
+    }
+
+    pub fn change_link<'s>(
+        &'s self,
+        durability: Durability,
+        change: &'s dyn Fn(&mut Link),
+    ) -> LocalFuture<'s, Result<()>> {
+        Box::pin(self.database.store.note(durability, async move |transaction| {
+            let mut link = self.link_in(transaction).await?;
+            change(&mut link);
+            link.save(transaction, &self.address);
+            Ok(())
+        }))
+    }
+}

@@ -1,0 +1,125 @@
+//! The documents and items that a push has passed without sending them, because its selection held them back.
+//!
+//! A filter is code, and nothing stored can say whether it is still the same. So it has no position of its own:
+//! every sync judges this list afresh, and sends what its own filter passes.
+
+use bytes::Bytes;
+
+use super::WITHHELD;
+use super::link::Link;
+use crate::codec::{Decoder, Encoder, text};
+use crate::documents::{Entry, Origin};
+use crate::error::Result;
+use crate::host::LocalFuture;
+use crate::items::{ItemFeed, ItemId, ItemRow};
+use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+
+#[derive(Clone)]
+pub enum Subject {
+    Document(String),
+    Item(ItemId),
+}
+
+pub struct Withheld {
+    pub subject: Subject,
+    /// Its place in the feed when it was held back.
+    pub seq: u64,
+    /// The peer has an earlier revision, and so is owed the document's deletion.
+    pub is_shared: bool,
+}
+
+fn prefix(peer: Origin) -> Bytes {
+    Encoder::default().number(peer.0).finish()
+}
+
+impl Subject {
+    pub fn key(&self, peer: Origin) -> Bytes {
+        let mut key = Encoder::default();
+        match self {
+            Self::Document(id) => key.number(peer.0).flag(false).raw(id.as_bytes()),
+            Self::Item(id) => key.number(peer.0).flag(true).raw(&id.key()),
+        };
+        key.finish()
+    }
+
+    pub fn from_key(key: &Bytes) -> Result<Self> {
+        let mut name = Decoder::new(key);
+        name.number()?;
+        Ok(match name.flag()? {
+            false => Self::Document(text(name.rest())?.to_owned()),
+            true => Self::Item(ItemId::from_key(&key.slice_ref(name.rest()))?),
+        })
+    }
+
+    pub async fn is_withheld(&self, snapshot: &Snapshot, link: &Link) -> Result<bool> {
+        Ok(snapshot.get(WITHHELD, self.key(link.tag)).await?.is_some())
+    }
+
+    /// The position up to which the link's pushes have dealt with it.
+    pub fn pushed_seq(&self, link: &Link) -> u64 {
+        match self {
+            Self::Document(id) => link.document_pushed_seq(id),
+            Self::Item(id) => link.item_pushed_seq(id),
+        }
+    }
+}
+
+impl Withheld {
+    pub fn all<'a>(snapshot: &'a Snapshot, link: &'a Link) -> LocalFuture<'a, Result<Vec<Self>>> {
+        Box::pin(async {
+            let rows = Scan::new(WITHHELD, KeyRange::prefix(&prefix(link.tag))).all(snapshot).await?;
+            rows.iter().map(|(key, stored)| Self::decode(key, stored)).collect()
+        })
+    }
+
+    pub fn of_document<'a>(
+        snapshot: &'a Snapshot,
+        link: &Link,
+        id: &str,
+    ) -> LocalFuture<'a, Result<Option<Self>>> {
+        let key = Subject::Document(id.to_owned()).key(link.tag);
+        Box::pin(async move {
+            snapshot.get(WITHHELD, key.clone()).await?.map(|stored| Self::decode(&key, &stored)).transpose()
+        })
+    }
+
+    pub async fn any(snapshot: &Snapshot, link: &Link) -> Result<bool> {
+        Ok(!Scan::new(WITHHELD, KeyRange::prefix(&prefix(link.tag))).next(snapshot, 1).await?.is_empty())
+    }
+
+    /// The documents and items, but for those that have moved on in the feed since.
+    pub fn load_subjects<'a>(
+        snapshot: &'a Snapshot,
+        rows: &'a [Self],
+    ) -> LocalFuture<'a, Result<(Vec<Entry>, Vec<ItemRow>)>> {
+        Box::pin(async move {
+            let (mut entries, mut items) = (Vec::new(), Vec::new());
+            for Self { subject, seq, .. } in rows {
+                match subject {
+                    Subject::Document(id) => {
+                        entries.extend(Entry::load(snapshot, id).await?.filter(|entry| entry.seq == *seq))
+                    }
+                    Subject::Item(_) => {
+                        let next = ItemFeed::since(seq.saturating_sub(1)).next(snapshot, 1).await?;
+                        items.extend(next.into_iter().filter(|row| row.seq == *seq));
+                    }
+                }
+            }
+            Ok((entries, items))
+        })
+    }
+
+    pub fn save(&self, transaction: &mut Transaction, peer: Origin) {
+        let stored = Encoder::default().number(self.seq).flag(self.is_shared).finish();
+        transaction.put(WITHHELD, self.subject.key(peer), stored);
+    }
+
+    pub fn delete(transaction: &mut Transaction, key: Bytes) {
+        transaction.delete(WITHHELD, key);
+    }
+
+    fn decode(key: &Bytes, stored: &Bytes) -> Result<Self> {
+        let (subject, mut input) = (Subject::from_key(key)?, Decoder::new(stored));
+        Ok(Self { subject, seq: input.number()?, is_shared: input.flag()? })
+    }
+}
