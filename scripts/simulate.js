@@ -99,7 +99,7 @@ const SIMULATION = ['test', '--locked', '--test', 'native', '--', 'simulation'];
 /** The edits go into a copy, and all at once, so that one build serves for every rule. */
 function copyWithSwitches() {
   const copy = join(root, 'target/rules-removed');
-  for (const path of ['src', 'tests/native', 'pkg/src/sync/replies.json', 'Cargo.toml', 'Cargo.lock'])
+  for (const path of ['src', 'tests/native', 'pkg/src/couch/replies.json', 'Cargo.toml', 'Cargo.lock'])
     cpSync(join(root, path), join(copy, path), { recursive: true });
   Object.values(RULES).forEach(([file, old, replacement], number) => {
     const path = join(copy, 'src', file);

@@ -58,7 +58,8 @@ function buildEngine(profile) {
 
 /**
  * Bundles the entry points together. They share chunks, and so one engine and one set of classes, and a page with no
- * bundler loads them in two round trips. The chunks lie beside the binary, which they find by their own URL.
+ * bundler loads them in two round trips. The chunks and the files of `entries/` lie beside the binary, which they find
+ * by their own URL.
  */
 function bundleEntryPoints() {
   const { bin, exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
@@ -67,7 +68,8 @@ function bundleEntryPoints() {
   );
   const sources = targets
     .filter((target) => target.endsWith('.js'))
-    .map((target) => target.replace('dist', 'src').replace(/js$/, 'ts'));
+    .map((target) => target.replace(/^.*pkg\/dist\/|\.js$/g, ''))
+    .map((name) => `${name}=pkg/src/${name.includes('/') ? '' : 'entries/'}${name}.ts`);
   const form = ['--bundle', '--splitting', '--format=esm', '--target=es2022', '--packages=external'];
   runPackage('esbuild', [
     ...sources,

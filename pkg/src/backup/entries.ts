@@ -1,5 +1,5 @@
 // Cuts a file into the JSON texts of its entries, without holding all of it or parsing any.
-import { badRequest } from '../errors.js';
+import { badRequest } from '../common/errors.js';
 
 /** At the top level, in an array there, or in a dump's list of this name. */
 export type Place = 'top' | 'array' | 'docs' | 'rows';

@@ -1,6 +1,6 @@
 // Tells the bookkeeping of pouchdb-dump and couchbackup from their documents.
-import { badRequest } from '../errors.js';
-import { type Fields, isObject } from '../json.js';
+import { badRequest } from '../common/errors.js';
+import { type Fields, isObject } from '../common/json.js';
 import { type Entry, RESUME_MARKER } from './entries.js';
 
 /** Spares most documents the parsing. */

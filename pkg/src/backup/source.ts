@@ -1,7 +1,7 @@
 // Turns what `import` is given into text that can be read twice, piece by piece.
-import { isBlob, readBlob, viewOf } from '../bytes.js';
-import { badRequest } from '../errors.js';
-import { typeName } from '../realms.js';
+import { isBlob, readBlob, viewOf } from '../common/bytes.js';
+import { badRequest } from '../common/errors.js';
+import { typeName } from '../common/realms.js';
 
 /** What `import` takes: a file, its bytes or its text. */
 export type ImportSource = Blob | ReadableStream<Uint8Array> | BufferSource | string;

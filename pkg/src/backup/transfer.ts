@@ -1,13 +1,13 @@
 // Export and import.
-import type { Connection } from '../connection.js';
-import { badRequest, hasName } from '../errors.js';
+import { badRequest, hasName } from '../common/errors.js';
+import { toJson } from '../common/json.js';
 import { addressOf } from '../generated/engine.js';
-import { toJson } from '../json.js';
+import type { Connection } from '../runtime/connection.js';
 import { planOnce } from '../sync/options.js';
 import { type Peer, linkTo } from '../sync/peer.js';
+import { noteOwnWrite } from '../writes/persistence.js';
 import { type Entry, Splitter } from './entries.js';
 import { bookkeepingTest } from './other-tools.js';
-import { noteOwnWrite } from './persistence.js';
 import { type ImportSource, openSource } from './source.js';
 
 /** The options of `export`. */

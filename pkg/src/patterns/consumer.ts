@@ -1,20 +1,10 @@
 // `settee/consumer`: handles each change of a database at least once, from a checkpoint that the database holds.
-import { connectionOf } from '../connection.js';
-import type { Database } from '../database.js';
-import type { Document } from '../document-types.js';
-import { badRequest } from '../errors.js';
-import type { Item } from '../item-types.js';
-import { type Fields, type Json, check, checkObject, refuseUndefined } from '../json.js';
-import { type OptionNames, knownOptions } from '../known-options.js';
-import { matches } from '../query/matches.js';
-import type { StreamEvent } from '../stream-types.js';
-import { checkFunction, checkName } from './checks.js';
-import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from './client.js';
-import { Checkpoint, type SetAside, type Subject, setAside } from './follow/checkpoint.js';
-import { Follower, type FollowerOptions } from './follow/follower.js';
-import { localDocumentFeed, localDocuments, localItemFeed } from './follow/local-feed.js';
-import { serverDocumentFeed, serverItemFeed } from './follow/server-feed.js';
-import type { Current } from './follow/subjects.js';
+import type { Database } from '../api/database.js';
+import { checkFunction, checkName } from '../common/checks.js';
+import { badRequest } from '../common/errors.js';
+import { type Fields, type Json, check, checkObject, refuseUndefined } from '../common/json.js';
+import { type OptionNames, knownOptions } from '../common/known-options.js';
+import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../couch/client.js';
 import {
   RETRY_OPTIONS,
   type RetryOptions,
@@ -23,8 +13,18 @@ import {
   retryPolicy,
   sleep,
   toStored,
-} from './retry.js';
-import { Server } from './server.js';
+} from '../couch/retry.js';
+import { Server } from '../couch/server.js';
+import { matches } from '../query/matches.js';
+import { connectionOf } from '../runtime/connection.js';
+import type { Document } from '../types/documents.js';
+import type { Item } from '../types/items.js';
+import type { StreamEvent } from '../types/streams.js';
+import { Checkpoint, type SetAside, type Subject, setAside } from './follow/checkpoint.js';
+import { Follower, type FollowerOptions } from './follow/follower.js';
+import { localDocumentFeed, localDocuments, localItemFeed } from './follow/local-feed.js';
+import { serverDocumentFeed, serverItemFeed } from './follow/server-feed.js';
+import type { Current } from './follow/subjects.js';
 
 export type { Follower as Consumer, RetryOptions, ServerOptions, ServerUrl, SetAside, StoredError, Subject };
 

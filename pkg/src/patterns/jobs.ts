@@ -1,15 +1,15 @@
 // `settee/jobs`: a queue whose jobs are plain documents. Devices add them, and workers claim them on the server.
-import { connectionOf } from '../connection.js';
-import type { Database } from '../database.js';
-import { badRequest, hasName, ignore, notFound } from '../errors.js';
-import { type Fields, type Json, check, checkObject } from '../json.js';
-import { knownOptions } from '../known-options.js';
-import { checkName } from './checks.js';
-import type { ServerOptions, ServerUrl } from './client.js';
+import type { Database } from '../api/database.js';
+import { checkName } from '../common/checks.js';
+import { badRequest, hasName, ignore, notFound } from '../common/errors.js';
+import { type Fields, type Json, check, checkObject } from '../common/json.js';
+import { knownOptions } from '../common/known-options.js';
+import type { ServerOptions, ServerUrl } from '../couch/client.js';
+import type { RetryOptions, StoredError } from '../couch/retry.js';
+import { connectionOf } from '../runtime/connection.js';
 import { joinId, rangeUnder } from './ids.js';
 import { DEFAULT_QUEUE, type Job, type JobDocument, type JobState, jobId, toJob } from './queue/format.js';
 import { type JobHandler, WORK_OPTIONS, type WorkOptions, Worker } from './queue/worker.js';
-import type { RetryOptions, StoredError } from './retry.js';
 import { watchUntil } from './watch.js';
 
 export type {

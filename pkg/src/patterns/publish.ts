@@ -1,12 +1,15 @@
 // `settee/publish`: keeps a second database filled with plain documents, made from the master's merged items.
-import type { Document } from '../document-types.js';
-import { badRequest } from '../errors.js';
-import type { Item } from '../item-types.js';
-import { type OptionNames, knownOptions } from '../known-options.js';
-import type { StreamEvent } from '../stream-types.js';
-import { parseUrl } from '../sync/url.js';
-import { checkFunction, checkName } from './checks.js';
-import { SERVER_OPTIONS, type ServerOptions } from './client.js';
+import { checkFunction, checkName } from '../common/checks.js';
+import { badRequest } from '../common/errors.js';
+import { type OptionNames, knownOptions } from '../common/known-options.js';
+import { SERVER_OPTIONS, type ServerOptions } from '../couch/client.js';
+import { LongIntegers } from '../couch/long-integers.js';
+import type { StoredError } from '../couch/retry.js';
+import { Server } from '../couch/server.js';
+import { parseUrl } from '../couch/url.js';
+import type { Document } from '../types/documents.js';
+import type { Item } from '../types/items.js';
+import type { StreamEvent } from '../types/streams.js';
 import { Audit } from './follow/audit.js';
 import { Checkpoint, type SetAside, type Subject } from './follow/checkpoint.js';
 import { Follower, type FollowerOptions } from './follow/follower.js';
@@ -16,9 +19,6 @@ import { Review } from './follow/review.js';
 import { SourceReader } from './follow/source-reader.js';
 import { type Current, ROWS_PER_PAGE } from './follow/subjects.js';
 import { hash } from './ids.js';
-import { LongIntegers } from './long-integers.js';
-import type { StoredError } from './retry.js';
-import { Server } from './server.js';
 
 export type { ServerOptions, SetAside, StoredError, Subject };
 

@@ -1,17 +1,17 @@
 // `settee/shards`: one collection, laid out by key over several databases or partitions.
-import type { Collection } from '../collection.js';
-import { connectionOf } from '../connection.js';
-import type { Database } from '../database.js';
-import { badRequest, notFound } from '../errors.js';
-import type { Change } from '../edit/drafts.js';
-import type { EditOptions, Item, ListOptions, ReadOptions, WriteOptions } from '../item-types.js';
-import { type Fields, type Json, checkObject, checkText, isObject } from '../json.js';
-import { knownOptions } from '../known-options.js';
+import type { Collection } from '../api/collection.js';
+import type { Database } from '../api/database.js';
+import { checkFunction, checkName, wholeNumber } from '../common/checks.js';
+import { badRequest, notFound } from '../common/errors.js';
+import { type Fields, type Json, checkObject, checkText, isObject } from '../common/json.js';
+import { knownOptions } from '../common/known-options.js';
+import type { Change } from '../items/drafts.js';
 import { readPage } from '../query/paging.js';
-import type { Page, PageOptions, QueryOptions, QueryResult } from '../query/types.js';
-import { checkFunction, checkName, wholeNumber } from './checks.js';
-import { compareIds, gather } from './gather.js';
+import { connectionOf } from '../runtime/connection.js';
+import type { EditOptions, Item, ListOptions, ReadOptions, WriteOptions } from '../types/items.js';
+import type { Page, PageOptions, QueryOptions, QueryResult } from '../types/queries.js';
 import { hash } from './ids.js';
+import { compareIds, gather } from './scatter-gather.js';
 
 /** One place for items. A scope is a partition in a partitioned database. */
 export interface Shard {

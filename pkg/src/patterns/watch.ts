@@ -1,4 +1,4 @@
-import type { Connection } from '../connection.js';
+import type { Connection } from '../runtime/connection.js';
 
 /** Runs `probe` now and after each commit, until it gives something. Closing runs it too, and so makes it fail. */
 export async function watchUntil<T>(

@@ -1,7 +1,7 @@
 // The views and indexes that one open database knows: those given to `open`, and those of design documents.
-import type { Connection } from '../connection.js';
-import { ignore, notFound } from '../errors.js';
-import { type Fields, checkText, encodeOptions } from '../json.js';
+import { ignore, notFound } from '../common/errors.js';
+import { type Fields, checkText, encodeOptions } from '../common/json.js';
+import type { Connection } from '../runtime/connection.js';
 import type { QuerySettings } from './definitions.js';
 import { designViews } from './design.js';
 import type { Index } from './index-code.js';

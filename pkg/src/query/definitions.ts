@@ -1,17 +1,17 @@
 // Checks the views and indexes that `open` is given.
-import { TIMELINE, TIMELINE_VIEW, eachEvent, upgradeCode } from '../collection-views.js';
-import type { CollectionDefinition } from '../definitions.js';
-import { badRequest } from '../errors.js';
+import { badRequest } from '../common/errors.js';
+import { type Fields, checkObject, isObject } from '../common/json.js';
+import { knownOptions } from '../common/known-options.js';
+import type { ViewError } from '../common/view-error.js';
 import type { UpgradeCode } from '../generated/engine.js';
-import type { Item } from '../item-types.js';
-import { type Fields, checkObject, isObject } from '../json.js';
-import { knownOptions } from '../known-options.js';
-import type { OpenOptions } from '../options.js';
 import type { Shape } from '../schema/shape.js';
+import type { CollectionDefinition } from '../types/definitions.js';
+import type { Item } from '../types/items.js';
+import type { OpenOptions } from '../types/open-options.js';
+import { TIMELINE, TIMELINE_VIEW, eachEvent, upgradeCode } from './collection-views.js';
 import { Index, type Mapper } from './index-code.js';
 import { BUILT_IN, type Reducer } from './reducers.js';
 import { isSelfContained } from './self-contained.js';
-import type { ViewError } from './view-error.js';
 
 /** The options of `open` that concern queries. */
 export interface QuerySettings {

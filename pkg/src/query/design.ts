@@ -1,9 +1,9 @@
 // Views from design documents. This is the only code that evaluates text, and only when `open` was told to.
-import { type Fields, isObject } from '../json.js';
+import { type Fields, isObject } from '../common/json.js';
+import { ViewError } from '../common/view-error.js';
+import type { Emit } from '../types/queries.js';
 import { Index, type Mapper } from './index-code.js';
 import { BUILT_IN, type Reducer } from './reducers.js';
-import type { Emit } from './types.js';
-import { ViewError } from './view-error.js';
 
 type Code = (...args: unknown[]) => unknown;
 

@@ -1,10 +1,10 @@
 // A view's functions as the engine calls them: in batches, on JSON text, and never throwing.
+import type { Json } from '../common/json.js';
+import { typeName } from '../common/realms.js';
+import { ViewError } from '../common/view-error.js';
 import type { IndexCode, UpgradeCode } from '../generated/engine.js';
-import { typeName } from '../realms.js';
-import type { Json } from '../json.js';
+import type { Emit } from '../types/queries.js';
 import type { Reducer } from './reducers.js';
-import type { Emit } from './types.js';
-import { ViewError } from './view-error.js';
 
 /** A slow map hands back what it has after this long, so that the page can run. */
 const SLICE_MILLISECONDS = 8;

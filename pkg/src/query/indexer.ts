@@ -1,13 +1,13 @@
 // Keeps indexes up to date: at once when a query needs it, and otherwise in the background.
-import type { Connection } from '../connection.js';
-import { callListener, hasName } from '../errors.js';
+import { callListener, hasName } from '../common/errors.js';
+import { Turns, coalesce } from '../common/turns.js';
+import { ViewError } from '../common/view-error.js';
 import type { Engine } from '../generated/engine.js';
-import { Turns, coalesce } from '../turns.js';
+import type { Connection } from '../runtime/connection.js';
+import type { IndexStatus } from '../types/queries.js';
 import type { Catalog } from './catalog.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
-import type { IndexStatus } from './types.js';
-import { ViewError } from './view-error.js';
 
 /** Writes that come within this long are indexed together. */
 const GATHER_MILLISECONDS = 100;

@@ -1,8 +1,8 @@
-import { fromEngine } from '../errors.js';
+import { fromEngine } from '../common/errors.js';
+import { encode } from '../common/json.js';
 import { matchesSelector } from '../generated/engine.js';
-import { encode } from '../json.js';
+import type { Selector } from '../types/queries.js';
 import { compileRegex } from './regex.js';
-import type { Selector } from './types.js';
 
 /** @internal Whether an item passes a selector. A database must have been opened. */
 export function matches(selector: Selector, document: object): boolean {

@@ -1,11 +1,11 @@
 // The names of the options of queries.
-import { INCLUDE_OPTIONS, RANGE_OPTIONS } from '../document-options.js';
-import type { IncludeOptions } from '../document-types.js';
-import { badRequest } from '../errors.js';
-import type { ScopeOptions } from '../item-types.js';
-import { checkObject } from '../json.js';
-import { type OptionNames, knownOptions } from '../known-options.js';
-import type { FindRequest, QueryOptions } from './types.js';
+import { badRequest } from '../common/errors.js';
+import { checkObject } from '../common/json.js';
+import { type OptionNames, knownOptions } from '../common/known-options.js';
+import { INCLUDE_OPTIONS, RANGE_OPTIONS } from '../documents/options.js';
+import type { IncludeOptions } from '../types/documents.js';
+import type { ScopeOptions } from '../types/items.js';
+import type { FindRequest, QueryOptions } from '../types/queries.js';
 
 const QUERY_OPTIONS: OptionNames<QueryOptions & ScopeOptions> = {
   ...INCLUDE_OPTIONS,

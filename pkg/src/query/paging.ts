@@ -1,8 +1,8 @@
 // Paging by key, and ranges of keys that share a prefix.
-import { badRequest } from '../errors.js';
-import { knownOptions } from '../known-options.js';
+import { badRequest } from '../common/errors.js';
+import { knownOptions } from '../common/known-options.js';
+import type { Page, PageOptions, QueryOptions, QueryResult, ViewRow } from '../types/queries.js';
 import { queryOptions } from './options.js';
-import type { Page, PageOptions, QueryOptions, QueryResult, ViewRow } from './types.js';
 
 /** Collates after every other character. */
 const LAST = '\uffff';

@@ -1,14 +1,14 @@
 // Asks the engine, and if an index turns out to be behind, lets it catch up and asks again.
-import { type Connection, parseReply, parseRows } from '../connection.js';
-import { badRequest } from '../errors.js';
-import { decodeFiles } from '../files.js';
-import { encodeOptions, isObject } from '../json.js';
+import { badRequest } from '../common/errors.js';
+import { encodeOptions, isObject } from '../common/json.js';
+import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
+import { decodeFiles } from '../runtime/files.js';
+import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from '../types/queries.js';
 import { Catalog } from './catalog.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
 import { Indexer } from './indexer.js';
 import { findRequest, queryOptions, refuseForItems } from './options.js';
-import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from './types.js';
 
 /** Whether to wait for the index, and whether to update it afterwards if not. */
 function freshness({ update = true, stale }: QueryOptions): boolean | 'lazy' {

@@ -1,5 +1,5 @@
 // CouchDB's built-in reduce functions. `_count` is not here, since every index counts its rows anyway.
-import { type Json, isObject } from '../json.js';
+import { type Json, isObject } from '../common/json.js';
 
 export type Reducer = (keys: [Json, string][] | null, values: Json[], rereduce: boolean) => unknown;
 

@@ -1,8 +1,8 @@
 // Stores the upgrades that reads would otherwise apply each time.
-import type { Connection } from '../connection.js';
-import type { Item } from '../item-types.js';
-import { encodeOptions } from '../json.js';
-import { commit } from '../write.js';
+import { encodeOptions } from '../common/json.js';
+import type { Connection } from '../runtime/connection.js';
+import type { Item } from '../types/items.js';
+import { commit } from '../writes/commit.js';
 import { type Shape, versionOf } from './shape.js';
 import { upgradeEdit } from './write.js';
 

@@ -1,5 +1,5 @@
 // Walks items beside their merge rules.
-import { type Fields, isObject } from '../json.js';
+import { type Fields, isObject } from '../common/json.js';
 
 /** The member that a `rows` rule knows its rows by. */
 function rowId(rule: unknown): string | undefined {

@@ -1,8 +1,8 @@
 // Reads items through their collection's upgrades and schema. Nothing here does I/O.
-import { SetteeError, badRequest } from '../errors.js';
-import type { Item } from '../item-types.js';
-import { type Fields, checkObject, encode, isObject } from '../json.js';
-import type { Schema, SchemaIssue, Upgrade, Verdict } from './types.js';
+import { SetteeError, badRequest } from '../common/errors.js';
+import { type Fields, checkObject, encode, isObject } from '../common/json.js';
+import type { Item } from '../types/items.js';
+import type { Schema, SchemaIssue, Upgrade, Verdict } from '../types/schema.js';
 
 /** The member that says how many upgrades an item has had. */
 export const VERSION = 'schema_version';

@@ -1,8 +1,8 @@
 // Finds the edits that an older app made to a member while an upgrade was taking that member away.
 //
 // Such an edit beats the upgrade's deletion, and so stays under a name that the present app no longer reads.
-import type { Item, ItemChange, ItemConflict, Op, Path } from '../item-types.js';
-import type { Json } from '../json.js';
+import type { Json } from '../common/json.js';
+import type { Item, ItemChange, ItemConflict, Op, Path } from '../types/items.js';
 import { withMember } from './members.js';
 import { type Shape, VERSION } from './shape.js';
 

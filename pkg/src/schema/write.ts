@@ -1,12 +1,12 @@
 // Commits item edits through their collections' schemas and upgrades.
-import type { Connection } from '../connection.js';
-import type { Item } from '../item-types.js';
-import { type Fields, encodeOptions } from '../json.js';
-import { isSameData } from '../same-data.js';
-import { type Batch, type Edit, type Edited, commit } from '../write.js';
+import { type Fields, encodeOptions } from '../common/json.js';
+import { isSameData } from '../common/same-data.js';
+import type { Connection } from '../runtime/connection.js';
+import type { Item } from '../types/items.js';
+import type { SchemaIssue } from '../types/schema.js';
+import { type Batch, type Edit, type Edited, commit } from '../writes/commit.js';
 import { keepUnknown, withMember } from './members.js';
 import { type Shape, ValidationError, fieldsOf, versionOf, withFields } from './shape.js';
-import type { SchemaIssue } from './types.js';
 
 /** An edit that may go ahead, once its item has had the `upgrade`. */
 interface Approved {

@@ -1,8 +1,8 @@
 // The development server's databases, and the routes that concern a whole one.
-import type { Connection } from '../connection.js';
-import { readWasm } from '../node-wasm.js';
-import { connect } from '../open.js';
-import { answer, complaint, reply } from '../protocol/endpoints.js';
+import { connect } from '../api/open.js';
+import { answer, complaint, reply } from '../couch/endpoints.js';
+import type { Connection } from '../runtime/connection.js';
+import { readWasm } from '../runtime/node-wasm.js';
 import { sourceOf } from './source.js';
 
 /** CouchDB's rule. */

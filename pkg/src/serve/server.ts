@@ -4,8 +4,8 @@ import { type IncomingMessage, type ServerResponse, createServer } from 'node:ht
 import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { knownOptions } from '../known-options.js';
-import { complaint, complaintAbout } from '../protocol/endpoints.js';
+import { knownOptions } from '../common/known-options.js';
+import { complaint, complaintAbout } from '../couch/endpoints.js';
 import { Databases } from './databases.js';
 
 const MAX_BODY_BYTES = 256 * 2 ** 20;

@@ -1,7 +1,7 @@
 // An in-memory Settee database, as a source for the replication endpoints.
-import { type Connection, joinRows, parseReply } from '../connection.js';
-import { readFile } from '../files.js';
-import type { Source } from '../protocol/endpoints.js';
+import type { Source } from '../couch/endpoints.js';
+import { type Connection, joinRows, parseReply } from '../runtime/connection.js';
+import { readFile } from '../runtime/files.js';
 
 /** Adds members to a JSON object, without parsing what it has. Later members override earlier ones. */
 function extend(object: string, members: string): string {

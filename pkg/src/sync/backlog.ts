@@ -1,9 +1,9 @@
 // What each peer has yet to take.
-import type { Connection } from '../connection.js';
 import type { Tally } from '../generated/engine.js';
+import type { Connection } from '../runtime/connection.js';
+import type { LiveSyncOptions } from '../types/sync.js';
 import { type Plan, planCount } from './options.js';
 import { type Peer, linkTo } from './peer.js';
-import type { LiveSyncOptions } from './types.js';
 
 export async function tally(connection: Connection, address: string | undefined, plan: Plan): Promise<Tally> {
   const counter = connection.use((engine) => engine.counter(plan.settings, plan.filter, false));

@@ -2,8 +2,8 @@
 //
 // Unsent writes belong to the database and not to a tab, so whichever sync comes first sends them all. Only one
 // login may therefore push the same writes to a server, and it is the newest.
-import type { Connection } from '../connection.js';
 import { pushesOverlap } from '../generated/engine.js';
+import type { Connection } from '../runtime/connection.js';
 
 export interface Claim {
   /** When the app gave the login, and then what breaks a tie. */

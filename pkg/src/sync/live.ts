@@ -1,14 +1,14 @@
-import type { Connection } from '../connection.js';
-import { SetteeError } from '../errors.js';
+import { SetteeError } from '../common/errors.js';
+import { Listeners } from '../common/listeners.js';
+import { coalesce } from '../common/turns.js';
 import type { Activity, Counter, Replication } from '../generated/engine.js';
-import { Listeners } from '../listeners.js';
-import { coalesce } from '../turns.js';
+import type { Connection } from '../runtime/connection.js';
+import type { Auth, LiveSyncOptions, SyncStatus } from '../types/sync.js';
 import { LoginDriver } from './login-driver.js';
 import { type Plan, planLive } from './options.js';
 import { type Link, type Peer, linkTo } from './peer.js';
 import { type Driver, type DriverEvents, Runner } from './runner.js';
 import { NO_ACTIVITY, isSameStatus, isStuck, statusOf } from './status.js';
-import type { Auth, LiveSyncOptions, SyncStatus } from './types.js';
 
 /** A live sync. It retries until it is stopped, and the tabs of one origin share its connection. */
 export class Sync {

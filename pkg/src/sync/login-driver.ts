@@ -1,12 +1,12 @@
 // Runs a live sync with a server under the right login: with the tabs that have the same, and not beside another.
-import type { Connection } from '../connection.js';
-import { SetteeError } from '../errors.js';
+import { SetteeError } from '../common/errors.js';
+import { canElect } from '../common/leadership.js';
+import { isLoginHeader } from '../couch/login.js';
+import type { Remote, Target } from '../couch/remote.js';
 import { type Activity, type Replication, addressOf } from '../generated/engine.js';
-import { canElect } from '../leadership.js';
+import type { Connection } from '../runtime/connection.js';
 import { type Claim, type ClaimChannel, areRivals, isNewer, openClaims, stamp } from './claims.js';
-import { isLoginHeader } from './login.js';
 import type { Plan } from './options.js';
-import type { Remote, Target } from './remote.js';
 import { type Driver, type DriverEvents, Runner } from './runner.js';
 import { SharedDriver, type SharedLogin } from './shared.js';
 

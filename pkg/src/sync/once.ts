@@ -1,11 +1,11 @@
 // A sync that ends.
-import type { Connection } from '../connection.js';
-import { callListener } from '../errors.js';
+import { callListener } from '../common/errors.js';
 import type { Activity } from '../generated/engine.js';
+import type { Connection } from '../runtime/connection.js';
+import type { SyncOptions, SyncResult } from '../types/sync.js';
 import { tally } from './backlog.js';
 import { planOnce } from './options.js';
 import { type Peer, linkTo } from './peer.js';
-import type { SyncOptions, SyncResult } from './types.js';
 
 export async function syncOnce(
   connection: Connection,

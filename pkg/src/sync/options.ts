@@ -1,9 +1,9 @@
 // Checks the options of a sync, and works out what each direction carries.
-import { badRequest } from '../errors.js';
+import { badRequest } from '../common/errors.js';
+import { type Json, encodeOptions, refuseUndefined } from '../common/json.js';
+import { type OptionNames, knownOptions } from '../common/known-options.js';
 import type { PushFilter as EngineFilter } from '../generated/engine.js';
-import { type Json, encodeOptions, refuseUndefined } from '../json.js';
-import { type OptionNames, knownOptions } from '../known-options.js';
-import type { DirectionOptions, LiveSyncOptions, PushFilter, SyncOptions } from './types.js';
+import type { DirectionOptions, LiveSyncOptions, PushFilter, SyncOptions } from '../types/sync.js';
 
 type AnyOptions = LiveSyncOptions & SyncOptions;
 type Direction = NonNullable<LiveSyncOptions['direction']>;

@@ -1,11 +1,11 @@
 // The three kinds of peer, behind one shape.
-import { type Connection, connectionOf } from '../connection.js';
-import type { Documents } from '../documents.js';
+import type { Documents } from '../api/documents.js';
+import { Remote } from '../couch/remote.js';
+import { type UrlSource, parseUrl } from '../couch/url.js';
 import { type RemoteHandle, type Replication, addressOf } from '../generated/engine.js';
+import { type Connection, connectionOf } from '../runtime/connection.js';
 import type { Plan } from './options.js';
 import { type PouchDatabase, PouchRemote, isPouch } from './pouch.js';
-import { Remote } from './remote.js';
-import { type UrlSource, parseUrl } from './url.js';
 
 /**
  * What to sync with: the URL of a CouchDB database, a function that gives one and is asked again after each

@@ -1,8 +1,8 @@
 // A PouchDB instance as a peer. It is made to look like a server, so the one replicator serves for both.
-import { SetteeError } from '../errors.js';
+import { SetteeError } from '../common/errors.js';
+import { type Fields, isObject } from '../common/json.js';
+import { type Source, answer, complaintAbout } from '../couch/endpoints.js';
 import type { Endpoint, RemoteHandle } from '../generated/engine.js';
-import { type Fields, isObject } from '../json.js';
-import { type Source, answer, complaintAbout } from '../protocol/endpoints.js';
 
 /** A PouchDB instance. Only the methods that tell it from other peers are listed. */
 export interface PouchDatabase {

@@ -1,11 +1,11 @@
 // The list of what servers would not take.
-import type { Connection } from '../connection.js';
-import { badRequest } from '../errors.js';
-import type { ItemChange } from '../item-types.js';
-import { knownOptions } from '../known-options.js';
+import { badRequest } from '../common/errors.js';
+import { knownOptions } from '../common/known-options.js';
+import type { Connection } from '../runtime/connection.js';
+import type { ItemChange } from '../types/items.js';
 import { addressFor } from './backlog.js';
 import type { Peer } from './peer.js';
-import { type RefusalReport, explain } from './refusal-words.js';
+import { type RefusalReport, explain } from './refusal-messages.js';
 
 /** The options of `discard`. */
 export interface DiscardOptions {

@@ -1,5 +1,5 @@
 // Runs a live replication in this tab.
-import { fromEngine } from '../errors.js';
+import { fromEngine } from '../common/errors.js';
 import type { Activity, Replication } from '../generated/engine.js';
 
 /** What a live sync asks of whoever holds its connection: this tab, or another. */

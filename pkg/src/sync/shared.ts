@@ -1,7 +1,7 @@
 // Lets the tabs and workers of one origin share one live connection.
-import { type Failure, type SetteeError, fromFailure } from '../errors.js';
+import { type Failure, type SetteeError, fromFailure } from '../common/errors.js';
+import { Leadership } from '../common/leadership.js';
 import type { Activity, Replication } from '../generated/engine.js';
-import { Leadership } from '../leadership.js';
 import { type Driver, type DriverEvents, Runner } from './runner.js';
 
 /** What tabs compare of their logins. All that share a connection have one user, as far as a page can tell. */

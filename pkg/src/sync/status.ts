@@ -1,7 +1,7 @@
 // Works out a status from what the connection is doing and what the database holds.
-import { fromFailure } from '../errors.js';
+import { fromFailure } from '../common/errors.js';
 import type { Activity, Tally } from '../generated/engine.js';
-import type { SyncState, SyncStatus } from './types.js';
+import type { SyncState, SyncStatus } from '../types/sync.js';
 
 export const NO_ACTIVITY: Activity = { phase: 'connecting', pulled: 0, pushed: 0, remaining: 0 };
 

@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind};
 use crate::items::Refusal;
 use crate::json::{Json, Members};
 
-const RULES: &str = include_str!("../../../pkg/src/sync/replies.json");
+const RULES: &str = include_str!("../../../pkg/src/couch/replies.json");
 /// A server may quote the whole request.
 const MAX_QUOTED_LETTERS: usize = 300;
 const KINDS: [ErrorKind; 7] = [

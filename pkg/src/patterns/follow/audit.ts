@@ -2,8 +2,8 @@
 //
 // A slow publisher can create a document after another has handled its removal, and then die. The target's own feed
 // lists every such write, so whichever publisher is alive puts it right.
-import { isSameData } from '../../same-data.js';
-import type { FeedPage, Seq } from '../server.js';
+import { isSameData } from '../../common/same-data.js';
+import type { FeedPage, Seq } from '../../couch/server.js';
 import { Checkpoint } from './checkpoint.js';
 import { type Publication, markOf, mirror, versionOf } from './mirror.js';
 import { ROWS_PER_PAGE } from './subjects.js';

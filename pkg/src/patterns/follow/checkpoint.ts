@@ -1,9 +1,9 @@
 // How far a follower has got, and what it has set aside. One local document holds both, so they move together.
-import { SetteeError } from '../../errors.js';
-import { type Fields, isObject } from '../../json.js';
-import { Turns } from '../../turns.js';
-import type { StoredError } from '../retry.js';
-import type { Seq } from '../server.js';
+import { SetteeError } from '../../common/errors.js';
+import { type Fields, isObject } from '../../common/json.js';
+import { Turns } from '../../common/turns.js';
+import type { StoredError } from '../../couch/retry.js';
+import type { Seq } from '../../couch/server.js';
 
 /** Names a plain document or, with `collection` and `scope`, an item. */
 export interface Subject {

@@ -1,7 +1,7 @@
-import { SetteeError, hasName } from '../../errors.js';
-import { Leadership, canElect } from '../../leadership.js';
-import { Trouble, delayAfter, isFatal, sleep } from '../retry.js';
-import type { Seq } from '../server.js';
+import { SetteeError, hasName } from '../../common/errors.js';
+import { Leadership, canElect } from '../../common/leadership.js';
+import { Trouble, delayAfter, isFatal, sleep } from '../../couch/retry.js';
+import type { Seq } from '../../couch/server.js';
 import { type SetAside, type Subject, keyOf, listAfter } from './checkpoint.js';
 import { type Task, inSteps, resume, workThrough } from './progress.js';
 

@@ -1,8 +1,8 @@
 // Reads the changes of a database on this device.
-import type { Database } from '../../database.js';
-import { ignore } from '../../errors.js';
-import type { Item } from '../../item-types.js';
-import type { Fields } from '../../json.js';
+import type { Database } from '../../api/database.js';
+import { ignore } from '../../common/errors.js';
+import type { Fields } from '../../common/json.js';
+import type { Item } from '../../types/items.js';
 import { watchUntil } from '../watch.js';
 import type { LocalDocuments, Subject } from './checkpoint.js';
 import type { Feed, Page } from './progress.js';

@@ -1,6 +1,6 @@
 // Takes a task through its feed, one page at a time.
-import { callListener } from '../../errors.js';
-import type { Seq } from '../server.js';
+import { callListener } from '../../common/errors.js';
+import type { Seq } from '../../couch/server.js';
 import { type Checkpoint, type SetAside, type Subject, listAfter } from './checkpoint.js';
 
 export interface Page<Row> {

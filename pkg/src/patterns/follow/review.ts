@@ -1,7 +1,7 @@
 // Looks for what a publisher's feed cannot show: other options, a restored source, and another login to the target.
-import { isObject } from '../../json.js';
-import { isSameData } from '../../same-data.js';
-import type { Revision } from '../server.js';
+import { isObject } from '../../common/json.js';
+import { isSameData } from '../../common/same-data.js';
+import type { Revision } from '../../couch/server.js';
 import { type Checkpoint, type Subject, listAfter } from './checkpoint.js';
 import { type Publication, markOf, mirror } from './mirror.js';
 import { inSteps } from './progress.js';

@@ -1,6 +1,6 @@
 // A server's changes as documents and merged items.
-import type { Fields } from '../../json.js';
-import type { Server } from '../server.js';
+import type { Fields } from '../../common/json.js';
+import type { Server } from '../../couch/server.js';
 import type { Feed } from './progress.js';
 import { SourceReader } from './source-reader.js';
 import { type Current, RECORD_ID, ROWS_PER_PAGE, stateOf } from './subjects.js';

@@ -2,12 +2,12 @@
 //
 // A cluster reads a range of ids from one copy of each shard, which may lag behind the copy that gave the feed. So
 // whatever the feed has named, and a read lacks, is asked for by its revision, for which every copy is consulted.
-import type { Database } from '../../database.js';
-import type { Document } from '../../document-types.js';
-import { SetteeError, ignore } from '../../errors.js';
+import type { Database } from '../../api/database.js';
+import { SetteeError, ignore } from '../../common/errors.js';
+import { sleep } from '../../couch/retry.js';
+import type { Revision, Seq, Server } from '../../couch/server.js';
+import type { Document } from '../../types/documents.js';
 import { joinId, rangeUnder } from '../ids.js';
-import { sleep } from '../retry.js';
-import type { Revision, Seq, Server } from '../server.js';
 import { type Subject, keyOf } from './checkpoint.js';
 import type { Page } from './progress.js';
 import { type Current, RECORD_ID, ROWS_PER_PAGE, stateOf, subjectOf } from './subjects.js';

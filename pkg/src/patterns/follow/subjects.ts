@@ -1,7 +1,7 @@
 // What a feed speaks of: plain documents, and the items behind change records.
-import type { Document } from '../../document-types.js';
-import type { Item } from '../../item-types.js';
-import type { StreamEvent } from '../../stream-types.js';
+import type { Document } from '../../types/documents.js';
+import type { Item } from '../../types/items.js';
+import type { StreamEvent } from '../../types/streams.js';
 import { splitId } from '../ids.js';
 import type { Subject } from './checkpoint.js';
 

@@ -2,10 +2,10 @@
 //
 // No two clocks are compared. The holder counts from when it sent its last write, and the other workers from when
 // they first saw that revision, which is later. So the holder always knows first that its time is up.
-import { SetteeError, hasName } from '../../errors.js';
-import { means } from '../../sync/replies.js';
-import { type Trouble, networkDelay, sleep } from '../retry.js';
-import type { Server } from '../server.js';
+import { SetteeError, hasName } from '../../common/errors.js';
+import { means } from '../../couch/replies.js';
+import { type Trouble, networkDelay, sleep } from '../../couch/retry.js';
+import type { Server } from '../../couch/server.js';
 import { type JobDocument, count } from './format.js';
 
 export class Lease {

@@ -1,7 +1,7 @@
-import { type Fields, type Json, check, checkObject, refuseUndefined } from '../../json.js';
-import type { OptionNames } from '../../known-options.js';
-import { checkFunction, checkName, wholeNumber } from '../checks.js';
-import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../client.js';
+import { checkFunction, checkName, wholeNumber } from '../../common/checks.js';
+import { type Fields, type Json, check, checkObject, refuseUndefined } from '../../common/json.js';
+import type { OptionNames } from '../../common/known-options.js';
+import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../../couch/client.js';
 import {
   RETRY_OPTIONS,
   type RetryOptions,
@@ -10,8 +10,8 @@ import {
   networkDelay,
   retryPolicy,
   toStored,
-} from '../retry.js';
-import { type Seq, Server } from '../server.js';
+} from '../../couch/retry.js';
+import { type Seq, Server } from '../../couch/server.js';
 import { DEFAULT_QUEUE, type JobDocument, count, toJob } from './format.js';
 import { Lease, isRefusal } from './lease.js';
 

@@ -1,0 +1,271 @@
+import { badRequest } from '../common/errors.js';
+import { type Fields, type Json, checkText, encodeOptions } from '../common/json.js';
+import { knownOptions } from '../common/known-options.js';
+import type { Change } from '../items/drafts.js';
+import { createEdit, resetEdit } from '../items/edits.js';
+import { ItemStore } from '../items/item-store.js';
+import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, WRITE } from '../items/options.js';
+import { type LiveItems, liveItems } from '../live/live-forms.js';
+import { readPage } from '../query/paging.js';
+import type { Queries } from '../query/queries.js';
+import type { Connection } from '../runtime/connection.js';
+import { readFile, toUpload } from '../runtime/files.js';
+import { upgradeAll } from '../schema/items.js';
+import type { Shape } from '../schema/shape.js';
+import { strandedEdits } from '../schema/stranded.js';
+import type { Eviction, FileData } from '../types/documents.js';
+import type * as Types from '../types/items.js';
+import type { Item } from '../types/items.js';
+import type * as Query from '../types/queries.js';
+import type { Edit, Edited } from '../writes/commit.js';
+import { evict, refetch } from '../writes/eviction.js';
+
+/** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views. */
+export class Collection<T extends object = Fields, View extends string = string> {
+  /** The live forms of `get`, `all`, `query` and `find`. */
+  readonly live: LiveItems<T>;
+  /** @internal It keeps Vue from wrapping this in a proxy. */
+  readonly [Symbol.toStringTag] = 'Collection';
+  /** @internal */
+  readonly store: ItemStore;
+  readonly #connection: Connection;
+  readonly #queries: Queries;
+
+  /** @internal */
+  constructor(
+    connection: Connection,
+    queries: Queries,
+    /** The name that it was asked for by. */
+    readonly name: string,
+    shape: Shape | undefined,
+  ) {
+    this.store = new ItemStore(connection, name, shape);
+    this.#connection = connection;
+    this.#queries = queries;
+    this.live = liveItems(connection, this);
+  }
+
+  /** Creates an item, under a new id unless one is given. It fails as `conflict` if the item exists here. */
+  async create(fields: T & { _id?: string }, options?: Types.CreateOptions): Promise<Item<T>> {
+    const edit = createEdit(this.name, fields, knownOptions(options, CREATE, '`create`'));
+    return (await this.#write(edit)).item as Item<T>;
+  }
+
+  /** Creates items in one commit: all of them, or none. */
+  async createMany(
+    items: readonly (T & { _id?: string })[],
+    options?: Types.WriteOptions,
+  ): Promise<Item<T>[]> {
+    if (!Array.isArray(items)) throw badRequest('`createMany` takes an array of items.');
+    const known = knownOptions(options, WRITE, '`createMany`');
+    const edits = Array.from(items, (fields) => createEdit(this.name, fields, known));
+    return (await this.store.createMany(edits)).map(({ item }) => item as Item<T>);
+  }
+
+  /**
+   * Creates an item with default content, unless it has ever existed here. Devices that seed the same content
+   * make the same change, and any real edit beats it.
+   */
+  async seed(id: string, fields: T, options?: Types.ScopeOptions): Promise<Item<T> | undefined> {
+    const edit = createEdit(this.name, fields, { ...knownOptions(options, SCOPE, '`seed`'), id });
+    return (await this.#write({ ...edit, action: 'seed' })).item ?? undefined;
+  }
+
+  /** Reads an item. Resolves to undefined if there is none. */
+  async get(id: string, options?: Types.ReadOptions): Promise<Item<T> | undefined> {
+    const text = await this.store.read(id, knownOptions(options, READ, '`get`'));
+    return text === undefined ? undefined : (this.store.present(JSON.parse(text) as Item) as Item<T>);
+  }
+
+  /** Lists the items of one scope, by id. */
+  async all(options?: Types.ListOptions): Promise<Item<T>[]> {
+    const query = encodeOptions(knownOptions(options, LIST, '`all`'));
+    return this.#presentAll(await this.#connection.rows((engine) => engine.allItems(this.name, query)));
+  }
+
+  /** Reads a view over the merged items of one scope, with CouchDB's parameters and reply. */
+  async query<Value = Json, Key = Json>(
+    view: View,
+    options?: Query.QueryOptions & Types.ScopeOptions,
+  ): Promise<Query.QueryResult<Value, Key, Item<T>>> {
+    const result = await this.#queries.query<Value, Key, Item<T>>(this.name, view, options);
+    const rows = result.rows.filter((row) => row.doc);
+    const items = await this.#presentAll(rows.map((row) => row.doc as Item<T>));
+    rows.forEach((row, index) => (row.doc = items[index]));
+    return result;
+  }
+
+  /** As `query`, and also gives the options for the next page. */
+  async page<Value = Json, Key = Json>(
+    view: View,
+    options: Query.PageOptions & Types.ScopeOptions,
+  ): Promise<Query.Page<Value, Key, Item<T>, Query.PageOptions & Types.ScopeOptions>> {
+    return readPage((query) => this.query<Value, Key>(view, query), options);
+  }
+
+  /** Finds the items of one scope that match a Mango selector. It needs no index. */
+  async find(request: Query.FindRequest & Types.ScopeOptions): Promise<Query.FindResult<Item<T>>> {
+    const result = await this.#queries.find<Item<T>>(this.name, request);
+    // Part of an item can be neither upgraded nor checked.
+    return request.fields ? result : { ...result, docs: await this.#presentAll(result.docs) };
+  }
+
+  /** Says how `find` would answer. */
+  async explain(request: Query.FindRequest & Types.ScopeOptions): Promise<Query.Explanation> {
+    return this.#queries.explain(this.name, request);
+  }
+
+  /**
+   * Gives `change` a copy of the item to edit, and records the difference. If another tab writes the item meanwhile,
+   * `change` runs again.
+   */
+  async update(id: string, change: Change<T>, options?: Types.EditOptions): Promise<Item<T>> {
+    return (await this.store.update(id, change, knownOptions(options, EDIT, '`update`'))) as Item<T>;
+  }
+
+  /**
+   * Records the difference between this item and its `_version`. Edits made since that version are kept, and saving
+   * from one read again continues from the earlier save.
+   */
+  async save(item: Item<T>, options?: Types.WriteOptions): Promise<Item<T>> {
+    return (await this.store.save(item, knownOptions(options, WRITE, '`save`'))) as Item<T>;
+  }
+
+  /**
+   * Replaces `deleteCount` UTF-16 units of a text, from `index`. In `path`, an array takes an index or a row's id.
+   * Resolves to the change's id, or to undefined if it changes nothing.
+   */
+  async splice(
+    id: string,
+    path: Types.MemberPath,
+    index: number,
+    deleteCount: number,
+    text = '',
+    options?: Types.EditOptions,
+  ): Promise<string | undefined> {
+    const details = { ...knownOptions(options, EDIT, '`splice`'), path, index, deleteCount, text };
+    return (await this.#edit('splice', id, details)).change ?? undefined;
+  }
+
+  /** Sets the member at `path` outright. For a counter that is no step, so two devices that reset it to 0 get 0. */
+  async reset(
+    id: string,
+    path: Types.MemberPath,
+    value: Json,
+    options?: Types.WriteOptions,
+  ): Promise<Item<T>> {
+    const edit = resetEdit(this.name, id, path, value, knownOptions(options, WRITE, '`reset`'));
+    return (await this.#write(edit)).item as Item<T>;
+  }
+
+  /** Removes an item. Its history stays, and a concurrent edit brings it back whole. */
+  async remove(id: string, options?: Types.EditOptions): Promise<void> {
+    await this.#edit('remove', id, knownOptions(options, EDIT, '`remove`'));
+  }
+
+  /** Lists the item's changes, oldest first, in the same order on every device. */
+  async history(id: string, options?: Types.ScopeOptions): Promise<Types.ItemChange[]> {
+    const request = this.store.request(id, knownOptions(options, SCOPE, '`history`'));
+    return this.#connection.rows((engine) => engine.history(request));
+  }
+
+  /** Undoes one change and keeps all later work. Resolves to the item, or to undefined if that removes it. */
+  async cancel(id: string, changeId: string, options?: Types.WriteOptions): Promise<Item<T> | undefined> {
+    const details = { ...knownOptions(options, WRITE, '`cancel`'), change: changeId };
+    return (await this.#edit('cancel', id, details)).item ?? undefined;
+  }
+
+  /** Makes the item what it was at a version, by a new change. */
+  async restore(
+    id: string,
+    version: Types.Version,
+    options?: Types.WriteOptions,
+  ): Promise<Item<T> | undefined> {
+    const details = { ...knownOptions(options, WRITE, '`restore`'), to: version };
+    return (await this.#edit('restore', id, details)).item ?? undefined;
+  }
+
+  /** Lists the values that lost to a concurrent write, or to an upgrade that took their member away. */
+  async conflicts(id: string, options?: Types.ScopeOptions): Promise<Types.ItemConflict[]> {
+    const known = knownOptions(options, SCOPE, '`conflicts`');
+    const request = this.store.request(id, known);
+    const conflicts = await this.#connection.rows<Types.ItemConflict>((engine) =>
+      engine.itemConflicts(request),
+    );
+    const { shape } = this.store;
+    const stored = shape?.version && (await this.store.read(id, known));
+    if (!stored) return conflicts;
+    return [...conflicts, ...strandedEdits(shape, JSON.parse(stored) as Item, await this.history(id, known))];
+  }
+
+  /**
+   * Destroys an item with its history and files, on every device, for ever. Its id cannot be used again. It fails as
+   * `not_found` if this device has never had the item in that scope.
+   */
+  async erase(id: string, options?: Types.ScopeOptions): Promise<void> {
+    await this.#edit('erase', id, knownOptions(options, SCOPE, '`erase`'));
+  }
+
+  /** Adds or replaces a file. Its bytes are sent once, however often the item changes. */
+  async putAttachment(
+    id: string,
+    name: string,
+    data: FileData,
+    options?: Types.AttachOptions,
+  ): Promise<Item<T>> {
+    const { type, ...known } = knownOptions(options, ATTACH, '`putAttachment`');
+    const file = await toUpload(0, name, data, type);
+    const edit = {
+      action: 'attach',
+      collection: this.name,
+      id: checkText(id, 'id'),
+      ...known,
+      name,
+      type: file.type,
+    };
+    return (await this.store.write(edit, file)).item as Item<T>;
+  }
+
+  /** Reads a file. One that a lazy sync left on the server is downloaded and kept. */
+  async getAttachment(id: string, name: string, options?: Types.ReadOptions): Promise<Blob> {
+    const known = knownOptions(options, READ, '`getAttachment`');
+    return readFile(this.#connection, { collection: this.name, id, name, ...known });
+  }
+
+  /** Takes a file off the item. Its bytes stay in the history until the item is erased. */
+  async removeAttachment(id: string, name: string, options?: Types.WriteOptions): Promise<Item<T>> {
+    const details = { ...knownOptions(options, WRITE, '`removeAttachment`'), name };
+    return (await this.#edit('detach', id, details)).item as Item<T>;
+  }
+
+  /** Frees the space of items that every server has. The rest stay. No peer is told. */
+  async evict(ids: readonly string[], options?: Types.ScopeOptions): Promise<Eviction> {
+    const { scope } = knownOptions(options, SCOPE, '`evict`');
+    return evict(this.#connection, ids, { collection: this.name, scope });
+  }
+
+  /** Has sync fetch evicted items of one scope again: these, or all. Resolves to the ids that the next pull will ask for. */
+  async refetch(ids?: readonly string[], options?: Types.ScopeOptions): Promise<string[]> {
+    const { scope } = knownOptions(options, SCOPE, '`refetch`');
+    return refetch(this.#connection, ids, { collection: this.name, scope });
+  }
+
+  /** Stores the upgrade of each item of one scope that has an old shape. Resolves to how many. */
+  async upgradeAll(options?: Types.ScopeOptions): Promise<number> {
+    const [{ scope }, { shape }] = [knownOptions(options, SCOPE, '`upgradeAll`'), this.store];
+    return shape ? upgradeAll(this.#connection, shape, this.name, scope) : 0;
+  }
+
+  async #presentAll(stored: Item<T>[]): Promise<Item<T>[]> {
+    const items = stored.map((item) => this.store.present(item as Item));
+    return (this.store.shape ? await Promise.all(items as Promise<Item>[]) : items) as Item<T>[];
+  }
+
+  #edit(action: string, id: string, details: object): Promise<Edited<Item<T>>> {
+    return this.#write({ action, collection: this.name, id, ...details });
+  }
+
+  #write(edit: Edit): Promise<Edited<Item<T>>> {
+    return this.store.write(edit) as Promise<Edited<Item<T>>>;
+  }
+}

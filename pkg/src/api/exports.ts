@@ -1,0 +1,35 @@
+// What every entry point exports, beside its own `open`.
+export type { ImportSource } from '../backup/source.js';
+export type { ExportOptions, ImportResult } from '../backup/transfer.js';
+export type { StorageReport } from './upkeep.js';
+export type { Collection } from './collection.js';
+export type { CompactOptions, Database, DatabaseInfo } from './database.js';
+export {
+  type CollectionDefinition,
+  type CollectionView,
+  type DatabaseTypes,
+  type EventView,
+  type FieldsFrom,
+  type TypesFrom,
+  defineCollection,
+} from '../types/definitions.js';
+export type * from '../types/documents.js';
+export { type ErrorName, SetteeError } from '../common/errors.js';
+export type * from '../types/items.js';
+export type { Fields, Json } from '../common/json.js';
+export type * from '../types/open-options.js';
+export type { LiveDocuments, LiveItems } from '../live/live-forms.js';
+export type { Live } from '../live/live.js';
+export { keyPrefix } from '../query/paging.js';
+export type * from '../types/queries.js';
+export { ViewError } from '../common/view-error.js';
+export { type Rule, type Ruled, type Rules, counter, each, rows, set, text, value } from '../types/rules.js';
+export { ValidationError } from '../schema/shape.js';
+export type { Schema, SchemaIssue, Upgrade } from '../types/schema.js';
+export type { AppendOptions, Fork, LoggedEvent, StreamEvent, TimelineOptions } from '../types/streams.js';
+export type { Stream } from './stream.js';
+export type { Sync } from '../sync/live.js';
+export type { Peer } from '../sync/peer.js';
+export type { DiscardOptions, Refused } from '../sync/refused.js';
+export type * from '../types/sync.js';
+export type { Transaction, TransactionCollection } from './transaction.js';

@@ -1,0 +1,131 @@
+import { badRequest, fromEngine } from '../common/errors.js';
+import { checkObject, checkText, encodeOptions } from '../common/json.js';
+import { type OptionNames, knownOptions } from '../common/known-options.js';
+import { mergeApprover } from '../documents/conflict-choice.js';
+import { openEngine } from '../generated/engine.js';
+import { querySettings } from '../query/definitions.js';
+import { compileRegex } from '../query/regex.js';
+import { Connection } from '../runtime/connection.js';
+import { type WasmSource, loadEngine } from '../runtime/loader.js';
+import { checkPlatform } from '../runtime/platform.js';
+import { Shape } from '../schema/shape.js';
+import type { CollectionDefinition, TypesFrom } from '../types/definitions.js';
+import type { OpenOptions } from '../types/open-options.js';
+import { persistAtFirstWrite } from '../writes/persistence.js';
+import { Database } from './database.js';
+
+export type FindWasm = () => WasmSource | Promise<WasmSource>;
+
+const OPEN_OPTIONS: OptionNames<OpenOptions> = {
+  storage: true,
+  durability: true,
+  persist: true,
+  revsLimit: true,
+  conflicts: true,
+  collections: true,
+  views: true,
+  indexes: true,
+  indexing: true,
+  designDocuments: true,
+  onViewError: true,
+};
+
+const COLLECTION_OPTIONS: OptionNames<CollectionDefinition> = {
+  schema: true,
+  upgrades: true,
+  merge: true,
+  timeline: true,
+  views: true,
+  indexes: true,
+};
+
+const POUCHDB_ADVICE = {
+  adapter: 'Did you mean `storage`?',
+  auto_compaction: 'Call `compact` now and then.',
+  auth: 'A database is always local. Give the login to `sync`.',
+};
+
+/** @internal With `server`, change records are held as plain documents, as CouchDB holds them. */
+export async function connect(
+  findWasm: FindWasm,
+  name: string,
+  options: OpenOptions,
+  server = false,
+): Promise<Connection> {
+  if (checkText(name, "database's name") === '') throw badRequest("A database's name may not be empty.");
+  const {
+    storage = 'indexeddb',
+    durability,
+    revsLimit,
+    conflicts,
+    collections = {},
+  } = checkObject(options, 'options');
+  const definitions = Object.entries(checkObject(collections, 'option `collections`'));
+  const rules = definitions.map(([name, definition]) => [
+    name,
+    checkObject(checkObject(definition, 'collection').merge ?? {}, 'option `merge`'),
+  ]);
+  const approveMerge = typeof conflicts === 'function' ? mergeApprover(conflicts) : undefined;
+  const settings = encodeOptions({
+    storage,
+    durability,
+    revsLimit,
+    conflicts: approveMerge ? 'merge' : conflicts,
+    server,
+    rules: Object.fromEntries(rules) as unknown,
+  });
+  const instance = await loadEngine(findWasm);
+  try {
+    return new Connection(
+      await openEngine(name, settings, compileRegex, approveMerge),
+      instance,
+      name,
+      storage,
+    );
+  } catch (thrown) {
+    throw fromEngine(thrown);
+  }
+}
+
+/** Opens or creates a database. The engine loads here, so importing is safe during server rendering. */
+export type Open = <Schemas, Merges, Views, DocumentViews>(
+  name: string,
+  options?: OpenOptions<Schemas, Merges, Views, DocumentViews>,
+) => Promise<Database<TypesFrom<Schemas, Merges, Views, DocumentViews>>>;
+
+async function openDatabase(
+  findWasm: FindWasm,
+  name: string,
+  given: OpenOptions | undefined,
+): Promise<Database> {
+  checkPlatform();
+  // Checked first, so that a faulty definition leaves nothing open.
+  const options = knownOptions(given, OPEN_OPTIONS, '`open`', POUCHDB_ADVICE);
+  const [collections, shapes] = [
+    new Map<string, CollectionDefinition>(),
+    new Map<string, Shape | undefined>(),
+  ];
+  for (const [name, given] of Object.entries(
+    checkObject(options.collections ?? {}, 'option `collections`'),
+  )) {
+    const definition = knownOptions(
+      checkObject(given as CollectionDefinition, 'collection') as CollectionDefinition,
+      COLLECTION_OPTIONS,
+      `The collection "${name}"`,
+      { rules: 'Did you mean `merge`?' },
+    );
+    collections.set(name, definition);
+    shapes.set(name, Shape.of(definition));
+  }
+  const queries = querySettings(options, collections, shapes);
+  const { persist = true } = options;
+  if (typeof persist !== 'boolean') throw badRequest('The option `persist` must be true or false.');
+  const connection = await connect(findWasm, name, options);
+  if (persist) persistAtFirstWrite(connection);
+  return new Database(connection, queries, shapes);
+}
+
+/** Each entry point finds the binary in its own way. */
+export function opener(findWasm: FindWasm): Open {
+  return (name, options) => openDatabase(findWasm, name, options);
+}

@@ -1,0 +1,176 @@
+// Gathers writes to several items and documents, to commit them together.
+import { badRequest, notFound } from '../common/errors.js';
+import { type Fields, type Json, checkObject, checkText, encode, toJson } from '../common/json.js';
+import { knownOptions } from '../common/known-options.js';
+import { typeName } from '../common/realms.js';
+import type { Change } from '../items/drafts.js';
+import { createEdit, detach, resetEdit, saveEdit } from '../items/edits.js';
+import type { ItemStore } from '../items/item-store.js';
+import { CREATE, SCOPE, WRITE } from '../items/options.js';
+import type { Connection } from '../runtime/connection.js';
+import { Gathering } from '../transactions/attempt.js';
+import type { DatabaseTypes, FieldsOf } from '../types/definitions.js';
+import type { Document, DocumentMeta } from '../types/documents.js';
+import type { CreateOptions, Item, MemberPath, ScopeOptions, WriteOptions } from '../types/items.js';
+import { rerun } from '../writes/rerun.js';
+import { TRANSACTIONS, itemKey, turnsOf } from '../writes/write-turns.js';
+import type { Collection } from './collection.js';
+import type { Documents } from './documents.js';
+
+/** One collection inside a transaction. Reads see the transaction's own writes. */
+export class TransactionCollection<T extends object = Fields> {
+  /** @internal It keeps Vue from wrapping this in a proxy. */
+  readonly [Symbol.toStringTag] = 'TransactionCollection';
+  readonly #store: ItemStore;
+  readonly #gathering: Gathering;
+
+  /** @internal */
+  constructor(store: ItemStore, gathering: Gathering) {
+    this.#store = store;
+    this.#gathering = gathering;
+  }
+
+  /** Reads an item. Its `_version` does not reflect writes of this transaction. */
+  get(id: string, options?: ScopeOptions): Promise<Item<T> | undefined> {
+    return this.#gathering.step(async () => {
+      const { scope } = knownOptions(options, SCOPE, "A transaction's `get`");
+      const target = { scope, id: checkText(id, 'id'), isRead: true };
+      return (await this.#gathering.withItem(this.#store, target, (item) => item.get())) as
+        Item<T> | undefined;
+    });
+  }
+
+  /** Creates an item. */
+  create(fields: T & { _id?: string }, options?: CreateOptions): Promise<Item<T>> {
+    return this.#gathering.step(async () => {
+      const edit = detach(createEdit(this.#store.name, fields, knownOptions(options, CREATE, '`create`')));
+      edit.id ??= this.#gathering.newId();
+      return this.#write(edit, (item) => item.create(edit));
+    });
+  }
+
+  /** Gives `change` a copy of the item to edit. */
+  update(id: string, change: Change<T>, options?: WriteOptions): Promise<Item<T>> {
+    return this.#gathering.step(async () => {
+      const known = toJson(knownOptions(options, WRITE, "A transaction's `update`"), 'options');
+      return this.#write({ id, ...known }, (item, turn) => item.update(change, known, turn));
+    });
+  }
+
+  /** Records the difference between this item and its `_version`. */
+  save(item: Item<T>, options?: WriteOptions): Promise<Item<T>> {
+    return this.#gathering.step(async () => {
+      const { name, forms } = this.#store;
+      const { edit, version } = saveEdit(name, item, knownOptions(options, WRITE, '`save`'));
+      const saving = forms.begin(itemKey(name, edit.scope, edit.id), item, version, edit.value);
+      return this.#write(edit, (pending) => pending.save(edit, saving));
+    });
+  }
+
+  /** Sets the member at `path` outright, as `Collection.reset` does. */
+  reset(id: string, path: MemberPath, value: Json, options?: WriteOptions): Promise<Item<T>> {
+    return this.#gathering.step(async () => {
+      const edit = detach(
+        resetEdit(this.#store.name, id, path, value, knownOptions(options, WRITE, '`reset`')),
+      );
+      return this.#write(edit, (item) => item.reset(edit));
+    });
+  }
+
+  /** Removes an item. */
+  remove(id: string, options?: WriteOptions): Promise<void> {
+    return this.#gathering.step(async () => {
+      const known = toJson(knownOptions(options, WRITE, "A transaction's `remove`"), 'options');
+      await this.#write({ id, ...known }, (item) => item.remove(known));
+    });
+  }
+
+  async #write(
+    { scope, id }: { scope?: unknown; id?: unknown },
+    task: Parameters<Gathering['withItem']>[2],
+  ): Promise<Item<T>> {
+    return (await this.#gathering.withItem(this.#store, { scope, id: checkText(id, 'id') }, task)) as Item<T>;
+  }
+}
+
+/** Only the data is cloned, since a framework's proxy around the rest cannot be. */
+function copyAttachments(attachments: unknown): Fields {
+  const copy = ([name, given]: [string, unknown]) => {
+    const { data, ...file } = checkObject(given, 'attachment');
+    const isBytes = ArrayBuffer.isView(data) || typeName(Object(data) as object) === 'ArrayBuffer';
+    return [name, { ...toJson(file, 'attachment'), data: isBytes ? structuredClone(data) : data }] as const;
+  };
+  return Object.fromEntries(Object.entries(checkObject(attachments, 'attachments')).map(copy));
+}
+
+interface Source extends Documents {
+  collection<T extends object>(name: string): Collection<T>;
+}
+
+/** Writes that commit together on this device, or not at all. They sync one by one. */
+export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
+  /** @internal */
+  readonly [Symbol.toStringTag] = 'Transaction';
+  readonly #database: Source;
+  readonly #gathering: Gathering;
+
+  private constructor(database: Source, gathering: Gathering) {
+    this.#database = database;
+    this.#gathering = gathering;
+  }
+
+  /** @internal One page runs its transactions one at a time, so that two never wait for each other's items. */
+  static async run<R, Types extends DatabaseTypes>(
+    database: Source,
+    connection: Connection,
+    body: (transaction: Transaction<Types>) => R | Promise<R>,
+  ): Promise<R> {
+    if (typeof body !== 'function') throw badRequest('`transaction` takes a function.');
+    return turnsOf(connection).take(TRANSACTIONS, (turn) =>
+      rerun((run) => {
+        const gathering = new Gathering(connection);
+        return gathering.run(() => body(new Transaction<Types>(database, gathering)), turn, run);
+      }),
+    );
+  }
+
+  /** The items of a collection that `open` defined, with the types of its definition. */
+  collection<Name extends keyof Types['collections'] & string>(
+    name: Name,
+  ): TransactionCollection<FieldsOf<Types, Name>>;
+  /** The items of a collection. */
+  collection<T extends object = Fields>(name: string): TransactionCollection<T>;
+  collection(name: string): unknown {
+    return new TransactionCollection(this.#database.collection(name).store, this.#gathering);
+  }
+
+  /** Reads a plain document, as this transaction has left it. */
+  get<T extends object = Fields>(id: string): Promise<Document<T>>;
+  get(id: string, options?: object): Promise<unknown> {
+    return this.#gathering.step(async () => {
+      knownOptions(options, {}, "A transaction's `get`");
+      const written = this.#gathering.documents.get(checkText(id, 'id'));
+      if (written?._deleted) throw notFound('deleted');
+      return written
+        ? structuredClone(written)
+        : this.#gathering.readDocument(id, () => this.#database.get(id));
+    });
+  }
+
+  /** Writes a plain document. If its `_rev` is stale at the commit, the whole transaction fails as `conflict`. */
+  put<T extends object>(document: T & DocumentMeta & { _id: string }): void;
+  put(document: object, options?: object): void {
+    this.#gathering.checkOpen();
+    knownOptions(options, {}, "A transaction's `put`");
+    const { _attachments, ...fields } = checkObject(document, 'document');
+    this.#gathering.documents.set(checkText(fields._id, 'id'), {
+      ...(JSON.parse(encode(fields, 'doc')) as Fields),
+      ...(_attachments ? { _attachments: copyAttachments(_attachments) } : {}),
+    });
+  }
+
+  /** Deletes a plain document. */
+  remove({ _id, _rev }: { _id: string; _rev: string }): void {
+    this.put({ _id, _rev, _deleted: true });
+  }
+}

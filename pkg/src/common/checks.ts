@@ -1,0 +1,18 @@
+// Checks the arguments that the patterns share.
+import { badRequest } from './errors.js';
+import { checkText } from './json.js';
+
+export function wholeNumber(value: unknown, option: string, least: number, most: number): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
+  throw badRequest(`The option \`${option}\` must be a whole number from ${least} to ${most}.`);
+}
+
+export function checkName(name: unknown, label: string): string {
+  if (checkText(name, label) === '') throw badRequest(`The ${label} may not be empty.`);
+  return name as string;
+}
+
+export function checkFunction<T>(value: T, label: string): T {
+  if (typeof value !== 'function') throw badRequest(`The ${label} must be a function.`);
+  return value;
+}

@@ -1,0 +1,56 @@
+// What a server's complaint means. The engine goes by the same table, and `src/sync/couch/reply.rs` describes it.
+import { type ErrorName, SetteeError } from '../common/errors.js';
+import { isObject } from '../common/json.js';
+import RULES from './replies.json' with { type: 'json' };
+
+/**
+ * A `verdict` judges a document, and so does `verdict_if_signed_in` unless the session has run out. A fresh `login`
+ * may help, and nothing will with a `mistake` in the request. A `fault` may pass by itself.
+ */
+export type Meaning =
+  'verdict' | 'verdict_if_signed_in' | 'login' | 'mistake' | 'absent' | 'conflict' | 'fault';
+
+/** A server may quote the whole request. */
+const MAX_QUOTED_LETTERS = 300;
+/** What a row's error would have been as a reply. */
+const ROW_STATUSES: Partial<Record<ErrorName, number>> = {
+  bad_request: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  conflict: 409,
+};
+
+/** A failed request, or a failed row of one. */
+export class Complaint extends SetteeError {
+  meaning: Meaning;
+  /** CouchDB's own words. A proxy's error page is not passed on, as it may repeat the request's headers. */
+  readonly words: { error: string; reason: string } | undefined;
+  /** How many milliseconds the server asked to be left alone. */
+  retryAfter = 0;
+
+  constructor(status: number | 'row', body: unknown) {
+    const words =
+      isObject(body) && typeof body.error === 'string'
+        ? { error: body.error, reason: typeof body.reason === 'string' ? body.reason : '' }
+        : undefined;
+    const rule = RULES.find(
+      ({ status: start, error, reason }) =>
+        String(status).startsWith(start) &&
+        (error?.some((name) => words?.error === name) ?? true) &&
+        (reason?.some((phrase) => words?.reason.includes(phrase)) ?? true),
+    );
+    const name = (rule?.name ?? 'bad_response') as ErrorName;
+    const quote = words ? ` (${`${words.error}: ${words.reason}`.slice(0, MAX_QUOTED_LETTERS)})` : '';
+    const lead =
+      status === 'row'
+        ? 'The server did not write the document'
+        : `The server answered with status ${status}`;
+    super(name, `${lead}${quote}.`, { status: status === 'row' ? (ROW_STATUSES[name] ?? 500) : status });
+    this.meaning = (rule?.means ?? 'fault') as Meaning;
+    this.words = words;
+  }
+}
+
+export function means(error: unknown, meaning: Meaning): error is Complaint {
+  return error instanceof Complaint && error.meaning === meaning;
+}

@@ -1,0 +1,170 @@
+// What the patterns ask of one CouchDB database. Ids travel in bodies, where any text is safe.
+import { SetteeError, ignore } from '../common/errors.js';
+import { type Fields, isObject } from '../common/json.js';
+import type { Change, Document } from '../types/documents.js';
+import { Client, type ServerOptions, type ServerUrl } from './client.js';
+import type { LongIntegers } from './long-integers.js';
+import { Complaint, means } from './replies.js';
+import { sleep } from './retry.js';
+
+/** A position in a changes feed. Only its database can read it. */
+export type Seq = string | number;
+
+export interface Revision {
+  id: string;
+  rev: string;
+}
+
+export interface FeedQuery {
+  since: Seq;
+  limit: number;
+  selector?: Fields;
+  include_docs?: boolean;
+  /** Holds the request until there is a change. */
+  wait?: boolean;
+}
+
+export interface FeedPage {
+  results: (Omit<Change, 'seq'> & { seq: Seq })[];
+  last_seq: Seq;
+}
+
+/** What became of one document of a batch. */
+export type WriteRow = { rev: string; complaint?: undefined } | { complaint: Complaint };
+
+/** How long to go without asking a feed, while no request may stay open. */
+const POLL_PAUSE = 2000;
+
+function unexpected(): SetteeError {
+  return new SetteeError('bad_response', 'The reply was cut short, or did not come from CouchDB.');
+}
+
+function listOf<T>(value: unknown): T[] {
+  if (!Array.isArray(value) || !value.every(isObject)) throw unexpected();
+  return value as T[];
+}
+
+function toWriteRow(row: Fields): WriteRow {
+  if (row.error !== undefined) return { complaint: new Complaint('row', row) };
+  if (typeof row.rev !== 'string') throw unexpected();
+  return { rev: row.rev };
+}
+
+export class Server {
+  readonly client: Client;
+
+  constructor(url: ServerUrl, options: ServerOptions, integers?: LongIntegers) {
+    this.client = new Client(url, options, integers);
+  }
+
+  async changes({ selector, wait, ...query }: FeedQuery, signal?: AbortSignal): Promise<FeedPage> {
+    const release = wait ? await this.client.reserveWait() : undefined;
+    if (wait && !release) await sleep(POLL_PAUSE, signal);
+    const parameters = new URLSearchParams({
+      since: String(query.since),
+      limit: String(query.limit),
+      include_docs: String(query.include_docs ?? false),
+      feed: release ? 'longpoll' : 'normal',
+      heartbeat: String(Math.ceil(this.client.timeout / 3)),
+      ...(selector && { filter: '_selector' }),
+    });
+    const { results, last_seq } = await this.#object(`_changes?${parameters}`, { selector }, signal).finally(
+      release,
+    );
+    if (typeof last_seq !== 'string' && typeof last_seq !== 'number') throw unexpected();
+    return { results: listOf(results), last_seq };
+  }
+
+  /** The winning revision of each, with `_conflicts`. Undefined stands for one that is missing or deleted. */
+  async read<T extends object = Fields>(
+    keys: string[],
+    signal?: AbortSignal,
+  ): Promise<(Document<T> | undefined)[]> {
+    if (keys.length === 0) return [];
+    const reply = await this.#object('_all_docs?include_docs=true&conflicts=true', { keys }, signal);
+    const rows = listOf<{ doc?: Document<T> | null; error?: string }>(reply.rows);
+    // Any other error leaves it unknown whether the document exists.
+    if (rows.length !== keys.length || rows.some(({ error }) => error && error !== 'not_found'))
+      throw unexpected();
+    return rows.map((row) => row.doc ?? undefined);
+  }
+
+  /** The live documents in each of some ranges of ids, with `_conflicts`. */
+  async ranges(ranges: Fields[], signal?: AbortSignal): Promise<Document[][]> {
+    if (ranges.length === 0) return [];
+    const queries = ranges.map((range) => ({ ...range, include_docs: true, conflicts: true }));
+    const results = listOf<Fields>((await this.#object('_all_docs/queries', { queries }, signal)).results);
+    if (results.length !== ranges.length) throw unexpected();
+    return results.map(({ rows }) => listOf<{ doc?: Document | null }>(rows).flatMap((row) => row.doc ?? []));
+  }
+
+  /**
+   * The leaves that each revision has become, tombstones too. A cluster asks every copy before it gives none, as it
+   * does not for a range.
+   */
+  async leaves(docs: Revision[], signal?: AbortSignal): Promise<Document[]> {
+    if (docs.length === 0) return [];
+    const results = listOf<Fields>((await this.#object('_bulk_get?latest=true', { docs }, signal)).results);
+    const outcomes = results.flatMap((result) => listOf<{ ok?: Document; error?: Fields }>(result.docs));
+    if (results.length < docs.length || outcomes.some(({ ok, error }) => !ok && error?.error !== 'not_found'))
+      throw unexpected();
+    return outcomes.flatMap(({ ok }) => ok ?? []);
+  }
+
+  async lacksAny(revisions: Revision[], signal?: AbortSignal): Promise<boolean> {
+    if (revisions.length === 0) return false;
+    const asked = Object.fromEntries(revisions.map(({ id, rev }) => [id, [rev]]));
+    const reply = await this.#object('_revs_diff', asked, signal);
+    return revisions.some(({ id }) => Object.hasOwn(reply, id));
+  }
+
+  /** Resolves to undefined on a conflict. A cluster that stored too few copies has not `confirmed` the write. */
+  async write(
+    document: { _id: string } & Fields,
+    signal?: AbortSignal,
+  ): Promise<{ rev: string; confirmed: boolean } | undefined> {
+    if (document._id.startsWith('_local/')) {
+      const reply = await this.client.request('', document, signal).catch(ignore('conflict'));
+      if (!reply) return undefined;
+      if (!isObject(reply.body) || typeof reply.body.rev !== 'string') throw unexpected();
+      return { rev: reply.body.rev, confirmed: reply.status !== 202 };
+    }
+    // As a batch of one, since a validator's 401 or 403 could not be told from that of a failed login.
+    const { rows, confirmed } = await this.writeMany([document], signal);
+    const row = rows[0] as WriteRow;
+    if (!row.complaint) return { rev: row.rev, confirmed };
+    if (row.complaint.meaning !== 'conflict') throw row.complaint;
+    return undefined;
+  }
+
+  /** The complaint of a row means a verdict or a conflict. Any other fails the call, though the rest may be stored. */
+  async writeMany(docs: object[], signal?: AbortSignal): Promise<{ rows: WriteRow[]; confirmed: boolean }> {
+    return this.client.withFreshLogin(async (request) => {
+      const { status, body } = await request('_bulk_docs', { docs }, signal);
+      const rows = listOf<Fields>(body).map(toWriteRow);
+      if (rows.length !== docs.length) throw unexpected();
+      const complaints = rows.flatMap(({ complaint }) => complaint ?? []);
+      const doubtful = complaints.filter(({ meaning }) => meaning === 'verdict_if_signed_in');
+      const isSignedIn = doubtful.length > 0 && (await this.client.user(signal)).isSignedIn;
+      for (const complaint of doubtful) complaint.meaning = isSignedIn ? 'verdict' : 'login';
+      const fault = complaints.find(({ meaning }) => meaning !== 'verdict' && meaning !== 'conflict');
+      if (fault) throw fault;
+      return { rows, confirmed: status !== 202 };
+    });
+  }
+
+  async readLocal(name: string, signal?: AbortSignal): Promise<Fields | undefined> {
+    const path = `_local/${encodeURIComponent(name)}`;
+    const found = await this.#object(path, undefined, signal).catch((error: unknown) => {
+      if (!means(error, 'absent')) throw error;
+    });
+    if (found && found._id !== `_local/${name}`) throw unexpected();
+    return found ?? undefined;
+  }
+
+  async #object(path: string, body: object | undefined, signal?: AbortSignal): Promise<Fields> {
+    const reply = (await this.client.request(path, body, signal)).body;
+    if (!isObject(reply)) throw unexpected();
+    return reply;
+  }
+}

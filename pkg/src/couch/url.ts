@@ -1,0 +1,31 @@
+// The URL of a CouchDB database.
+import { badRequest } from '../common/errors.js';
+import type { Credentials } from '../types/sync.js';
+
+export type Url = string | URL;
+export type UrlSource = Url | (() => Url | Promise<Url>);
+
+/** The URL may hold a password, so no error quotes it. */
+export function parseUrl(given: unknown): { url: string; credentials?: Credentials } {
+  const advice = 'Use http(s)://host/database, with any name and password percent-encoded, and no query.';
+  try {
+    const text = given instanceof URL ? given.href : (given as string);
+    // Only a path is relative. Anything else that lacks a scheme is a mistake, and could send a password astray.
+    const url = new URL(
+      text,
+      /^\.{0,2}\//.test(text) ? (globalThis.location as Location | undefined)?.href : undefined,
+    );
+    if (!/^https?:$/.test(url.protocol) || url.search || url.hash) throw new Error();
+    const credentials = {
+      username: decodeURIComponent(url.username),
+      password: decodeURIComponent(url.password),
+    };
+    return {
+      // CouchDB reads a bare plus in a database's name as a space.
+      url: url.origin + url.pathname.replace(/\/+$/, '').replace(/\+(?=[^/]*$)/g, '%2B'),
+      credentials: url.username ? credentials : undefined,
+    };
+  } catch {
+    throw badRequest(`The sync URL is not valid. ${advice}`);
+  }
+}

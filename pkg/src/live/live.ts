@@ -1,0 +1,103 @@
+// A read that is made again after every commit, and tells its listeners when the result differs.
+import { Listeners } from '../common/listeners.js';
+import type { Connection } from '../runtime/connection.js';
+
+/** A read that took longer than this is followed by as long a pause, so that it cannot starve a pull. */
+const SLOW_MILLISECONDS = 20;
+const LONGEST_PAUSE = 1000;
+
+/** A result that stays current. It is a Svelte store, and fits React's `useSyncExternalStore`. */
+export interface Live<T> {
+  /** Calls `listener` at once, and whenever the value, `loading` or `error` changes. Returns a function that stops it. */
+  readonly subscribe: (listener: (value: T | undefined) => void) => () => void;
+  /** The latest value. It is the same object until the result changes, and undefined before the first. */
+  readonly getSnapshot: () => T | undefined;
+  /** Why the last read failed. The value stays as it was, and the next commit brings another try. */
+  readonly error: Error | undefined;
+  /** True until the first read has ended. Nothing is read until there is a subscriber. */
+  readonly loading: boolean;
+}
+
+/** @internal */
+export class LiveRead<T> implements Live<T> {
+  readonly [Symbol.toStringTag] = 'Live';
+  error: Error | undefined;
+  loading = true;
+  readonly #connection: Connection;
+  readonly #read: () => Promise<T | undefined>;
+  readonly #listeners = new Listeners<T | undefined>();
+  #value: T | undefined;
+  #text: string | undefined;
+  #unobserve: (() => void) | undefined;
+  #isOutdated = false;
+  #isReading = false;
+
+  constructor(connection: Connection, read: () => Promise<T | undefined>) {
+    this.#connection = connection;
+    this.#read = read;
+  }
+
+  readonly getSnapshot = (): T | undefined => this.#value;
+
+  readonly subscribe = (listener: (value: T | undefined) => void): (() => void) => {
+    if (!this.#isFollowing()) this.#start();
+    const unsubscribe = this.#listeners.add(listener, this.#value);
+    return () => {
+      unsubscribe();
+      if (this.#listeners.isEmpty) this.#stop();
+    };
+  };
+
+  #isFollowing(): boolean {
+    return this.#unobserve !== undefined;
+  }
+
+  #start(): void {
+    try {
+      this.#unobserve = this.#connection.observe({
+        changed: () => void this.#refresh(),
+        closing: (fault) => {
+          this.#stop();
+          if (fault) this.#publish(this.#value, this.#text, fault);
+        },
+      });
+      void this.#refresh();
+    } catch (error) {
+      this.#publish(this.#value, this.#text, error as Error);
+    }
+  }
+
+  #stop(): void {
+    this.#unobserve?.();
+    this.#unobserve = undefined;
+  }
+
+  async #refresh(): Promise<void> {
+    this.#isOutdated = true;
+    if (this.#isReading) return;
+    this.#isReading = true;
+    while (this.#isOutdated && this.#isFollowing()) {
+      this.#isOutdated = false;
+      const started = performance.now();
+      try {
+        const value = await this.#read();
+        if (this.#isFollowing()) this.#publish(value, JSON.stringify(value), undefined);
+      } catch (error) {
+        if (this.#isFollowing()) this.#publish(this.#value, this.#text, error as Error);
+      }
+      const took = performance.now() - started;
+      if (this.#isOutdated && took > SLOW_MILLISECONDS)
+        await new Promise((resolve) => setTimeout(resolve, Math.min(took, LONGEST_PAUSE)));
+    }
+    this.#isReading = false;
+  }
+
+  #publish(value: T | undefined, text: string | undefined, error: Error | undefined): void {
+    const isSameError = error?.message === this.error?.message;
+    if (text === this.#text && isSameError && !this.loading) return;
+    if (text !== this.#text) [this.#value, this.#text] = [value, text];
+    if (!isSameError) this.error = error;
+    this.loading = false;
+    this.#listeners.tell(() => this.#value);
+  }
+}

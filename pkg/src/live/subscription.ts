@@ -1,0 +1,53 @@
+// Follows the changes feed.
+import { callListener, hasName } from '../common/errors.js';
+import { coalesce } from '../common/turns.js';
+import { readChanges } from '../documents/changes.js';
+import type { Connection } from '../runtime/connection.js';
+import type { Change, SubscribeOptions } from '../types/documents.js';
+
+const CHANGES_PER_READ = 500;
+
+function rethrow(error: Error): never {
+  throw error;
+}
+
+export function subscribeToChanges<T extends object>(
+  connection: Connection,
+  listener: (change: Change<T>) => void,
+  { onError = rethrow, since = 'now', ...options }: SubscribeOptions<T>,
+): () => void {
+  let isActive = true;
+  const catchUp = coalesce(async () => {
+    try {
+      while (isActive) {
+        const { results, last_seq } = await readChanges(connection, {
+          ...options,
+          since,
+          limit: CHANGES_PER_READ,
+        });
+        since = last_seq;
+        for (const change of results) if (isActive) callListener(listener, change);
+        if (results.length < CHANGES_PER_READ) return;
+      }
+    } catch (error) {
+      // The database carries on empty, and so does this.
+      if (hasName(error, 'database_deleted')) return;
+      if (isActive) callListener(onError, error as Error);
+      stop();
+    }
+  });
+  const unobserve = connection.observe({
+    changed: () => void catchUp(),
+    lost: () => ((since = 0), void catchUp()),
+    closing(fault) {
+      if (fault && isActive) callListener(onError, fault);
+      stop();
+    },
+  });
+  function stop() {
+    isActive = false;
+    unobserve();
+  }
+  void catchUp();
+  return stop;
+}

@@ -1,0 +1,154 @@
+// The one way into an open engine: it refuses calls after closing, and turns results and errors into JavaScript's.
+import { SetteeError, fromEngine, hasName } from '../common/errors.js';
+import type { Engine, RemoteHandle } from '../generated/engine.js';
+import type { EngineInstance } from './engine-instance.js';
+
+/** A long result: the reply without its rows, then the rows in pieces, each a JSON array. */
+type Pieces = string[];
+
+/** Something that lives as long as the database, unless it ends first. */
+export interface Observer {
+  /** The database may have changed, here or in another tab. */
+  changed?(): void;
+  /** A write resolves only after this, so that no status is behind it. */
+  wrote?(): Promise<void>;
+  /** The data was deleted from outside, and the database has started again from nothing. */
+  lost?(error: SetteeError): void;
+  /** With a `fault`, the engine has failed, and the app did not ask for this. */
+  closing(fault?: SetteeError): Promise<void> | void;
+}
+
+export function parseReply<T>(pieces: Pieces): T {
+  return JSON.parse(pieces[0] ?? '') as T;
+}
+
+export function parseRows<T>(pieces: Pieces): T[] {
+  const rows: T[] = [];
+  for (const piece of pieces.slice(1)) for (const row of JSON.parse(piece) as T[]) rows.push(row);
+  return rows;
+}
+
+/** The rows as one JSON array, without parsing them. */
+export function joinRows(pieces: Pieces): string {
+  return `[${pieces
+    .slice(1)
+    .map((piece) => piece.slice(1, -1))
+    .join()}]`;
+}
+
+export class Connection {
+  /** The servers that files may be fetched from, by address. */
+  readonly fileSources = new Map<string, RemoteHandle>();
+  /** Let go on closing, so that a database that the app still holds does not keep a failed engine's memory. */
+  #engine: Engine | undefined;
+  readonly #unwatchFaults: () => void;
+  readonly #observers = new Set<Observer>();
+  readonly #running = new Set<Promise<unknown>>();
+  #closed: Promise<void> | undefined;
+  /** Why it closed by itself, if it did. */
+  #fate: SetteeError | undefined;
+  #recovering: Promise<void> | undefined;
+
+  constructor(
+    engine: Engine,
+    instance: EngineInstance,
+    readonly name: string,
+    readonly storage: 'indexeddb' | 'memory',
+  ) {
+    this.#engine = engine;
+    engine.watch(() => this.#observers.forEach((observer) => observer.changed?.()));
+    this.#unwatchFaults = instance.onFault((fault) => {
+      this.#fate ??= fault;
+      // The app hears of it from its calls, and from its own `close`.
+      (this.#closed ??= this.#shutDown(false, fault)).catch(() => {});
+    });
+  }
+
+  #checkOpen(): Engine {
+    if (this.#engine && !this.#closed) return this.#engine;
+    throw this.#fate ?? new SetteeError('database_closed', `The database "${this.name}" is closed.`);
+  }
+
+  use<T>(action: (engine: Engine) => T): T {
+    const engine = this.#checkOpen();
+    try {
+      return action(engine);
+    } catch (thrown) {
+      throw fromEngine(thrown);
+    }
+  }
+
+  /** Closing waits for the call. */
+  async call<T>(action: (engine: Engine) => Promise<T>): Promise<T> {
+    if (this.#recovering) await this.#recovering;
+    const running = this.use(action);
+    this.#running.add(running);
+    try {
+      return await running;
+    } catch (thrown) {
+      const error = fromEngine(thrown);
+      if (hasName(error, 'database_deleted') && !this.#closed) this.#recovering ??= this.#recover(error);
+      throw error;
+    } finally {
+      this.#running.delete(running);
+    }
+  }
+
+  async rows<T>(action: (engine: Engine) => Promise<Pieces>): Promise<T[]> {
+    return parseRows(await this.call(action));
+  }
+
+  async write<T>(action: (engine: Engine) => Promise<T>): Promise<T> {
+    const result = await this.call(action);
+    for (const observer of this.#observers) if (observer.wrote) await observer.wrote();
+    return result;
+  }
+
+  /** Returns a function that ends it. */
+  observe(observer: Observer): () => void {
+    this.#checkOpen();
+    this.#observers.add(observer);
+    return () => void this.#observers.delete(observer);
+  }
+
+  close(destroy: boolean): Promise<void> {
+    if (destroy) this.#checkOpen();
+    return (this.#closed ??= this.#shutDown(destroy));
+  }
+
+  async #recover(loss: SetteeError): Promise<void> {
+    try {
+      await this.#engine?.recover();
+      this.#recovering = undefined;
+      for (const observer of [...this.#observers]) observer.lost?.(loss);
+    } catch (thrown) {
+      this.#recovering = undefined;
+      // After any other failure, the next call finds the data missing and tries again.
+      const error = fromEngine(thrown);
+      if (!hasName(error, 'database_deleted')) return;
+      this.#fate = error;
+      void this.close(false);
+    }
+  }
+
+  async #shutDown(destroy: boolean, fault?: SetteeError): Promise<void> {
+    await Promise.allSettled([...this.#observers].map(async (observer) => observer.closing(fault)));
+    this.#observers.clear();
+    await Promise.allSettled([...this.#running, this.#recovering]);
+    try {
+      await this.#engine?.close(destroy);
+    } catch (thrown) {
+      throw fromEngine(thrown);
+    } finally {
+      this.#unwatchFaults();
+      this.#engine?.free();
+      this.#engine = undefined;
+    }
+  }
+}
+
+/** The connection of an open database. Anything else has none. */
+export function connectionOf(value: unknown): Connection | undefined {
+  const { connection } = Object(value) as { connection?: unknown };
+  return connection instanceof Connection ? connection : undefined;
+}

@@ -1,0 +1,171 @@
+// What a transaction has read of one item, and the edits that it has gathered for it.
+import { isSameData } from '../common/same-data.js';
+import { applyChange } from '../items/drafts.js';
+import { noSuchItem } from '../items/edits.js';
+import { type Saving, handOut } from '../items/forms.js';
+import type { ItemStore } from '../items/item-store.js';
+import type { Connection } from '../runtime/connection.js';
+import { commitShaped } from '../schema/write.js';
+import type { Item, WriteOptions } from '../types/items.js';
+import type { Edit, Edited, Read } from '../writes/commit.js';
+import { type Origins, joinOrigins } from '../writes/origins.js';
+import { asConflict } from '../writes/rerun.js';
+import type { Turn } from '../writes/write-turns.js';
+
+export class PendingItem {
+  readonly edits: Edit[] = [];
+  readonly #connection: Connection;
+  readonly #store: ItemStore;
+  readonly #address: { collection: string; scope: string | undefined; id: string };
+  readonly #savings: [Saving, Edit][] = [];
+  /** The stored item, once it has been read. Null if there is none. */
+  #stored: Item | null | undefined;
+  /** What the edits make of it, unless only the engine can tell. The app gets copies. */
+  #current: Item | null | undefined;
+  /** The last edit, if its value is `#current`. A later value then takes its place, which keeps it one change. */
+  #open: Edit | undefined;
+  /** The edits whose value was made from what this transaction read. */
+  readonly #updates = new Set<Edit>();
+
+  constructor(connection: Connection, store: ItemStore, scope: string | undefined, id: string) {
+    this.#connection = connection;
+    this.#store = store;
+    this.#address = { collection: store.name, scope, id };
+  }
+
+  /** What must still be so at the commit. */
+  reads(): Read[] {
+    return this.#stored === undefined ? [] : [{ ...this.#address, version: this.#stored?._version }];
+  }
+
+  /** For when the read is known to be out of date: the edits then hold only if they merge with what came since. */
+  mergeInstead(): void {
+    for (const edit of this.#updates) edit.guard = 'merge';
+  }
+
+  async get(): Promise<Item | undefined> {
+    const current = await this.#latest();
+    return current ? this.#handOut(current) : undefined;
+  }
+
+  create(edit: Edit): Item {
+    const { id, scope } = this.#address;
+    const value = { ...(edit.value as Item), _id: id, _version: [], _scope: scope };
+    if (!scope) delete value._scope;
+    this.#push(edit, value);
+    this.#open = edit;
+    return this.#handOut(value);
+  }
+
+  async update(change: unknown, { meta }: WriteOptions, turn: Turn): Promise<Item> {
+    const before = await this.#existing();
+    const { value, origins } = await applyChange(structuredClone(before), () => before, change, turn);
+    if (before === this.#current) return this.#continue(value, meta, origins);
+    // The callback has made another step on this item.
+    const edit: Edit = { ...this.#editFrom(before, value, meta, origins), guard: 'merge' };
+    return this.#pushAndTry(edit).catch((thrown) => Promise.reject(asConflict(thrown, 'reentry')));
+  }
+
+  async save(given: Edit & { value: Item }, saving: Saving): Promise<Item> {
+    if (this.edits.at(-1)?.action === 'remove') throw noSuchItem(this.#store.name, this.#address.id);
+    const edit = { ...given, ...saving.members() };
+    let result: Partial<Edited<Item>> = {};
+    if (this.#isMadeFromCurrent(edit, saving)) this.#continue(edit.value, edit.meta, undefined, edit.form);
+    else {
+      this.#push(edit.value._version.length > 0 ? edit : { ...edit, version: undefined }, undefined);
+      if (edit.form?.stated) result = { stated: (await this.#try()).stated };
+    }
+    saving.succeed(result);
+    this.#savings.push([saving, this.edits.at(-1) as Edit]);
+    return handOut(structuredClone(edit.value), JSON.stringify(edit.value));
+  }
+
+  async reset(edit: Edit): Promise<Item> {
+    return this.#pushAndTry({ ...edit, base: JSON.stringify(await this.#existing()) });
+  }
+
+  remove({ meta }: WriteOptions): void {
+    this.#push({ action: 'remove', ...this.#address, meta }, null);
+  }
+
+  /** `changes` has what the commit made of each edit. Without it, nothing was committed. */
+  end(changes?: Map<Edit, string | null | undefined>): void {
+    const savings = this.#savings.splice(0);
+    if (changes) for (const [saving, edit] of savings) saving.commit(changes.get(edit));
+    else for (const [saving] of savings.reverse()) saving.rollBack();
+  }
+
+  #isMadeFromCurrent({ base, form, value }: Edit & { value: Item }, saving: Saving): boolean {
+    const current = this.#current;
+    if (!current || !isSameData(value._version, current._version)) return false;
+    // A deep copy with this version is most likely one of what the transaction has handed out.
+    if (!saving.isTraced) return true;
+    return !form?.stated && (base ? isSameData(JSON.parse(base), current) : this.edits.length === 0);
+  }
+
+  /** Records a value that was made from `#current`. */
+  #continue(value: Item, meta: unknown, origins: Origins | undefined, form?: Edit['form']): Item {
+    const open = this.#open;
+    if (open) {
+      Object.assign(open, { value, meta: meta ?? open.meta, origins: joinOrigins(open.origins, origins) });
+      this.#current = value;
+    } else {
+      const edit = this.#editFrom(this.#current as Item, value, meta, origins);
+      this.#push({ ...edit, form: form && { isRead: true } }, value);
+      this.#updates.add((this.#open = this.edits.at(-1) as Edit));
+    }
+    return this.#handOut(value);
+  }
+
+  /** An item that this transaction created has no version yet, and is edited as the commit finds it. */
+  #editFrom(before: Item, value: Item, meta: unknown, origins: Origins | undefined): Edit {
+    const version = before._version.length > 0 ? before._version : undefined;
+    const base = before === this.#stored ? undefined : JSON.stringify(before);
+    return { action: 'save', ...this.#address, version, meta, value, origins, base, isDetached: true };
+  }
+
+  #push(edit: Edit, current: Item | null | undefined): void {
+    this.edits.push(edit);
+    this.#open = undefined;
+    this.#current = current;
+  }
+
+  async #pushAndTry(edit: Edit): Promise<Item> {
+    this.#push(edit, undefined);
+    try {
+      return this.#handOut(await this.#existing());
+    } catch (thrown) {
+      this.edits.pop();
+      throw thrown;
+    }
+  }
+
+  #handOut(item: Item): Item {
+    return handOut(structuredClone(item), item === this.#stored ? undefined : JSON.stringify(item));
+  }
+
+  async #existing(): Promise<Item> {
+    const current = await this.#latest();
+    if (!current) throw noSuchItem(this.#store.name, this.#address.id);
+    return current;
+  }
+
+  async #latest(): Promise<Item | null> {
+    if (this.#current !== undefined) return this.#current;
+    const isCreated = this.edits.some(({ action }) => action === 'create');
+    if (this.#stored === undefined && !isCreated) {
+      const text = await this.#store.read(this.#address.id, this.#address);
+      this.#stored = text === undefined ? null : await this.#store.present(JSON.parse(text) as Item);
+    }
+    if (this.edits.length === 0) return (this.#current = this.#stored ?? null);
+    const { item } = await this.#try();
+    const _version = (!isCreated && this.#stored?._version) || [];
+    return (this.#current = item && { ...(await this.#store.present(item)), _version });
+  }
+
+  /** What the last edit would give, if the transaction were committed now. */
+  async #try(): Promise<Edited<Item>> {
+    const batch = { edits: [...this.edits], isTrial: true };
+    return (await commitShaped(this.#connection, () => this.#store.shape, batch)).at(-1) as Edited<Item>;
+  }
+}

@@ -1,0 +1,126 @@
+// The options and results of items.
+import type { Fields, Json } from '../common/json.js';
+import type { SchemaIssue } from './schema.js';
+
+/** A point in an item's history: the ids of the changes that nothing had followed yet. */
+export type Version = readonly string[];
+
+/** A file on an item. */
+export interface ItemFile {
+  /** The SHA-256 of its bytes, in hex. */
+  blob: string;
+  type: string;
+  length: number;
+}
+
+/** The members that Settee adds to an item. */
+export interface ItemMeta {
+  _id: string;
+  _version: string[];
+  /** Present unless the scope is the default, empty one. */
+  _scope?: string;
+  /** Present while some of its changes cannot be shown yet. The item is then its last whole state. */
+  _incomplete?: true;
+  /** Present while a server has refused some of it. `db.refused()` says what and why. */
+  _refused?: true;
+  /** Present if it fails its collection's schema, as merged or remote data may. It then need not fit its type. */
+  _invalid?: SchemaIssue[];
+  _attachments?: Record<string, ItemFile>;
+}
+
+/** A merged item. */
+export type Item<T extends object = Fields> = T & ItemMeta;
+
+/** Says which scope an item is in. The default is the empty one. */
+export interface ScopeOptions {
+  scope?: string;
+}
+
+/** The options of a read. */
+export interface ReadOptions extends ScopeOptions {
+  /** Reads the item as it was. */
+  version?: Version;
+}
+
+/** The options of a write. */
+export interface WriteOptions extends ScopeOptions {
+  /** Stored with the change, for the history. */
+  meta?: Json;
+}
+
+/** The options of a write that may have been made on an earlier version. */
+export interface EditOptions extends WriteOptions {
+  /** The version that the user was looking at. The default is the latest. */
+  version?: Version;
+}
+
+/** The options of `create`. */
+export interface CreateOptions extends WriteOptions {
+  /** The default is the item's `_id`, or else a new one. */
+  id?: string;
+}
+
+/** The options of `putAttachment`. */
+export interface AttachOptions extends WriteOptions {
+  /** The content type. The default is the Blob's own. */
+  type?: string;
+}
+
+/** A way to a member, as `splice` and `reset` take it: names, and in an array an index or a row's id. */
+export type MemberPath = readonly (string | number | [string])[];
+
+/** The options of `all`. Ids sort by their UTF-8 bytes. */
+export interface ListOptions extends ScopeOptions {
+  prefix?: string;
+  /** Starts after this id, for paging. */
+  after?: string;
+  limit?: number;
+  descending?: boolean;
+}
+
+/** A way into an item: a name for an object's member, and `[key]` for an array's. */
+export type Path = (string | [string])[];
+
+/** One step of a change. `docs/merge-format.md` lists them. */
+export interface Op extends Record<string, Json | undefined> {
+  op: 'set' | 'inc' | 'del' | 'make' | 'ins' | 'cut' | 'place' | 'event';
+  path: Path;
+}
+
+/** One edit of an item. */
+export interface ItemChange {
+  id: string;
+  parents: string[];
+  /** The writer's clock, in milliseconds since 1970. */
+  at: number;
+  meta?: Json;
+  /** The id of the change that this one undoes, if `cancel` made it. */
+  cancels?: string;
+  ops: Op[];
+}
+
+/** A value that lost to a concurrent one. It is listed until its path is next written. */
+export interface ItemConflict {
+  path: Path;
+  value: Json;
+  /** The id of the change that wrote it. */
+  change: string;
+  /**
+   * For a text, the passage that merged into something that nobody wrote. `value` is then one side's whole text, and is
+   * listed until the passage is edited or the text is reset.
+   */
+  excerpt?: string;
+  /** Present if `value` is what concurrent cancels should have left. Cancelling `change` again gives it. */
+  cancelled?: true;
+}
+
+/** A record that is kept but is no part of its item. */
+export interface Problem {
+  collection: string;
+  scope: string;
+  id: string;
+  /** The record's document id on the server. */
+  record: string;
+  kind: 'unusable' | 'waiting' | 'cycle';
+  reason: string;
+}

@@ -1,0 +1,100 @@
+// Commits documents and item edits.
+import { badRequest, fromFailure } from '../common/errors.js';
+import { type Fields, encodeBatch, toJson } from '../common/json.js';
+import type { Upload } from '../generated/engine.js';
+import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
+import { copyDocument } from '../runtime/files.js';
+import type { NotWritten, Written } from '../types/documents.js';
+import type { Origins } from './origins.js';
+import { noteOwnWrite } from './persistence.js';
+
+/** One write to an item, as the engine reads it. */
+export interface Edit extends Fields {
+  action: string;
+  collection: string;
+  id?: unknown;
+  meta?: unknown;
+  value?: unknown;
+  /** Whether the value and the options are checked copies already. */
+  isDetached?: true;
+  /** Which elements of the draft the value's arrays hold. */
+  origins?: Origins;
+  /** The JSON of what the value was made from, unless that is what its version shows. */
+  base?: string;
+  /** If this device has changed the item since the version: `latest` fails, and `merge` fails where the two overlap. */
+  guard?: 'latest' | 'merge';
+  /** Present for `save`. `items/forms.ts` describes the members. */
+  form?: { isRead: boolean; change?: string; stated?: string; copy?: string };
+}
+
+/** An item or a plain document that a commit depends on. With no version or revision, it was absent. */
+export type Read =
+  { collection: string; scope?: string; id: string; version?: string[] } | { id: string; rev?: string };
+
+export interface Edited<T> {
+  /** Null if the edit made no difference. */
+  change: string | null;
+  item: T | null;
+  /** All that the saves of a form have said, if that is more than the value. */
+  stated?: string;
+}
+
+export interface Batch {
+  documents?: readonly unknown[];
+  edits?: Edit[];
+  reads?: Read[];
+  /** Gives the results of the edits, and stores nothing. */
+  isTrial?: boolean;
+  file?: Upload;
+  newEdits?: boolean;
+  allOrNothing?: boolean;
+}
+
+type Outcome = Written | { id: string; error: string; reason: string; status: number };
+
+function encodeDocuments(documents: readonly unknown[], uploads: (() => Promise<Upload>)[]): string {
+  if (!Array.isArray(documents)) throw badRequest('The documents must be an array.');
+  return encodeBatch(documents, (document, index) =>
+    copyDocument(document, documents.length > 1 ? `docs[${index}]` : 'doc', index, uploads),
+  );
+}
+
+function encodeEdits(edits: Edit[]): string {
+  return encodeBatch(edits, (edit, index) => {
+    if (edit.isDetached) return edit;
+    const value = toJson(edit.value, edits.length > 1 ? `items[${index}]` : 'item');
+    return Object.assign(toJson({ ...edit, value: undefined }, 'options'), { value });
+  });
+}
+
+function toResult(outcome: Outcome): Written | NotWritten {
+  if ('ok' in outcome) return outcome;
+  const error = fromFailure({ name: outcome.error, message: outcome.reason, status: outcome.status });
+  return Object.assign(error, { error: true as const, id: outcome.id });
+}
+
+/** The values are read before this first waits, so the caller may change them at once. */
+export async function commit<T>(
+  connection: Connection,
+  batch: Batch,
+): Promise<{ written: (Written | NotWritten)[]; edited: Edited<T>[] }> {
+  const uploads: (() => Promise<Upload>)[] = [];
+  const [documents, edits] = [
+    encodeDocuments(batch.documents ?? [], uploads),
+    encodeEdits(batch.edits ?? []),
+  ];
+  const files =
+    uploads.length > 0
+      ? await Promise.all(uploads.map((upload) => upload()))
+      : batch.file
+        ? [batch.file]
+        : [];
+  const reads = batch.reads?.length ? JSON.stringify(batch.reads) : undefined;
+  const pieces = await (batch.isTrial
+    ? connection.call((engine) => engine.tryEdits(edits))
+    : connection.write((engine) =>
+        engine.write(documents, edits, files, batch.newEdits ?? true, batch.allOrNothing ?? true, reads),
+      ));
+  if (!batch.isTrial) noteOwnWrite(connection);
+  return { written: parseReply<Outcome[]>(pieces).map(toResult), edited: parseRows(pieces) };
+}

@@ -1,0 +1,42 @@
+// Takes documents and items off the device, and asks for them back.
+import { badRequest } from '../common/errors.js';
+import { checkText, encodeOptions } from '../common/json.js';
+import type { Connection } from '../runtime/connection.js';
+import type { Eviction } from '../types/documents.js';
+
+/** Empty for plain documents. */
+interface Place {
+  collection?: string;
+  scope?: string;
+}
+
+function checkIds(ids: readonly string[]): string[] {
+  if (!Array.isArray(ids)) throw badRequest('The ids must be an array.');
+  return Array.from(ids, (id) => checkText(id, 'id'));
+}
+
+/** @internal */
+export async function evict(
+  connection: Connection,
+  given: readonly string[],
+  place: Place,
+): Promise<Eviction> {
+  const ids = checkIds(given);
+  const isGone = await connection.write((engine) => engine.evict(encodeOptions({ ...place, ids })));
+  return { evicted: ids.filter((_, index) => isGone[index]), kept: ids.filter((_, index) => !isGone[index]) };
+}
+
+/** @internal */
+export async function refetch(
+  connection: Connection,
+  given: readonly string[] | undefined,
+  place: Place,
+): Promise<string[]> {
+  const { collection, scope = '' } = place;
+  const ids =
+    given === undefined
+      ? await connection.rows<string>((engine) => engine.evicted(collection, checkText(scope, 'scope')))
+      : checkIds(given);
+  const isWanted = await connection.write((engine) => engine.refetch(encodeOptions({ ...place, ids })));
+  return ids.filter((_, index) => isWanted[index]);
+}

@@ -1,0 +1,64 @@
+// Runs a read, the app's callback and a write again, when another tab wrote in between.
+import { SetteeError } from '../common/errors.js';
+import type { Connection } from '../runtime/connection.js';
+import type { Overtaking } from './write-turns.js';
+
+const LEAST_TRIES = 5;
+const PATIENCE_MILLISECONDS = 10_000;
+const LONGEST_PAUSE_MILLISECONDS = 64;
+/** The name of the engine's error for a write whose read is out of date. Apps never see it. */
+const OVERTAKEN = 'overtaken';
+
+/** One try. */
+export interface Run {
+  /** No other will follow, so it should merge with the writes that came in between, if it can. */
+  isLast: boolean;
+  /** The try sets this if a write of this page overtook its callback. */
+  overtaking?: Overtaking;
+}
+
+/** For a try to throw, when it finds by itself that its read is out of date. */
+export function overtaken(message: string): Error {
+  return Object.assign(new Error(message), { name: OVERTAKEN });
+}
+
+function isOvertaken(thrown: unknown): thrown is Error {
+  return thrown instanceof Error && thrown.name === OVERTAKEN;
+}
+
+/** The error as the app gets it. */
+export function asConflict(thrown: unknown, overtaking: Overtaking): Error {
+  if (!isOvertaken(thrown)) return thrown as Error;
+  const advice = overtaking ? ' A callback should not make another write to what it is changing.' : '';
+  return new SetteeError('conflict', thrown.message + advice, { status: 409 });
+}
+
+export async function rerun<T>(attempt: (run: Run) => Promise<T>): Promise<T> {
+  const start = Date.now();
+  for (let tries = 1, overtakings = 0; ; tries++) {
+    const run: Run = { isLast: tries >= LEAST_TRIES && Date.now() - start > PATIENCE_MILLISECONDS };
+    try {
+      return await attempt(run);
+    } catch (thrown) {
+      // A callback that made the other write itself would only make it again.
+      const isFinal = run.isLast || run.overtaking === 'reentry' || (run.overtaking && ++overtakings > 1);
+      if (isFinal || !isOvertaken(thrown)) throw asConflict(thrown, run.overtaking);
+    }
+    const pause = Math.random() * Math.min(2 ** tries, LONGEST_PAUSE_MILLISECONDS);
+    await new Promise((resolve) => setTimeout(resolve, pause));
+  }
+}
+
+/** Runs `task`, and calls `listener` for each write that the connection ends meanwhile. */
+export async function whileWatchingWrites<T>(
+  connection: Connection,
+  listener: () => void,
+  task: () => Promise<T>,
+): Promise<T> {
+  const stop = connection.observe({ wrote: async () => listener(), closing() {} });
+  try {
+    return await task();
+  } finally {
+    stop();
+  }
+}
