@@ -5,7 +5,7 @@ import type { Change } from '../items/drafts.js';
 import { createEdit, resetEdit } from '../items/edits.js';
 import { ItemStore } from '../items/item-store.js';
 import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, WRITE } from '../items/options.js';
-import { type LiveItems, liveItems } from '../live/live-forms.js';
+import { LiveRead } from '../live/live.js';
 import { readPage } from '../query/paging.js';
 import type { Queries } from '../query/queries.js';
 import type { Connection } from '../runtime/connection.js';
@@ -16,6 +16,7 @@ import { strandedEdits } from '../schema/stranded.js';
 import type { Eviction, FileData } from '../types/documents.js';
 import type * as Types from '../types/items.js';
 import type { Item } from '../types/items.js';
+import type { LiveItems } from '../types/live.js';
 import type * as Query from '../types/queries.js';
 import type { Edit, Edited } from '../writes/commit.js';
 import { evict, refetch } from '../writes/eviction.js';
@@ -42,7 +43,12 @@ export class Collection<T extends object = Fields, View extends string = string>
     this.store = new ItemStore(connection, name, shape);
     this.#connection = connection;
     this.#queries = queries;
-    this.live = liveItems(connection, this);
+    this.live = {
+      get: (id, options) => new LiveRead(connection, () => this.get(id, options)),
+      all: (options) => new LiveRead(connection, () => this.all(options)),
+      query: (view, options) => new LiveRead(connection, () => this.query(view as View, options)),
+      find: (request) => new LiveRead(connection, () => this.find(request)),
+    };
   }
 
   /** Creates an item, under a new id unless one is given. It fails as `conflict` if the item exists here. */

@@ -1,52 +1,57 @@
-import { badRequest } from '../common/errors.js';
+import type { ImportSource } from '../backup/source.js';
+import { type ExportOptions, type ImportResult, exportDatabase, importFile } from '../backup/transfer.js';
+import { type SetteeError, badRequest, callListener, ignore } from '../common/errors.js';
 import { type Fields, type Json, checkText } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
-import { refuseOptions } from '../documents/options.js';
-import { type LiveDocuments, liveDocuments } from '../live/live-forms.js';
+import { putAttachment, removeAttachment } from '../documents/attachments.js';
+import { readChanges } from '../documents/changes.js';
+import { resolveConflict } from '../documents/conflict-choice.js';
+import { changesOptions, refuseOptions } from '../documents/options.js';
+import { allDocs, bulkGet, getDocument, revsDiff } from '../documents/read.js';
+import { upsert } from '../documents/upsert.js';
+import { bulkDocs, postDocument, purge, putDocument, removeDocument } from '../documents/write.js';
+import { LiveRead } from '../live/live.js';
+import { subscribeToChanges } from '../live/subscription.js';
 import { TIMELINE, timelineQuery } from '../query/collection-views.js';
 import type { QuerySettings } from '../query/definitions.js';
 import type { Index } from '../query/index-code.js';
 import { readPage } from '../query/paging.js';
 import { Queries } from '../query/queries.js';
 import type { Connection } from '../runtime/connection.js';
+import { readFile } from '../runtime/files.js';
 import type { Shape } from '../schema/shape.js';
 import { countPending, forgetPeer } from '../sync/backlog.js';
 import { Sync } from '../sync/live.js';
 import { syncOnce } from '../sync/once.js';
 import type { Peer } from '../sync/peer.js';
 import { type Refused, listRefused, retryRefused } from '../sync/refused.js';
+import type { CompactOptions, DatabaseInfo, StorageReport } from '../types/database.js';
 import type { DatabaseTypes, FieldsOf, ViewOf } from '../types/definitions.js';
-import type { Document } from '../types/documents.js';
+import type * as Plain from '../types/documents.js';
+import type { Document, DocumentMeta, FileData, Written } from '../types/documents.js';
 import type { Problem, ScopeOptions } from '../types/items.js';
+import type { LiveDocuments } from '../types/live.js';
 import type * as Query from '../types/queries.js';
 import type { LoggedEvent, TimelineOptions } from '../types/streams.js';
 import type { LiveSyncOptions, SyncOptions, SyncResult } from '../types/sync.js';
+import { evict, refetch } from '../writes/eviction.js';
+import { requestPersistence, storageReport } from '../writes/persistence.js';
 import { turnsOf } from '../writes/write-turns.js';
 import { Collection } from './collection.js';
 import { Stream } from './stream.js';
 import { Transaction } from './transaction.js';
-import { Upkeep } from './upkeep.js';
 
-/** The result of `info`. */
-export interface DatabaseInfo {
-  db_name: string;
-  /** Plain documents that are not deleted. */
-  doc_count: number;
-  doc_del_count: number;
-  update_seq: number;
-  storage: 'indexeddb' | 'memory';
-}
+type Awaitable<T> = T | Promise<T>;
 
-/** The options of `compact`. */
-export interface CompactOptions {
-  /** Drops the overwritten values of items' changes that are older than this. They can then not be read or restored. */
-  trimBefore?: Date | number;
-}
-
-/** An open database: plain documents, collections of items, and sync. `open` infers `Types` from its definitions. */
-export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkeep {
+/**
+ * An open database: plain documents under PouchDB's method names, collections of items, and sync. `open` infers
+ * `Types` from its definitions.
+ */
+export class Database<Types extends DatabaseTypes = DatabaseTypes> {
   /** The live forms of `get`, `allDocs`, `query`, `find` and `indexes`. */
   readonly live: LiveDocuments;
+  /** @internal Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
+  readonly [Symbol.toStringTag] = 'Database';
   readonly #connection: Connection;
   readonly #queries: Queries;
   readonly #shapes: Map<string, Shape | undefined>;
@@ -54,11 +59,17 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
 
   /** @internal */
   constructor(connection: Connection, queries: QuerySettings, shapes: Map<string, Shape | undefined>) {
-    super(connection);
     this.#connection = connection;
     this.#queries = new Queries(connection, queries);
     this.#shapes = shapes;
-    this.live = liveDocuments(connection, this);
+    this.live = {
+      get: <T extends object>(id: string, options?: Plain.GetOptions) =>
+        new LiveRead(connection, () => this.get<T>(id, options).catch(ignore('not_found'))),
+      allDocs: (options) => new LiveRead(connection, () => this.allDocs(options)),
+      query: (view, options) => new LiveRead(connection, () => this.query(view, options)),
+      find: (request) => new LiveRead(connection, () => this.find(request)),
+      indexes: () => new LiveRead(connection, () => this.indexes()),
+    };
   }
 
   /** The name that it was opened by. */
@@ -74,6 +85,149 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
   /** @internal */
   viewOf(collection: string, name: string): Index | undefined {
     return this.#queries.catalog.declaredView(collection, name);
+  }
+
+  /** Creates or updates a document. An update must carry the current `_rev`, or it fails as `conflict`. */
+  async put<T extends object>(document: T & DocumentMeta & { _id: string }, ...none: []): Promise<Written> {
+    refuseOptions(none, '`put`');
+    return putDocument(this.#connection, document);
+  }
+
+  /** As `put`, but makes an `_id` if there is none. Such ids sort by the time of their creation. */
+  async post<T extends object>(document: T & DocumentMeta, ...none: []): Promise<Written> {
+    refuseOptions(none, '`post`');
+    return postDocument(this.#connection, document);
+  }
+
+  /** Reads several revisions of a document: all its leaves, or those named. */
+  get<T extends object = Fields>(
+    id: string,
+    options: Plain.GetOptions & { open_revs: 'all' | string[] },
+  ): Promise<Plain.OpenRevision<T>[]>;
+  /** Reads a document. It fails as `not_found` if there is none, or it is deleted. */
+  get<T extends object = Fields>(id: string, options?: Plain.GetOptions): Promise<Document<T>>;
+  get(id: string, options?: Plain.GetOptions): Promise<unknown> {
+    return getDocument(this.#connection, id, options);
+  }
+
+  /** Deletes a document, leaving a tombstone that syncs. */
+  remove(document: { _id: string; _rev: string }): Promise<Written>;
+  remove(id: string, rev: string): Promise<Written>;
+  remove(target: string | { _id: string; _rev: string }, ...rest: unknown[]): Promise<Written> {
+    return removeDocument(this.#connection, target, rest);
+  }
+
+  /**
+   * Reads a document, changes it and writes it, again if someone else wrote first. A new document is given as
+   * `{ _id }`. `change` returns the document to write, or false to write nothing.
+   */
+  async upsert<T extends object = Fields>(
+    id: string,
+    change: (
+      document: Partial<T> & DocumentMeta & { _id: string },
+    ) => Awaitable<(T & DocumentMeta) | false | null | undefined>,
+  ): Promise<{ ok: true; id: string; rev: string | undefined; updated: boolean }> {
+    return upsert(this.#connection, id, change as (document: Fields) => unknown);
+  }
+
+  /**
+   * Writes documents in one commit. One that conflicts gives an error in its place, and the rest are written; one
+   * that is malformed fails them all. With `new_edits: false`, revisions are stored as given and only errors are listed.
+   */
+  bulkDocs<T extends object>(
+    documents: readonly (T & DocumentMeta)[] | { docs: readonly (T & DocumentMeta)[]; new_edits?: boolean },
+    options?: { new_edits?: boolean },
+  ): Promise<(Written | Plain.NotWritten)[]> {
+    return bulkDocs(this.#connection, documents, options);
+  }
+
+  /** Reads many revisions at once. */
+  bulkGet<T extends object = Fields>(request: Plain.BulkGetOptions): Promise<Plain.BulkGetResult<T>> {
+    return bulkGet(this.#connection, request);
+  }
+
+  /** Lists documents by id. */
+  allDocs<T extends object = Fields>(options?: Plain.AllDocsOptions): Promise<Plain.AllDocsResult<T>> {
+    return allDocs(this.#connection, options);
+  }
+
+  /** Says which of these revisions, by id, are not here. */
+  revsDiff(revisions: Record<string, string[]>): Promise<Plain.RevsDiffResult> {
+    return revsDiff(this.#connection, revisions);
+  }
+
+  /** Lists the documents written after `since`, each once, in the order of their latest writes. */
+  async changes<T extends object = Fields>(
+    options?: Plain.ChangesOptions<T>,
+  ): Promise<Plain.ChangesResult<T>> {
+    return readChanges(this.#connection, changesOptions(options));
+  }
+
+  /** Calls `listener` for each change, whether made here, in another tab or by sync. Returns a function that stops it. */
+  subscribe<T extends object = Fields>(
+    listener: (change: Plain.Change<T>) => void,
+    options?: Plain.SubscribeOptions<T>,
+  ): () => void {
+    return subscribeToChanges(this.#connection, listener, options);
+  }
+
+  /** Lists the documents whose concurrent revisions could not be merged. */
+  async conflicts<T extends object = Fields>(...none: []): Promise<Plain.DocumentConflict<T>[]> {
+    refuseOptions(none, '`conflicts`');
+    return this.#connection.rows((engine) => engine.conflicts());
+  }
+
+  /**
+   * Settles a conflict in one commit. `choose` gets the revision that the versions share, or null if it is gone,
+   * and the versions, winner first. It returns the document to keep, or null to delete it. It runs again if
+   * another revision arrives meanwhile.
+   */
+  resolve<T extends object = Fields>(
+    id: string,
+    choose: (base: Document<T> | null, versions: Document<T>[]) => Awaitable<(T & DocumentMeta) | null>,
+  ): Promise<Written> {
+    return resolveConflict(this.#connection, id, choose);
+  }
+
+  /** Attaches a file to a document, creating the document if no `rev` is given. */
+  putAttachment(
+    id: string,
+    name: string,
+    rev: string | undefined,
+    data: FileData,
+    type?: string,
+  ): Promise<Written>;
+  putAttachment(id: string, name: string, data: FileData, type?: string): Promise<Written>;
+  putAttachment(id: string, name: string, ...rest: unknown[]): Promise<Written> {
+    return putAttachment(this.#connection, id, name, rest);
+  }
+
+  /** Reads an attachment. One that a lazy sync left on the server is downloaded and kept. */
+  async getAttachment(id: string, name: string, options?: { rev?: string }): Promise<Blob> {
+    const { rev } = knownOptions(options, { rev: true }, '`getAttachment`');
+    return readFile(this.#connection, { id, name, rev });
+  }
+
+  /** Makes a revision without the attachment. */
+  removeAttachment(id: string, name: string, rev: string): Promise<Written> {
+    return removeAttachment(this.#connection, id, name, rev);
+  }
+
+  /** Removes a leaf revision, or the whole document, as if it had never been here. Unsent edits go too. No peer is told. */
+  async purge(id: string, rev?: string): Promise<{ ok: true; deletedRevs: string[] }> {
+    return { ok: true, deletedRevs: await purge(this.#connection, id, rev) };
+  }
+
+  /** Frees the space of documents that every server has. The rest stay. No peer is told. */
+  async evict(ids: readonly string[], ...none: []): Promise<Plain.Eviction> {
+    refuseOptions(none, '`evict`');
+    return evict(this.#connection, ids, {});
+  }
+
+  /** Has sync fetch evicted documents again: these, or all. Resolves to the ids that the next pull will ask for. */
+  async refetch(ids?: readonly string[], ...none: []): Promise<string[]> {
+    refuseOptions(none, '`refetch`');
+    return refetch(this.#connection, ids, {});
   }
 
   /** The items of a collection that `open` defined, with the types of its definition. */
@@ -152,7 +306,7 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
    * changes what it read, it runs again.
    */
   async transaction<R>(body: (transaction: Transaction<Types>) => R | Promise<R>): Promise<R> {
-    return Transaction.run(this, this.#connection, body);
+    return Transaction.run(this.#connection, (name) => this.collection(name).store, body);
   }
 
   /** Lists the change records that are kept but cannot be merged: malformed, from a later version, or waiting for another. */
@@ -217,6 +371,47 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> extends Upkee
     await this.viewCleanup();
     await this.#connection.write((engine) => engine.compact(Number(trimBefore)));
     return { ok: true };
+  }
+
+  /** Streams the database as JSON Lines, with history and files. Local documents are left out. */
+  export(options?: ExportOptions): ReadableStream<Uint8Array<ArrayBuffer>> {
+    return exportDatabase(this.#connection, knownOptions(options, { unsent: true }, '`export`'));
+  }
+
+  /** Adds an export, a JSON array, JSON Lines, a saved CouchDB reply, or another tool's dump. If any line is bad, nothing is written. */
+  async import(source: ImportSource, ...none: []): Promise<ImportResult> {
+    refuseOptions(none, '`import`');
+    return importFile(this.#connection, source);
+  }
+
+  /** Reads everything from the disk, and checks it against its checksums and its indexes. */
+  async check(): Promise<{ ok: boolean; faults: string[] }> {
+    const faults = await this.#connection.call((engine) => engine.check());
+    return { ok: faults.length === 0, faults };
+  }
+
+  /** Makes the merged items and every index afresh, from the documents and change records. */
+  async rebuild(): Promise<void> {
+    await this.#connection.call((engine) => engine.reclaimIndexes([], true));
+    await this.#connection.write((engine) => engine.rebuild());
+  }
+
+  /** Asks the browser never to evict this origin's data, and resolves to whether it agrees. Call it from a page. */
+  persist(): Promise<boolean> {
+    return requestPersistence(this.#connection);
+  }
+
+  /** Says how much is stored, and whether it is safe from eviction. */
+  storage(): Promise<StorageReport> {
+    return storageReport(this.#connection);
+  }
+
+  /**
+   * Calls `listener` if the data is evicted or deleted while the database is open. It then carries on empty, and
+   * sync pulls everything again. Returns a function that stops the listener.
+   */
+  onLost(listener: (error: SetteeError) => void): () => void {
+    return this.#connection.observe({ lost: (error) => callListener(listener, error), closing() {} });
   }
 
   /** Stops its syncs and subscriptions, waits for the writes under way, and closes. */

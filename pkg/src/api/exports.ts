@@ -1,9 +1,9 @@
 // What every entry point exports, beside its own `open`.
 export type { ImportSource } from '../backup/source.js';
 export type { ExportOptions, ImportResult } from '../backup/transfer.js';
-export type { StorageReport } from './upkeep.js';
 export type { Collection } from './collection.js';
-export type { CompactOptions, Database, DatabaseInfo } from './database.js';
+export type { Database } from './database.js';
+export type * from '../types/database.js';
 export {
   type CollectionDefinition,
   type CollectionView,
@@ -18,8 +18,7 @@ export { type ErrorName, SetteeError } from '../common/errors.js';
 export type * from '../types/items.js';
 export type { Fields, Json } from '../common/json.js';
 export type * from '../types/open-options.js';
-export type { LiveDocuments, LiveItems } from '../live/live-forms.js';
-export type { Live } from '../live/live.js';
+export type * from '../types/live.js';
 export { keyPrefix } from '../query/paging.js';
 export type * from '../types/queries.js';
 export { ViewError } from '../common/view-error.js';

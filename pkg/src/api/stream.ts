@@ -2,9 +2,10 @@ import { badRequest, ignore } from '../common/errors.js';
 import { type Json, encodeOptions, toJson } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import { isSameData } from '../common/same-data.js';
+import { toEvents } from '../items/events.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Item, ItemChange, Version } from '../types/items.js';
-import { type AppendOptions, type Fork, type StreamEvent, toEvents } from '../types/streams.js';
+import type { AppendOptions, Fork, StreamEvent } from '../types/streams.js';
 import { commit } from '../writes/commit.js';
 
 /** What a reducer made of a stream up to a version. */

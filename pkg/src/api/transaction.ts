@@ -14,8 +14,6 @@ import type { Document, DocumentMeta } from '../types/documents.js';
 import type { CreateOptions, Item, MemberPath, ScopeOptions, WriteOptions } from '../types/items.js';
 import { rerun } from '../writes/rerun.js';
 import { TRANSACTIONS, itemKey, turnsOf } from '../writes/write-turns.js';
-import type { Collection } from './collection.js';
-import type { Documents } from './documents.js';
 
 /** One collection inside a transaction. Reads see the transaction's own writes. */
 export class TransactionCollection<T extends object = Fields> {
@@ -103,33 +101,31 @@ function copyAttachments(attachments: unknown): Fields {
   return Object.fromEntries(Object.entries(checkObject(attachments, 'attachments')).map(copy));
 }
 
-interface Source extends Documents {
-  collection<T extends object>(name: string): Collection<T>;
-}
+type StoreOf = (collection: string) => ItemStore;
 
 /** Writes that commit together on this device, or not at all. They sync one by one. */
 export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
   /** @internal */
   readonly [Symbol.toStringTag] = 'Transaction';
-  readonly #database: Source;
+  readonly #storeOf: StoreOf;
   readonly #gathering: Gathering;
 
-  private constructor(database: Source, gathering: Gathering) {
-    this.#database = database;
+  private constructor(storeOf: StoreOf, gathering: Gathering) {
+    this.#storeOf = storeOf;
     this.#gathering = gathering;
   }
 
   /** @internal One page runs its transactions one at a time, so that two never wait for each other's items. */
   static async run<R, Types extends DatabaseTypes>(
-    database: Source,
     connection: Connection,
+    storeOf: StoreOf,
     body: (transaction: Transaction<Types>) => R | Promise<R>,
   ): Promise<R> {
     if (typeof body !== 'function') throw badRequest('`transaction` takes a function.');
     return turnsOf(connection).take(TRANSACTIONS, (turn) =>
       rerun((run) => {
         const gathering = new Gathering(connection);
-        return gathering.run(() => body(new Transaction<Types>(database, gathering)), turn, run);
+        return gathering.run(() => body(new Transaction<Types>(storeOf, gathering)), turn, run);
       }),
     );
   }
@@ -141,7 +137,7 @@ export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
   /** The items of a collection. */
   collection<T extends object = Fields>(name: string): TransactionCollection<T>;
   collection(name: string): unknown {
-    return new TransactionCollection(this.#database.collection(name).store, this.#gathering);
+    return new TransactionCollection(this.#storeOf(name), this.#gathering);
   }
 
   /** Reads a plain document, as this transaction has left it. */
@@ -151,9 +147,7 @@ export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
       knownOptions(options, {}, "A transaction's `get`");
       const written = this.#gathering.documents.get(checkText(id, 'id'));
       if (written?._deleted) throw notFound('deleted');
-      return written
-        ? structuredClone(written)
-        : this.#gathering.readDocument(id, () => this.#database.get(id));
+      return written ? structuredClone(written) : this.#gathering.readDocument(id);
     });
   }
 

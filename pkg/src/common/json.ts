@@ -22,6 +22,16 @@ class Fault extends Error {
   readonly steps: (string | number)[] = [];
 }
 
+/** A value that holds itself. */
+class Cycle extends Fault {
+  override message = 'is cyclic';
+}
+
+/** A condition of a selector that JSON would drop. */
+class UndefinedCondition extends Fault {
+  override message = 'is undefined';
+}
+
 /** In a `value`, undefined stands for nothing. A `selector` refuses it, since it would match more than was meant. */
 type Role = 'value' | 'selector';
 
@@ -93,7 +103,7 @@ class Copier {
 
   #copyObject(object: Fields): unknown {
     const ancestors = this.#ancestors;
-    if (ancestors.length >= CYCLE_SEARCH_DEPTH && ancestors.includes(object)) throw new Fault('is cyclic');
+    if (ancestors.length >= CYCLE_SEARCH_DEPTH && ancestors.includes(object)) throw new Cycle();
     if (ancestors.length >= MAX_DEPTH) throw new Fault(`is nested more than ${MAX_DEPTH} deep`);
     ancestors.push(object);
     const meant = unwrap(object);
@@ -114,7 +124,7 @@ class Copier {
     try {
       while (copy.length < length) {
         const element = this.copy(array[copy.length]);
-        if (element === undefined && this.role === 'selector') throw new Fault('is undefined');
+        if (element === undefined && this.role === 'selector') throw new UndefinedCondition();
         copy.push(element ?? null);
       }
     } catch (thrown) {
@@ -134,7 +144,7 @@ class Copier {
         const member = this.copy(given);
         if (member !== given) copy[name] = member;
         if (member !== undefined) this.#room -= name.length + 2;
-        else if (this.role === 'selector') throw new Fault('is undefined');
+        else if (this.role === 'selector') throw new UndefinedCondition();
       }
     } catch (thrown) {
       throw within(name ?? '', thrown);
@@ -163,9 +173,11 @@ function refusal(thrown: unknown, root: unknown, label: string): unknown {
   const steps = fault.steps.reverse().slice(1);
   const spell = (step: string | number) =>
     /^[a-z_$][\w$]*$/i.test(String(step)) ? `.${step}` : `[${JSON.stringify(step)}]`;
-  const path = (message === 'is cyclic' ? stepsToCycle(root, steps) : steps).slice(0, 20).map(spell).join('');
+  const path = (fault instanceof Cycle ? stepsToCycle(root, steps) : steps).slice(0, 20).map(spell).join('');
   const ending =
-    message === 'is undefined' ? '. Leave it out, or use `$exists`.' : ', which cannot be stored as JSON.';
+    fault instanceof UndefinedCondition
+      ? '. Leave it out, or use `$exists`.'
+      : ', which cannot be stored as JSON.';
   return new SetteeError('invalid_value', label + path + ' ' + message + ending, {
     status: 400,
     ...(cause !== undefined && { cause }),

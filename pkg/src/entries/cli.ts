@@ -1,7 +1,9 @@
 #!/usr/bin/env node
 import { type ParseArgsConfig, parseArgs } from 'node:util';
+import type { ServerOptions } from '../couch/client.js';
 import { isFatal } from '../couch/retry.js';
-import { type ServerOptions, type SetAside, publish, publishOnce } from '../patterns/publish.js';
+import type { SetAside } from '../patterns/follow/checkpoint.js';
+import { publish, publishOnce } from '../patterns/publish.js';
 import { serve } from '../serve/server.js';
 
 const USAGE = `Usage: settee serve [--port 5984]

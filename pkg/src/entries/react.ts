@@ -2,8 +2,8 @@
 // React hooks. Whatever they start is started in an effect, so they are safe under StrictMode and on a server.
 import { type DependencyList, useEffect, useMemo, useState, useSyncExternalStore } from 'react';
 import { badRequest } from '../common/errors.js';
-import type { Live } from '../live/live.js';
 import type { Sync } from '../sync/live.js';
+import type { Live } from '../types/live.js';
 import type { SyncStatus } from '../types/sync.js';
 
 /** Something that takes a moment to arrive, and may fail. */

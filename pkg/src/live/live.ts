@@ -1,22 +1,11 @@
 // A read that is made again after every commit, and tells its listeners when the result differs.
 import { Listeners } from '../common/listeners.js';
 import type { Connection } from '../runtime/connection.js';
+import type { Live } from '../types/live.js';
 
 /** A read that took longer than this is followed by as long a pause, so that it cannot starve a pull. */
 const SLOW_MILLISECONDS = 20;
 const LONGEST_PAUSE = 1000;
-
-/** A result that stays current. It is a Svelte store, and fits React's `useSyncExternalStore`. */
-export interface Live<T> {
-  /** Calls `listener` at once, and whenever the value, `loading` or `error` changes. Returns a function that stops it. */
-  readonly subscribe: (listener: (value: T | undefined) => void) => () => void;
-  /** The latest value. It is the same object until the result changes, and undefined before the first. */
-  readonly getSnapshot: () => T | undefined;
-  /** Why the last read failed. The value stays as it was, and the next commit brings another try. */
-  readonly error: Error | undefined;
-  /** True until the first read has ended. Nothing is read until there is a subscriber. */
-  readonly loading: boolean;
-}
 
 /** @internal */
 export class LiveRead<T> implements Live<T> {

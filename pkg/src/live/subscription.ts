@@ -1,7 +1,8 @@
 // Follows the changes feed.
-import { callListener, hasName } from '../common/errors.js';
+import { badRequest, callListener, hasName } from '../common/errors.js';
 import { coalesce } from '../common/turns.js';
 import { readChanges } from '../documents/changes.js';
+import { subscribeOptions } from '../documents/options.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Change, SubscribeOptions } from '../types/documents.js';
 
@@ -14,8 +15,12 @@ function rethrow(error: Error): never {
 export function subscribeToChanges<T extends object>(
   connection: Connection,
   listener: (change: Change<T>) => void,
-  { onError = rethrow, since = 'now', ...options }: SubscribeOptions<T>,
+  given: SubscribeOptions<T> | undefined,
 ): () => void {
+  if (typeof listener !== 'function')
+    throw badRequest('`subscribe` takes a function first, and then its options.');
+  const { onError = rethrow, since: start = 'now', ...options } = subscribeOptions(given);
+  let since = start;
   let isActive = true;
   const catchUp = coalesce(async () => {
     try {

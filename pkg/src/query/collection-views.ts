@@ -4,10 +4,11 @@ import { checkObject } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import { typeName } from '../common/realms.js';
 import type { UpgradeCode } from '../generated/engine.js';
+import { toEvents } from '../items/events.js';
 import { type Shape, VERSION, versionOf } from '../schema/shape.js';
 import type { Item, ItemChange } from '../types/items.js';
 import type { Emit, QueryOptions } from '../types/queries.js';
-import { type LoggedEvent, type TimelineOptions, toEvents } from '../types/streams.js';
+import type { LoggedEvent, TimelineOptions } from '../types/streams.js';
 
 export const TIMELINE = '_timeline';
 

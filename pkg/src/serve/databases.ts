@@ -2,7 +2,7 @@
 import { connect } from '../api/open.js';
 import { answer, complaint, reply } from '../couch/endpoints.js';
 import type { Connection } from '../runtime/connection.js';
-import { readWasm } from '../runtime/node-wasm.js';
+import { findWasm } from '../runtime/wasm-file.js';
 import { sourceOf } from './source.js';
 
 /** CouchDB's rule. */
@@ -67,7 +67,7 @@ export class Databases {
   /** A database is created on first use, so that there is nothing to set up. */
   #database(name: string): Promise<Connection> {
     const database =
-      this.#open.get(name) ?? connect(readWasm, name, { storage: 'memory', conflicts: 'keep' }, true);
+      this.#open.get(name) ?? connect(findWasm, name, { storage: 'memory', conflicts: 'keep' }, true);
     this.#open.set(name, database);
     return database;
   }

@@ -1,5 +1,4 @@
 // The three kinds of peer, behind one shape.
-import type { Documents } from '../api/documents.js';
 import { Remote } from '../couch/remote.js';
 import { type UrlSource, parseUrl } from '../couch/url.js';
 import { type RemoteHandle, type Replication, addressOf } from '../generated/engine.js';
@@ -7,11 +6,18 @@ import { type Connection, connectionOf } from '../runtime/connection.js';
 import type { Plan } from './options.js';
 import { type PouchDatabase, PouchRemote, isPouch } from './pouch.js';
 
+/** An open Settee database. Only the methods that tell it from other peers are listed. */
+interface SetteeDatabase {
+  revsDiff: unknown;
+  syncOnce: unknown;
+}
+
 /**
  * What to sync with: the URL of a CouchDB database, a function that gives one and is asked again after each
  * failure, another Settee database, or a PouchDB instance.
  */
-export type Peer = string | URL | (() => string | URL | Promise<string | URL>) | Documents | PouchDatabase;
+export type Peer =
+  string | URL | (() => string | URL | Promise<string | URL>) | SetteeDatabase | PouchDatabase;
 
 /** @internal */
 export interface Link {

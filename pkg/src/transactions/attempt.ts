@@ -1,9 +1,11 @@
 // One run of a transaction's body: what it reads, what it writes, and their commit.
 import { badRequest, hasName } from '../common/errors.js';
 import type { Fields } from '../common/json.js';
+import { getDocument } from '../documents/read.js';
 import type { ItemStore } from '../items/item-store.js';
 import type { Connection } from '../runtime/connection.js';
 import { commitShaped } from '../schema/write.js';
+import type { Document } from '../types/documents.js';
 import type { Read } from '../writes/commit.js';
 import { type Run, whileWatchingWrites } from '../writes/rerun.js';
 import { type Turn, WriteTurns, documentKey, itemKey, turnsOf } from '../writes/write-turns.js';
@@ -64,11 +66,11 @@ export class Gathering {
     return isRead && this.#stepTurns.isInCallback(key) ? held.then(run) : this.#stepTurns.take(key, run);
   }
 
-  async readDocument<T extends { _rev: string }>(id: string, read: () => Promise<T>): Promise<T> {
+  async readDocument(id: string): Promise<Document> {
     await this.#hold(documentKey(id));
     const note = (rev?: string) => this.#revisions.has(id) || this.#revisions.set(id, rev);
     try {
-      const document = await read();
+      const document = (await getDocument(this.#connection, id)) as Document;
       note(document._rev);
       return document;
     } catch (thrown) {

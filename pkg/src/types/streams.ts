@@ -1,6 +1,6 @@
 // The options and results of event streams.
 import type { Json } from '../common/json.js';
-import type { ItemChange, ScopeOptions, Version } from './items.js';
+import type { ScopeOptions, Version } from './items.js';
 
 /** One event of a stream. */
 export interface StreamEvent<Value = Json> {
@@ -49,11 +49,4 @@ export interface Fork {
   after: string | null;
   /** The first event of each branch. */
   branches: string[];
-}
-
-/** @internal */
-export function toEvents<Value>(changes: ItemChange[]): StreamEvent<Value>[] {
-  return changes.flatMap(({ ops, ...change }) =>
-    ops.filter(({ op }) => op === 'event').map(({ value }) => ({ ...change, value: value as Value })),
-  );
 }

@@ -1,5 +1,6 @@
-// Asks the browser to keep the data, once there is work on the device that it could lose.
+// Asks the browser to keep the data: when the app says so, and once there is work on the device that it could lose.
 import type { Connection } from '../runtime/connection.js';
+import type { StorageReport } from '../types/database.js';
 
 const yetToAsk = new WeakSet<Connection>();
 
@@ -13,4 +14,21 @@ export function noteOwnWrite(connection: Connection): void {
   if (!yetToAsk.delete(connection)) return;
   const manager: Partial<StorageManager> | undefined = globalThis.navigator?.storage;
   manager?.persist?.().catch(() => {});
+}
+
+/** Pages that are not served securely have none, and workers cannot ask for persistence. */
+function storageManager(connection: Connection): Partial<StorageManager> | undefined {
+  return connection.use(() => (connection.storage === 'indexeddb' ? navigator.storage : undefined));
+}
+
+/** @internal */
+export async function requestPersistence(connection: Connection): Promise<boolean> {
+  return (await storageManager(connection)?.persist?.()) ?? false;
+}
+
+/** @internal */
+export async function storageReport(connection: Connection): Promise<StorageReport> {
+  const manager = storageManager(connection);
+  const [persisted = false, estimate] = await Promise.all([manager?.persisted?.(), manager?.estimate?.()]);
+  return { persisted, usage: estimate?.usage, quota: estimate?.quota };
 }

@@ -1,5 +1,0 @@
-import { readFile } from 'node:fs/promises';
-
-export function readWasm(): Promise<BufferSource> {
-  return readFile(new URL('./settee.wasm', import.meta.url));
-}

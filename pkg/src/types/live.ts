@@ -1,0 +1,49 @@
+// Reads whose results stay current.
+import type { Fields, Json } from '../common/json.js';
+import type { AllDocsOptions, AllDocsResult, Document, GetOptions } from './documents.js';
+import type { Item, ListOptions, ReadOptions, ScopeOptions } from './items.js';
+import type { FindRequest, FindResult, IndexStatus, QueryOptions, QueryResult } from './queries.js';
+
+/** A result that stays current. It is a Svelte store, and fits React's `useSyncExternalStore`. */
+export interface Live<T> {
+  /** Calls `listener` at once, and whenever the value, `loading` or `error` changes. Returns a function that stops it. */
+  readonly subscribe: (listener: (value: T | undefined) => void) => () => void;
+  /** The latest value. It is the same object until the result changes, and undefined before the first. */
+  readonly getSnapshot: () => T | undefined;
+  /** Why the last read failed. The value stays as it was, and the next commit brings another try. */
+  readonly error: Error | undefined;
+  /** True until the first read has ended. Nothing is read until there is a subscriber. */
+  readonly loading: boolean;
+}
+
+/** Reads of plain documents that follow local writes, sync and other tabs. */
+export interface LiveDocuments {
+  /** The value is undefined while the document is missing or deleted. */
+  get<T extends object = Fields>(id: string, options?: GetOptions): Live<Document<T>>;
+  /** The live form of `allDocs`. */
+  allDocs<T extends object = Fields>(options?: AllDocsOptions): Live<AllDocsResult<T>>;
+  /** The live form of `query`. */
+  query<Value = Json, Key = Json, T extends object = Fields>(
+    view: string,
+    options?: QueryOptions,
+  ): Live<QueryResult<Value, Key, Document<T>>>;
+  /** The live form of `find`. */
+  find<T extends object = Fields>(request: FindRequest): Live<FindResult<Document<T>>>;
+  /** The progress of every view and index. */
+  indexes(): Live<IndexStatus[]>;
+}
+
+/** Reads of items that follow local writes, sync and other tabs. */
+export interface LiveItems<T extends object = Fields> {
+  /** The value is undefined while there is no such item. */
+  get(id: string, options?: ReadOptions): Live<Item<T>>;
+  /** The live form of `all`. */
+  all(options?: ListOptions): Live<Item<T>[]>;
+  /** The live form of `query`. */
+  query<Value = Json, Key = Json>(
+    view: string,
+    options?: QueryOptions & ScopeOptions,
+  ): Live<QueryResult<Value, Key, Item<T>>>;
+  /** The live form of `find`. */
+  find(request: FindRequest & ScopeOptions): Live<FindResult<Item<T>>>;
+}
