@@ -18,7 +18,8 @@ import type * as Types from '../types/items.js';
 import type { Item } from '../types/items.js';
 import type { LiveItems } from '../types/live.js';
 import type * as Query from '../types/queries.js';
-import type { Edit, Edited } from '../writes/commit.js';
+import type { Edited } from '../writes/commit.js';
+import type { Edit } from '../writes/edit.js';
 import { evict, refetch } from '../writes/eviction.js';
 
 /** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views. */
@@ -149,8 +150,10 @@ export class Collection<T extends object = Fields, View extends string = string>
     text = '',
     options?: Types.EditOptions,
   ): Promise<string | undefined> {
-    const details = { ...knownOptions(options, EDIT, '`splice`'), path, index, deleteCount, text };
-    return (await this.#edit('splice', id, details)).change ?? undefined;
+    const target = { collection: this.name, id, ...knownOptions(options, EDIT, '`splice`') };
+    return (
+      (await this.#write({ action: 'splice', ...target, path, index, deleteCount, text })).change ?? undefined
+    );
   }
 
   /** Sets the member at `path` outright. For a counter that is no step, so two devices that reset it to 0 get 0. */
@@ -166,7 +169,12 @@ export class Collection<T extends object = Fields, View extends string = string>
 
   /** Removes an item. Its history stays, and a concurrent edit brings it back whole. */
   async remove(id: string, options?: Types.EditOptions): Promise<void> {
-    await this.#edit('remove', id, knownOptions(options, EDIT, '`remove`'));
+    await this.#write({
+      action: 'remove',
+      collection: this.name,
+      id,
+      ...knownOptions(options, EDIT, '`remove`'),
+    });
   }
 
   /** Lists the item's changes, oldest first, in the same order on every device. */
@@ -177,8 +185,8 @@ export class Collection<T extends object = Fields, View extends string = string>
 
   /** Undoes one change and keeps all later work. Resolves to the item, or to undefined if that removes it. */
   async cancel(id: string, changeId: string, options?: Types.WriteOptions): Promise<Item<T> | undefined> {
-    const details = { ...knownOptions(options, WRITE, '`cancel`'), change: changeId };
-    return (await this.#edit('cancel', id, details)).item ?? undefined;
+    const target = { collection: this.name, id, ...knownOptions(options, WRITE, '`cancel`') };
+    return (await this.#write({ action: 'cancel', ...target, change: changeId })).item ?? undefined;
   }
 
   /** Makes the item what it was at a version, by a new change. */
@@ -187,8 +195,8 @@ export class Collection<T extends object = Fields, View extends string = string>
     version: Types.Version,
     options?: Types.WriteOptions,
   ): Promise<Item<T> | undefined> {
-    const details = { ...knownOptions(options, WRITE, '`restore`'), to: version };
-    return (await this.#edit('restore', id, details)).item ?? undefined;
+    const target = { collection: this.name, id, ...knownOptions(options, WRITE, '`restore`') };
+    return (await this.#write({ action: 'restore', ...target, to: version })).item ?? undefined;
   }
 
   /** Lists the values that lost to a concurrent write, or to an upgrade that took their member away. */
@@ -209,7 +217,12 @@ export class Collection<T extends object = Fields, View extends string = string>
    * `not_found` if this device has never had the item in that scope.
    */
   async erase(id: string, options?: Types.ScopeOptions): Promise<void> {
-    await this.#edit('erase', id, knownOptions(options, SCOPE, '`erase`'));
+    await this.#write({
+      action: 'erase',
+      collection: this.name,
+      id,
+      ...knownOptions(options, SCOPE, '`erase`'),
+    });
   }
 
   /** Adds or replaces a file. Its bytes are sent once, however often the item changes. */
@@ -221,7 +234,7 @@ export class Collection<T extends object = Fields, View extends string = string>
   ): Promise<Item<T>> {
     const { type, ...known } = knownOptions(options, ATTACH, '`putAttachment`');
     const file = await toUpload(0, name, data, type);
-    const edit = {
+    const edit: Edit = {
       action: 'attach',
       collection: this.name,
       id: checkText(id, 'id'),
@@ -240,8 +253,8 @@ export class Collection<T extends object = Fields, View extends string = string>
 
   /** Takes a file off the item. Its bytes stay in the history until the item is erased. */
   async removeAttachment(id: string, name: string, options?: Types.WriteOptions): Promise<Item<T>> {
-    const details = { ...knownOptions(options, WRITE, '`removeAttachment`'), name };
-    return (await this.#edit('detach', id, details)).item as Item<T>;
+    const target = { collection: this.name, id, ...knownOptions(options, WRITE, '`removeAttachment`') };
+    return (await this.#write({ action: 'detach', ...target, name })).item as Item<T>;
   }
 
   /** Frees the space of items that every server has. The rest stay. No peer is told. */
@@ -265,10 +278,6 @@ export class Collection<T extends object = Fields, View extends string = string>
   async #presentAll(stored: Item<T>[]): Promise<Item<T>[]> {
     const items = stored.map((item) => this.store.present(item as Item));
     return (this.store.shape ? await Promise.all(items as Promise<Item>[]) : items) as Item<T>[];
-  }
-
-  #edit(action: string, id: string, details: object): Promise<Edited<Item<T>>> {
-    return this.#write({ action, collection: this.name, id, ...details });
   }
 
   #write(edit: Edit): Promise<Edited<Item<T>>> {

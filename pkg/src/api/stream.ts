@@ -7,6 +7,7 @@ import type { Connection } from '../runtime/connection.js';
 import type { Item, ItemChange, Version } from '../types/items.js';
 import type { AppendOptions, Fork, StreamEvent } from '../types/streams.js';
 import { commit } from '../writes/commit.js';
+import type { Edit } from '../writes/edit.js';
 
 /** What a reducer made of a stream up to a version. */
 interface Reduction {
@@ -63,7 +64,7 @@ export class Stream<Value = Json> {
       { expectedVersion: true, meta: true },
       '`append`',
     );
-    const edit = { action: 'append', ...this.#item, value: event, expectedVersion, meta };
+    const edit: Edit = { action: 'append', ...this.#item, value: event, expectedVersion, meta };
     return [(await commit(this.#connection, { edits: [edit] })).edited[0]?.change as string];
   }
 

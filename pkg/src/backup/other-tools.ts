@@ -1,19 +1,10 @@
 // Tells the bookkeeping of pouchdb-dump and couchbackup from their documents.
 import { badRequest } from '../common/errors.js';
-import { type Fields, isObject } from '../common/json.js';
+import { type Fields, isObject, tryParse } from '../common/json.js';
 import { type Entry, RESUME_MARKER } from './entries.js';
 
 /** Spares most documents the parsing. */
 const MAY_BE_BOOKKEEPING = /^\{\s*"(version|db_type|db_info|start_time|name|mode|attachments|seq|marker)"/;
-
-function parse(text: string): Fields {
-  try {
-    return JSON.parse(text) as Fields;
-  } catch {
-    // The engine will say what is wrong with it.
-    return {};
-  }
-}
 
 /** Returns a test for the entries of one file, in order. */
 export function bookkeepingTest(): (entry: Entry) => boolean {
@@ -23,7 +14,8 @@ export function bookkeepingTest(): (entry: Entry) => boolean {
     if (text === RESUME_MARKER) return true;
     isPouchDump ||= place === 'docs';
     if (place === 'docs' || place === 'rows' || !MAY_BE_BOOKKEEPING.test(text)) return false;
-    const members = parse(text);
+    // The engine says what is wrong with text that is no JSON.
+    const members = (tryParse(text) ?? {}) as Fields;
     if ('_id' in members) return false;
     const isPouchHeader = 'version' in members && 'start_time' in members && isObject(members.db_info);
     if (isPouchHeader && place === 'array')

@@ -256,6 +256,15 @@ export function checkText(text: unknown, label: string): string {
   );
 }
 
+/** @internal Undefined for text that is no JSON. */
+export function tryParse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** @internal */
 export function isObject(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value);

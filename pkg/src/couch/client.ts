@@ -1,14 +1,16 @@
-// Makes the patterns' requests: with a timeout, and again with a fresh login where that may help.
+// The one way to a CouchDB database, for sync, for files and for the patterns. It says where requests go, as whom,
+// and when they go again.
 import { wholeNumber } from '../common/checks.js';
-import { SetteeError } from '../common/errors.js';
-import { encode, isObject } from '../common/json.js';
+import { HOUR, sleep } from '../common/delays.js';
+import { SetteeError, badRequest } from '../common/errors.js';
 import type { OptionNames } from '../common/known-options.js';
-import { lockNameFor } from '../common/leadership.js';
-import type { SyncOptions } from '../types/sync.js';
-import type { LongIntegers } from './long-integers.js';
-import { type Endpoint, Remote } from './remote.js';
-import { Complaint, means } from './replies.js';
-import type { UrlSource } from './url.js';
+import type { Auth, SyncOptions } from '../types/sync.js';
+import { PasswordGuard } from './lockout.js';
+import { CredentialSource, type Login, toLogin } from './login.js';
+import { isAboutDocument } from './replies.js';
+import { recoveryFrom } from './retry.js';
+import { Session } from './session.js';
+import { type ParsedUrl, type UrlSource, parseUrl } from './url.js';
 
 /** How to reach a server. Each option means what it does for `sync`. */
 export type ServerOptions = Pick<SyncOptions, 'auth' | 'headers' | 'fetch' | 'timeout'>;
@@ -24,140 +26,139 @@ export const SERVER_OPTIONS: OptionNames<ServerOptions> = {
   timeout: true,
 };
 
-/** A GET, or with a body a POST. It rejects on any status but success. */
-type Ask = (
-  path: string,
-  body: object | undefined,
-  signal?: AbortSignal,
-) => Promise<{ status: number; body: unknown }>;
-
-function parse(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+/** Where requests go, and as whom. */
+export interface Target {
+  url: string;
+  login: Login;
 }
 
-/** `Retry-After` holds seconds or a date. */
-function retryAfter({ headers }: Response): number {
-  const text = headers.get('retry-after') ?? '';
-  return Math.max(/^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now() || 0, 0);
+export const DEFAULT_TIMEOUT = 30_000;
+
+function parseHeaders(given: HeadersInit | undefined): Headers {
+  try {
+    return new Headers(given);
+  } catch {
+    throw badRequest('The option `headers` has a name or a value that HTTP does not allow.');
+  }
 }
 
 export class Client {
+  /** How long a server may send nothing, in milliseconds. */
   readonly timeout: number;
-  readonly #remote: Remote;
-  readonly #integers: LongIntegers | undefined;
-  #endpoint: Promise<Endpoint> | undefined;
-  #isExpired = false;
+  readonly #source: UrlSource;
+  readonly #headers: Headers;
+  readonly #fetch: SyncOptions['fetch'];
+  readonly #credentials: CredentialSource;
+  readonly #guard = new PasswordGuard();
+  readonly #watchers: ((target: Target) => void)[] = [];
+  /** The URLs that have answered. */
+  readonly #proven = new Set<string>();
+  #place: ParsedUrl | undefined;
+  /** A URL function is asked once for each connection, however early its answer was needed. */
+  #isPlaceUsed = false;
+  #isRepeating = false;
+  /** The latest, until it fails or the login may have changed. */
+  #session: Promise<Session> | undefined;
+  /** Whether `run` gave the last session up for its login. */
+  #needsLogin = false;
 
-  constructor(url: ServerUrl, options: ServerOptions, integers?: LongIntegers) {
-    this.#integers = integers;
-    this.#remote = new Remote(url, options);
-    this.timeout = wholeNumber(options.timeout ?? 30_000, 'timeout', 1, 3_600_000);
+  constructor(source: UrlSource, options: ServerOptions) {
+    if (typeof source !== 'function') parseUrl(source);
+    if (options.fetch !== undefined && typeof options.fetch !== 'function')
+      throw badRequest('The option `fetch` must be a function.');
+    this.timeout = wholeNumber(options.timeout ?? DEFAULT_TIMEOUT, 'timeout', 1, HOUR);
+    this.#source = source;
+    this.#headers = parseHeaders(options.headers);
+    this.#fetch = options.fetch;
+    this.#credentials = new CredentialSource(options.auth);
   }
 
-  readonly request: Ask = (...request) => this.withFreshLogin((ask) => ask(...request));
-
-  /** Runs `work` on the connection, and if that fails for its login, once more on a new one. */
-  async withFreshLogin<T>(work: (ask: Ask) => Promise<T>): Promise<T> {
-    return this.#attempt(work).catch((error: unknown) => {
-      if (!means(error, 'login')) throw error;
-      return this.#attempt(work);
-    });
+  /** Tells `watcher` of each target, before any request goes there. */
+  watch(watcher: (target: Target) => void): void {
+    this.#watchers.push(watcher);
   }
 
-  async reserveWait(): Promise<(() => void) | undefined> {
-    return (await this.#connect()).reserveWait();
+  /** Forgets what failed, and takes new credentials if there are any. Returns whether the login may be another. */
+  reset(auth: Auth | undefined): boolean {
+    this.#guard.reset();
+    [this.#session, this.#needsLogin] = [undefined, false];
+    return this.#credentials.reset(auth);
   }
 
-  /** Who the server takes this connection for. Where it will not say, as behind some gateways, the login has to do. */
-  async user(signal?: AbortSignal): Promise<{ isSignedIn: boolean; identity: string }> {
-    const endpoint = await this.#connect();
-    const session = await this.#send(endpoint, '../_session', undefined, signal).catch(() => undefined);
-    const user = isObject(session?.body) ? session.body.userCtx : undefined;
-    if (isObject(user)) return { isSignedIn: typeof user.name === 'string', identity: JSON.stringify(user) };
-    const { kind, identity } = endpoint.login();
-    return { isSignedIn: kind !== 'ambient', identity };
+  /** The URL last connected to, or else the one that would be. */
+  async url(): Promise<string> {
+    return (this.#place ??= await this.#ask()).url;
   }
 
-  /** Equal in tabs that reach one URL as one user. */
-  async fingerprint(): Promise<string> {
-    const { url, login } = await this.#remote.target();
-    return lockNameFor('server', `${url} ${login.identity}`);
+  /** The URL as `url` gives it, and the login for it. It makes no request. */
+  async target({ isFresh = false } = {}): Promise<Target> {
+    if (isFresh) {
+      this.#credentials.reset();
+      this.#session = undefined;
+    }
+    return this.#logIn((this.#place ??= await this.#ask()), false);
   }
 
-  #connect(): Promise<Endpoint> {
-    if (this.#endpoint) return this.#endpoint;
-    const endpoint = (this.#endpoint = this.#remote.connect(this.#isExpired));
-    endpoint.catch(() => this.#endpoint === endpoint && (this.#endpoint = undefined));
-    return endpoint;
+  /** Has the next connection go to the last target, whatever has failed. */
+  repeatTarget(): void {
+    [this.#isPlaceUsed, this.#isRepeating] = [false, true];
   }
 
-  async #attempt<T>(work: (ask: Ask) => Promise<T>): Promise<T> {
-    const connecting = this.#connect();
-    const endpoint = await connecting;
-    try {
-      return await work((path, body, signal) =>
-        this.#send(endpoint, path, body && encode(body, 'request'), signal),
-      );
-    } catch (error) {
-      const isAnswer = (['absent', 'conflict', 'verdict'] as const).some((meaning) => means(error, meaning));
-      // An abort is no failure, and another request may have connected anew already.
-      if (error instanceof SetteeError && !isAnswer && this.#endpoint === connecting) {
-        this.#endpoint = undefined;
-        this.#isExpired = means(error, 'login') || error.name === 'unauthorized';
+  /** Starts a session. With `renewsLogin`, the last one failed in a way that a fresh login may mend. */
+  connect(renewsLogin: boolean): Promise<Session> {
+    const session = (this.#session = this.#connect(renewsLogin));
+    session.catch(() => this.#session === session && (this.#session = undefined));
+    return session;
+  }
+
+  /** Runs work that is not live on the latest session, and again on a new one for as long as the policy says. */
+  async run<T>(work: (session: Session) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    for (let failures = 0, hasRenewedLogin = false; ; failures++) {
+      hasRenewedLogin ||= !this.#session && this.#needsLogin;
+      const session = this.#session ?? this.connect(this.#needsLogin);
+      try {
+        return await work(await session);
+      } catch (error) {
+        // An abort is no failure.
+        if (!(error instanceof SetteeError) || isAboutDocument(error)) throw error;
+        const recovery = recoveryFrom(error, { isLive: false, failures, hasRenewedLogin }, this.timeout);
+        // Other work may have connected anew already.
+        if ((this.#session ?? session) === session)
+          [this.#session, this.#needsLogin] = [undefined, recovery.renewsLogin];
+        if (recovery.action === 'fail') throw error;
+        if (recovery.action === 'wait') await sleep(recovery.retryAfter + recovery.backoff, signal);
+        hasRenewedLogin = recovery.renewsLogin;
       }
-      throw error;
     }
   }
 
-  async #send(
-    endpoint: Endpoint,
-    path: string,
-    body: string | undefined,
-    signal: AbortSignal | undefined,
-  ): ReturnType<Ask> {
-    signal?.throwIfAborted();
-    const ending = new AbortController();
-    signal?.addEventListener('abort', () => ending.abort(), { signal: ending.signal });
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    const expectBytes = () => {
-      clearTimeout(timer);
-      timer = setTimeout(() => ending.abort(), this.timeout);
+  async #connect(renewsLogin: boolean): Promise<Session> {
+    const place = this.#place && !this.#isPlaceUsed ? this.#place : await this.#ask();
+    const expired = renewsLogin && !this.#isRepeating;
+    [this.#place, this.#isPlaceUsed, this.#isRepeating] = [place, true, false];
+    const { login } = await this.#logIn(place, expired);
+    const currentLogin = async () => {
+      this.#credentials.reset();
+      return (await this.#logIn(place, false)).login;
     };
-    const login = endpoint.login();
-    const headers = new Headers(login.headers);
-    headers.set('accept', 'application/json');
-    if (body) headers.set('content-type', 'application/json');
-    const request = new Request(`${endpoint.url}/${path}`, {
-      method: body ? 'POST' : 'GET',
-      credentials: login.cookies ? 'include' : 'same-origin',
-      signal: ending.signal,
-      headers,
-      body: body && (this.#integers?.reveal(body) ?? body),
-    });
-    try {
-      expectBytes();
-      const response = await endpoint.send(request);
-      const watch = new TransformStream<Uint8Array, Uint8Array>({
-        transform: (chunk, stream) => (expectBytes(), stream.enqueue(chunk)),
-      });
-      const text = await new Response(response.body?.pipeThrough(watch, { signal: ending.signal })).text();
-      if (response.ok) return { status: response.status, body: parse(this.#integers?.hide(text) ?? text) };
-      throw Object.assign(new Complaint(response.status, parse(text)), { retryAfter: retryAfter(response) });
-    } catch (error) {
-      signal?.throwIfAborted();
-      // Read from the request, which must stay alive: Node stops passing on the abort once it is collected.
-      if (request.signal.aborted)
-        throw new SetteeError('timeout', `The server sent nothing for ${this.timeout} ms.`);
-      throw error instanceof SetteeError
-        ? error
-        : new SetteeError('unreachable', 'The connection to the server broke.');
-    } finally {
-      clearTimeout(timer);
-      ending.abort();
-    }
+    const host = { timeout: this.timeout, fetch: this.#fetch, guard: this.#guard, proven: this.#proven };
+    return new Session(place.url, login, { ...host, currentLogin });
+  }
+
+  async #ask(): Promise<ParsedUrl> {
+    const source = this.#source;
+    const ask = async () => (typeof source === 'function' ? source() : source);
+    const failed = () =>
+      Promise.reject(new SetteeError('unreachable', 'The function that gives the sync URL failed.'));
+    return parseUrl(await ask().catch(failed));
+  }
+
+  async #logIn({ url, credentials }: ParsedUrl, expired: boolean): Promise<Target> {
+    const target = {
+      url,
+      login: toLogin(await this.#credentials.get(credentials, expired), url, this.#headers),
+    };
+    for (const watcher of this.#watchers) watcher(target);
+    return target;
   }
 }

@@ -2,6 +2,13 @@
 import { SetteeError } from '../common/errors.js';
 import type { SyncOptions } from '../types/sync.js';
 
+/** What a session adds to a request. */
+export interface RequestOptions {
+  headers: Headers;
+  credentials: RequestCredentials;
+  signal: AbortSignal;
+}
+
 /** The headers that a page may send anywhere without a preflight, but for a body's type. */
 const PLAIN_HEADERS = new Set(['accept', 'content-type']);
 
@@ -11,29 +18,30 @@ function isCrossOrigin(url: string): boolean {
 }
 
 /** Chromium keeps no preflight for a request that bypasses the cache, so only those do that have none to lose. */
-export function sendByPlatform(request: Request): Promise<Response> {
-  const { url, method, headers, credentials, signal } = request;
+export function sendByPlatform(request: Request, options: RequestOptions): Promise<Response> {
+  const { url, method } = request;
   const { pathname, searchParams } = new URL(url);
   // Preflights are kept by URL, and each page of a feed has its own. A plain GET needs none.
   const isPlainFeed =
     pathname.endsWith('/_changes') &&
     !searchParams.has('filter') &&
-    [...headers.keys()].every((name) => PLAIN_HEADERS.has(name));
+    [...options.headers.keys()].every((name) => PLAIN_HEADERS.has(name));
   if (isPlainFeed && isCrossOrigin(url))
-    return fetch(url, { headers: { accept: 'application/json' }, credentials, signal, cache: 'no-store' });
+    return fetch(url, { ...options, headers: { accept: 'application/json' }, cache: 'no-store' });
   // A file has a URL of its own too, and must not stay behind in the browser's cache.
   const isFile = method === 'GET' && searchParams.has('rev');
-  return fetch(request, isFile || !isCrossOrigin(url) ? { cache: 'no-store' } : {});
+  return fetch(request, isFile || !isCrossOrigin(url) ? { ...options, cache: 'no-store' } : options);
 }
 
 export async function sendByApp(
   appFetch: NonNullable<SyncOptions['fetch']>,
   request: Request,
+  options: RequestOptions,
 ): Promise<Response> {
-  const { url, method, headers, credentials, signal } = request;
+  const { url, method } = request;
   const body = method === 'GET' ? undefined : await request.text();
-  const response = await appFetch(url, { method, headers, credentials, signal, body });
-  // The engine reads a web stream, which not every library's response has.
+  const response = await appFetch(url, { ...options, method, body });
+  // A session reads a web stream, which not every library's response has.
   if (response instanceof Response && !response.bodyUsed) return response;
   const { status, headers: replyHeaders } = response;
   return new Response(await response.arrayBuffer(), { status, headers: [...replyHeaders] });
@@ -48,11 +56,11 @@ export function unreachable(url: string, error: unknown): SetteeError {
   );
 }
 
-function corsError(request: Request, isCertain: boolean): SetteeError {
-  const names = new Set(['accept', 'authorization', 'content-type', ...request.headers.keys()]);
+function corsError(url: string, headers: Headers, isCertain: boolean): SetteeError {
+  const names = new Set(['accept', 'authorization', 'content-type', ...headers.keys()]);
   return new SetteeError(
     'cors_error',
-    `${new URL(request.url).origin} answers, but does not let this page read it. ` +
+    `${new URL(url).origin} answers, but does not let this page read it. ` +
       (isCertain ? 'In' : 'The server may be down behind its gateway. If it is not, then in') +
       ` CouchDB's configuration, set [chttpd] enable_cors = true, and under [cors]: origins = ${location.origin}, ` +
       `credentials = true, methods = GET, PUT, POST, headers = ${[...names].join(', ')}.`,
@@ -64,14 +72,19 @@ function corsError(request: Request, isCertain: boolean): SetteeError {
  * page without CORS headers looks like a refusal too, which is ruled out only if the server `hasAnswered` before.
  * Resolves if the GET succeeds after all.
  */
-export async function diagnose(request: Request, error: unknown, hasAnswered: boolean): Promise<Response> {
-  const { url, signal } = request;
+export async function diagnose(
+  request: Request,
+  options: RequestOptions,
+  error: unknown,
+  hasAnswered: boolean,
+): Promise<Response> {
+  const [{ url }, { headers, signal }] = [request, options];
   const answers = (mode: RequestMode) =>
     fetch(url, { mode, credentials: 'omit', cache: 'no-store', signal }).then(Boolean, () => false);
   if (!isCrossOrigin(url) || !(await answers('no-cors'))) throw unreachable(url, error);
   const isReadable = await answers('cors');
-  return sendByPlatform(request).catch(() => {
-    if (isReadable || !hasAnswered) throw corsError(request, isReadable);
+  return sendByPlatform(request, options).catch(() => {
+    if (isReadable || !hasAnswered) throw corsError(url, headers, isReadable);
     const message = `The server at ${new URL(url).origin} is down. Something answers in its place, without CORS headers.`;
     throw new SetteeError('unreachable', message);
   });

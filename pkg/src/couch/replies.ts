@@ -1,6 +1,9 @@
-// What a server's complaint means. The engine goes by the same table, and `src/sync/couch/reply.rs` describes it.
-import { type ErrorName, SetteeError } from '../common/errors.js';
-import { isObject } from '../common/json.js';
+// What a server's error means.
+//
+// The first rule of the table that fits decides. A rule fits if the status starts as its `status` does, the `error` is
+// one that it lists, and the `reason` holds one of its phrases. A row of a bulk write has the status `row`.
+import { type ErrorName, SetteeError, hasName } from '../common/errors.js';
+import { type Fields, isObject } from '../common/json.js';
 import RULES from './replies.json' with { type: 'json' };
 
 /**
@@ -20,19 +23,25 @@ const ROW_STATUSES: Partial<Record<ErrorName, number>> = {
   conflict: 409,
 };
 
+/** A validator may throw any value. */
+function toText(value: unknown = ''): string {
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
 /** A failed request, or a failed row of one. */
 export class Complaint extends SetteeError {
   meaning: Meaning;
   /** CouchDB's own words. A proxy's error page is not passed on, as it may repeat the request's headers. */
   readonly words: { error: string; reason: string } | undefined;
-  /** How many milliseconds the server asked to be left alone. */
-  retryAfter = 0;
 
-  constructor(status: number | 'row', body: unknown) {
-    const words =
-      isObject(body) && typeof body.error === 'string'
-        ? { error: body.error, reason: typeof body.reason === 'string' ? body.reason : '' }
-        : undefined;
+  constructor(
+    status: number | 'row',
+    body: unknown,
+    /** How many milliseconds the server asked to be left alone. */
+    readonly retryAfter = 0,
+  ) {
+    const { id, error, reason } = isObject(body) ? body : ({} as Fields);
+    const words = error === undefined ? undefined : { error: toText(error), reason: toText(reason) };
     const rule = RULES.find(
       ({ status: start, error, reason }) =>
         String(status).startsWith(start) &&
@@ -43,7 +52,7 @@ export class Complaint extends SetteeError {
     const quote = words ? ` (${`${words.error}: ${words.reason}`.slice(0, MAX_QUOTED_LETTERS)})` : '';
     const lead =
       status === 'row'
-        ? 'The server did not write the document'
+        ? `The server did not write \`${toText(id)}\``
         : `The server answered with status ${status}`;
     super(name, `${lead}${quote}.`, { status: status === 'row' ? (ROW_STATUSES[name] ?? 500) : status });
     this.meaning = (rule?.means ?? 'fault') as Meaning;
@@ -53,4 +62,13 @@ export class Complaint extends SetteeError {
 
 export function means(error: unknown, meaning: Meaning): error is Complaint {
   return error instanceof Complaint && error.meaning === meaning;
+}
+
+/** Whether the server has done its job, and the error is what it has to say of a document. */
+export function isAboutDocument(error: unknown): boolean {
+  return means(error, 'absent') || means(error, 'conflict') || means(error, 'verdict');
+}
+
+export function isUnauthorized(error: unknown): boolean {
+  return hasName(error, 'unauthorized') || hasName(error, 'forbidden');
 }

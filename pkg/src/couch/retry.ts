@@ -1,72 +1,40 @@
-// Waiting, trying again, and keeping a record of what failed.
-import { checkFunction, wholeNumber } from '../common/checks.js';
-import { SetteeError, callListener } from '../common/errors.js';
-import type { OptionNames } from '../common/known-options.js';
-import { Complaint } from './replies.js';
+// When to try a server again. Sync, the fetching of files and the patterns all ask here.
+//
+// Errors are told apart by name, so that the engine's own, such as a full quota, take the same way as a server's.
+import { HOUR, delayAfter } from '../common/delays.js';
+import { SetteeError, hasName } from '../common/errors.js';
+import { Complaint, isUnauthorized } from './replies.js';
 
-/** How often a handler that throws is tried. */
-export interface RetryOptions {
-  /** How many times in all. The default is 5. */
-  attempts?: number;
-  /** The first wait, in milliseconds. It doubles with each failure, up to an hour. The default is 1,000. */
-  backoff?: number;
+/** How the tries of one piece of work have gone so far. */
+export interface History {
+  /** Live work waits out any failure. Other work has a caller, who is told soon. */
+  isLive: boolean;
+  /** How many tries failed before this one. */
+  failures: number;
+  /** Whether this try had a fresh login, because the one before may have needed it. */
+  hasRenewedLogin: boolean;
 }
 
-/** An error as it is stored. */
-export interface StoredError {
-  name: string;
-  /** At most 500 characters, with the credentials of any URL taken out. */
-  message: string;
+export interface Recovery {
+  /** `reconnect` is at once, and nobody need hear of the failure. */
+  action: 'reconnect' | 'wait' | 'fail';
+  /** The next try is to ask the app for a fresh login. */
+  renewsLogin: boolean;
+  /** The milliseconds that the server asked for. Nothing cuts them short. */
+  retryAfter: number;
+  /** The milliseconds to wait after those, unless there is news of the network. */
+  backoff: number;
+  isUnauthorized: boolean;
+  needsAction: boolean;
 }
 
-/** @internal */
-export const RETRY_OPTIONS: OptionNames<RetryOptions> = { attempts: true, backoff: true };
+/** How often work that is not live starts again. */
+const MOST_RETRIES = 3;
+const [FIRST_BACKOFF, LONGEST_BACKOFF] = [250, 15_000];
 
-const HOUR = 3_600_000;
-
-export function retryPolicy({ attempts = 5, backoff = 1000 }: RetryOptions): Required<RetryOptions> {
-  return {
-    attempts: wholeNumber(attempts, 'attempts', 1, Number.MAX_SAFE_INTEGER),
-    backoff: wholeNumber(backoff, 'backoff', 0, HOUR),
-  };
-}
-
-export function delayAfter(failures: number, first: number, longest = HOUR): number {
-  return Math.min(first * 2 ** Math.min(failures - 1, 32), longest);
-}
-
-/** Spread out, so that the clients of a server that was down do not all return together. */
-export function networkDelay(failures: number, error: unknown): number {
-  const asked = error instanceof Complaint ? Math.min(error.retryAfter, HOUR) : 0;
-  return asked + delayAfter(failures, 250, 15_000) * (1 + Math.random());
-}
-
-/** Ends early if the signal aborts. */
-export function sleep(milliseconds: number, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    if (signal?.aborted) return resolve();
-    const end = () => {
-      clearTimeout(timer);
-      signal?.removeEventListener('abort', end);
-      resolve();
-    };
-    const timer = setTimeout(end, milliseconds);
-    signal?.addEventListener('abort', end);
-  });
-}
-
-export function toStored(thrown: unknown): StoredError {
-  const { name, message = thrown } = Object(thrown) as { name?: unknown; message?: unknown };
-  const tidy = (text: string) =>
-    text
-      .slice(0, 5000)
-      .replace(/\/\/[^\s/]*@/g, '//')
-      .slice(0, 500)
-      .toWellFormed();
-  return {
-    name: typeof name === 'string' ? tidy(name) : 'Error',
-    message: typeof message === 'string' ? tidy(message) : 'Something other than an Error was thrown.',
-  };
+/** Whether waiting is of no use until somebody logs in, creates the database, or mends a filter. */
+export function needsAction(error: unknown): boolean {
+  return isUnauthorized(error) || hasName(error, 'not_found') || hasName(error, 'bad_arg');
 }
 
 /** Trying again cannot cure a malformed request, or a database that is closed. */
@@ -75,32 +43,27 @@ export function isFatal(error: unknown): boolean {
   return error instanceof SetteeError && (error.status === 400 || error.name === 'database_closed');
 }
 
-/** The latest trouble of something that runs in the background. */
-export class Trouble {
-  error: Error | undefined;
-  readonly #onError: ((error: Error) => void) | undefined;
+/** Work that is not live waits for a busy server only if that asks for no more than `timeout`. */
+export function recoveryFrom(error: unknown, history: History, timeout: number): Recovery {
+  const { isLive, failures, hasRenewedLogin } = history;
+  const isReply = error instanceof Complaint;
+  const renewsLogin = isReply ? error.meaning === 'login' : isUnauthorized(error);
+  const retryAfter = isReply ? Math.min(error.retryAfter, HOUR) : 0;
+  const mayRetry = isLive || failures < MOST_RETRIES;
+  const mayWait = isLive || (hasName(error, 'too_many_requests') && retryAfter <= timeout);
+  return {
+    action: !mayRetry ? 'fail' : renewsLogin && !hasRenewedLogin ? 'reconnect' : mayWait ? 'wait' : 'fail',
+    renewsLogin,
+    retryAfter,
+    // Spread out, so that the clients of a server that was down do not all return together.
+    backoff: Math.floor(delayAfter(failures + 1, FIRST_BACKOFF, LONGEST_BACKOFF) * (1 + Math.random())),
+    isUnauthorized: isUnauthorized(error),
+    needsAction: needsAction(error),
+  };
+}
 
-  constructor(onError: ((error: Error) => void) | undefined) {
-    this.#onError = onError && checkFunction(onError, 'option `onError`');
-  }
-
-  report(error: unknown): void {
-    this.error = error as Error;
-    if (this.#onError) callListener(this.#onError, this.error);
-  }
-
-  /** Runs `round` over and over, until the signal aborts or an error is fatal. `retrying` says that the last one failed. */
-  async repeat(round: (retrying: boolean) => Promise<void>, signal: AbortSignal): Promise<void> {
-    for (let failures = 0; !signal.aborted;) {
-      try {
-        await round(failures > 0);
-        [failures, this.error] = [0, undefined];
-      } catch (error) {
-        if (signal.aborted) return;
-        this.report(error);
-        if (isFatal(error)) return;
-        await sleep(networkDelay(++failures, error), signal);
-      }
-    }
-  }
+/** The whole wait of live work whose requests renew their own login. */
+export function retryDelay(error: unknown, failures: number): number {
+  const { retryAfter, backoff } = recoveryFrom(error, { isLive: true, failures, hasRenewedLogin: true }, 0);
+  return retryAfter + backoff;
 }

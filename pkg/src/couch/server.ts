@@ -1,11 +1,13 @@
 // What the patterns ask of one CouchDB database. Ids travel in bodies, where any text is safe.
+import { sleep } from '../common/delays.js';
 import { SetteeError, ignore } from '../common/errors.js';
-import { type Fields, isObject } from '../common/json.js';
+import { type Fields, encode, isObject, tryParse } from '../common/json.js';
+import { lockNameFor } from '../common/leadership.js';
 import type { Change, Document } from '../types/documents.js';
 import { Client, type ServerOptions, type ServerUrl } from './client.js';
 import type { LongIntegers } from './long-integers.js';
-import { Complaint, means } from './replies.js';
-import { sleep } from './retry.js';
+import { type Complaint, isAboutDocument, means } from './replies.js';
+import { type Session, decodeChunks } from './session.js';
 
 /** A position in a changes feed. Only its database can read it. */
 export type Seq = string | number;
@@ -32,6 +34,12 @@ export interface FeedPage {
 /** What became of one document of a batch. */
 export type WriteRow = { rev: string; complaint?: undefined } | { complaint: Complaint };
 
+interface JsonReply {
+  status: number;
+  /** Undefined if it is no JSON. */
+  body: unknown;
+}
+
 /** How long to go without asking a feed, while no request may stay open. */
 const POLL_PAUSE = 2000;
 
@@ -44,28 +52,35 @@ function listOf<T>(value: unknown): T[] {
   return value as T[];
 }
 
-function toWriteRow(row: Fields): WriteRow {
-  if (row.error !== undefined) return { complaint: new Complaint('row', row) };
-  if (typeof row.rev !== 'string') throw unexpected();
-  return { rev: row.rev };
-}
-
 export class Server {
-  readonly client: Client;
+  readonly #client: Client;
+  readonly #integers: LongIntegers | undefined;
 
   constructor(url: ServerUrl, options: ServerOptions, integers?: LongIntegers) {
-    this.client = new Client(url, options, integers);
+    this.#client = new Client(url, options);
+    this.#integers = integers;
+  }
+
+  /** Differs whenever a validator might judge differently. It may be a secret. */
+  async identity(signal?: AbortSignal): Promise<string> {
+    return (await this.#client.run((session) => session.user(signal), signal)).identity;
+  }
+
+  /** Equal in tabs that reach one URL as one user. */
+  async fingerprint(): Promise<string> {
+    const { url, login } = await this.#client.target();
+    return lockNameFor('server', `${url} ${login.identity}`);
   }
 
   async changes({ selector, wait, ...query }: FeedQuery, signal?: AbortSignal): Promise<FeedPage> {
-    const release = wait ? await this.client.reserveWait() : undefined;
+    const release = wait ? await this.#client.run((session) => session.reserveWait(), signal) : undefined;
     if (wait && !release) await sleep(POLL_PAUSE, signal);
     const parameters = new URLSearchParams({
       since: String(query.since),
       limit: String(query.limit),
       include_docs: String(query.include_docs ?? false),
       feed: release ? 'longpoll' : 'normal',
-      heartbeat: String(Math.ceil(this.client.timeout / 3)),
+      heartbeat: String(Math.ceil(this.#client.timeout / 3)),
       ...(selector && { filter: '_selector' }),
     });
     const { results, last_seq } = await this.#object(`_changes?${parameters}`, { selector }, signal).finally(
@@ -124,7 +139,7 @@ export class Server {
     signal?: AbortSignal,
   ): Promise<{ rev: string; confirmed: boolean } | undefined> {
     if (document._id.startsWith('_local/')) {
-      const reply = await this.client.request('', document, signal).catch(ignore('conflict'));
+      const reply = await this.#request('', document, signal).catch(ignore('conflict'));
       if (!reply) return undefined;
       if (!isObject(reply.body) || typeof reply.body.rev !== 'string') throw unexpected();
       return { rev: reply.body.rev, confirmed: reply.status !== 202 };
@@ -139,18 +154,22 @@ export class Server {
 
   /** The complaint of a row means a verdict or a conflict. Any other fails the call, though the rest may be stored. */
   async writeMany(docs: object[], signal?: AbortSignal): Promise<{ rows: WriteRow[]; confirmed: boolean }> {
-    return this.client.withFreshLogin(async (request) => {
-      const { status, body } = await request('_bulk_docs', { docs }, signal);
-      const rows = listOf<Fields>(body).map(toWriteRow);
-      if (rows.length !== docs.length) throw unexpected();
-      const complaints = rows.flatMap(({ complaint }) => complaint ?? []);
-      const doubtful = complaints.filter(({ meaning }) => meaning === 'verdict_if_signed_in');
-      const isSignedIn = doubtful.length > 0 && (await this.client.user(signal)).isSignedIn;
-      for (const complaint of doubtful) complaint.meaning = isSignedIn ? 'verdict' : 'login';
-      const fault = complaints.find(({ meaning }) => meaning !== 'verdict' && meaning !== 'conflict');
+    const write = async (session: Session) => {
+      const { status, body } = await this.#send(session, '_bulk_docs', { docs }, signal);
+      const results = listOf<Fields>(body);
+      const failed = results.filter((row) => row.error !== undefined);
+      if (results.length !== docs.length) throw unexpected();
+      const { errors } = await session.judge(failed, signal);
+      const fault = errors.find((error) => !isAboutDocument(error));
       if (fault) throw fault;
-      return { rows, confirmed: status !== 202 };
-    });
+      const toRow = ({ error, rev }: Fields): WriteRow => {
+        if (error !== undefined) return { complaint: errors.shift() as Complaint };
+        if (typeof rev !== 'string') throw unexpected();
+        return { rev };
+      };
+      return { rows: results.map(toRow), confirmed: status !== 202 };
+    };
+    return this.#client.run(write, signal);
   }
 
   async readLocal(name: string, signal?: AbortSignal): Promise<Fields | undefined> {
@@ -163,8 +182,27 @@ export class Server {
   }
 
   async #object(path: string, body: object | undefined, signal?: AbortSignal): Promise<Fields> {
-    const reply = (await this.client.request(path, body, signal)).body;
+    const reply = (await this.#request(path, body, signal)).body;
     if (!isObject(reply)) throw unexpected();
     return reply;
+  }
+
+  #request(path: string, body: object | undefined, signal?: AbortSignal): Promise<JsonReply> {
+    return this.#client.run((session) => this.#send(session, path, body, signal), signal);
+  }
+
+  /** A GET, or with a body a POST. */
+  async #send(
+    session: Session,
+    path: string,
+    json: object | undefined,
+    signal?: AbortSignal,
+  ): Promise<JsonReply> {
+    const encoded = json && encode(json, 'request');
+    const body = encoded && (this.#integers?.reveal(encoded) ?? encoded);
+    const request = new Request(`${session.url}/${path}`, { method: body ? 'POST' : 'GET', body, signal });
+    const { status, chunks } = await session.send(request, { uploadBytes: body?.length });
+    const text = decodeChunks(chunks);
+    return { status, body: tryParse(this.#integers?.hide(text) ?? text) };
   }
 }

@@ -5,8 +5,14 @@ import type { Credentials } from '../types/sync.js';
 export type Url = string | URL;
 export type UrlSource = Url | (() => Url | Promise<Url>);
 
+export interface ParsedUrl {
+  /** With no credentials, and no slash at its end. */
+  url: string;
+  credentials?: Credentials;
+}
+
 /** The URL may hold a password, so no error quotes it. */
-export function parseUrl(given: unknown): { url: string; credentials?: Credentials } {
+export function parseUrl(given: unknown): ParsedUrl {
   const advice = 'Use http(s)://host/database, with any name and password percent-encoded, and no query.';
   try {
     const text = given instanceof URL ? given.href : (given as string);

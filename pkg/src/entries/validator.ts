@@ -2,6 +2,7 @@
 import { badRequest } from '../common/errors.js';
 import { encode } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
+import { RECORD_ID } from '../common/record-id.js';
 
 /** Who may do what, beyond what the database's `_security` says. Admins may do everything but overwrite a record. */
 export interface ValidatorOptions {
@@ -18,8 +19,7 @@ export interface ValidatorOptions {
 // CouchDB may run this on an old engine, so it keeps to ES5. It is text, so that no bundler rewrites it.
 const VALIDATE = String.raw`function (doc, old, user, security) {
   var rules = RULES;
-  var part = '((?:[^:%]|%25|%3A)';
-  var id = new RegExp('^~' + part + '*):' + part + '+):' + part + '+):([0-9a-f]{32}|blob-[0-9a-f]{64})$').exec(doc._id);
+  var id = ${String(RECORD_ID)}.exec(doc._id);
   if (!id) return;
 
   function need(holds, reason) { if (!holds) throw { forbidden: reason }; }

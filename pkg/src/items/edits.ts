@@ -1,15 +1,20 @@
 // Describes writes to items, for collections and transactions alike.
 import { badRequest, notFound } from '../common/errors.js';
-import { checkObject, checkText, toJson } from '../common/json.js';
-import type { CreateOptions, Item, WriteOptions } from '../types/items.js';
-import type { Edit } from '../writes/commit.js';
+import { type Json, checkObject, checkText, toJson } from '../common/json.js';
+import type { CreateOptions, Item, MemberPath, WriteOptions } from '../types/items.js';
+import type { Edit, ResetEdit, SaveEdit, ValueEdit } from '../writes/edit.js';
 
 /** The edit with copies of its value and options, so that the caller may change the originals at once. */
-export function detach({ value, ...rest }: Edit): Edit {
-  return Object.assign(toJson(rest, 'options'), { value: toJson(value, 'item'), isDetached: true as const });
+export function detach<E extends Edit>(edit: E): E {
+  const options = toJson({ ...edit, value: undefined }, 'options');
+  return Object.assign(options as E, { value: toJson(edit.value, 'item'), isDetached: true });
 }
 
-export function createEdit(collection: string, fields: unknown, { id, scope, meta }: CreateOptions): Edit {
+export function createEdit(
+  collection: string,
+  fields: unknown,
+  { id, scope, meta }: CreateOptions,
+): ValueEdit {
   const value = checkObject(fields, 'item');
   return { action: 'create', collection, scope: scope ?? value._scope, id: id ?? value._id, meta, value };
 }
@@ -19,7 +24,7 @@ export function saveEdit(
   collection: string,
   item: unknown,
   { scope, meta }: WriteOptions,
-): { edit: Edit & { id: string; value: Item }; version: string[] } {
+): { edit: SaveEdit & { id: string }; version: string[] } {
   const fields = checkObject(item, 'item');
   if (!Array.isArray(fields._version))
     throw badRequest('`save` needs the `_version` that the item was read with. A new item takes `create`.');
@@ -35,10 +40,10 @@ export function saveEdit(
 export function resetEdit(
   collection: string,
   id: string,
-  path: unknown,
-  value: unknown,
+  path: MemberPath,
+  value: Json,
   options: WriteOptions,
-): Edit {
+): ResetEdit {
   if (value === undefined) throw badRequest('`reset` needs the value to set.', 'invalid_value');
   return { action: 'reset', collection, id, ...options, path, value };
 }

@@ -5,7 +5,8 @@
 // is taken for the form that was last saved from its version.
 import { isSameData } from '../common/same-data.js';
 import type { Item } from '../types/items.js';
-import type { Edit, Edited } from '../writes/commit.js';
+import type { Edited } from '../writes/commit.js';
+import type { SaveEdit } from '../writes/edit.js';
 
 /** Holds the item that was handed out, or a `Stage`. Unlike a WeakMap's key, it can be read through a framework's proxy. */
 const SOURCE = Symbol('settee');
@@ -100,7 +101,7 @@ export class Saving {
   }
 
   /** What the engine needs beside the value. The earlier saves of the item must have ended. */
-  members(): Pick<Edit, 'base' | 'form'> {
+  members(): Pick<SaveEdit, 'base' | 'form'> {
     const [{ isRead, last }, base] = [this.#from.form, this.#base()];
     if (!last) return { base, form: { isRead } };
     // Only a fresh copy of the same object can mean to take back what the last one said.

@@ -5,7 +5,8 @@ import type { Connection } from '../runtime/connection.js';
 import type { Shape } from '../schema/shape.js';
 import { commitShaped } from '../schema/write.js';
 import type { EditOptions, Item, ReadOptions, WriteOptions } from '../types/items.js';
-import type { Edit, Edited } from '../writes/commit.js';
+import type { Edited } from '../writes/commit.js';
+import type { Edit, SaveEdit } from '../writes/edit.js';
 import { rerun } from '../writes/rerun.js';
 import { type WriteTurns, itemKey, turnsOf } from '../writes/write-turns.js';
 import { applyChange } from './drafts.js';
@@ -80,8 +81,9 @@ export class ItemStore {
         // An edit of a version that the app has named is never out of date.
         run.overtaking = turn.overtaking();
         const guard = options.version ? undefined : run.overtaking || run.isLast ? 'merge' : 'latest';
-        const edit = { action: 'save', collection: this.name, id, ...options, version: value._version };
-        return this.#saved(id, await this.#commitOne({ ...edit, value, origins, guard, isDetached: true }));
+        const target = { collection: this.name, id, ...options, version: value._version };
+        const edit: SaveEdit = { action: 'save', ...target, value, origins, guard, isDetached: true };
+        return this.#saved(id, await this.#commitOne(edit));
       }),
     );
   }

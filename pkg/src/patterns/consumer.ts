@@ -1,25 +1,18 @@
 // `settee/consumer`: handles each change of a database at least once, from a checkpoint that the database holds.
 import type { Database } from '../api/database.js';
 import { checkFunction, checkName } from '../common/checks.js';
+import { delayAfter, sleep } from '../common/delays.js';
 import { badRequest } from '../common/errors.js';
 import { type Fields, type Json, check, checkObject, refuseUndefined } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../couch/client.js';
-import {
-  RETRY_OPTIONS,
-  type RetryOptions,
-  type StoredError,
-  delayAfter,
-  retryPolicy,
-  sleep,
-  toStored,
-} from '../couch/retry.js';
 import { Server } from '../couch/server.js';
 import { matches } from '../query/matches.js';
 import { connectionOf } from '../runtime/connection.js';
 import type { Document } from '../types/documents.js';
 import type { Item } from '../types/items.js';
 import type { StreamEvent } from '../types/streams.js';
+import { RETRY_OPTIONS, type RetryOptions, type StoredError, retryOptions, toStored } from './failures.js';
 import { Checkpoint, type SetAside, type Subject, setAside } from './follow/checkpoint.js';
 import { Follower, type FollowerOptions } from './follow/follower.js';
 import { localDocumentFeed, localDocuments, localItemFeed } from './follow/local-feed.js';
@@ -119,7 +112,7 @@ function reach(source: Database | ServerUrl, name: string, options: ConsumerOpti
   return {
     store: server,
     feed: collection ? serverItemFeed(server, collection, events) : serverDocumentFeed(server, selector),
-    sharedName: async () => lockName(await server.client.fingerprint()),
+    sharedName: async () => lockName(await server.fingerprint()),
   };
 }
 
@@ -148,7 +141,7 @@ export function consume(
   checkOptions(options);
   const handler = checkFunction(given, 'handler') as ChangeHandler<Current['doc']>;
   const { collection, selector, since = 0, onSetAside } = options;
-  const policy = retryPolicy(options);
+  const policy = retryOptions(options);
   const { connection, store, feed, sharedName } = reach(source, name, options);
   // Fails now if the selector is malformed. A server's items are merged by an engine that may not be loaded yet.
   if (connection && selector) matches(selector, {});

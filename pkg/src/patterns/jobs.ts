@@ -2,12 +2,12 @@
 import type { Database } from '../api/database.js';
 import { checkName } from '../common/checks.js';
 import { badRequest, hasName, ignore, notFound } from '../common/errors.js';
+import { joinId, rangeUnder } from '../common/ids.js';
 import { type Fields, type Json, check, checkObject } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import type { ServerOptions, ServerUrl } from '../couch/client.js';
-import type { RetryOptions, StoredError } from '../couch/retry.js';
 import { connectionOf } from '../runtime/connection.js';
-import { joinId, rangeUnder } from './ids.js';
+import type { RetryOptions, StoredError } from './failures.js';
 import { DEFAULT_QUEUE, type Job, type JobDocument, type JobState, jobId, toJob } from './queue/format.js';
 import { type JobHandler, WORK_OPTIONS, type WorkOptions, Worker } from './queue/worker.js';
 import { watchUntil } from './watch.js';

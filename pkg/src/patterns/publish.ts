@@ -4,12 +4,12 @@ import { badRequest } from '../common/errors.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions } from '../couch/client.js';
 import { LongIntegers } from '../couch/long-integers.js';
-import type { StoredError } from '../couch/retry.js';
 import { Server } from '../couch/server.js';
 import { parseUrl } from '../couch/url.js';
 import type { Document } from '../types/documents.js';
 import type { Item } from '../types/items.js';
 import type { StreamEvent } from '../types/streams.js';
+import type { StoredError } from './failures.js';
 import { Audit } from './follow/audit.js';
 import { Checkpoint, type SetAside, type Subject } from './follow/checkpoint.js';
 import { Follower, type FollowerOptions } from './follow/follower.js';
@@ -18,7 +18,7 @@ import { type Task, resume, workThrough } from './follow/progress.js';
 import { Review } from './follow/review.js';
 import { SourceReader } from './follow/source-reader.js';
 import { type Current, ROWS_PER_PAGE } from './follow/subjects.js';
-import { hash } from './ids.js';
+import { hash } from './hash.js';
 
 export type { ServerOptions, SetAside, StoredError, Subject };
 

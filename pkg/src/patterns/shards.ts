@@ -10,7 +10,7 @@ import { readPage } from '../query/paging.js';
 import { connectionOf } from '../runtime/connection.js';
 import type { EditOptions, Item, ListOptions, ReadOptions, WriteOptions } from '../types/items.js';
 import type { Page, PageOptions, QueryOptions, QueryResult } from '../types/queries.js';
-import { hash } from './ids.js';
+import { hash } from './hash.js';
 import { compareIds, gather } from './scatter-gather.js';
 
 /** One place for items. A scope is a partition in a partitioned database. */

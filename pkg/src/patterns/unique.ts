@@ -1,10 +1,10 @@
 // `settee/unique`: names with one owner each, decided by revision-checked writes to one database.
 import { checkName } from '../common/checks.js';
 import { SetteeError } from '../common/errors.js';
+import { joinId } from '../common/ids.js';
 import { knownOptions } from '../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../couch/client.js';
 import { Server } from '../couch/server.js';
-import { joinId } from './ids.js';
 
 export type { ServerOptions, ServerUrl };
 

@@ -9,9 +9,10 @@ const UNATTENDED = /closure|(_free|_dealloc|_drop_slice|_stop|_wake)$/;
 /** What the glue takes for a result that is not an error. */
 const NO_RESULT = [0, 0];
 
-/** wasm-bindgen refuses a handle that was freed before it touches anything. */
-function isStaleHandle(thrown: unknown): boolean {
-  return thrown instanceof Error && thrown.message === 'null pointer passed to rust';
+/** The exports that take a handle first. Each class has one that frees it, and its methods start with its name. */
+function methodsAmong(names: string[]): (name: string) => boolean {
+  const classes = names.flatMap((name) => /^__wbg_(\w+_)free$/.exec(name)?.[1] ?? []);
+  return (name) => classes.some((start) => name.startsWith(start) || name === `__wbg_${start}free`);
 }
 
 function abandonOpening(request: IDBOpenDBRequest): void {
@@ -48,10 +49,13 @@ export class EngineInstance {
   /** The exports that the glue is to call. */
   guard(exports: WebAssembly.Exports): object {
     this.#held = exports.__wbindgen_externrefs as WebAssembly.Table;
+    const isMethod = methodsAmong(Object.keys(exports));
     const guarded = ([name, value]: [string, unknown]) =>
       [
         name,
-        typeof value === 'function' ? this.#guardCall(value as Export, UNATTENDED.test(name)) : value,
+        typeof value === 'function'
+          ? this.#guardCall(value as Export, UNATTENDED.test(name), isMethod(name))
+          : value,
       ] as const;
     return Object.fromEntries(Object.entries(exports).map(guarded));
   }
@@ -62,7 +66,7 @@ export class EngineInstance {
     return () => void this.#listeners.delete(listener);
   }
 
-  #guardCall(call: Export, isUnattended: boolean): Export {
+  #guardCall(call: Export, isUnattended: boolean, isMethod: boolean): Export {
     return (...args) => {
       try {
         if (!this.fault) {
@@ -70,7 +74,8 @@ export class EngineInstance {
           return result instanceof Promise ? this.#track(result) : result;
         }
       } catch (thrown) {
-        if (isStaleHandle(thrown)) throw thrown;
+        // A handle that was freed is null, and wasm-bindgen refuses it before it touches anything.
+        if (isMethod && args[0] === 0) throw thrown;
         this.#fail(thrown);
       }
       if (isUnattended) return NO_RESULT;

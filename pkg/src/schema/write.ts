@@ -4,9 +4,13 @@ import { isSameData } from '../common/same-data.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Item } from '../types/items.js';
 import type { SchemaIssue } from '../types/schema.js';
-import { type Batch, type Edit, type Edited, commit } from '../writes/commit.js';
+import { type Batch, type Edited, commit } from '../writes/commit.js';
+import type { Edit, ResetEdit, SaveEdit, SpliceEdit, ValueEdit } from '../writes/edit.js';
 import { keepUnknown, withMember } from './members.js';
 import { type Shape, ValidationError, fieldsOf, versionOf, withFields } from './shape.js';
+
+/** An edit whose result depends on what is stored. */
+type PartialEdit = SaveEdit | SpliceEdit | ResetEdit;
 
 /** An edit that may go ahead, once its item has had the `upgrade`. */
 interface Approved {
@@ -33,35 +37,35 @@ async function check(
   if (added.length > 0) throw new ValidationError(edit.collection, added);
 }
 
-async function approveWhole(shape: Shape, edit: Edit): Promise<Approved> {
-  const fields = fieldsOf(edit.value as Fields);
+async function approveWhole(shape: Shape, edit: ValueEdit): Promise<Approved> {
+  const fields = fieldsOf(edit.value);
   await check(shape, edit, fields);
-  return { edit: { ...edit, value: withFields(edit.value as Fields, fields, shape.version) } };
+  return { edit: { ...edit, value: withFields(edit.value, fields, shape.version) } };
 }
 
 /** What a `splice` or a `reset` makes of the member that it names. */
-function editMember(edit: Edit, old: unknown): unknown {
+function editMember(edit: SpliceEdit | ResetEdit, old: unknown): unknown {
   if (edit.action === 'reset') return edit.value;
-  const { index, deleteCount, text } = edit as Edit & { index: number; deleteCount: number; text: string };
+  const { index, deleteCount, text } = edit;
   const before = old ?? '';
   return typeof before === 'string' ? before.slice(0, index) + text + before.slice(index + deleteCount) : old;
 }
 
-async function fieldsAfter(shape: Shape, edit: Edit, base: Fields, isNewer: boolean): Promise<Fields> {
+async function fieldsAfter(shape: Shape, edit: PartialEdit, base: Fields, isNewer: boolean): Promise<Fields> {
   if (edit.action !== 'save') {
     const { path } = edit;
     return Array.isArray(path) && path.length > 0
       ? (withMember(base, path, shape.rules, (old) => editMember(edit, old)) as Fields)
       : base;
   }
-  const written = fieldsOf(edit.value as Fields);
+  const written = fieldsOf(edit.value);
   return isNewer
     ? (keepUnknown(written, base, (await shape.judge(base)).known, shape.rules) as Fields)
     : written;
 }
 
 /** The save with these members in the stored form. What it is compared with must be in that form too. */
-function asStored(edit: Edit, fields: Fields, version: number): Edit {
+function asStored(edit: SaveEdit, fields: Fields, version: number): SaveEdit {
   const inShape = (item: Fields) => withFields(item, fieldsOf(item), version);
   const convert = (text: string | undefined) => text && JSON.stringify(inShape(JSON.parse(text) as Fields));
   const form = edit.form && {
@@ -71,20 +75,22 @@ function asStored(edit: Edit, fields: Fields, version: number): Edit {
   };
   return {
     ...edit,
-    value: withFields(edit.value as Fields, fields, version),
+    value: withFields(edit.value, fields, version),
     base: convert(edit.base),
     form,
   };
 }
 
-async function approveChange(shape: Shape, edit: Edit, stored: Item): Promise<Approved> {
+async function approveChange(shape: Shape, edit: PartialEdit, stored: Item): Promise<Approved> {
   const [item, version] = [shape.upgrade(stored), versionOf(stored)];
   const base = fieldsOf(edit.base ? (JSON.parse(edit.base) as Fields) : item);
   const fields = await fieldsAfter(shape, edit, base, version > shape.version);
   const saving = (fields: Fields, version: number) =>
     edit.action === 'save' ? asStored(edit, fields, version) : edit;
   // A value that is as it was read may still take back an earlier save, and a reset states even an equal one.
-  const isFirst = edit.base === undefined && edit.form?.stated === undefined && edit.action !== 'reset';
+  const isFirst =
+    edit.base === undefined &&
+    (edit.action === 'save' ? edit.form?.stated === undefined : edit.action === 'splice');
   if (isFirst && isSameData(fields, base)) return { edit: saving(fieldsOf(stored), version) };
   if (item._invalid) {
     // It could not be upgraded. Only a schema can tell that this write has put it in the present shape.
@@ -97,8 +103,9 @@ async function approveChange(shape: Shape, edit: Edit, stored: Item): Promise<Ap
 }
 
 async function approve(connection: Connection, shape: Shape | undefined, edit: Edit): Promise<Approved> {
-  if (!shape || !['create', 'seed', 'save', 'splice', 'reset'].includes(edit.action)) return { edit };
+  if (!shape) return { edit };
   if (edit.action === 'create' || edit.action === 'seed') return approveWhole(shape, edit);
+  if (edit.action !== 'save' && edit.action !== 'splice' && edit.action !== 'reset') return { edit };
   const { collection, scope, id, version } = edit;
   const stored = await connection.call((engine) =>
     engine.getItem(encodeOptions({ collection, scope, id, version })),

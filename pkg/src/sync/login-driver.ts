@@ -1,8 +1,8 @@
 // Runs a live sync with a server under the right login: with the tabs that have the same, and not beside another.
 import { SetteeError } from '../common/errors.js';
 import { canElect } from '../common/leadership.js';
+import type { Client, Target } from '../couch/client.js';
 import { isLoginHeader } from '../couch/login.js';
-import type { Remote, Target } from '../couch/remote.js';
 import { type Activity, type Replication, addressOf } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
 import { type Claim, type ClaimChannel, areRivals, isNewer, openClaims, stamp } from './claims.js';
@@ -12,7 +12,7 @@ import { SharedDriver, type SharedLogin } from './shared.js';
 
 interface Setup {
   connection: Connection;
-  remote: Remote;
+  remote: Client;
   plan: Plan;
   sharedName: string | undefined;
   replication: Replication;

@@ -1,5 +1,5 @@
 // The three kinds of peer, behind one shape.
-import { Remote } from '../couch/remote.js';
+import { Client } from '../couch/client.js';
 import { type UrlSource, parseUrl } from '../couch/url.js';
 import { type RemoteHandle, type Replication, addressOf } from '../generated/engine.js';
 import { type Connection, connectionOf } from '../runtime/connection.js';
@@ -29,7 +29,7 @@ export interface Link {
   /** Equal in tabs that mean the same server and the same data. Absent if that cannot be told. */
   sharedName?: string;
   /** Present for a server. */
-  remote?: Remote;
+  remote?: Client;
 }
 
 /** An engine that has failed gives nothing back, so its leave to wait also ends with the database. */
@@ -50,20 +50,28 @@ function untilClosed(connection: Connection, release: (() => void) | undefined):
 }
 
 /** The engine learns no more of a login than a digest. */
-function handleOf(connection: Connection, remote: Remote): RemoteHandle {
+function handleOf(connection: Connection, remote: Client): RemoteHandle {
   return {
     async connect(expired) {
       const endpoint = await remote.connect(expired);
       return {
-        ...endpoint,
+        url: endpoint.url,
+        send: (request) =>
+          endpoint.transmit(request, {
+            headers: request.headers,
+            credentials: request.credentials,
+            signal: request.signal,
+          }),
+        refreshLogin: () => endpoint.refreshLogin(),
+        expectAnswers: () => endpoint.expectAnswers(),
         get headers() {
-          return endpoint.login().headers;
+          return endpoint.login.headers;
         },
         get cookies() {
-          return endpoint.login().cookies;
+          return endpoint.login.cookies;
         },
         get login() {
-          const { kind, identity } = endpoint.login();
+          const { kind, identity } = endpoint.login;
           return kind === 'ambient' ? '' : addressOf(identity);
         },
         address: endpoint.url,
@@ -74,7 +82,7 @@ function handleOf(connection: Connection, remote: Remote): RemoteHandle {
 }
 
 function linkToServer(connection: Connection, peer: UrlSource, { options, settings, filter }: Plan): Link {
-  const remote = new Remote(peer, options);
+  const remote = new Client(peer, options);
   const url = typeof peer === 'function' ? undefined : parseUrl(peer).url;
   // Functions with the same source may have captured different values, so only a name makes two the same.
   const isComparable = options.name !== undefined || (url !== undefined && !filter);

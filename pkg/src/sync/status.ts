@@ -1,5 +1,6 @@
 // Works out a status from what the connection is doing and what the database holds.
 import { fromFailure } from '../common/errors.js';
+import { needsAction } from '../couch/retry.js';
 import type { Activity, Tally } from '../generated/engine.js';
 import type { SyncState, SyncStatus } from '../types/sync.js';
 
@@ -26,10 +27,9 @@ export function statusOf(activity: Activity, tally: Tally): SyncStatus {
   };
 }
 
-/** Whether waiting is of no use until somebody logs in, creates the database, or mends a filter. */
+/** Whether the last attempt failed in a way that waiting cannot mend. */
 export function isStuck({ state, error }: SyncStatus): boolean {
-  const isMisdirected = error?.name === 'not_found' || error?.name === 'bad_arg';
-  return state === 'unauthorized' || (state === 'offline' && isMisdirected);
+  return (state === 'unauthorized' || state === 'offline') && needsAction(error);
 }
 
 export function isSameStatus(left: SyncStatus, right: SyncStatus): boolean {

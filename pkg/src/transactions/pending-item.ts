@@ -7,7 +7,8 @@ import type { ItemStore } from '../items/item-store.js';
 import type { Connection } from '../runtime/connection.js';
 import { commitShaped } from '../schema/write.js';
 import type { Item, WriteOptions } from '../types/items.js';
-import type { Edit, Edited, Read } from '../writes/commit.js';
+import type { Edited, Read } from '../writes/commit.js';
+import type { Edit, ResetEdit, SaveEdit, ValueEdit } from '../writes/edit.js';
 import { type Origins, joinOrigins } from '../writes/origins.js';
 import { asConflict } from '../writes/rerun.js';
 import type { Turn } from '../writes/write-turns.js';
@@ -23,9 +24,9 @@ export class PendingItem {
   /** What the edits make of it, unless only the engine can tell. The app gets copies. */
   #current: Item | null | undefined;
   /** The last edit, if its value is `#current`. A later value then takes its place, which keeps it one change. */
-  #open: Edit | undefined;
+  #open: SaveEdit | ValueEdit | undefined;
   /** The edits whose value was made from what this transaction read. */
-  readonly #updates = new Set<Edit>();
+  readonly #updates = new Set<SaveEdit>();
 
   constructor(connection: Connection, store: ItemStore, scope: string | undefined, id: string) {
     this.#connection = connection;
@@ -48,7 +49,7 @@ export class PendingItem {
     return current ? this.#handOut(current) : undefined;
   }
 
-  create(edit: Edit): Item {
+  create(edit: ValueEdit): Item {
     const { id, scope } = this.#address;
     const value = { ...(edit.value as Item), _id: id, _version: [], _scope: scope };
     if (!scope) delete value._scope;
@@ -62,11 +63,11 @@ export class PendingItem {
     const { value, origins } = await applyChange(structuredClone(before), () => before, change, turn);
     if (before === this.#current) return this.#continue(value, meta, origins);
     // The callback has made another step on this item.
-    const edit: Edit = { ...this.#editFrom(before, value, meta, origins), guard: 'merge' };
+    const edit: SaveEdit = { ...this.#editFrom(before, value, meta, origins), guard: 'merge' };
     return this.#pushAndTry(edit).catch((thrown) => Promise.reject(asConflict(thrown, 'reentry')));
   }
 
-  async save(given: Edit & { value: Item }, saving: Saving): Promise<Item> {
+  async save(given: SaveEdit, saving: Saving): Promise<Item> {
     if (this.edits.at(-1)?.action === 'remove') throw noSuchItem(this.#store.name, this.#address.id);
     const edit = { ...given, ...saving.members() };
     let result: Partial<Edited<Item>> = {};
@@ -80,7 +81,7 @@ export class PendingItem {
     return handOut(structuredClone(edit.value), JSON.stringify(edit.value));
   }
 
-  async reset(edit: Edit): Promise<Item> {
+  async reset(edit: ResetEdit): Promise<Item> {
     return this.#pushAndTry({ ...edit, base: JSON.stringify(await this.#existing()) });
   }
 
@@ -95,7 +96,7 @@ export class PendingItem {
     else for (const [saving] of savings.reverse()) saving.rollBack();
   }
 
-  #isMadeFromCurrent({ base, form, value }: Edit & { value: Item }, saving: Saving): boolean {
+  #isMadeFromCurrent({ base, form, value }: SaveEdit, saving: Saving): boolean {
     const current = this.#current;
     if (!current || !isSameData(value._version, current._version)) return false;
     // A deep copy with this version is most likely one of what the transaction has handed out.
@@ -104,21 +105,23 @@ export class PendingItem {
   }
 
   /** Records a value that was made from `#current`. */
-  #continue(value: Item, meta: unknown, origins: Origins | undefined, form?: Edit['form']): Item {
+  #continue(value: Item, meta: unknown, origins: Origins | undefined, form?: SaveEdit['form']): Item {
     const open = this.#open;
     if (open) {
-      Object.assign(open, { value, meta: meta ?? open.meta, origins: joinOrigins(open.origins, origins) });
+      Object.assign(open, { value, meta: meta ?? open.meta });
+      if (open.action === 'save') open.origins = joinOrigins(open.origins, origins);
       this.#current = value;
     } else {
       const edit = this.#editFrom(this.#current as Item, value, meta, origins);
-      this.#push({ ...edit, form: form && { isRead: true } }, value);
-      this.#updates.add((this.#open = this.edits.at(-1) as Edit));
+      edit.form = form && { isRead: true };
+      this.#push(edit, value);
+      this.#updates.add((this.#open = edit));
     }
     return this.#handOut(value);
   }
 
   /** An item that this transaction created has no version yet, and is edited as the commit finds it. */
-  #editFrom(before: Item, value: Item, meta: unknown, origins: Origins | undefined): Edit {
+  #editFrom(before: Item, value: Item, meta: unknown, origins: Origins | undefined): SaveEdit {
     const version = before._version.length > 0 ? before._version : undefined;
     const base = before === this.#stored ? undefined : JSON.stringify(before);
     return { action: 'save', ...this.#address, version, meta, value, origins, base, isDetached: true };

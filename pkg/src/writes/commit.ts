@@ -1,31 +1,12 @@
 // Commits documents and item edits.
 import { badRequest, fromFailure } from '../common/errors.js';
-import { type Fields, encodeBatch, toJson } from '../common/json.js';
+import { encodeBatch, toJson } from '../common/json.js';
 import type { Upload } from '../generated/engine.js';
 import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
 import { copyDocument } from '../runtime/files.js';
 import type { NotWritten, Written } from '../types/documents.js';
-import type { Origins } from './origins.js';
+import type { Edit } from './edit.js';
 import { noteOwnWrite } from './persistence.js';
-
-/** One write to an item, as the engine reads it. */
-export interface Edit extends Fields {
-  action: string;
-  collection: string;
-  id?: unknown;
-  meta?: unknown;
-  value?: unknown;
-  /** Whether the value and the options are checked copies already. */
-  isDetached?: true;
-  /** Which elements of the draft the value's arrays hold. */
-  origins?: Origins;
-  /** The JSON of what the value was made from, unless that is what its version shows. */
-  base?: string;
-  /** If this device has changed the item since the version: `latest` fails, and `merge` fails where the two overlap. */
-  guard?: 'latest' | 'merge';
-  /** Present for `save`. `items/forms.ts` describes the members. */
-  form?: { isRead: boolean; change?: string; stated?: string; copy?: string };
-}
 
 /** An item or a plain document that a commit depends on. With no version or revision, it was absent. */
 export type Read =

@@ -2,8 +2,8 @@
 import { SetteeError } from '../../common/errors.js';
 import { type Fields, isObject } from '../../common/json.js';
 import { Turns } from '../../common/turns.js';
-import type { StoredError } from '../../couch/retry.js';
 import type { Seq } from '../../couch/server.js';
+import type { StoredError } from '../failures.js';
 
 /** Names a plain document or, with `collection` and `scope`, an item. */
 export interface Subject {

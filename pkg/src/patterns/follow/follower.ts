@@ -1,7 +1,9 @@
-import { SetteeError, hasName } from '../../common/errors.js';
+import { delayAfter, sleep } from '../../common/delays.js';
+import { SetteeError } from '../../common/errors.js';
 import { Leadership, canElect } from '../../common/leadership.js';
-import { Trouble, delayAfter, isFatal, sleep } from '../../couch/retry.js';
+import { isFatal, needsAction } from '../../couch/retry.js';
 import type { Seq } from '../../couch/server.js';
+import { Trouble } from '../failures.js';
 import { type SetAside, type Subject, keyOf, listAfter } from './checkpoint.js';
 import { type Task, inSteps, resume, workThrough } from './progress.js';
 
@@ -58,10 +60,7 @@ export class Follower {
       try {
         if (await this.#isSettled(signal)) return;
       } catch (error) {
-        const isRefusal = (['unauthorized', 'forbidden', 'not_found'] as const).some((name) =>
-          hasName(error, name),
-        );
-        if (isRefusal || isFatal(error)) throw error;
+        if (needsAction(error) || isFatal(error)) throw error;
       }
       await sleep(delayAfter(looks, 10, 1000), signal);
     }

@@ -2,13 +2,13 @@
 //
 // The target is read before the source, and written with a revision check. So of two publishers, the one that read
 // the source first cannot write last. Creating a document has no revision to check, which `audit` makes up for.
+import { joinId } from '../../common/ids.js';
 import { type Fields, checkObject, encode, isObject } from '../../common/json.js';
 import { isSameData } from '../../common/same-data.js';
 import { means } from '../../couch/replies.js';
-import { toStored } from '../../couch/retry.js';
 import type { Server, WriteRow } from '../../couch/server.js';
 import type { Document } from '../../types/documents.js';
-import { joinId } from '../ids.js';
+import { toStored } from '../failures.js';
 import { type SetAside, type Subject, keyOf, setAside } from './checkpoint.js';
 import type { SourceReader } from './source-reader.js';
 import type { Current } from './subjects.js';

@@ -79,7 +79,7 @@ export class Review {
       ({ error }) => error.name === 'forbidden' || error.name === 'unauthorized',
     );
     if (refused.length === 0) return;
-    const { identity } = await this.#publication.target.client.user(signal);
+    const identity = await this.#publication.target.identity(signal);
     if (identity === this.#login) return;
     for (const subjects of inSteps(refused, ROWS_PER_PAGE)) await this.#mirror(subjects, signal);
     this.#login = identity;

@@ -3,14 +3,14 @@
 // A cluster reads a range of ids from one copy of each shard, which may lag behind the copy that gave the feed. So
 // whatever the feed has named, and a read lacks, is asked for by its revision, for which every copy is consulted.
 import type { Database } from '../../api/database.js';
+import { sleep } from '../../common/delays.js';
 import { SetteeError, ignore } from '../../common/errors.js';
-import { sleep } from '../../couch/retry.js';
+import { parseRecordId, recordRange } from '../../common/record-id.js';
 import type { Revision, Seq, Server } from '../../couch/server.js';
 import type { Document } from '../../types/documents.js';
-import { joinId, rangeUnder } from '../ids.js';
 import { type Subject, keyOf } from './checkpoint.js';
 import type { Page } from './progress.js';
-import { type Current, RECORD_ID, ROWS_PER_PAGE, stateOf, subjectOf } from './subjects.js';
+import { type Current, ROWS_PER_PAGE, stateOf, subjectOf } from './subjects.js';
 
 /** With the version that it is known to have reached, if there is one. */
 type Wanted = Subject & { version?: unknown };
@@ -23,7 +23,6 @@ const LAST_REVISIONS = 16;
 const PAUSES = [0, 100, 400, 1500];
 
 const isItem = (subject: Subject) => subject.collection !== undefined;
-const isBlob = (id: string) => /:blob-\w+$/.test(id);
 
 /** CouchDB's order among live leaves. */
 function beats({ _rev: left }: Document, { _rev: right }: Document): boolean {
@@ -53,11 +52,7 @@ export class SourceReader {
       if (!isWanted(subject)) continue;
       // A record's tombstone means nothing, and the fold needs no files.
       const isSpent = isItem(subject) && deleted;
-      this.#remember(
-        keyOf(subject),
-        id,
-        isSpent || (isItem(subject) && isBlob(id)) ? undefined : changes[0]?.rev,
-      );
+      this.#remember(keyOf(subject), id, isSpent || parseRecordId(id)?.isBlob ? undefined : changes[0]?.rev);
       if (!isSpent && !rows.has(keyOf(subject))) rows.set(keyOf(subject), { ...subject, seq });
     }
     const lastRevisions = results
@@ -131,16 +126,13 @@ export class SourceReader {
   }
 
   async #readRecords(items: Subject[], signal?: AbortSignal): Promise<Document[]> {
-    const ranges = items.map(({ scope = '', collection = '', id }) =>
-      rangeUnder(`~${joinId(scope, collection, id)}`),
-    );
-    const winners = (await this.server.ranges(ranges, signal)).flat();
+    const winners = (await this.server.ranges(items.map(recordRange), signal)).flat();
     const listed = new Set(winners.map(({ _id }) => _id));
     const losers = winners.flatMap(({ _id, _conflicts = [] }) => _conflicts.map((rev) => ({ id: _id, rev })));
     const lagging = items.flatMap((item) => this.#namedOf(item)).filter(({ id }) => !listed.has(id));
     // The stubs of files could not be stored.
     return [...winners, ...(await this.#readNamed([...losers, ...lagging], signal))]
-      .filter(({ _id, _deleted }) => RECORD_ID.test(_id) && !isBlob(_id) && !_deleted)
+      .filter(({ _id, _deleted }) => parseRecordId(_id)?.isBlob === false && !_deleted)
       .map((record) => ({ ...record, _attachments: undefined, _conflicts: undefined }));
   }
 

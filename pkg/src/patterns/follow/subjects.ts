@@ -1,8 +1,8 @@
 // What a feed speaks of: plain documents, and the items behind change records.
+import { parseRecordId } from '../../common/record-id.js';
 import type { Document } from '../../types/documents.js';
 import type { Item } from '../../types/items.js';
 import type { StreamEvent } from '../../types/streams.js';
-import { splitId } from '../ids.js';
 import type { Subject } from './checkpoint.js';
 
 /** A subject as it is now. */
@@ -14,12 +14,10 @@ export interface Current extends Subject {
 }
 
 export const ROWS_PER_PAGE = 100;
-export const RECORD_ID = /^~(?:[^:%]|%25|%3A)*(?::(?:[^:%]|%25|%3A)+){2}:(?:[0-9a-f]{32}|blob-[0-9a-f]{64})$/;
 
 export function subjectOf(documentId: string): Subject {
-  if (!RECORD_ID.test(documentId)) return { id: documentId };
-  const [scope, collection, id = ''] = splitId(documentId.slice(1));
-  return { id, collection, scope };
+  const record = parseRecordId(documentId);
+  return record ? { id: record.id, collection: record.collection, scope: record.scope } : { id: documentId };
 }
 
 export function stateOf(subject: Subject, doc: Current['doc']): Current {

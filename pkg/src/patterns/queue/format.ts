@@ -1,8 +1,8 @@
 // A job, as it is stored and as the app sees it.
+import { joinId, splitId } from '../../common/ids.js';
 import type { Fields, Json } from '../../common/json.js';
-import type { StoredError } from '../../couch/retry.js';
 import type { Document } from '../../types/documents.js';
-import { joinId, splitId } from '../ids.js';
+import type { StoredError } from '../failures.js';
 
 /** A job that has failed but has attempts left is `waiting` again. */
 export type JobState = 'waiting' | 'running' | 'done' | 'failed';

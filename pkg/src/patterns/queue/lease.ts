@@ -2,10 +2,12 @@
 //
 // No two clocks are compared. The holder counts from when it sent its last write, and the other workers from when
 // they first saw that revision, which is later. So the holder always knows first that its time is up.
+import { sleep } from '../../common/delays.js';
 import { SetteeError, hasName } from '../../common/errors.js';
 import { means } from '../../couch/replies.js';
-import { type Trouble, networkDelay, sleep } from '../../couch/retry.js';
+import { retryDelay } from '../../couch/retry.js';
 import type { Server } from '../../couch/server.js';
+import type { Trouble } from '../failures.js';
 import { type JobDocument, count } from './format.js';
 
 export class Lease {
@@ -87,13 +89,13 @@ export class Lease {
 
   /** Waits out a bad network, unless the worker is stopping. */
   async #insist(changes: Partial<JobDocument>, stopping: AbortSignal): Promise<Written | undefined> {
-    for (let failures = 1; ; failures++) {
+    for (let failures = 0; ; failures++) {
       try {
         return await this.#write(changes);
       } catch (error) {
         if (stopping.aborted || isRefusal(error)) throw error;
         this.#trouble.report(error);
-        await sleep(networkDelay(failures, error), stopping);
+        await sleep(retryDelay(error, failures), stopping);
       }
     }
   }

@@ -1,17 +1,11 @@
 import { checkFunction, checkName, wholeNumber } from '../../common/checks.js';
+import { delayAfter } from '../../common/delays.js';
 import { type Fields, type Json, check, checkObject, refuseUndefined } from '../../common/json.js';
 import type { OptionNames } from '../../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../../couch/client.js';
-import {
-  RETRY_OPTIONS,
-  type RetryOptions,
-  Trouble,
-  delayAfter,
-  networkDelay,
-  retryPolicy,
-  toStored,
-} from '../../couch/retry.js';
+import { retryDelay } from '../../couch/retry.js';
 import { type Seq, Server } from '../../couch/server.js';
+import { RETRY_OPTIONS, type RetryOptions, Trouble, retryOptions, toStored } from '../failures.js';
 import { DEFAULT_QUEUE, type JobDocument, count, toJob } from './format.js';
 import { Lease, isRefusal } from './lease.js';
 
@@ -81,7 +75,7 @@ export class Worker {
   ) {
     this.#server = new Server(url, options);
     this.#handler = checkFunction(handler, 'handler');
-    this.#policy = retryPolicy(options);
+    this.#policy = retryOptions(options);
     this.#concurrency = wholeNumber(options.concurrency ?? 1, 'concurrency', 1, 1000);
     this.#lease = wholeNumber(options.lease ?? 30_000, 'lease', 100, LONGEST_LEASE);
     this.#trouble = new Trouble(options.onError);
@@ -170,7 +164,7 @@ export class Worker {
       if (this.#open.get(job._id) === sighting) this.#open.delete(job._id);
     } catch (error) {
       this.#trouble.report(error);
-      sighting.dueAt = performance.now() + networkDelay(++sighting.failures, error);
+      sighting.dueAt = performance.now() + retryDelay(error, sighting.failures++);
     } finally {
       lease.end();
     }

@@ -1,0 +1,22 @@
+// Waiting.
+
+export const HOUR = 3_600_000;
+
+/** Doubles with each failure after the first. */
+export function delayAfter(failures: number, first: number, longest = HOUR): number {
+  return Math.min(first * 2 ** Math.min(failures - 1, 32), longest);
+}
+
+/** Ends early if the signal aborts. */
+export function sleep(milliseconds: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const end = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', end);
+      resolve();
+    };
+    const timer = setTimeout(end, milliseconds);
+    signal?.addEventListener('abort', end);
+  });
+}
