@@ -1,6 +1,8 @@
-// npm run lint checks formatting, lints and types. npm run format applies the formatters.
+// npm run lint checks formatting, imports, lints and types. npm run format applies the formatters.
+import { join } from 'node:path';
 import { build } from './lib/build.js';
-import { run, runPackage } from './lib/process.js';
+import { importFaults, readSources } from './lib/layers.js';
+import { fail, root, run, runPackage } from './lib/process.js';
 import { WASM_TARGET, ensurePackages, ensureRust } from './lib/tools.js';
 
 ensurePackages();
@@ -11,6 +13,8 @@ if (process.argv.includes('--fix')) {
 } else {
   run('cargo', ['fmt', '--check']);
   runPackage('prettier', ['--check', '.']);
+  const faults = importFaults(readSources(join(root, 'pkg/src')));
+  if (faults.length > 0) fail(faults.join('\n'));
   for (const target of [[], ['--target', WASM_TARGET]]) {
     run('cargo', ['clippy', '--locked', '--all-targets', ...target, '--', '-D', 'warnings']);
   }

@@ -78,11 +78,7 @@ const RULES = {
     'matches!(record.payload, Payload::Erase) && record.accepted',
     '!OFF && matches!(record.payload, Payload::Erase) && record.accepted',
   ],
-  'eviction waits for every server': [
-    'sync/evict.rs',
-    '!is_sent_to(server)',
-    'OFF || !is_sent_to(server)',
-  ],
+  'eviction waits for every server': ['sync/evict.rs', '!is_sent_to(server)', 'OFF || !is_sent_to(server)'],
   'a full disk stops no upload': [
     'store/connection/full.rs',
     'terms.purpose == Purpose::Notes',

@@ -1,11 +1,11 @@
 import { badRequest } from '../common/errors.js';
 import { type Fields, type Json, checkText, encodeOptions } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
-import type { Change } from '../items/drafts.js';
+import type { Updater } from '../items/drafts.js';
 import { createEdit, resetEdit } from '../items/edits.js';
 import { ItemStore } from '../items/item-store.js';
 import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, WRITE } from '../items/options.js';
-import { LiveRead } from '../live/live.js';
+import { LiveRead } from '../live/live-read.js';
 import { readPage } from '../query/paging.js';
 import type { Queries } from '../query/queries.js';
 import type { Connection } from '../runtime/connection.js';
@@ -18,7 +18,7 @@ import type * as Types from '../types/items.js';
 import type { Item } from '../types/items.js';
 import type { LiveItems } from '../types/live.js';
 import type * as Query from '../types/queries.js';
-import type { Edited } from '../writes/commit.js';
+import type { EditResult } from '../writes/commit.js';
 import type { Edit } from '../writes/edit.js';
 import { evict, refetch } from '../writes/eviction.js';
 
@@ -126,7 +126,7 @@ export class Collection<T extends object = Fields, View extends string = string>
    * Gives `change` a copy of the item to edit, and records the difference. If another tab writes the item meanwhile,
    * `change` runs again.
    */
-  async update(id: string, change: Change<T>, options?: Types.EditOptions): Promise<Item<T>> {
+  async update(id: string, change: Updater<T>, options?: Types.EditOptions): Promise<Item<T>> {
     return (await this.store.update(id, change, knownOptions(options, EDIT, '`update`'))) as Item<T>;
   }
 
@@ -280,7 +280,7 @@ export class Collection<T extends object = Fields, View extends string = string>
     return (this.store.shape ? await Promise.all(items as Promise<Item>[]) : items) as Item<T>[];
   }
 
-  #write(edit: Edit): Promise<Edited<Item<T>>> {
-    return this.store.write(edit) as Promise<Edited<Item<T>>>;
+  #write(edit: Edit): Promise<EditResult<Item<T>>> {
+    return this.store.write(edit) as Promise<EditResult<Item<T>>>;
   }
 }

@@ -5,12 +5,12 @@ import { type Fields, type Json, checkText } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import { putAttachment, removeAttachment } from '../documents/attachments.js';
 import { readChanges } from '../documents/changes.js';
-import { resolveConflict } from '../documents/conflict-choice.js';
-import { changesOptions, refuseOptions } from '../documents/options.js';
+import { resolveConflict } from '../documents/conflicts.js';
+import { changesOptions, rejectOptions } from '../documents/options.js';
 import { allDocs, bulkGet, getDocument, revsDiff } from '../documents/read.js';
 import { upsert } from '../documents/upsert.js';
 import { bulkDocs, postDocument, purge, putDocument, removeDocument } from '../documents/write.js';
-import { LiveRead } from '../live/live.js';
+import { LiveRead } from '../live/live-read.js';
 import { subscribeToChanges } from '../live/subscription.js';
 import { TIMELINE, timelineQuery } from '../query/collection-views.js';
 import type { QuerySettings } from '../query/definitions.js';
@@ -21,7 +21,7 @@ import type { Connection } from '../runtime/connection.js';
 import { readFile } from '../runtime/files.js';
 import type { Shape } from '../schema/shape.js';
 import { countPending, forgetPeer } from '../sync/backlog.js';
-import { Sync } from '../sync/live.js';
+import { Sync } from '../sync/live-sync.js';
 import { syncOnce } from '../sync/once.js';
 import type { Peer } from '../sync/peer.js';
 import { type Refused, listRefused, retryRefused } from '../sync/refused.js';
@@ -35,8 +35,8 @@ import type * as Query from '../types/queries.js';
 import type { LoggedEvent, TimelineOptions } from '../types/streams.js';
 import type { LiveSyncOptions, SyncOptions, SyncResult } from '../types/sync.js';
 import { evict, refetch } from '../writes/eviction.js';
+import { locksOf } from '../writes/locks.js';
 import { requestPersistence, storageReport } from '../writes/persistence.js';
-import { turnsOf } from '../writes/write-turns.js';
 import { Collection } from './collection.js';
 import { Stream } from './stream.js';
 import { Transaction } from './transaction.js';
@@ -89,13 +89,13 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
 
   /** Creates or updates a document. An update must carry the current `_rev`, or it fails as `conflict`. */
   async put<T extends object>(document: T & DocumentMeta & { _id: string }, ...none: []): Promise<Written> {
-    refuseOptions(none, '`put`');
+    rejectOptions(none, '`put`');
     return putDocument(this.#connection, document);
   }
 
   /** As `put`, but makes an `_id` if there is none. Such ids sort by the time of their creation. */
   async post<T extends object>(document: T & DocumentMeta, ...none: []): Promise<Written> {
-    refuseOptions(none, '`post`');
+    rejectOptions(none, '`post`');
     return postDocument(this.#connection, document);
   }
 
@@ -173,7 +173,7 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
 
   /** Lists the documents whose concurrent revisions could not be merged. */
   async conflicts<T extends object = Fields>(...none: []): Promise<Plain.DocumentConflict<T>[]> {
-    refuseOptions(none, '`conflicts`');
+    rejectOptions(none, '`conflicts`');
     return this.#connection.rows((engine) => engine.conflicts());
   }
 
@@ -220,13 +220,13 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
 
   /** Frees the space of documents that every server has. The rest stay. No peer is told. */
   async evict(ids: readonly string[], ...none: []): Promise<Plain.Eviction> {
-    refuseOptions(none, '`evict`');
+    rejectOptions(none, '`evict`');
     return evict(this.#connection, ids, {});
   }
 
   /** Has sync fetch evicted documents again: these, or all. Resolves to the ids that the next pull will ask for. */
   async refetch(ids?: readonly string[], ...none: []): Promise<string[]> {
-    refuseOptions(none, '`refetch`');
+    rejectOptions(none, '`refetch`');
     return refetch(this.#connection, ids, {});
   }
 
@@ -341,19 +341,19 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
 
   /** Lists the writes that this peer, or else any, would not take. They stay until they are corrected, retried or discarded. */
   async refused(peer?: Peer, ...none: []): Promise<Refused[]> {
-    refuseOptions(none, '`refused`');
+    rejectOptions(none, '`refused`');
     return listRefused(this.#connection, peer);
   }
 
   /** Queues all that this peer, or else any, has refused. Resolves to how many documents and items that is. */
   async retryRefused(peer?: Peer, ...none: []): Promise<number> {
-    refuseOptions(none, '`retryRefused`');
+    rejectOptions(none, '`retryRefused`');
     return retryRefused(this.#connection, peer);
   }
 
   /** Forgets a peer that is no longer used: its refusals end, and `evict` no longer waits for it. No data changes. */
   async forgetPeer(peer: Peer, ...none: []): Promise<void> {
-    refuseOptions(none, '`forgetPeer`');
+    rejectOptions(none, '`forgetPeer`');
     return forgetPeer(this.#connection, peer);
   }
 
@@ -380,7 +380,7 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
 
   /** Adds an export, a JSON array, JSON Lines, a saved CouchDB reply, or another tool's dump. If any line is bad, nothing is written. */
   async import(source: ImportSource, ...none: []): Promise<ImportResult> {
-    refuseOptions(none, '`import`');
+    rejectOptions(none, '`import`');
     return importFile(this.#connection, source);
   }
 
@@ -416,7 +416,7 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
 
   /** Stops its syncs and subscriptions, waits for the writes under way, and closes. */
   async close(): Promise<void> {
-    const writing = turnsOf(this.#connection).drain();
+    const writing = locksOf(this.#connection).drain();
     if (writing) await writing;
     await this.#connection.close(false);
   }

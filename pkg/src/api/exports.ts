@@ -27,7 +27,7 @@ export { ValidationError } from '../schema/shape.js';
 export type { Schema, SchemaIssue, Upgrade } from '../types/schema.js';
 export type { AppendOptions, Fork, LoggedEvent, StreamEvent, TimelineOptions } from '../types/streams.js';
 export type { Stream } from './stream.js';
-export type { Sync } from '../sync/live.js';
+export type { Sync } from '../sync/live-sync.js';
 export type { Peer } from '../sync/peer.js';
 export type { DiscardOptions, Refused } from '../sync/refused.js';
 export type * from '../types/sync.js';

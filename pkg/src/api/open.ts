@@ -1,7 +1,7 @@
 import { badRequest, fromEngine } from '../common/errors.js';
 import { checkObject, checkText, encodeOptions } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
-import { mergeApprover } from '../documents/conflict-choice.js';
+import { mergeApprover } from '../documents/conflicts.js';
 import { openEngine } from '../generated/engine.js';
 import { querySettings } from '../query/definitions.js';
 import { compileRegex } from '../query/regex.js';

@@ -3,72 +3,72 @@ import { badRequest, notFound } from '../common/errors.js';
 import { type Fields, type Json, checkObject, checkText, encode, toJson } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import { typeName } from '../common/realms.js';
-import type { Change } from '../items/drafts.js';
-import { createEdit, detach, resetEdit, saveEdit } from '../items/edits.js';
+import type { Updater } from '../items/drafts.js';
+import { copyEdit, createEdit, resetEdit, saveEdit } from '../items/edits.js';
 import type { ItemStore } from '../items/item-store.js';
 import { CREATE, SCOPE, WRITE } from '../items/options.js';
 import type { Connection } from '../runtime/connection.js';
-import { Gathering } from '../transactions/attempt.js';
+import { PendingTransaction } from '../transactions/pending-transaction.js';
 import type { DatabaseTypes, FieldsOf } from '../types/definitions.js';
 import type { Document, DocumentMeta } from '../types/documents.js';
 import type { CreateOptions, Item, MemberPath, ScopeOptions, WriteOptions } from '../types/items.js';
-import { rerun } from '../writes/rerun.js';
-import { TRANSACTIONS, itemKey, turnsOf } from '../writes/write-turns.js';
+import { retryIfOvertaken } from '../writes/attempts.js';
+import { TRANSACTIONS, itemKey, locksOf } from '../writes/locks.js';
 
 /** One collection inside a transaction. Reads see the transaction's own writes. */
 export class TransactionCollection<T extends object = Fields> {
   /** @internal It keeps Vue from wrapping this in a proxy. */
   readonly [Symbol.toStringTag] = 'TransactionCollection';
   readonly #store: ItemStore;
-  readonly #gathering: Gathering;
+  readonly #transaction: PendingTransaction;
 
   /** @internal */
-  constructor(store: ItemStore, gathering: Gathering) {
+  constructor(store: ItemStore, transaction: PendingTransaction) {
     this.#store = store;
-    this.#gathering = gathering;
+    this.#transaction = transaction;
   }
 
   /** Reads an item. Its `_version` does not reflect writes of this transaction. */
   get(id: string, options?: ScopeOptions): Promise<Item<T> | undefined> {
-    return this.#gathering.step(async () => {
+    return this.#transaction.step(async () => {
       const { scope } = knownOptions(options, SCOPE, "A transaction's `get`");
       const target = { scope, id: checkText(id, 'id'), isRead: true };
-      return (await this.#gathering.withItem(this.#store, target, (item) => item.get())) as
+      return (await this.#transaction.withItem(this.#store, target, (item) => item.get())) as
         Item<T> | undefined;
     });
   }
 
   /** Creates an item. */
   create(fields: T & { _id?: string }, options?: CreateOptions): Promise<Item<T>> {
-    return this.#gathering.step(async () => {
-      const edit = detach(createEdit(this.#store.name, fields, knownOptions(options, CREATE, '`create`')));
-      edit.id ??= this.#gathering.newId();
+    return this.#transaction.step(async () => {
+      const edit = copyEdit(createEdit(this.#store.name, fields, knownOptions(options, CREATE, '`create`')));
+      edit.id ??= this.#transaction.newId();
       return this.#write(edit, (item) => item.create(edit));
     });
   }
 
   /** Gives `change` a copy of the item to edit. */
-  update(id: string, change: Change<T>, options?: WriteOptions): Promise<Item<T>> {
-    return this.#gathering.step(async () => {
+  update(id: string, change: Updater<T>, options?: WriteOptions): Promise<Item<T>> {
+    return this.#transaction.step(async () => {
       const known = toJson(knownOptions(options, WRITE, "A transaction's `update`"), 'options');
-      return this.#write({ id, ...known }, (item, turn) => item.update(change, known, turn));
+      return this.#write({ id, ...known }, (item, lock) => item.update(change, known, lock));
     });
   }
 
   /** Records the difference between this item and its `_version`. */
   save(item: Item<T>, options?: WriteOptions): Promise<Item<T>> {
-    return this.#gathering.step(async () => {
+    return this.#transaction.step(async () => {
       const { name, forms } = this.#store;
       const { edit, version } = saveEdit(name, item, knownOptions(options, WRITE, '`save`'));
-      const saving = forms.begin(itemKey(name, edit.scope, edit.id), item, version, edit.value);
-      return this.#write(edit, (pending) => pending.save(edit, saving));
+      const save = forms.begin(itemKey(name, edit.scope, edit.id), item, version, edit.value);
+      return this.#write(edit, (pending) => pending.save(edit, save));
     });
   }
 
   /** Sets the member at `path` outright, as `Collection.reset` does. */
   reset(id: string, path: MemberPath, value: Json, options?: WriteOptions): Promise<Item<T>> {
-    return this.#gathering.step(async () => {
-      const edit = detach(
+    return this.#transaction.step(async () => {
+      const edit = copyEdit(
         resetEdit(this.#store.name, id, path, value, knownOptions(options, WRITE, '`reset`')),
       );
       return this.#write(edit, (item) => item.reset(edit));
@@ -77,7 +77,7 @@ export class TransactionCollection<T extends object = Fields> {
 
   /** Removes an item. */
   remove(id: string, options?: WriteOptions): Promise<void> {
-    return this.#gathering.step(async () => {
+    return this.#transaction.step(async () => {
       const known = toJson(knownOptions(options, WRITE, "A transaction's `remove`"), 'options');
       await this.#write({ id, ...known }, (item) => item.remove(known));
     });
@@ -85,9 +85,13 @@ export class TransactionCollection<T extends object = Fields> {
 
   async #write(
     { scope, id }: { scope?: unknown; id?: unknown },
-    task: Parameters<Gathering['withItem']>[2],
+    task: Parameters<PendingTransaction['withItem']>[2],
   ): Promise<Item<T>> {
-    return (await this.#gathering.withItem(this.#store, { scope, id: checkText(id, 'id') }, task)) as Item<T>;
+    return (await this.#transaction.withItem(
+      this.#store,
+      { scope, id: checkText(id, 'id') },
+      task,
+    )) as Item<T>;
   }
 }
 
@@ -108,11 +112,11 @@ export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
   /** @internal */
   readonly [Symbol.toStringTag] = 'Transaction';
   readonly #storeOf: StoreOf;
-  readonly #gathering: Gathering;
+  readonly #transaction: PendingTransaction;
 
-  private constructor(storeOf: StoreOf, gathering: Gathering) {
+  private constructor(storeOf: StoreOf, transaction: PendingTransaction) {
     this.#storeOf = storeOf;
-    this.#gathering = gathering;
+    this.#transaction = transaction;
   }
 
   /** @internal One page runs its transactions one at a time, so that two never wait for each other's items. */
@@ -122,10 +126,10 @@ export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
     body: (transaction: Transaction<Types>) => R | Promise<R>,
   ): Promise<R> {
     if (typeof body !== 'function') throw badRequest('`transaction` takes a function.');
-    return turnsOf(connection).take(TRANSACTIONS, (turn) =>
-      rerun((run) => {
-        const gathering = new Gathering(connection);
-        return gathering.run(() => body(new Transaction<Types>(storeOf, gathering)), turn, run);
+    return locksOf(connection).exclusive(TRANSACTIONS, (lock) =>
+      retryIfOvertaken((attempt) => {
+        const transaction = new PendingTransaction(connection);
+        return transaction.run(() => body(new Transaction<Types>(storeOf, transaction)), lock, attempt);
       }),
     );
   }
@@ -137,27 +141,27 @@ export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
   /** The items of a collection. */
   collection<T extends object = Fields>(name: string): TransactionCollection<T>;
   collection(name: string): unknown {
-    return new TransactionCollection(this.#storeOf(name), this.#gathering);
+    return new TransactionCollection(this.#storeOf(name), this.#transaction);
   }
 
   /** Reads a plain document, as this transaction has left it. */
   get<T extends object = Fields>(id: string): Promise<Document<T>>;
   get(id: string, options?: object): Promise<unknown> {
-    return this.#gathering.step(async () => {
+    return this.#transaction.step(async () => {
       knownOptions(options, {}, "A transaction's `get`");
-      const written = this.#gathering.documents.get(checkText(id, 'id'));
+      const written = this.#transaction.documents.get(checkText(id, 'id'));
       if (written?._deleted) throw notFound('deleted');
-      return written ? structuredClone(written) : this.#gathering.readDocument(id);
+      return written ? structuredClone(written) : this.#transaction.readDocument(id);
     });
   }
 
   /** Writes a plain document. If its `_rev` is stale at the commit, the whole transaction fails as `conflict`. */
   put<T extends object>(document: T & DocumentMeta & { _id: string }): void;
   put(document: object, options?: object): void {
-    this.#gathering.checkOpen();
+    this.#transaction.checkOpen();
     knownOptions(options, {}, "A transaction's `put`");
     const { _attachments, ...fields } = checkObject(document, 'document');
-    this.#gathering.documents.set(checkText(fields._id, 'id'), {
+    this.#transaction.documents.set(checkText(fields._id, 'id'), {
       ...(JSON.parse(encode(fields, 'doc')) as Fields),
       ...(_attachments ? { _attachments: copyAttachments(_attachments) } : {}),
     });

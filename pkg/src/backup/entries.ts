@@ -2,13 +2,13 @@
 import { badRequest } from '../common/errors.js';
 
 /** At the top level, in an array there, or in a dump's list of this name. */
-export type Place = 'top' | 'array' | 'docs' | 'rows';
+export type EntryContext = 'top' | 'array' | 'docs' | 'rows';
 
 export interface Entry {
   text: string;
   /** Where it starts, from 1. */
   line: number;
-  place: Place;
+  context: EntryContext;
 }
 
 /** couchbackup writes this wherever it was interrupted, ends the line, and then writes that line's documents again. */
@@ -46,17 +46,17 @@ export class Splitter {
   #depth = 0;
   #isInString = false;
   #isEscaped = false;
-  #place: Place = 'top';
+  #context: EntryContext = 'top';
   /** Whether the object being read is what follows a dump's list. */
   #isDumpEnd = false;
   /** Whether no element of a list has ended yet in the object being read. */
   #mayBeResults = false;
   #isBlank = true;
-  #entry: Entry = { text: '', line: 1, place: 'top' };
-  /** The end of the pieces so far. */
+  #entry: Entry = { text: '', line: 1, context: 'top' };
+  /** The end of the chunks so far. */
   #tail = '';
 
-  /** The entries that end in this piece of the file. */
+  /** The entries that end in this chunk of the file. */
   push(text: string): Entry[] {
     const entries: Entry[] = [];
     let start = 0;
@@ -72,7 +72,7 @@ export class Splitter {
       } else if (letter === '"') {
         this.#isInString = true;
       } else if (letter === '{' || letter === '[') {
-        if (++this.#depth === 2 && this.#place === 'top') this.#tryDump(text.slice(start, index + 1));
+        if (++this.#depth === 2 && this.#context === 'top') this.#tryDump(text.slice(start, index + 1));
       } else if (letter === '}' || letter === ']') {
         if (--this.#depth === 2 && this.#mayBeResults)
           entries.push(...this.#tryResults(text.slice(start, index + 1)));
@@ -89,13 +89,13 @@ export class Splitter {
   end(): void {
     if (this.#isBlank) throw badRequest('The file is empty.');
     if (this.#depth > 0) throw this.#fault('The object that starts here is never closed.', this.#entry.line);
-    if (this.#place !== 'top') throw this.#fault('The file ends in the middle of a list.');
+    if (this.#context !== 'top') throw this.#fault('The file ends in the middle of a list.');
   }
 
   #endLine(text: string, end: number): void {
     const ending = end < 50 ? this.#tail + text.slice(0, end) : text.slice(end - 50, end);
-    if (this.#place === 'array' && ending.trimEnd().endsWith(RESUME_MARKER))
-      [this.#place, this.#depth, this.#isInString] = ['top', 0, false];
+    if (this.#context === 'array' && ending.trimEnd().endsWith(RESUME_MARKER))
+      [this.#context, this.#depth, this.#isInString] = ['top', 0, false];
     if (this.#isInString) throw this.#fault('A string is not closed.');
     this.#line++;
   }
@@ -110,26 +110,26 @@ export class Splitter {
     this.#isBlank = false;
     if (letter === '{') {
       this.#startEntry('');
-      this.#mayBeResults = this.#place === 'top';
-    } else if (letter === '[' && this.#place === 'top') {
-      this.#place = 'array';
-    } else if (letter === ']' && this.#place !== 'top') {
-      this.#isDumpEnd = this.#place !== 'array';
+      this.#mayBeResults = this.#context === 'top';
+    } else if (letter === '[' && this.#context === 'top') {
+      this.#context = 'array';
+    } else if (letter === ']' && this.#context !== 'top') {
+      this.#isDumpEnd = this.#context !== 'array';
       if (this.#isDumpEnd) this.#startEntry('{');
-      this.#place = 'top';
+      this.#context = 'top';
     } else {
       throw this.#fault(`Expected a JSON object, but found ${JSON.stringify(letter)}.`);
     }
   }
 
   #startEntry(text: string): void {
-    [this.#entry, this.#depth] = [{ text, line: this.#line, place: this.#place }, 1];
+    [this.#entry, this.#depth] = [{ text, line: this.#line, context: this.#context }, 1];
   }
 
   #tryDump(rest: string): void {
     if (this.#isDumpEnd || this.#entry.text.length + rest.length > LONGEST_DUMP_START) return;
     const name = DUMP_START.exec(this.#entry.text + rest)?.[1];
-    if (name) [this.#place, this.#depth, this.#mayBeResults] = [name as Place, 0, false];
+    if (name) [this.#context, this.#depth, this.#mayBeResults] = [name as EntryContext, 0, false];
   }
 
   /** Many documents have `results` of their own, so a reply is known only by the first of them, which ends here. */
@@ -138,9 +138,13 @@ export class Splitter {
     const text = this.#entry.text + rest;
     const [head] = RESULTS_START.exec(text.slice(0, LONGEST_DUMP_START)) ?? [];
     if (head === undefined || !isResult(text.slice(head.length))) return [];
-    [this.#place, this.#depth] = ['rows', 0];
+    [this.#context, this.#depth] = ['rows', 0];
     return [
-      { text: text.slice(head.length), line: this.#entry.line + head.split('\n').length - 1, place: 'rows' },
+      {
+        text: text.slice(head.length),
+        line: this.#entry.line + head.split('\n').length - 1,
+        context: 'rows',
+      },
     ];
   }
 

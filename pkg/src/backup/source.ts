@@ -1,20 +1,20 @@
-// Turns what `import` is given into text that can be read twice, piece by piece.
-import { isBlob, readBlob, viewOf } from '../common/bytes.js';
+// Turns what `import` is given into text that can be read twice, chunk by chunk.
+import { bytesOf, isBlob, readBlob } from '../common/bytes.js';
 import { badRequest } from '../common/errors.js';
 import { typeName } from '../common/realms.js';
 
 /** What `import` takes: a file, its bytes or its text. */
 export type ImportSource = Blob | ReadableStream<Uint8Array> | BufferSource | string;
 
-type Pieces<T> = Iterable<T> | AsyncIterable<T>;
+type Chunks<T> = Iterable<T> | AsyncIterable<T>;
 
-const PIECE_LENGTH = 2 ** 20;
+const CHUNK_LENGTH = 2 ** 20;
 
 function* cut<T>(length: number, slice: (start: number, end: number) => T): Iterable<T> {
-  for (let start = 0; start < length; start += PIECE_LENGTH) yield slice(start, start + PIECE_LENGTH);
+  for (let start = 0; start < length; start += CHUNK_LENGTH) yield slice(start, start + CHUNK_LENGTH);
 }
 
-async function* decode(pieces: Iterable<Uint8Array | Promise<Uint8Array>>): AsyncIterable<string> {
+async function* decode(chunks: Iterable<Uint8Array | Promise<Uint8Array>>): AsyncIterable<string> {
   const decoder = new TextDecoder('utf-8', { fatal: true });
   const toText = (bytes?: Uint8Array) => {
     try {
@@ -23,15 +23,15 @@ async function* decode(pieces: Iterable<Uint8Array | Promise<Uint8Array>>): Asyn
       throw badRequest('The file is not UTF-8 text. Unpack it or save it as UTF-8, and import it again.');
     }
   };
-  for (const piece of pieces) yield toText(await piece);
+  for (const chunk of chunks) yield toText(await chunk);
   yield toText();
 }
 
 /** @internal Bytes are copied before this first waits, so that the caller may reuse them at once. */
-export async function openSource(source: ImportSource): Promise<() => Pieces<string>> {
+export async function openSource(source: ImportSource): Promise<() => Chunks<string>> {
   if (typeof source === 'string' && source.isWellFormed())
     return () => cut(source.length, (start, end) => source.slice(start, end));
-  const bytes = viewOf(source)?.slice();
+  const bytes = bytesOf(source)?.slice();
   if (bytes) return () => decode(cut(bytes.length, (start, end) => bytes.subarray(start, end)));
   // A browser keeps a large Blob on the disk.
   const file = typeName(source) === 'ReadableStream' ? await new Response(source).blob() : source;

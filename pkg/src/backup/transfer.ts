@@ -4,7 +4,7 @@ import { toJson } from '../common/json.js';
 import { addressOf } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
 import { planOnce } from '../sync/options.js';
-import { type Peer, linkTo } from '../sync/peer.js';
+import { type Peer, resolvePeer } from '../sync/peer.js';
 import { noteOwnWrite } from '../writes/persistence.js';
 import { type Entry, Splitter } from './entries.js';
 import { bookkeepingTest } from './other-tools.js';
@@ -30,20 +30,20 @@ export interface ImportResult {
 const [HEADER, FOOTER] = ['{"settee_export":1}', '{"settee_export":"end"}'];
 const MARKER = /^\{\s*"settee_export"\s*:\s*("?\w+"?)\s*\}$/;
 const BATCH_LENGTH = 512 * 1024;
-const PLACE_NUMBERS = { top: 0, array: 1, docs: 1, rows: 2 };
+const CONTEXT_NUMBERS = { top: 0, array: 1, docs: 1, rows: 2 };
 
 /** @internal */
 export function exportDatabase(
   connection: Connection,
   { unsent }: ExportOptions,
 ): ReadableStream<Uint8Array<ArrayBuffer>> {
-  const link = unsent === undefined ? undefined : linkTo(connection, unsent, planOnce({}, 'push'));
+  const peer = unsent === undefined ? undefined : resolvePeer(connection, unsent, planOnce({}, 'push'));
   const reader = connection.use((engine) => engine.export());
   const line = (text: string) => new TextEncoder().encode(`${text}\n`);
   return new ReadableStream({
     start: (stream) => stream.enqueue(line(HEADER)),
     async pull(stream) {
-      const address = await link?.address();
+      const address = await peer?.address();
       for (;;) {
         const bytes = await connection.call(() => reader.next(address));
         if (bytes?.length === 0) continue;
@@ -60,7 +60,7 @@ type Text = Awaited<ReturnType<typeof openSource>>;
 
 async function* entriesOf(file: Text): AsyncGenerator<Entry> {
   const [splitter, isBookkeeping] = [new Splitter(), bookkeepingTest()];
-  for await (const piece of file()) yield* splitter.push(piece).filter((entry) => !isBookkeeping(entry));
+  for await (const chunk of file()) yield* splitter.push(chunk).filter((entry) => !isBookkeeping(entry));
   splitter.end();
 }
 
@@ -86,11 +86,11 @@ async function pass(
   let [batch, length, isInExport] = [[] as Entry[], 0, false];
   const flush = async () => {
     const [texts, lines] = [batch.map(({ text }) => text), Uint32Array.from(batch, ({ line }) => line)];
-    const places = Uint32Array.from(batch, ({ place }) => PLACE_NUMBERS[place]);
+    const contexts = Uint32Array.from(batch, ({ context }) => CONTEXT_NUMBERS[context]);
     [batch, length] = [[], 0];
     const idPrefix = `${fileDigest ?? ''}${digests.length.toString(16).padStart(6, '0')}`;
     const { documents, records, digest, skipped } = JSON.parse(
-      await connection.write((engine) => engine.import(texts, lines, places, isInExport, write, idPrefix)),
+      await connection.write((engine) => engine.import(texts, lines, contexts, isInExport, write, idPrefix)),
     ) as ImportResult & { digest: string };
     digests.push(digest);
     if (write) noteOwnWrite(connection);

@@ -13,7 +13,7 @@ export function isBlob(value: unknown): value is Blob {
 }
 
 /** @internal The bytes of a buffer or of a view of one, not copied. Anything else has none. */
-export function viewOf(value: unknown): Uint8Array | undefined {
+export function bytesOf(value: unknown): Uint8Array | undefined {
   const isBuffer = ['ArrayBuffer', 'SharedArrayBuffer'].includes(typeName(value));
   try {
     if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
@@ -91,7 +91,7 @@ export async function readContent(data: unknown): Promise<{ bytes: Uint8Array; t
     checkSize(data.size);
     return { type: data.type, bytes: await readBlob(data) };
   }
-  const view = viewOf(data);
+  const view = bytesOf(data);
   if (!view) throw badRequest('A file must be a Blob, bytes, a base64 string or a data URL.');
   checkSize(view.length);
   return { bytes: view.slice() };

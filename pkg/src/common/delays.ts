@@ -3,7 +3,7 @@
 export const HOUR = 3_600_000;
 
 /** Doubles with each failure after the first. */
-export function delayAfter(failures: number, first: number, longest = HOUR): number {
+export function exponentialDelay(failures: number, first: number, longest = HOUR): number {
   return Math.min(first * 2 ** Math.min(failures - 1, 32), longest);
 }
 

@@ -5,7 +5,7 @@ import { isSameData } from './same-data.js';
 type Members = Record<string, unknown>;
 
 /** What a prototype adds to its instances. */
-interface Layout {
+interface ClassMembers {
   /** Accessors that can be set, as Svelte's `$state` makes, and inherited values. */
   fields: string[];
   getters: string[];
@@ -14,7 +14,7 @@ interface Layout {
   hidden: string | undefined;
 }
 
-const layouts = new WeakMap<object, Layout>();
+const classes = new WeakMap<object, ClassMembers>();
 
 /** Reflection cannot list private fields, so they are looked for in the source. Calls are of private methods. */
 function privateNames(code: unknown): string[] {
@@ -23,8 +23,8 @@ function privateNames(code: unknown): string[] {
     : [];
 }
 
-function readLayout(prototype: object): Layout {
-  const layout: Layout = { fields: [], getters: [], hasMethods: false, hidden: undefined };
+function readClass(prototype: object): ClassMembers {
+  const added: ClassMembers = { fields: [], getters: [], hasMethods: false, hidden: undefined };
   const [seen, used, shown] = [new Set<string>(), [] as string[], [] as string[]];
   for (let level = prototype; !isRootPrototype(level); level = Object.getPrototypeOf(level) as object) {
     const members: Record<string, { get?: unknown; set?: unknown; value?: unknown; enumerable?: boolean }> =
@@ -33,15 +33,15 @@ function readLayout(prototype: object): Layout {
       shown.push(...privateNames(get));
       if (name === 'constructor') used.push(...privateNames(value));
       else if (seen.has(name)) continue;
-      else if (typeof value === 'function') layout.hasMethods = true;
-      else if (get) (set ? layout.fields : layout.getters).push(name);
-      else if (enumerable) layout.fields.push(name);
+      else if (typeof value === 'function') added.hasMethods = true;
+      else if (get) (set ? added.fields : added.getters).push(name);
+      else if (enumerable) added.fields.push(name);
       seen.add(name);
     }
   }
-  layout.hidden = used.find((name) => !shown.includes(name))?.slice(1);
-  layouts.set(prototype, layout);
-  return layout;
+  added.hidden = used.find((name) => !shown.includes(name))?.slice(1);
+  classes.set(prototype, added);
+  return added;
 }
 
 /** Whether a getter gives the same on an instance that has nothing but these members. */
@@ -63,7 +63,7 @@ export function membersOf(object: object): Members | string {
   if (type !== 'Object' && type !== 'Module') return `is of type ${type}`;
   const prototype = Object.getPrototypeOf(object) as object;
   if (isRootPrototype(prototype)) return { ...object };
-  const { fields, getters, hasMethods, hidden } = layouts.get(prototype) ?? readLayout(prototype);
+  const { fields, getters, hasMethods, hidden } = classes.get(prototype) ?? readClass(prototype);
   if (hidden) return `has the private field ${hidden} with no getter or \`toJSON\``;
   const own = Object.entries(object);
   const inherited = (names: string[]) =>

@@ -18,17 +18,17 @@ const MAX_VALUE_MEGABYTES = 64;
 export const MAX_WRITE_MEGABYTES = 256;
 
 /** Thrown while a value is read. It gathers the way to the fault, innermost step first. */
-class Fault extends Error {
+class InvalidValue extends Error {
   readonly steps: (string | number)[] = [];
 }
 
 /** A value that holds itself. */
-class Cycle extends Fault {
+class Cycle extends InvalidValue {
   override message = 'is cyclic';
 }
 
 /** A condition of a selector that JSON would drop. */
-class UndefinedCondition extends Fault {
+class UndefinedCondition extends InvalidValue {
   override message = 'is undefined';
 }
 
@@ -37,7 +37,8 @@ type Role = 'value' | 'selector';
 
 function within(step: string | number, thrown: unknown): unknown {
   if (thrown instanceof SetteeError) return thrown;
-  const fault = thrown instanceof Fault ? thrown : new Fault('throws when it is read', { cause: thrown });
+  const fault =
+    thrown instanceof InvalidValue ? thrown : new InvalidValue('throws when it is read', { cause: thrown });
   fault.steps.push(step);
   return fault;
 }
@@ -55,7 +56,7 @@ function unwrap(object: Fields): unknown {
   if (typeof object.toJSON !== 'function')
     return !isPlain(object) && object.__v_isRef === true && 'value' in object ? object.value : object;
   const converted: unknown = (object.toJSON as () => unknown)();
-  if (converted === null && typeName(object) === 'Date') throw new Fault('is an invalid Date');
+  if (converted === null && typeName(object) === 'Date') throw new InvalidValue('is an invalid Date');
   return converted;
 }
 
@@ -63,7 +64,7 @@ function unwrap(object: Fields): unknown {
 function ownMembers(object: object): Fields {
   if (isPlain(object)) return { ...object };
   const members = membersOf(object);
-  if (typeof members === 'string') throw new Fault(members);
+  if (typeof members === 'string') throw new InvalidValue(members);
   return members;
 }
 
@@ -87,24 +88,24 @@ class Copier {
     switch (typeof value) {
       case 'string':
         if (value.isWellFormed()) return value;
-        throw new Fault('is a string with a lone surrogate');
+        throw new InvalidValue('is a string with a lone surrogate');
       case 'number':
         if (Number.isFinite(value)) return value;
-        throw new Fault(`is ${value}`);
+        throw new InvalidValue(`is ${value}`);
       case 'boolean':
       case 'undefined':
         return value;
       case 'object':
         return value && this.#copyObject(value as Fields);
       default:
-        throw new Fault(`is a ${typeof value}`);
+        throw new InvalidValue(`is a ${typeof value}`);
     }
   }
 
   #copyObject(object: Fields): unknown {
     const ancestors = this.#ancestors;
     if (ancestors.length >= CYCLE_SEARCH_DEPTH && ancestors.includes(object)) throw new Cycle();
-    if (ancestors.length >= MAX_DEPTH) throw new Fault(`is nested more than ${MAX_DEPTH} deep`);
+    if (ancestors.length >= MAX_DEPTH) throw new InvalidValue(`is nested more than ${MAX_DEPTH} deep`);
     ancestors.push(object);
     const meant = unwrap(object);
     const copy =
@@ -120,7 +121,8 @@ class Copier {
   #copyElements(array: unknown[]): unknown[] {
     const [copy, length] = [[] as unknown[], array.length];
     if (2 * length > this.#room) throw tooLarge(this.label, this.megabytes);
-    if (length === 0 && Object.keys(array).length > 0) throw new Fault('is an array with named members');
+    if (length === 0 && Object.keys(array).length > 0)
+      throw new InvalidValue('is an array with named members');
     try {
       while (copy.length < length) {
         const element = this.copy(array[copy.length]);
@@ -139,7 +141,7 @@ class Copier {
     try {
       for (name in copy) {
         if (!Object.prototype.hasOwnProperty.call(copy, name)) continue;
-        if (!name.isWellFormed()) throw new Fault('has a lone surrogate in its name');
+        if (!name.isWellFormed()) throw new InvalidValue('has a lone surrogate in its name');
         const given = copy[name];
         const member = this.copy(given);
         if (member !== given) copy[name] = member;
@@ -150,13 +152,13 @@ class Copier {
       throw within(name ?? '', thrown);
     }
     if (name === undefined && Object.getOwnPropertySymbols(copy).length > 0)
-      throw new Fault('has only members that are named by symbols');
+      throw new InvalidValue('has only members that are named by symbols');
     return copy;
   }
 }
 
 /** A cycle is found only after some rounds of it. This cuts the way to it at the first repeat. */
-function stepsToCycle(root: unknown, steps: Fault['steps']): Fault['steps'] {
+function stepsToCycle(root: unknown, steps: InvalidValue['steps']): InvalidValue['steps'] {
   const seen = new Set([root]);
   let value = root;
   const end = steps.findIndex((step) => {
@@ -166,9 +168,9 @@ function stepsToCycle(root: unknown, steps: Fault['steps']): Fault['steps'] {
   return end < 0 ? steps : steps.slice(0, end + 1);
 }
 
-function refusal(thrown: unknown, root: unknown, label: string): unknown {
+function errorFor(thrown: unknown, root: unknown, label: string): unknown {
   const fault = within(label, thrown);
-  if (!(fault instanceof Fault)) return fault;
+  if (!(fault instanceof InvalidValue)) return fault;
   const { message, cause } = fault;
   const steps = fault.steps.reverse().slice(1);
   const spell = (step: string | number) =>
@@ -188,7 +190,7 @@ function plainCopy(value: unknown, label: string, role: Role, megabytes = MAX_VA
   try {
     return new Copier(label, role, megabytes).copy(value);
   } catch (thrown) {
-    throw refusal(thrown, value, label);
+    throw errorFor(thrown, value, label);
   }
 }
 
@@ -198,7 +200,7 @@ export function toJson<T>(value: T, label: string, megabytes?: number): T {
 }
 
 /** @internal Only checks. What is stored must come from `toJson` or `encode`. */
-export function check(value: unknown, label: string): void {
+export function checkJson(value: unknown, label: string): void {
   toJson(value, label);
 }
 
@@ -237,7 +239,7 @@ export function encodeBatch<T>(values: readonly T[], copy: (value: T, index: num
 }
 
 /** @internal JSON would drop such a condition, and the selector would then match more than was meant. */
-export function refuseUndefined(selector: unknown): void {
+export function rejectUndefined(selector: unknown): void {
   plainCopy(selector, 'selector', 'selector');
 }
 
@@ -283,7 +285,7 @@ export function checkObject<T>(value: T, label: string): T & Fields {
       object = meant;
     }
   } catch (thrown) {
-    throw refusal(thrown, value, label);
+    throw errorFor(thrown, value, label);
   }
   throw badRequest(`The ${label} must be an object.`);
 }

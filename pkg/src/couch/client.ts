@@ -27,7 +27,7 @@ export const SERVER_OPTIONS: OptionNames<ServerOptions> = {
 };
 
 /** Where requests go, and as whom. */
-export interface Target {
+export interface Destination {
   url: string;
   login: Login;
 }
@@ -50,12 +50,12 @@ export class Client {
   readonly #fetch: SyncOptions['fetch'];
   readonly #credentials: CredentialSource;
   readonly #guard = new PasswordGuard();
-  readonly #watchers: ((target: Target) => void)[] = [];
+  readonly #watchers: ((destination: Destination) => void)[] = [];
   /** The URLs that have answered. */
   readonly #proven = new Set<string>();
-  #place: ParsedUrl | undefined;
+  #location: ParsedUrl | undefined;
   /** A URL function is asked once for each connection, however early its answer was needed. */
-  #isPlaceUsed = false;
+  #isLocationUsed = false;
   #isRepeating = false;
   /** The latest, until it fails or the login may have changed. */
   #session: Promise<Session> | undefined;
@@ -74,7 +74,7 @@ export class Client {
   }
 
   /** Tells `watcher` of each target, before any request goes there. */
-  watch(watcher: (target: Target) => void): void {
+  watch(watcher: (destination: Destination) => void): void {
     this.#watchers.push(watcher);
   }
 
@@ -87,21 +87,21 @@ export class Client {
 
   /** The URL last connected to, or else the one that would be. */
   async url(): Promise<string> {
-    return (this.#place ??= await this.#ask()).url;
+    return (this.#location ??= await this.#resolveUrl()).url;
   }
 
   /** The URL as `url` gives it, and the login for it. It makes no request. */
-  async target({ isFresh = false } = {}): Promise<Target> {
+  async destination({ isFresh = false } = {}): Promise<Destination> {
     if (isFresh) {
       this.#credentials.reset();
       this.#session = undefined;
     }
-    return this.#logIn((this.#place ??= await this.#ask()), false);
+    return this.#logIn((this.#location ??= await this.#resolveUrl()), false);
   }
 
   /** Has the next connection go to the last target, whatever has failed. */
-  repeatTarget(): void {
-    [this.#isPlaceUsed, this.#isRepeating] = [false, true];
+  repeatDestination(): void {
+    [this.#isLocationUsed, this.#isRepeating] = [false, true];
   }
 
   /** Starts a session. With `renewsLogin`, the last one failed in a way that a fresh login may mend. */
@@ -133,19 +133,19 @@ export class Client {
   }
 
   async #connect(renewsLogin: boolean): Promise<Session> {
-    const place = this.#place && !this.#isPlaceUsed ? this.#place : await this.#ask();
+    const location = this.#location && !this.#isLocationUsed ? this.#location : await this.#resolveUrl();
     const expired = renewsLogin && !this.#isRepeating;
-    [this.#place, this.#isPlaceUsed, this.#isRepeating] = [place, true, false];
-    const { login } = await this.#logIn(place, expired);
+    [this.#location, this.#isLocationUsed, this.#isRepeating] = [location, true, false];
+    const { login } = await this.#logIn(location, expired);
     const currentLogin = async () => {
       this.#credentials.reset();
-      return (await this.#logIn(place, false)).login;
+      return (await this.#logIn(location, false)).login;
     };
     const host = { timeout: this.timeout, fetch: this.#fetch, guard: this.#guard, proven: this.#proven };
-    return new Session(place.url, login, { ...host, currentLogin });
+    return new Session(location.url, login, { ...host, currentLogin });
   }
 
-  async #ask(): Promise<ParsedUrl> {
+  async #resolveUrl(): Promise<ParsedUrl> {
     const source = this.#source;
     const ask = async () => (typeof source === 'function' ? source() : source);
     const failed = () =>
@@ -153,12 +153,12 @@ export class Client {
     return parseUrl(await ask().catch(failed));
   }
 
-  async #logIn({ url, credentials }: ParsedUrl, expired: boolean): Promise<Target> {
-    const target = {
+  async #logIn({ url, credentials }: ParsedUrl, expired: boolean): Promise<Destination> {
+    const destination = {
       url,
       login: toLogin(await this.#credentials.get(credentials, expired), url, this.#headers),
     };
-    for (const watcher of this.#watchers) watcher(target);
-    return target;
+    for (const watcher of this.#watchers) watcher(destination);
+    return destination;
   }
 }

@@ -2,7 +2,7 @@
 //
 // A right password is rejected too while the server cannot read its users, so it is tried again, slowly.
 import { SetteeError } from '../common/errors.js';
-import { canElect, lockNameFor } from '../common/leadership.js';
+import { hasWebLocks, lockNameFor } from '../common/web-locks.js';
 
 interface Rejection {
   at: number;
@@ -20,12 +20,12 @@ const WINDOW = 310_000;
 const PAUSES = [5000, 60_000];
 /** Even what the app asks for by name stops one short of the lockout. */
 const MOST_REJECTIONS = 4;
-const LONGEST_TRIAL = 3000;
+const LONGEST_PROBE = 3000;
 
 /** Of all that this page or process sends, since the server counts them together. */
 let rejections: Rejection[] = [];
 /** First requests that are under way, by origin and password. Each resolves to whether it was rejected. */
-const trials = new Map<string, Promise<boolean>>();
+const probes = new Map<string, Promise<boolean>>();
 
 function rejected(): SetteeError {
   return new SetteeError('unauthorized', 'The server rejected the name or password.', { status: 401 });
@@ -33,7 +33,7 @@ function rejected(): SetteeError {
 
 /** Other tabs count a rejection by a shared lock, which is held for the window. */
 function showToTabs(key: string): () => void {
-  if (!canElect()) return () => {};
+  if (!hasWebLocks()) return () => {};
   let withdraw = () => {};
   const ended = new Promise<void>((resolve) => setTimeout((withdraw = resolve), WINDOW));
   lockNameFor('rejected', key)
@@ -60,25 +60,25 @@ export class PasswordGuard {
   /** Sends the first request of a connection. Syncs that start together wait for one of them to try the password. */
   async sendFirst(origin: string, password: string, send: () => Promise<Response>): Promise<Response> {
     const key = origin + password;
-    const inTabs = canElect() ? await countInTabs(key).catch(() => 0) : 0;
+    const inTabs = hasWebLocks() ? await countInTabs(key).catch(() => 0) : 0;
     if (!this.#mayTry(origin, password, inTabs)) throw rejected();
-    const trial = trials.get(key);
-    if (trial && (await trial)) {
+    const probe = probes.get(key);
+    if (probe && (await probe)) {
       this.#retried.add(key);
       throw rejected();
     }
     const sending = this.send(origin, password, send);
-    if (!trial) {
+    if (!probe) {
       const outcome = new Promise<boolean>((resolve) => {
-        const timer = setTimeout(resolve, LONGEST_TRIAL, false);
+        const timer = setTimeout(resolve, LONGEST_PROBE, false);
         const end = (wasRejected: boolean) => (clearTimeout(timer), resolve(wasRejected));
         sending.then(
           ({ status }) => end(status === 401),
           () => end(false),
         );
       });
-      trials.set(key, outcome);
-      void outcome.then(() => trials.delete(key));
+      probes.set(key, outcome);
+      void outcome.then(() => probes.delete(key));
     }
     return sending;
   }

@@ -29,10 +29,10 @@ function toText(value: unknown = ''): string {
 }
 
 /** A failed request, or a failed row of one. */
-export class Complaint extends SetteeError {
+export class ReplyError extends SetteeError {
   meaning: Meaning;
   /** CouchDB's own words. A proxy's error page is not passed on, as it may repeat the request's headers. */
-  readonly words: { error: string; reason: string } | undefined;
+  readonly details: { error: string; reason: string } | undefined;
 
   constructor(
     status: number | 'row',
@@ -41,27 +41,27 @@ export class Complaint extends SetteeError {
     readonly retryAfter = 0,
   ) {
     const { id, error, reason } = isObject(body) ? body : ({} as Fields);
-    const words = error === undefined ? undefined : { error: toText(error), reason: toText(reason) };
+    const details = error === undefined ? undefined : { error: toText(error), reason: toText(reason) };
     const rule = RULES.find(
       ({ status: start, error, reason }) =>
         String(status).startsWith(start) &&
-        (error?.some((name) => words?.error === name) ?? true) &&
-        (reason?.some((phrase) => words?.reason.includes(phrase)) ?? true),
+        (error?.some((name) => details?.error === name) ?? true) &&
+        (reason?.some((phrase) => details?.reason.includes(phrase)) ?? true),
     );
     const name = (rule?.name ?? 'bad_response') as ErrorName;
-    const quote = words ? ` (${`${words.error}: ${words.reason}`.slice(0, MAX_QUOTED_LETTERS)})` : '';
+    const quote = details ? ` (${`${details.error}: ${details.reason}`.slice(0, MAX_QUOTED_LETTERS)})` : '';
     const lead =
       status === 'row'
         ? `The server did not write \`${toText(id)}\``
         : `The server answered with status ${status}`;
     super(name, `${lead}${quote}.`, { status: status === 'row' ? (ROW_STATUSES[name] ?? 500) : status });
     this.meaning = (rule?.means ?? 'fault') as Meaning;
-    this.words = words;
+    this.details = details;
   }
 }
 
-export function means(error: unknown, meaning: Meaning): error is Complaint {
-  return error instanceof Complaint && error.meaning === meaning;
+export function means(error: unknown, meaning: Meaning): error is ReplyError {
+  return error instanceof ReplyError && error.meaning === meaning;
 }
 
 /** Whether the server has done its job, and the error is what it has to say of a document. */

@@ -1,9 +1,9 @@
 // When to try a server again. Sync, the fetching of files and the patterns all ask here.
 //
 // Errors are told apart by name, so that the engine's own, such as a full quota, take the same way as a server's.
-import { HOUR, delayAfter } from '../common/delays.js';
+import { HOUR, exponentialDelay } from '../common/delays.js';
 import { SetteeError, hasName } from '../common/errors.js';
-import { Complaint, isUnauthorized } from './replies.js';
+import { ReplyError, isUnauthorized } from './replies.js';
 
 /** How the tries of one piece of work have gone so far. */
 export interface History {
@@ -39,14 +39,14 @@ export function needsAction(error: unknown): boolean {
 
 /** Trying again cannot cure a malformed request, or a database that is closed. */
 export function isFatal(error: unknown): boolean {
-  if (error instanceof Complaint) return error.meaning === 'mistake';
+  if (error instanceof ReplyError) return error.meaning === 'mistake';
   return error instanceof SetteeError && (error.status === 400 || error.name === 'database_closed');
 }
 
 /** Work that is not live waits for a busy server only if that asks for no more than `timeout`. */
 export function recoveryFrom(error: unknown, history: History, timeout: number): Recovery {
   const { isLive, failures, hasRenewedLogin } = history;
-  const isReply = error instanceof Complaint;
+  const isReply = error instanceof ReplyError;
   const renewsLogin = isReply ? error.meaning === 'login' : isUnauthorized(error);
   const retryAfter = isReply ? Math.min(error.retryAfter, HOUR) : 0;
   const mayRetry = isLive || failures < MOST_RETRIES;
@@ -56,7 +56,7 @@ export function recoveryFrom(error: unknown, history: History, timeout: number):
     renewsLogin,
     retryAfter,
     // Spread out, so that the clients of a server that was down do not all return together.
-    backoff: Math.floor(delayAfter(failures + 1, FIRST_BACKOFF, LONGEST_BACKOFF) * (1 + Math.random())),
+    backoff: Math.floor(exponentialDelay(failures + 1, FIRST_BACKOFF, LONGEST_BACKOFF) * (1 + Math.random())),
     isUnauthorized: isUnauthorized(error),
     needsAction: needsAction(error),
   };

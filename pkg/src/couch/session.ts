@@ -5,8 +5,8 @@ import type { SyncOptions } from '../types/sync.js';
 import { type RequestOptions, diagnose, sendByApp, sendByPlatform, unreachable } from './http.js';
 import type { PasswordGuard } from './lockout.js';
 import type { Login } from './login.js';
-import { Complaint, isUnauthorized } from './replies.js';
-import { reserveWait } from './waits.js';
+import { reserveLongPoll } from './long-polls.js';
+import { ReplyError, isUnauthorized } from './replies.js';
 
 /** What a session has from its client. */
 export interface SessionHost {
@@ -75,7 +75,7 @@ export class Session {
     this.#login = login;
   }
 
-  /** Adds the login and sends. It rejects with a `Complaint` on any status but success. */
+  /** Adds the login and sends. It rejects with a `ReplyError` on any status but success. */
   async send(request: Request, limits: Limits = {}): Promise<Reply> {
     const { uploadBytes = 0, heartbeat, maxBytes = Infinity } = limits;
     const silence = Math.floor(
@@ -112,7 +112,7 @@ export class Session {
         chunks.push(next.value);
       }
       if (ok) return { status, chunks };
-      throw new Complaint(status, tryParse(decodeChunks(chunks)), retryAfterOf(response));
+      throw new ReplyError(status, tryParse(decodeChunks(chunks)), retryAfterOf(response));
     };
     try {
       // It does not wait for the abort to take effect, since an app's own `fetch` may ignore it.
@@ -150,8 +150,8 @@ export class Session {
   }
 
   /** Says what the failed rows of a bulk write mean. If any depends on the login, it also says whose that is. */
-  async judge(rows: unknown[], signal?: AbortSignal): Promise<{ errors: Complaint[]; user?: User }> {
-    const errors = rows.map((row) => new Complaint('row', row));
+  async judge(rows: unknown[], signal?: AbortSignal): Promise<{ errors: ReplyError[]; user?: User }> {
+    const errors = rows.map((row) => new ReplyError('row', row));
     if (!errors.some(isUnauthorized)) return { errors };
     const user = await this.user(signal);
     for (const error of errors)
@@ -171,7 +171,7 @@ export class Session {
 
   /** Leave to hold a request open, as a function that gives it back. There is none while connections are scarce. */
   reserveWait(): Promise<(() => void) | undefined> {
-    return reserveWait(this.#origin);
+    return reserveLongPoll(this.#origin);
   }
 
   get login(): Login {

@@ -14,18 +14,18 @@ export async function readChanges<T extends object>(
   const faults: unknown[] = [];
   const passes = (revision: string) => {
     try {
-      const verdict: unknown = faults.length === 0 && filter?.(JSON.parse(revision) as Document<T>);
-      if (typeName(verdict) !== 'Promise') return Boolean(verdict);
-      (verdict as Promise<unknown>).catch(() => {});
+      const isWanted: unknown = faults.length === 0 && filter?.(JSON.parse(revision) as Document<T>);
+      if (typeName(isWanted) !== 'Promise') return Boolean(isWanted);
+      (isWanted as Promise<unknown>).catch(() => {});
       throw badRequest('The option `filter` cannot be async.');
     } catch (error) {
       faults.push(error);
       return false;
     }
   };
-  const pieces = await connection.call((engine) => engine.changes(encodeOptions(options), filter && passes));
+  const chunks = await connection.call((engine) => engine.changes(encodeOptions(options), filter && passes));
   if (faults.length > 0) throw faults[0];
-  const results = parseRows<Change<T>>(pieces);
+  const results = parseRows<Change<T>>(chunks);
   if (options.binary) results.forEach((change) => decodeFiles(change.doc));
-  return { results, last_seq: parseReply<{ last_seq: number }>(pieces).last_seq };
+  return { results, last_seq: parseReply<{ last_seq: number }>(chunks).last_seq };
 }

@@ -104,7 +104,7 @@ export function subscribeOptions<T extends object>(
 }
 
 /** @internal For the calls that take options or a callback in PouchDB, and neither here. */
-export function refuseOptions(extra: readonly unknown[], owner: string): void {
+export function rejectOptions(extra: readonly unknown[], owner: string): void {
   // What `map` and `forEach` add to their callback's arguments is no option.
   if (typeof extra[0] === 'number') return;
   knownOptions(extra[0] as object | undefined, {}, owner, {

@@ -38,12 +38,12 @@ export async function allDocs<T extends object>(
   options: Types.AllDocsOptions | undefined,
 ): Promise<Types.AllDocsResult<T>> {
   const query = allDocsOptions(options);
-  const pieces = await connection.call((engine) => engine.allDocs(encodeOptions(query), true));
-  const rows = parseRows<Types.AllDocsRow<T> | Types.Document<T>>(pieces).map((row): Types.AllDocsRow<T> =>
+  const chunks = await connection.call((engine) => engine.allDocs(encodeOptions(query), true));
+  const rows = parseRows<Types.AllDocsRow<T> | Types.Document<T>>(chunks).map((row): Types.AllDocsRow<T> =>
     '_id' in row ? { id: row._id, key: row._id, value: { rev: row._rev }, doc: row } : row,
   );
   if (query.binary) rows.forEach((row) => decodeFiles(row.doc));
-  return { ...parseReply<Types.AllDocsResult<T>>(pieces), rows };
+  return { ...parseReply<Types.AllDocsResult<T>>(chunks), rows };
 }
 
 export async function revsDiff(

@@ -3,8 +3,8 @@ import { badRequest, ignore } from '../common/errors.js';
 import { type Fields, checkObject, checkText, encode } from '../common/json.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Document } from '../types/documents.js';
-import { overtaken, rerun, whileWatchingWrites } from '../writes/rerun.js';
-import { documentKey, turnsOf } from '../writes/write-turns.js';
+import { overtaken, retryIfOvertaken, whileWatchingWrites } from '../writes/attempts.js';
+import { documentKey, locksOf } from '../writes/locks.js';
 import { getDocument } from './read.js';
 import { putDocument } from './write.js';
 
@@ -18,8 +18,8 @@ export function upsert(
 ): Promise<{ ok: true; id: string; rev: string | undefined; updated: boolean }> {
   if (typeof change !== 'function') throw badRequest('`upsert` takes a function that changes the document.');
   let lossesHere = 0;
-  return turnsOf(connection).take(documentKey(checkText(id, 'id')), (turn) =>
-    rerun(async (run) => {
+  return locksOf(connection).exclusive(documentKey(checkText(id, 'id')), (lock) =>
+    retryIfOvertaken(async (attempt) => {
       const current = (await getDocument(connection, id).catch(ignore('not_found'))) as Document | undefined;
       const _rev = current?._rev;
       const draft = current ?? { _id: id };
@@ -28,14 +28,14 @@ export function upsert(
       const changed = await whileWatchingWrites(
         connection,
         () => (hasWritten = true),
-        () => turn.during(() => change(draft)),
+        () => lock.during(() => change(draft)),
       );
       if (changed === undefined && encode(draft, 'doc') !== before)
         throw badRequest(
           "`upsert`'s function changed the document, and returned nothing. Return it, or false.",
         );
       if (!changed) return { ok: true, id, rev: _rev, updated: false };
-      run.overtaking = hasWritten && ++lossesHere >= MOST_LOSSES_HERE ? 'reentry' : turn.overtaking();
+      attempt.overtaking = hasWritten && ++lossesHere >= MOST_LOSSES_HERE ? 'reentry' : lock.overtaking();
       const document = { ...checkObject(changed, 'document'), _id: id, _rev };
       const written = await putDocument(connection, document).catch(ignore('conflict'));
       if (written) return { ...written, updated: true };

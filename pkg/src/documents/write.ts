@@ -5,7 +5,7 @@ import { knownOptions } from '../common/known-options.js';
 import type { Connection } from '../runtime/connection.js';
 import type { NotWritten, Written } from '../types/documents.js';
 import { commit } from '../writes/commit.js';
-import { refuseOptions } from './options.js';
+import { rejectOptions } from './options.js';
 import { getDocument } from './read.js';
 
 export async function postDocument(connection: Connection, document: object): Promise<Written> {
@@ -25,7 +25,7 @@ export async function removeDocument(
   target: string | { _id: string; _rev: string },
   rest: unknown[],
 ): Promise<Written> {
-  refuseOptions(rest.slice(typeof target === 'string' ? 1 : 0), '`remove`');
+  rejectOptions(rest.slice(typeof target === 'string' ? 1 : 0), '`remove`');
   const { _id, _rev } =
     typeof target === 'string' ? { _id: target, _rev: rest[0] } : checkObject(target, 'document');
   // With no revision it is a conflict if the document exists, and must not create a tombstone if not.

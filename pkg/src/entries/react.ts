@@ -2,7 +2,7 @@
 // React hooks. Whatever they start is started in an effect, so they are safe under StrictMode and on a server.
 import { type DependencyList, useEffect, useMemo, useState, useSyncExternalStore } from 'react';
 import { badRequest } from '../common/errors.js';
-import type { Sync } from '../sync/live.js';
+import type { Sync } from '../sync/live-sync.js';
 import type { Live } from '../types/live.js';
 import type { SyncStatus } from '../types/sync.js';
 

@@ -1,7 +1,7 @@
 // Uploads pending writes after the app has closed, through Background Sync. One half runs in the page.
 import type { Database } from '../api/database.js';
 import { knownOptions } from '../common/known-options.js';
-import type { Sync } from '../sync/live.js';
+import type { Sync } from '../sync/live-sync.js';
 import { ONCE_OPTIONS, planOnce } from '../sync/options.js';
 import type { SyncOptions } from '../types/sync.js';
 

@@ -4,11 +4,11 @@ import { type Fields, checkObject, isObject, toJson } from '../common/json.js';
 import { isRootPrototype } from '../common/realms.js';
 import { isSameData } from '../common/same-data.js';
 import type { Item } from '../types/items.js';
+import type { WriteLock } from '../writes/locks.js';
 import { type Origins, layoutOf, originsOf } from '../writes/origins.js';
-import type { Turn } from '../writes/write-turns.js';
 
 /** Edits the draft in place, or returns a changed copy of it. */
-export type Change<T extends object> = (draft: Item<T>) => unknown;
+export type Updater<T extends object> = (draft: Item<T>) => unknown;
 
 /** Origins count towards the engine's limit on values. Past some 50,000 rows, ids and content must do. */
 const MAX_ORIGINS_LENGTH = 300_000;
@@ -25,14 +25,14 @@ function isCopy({ _id, _version }: Fields, original: Item): boolean {
 }
 
 /** `(draft) => (draft.site = {})` returns an object too, so not every result is the new item. */
-function meantBy(result: object, draft: Item, original: Item, turn: Turn): Fields {
+function meantBy(result: object, draft: Item, original: Item, lock: WriteLock): Fields {
   const isChanged = (item: unknown) => !isSameData(toJson(item, 'item'), original);
   if ('_version' in result || '_id' in result) {
     const copy = checkObject(result, 'result');
     if (isCopy(copy, original)) return isChanged(copy) ? copy : draft;
   }
   // The result of a write that the callback made is no attempt at a new item.
-  const isStray = isRootPrototype(Object.getPrototypeOf(result) as object | null) && !turn.overtaking();
+  const isStray = isRootPrototype(Object.getPrototypeOf(result) as object | null) && !lock.overtaking();
   if (!isStray || isChanged(draft) || holds(draft, result)) return draft;
   throw badRequest(
     'The callback of `update` left its draft unchanged, and returned an object that is no copy of it. ' +
@@ -45,12 +45,12 @@ export async function applyChange(
   draft: Item,
   original: () => Item,
   change: unknown,
-  turn: Turn,
+  lock: WriteLock,
 ): Promise<{ value: Item; origins: Origins | undefined }> {
   if (typeof change !== 'function') throw badRequest('`update` takes a function that changes the item.');
   const [{ _id, _scope = '' }, _version, layout] = [draft, [...draft._version], layoutOf(draft)];
-  const result = await turn.during(() => (change as Change<Fields>)(draft));
-  const meant = result === draft || !isObject(result) ? draft : meantBy(result, draft, original(), turn);
+  const result = await lock.during(() => (change as Updater<Fields>)(draft));
+  const meant = result === draft || !isObject(result) ? draft : meantBy(result, draft, original(), lock);
   const value = toJson(meant, 'item');
   if ((value._id ?? _id) !== _id || (value._scope ?? _scope) !== _scope)
     throw badRequest(

@@ -5,9 +5,9 @@ import type { CreateOptions, Item, MemberPath, WriteOptions } from '../types/ite
 import type { Edit, ResetEdit, SaveEdit, ValueEdit } from '../writes/edit.js';
 
 /** The edit with copies of its value and options, so that the caller may change the originals at once. */
-export function detach<E extends Edit>(edit: E): E {
+export function copyEdit<E extends Edit>(edit: E): E {
   const options = toJson({ ...edit, value: undefined }, 'options');
-  return Object.assign(options as E, { value: toJson(edit.value, 'item'), isDetached: true });
+  return Object.assign(options as E, { value: toJson(edit.value, 'item'), isCopy: true });
 }
 
 export function createEdit(
@@ -19,7 +19,7 @@ export function createEdit(
   return { action: 'create', collection, scope: scope ?? value._scope, id: id ?? value._id, meta, value };
 }
 
-/** The edit is detached. `version` is the item's own array. */
+/** The edit is a copy. `version` is the item's own array. */
 export function saveEdit(
   collection: string,
   item: unknown,
@@ -32,7 +32,7 @@ export function saveEdit(
   const options = toJson({ scope: scope ?? value._scope, meta }, 'options');
   const id = checkText(value._id, 'id');
   return {
-    edit: { action: 'save', collection, id, version: value._version, ...options, value, isDetached: true },
+    edit: { action: 'save', collection, id, version: value._version, ...options, value, isCopy: true },
     version: fields._version as string[],
   };
 }

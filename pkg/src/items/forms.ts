@@ -5,11 +5,11 @@
 // is taken for the form that was last saved from its version.
 import { isSameData } from '../common/same-data.js';
 import type { Item } from '../types/items.js';
-import type { Edited } from '../writes/commit.js';
+import type { EditResult } from '../writes/commit.js';
 import type { SaveEdit } from '../writes/edit.js';
 
-/** Holds the item that was handed out, or a `Stage`. Unlike a WeakMap's key, it can be read through a framework's proxy. */
-const SOURCE = Symbol('settee');
+/** Holds the item that was handed out, or a `SavePoint`. Unlike a WeakMap's key, it can be read through a framework's proxy. */
+const PROVENANCE = Symbol('settee');
 /** The characters of JSON that a collection keeps for deep copies. Other forms live as long as their objects. */
 const RECENT_CHARACTERS = 2 ** 22;
 
@@ -28,9 +28,9 @@ interface Form {
 }
 
 /** A point that objects of a form descend from: the read itself, or a save. */
-class Stage {
-  /** The stage before, until the save is stored. One that fails counts for nothing. */
-  unsettled: Stage | undefined;
+class SavePoint {
+  /** The point before, until the save is stored. One that fails counts for nothing. */
+  unsettled: SavePoint | undefined;
 
   constructor(
     readonly form: Form,
@@ -42,45 +42,45 @@ class Stage {
 }
 
 /** By source, and by the `_version` array of an object that has none. */
-const stages = new WeakMap<object, Stage>();
+const savePoints = new WeakMap<object, SavePoint>();
 /** For objects whose `_version` cannot be replaced. */
-const savedObjects = new WeakMap<object, { version: unknown; stage: Stage }>();
+const savedObjects = new WeakMap<object, { version: unknown; point: SavePoint }>();
 
-function withSource(version: string[], source: object): string[] {
-  return Object.defineProperty(version, SOURCE, { value: source, configurable: true });
+function withProvenance(version: string[], provenance: object): string[] {
+  return Object.defineProperty(version, PROVENANCE, { value: provenance, configurable: true });
 }
 
-function sourceOf(version: string[]): object | undefined {
-  return Object.getOwnPropertyDescriptor(version, SOURCE)?.value as object | undefined;
+function provenanceOf(version: string[]): object | undefined {
+  return Object.getOwnPropertyDescriptor(version, PROVENANCE)?.value as object | undefined;
 }
 
 /** Marks an item that the app is about to get as a read of its own. `text` is its JSON, if its version shows otherwise. */
 export function handOut(item: Item, text?: string): Item {
-  withSource(item._version, text === undefined ? item : new Stage({ isRead: true }, item, text));
+  withProvenance(item._version, text === undefined ? item : new SavePoint({ isRead: true }, item, text));
   return item;
 }
 
 /** Gives a saved object an equal `_version` that names the save, for later copies to inherit. */
-function stamp(item: Partial<Item>, version: string[], stage: Stage): void {
+function stamp(item: Partial<Item>, version: string[], point: SavePoint): void {
   try {
     // Defined and not assigned, so that a framework that watches the object takes it for no edit.
     if (Object.getOwnPropertyDescriptor(item, '_version')?.writable)
-      Object.defineProperty(item, '_version', { value: withSource([...version], stage) });
+      Object.defineProperty(item, '_version', { value: withProvenance([...version], point) });
   } catch {
     // A proxy may refuse. The object itself is still known.
   }
-  savedObjects.set(item, { version: item._version ?? version, stage });
+  savedObjects.set(item, { version: item._version ?? version, point });
 }
 
 /** One call of `save`. */
-export class Saving {
-  readonly #from: Stage;
-  readonly #to: Stage;
+export class PendingSave {
+  readonly #from: SavePoint;
+  readonly #to: SavePoint;
   readonly #isHolder: boolean;
   readonly #text: string;
   #before: Form['last'];
 
-  constructor(from: Stage, item: object, version: string[], value: Item, text: string) {
+  constructor(from: SavePoint, item: object, version: string[], value: Item, text: string) {
     this.#from = this.#to = from;
     this.#isHolder = from.holder === item;
     this.#text = text;
@@ -88,9 +88,10 @@ export class Saving {
     if (text === from.text) return;
     // `save({ ...form })` saves the form itself, as far as its next save is concerned.
     const { holder } = from;
-    const mirrored = !this.#isHolder && holder?._version && sourceOf(holder._version) === sourceOf(version);
+    const mirrored =
+      !this.#isHolder && holder?._version && provenanceOf(holder._version) === provenanceOf(version);
     const original = mirrored && isSameData(holder, value) ? holder : undefined;
-    this.#to = Object.assign(new Stage(from.form, original ?? item, text), { unsettled: from });
+    this.#to = Object.assign(new SavePoint(from.form, original ?? item, text), { unsettled: from });
     stamp(item, version, this.#to);
     if (original) stamp(original, version, this.#to);
   }
@@ -114,7 +115,7 @@ export class Saving {
   }
 
   /** Later saves continue from this one. */
-  succeed({ change, stated }: Partial<Edited<unknown>>): void {
+  succeed({ change, stated }: Partial<EditResult<unknown>>): void {
     const { form } = this.#from;
     this.#before = form.last;
     const copy = this.#text;
@@ -135,9 +136,9 @@ export class Saving {
   }
 
   #base(): string | undefined {
-    let stage = this.#from;
-    while (stage.unsettled) stage = stage.unsettled;
-    return stage.text;
+    let point = this.#from;
+    while (point.unsettled) point = point.unsettled;
+    return point.text;
   }
 }
 
@@ -148,22 +149,25 @@ export class Forms {
   #weight = 0;
 
   /** `item` is the app's own object and `version` its own array. `value` is a copy, and `key` names the item. */
-  begin(key: string, item: object, version: string[], value: Item): Saving {
+  begin(key: string, item: object, version: string[], value: Item): PendingSave {
     const [name, text] = [key + JSON.stringify(value._version), JSON.stringify(value)];
     const saved = savedObjects.get(item);
-    const from = saved?.version === version ? saved.stage : this.#stageOf(version, name);
+    const from = saved?.version === version ? saved.point : this.#savePointOf(version, name);
     this.#remember(name, from.form, text.length);
-    return new Saving(from, item, version, value, text);
+    return new PendingSave(from, item, version, value, text);
   }
 
-  #stageOf(version: string[], name: string): Stage {
-    const source = sourceOf(version);
-    if (source instanceof Stage) return source;
-    const stage =
-      stages.get(source ?? version) ??
-      new Stage(source ? { isRead: true } : (this.#recent.get(name)?.form ?? { isRead: false }), source);
-    stages.set(source ?? version, stage);
-    return stage;
+  #savePointOf(version: string[], name: string): SavePoint {
+    const provenance = provenanceOf(version);
+    if (provenance instanceof SavePoint) return provenance;
+    const point =
+      savePoints.get(provenance ?? version) ??
+      new SavePoint(
+        provenance ? { isRead: true } : (this.#recent.get(name)?.form ?? { isRead: false }),
+        provenance,
+      );
+    savePoints.set(provenance ?? version, point);
+    return point;
   }
 
   #remember(name: string, form: Form, weight: number): void {

@@ -1,22 +1,22 @@
-// Reads and writes single items of one collection, through its shape if it has one, and each write in its turn.
+// Reads and writes single items of one collection, through its shape if it has one, and each write under its lock.
 import { checkText, encodeOptions, toJson } from '../common/json.js';
 import type { Upload } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Shape } from '../schema/shape.js';
 import { commitShaped } from '../schema/write.js';
 import type { EditOptions, Item, ReadOptions, WriteOptions } from '../types/items.js';
-import type { Edited } from '../writes/commit.js';
+import { retryIfOvertaken } from '../writes/attempts.js';
+import type { EditResult } from '../writes/commit.js';
 import type { Edit, SaveEdit } from '../writes/edit.js';
-import { rerun } from '../writes/rerun.js';
-import { type WriteTurns, itemKey, turnsOf } from '../writes/write-turns.js';
+import { type WriteLocks, itemKey, locksOf } from '../writes/locks.js';
 import { applyChange } from './drafts.js';
-import { detach, noSuchItem, saveEdit } from './edits.js';
+import { copyEdit, noSuchItem, saveEdit } from './edits.js';
 import { Forms, handOut } from './forms.js';
 
 export class ItemStore {
   readonly forms = new Forms();
   readonly #connection: Connection;
-  readonly #turns: WriteTurns;
+  readonly #locks: WriteLocks;
 
   constructor(
     connection: Connection,
@@ -25,7 +25,7 @@ export class ItemStore {
     readonly shape: Shape | undefined,
   ) {
     this.#connection = connection;
-    this.#turns = turnsOf(connection);
+    this.#locks = locksOf(connection);
   }
 
   request(id: string, { scope, version }: ReadOptions): string {
@@ -42,63 +42,63 @@ export class ItemStore {
     return this.shape ? this.shape.present(stored).then(handOut) : handOut(stored);
   }
 
-  /** Commits new items. They wait for no turn, since they come by the thousand. */
-  async createMany(edits: Edit[]): Promise<Edited<Item>[]> {
-    return this.#commit(this.shape ? edits.map(detach) : edits);
+  /** Commits new items. They take no lock, since they come by the thousand. */
+  async createMany(edits: Edit[]): Promise<EditResult<Item>[]> {
+    return this.#commit(this.shape ? edits.map(copyEdit) : edits);
   }
 
   /** Commits an edit that needs no read. */
-  async write(given: Edit, file?: Upload): Promise<Edited<Item>> {
-    if (typeof given.id !== 'string') return (await this.createMany([given]))[0] as Edited<Item>;
-    const [key, edit] = [itemKey(this.name, given.scope, given.id), detach(given)];
+  async write(given: Edit, file?: Upload): Promise<EditResult<Item>> {
+    if (typeof given.id !== 'string') return (await this.createMany([given]))[0] as EditResult<Item>;
+    const [key, edit] = [itemKey(this.name, given.scope, given.id), copyEdit(given)];
     const write = () => this.#commitOne(edit, file);
     // A schema's check takes time, and must not change the order.
-    return this.shape ? this.#turns.take(key, write) : this.#turns.share(key, write);
+    return this.shape ? this.#locks.exclusive(key, write) : this.#locks.shared(key, write);
   }
 
   async save(item: object, options: WriteOptions): Promise<Item> {
     const { edit, version } = saveEdit(this.name, item, options);
     const key = itemKey(this.name, edit.scope, edit.id);
-    const saving = this.forms.begin(key, item, version, edit.value);
-    return this.#turns.take(key, async () => {
-      const edited = await this.#commitOne({ ...edit, ...saving.members() });
-      saving.succeed(edited);
+    const save = this.forms.begin(key, item, version, edit.value);
+    return this.#locks.exclusive(key, async () => {
+      const edited = await this.#commitOne({ ...edit, ...save.members() });
+      save.succeed(edited);
       return this.#saved(edit.id, edited);
     });
   }
 
   async update(id: string, change: unknown, given: EditOptions): Promise<Item> {
     const options = toJson(given, 'options');
-    return this.#turns.take(itemKey(this.name, options.scope, checkText(id, 'id')), (turn) =>
-      rerun(async (run) => {
+    return this.#locks.exclusive(itemKey(this.name, options.scope, checkText(id, 'id')), (lock) =>
+      retryIfOvertaken(async (attempt) => {
         const text = await this.read(id, options);
         if (text === undefined) throw noSuchItem(this.name, id);
         const parse = () => JSON.parse(text) as Item;
         const draft = this.shape ? await this.shape.present(parse()) : parse();
         const original = () => ({ ...(this.shape?.upgrade(parse()) ?? parse()), ...flags });
         const flags = draft._invalid && { _invalid: draft._invalid };
-        const { value, origins } = await applyChange(draft, original, change, turn);
+        const { value, origins } = await applyChange(draft, original, change, lock);
         // An edit of a version that the app has named is never out of date.
-        run.overtaking = turn.overtaking();
-        const guard = options.version ? undefined : run.overtaking || run.isLast ? 'merge' : 'latest';
+        attempt.overtaking = lock.overtaking();
+        const guard = options.version ? undefined : attempt.overtaking || attempt.isLast ? 'merge' : 'latest';
         const target = { collection: this.name, id, ...options, version: value._version };
-        const edit: SaveEdit = { action: 'save', ...target, value, origins, guard, isDetached: true };
+        const edit: SaveEdit = { action: 'save', ...target, value, origins, guard, isCopy: true };
         return this.#saved(id, await this.#commitOne(edit));
       }),
     );
   }
 
   /** An item that was removed since, and that a save leaves unchanged, stays removed. */
-  #saved(id: string, { item }: Edited<Item>): Item {
+  #saved(id: string, { item }: EditResult<Item>): Item {
     if (!item) throw noSuchItem(this.name, id);
     return item;
   }
 
-  async #commitOne(edit: Edit, file?: Upload): Promise<Edited<Item>> {
-    return (await this.#commit([edit], file))[0] as Edited<Item>;
+  async #commitOne(edit: Edit, file?: Upload): Promise<EditResult<Item>> {
+    return (await this.#commit([edit], file))[0] as EditResult<Item>;
   }
 
-  async #commit(edits: Edit[], file?: Upload): Promise<Edited<Item>[]> {
+  async #commit(edits: Edit[], file?: Upload): Promise<EditResult<Item>[]> {
     const edited = await commitShaped(this.#connection, () => this.shape, { edits, file });
     for (const result of edited) {
       const item = result.item && this.present(result.item);

@@ -1,6 +1,6 @@
 // Follows the changes feed.
 import { badRequest, callListener, hasName } from '../common/errors.js';
-import { coalesce } from '../common/turns.js';
+import { coalesce } from '../common/queues.js';
 import { readChanges } from '../documents/changes.js';
 import { subscribeOptions } from '../documents/options.js';
 import type { Connection } from '../runtime/connection.js';

@@ -1,12 +1,12 @@
 // `settee/consumer`: handles each change of a database at least once, from a checkpoint that the database holds.
 import type { Database } from '../api/database.js';
 import { checkFunction, checkName } from '../common/checks.js';
-import { delayAfter, sleep } from '../common/delays.js';
+import { exponentialDelay, sleep } from '../common/delays.js';
 import { badRequest } from '../common/errors.js';
-import { type Fields, type Json, check, checkObject, refuseUndefined } from '../common/json.js';
+import { type Fields, type Json, checkJson, checkObject, rejectUndefined } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../couch/client.js';
-import { Server } from '../couch/server.js';
+import { RemoteDatabase } from '../couch/remote-database.js';
 import { matches } from '../query/matches.js';
 import { connectionOf } from '../runtime/connection.js';
 import type { Document } from '../types/documents.js';
@@ -17,7 +17,7 @@ import { Checkpoint, type SetAside, type Subject, setAside } from './follow/chec
 import { Follower, type FollowerOptions } from './follow/follower.js';
 import { localDocumentFeed, localDocuments, localItemFeed } from './follow/local-feed.js';
 import { serverDocumentFeed, serverItemFeed } from './follow/server-feed.js';
-import type { Current } from './follow/subjects.js';
+import type { SubjectState } from './follow/subjects.js';
 
 export type { Follower as Consumer, RetryOptions, ServerOptions, ServerUrl, SetAside, StoredError, Subject };
 
@@ -63,8 +63,8 @@ export type ChangeHandler<Doc> = (
 ) => unknown;
 
 async function deliver(
-  { ...change }: Current & { seq?: unknown },
-  handler: ChangeHandler<Current['doc']>,
+  { ...change }: SubjectState & { seq?: unknown },
+  handler: ChangeHandler<SubjectState['doc']>,
   { attempts, backoff }: Required<RetryOptions>,
   signal: AbortSignal,
 ): Promise<SetAside[]> {
@@ -79,7 +79,7 @@ async function deliver(
       signal.throwIfAborted();
       if (attempt >= attempts) return [setAside(change, toStored(error))];
     }
-    await sleep(delayAfter(attempt, backoff), signal);
+    await sleep(exponentialDelay(attempt, backoff), signal);
     signal.throwIfAborted();
   }
 }
@@ -87,13 +87,13 @@ async function deliver(
 function checkOptions({ collection, events, selector, since = 0 }: ConsumerOptions): void {
   if (collection !== undefined) checkName(collection, 'option `collection`');
   else if (events) throw badRequest('The option `events` needs a `collection`.');
-  if (selector !== undefined) check(checkObject(selector, 'option `selector`'), 'selector');
-  refuseUndefined(selector);
+  if (selector !== undefined) checkJson(checkObject(selector, 'option `selector`'), 'selector');
+  rejectUndefined(selector);
   if (since !== 0 && since !== 'now') throw badRequest("The option `since` must be 0 or 'now'.");
 }
 
 /** A database on this device or on a server, behind one shape. */
-function reach(source: Database | ServerUrl, name: string, options: ConsumerOptions) {
+function openFeed(source: Database | ServerUrl, name: string, options: ConsumerOptions) {
   const { collection, events = false } = options;
   const selector = options.selector && { $or: [options.selector, { _deleted: true }] };
   const connection = connectionOf(source);
@@ -108,7 +108,7 @@ function reach(source: Database | ServerUrl, name: string, options: ConsumerOpti
       sharedName: connection.storage === 'indexeddb' ? async () => lockName(connection.name) : undefined,
     };
   }
-  const server = new Server(source as ServerUrl, options);
+  const server = new RemoteDatabase(source as ServerUrl, options);
   return {
     store: server,
     feed: collection ? serverItemFeed(server, collection, events) : serverDocumentFeed(server, selector),
@@ -139,15 +139,15 @@ export function consume(
   checkName(name, "consumer's name");
   const options = knownOptions(givenOptions, OPTIONS, '`consume`');
   checkOptions(options);
-  const handler = checkFunction(given, 'handler') as ChangeHandler<Current['doc']>;
+  const handler = checkFunction(given, 'handler') as ChangeHandler<SubjectState['doc']>;
   const { collection, selector, since = 0, onSetAside } = options;
   const policy = retryOptions(options);
-  const { connection, store, feed, sharedName } = reach(source, name, options);
+  const { connection, store, feed, sharedName } = openFeed(source, name, options);
   // Fails now if the selector is malformed. A server's items are merged by an engine that may not be loaded yet.
   if (connection && selector) matches(selector, {});
   // A feed filters documents itself, but cannot see into items.
-  const isWanted = ({ doc }: Current) => !collection || !selector || !doc || matches(selector, doc);
-  const handle = async ([change]: Current[], signal = new AbortController().signal) =>
+  const isWanted = ({ doc }: SubjectState) => !collection || !selector || !doc || matches(selector, doc);
+  const handle = async ([change]: SubjectState[], signal = new AbortController().signal) =>
     change && isWanted(change) ? deliver(change, handler, policy, signal) : [];
 
   // Not awaited, since the handler itself may be closing the database.

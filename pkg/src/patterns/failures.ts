@@ -45,7 +45,7 @@ export function toStored(thrown: unknown): StoredError {
 }
 
 /** The latest error of something that runs in the background. */
-export class Trouble {
+export class ErrorReporter {
   error: Error | undefined;
   readonly #onError: ((error: Error) => void) | undefined;
 

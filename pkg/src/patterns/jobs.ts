@@ -3,7 +3,7 @@ import type { Database } from '../api/database.js';
 import { checkName } from '../common/checks.js';
 import { badRequest, hasName, ignore, notFound } from '../common/errors.js';
 import { joinId, rangeUnder } from '../common/ids.js';
-import { type Fields, type Json, check, checkObject } from '../common/json.js';
+import { type Fields, type Json, checkJson, checkObject } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import type { ServerOptions, ServerUrl } from '../couch/client.js';
 import { connectionOf } from '../runtime/connection.js';
@@ -53,7 +53,7 @@ export class Jobs<Data extends object = Fields, Result = Json> {
 
   /** Adds a job. It works offline, and the job syncs like any document. */
   async add(data: Data, options: AddOptions = {}): Promise<Job<Data, Result>> {
-    check(checkObject(data, "job's data"), 'data');
+    checkJson(checkObject(data, "job's data"), 'data');
     const { id = this.#db.connection.use((engine) => engine.newId()), runAt } = knownOptions(
       options,
       { id: true, runAt: true },

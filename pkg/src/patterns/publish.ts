@@ -4,20 +4,20 @@ import { badRequest } from '../common/errors.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions } from '../couch/client.js';
 import { LongIntegers } from '../couch/long-integers.js';
-import { Server } from '../couch/server.js';
+import { RemoteDatabase } from '../couch/remote-database.js';
 import { parseUrl } from '../couch/url.js';
 import type { Document } from '../types/documents.js';
 import type { Item } from '../types/items.js';
 import type { StreamEvent } from '../types/streams.js';
 import type { StoredError } from './failures.js';
-import { Audit } from './follow/audit.js';
 import { Checkpoint, type SetAside, type Subject } from './follow/checkpoint.js';
 import { Follower, type FollowerOptions } from './follow/follower.js';
 import { type Publication, mirror } from './follow/mirror.js';
-import { type Task, resume, workThrough } from './follow/progress.js';
-import { Review } from './follow/review.js';
+import { type FeedTask, resume, workThrough } from './follow/progress.js';
+import { RebuildCheck } from './follow/rebuild-check.js';
 import { SourceReader } from './follow/source-reader.js';
-import { type Current, ROWS_PER_PAGE } from './follow/subjects.js';
+import { ROWS_PER_PAGE, type SubjectState } from './follow/subjects.js';
+import { TargetAudit } from './follow/target-audit.js';
 import { hash } from './hash.js';
 
 export type { ServerOptions, SetAside, StoredError, Subject };
@@ -72,7 +72,7 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
   const { name = from.split('/').at(-1), documents = false, events = false } = options;
   const integers = new LongIntegers();
   const reach = (url: string | URL, side: 'source' | 'target') =>
-    new Server(url, knownOptions(options[side], SERVER_OPTIONS, `The option \`${side}\``), integers);
+    new RemoteDatabase(url, knownOptions(options[side], SERVER_OPTIONS, `The option \`${side}\``), integers);
   const transform: PublishOptions['transform'] =
     options.transform ?? ((doc, { events }) => ({ ...doc, ...(events?.length && { events }) }));
   checkFunction(transform, 'option `transform`');
@@ -91,7 +91,7 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
       collection === undefined
         ? documents && !id.startsWith('_')
         : hasCollection(collection) && hasScope(scope),
-    render: (current: Current) =>
+    render: (current: SubjectState) =>
       integers.through(current, ({ doc, ...from }) => doc && transform(doc, from)),
   };
 }
@@ -99,22 +99,22 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
 function taskOf(
   publication: Publication,
   { onSetAside }: PublishOptions,
-): Task<Subject> & { review: Review } {
+): FeedTask<Subject> & { rebuildCheck: RebuildCheck } {
   const isWanted = (subject: Subject) => publication.isWanted(subject);
-  const audit = new Audit(publication);
+  const audit = new TargetAudit(publication);
   // In the target, so that a target that is made anew is filled anew.
   const checkpoint = new Checkpoint(publication.target, `settee-publish:${publication.name}`);
-  const review = new Review(publication, checkpoint);
+  const rebuildCheck = new RebuildCheck(publication, checkpoint);
   return {
     feed: {
       async read(since, wait, signal) {
-        if (await review.run(signal)) return { rows: [], lastSeq: since, isEnd: false };
+        if (await rebuildCheck.run(signal)) return { rows: [], lastSeq: since, isEnd: false };
         const audited = await audit.catchUp(signal);
         const list = (wait: boolean) => publication.source.list(isWanted, { since, wait }, signal);
         const page = await (wait
           ? Promise.race([list(true), audit.waitForWrite(audited, signal).then(() => list(false))])
           : list(false));
-        await review.note(page.lastRevisions);
+        await rebuildCheck.note(page.lastRevisions);
         return page;
       },
       reread: async (subjects) => subjects,
@@ -124,24 +124,24 @@ function taskOf(
     step: ROWS_PER_PAGE,
     handle: (subjects, signal) => mirror(publication, subjects, signal),
     onSetAside,
-    review,
+    rebuildCheck,
   };
 }
 
 /** A live publication. Any number may run at once. */
 export class Publisher extends Follower {
-  readonly #review: Review;
+  readonly #rebuildCheck: RebuildCheck;
 
   /** @internal */
   constructor(publication: Publication, options: PublishOptions) {
     const task = taskOf(publication, options);
     super(task, options);
-    this.#review = task.review;
+    this.#rebuildCheck = task.rebuildCheck;
   }
 
   /** Publishes everything again, and deletes what no longer belongs. The target stays readable throughout. */
   async rebuild(): Promise<void> {
-    await this.#review.startOver();
+    await this.#rebuildCheck.startOver();
     await this.settled();
   }
 }
@@ -164,7 +164,7 @@ export async function publishOnce(
   const options = knownOptions(given, { ...OPTIONS, rebuild: true }, '`publishOnce`', ADVICE);
   const publication = describe(source, target, options);
   const task = taskOf(publication, options);
-  if (options.rebuild) await task.review.startOver();
+  if (options.rebuild) await task.rebuildCheck.startOver();
   for (;;) {
     const since = await resume(task);
     const page = await task.feed.read(since, false);

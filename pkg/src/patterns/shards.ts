@@ -5,7 +5,7 @@ import { checkFunction, checkName, wholeNumber } from '../common/checks.js';
 import { badRequest, notFound } from '../common/errors.js';
 import { type Fields, type Json, checkObject, checkText, isObject } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
-import type { Change } from '../items/drafts.js';
+import type { Updater } from '../items/drafts.js';
 import { readPage } from '../query/paging.js';
 import { connectionOf } from '../runtime/connection.js';
 import type { EditOptions, Item, ListOptions, ReadOptions, WriteOptions } from '../types/items.js';
@@ -113,7 +113,7 @@ export class ShardedCollection<T extends object = Fields> {
   }
 
   /** As `Collection.update`. */
-  async update(id: string, change: Change<T>, options?: Unscoped<EditOptions>): Promise<Item<T>> {
+  async update(id: string, change: Updater<T>, options?: Unscoped<EditOptions>): Promise<Item<T>> {
     const [items, scope] = this.#route(id);
     return items.update(id, change, { ...unscoped(options), scope });
   }

@@ -4,7 +4,7 @@ import { SetteeError } from '../common/errors.js';
 import { joinId } from '../common/ids.js';
 import { knownOptions } from '../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../couch/client.js';
-import { Server } from '../couch/server.js';
+import { RemoteDatabase } from '../couch/remote-database.js';
 
 export type { ServerOptions, ServerUrl };
 
@@ -32,10 +32,10 @@ function namesOn(url: ServerUrl, given: UniqueOptions, call: string) {
   // Two spellings of one accented letter look alike, so they are one name.
   const idOf = (name: string) =>
     joinId('unique', checkName(kind, 'option `kind`'), checkName(name, 'name').normalize('NFC'));
-  return { server: new Server(url, options), idOf };
+  return { server: new RemoteDatabase(url, options), idOf };
 }
 
-async function take(server: Server, _id: string, owner: string): Promise<boolean> {
+async function take(server: RemoteDatabase, _id: string, owner: string): Promise<boolean> {
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const written = await server.write({ _id, owner });
     if (written?.confirmed) return true;
@@ -50,7 +50,7 @@ async function take(server: Server, _id: string, owner: string): Promise<boolean
   throw unsettled();
 }
 
-async function free(server: Server, _id: string, owner: string): Promise<boolean> {
+async function free(server: RemoteDatabase, _id: string, owner: string): Promise<boolean> {
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const [held] = await server.read([_id]);
     if (held?.owner !== owner) return !held;

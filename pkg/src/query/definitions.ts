@@ -24,7 +24,7 @@ export interface QuerySettings {
 }
 
 /** What a set of views and indexes reads: plain documents, or a collection's items through its upgrades. */
-interface Source {
+interface IndexSource {
   collection?: string;
   shape?: Shape;
   upgrades: readonly unknown[];
@@ -39,7 +39,7 @@ const VIEW_OPTIONS = {
   events: true,
 } as const;
 
-function sourceOf(code: unknown, role: 'map' | 'reduce', view: string): string {
+function codeText(code: unknown, role: 'map' | 'reduce', view: string): string {
   const fault = `The \`${role}\` of the view "${view}"`;
   if (typeof code !== 'function') {
     throw badRequest(
@@ -57,7 +57,7 @@ function mayVary(...functions: unknown[]): boolean {
 
 /** `parentReduce` makes what a chained view maps. */
 function defineView(
-  source: Source,
+  source: IndexSource,
   name: string,
   view: Fields,
   parent?: Index,
@@ -71,15 +71,15 @@ function defineView(
       `The \`events\` of the view "${name}" must be true, and needs a collection and no \`from\`.`,
     );
   const { collection, shape, upgrades } =
-    events || parent ? ({ collection: source.collection, upgrades: [] } as Source) : source;
+    events || parent ? ({ collection: source.collection, upgrades: [] } as IndexSource) : source;
   const builtIn =
     typeof reduce === 'string' && (reduce === '_count' || BUILT_IN.has(reduce)) ? reduce : undefined;
   const identity = {
     name,
     collection,
     group_level: group_level as number | undefined,
-    map: sourceOf(map, 'map', name),
-    reduce: reduce === undefined ? undefined : (builtIn ?? sourceOf(reduce, 'reduce', name)),
+    map: codeText(map, 'map', name),
+    reduce: reduce === undefined ? undefined : (builtIn ?? codeText(reduce, 'reduce', name)),
     version: shape ? [version, ...upgrades.map(String)] : version,
     events: events === true || undefined,
   };
@@ -97,7 +97,7 @@ function defineView(
   });
 }
 
-function defineViews(source: Source, given: Fields): Index[] {
+function defineViews(source: IndexSource, given: Fields): Index[] {
   const views = new Map(
     Object.entries(given).map(([name, view]) => [
       name,
@@ -122,7 +122,7 @@ function defineViews(source: Source, given: Fields): Index[] {
   return [...views.keys()].map((name) => define(name, []));
 }
 
-function defineIndex({ collection, shape, upgrades }: Source, name: string, definition: unknown): Index {
+function defineIndex({ collection, shape, upgrades }: IndexSource, name: string, definition: unknown): Index {
   const fields = isObject(definition)
     ? knownOptions(definition, { fields: true }, `The index "${name}"`).fields
     : definition;
@@ -141,7 +141,7 @@ function defineIndex({ collection, shape, upgrades }: Source, name: string, defi
 }
 
 function defineAll(
-  source: Source,
+  source: IndexSource,
   { views = {}, indexes = {}, timeline = false }: { views?: object; indexes?: object; timeline?: boolean },
 ): Index[] {
   if (typeof timeline !== 'boolean') throw badRequest('The option `timeline` must be true or false.');

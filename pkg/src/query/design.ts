@@ -50,7 +50,7 @@ function freeze(root: unknown): unknown {
 }
 
 /** Each changes the rows that CouchDB gives. */
-function refuseOptions(options: unknown): void {
+function rejectDesignOptions(options: unknown): void {
   const { local_seq, include_design, collation } = isObject(options) ? options : ({} as Fields);
   if (local_seq || include_design || collation === 'raw')
     throw new TypeError('The options `local_seq`, `include_design` and `collation` do not work here.');
@@ -79,7 +79,7 @@ function compile(
   try {
     if ((design.language ?? 'javascript') !== 'javascript')
       throw new TypeError('Only JavaScript can run here.');
-    [design.options, view.options].forEach(refuseOptions);
+    [design.options, view.options].forEach(rejectDesignOptions);
     const map = toFunction(view.map);
     const isBuiltIn = typeof view.reduce === 'string' && /^\s*_\w+\s*$/.test(view.reduce);
     const builtIn = isBuiltIn ? String(view.reduce).trim() : undefined;

@@ -12,7 +12,7 @@ const SLICE_MILLISECONDS = 8;
 export type Mapper = (input: { _id?: string; key?: Json }, emit: Emit) => unknown;
 
 /** What the engine is told. Any change to it makes a new index. */
-export interface Identity {
+export interface IndexIdentity {
   name: string;
   collection: string | undefined;
   fields?: readonly string[];
@@ -50,7 +50,7 @@ function stringify(value: unknown): string {
 /** Unlike other faults of a map, this one would cost every row, so it fails the query. */
 class AsyncResult extends TypeError {}
 
-function refusePromise(result: unknown): void {
+function rejectPromise(result: unknown): void {
   if (typeof result !== 'object' || typeName(result) !== 'Promise') return;
   (result as Promise<unknown>).catch(() => {});
   throw new AsyncResult('It returned a promise, but the functions of a view cannot be async.');
@@ -70,7 +70,7 @@ export class Index implements IndexCode {
   readonly #reduce: Reducer | undefined;
 
   constructor(
-    readonly identity: Identity,
+    readonly identity: IndexIdentity,
     readonly parent: Index | undefined,
     { map, reduce, upgrade, doubts = {} }: Code = {},
   ) {
@@ -97,7 +97,7 @@ export class Index implements IndexCode {
       const id = input._id ?? JSON.stringify(input.key);
       const emitted: unknown[] = [];
       try {
-        refusePromise(map?.(input, (key, value) => void emitted.push(key, value)));
+        rejectPromise(map?.(input, (key, value) => void emitted.push(key, value)));
         lines.push(stringify(emitted));
       } catch (cause) {
         const error = new ViewError(this.identity.name, id, 'map', cause);
@@ -130,16 +130,16 @@ export class Index implements IndexCode {
   #reduceParsed(keys: [Json, string][] | null, values: Json[], rereduce: boolean): string {
     const reduce = this.#reduce;
     const result = reduce?.(keys, values, rereduce);
-    refusePromise(result);
+    rejectPromise(result);
     return stringify(result);
   }
 
   /** The first row that the function fails on by itself, or else the first of all. */
   #culprit(keysText: string, valuesText: string): string | undefined {
     const [keys, values] = [JSON.parse(keysText) as [Json, string][], JSON.parse(valuesText) as Json[]];
-    const failsAlone = (key: [Json, string], place: number) => {
+    const failsAlone = (key: [Json, string], position: number) => {
       try {
-        return !this.#reduceParsed([key], values.slice(place, place + 1), false);
+        return !this.#reduceParsed([key], values.slice(position, position + 1), false);
       } catch {
         return true;
       }

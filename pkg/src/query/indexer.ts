@@ -1,6 +1,6 @@
 // Keeps indexes up to date: at once when a query needs it, and otherwise in the background.
 import { callListener, hasName } from '../common/errors.js';
-import { Turns, coalesce } from '../common/turns.js';
+import { KeyedQueue, coalesce } from '../common/queues.js';
 import { ViewError } from '../common/view-error.js';
 import type { Engine } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
@@ -20,7 +20,7 @@ export class Indexer {
   readonly #connection: Connection;
   readonly #catalog: Catalog;
   readonly #settings: QuerySettings;
-  readonly #steps = new Turns();
+  readonly #steps = new KeyedQueue();
   /** The background leaves these alone until a query has succeeded, or it would fail over and over. */
   readonly #failing = new WeakSet<Index>();
   readonly #warned = new WeakSet<Index>();
@@ -80,8 +80,8 @@ export class Indexer {
     const states = await this.#connection.rows<{ rows: number; seq: number; latest: number }>((engine) =>
       engine.indexStatus(indexes),
     );
-    return states.map(({ rows, seq, latest }, place) => {
-      const { name, collection, fields } = (indexes[place] as Index).identity;
+    return states.map(({ rows, seq, latest }, position) => {
+      const { name, collection, fields } = (indexes[position] as Index).identity;
       return {
         name,
         ...(collection !== undefined && { collection }),
@@ -102,7 +102,7 @@ export class Indexer {
     for (let hasMore = true; hasMore;) {
       if (index.parent) await this.#advance(index.parent, seq, true, thorough);
       // One step at a time, so that calls which overlap share the work and do not repeat it.
-      hasMore = await this.#steps.take(index.definition, step);
+      hasMore = await this.#steps.enqueue(index.definition, step);
       index.skipped.forEach((error) => this.#report(index, error));
       index.skipped.clear();
     }

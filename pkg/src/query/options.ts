@@ -44,7 +44,7 @@ export function queryOptions<Options extends QueryOptions>(
 }
 
 /** @internal They would add nothing to an item. */
-export function refuseForItems(options: IncludeOptions): void {
+export function rejectForItems(options: IncludeOptions): void {
   const name = (['conflicts', 'attachments', 'binary'] as const).find((name) => options[name]);
   if (name)
     throw badRequest(

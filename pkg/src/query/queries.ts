@@ -8,7 +8,7 @@ import { Catalog } from './catalog.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
 import { Indexer } from './indexer.js';
-import { findRequest, queryOptions, refuseForItems } from './options.js';
+import { findRequest, queryOptions, rejectForItems } from './options.js';
 
 /** Whether to wait for the index, and whether to update it afterwards if not. */
 function freshness({ update = true, stale }: QueryOptions): boolean | 'lazy' {
@@ -21,16 +21,16 @@ function freshness({ update = true, stale }: QueryOptions): boolean | 'lazy' {
 }
 
 /** A schema's verdict may be async, so it comes only after the search, which would find nothing without a word. */
-function refuseInvalidFlag(names: unknown): void {
+function rejectInvalidFlag(names: unknown): void {
   if (typeof names === 'string' && /^_invalid(\.|$)/.test(names))
     throw badRequest(
       '`find` cannot see `_invalid`. Filter its result, or that of `all`.',
       'invalid_field_name',
     );
-  if (Array.isArray(names)) names.forEach(refuseInvalidFlag);
+  if (Array.isArray(names)) names.forEach(rejectInvalidFlag);
   else if (isObject(names))
     for (const [name, part] of Object.entries(names))
-      refuseInvalidFlag(/^\$(and|or|nor|not)$/.test(name) ? part : name);
+      rejectInvalidFlag(/^\$(and|or|nor|not)$/.test(name) ? part : name);
 }
 
 /** The declared index that `use_index` asks for. As in CouchDB, a design document's that is not here is no error. */
@@ -67,21 +67,21 @@ export class Queries {
     given?: QueryOptions,
   ): Promise<QueryResult<Value, Key, Doc>> {
     const options = queryOptions(given, '`query`');
-    if (collection !== undefined) refuseForItems(options);
+    if (collection !== undefined) rejectForItems(options);
     const request = encodeOptions(options);
     const update = freshness(options);
     const index = await this.catalog.view(collection, view);
     let seq = update === true ? undefined : 0;
     for (;;) {
-      const pieces = await this.indexer.run(index, (engine) => engine.query(index, request, seq));
-      const reply = parseReply<{ behind?: string }>(pieces);
+      const chunks = await this.indexer.run(index, (engine) => engine.query(index, request, seq));
+      const reply = parseReply<{ behind?: string }>(chunks);
       if (reply.behind !== undefined) {
         seq = await this.indexer.catchUp(index);
         continue;
       }
       if (update === 'lazy') void this.indexer.catchUpQuietly(index);
       else if (update) this.indexer.finishAudit(index);
-      const rows = parseRows<QueryResult<Value, Key, Doc>['rows'][number]>(pieces);
+      const rows = parseRows<QueryResult<Value, Key, Doc>['rows'][number]>(chunks);
       if (options.binary) rows.forEach((row) => decodeFiles(row.doc));
       return { ...reply, rows };
     }
@@ -91,10 +91,10 @@ export class Queries {
     const { indexes, warning, ask } = this.#prepare(collection, findRequest(request, '`find`'));
     let seq: number | undefined;
     for (;;) {
-      const pieces = await ask(seq, false);
-      const reply = parseReply<{ behind?: string }>(pieces);
+      const chunks = await ask(seq, false);
+      const reply = parseReply<{ behind?: string }>(chunks);
       if (reply.behind === undefined)
-        return { docs: parseRows(pieces), ...reply, ...(warning && { warning }) };
+        return { docs: parseRows(chunks), ...reply, ...(warning && { warning }) };
       seq = await this.indexer.catchUp(
         indexes.find(({ identity }) => identity.name.toWellFormed() === reply.behind) as Index,
       );
@@ -112,8 +112,8 @@ export class Queries {
     const { use_index, warning } = chooseIndex(request.use_index, indexes);
     const text = encodeOptions({ ...request, use_index });
     if (collection !== undefined) {
-      refuseForItems(request);
-      refuseInvalidFlag([request.selector, request.sort, request.fields]);
+      rejectForItems(request);
+      rejectInvalidFlag([request.selector, request.sort, request.fields]);
     }
     const ask = (seq: number | undefined, explain: boolean) =>
       this.#connection.call((engine) => engine.find(collection, upgrade, indexes, text, seq, explain));

@@ -55,16 +55,17 @@ export function isSelfContained(code: unknown): boolean {
   const head = readHead(tokens, 0) ?? readPattern(tokens, tokens.indexOf('('));
   if (!head) return false;
   const scopes: Scope[] = [{ names: head.names, passing: [] }];
-  for (let place = head.end; place < tokens.length; place++) {
-    const [before = '', token = '', after] = tokens.slice(place - 1, place + 2);
+  for (let position = head.end; position < tokens.length; position++) {
+    const [before = '', token = '', after] = tokens.slice(position - 1, position + 2);
     const scope = scopes.at(-1) as Scope;
-    const callback = before === '(' && readHead(tokens, place);
-    const declaration = before !== '.' && /^(const|let|var)$/.test(token) && readPattern(tokens, place + 1);
+    const callback = before === '(' && readHead(tokens, position);
+    const declaration =
+      before !== '.' && /^(const|let|var)$/.test(token) && readPattern(tokens, position + 1);
     if (callback) {
-      [scope.passing, place] = [callback.names, callback.end - 1];
+      [scope.passing, position] = [callback.names, callback.end - 1];
     } else if (declaration) {
       scope.names.push(...declaration.names);
-      place = declaration.end - 1;
+      position = declaration.end - 1;
     } else if (OPENERS.has(token)) {
       scopes.push({ names: [], passing: [], isLoopHead: before === 'for' });
     } else if (CLOSERS.has(token)) {

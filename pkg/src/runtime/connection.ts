@@ -3,8 +3,8 @@ import { SetteeError, fromEngine, hasName } from '../common/errors.js';
 import type { Engine, RemoteHandle } from '../generated/engine.js';
 import type { EngineInstance } from './engine-instance.js';
 
-/** A long result: the reply without its rows, then the rows in pieces, each a JSON array. */
-type Pieces = string[];
+/** A long result: the reply without its rows, then the rows in chunks, each a JSON array. */
+type ChunkedReply = string[];
 
 /** Something that lives as long as the database, unless it ends first. */
 export interface Observer {
@@ -18,21 +18,21 @@ export interface Observer {
   closing(fault?: SetteeError): Promise<void> | void;
 }
 
-export function parseReply<T>(pieces: Pieces): T {
-  return JSON.parse(pieces[0] ?? '') as T;
+export function parseReply<T>(chunks: ChunkedReply): T {
+  return JSON.parse(chunks[0] ?? '') as T;
 }
 
-export function parseRows<T>(pieces: Pieces): T[] {
+export function parseRows<T>(chunks: ChunkedReply): T[] {
   const rows: T[] = [];
-  for (const piece of pieces.slice(1)) for (const row of JSON.parse(piece) as T[]) rows.push(row);
+  for (const chunk of chunks.slice(1)) for (const row of JSON.parse(chunk) as T[]) rows.push(row);
   return rows;
 }
 
 /** The rows as one JSON array, without parsing them. */
-export function joinRows(pieces: Pieces): string {
-  return `[${pieces
+export function joinRows(chunks: ChunkedReply): string {
+  return `[${chunks
     .slice(1)
-    .map((piece) => piece.slice(1, -1))
+    .map((chunk) => chunk.slice(1, -1))
     .join()}]`;
 }
 
@@ -46,7 +46,7 @@ export class Connection {
   readonly #running = new Set<Promise<unknown>>();
   #closed: Promise<void> | undefined;
   /** Why it closed by itself, if it did. */
-  #fate: SetteeError | undefined;
+  #closeReason: SetteeError | undefined;
   #recovering: Promise<void> | undefined;
 
   constructor(
@@ -58,7 +58,7 @@ export class Connection {
     this.#engine = engine;
     engine.watch(() => this.#observers.forEach((observer) => observer.changed?.()));
     this.#unwatchFaults = instance.onFault((fault) => {
-      this.#fate ??= fault;
+      this.#closeReason ??= fault;
       // The app hears of it from its calls, and from its own `close`.
       (this.#closed ??= this.#shutDown(false, fault)).catch(() => {});
     });
@@ -66,7 +66,7 @@ export class Connection {
 
   #checkOpen(): Engine {
     if (this.#engine && !this.#closed) return this.#engine;
-    throw this.#fate ?? new SetteeError('database_closed', `The database "${this.name}" is closed.`);
+    throw this.#closeReason ?? new SetteeError('database_closed', `The database "${this.name}" is closed.`);
   }
 
   use<T>(action: (engine: Engine) => T): T {
@@ -94,7 +94,7 @@ export class Connection {
     }
   }
 
-  async rows<T>(action: (engine: Engine) => Promise<Pieces>): Promise<T[]> {
+  async rows<T>(action: (engine: Engine) => Promise<ChunkedReply>): Promise<T[]> {
     return parseRows(await this.call(action));
   }
 
@@ -126,7 +126,7 @@ export class Connection {
       // After any other failure, the next call finds the data missing and tries again.
       const error = fromEngine(thrown);
       if (!hasName(error, 'database_deleted')) return;
-      this.#fate = error;
+      this.#closeReason = error;
       void this.close(false);
     }
   }

@@ -2,7 +2,7 @@
 import { SetteeError, badRequest } from '../common/errors.js';
 import { type Fields, checkObject, encode, isObject } from '../common/json.js';
 import type { Item } from '../types/items.js';
-import type { Schema, SchemaIssue, Upgrade, Verdict } from '../types/schema.js';
+import type { Schema, SchemaIssue, Upgrade, ValidationResult } from '../types/schema.js';
 
 /** The member that says how many upgrades an item has had. */
 export const VERSION = 'schema_version';
@@ -114,17 +114,17 @@ export class Shape {
   /** The item as the app sees it. */
   async present(stored: Item): Promise<Item> {
     const item = this.upgrade(stored);
-    const issues = item._invalid ?? (await this.judge(fieldsOf(item))).issues;
+    const issues = item._invalid ?? (await this.validate(fieldsOf(item))).issues;
     return issues.length > 0 ? { ...item, _invalid: issues } : item;
   }
 
   /** `known` is the validator's output, which lacks the members that it has not heard of. */
-  async judge(fields: Fields): Promise<{ issues: SchemaIssue[]; known?: unknown }> {
+  async validate(fields: Fields): Promise<{ issues: SchemaIssue[]; known?: unknown }> {
     if (!this.#schema) return { issues: [] };
     try {
       const { issues, value } = (await this.#schema['~standard'].validate(
         structuredClone(fields),
-      )) as Verdict;
+      )) as ValidationResult;
       if (!issues) return { issues: [], known: value };
       const toStep = (step: unknown): string | number =>
         isObject(step) ? toStep(step.key) : typeof step === 'number' ? step : String(step);

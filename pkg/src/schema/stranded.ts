@@ -31,7 +31,7 @@ function editsAround(
   };
 }
 
-/** Each is listed until its path is next written. `history` is in the order of the fold. */
+/** Each is listed until its path is next written. `history` is in the order of merging. */
 export function strandedEdits(shape: Shape, stored: Item, history: ItemChange[]): ItemConflict[] {
   const found = new Map<string, ItemConflict>();
   for (const upgrade of history.filter(isUpgrade)) {

@@ -4,7 +4,7 @@ import { isSameData } from '../common/same-data.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Item } from '../types/items.js';
 import type { SchemaIssue } from '../types/schema.js';
-import { type Batch, type Edited, commit } from '../writes/commit.js';
+import { type CommitRequest, type EditResult, commit } from '../writes/commit.js';
 import type { Edit, ResetEdit, SaveEdit, SpliceEdit, ValueEdit } from '../writes/edit.js';
 import { keepUnknown, withMember } from './members.js';
 import { type Shape, ValidationError, fieldsOf, versionOf, withFields } from './shape.js';
@@ -31,7 +31,7 @@ async function check(
   fields: Fields,
   before?: () => Promise<SchemaIssue[]>,
 ): Promise<void> {
-  const { issues } = await shape.judge(fields);
+  const { issues } = await shape.validate(fields);
   const old = issues.length > 0 && before ? await before() : [];
   const added = issues.filter((issue) => !old.some((other) => isSameData(issue, other)));
   if (added.length > 0) throw new ValidationError(edit.collection, added);
@@ -60,7 +60,7 @@ async function fieldsAfter(shape: Shape, edit: PartialEdit, base: Fields, isNewe
   }
   const written = fieldsOf(edit.value);
   return isNewer
-    ? (keepUnknown(written, base, (await shape.judge(base)).known, shape.rules) as Fields)
+    ? (keepUnknown(written, base, (await shape.validate(base)).known, shape.rules) as Fields)
     : written;
 }
 
@@ -97,7 +97,7 @@ async function approveChange(shape: Shape, edit: PartialEdit, stored: Item): Pro
     await check(shape, edit, fields);
     return { edit: saving(fields, shape.hasSchema ? shape.version : version) };
   }
-  await check(shape, edit, fields, async () => (await shape.judge(base)).issues);
+  await check(shape, edit, fields, async () => (await shape.validate(base)).issues);
   if (version >= shape.version) return { edit: saving(fields, version) };
   return { edit: saving(fields, shape.version), upgrade: upgradeEdit(shape, edit.collection, item) };
 }
@@ -122,11 +122,12 @@ async function approve(connection: Connection, shape: Shape | undefined, edit: E
 export async function commitShaped(
   connection: Connection,
   shapeOf: (collection: string) => Shape | undefined,
-  batch: Batch & { edits: Edit[] },
-): Promise<Edited<Item>[]> {
-  const { edits } = batch;
+  request: CommitRequest & { edits: Edit[] },
+): Promise<EditResult<Item>[]> {
+  const { edits } = request;
   // Nothing waits here, so that what needs no check keeps its place among the other writes.
-  if (!edits.some((edit) => shapeOf(edit.collection))) return (await commit<Item>(connection, batch)).edited;
+  if (!edits.some((edit) => shapeOf(edit.collection)))
+    return (await commit<Item>(connection, request)).edited;
   const approved = await Promise.all(
     edits.map((edit) => approve(connection, shapeOf(edit.collection), edit)),
   );
@@ -137,5 +138,5 @@ export async function commitShaped(
     // A reset is always of the latest version, which has the upgrade now.
     return change && edit.action !== 'reset' ? { ...edit, version: [change] } : edit;
   });
-  return (await commit<Item>(connection, { ...batch, edits: ready })).edited;
+  return (await commit<Item>(connection, { ...request, edits: ready })).edited;
 }

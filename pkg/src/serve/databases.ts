@@ -1,9 +1,9 @@
 // The development server's databases, and the routes that concern a whole one.
 import { connect } from '../api/open.js';
-import { answer, complaint, reply } from '../couch/endpoints.js';
+import { answer, errorResponse, jsonResponse } from '../couch/replication-api.js';
 import type { Connection } from '../runtime/connection.js';
 import { findWasm } from '../runtime/wasm-file.js';
-import { sourceOf } from './source.js';
+import { backendOf } from './backend.js';
 
 /** CouchDB's rule. */
 const DATABASE_NAME = /^[a-z][a-z0-9_$()+/-]*$/;
@@ -18,23 +18,23 @@ export class Databases {
       .filter(Boolean)
       .map(decodeURIComponent);
     if (name === '')
-      return reply(
+      return jsonResponse(
         JSON.stringify({
           couchdb: 'Welcome',
           uuid: this.#uuid,
           vendor: { name: 'Settee development server' },
         }),
       );
-    if (name === '_all_dbs') return reply(JSON.stringify([...this.#open.keys()].sort()));
+    if (name === '_all_dbs') return jsonResponse(JSON.stringify([...this.#open.keys()].sort()));
     if (!DATABASE_NAME.test(name))
-      return complaint(
+      return errorResponse(
         400,
         'illegal_database_name',
         'Use lower-case letters, digits and _$()+-/, starting with a letter.',
       );
     if (path.length === 0) return this.#answerAboutDatabase(name, request);
-    if (path[0] === '_ensure_full_commit') return reply('{"ok":true}', 201);
-    return answer(sourceOf(await this.#database(name)), request, path);
+    if (path[0] === '_ensure_full_commit') return jsonResponse('{"ok":true}', 201);
+    return answer(backendOf(await this.#database(name)), request, path);
   }
 
   async close(): Promise<void> {
@@ -44,18 +44,18 @@ export class Databases {
   async #answerAboutDatabase(name: string, request: Request): Promise<Response> {
     if (request.method === 'DELETE')
       return (await this.#delete(name))
-        ? reply('{"ok":true}')
-        : complaint(404, 'not_found', 'Database does not exist.');
+        ? jsonResponse('{"ok":true}')
+        : errorResponse(404, 'not_found', 'Database does not exist.');
     if (request.method === 'PUT' && this.#open.has(name))
-      return complaint(412, 'file_exists', 'The database exists already.');
+      return errorResponse(412, 'file_exists', 'The database exists already.');
     const database = await this.#database(name);
-    if (request.method === 'PUT') return reply('{"ok":true}', 201);
+    if (request.method === 'PUT') return jsonResponse('{"ok":true}', 201);
     if (request.method === 'POST') {
       const documents = `[${await request.text()}]`;
       const [written = ''] = await database.call((engine) => engine.write(documents, '[]', [], true, true));
-      return reply(written.slice(1, -1), 201);
+      return jsonResponse(written.slice(1, -1), 201);
     }
-    return reply(
+    return jsonResponse(
       JSON.stringify({
         db_name: name,
         ...(await database.call((engine) => engine.info())),

@@ -5,7 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { knownOptions } from '../common/known-options.js';
-import { complaint, complaintAbout } from '../couch/endpoints.js';
+import { errorResponse, errorResponseFor } from '../couch/replication-api.js';
 import { Databases } from './databases.js';
 
 const MAX_BODY_BYTES = 256 * 2 ** 20;
@@ -41,7 +41,7 @@ async function respond(
     !isLoopback(`http://${headers.host}`) ||
     (headers.origin !== undefined && !isLoopback(headers.origin))
   ) {
-    return complaint(403, 'forbidden', 'The development server answers only pages on localhost.');
+    return errorResponse(403, 'forbidden', 'The development server answers only pages on localhost.');
   }
   response.setHeader('vary', 'origin');
   response.setHeader('content-security-policy', 'sandbox');
@@ -57,7 +57,7 @@ async function respond(
     return new Response(null, { status: 204, headers: { ...allowed, 'access-control-max-age': '600' } });
   }
   const body = await readBody(request);
-  if (!body) return complaint(413, 'too_large', 'A request may be at most 256 MB.');
+  if (!body) return errorResponse(413, 'too_large', 'A request may be at most 256 MB.');
   return databases.answer(
     new Request(`http://127.0.0.1${request.url}`, {
       method,
@@ -73,7 +73,7 @@ export async function serve(options: { port?: number } = {}): Promise<Server> {
   });
   const databases = new Databases();
   const handle = async (request: IncomingMessage, response: ServerResponse) => {
-    const { status, headers, body } = await respond(databases, request, response).catch(complaintAbout);
+    const { status, headers, body } = await respond(databases, request, response).catch(errorResponseFor);
     response.writeHead(status, Object.fromEntries(headers)).flushHeaders();
     await pipeline(body ? Readable.fromWeb(body as Parameters<typeof Readable.fromWeb>[0]) : [], response);
   };

@@ -2,10 +2,14 @@
 import type { Tally } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
 import type { LiveSyncOptions } from '../types/sync.js';
-import { type Plan, planCount } from './options.js';
-import { type Peer, linkTo } from './peer.js';
+import { type SyncPlan, planCount } from './options.js';
+import { type Peer, resolvePeer } from './peer.js';
 
-export async function tally(connection: Connection, address: string | undefined, plan: Plan): Promise<Tally> {
+export async function countBacklog(
+  connection: Connection,
+  address: string | undefined,
+  plan: SyncPlan,
+): Promise<Tally> {
   const counter = connection.use((engine) => engine.counter(plan.settings, plan.filter, false));
   return connection.call(() => counter.count(address)).finally(() => counter.free());
 }
@@ -16,12 +20,12 @@ export async function countPending(
   options: LiveSyncOptions,
 ): Promise<number> {
   const plan = planCount(options, '`pending`');
-  return (await tally(connection, await linkTo(connection, peer, plan).address(), plan)).pending;
+  return (await countBacklog(connection, await resolvePeer(connection, peer, plan).address(), plan)).pending;
 }
 
 /** The engine's name for a peer. It works offline. */
 export async function addressFor(connection: Connection, peer: Peer): Promise<string> {
-  return linkTo(connection, peer, planCount({}, 'A peer')).address();
+  return resolvePeer(connection, peer, planCount({}, 'A peer')).address();
 }
 
 export async function forgetPeer(connection: Connection, peer: Peer): Promise<void> {

@@ -1,34 +1,35 @@
 // Runs a live sync with a server under the right login: with the tabs that have the same, and not beside another.
 import { SetteeError } from '../common/errors.js';
-import { canElect } from '../common/leadership.js';
-import type { Client, Target } from '../couch/client.js';
+import { hasWebLocks } from '../common/web-locks.js';
+import type { Client, Destination } from '../couch/client.js';
 import { isLoginHeader } from '../couch/login.js';
 import { type Activity, type Replication, addressOf } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
-import { type Claim, type ClaimChannel, areRivals, isNewer, openClaims, stamp } from './claims.js';
-import type { Plan } from './options.js';
-import { type Driver, type DriverEvents, Runner } from './runner.js';
-import { SharedDriver, type SharedLogin } from './shared.js';
+import type { Driver, DriverEvents } from './driver.js';
+import { LocalDriver } from './local-driver.js';
+import { type ClaimChannel, type LoginClaim, areRivals, isNewer, openClaims, stamp } from './login-claims.js';
+import type { SyncPlan } from './options.js';
+import { SharedDriver, type SharedLogin } from './shared-driver.js';
 
-interface Setup {
+interface LoginSetup {
   connection: Connection;
-  remote: Client;
-  plan: Plan;
+  client: Client;
+  plan: SyncPlan;
   sharedName: string | undefined;
   replication: Replication;
   events: DriverEvents;
 }
 
 /** Unnamed logins count as one user's here, since a token changes each time that it is renewed. */
-function userOf({ login }: Target): string {
+function userOf({ login }: Destination): string {
   return login.kind === 'unnamed' ? login.kind : login.identity;
 }
 
 export class LoginDriver implements Driver {
-  readonly #setup: Setup;
+  readonly #setup: LoginSetup;
   readonly #canShare: boolean;
   readonly #claims: ClaimChannel | undefined;
-  #target: Target | undefined;
+  #destination: Destination | undefined;
   #stamp = stamp();
   #isClaimed = false;
   #phase: Activity['phase'] = 'connecting';
@@ -41,11 +42,11 @@ export class LoginDriver implements Driver {
   #started = () => {};
   #starting = Promise.resolve();
 
-  constructor(setup: Setup) {
-    const { connection, remote, plan, sharedName } = (this.#setup = setup);
-    this.#canShare = sharedName !== undefined && connection.storage === 'indexeddb' && canElect();
+  constructor(setup: LoginSetup) {
+    const { connection, client, plan, sharedName } = (this.#setup = setup);
+    this.#canShare = sharedName !== undefined && connection.storage === 'indexeddb' && hasWebLocks();
     this.#claims = plan.pushes ? openClaims(connection, (claim) => this.#hear(claim)) : undefined;
-    remote.watch((target) => this.#adopt(target));
+    client.watch((destination) => this.#adopt(destination));
     if (this.#canShare) this.#identify(false);
     else this.#start();
   }
@@ -82,7 +83,7 @@ export class LoginDriver implements Driver {
       this.#start();
       then?.();
     };
-    const identifying: Promise<void> = this.#setup.remote.target({ isFresh }).then(finish, finish);
+    const identifying: Promise<void> = this.#setup.client.destination({ isFresh }).then(finish, finish);
     this.#identifying = identifying;
   }
 
@@ -95,25 +96,27 @@ export class LoginDriver implements Driver {
 
   #start(): void {
     const { replication, events } = this.#setup;
-    const [group, target] = [this.#group(), this.#target];
+    const [group, destination] = [this.#group(), this.#destination];
     const relay: DriverEvents = { ...events, activity: (activity) => this.#note(activity) };
     const driver =
-      group && target
-        ? new SharedDriver(group, replication, relay, () => this.#sharedLogin(this.#target ?? target))
-        : new Runner(replication, relay);
+      group && destination
+        ? new SharedDriver(group, replication, relay, () =>
+            this.#sharedLogin(this.#destination ?? destination),
+          )
+        : new LocalDriver(replication, relay);
     this.#running = { driver, group };
     this.#started();
   }
 
   #group(): string | undefined {
     const { connection, plan, sharedName } = this.#setup;
-    if (!this.#canShare || !this.#target) return undefined;
-    const headers = [...this.#target.login.headers].filter((header) => !isLoginHeader(header));
-    const sameness = [sharedName, userOf(this.#target), headers, !plan.options.fetch];
+    if (!this.#canShare || !this.#destination) return undefined;
+    const headers = [...this.#destination.login.headers].filter((header) => !isLoginHeader(header));
+    const sameness = [sharedName, userOf(this.#destination), headers, !plan.options.fetch];
     return `settee:${connection.name}:${addressOf(JSON.stringify(sameness))}`;
   }
 
-  #sharedLogin({ login }: Target): SharedLogin {
+  #sharedLogin({ login }: Destination): SharedLogin {
     return {
       since: this.#stamp.since,
       proof: addressOf(JSON.stringify([...login.headers])),
@@ -122,16 +125,16 @@ export class LoginDriver implements Driver {
     };
   }
 
-  #adopt(target: Target): void {
+  #adopt(destination: Destination): void {
     if (this.#isStopped) return;
-    const last = this.#target;
-    this.#target = target;
-    if (last && userOf(last) !== userOf(target)) [this.#stamp, this.#isClaimed] = [stamp(), false];
-    if (last?.url !== target.url) this.#isClaimed = false;
+    const last = this.#destination;
+    this.#destination = destination;
+    if (last && userOf(last) !== userOf(destination)) [this.#stamp, this.#isClaimed] = [stamp(), false];
+    if (last?.url !== destination.url) this.#isClaimed = false;
     // A page that sends no credentials may have no login at all, and must not stop one that has.
-    if (target.login.kind !== 'ambient' && !this.#isClaimed) this.#announce();
+    if (destination.login.kind !== 'ambient' && !this.#isClaimed) this.#announce();
     if (!this.#running || this.#running.group === this.#group()) return;
-    this.#setup.remote.repeatTarget();
+    this.#setup.client.repeatDestination();
     this.#identify(false);
   }
 
@@ -142,9 +145,12 @@ export class LoginDriver implements Driver {
     this.#setup.events.activity(activity);
   }
 
-  #claim(): Claim | undefined {
-    if (!this.#target || this.#isStopped) return undefined;
-    const [address, identity] = [addressOf(this.#target.url), addressOf(this.#target.login.identity)];
+  #claim(): LoginClaim | undefined {
+    if (!this.#destination || this.#isStopped) return undefined;
+    const [address, identity] = [
+      addressOf(this.#destination.url),
+      addressOf(this.#destination.login.identity),
+    ];
     return { ...this.#stamp, address, identity, settings: this.#setup.plan.settings, group: this.#group() };
   }
 
@@ -154,12 +160,12 @@ export class LoginDriver implements Driver {
     if (claim) this.#claims?.post(claim);
   }
 
-  #hear(rival: Claim): void {
+  #hear(rival: LoginClaim): void {
     const own = this.#claim();
     if (!own || !areRivals(own, rival)) return;
     if (isNewer(own, rival)) {
       if (this.#isClaimed) this.#announce();
-    } else if (this.#target?.login.kind === 'ambient' && this.#phase === 'unauthorized') {
+    } else if (this.#destination?.login.kind === 'ambient' && this.#phase === 'unauthorized') {
       // It sends nothing as it is. A cookie that comes later is the newer login.
       [this.#stamp, this.#isClaimed] = [stamp(), false];
     } else {
@@ -168,7 +174,7 @@ export class LoginDriver implements Driver {
     }
   }
 
-  #yieldTo(rival: Claim): void {
+  #yieldTo(rival: LoginClaim): void {
     const own = this.#claim();
     if (!own || !areRivals(own, rival) || isNewer(own, rival)) return;
     const message = 'Another login now syncs this database with this server, so this sync has stopped.';

@@ -3,9 +3,9 @@ import { callListener } from '../common/errors.js';
 import type { Activity } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
 import type { SyncOptions, SyncResult } from '../types/sync.js';
-import { tally } from './backlog.js';
+import { countBacklog } from './backlog.js';
 import { planOnce } from './options.js';
-import { type Peer, linkTo } from './peer.js';
+import { type Peer, resolvePeer } from './peer.js';
 
 export async function syncOnce(
   connection: Connection,
@@ -15,7 +15,7 @@ export async function syncOnce(
 ): Promise<SyncResult> {
   const plan = planOnce(given, direction);
   const { options } = plan;
-  const replication = linkTo(connection, peer, plan).replicate();
+  const replication = resolvePeer(connection, peer, plan).replicate();
   const unobserve = connection.observe({ closing: () => replication.stop() });
   const report = ({ phase, pulled, pushed, remaining }: Activity) => {
     if (options.onProgress && phase !== 'connecting')
@@ -24,7 +24,7 @@ export async function syncOnce(
   try {
     const { pulled, pushed, address } = await connection.write(() => replication.run(false, report));
     // If closing stopped the run, this fails as closed.
-    const { refused } = await tally(connection, address, plan);
+    const { refused } = await countBacklog(connection, address, plan);
     report({ phase: 'listening', pulled, pushed, remaining: 0 });
     return { pulled, pushed, refused };
   } finally {

@@ -1,6 +1,6 @@
 // Checks the options of a sync, and works out what each direction carries.
 import { badRequest } from '../common/errors.js';
-import { type Json, encodeOptions, refuseUndefined } from '../common/json.js';
+import { type Json, encodeOptions, rejectUndefined } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import type { PushFilter as EngineFilter } from '../generated/engine.js';
 import type { DirectionOptions, LiveSyncOptions, PushFilter, SyncOptions } from '../types/sync.js';
@@ -10,7 +10,7 @@ type Direction = NonNullable<LiveSyncOptions['direction']>;
 type Side = DirectionOptions<unknown>;
 
 /** @internal What a sync is to do. */
-export interface Plan {
+export interface SyncPlan {
   options: AnyOptions;
   pushes: boolean;
   /** The options that the engine reads. The others may hold secrets. */
@@ -105,10 +105,10 @@ function engineFilter(filter: PushFilter, query: Record<string, Json> = {}): Eng
   };
 }
 
-function plan(options: AnyOptions, direction: Direction): Plan {
+function plan(options: AnyOptions, direction: Direction): SyncPlan {
   const { pull, push } = sidesOf(options, direction);
   const { attachments, timeout, heartbeat } = options;
-  refuseUndefined(push.selector);
+  rejectUndefined(push.selector);
   const pushed = { ...push, filter: undefined, query_params: undefined };
   return {
     options,
@@ -119,7 +119,7 @@ function plan(options: AnyOptions, direction: Direction): Plan {
 }
 
 /** @internal */
-export function planLive(given: LiveSyncOptions): Plan {
+export function planLive(given: LiveSyncOptions): SyncPlan {
   const options = knownOptions(given, LIVE_OPTIONS, '`sync`', ADVICE);
   if (options.name !== undefined && typeof options.name !== 'string')
     throw badRequest('The option `name` must be a string.');
@@ -127,7 +127,7 @@ export function planLive(given: LiveSyncOptions): Plan {
 }
 
 /** @internal */
-export function planOnce(given: SyncOptions, direction: Direction): Plan {
+export function planOnce(given: SyncOptions, direction: Direction): SyncPlan {
   const options = knownOptions(
     given,
     ONCE_OPTIONS,
@@ -140,7 +140,7 @@ export function planOnce(given: SyncOptions, direction: Direction): Plan {
 }
 
 /** @internal For a call that asks what a sync would send. It takes the options of any. */
-export function planCount(given: AnyOptions, owner: string): Plan {
+export function planCount(given: AnyOptions, owner: string): SyncPlan {
   const options = knownOptions(given, { ...LIVE_OPTIONS, ...ONCE_OPTIONS }, owner, ADVICE);
   return plan(options, options.direction ?? (typeof options.filter === 'function' ? 'push' : 'both'));
 }

@@ -3,7 +3,7 @@ import { Client } from '../couch/client.js';
 import { type UrlSource, parseUrl } from '../couch/url.js';
 import { type RemoteHandle, type Replication, addressOf } from '../generated/engine.js';
 import { type Connection, connectionOf } from '../runtime/connection.js';
-import type { Plan } from './options.js';
+import type { SyncPlan } from './options.js';
 import { type PouchDatabase, PouchRemote, isPouch } from './pouch.js';
 
 /** An open Settee database. Only the methods that tell it from other peers are listed. */
@@ -20,7 +20,7 @@ export type Peer =
   string | URL | (() => string | URL | Promise<string | URL>) | SetteeDatabase | PouchDatabase;
 
 /** @internal */
-export interface Link {
+export interface PeerHandle {
   replicate(): Replication;
   /** The engine's name for the peer. */
   address(): Promise<string>;
@@ -29,7 +29,7 @@ export interface Link {
   /** Equal in tabs that mean the same server and the same data. Absent if that cannot be told. */
   sharedName?: string;
   /** Present for a server. */
-  remote?: Client;
+  client?: Client;
 }
 
 /** An engine that has failed gives nothing back, so its leave to wait also ends with the database. */
@@ -50,10 +50,10 @@ function untilClosed(connection: Connection, release: (() => void) | undefined):
 }
 
 /** The engine learns no more of a login than a digest. */
-function handleOf(connection: Connection, remote: Client): RemoteHandle {
+function handleOf(connection: Connection, client: Client): RemoteHandle {
   return {
     async connect(expired) {
-      const endpoint = await remote.connect(expired);
+      const endpoint = await client.connect(expired);
       return {
         url: endpoint.url,
         send: (request) =>
@@ -81,31 +81,35 @@ function handleOf(connection: Connection, remote: Client): RemoteHandle {
   };
 }
 
-function linkToServer(connection: Connection, peer: UrlSource, { options, settings, filter }: Plan): Link {
-  const remote = new Client(peer, options);
+function resolveServer(
+  connection: Connection,
+  peer: UrlSource,
+  { options, settings, filter }: SyncPlan,
+): PeerHandle {
+  const client = new Client(peer, options);
   const url = typeof peer === 'function' ? undefined : parseUrl(peer).url;
   // Functions with the same source may have captured different values, so only a name makes two the same.
   const isComparable = options.name !== undefined || (url !== undefined && !filter);
   return {
     replicate() {
-      const handle = handleOf(connection, remote);
+      const handle = handleOf(connection, client);
       const offerFiles = (url: string) => {
         connection.fileSources.delete(url);
         connection.fileSources.set(url, handle);
       };
       if (url !== undefined) offerFiles(url);
-      else remote.watch((target) => offerFiles(target.url));
+      else client.watch((target) => offerFiles(target.url));
       return connection.use((engine) => engine.replicateRemote(handle, settings, filter));
     },
-    address: async () => addressOf(await remote.url()),
+    address: async () => addressOf(await client.url()),
     fixedAddress: url && addressOf(url),
     sharedName: isComparable ? addressOf(JSON.stringify([url, options.name, settings, !filter])) : undefined,
-    remote,
+    client,
   };
 }
 
 /** @internal */
-export function linkTo(connection: Connection, peer: Peer, plan: Plan): Link {
+export function resolvePeer(connection: Connection, peer: Peer, plan: SyncPlan): PeerHandle {
   const { settings, filter } = plan;
   const other = connectionOf(peer);
   if (other) {
@@ -117,11 +121,11 @@ export function linkTo(connection: Connection, peer: Peer, plan: Plan): Link {
     };
   }
   if (isPouch(peer)) {
-    const remote = new PouchRemote(peer);
+    const client = new PouchRemote(peer);
     return {
-      replicate: () => connection.use((engine) => engine.replicateRemote(remote, settings, filter)),
-      address: async () => addressOf(await remote.address()),
+      replicate: () => connection.use((engine) => engine.replicateRemote(client, settings, filter)),
+      address: async () => addressOf(await client.address()),
     };
   }
-  return connection.use(() => linkToServer(connection, peer as UrlSource, plan));
+  return connection.use(() => resolveServer(connection, peer as UrlSource, plan));
 }

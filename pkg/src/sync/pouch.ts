@@ -1,7 +1,7 @@
 // A PouchDB instance as a peer. It is made to look like a server, so the one replicator serves for both.
 import { SetteeError } from '../common/errors.js';
 import { type Fields, isObject } from '../common/json.js';
-import { type Source, answer, complaintAbout } from '../couch/endpoints.js';
+import { type ReplicationBackend, answer, errorResponseFor } from '../couch/replication-api.js';
 import type { Endpoint, RemoteHandle } from '../generated/engine.js';
 
 /** A PouchDB instance. Only the methods that tell it from other peers are listed. */
@@ -47,7 +47,7 @@ async function bulkGet(pouch: Pouch, { docs, revs, latest, attachments }: Fields
   return { results: await Promise.all((docs as { id: string }[]).map(read)) };
 }
 
-function sourceOf(pouch: Pouch): Source {
+function backendOf(pouch: Pouch): ReplicationBackend {
   const text = async (result: Promise<unknown>) => JSON.stringify(await result);
   return {
     async changes({ since, limit, style, selector, doc_ids }) {
@@ -99,10 +99,10 @@ export class PouchRemote implements RemoteHandle {
   }
 
   async connect(): Promise<Endpoint> {
-    const source = sourceOf(this.#pouch);
+    const backend = backendOf(this.#pouch);
     const send = async (request: Request) => {
       const path = new URL(request.url).pathname.split('/').slice(1).map(decodeURIComponent);
-      const response = await answer(source, request, path).catch(complaintAbout);
+      const response = await answer(backend, request, path).catch(errorResponseFor);
       // Through a pipe, so that aborting the request ends a waiting feed.
       return new Response(
         response.body?.pipeThrough(new TransformStream(), { signal: request.signal }),

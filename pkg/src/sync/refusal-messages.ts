@@ -17,7 +17,7 @@ export interface RefusalReport {
   reason: string;
 }
 
-interface File {
+interface RefusedFile {
   name: string;
   length?: number;
 }
@@ -29,15 +29,15 @@ function inWords(names: string[]): string {
   return new Intl.ListFormat('en').format([...names.slice(0, MOST_NAMES), ...rest]);
 }
 
-function describeFile({ name, length }: File): string {
+function describeFile({ name, length }: RefusedFile): string {
   if (length === undefined) return `“${name}”`;
   return `“${name}” (${length < 1e6 ? `${Math.ceil(length / 1e3)} kB` : `${(length / 1e6).toFixed(1)} MB`})`;
 }
 
-function refusedFiles({ collection, changes = [], blobs = [], error, reason }: RefusalReport): File[] {
+function refusedFiles({ collection, changes = [], blobs = [], error, reason }: RefusalReport): RefusedFile[] {
   // CouchDB gives the attachment's name as the reason.
   if (collection === undefined) return error === 'attachment_too_large' ? [{ name: reason }] : [];
-  const files = new Map<string, File>();
+  const files = new Map<string, RefusedFile>();
   for (const { path, value } of changes.flatMap(({ ops }) => ops)) {
     const [{ blob, length }, name] = [Object(value) as ItemFile, String(path[1])];
     if (path[0] === '_attachments' && blobs.includes(blob)) files.set(name, { name, length });
@@ -56,7 +56,7 @@ function describeEdits(changes: ItemChange[]): string {
   return `${changes.length > 1 ? `${changes.length} edits` : 'an edit'} ${fields ? `to ${fields} in` : 'of'}`;
 }
 
-function describeRefused(report: RefusalReport, files: File[]): string {
+function describeRefused(report: RefusalReport, files: RefusedFile[]): string {
   const { id, collection, changes = [], waiting = [], blobs = [] } = report;
   const subject = collection === undefined ? `the document “${id}”` : `the item “${id}” of “${collection}”`;
   const isOnlyWaiting = new Set(changes.length > waiting.length ? waiting : []);
@@ -71,7 +71,7 @@ function describeRefused(report: RefusalReport, files: File[]): string {
 }
 
 /** For a size, CouchDB's reason is only the name of the document or attachment. */
-function plainReason({ error, reason }: RefusalReport, files: File[], isNamed: boolean): string {
+function plainReason({ error, reason }: RefusalReport, files: RefusedFile[], isNamed: boolean): string {
   if (!/too_large$/.test(error)) return reason || `The server said only “${error}”.`;
   const names = inWords(files.map(describeFile));
   const [one, many] =

@@ -2,23 +2,23 @@
 import { isSameData } from '../common/same-data.js';
 import { applyChange } from '../items/drafts.js';
 import { noSuchItem } from '../items/edits.js';
-import { type Saving, handOut } from '../items/forms.js';
+import { type PendingSave, handOut } from '../items/forms.js';
 import type { ItemStore } from '../items/item-store.js';
 import type { Connection } from '../runtime/connection.js';
 import { commitShaped } from '../schema/write.js';
 import type { Item, WriteOptions } from '../types/items.js';
-import type { Edited, Read } from '../writes/commit.js';
+import { asConflict } from '../writes/attempts.js';
+import type { EditResult, Read } from '../writes/commit.js';
 import type { Edit, ResetEdit, SaveEdit, ValueEdit } from '../writes/edit.js';
+import type { WriteLock } from '../writes/locks.js';
 import { type Origins, joinOrigins } from '../writes/origins.js';
-import { asConflict } from '../writes/rerun.js';
-import type { Turn } from '../writes/write-turns.js';
 
 export class PendingItem {
   readonly edits: Edit[] = [];
   readonly #connection: Connection;
   readonly #store: ItemStore;
   readonly #address: { collection: string; scope: string | undefined; id: string };
-  readonly #savings: [Saving, Edit][] = [];
+  readonly #saves: [PendingSave, Edit][] = [];
   /** The stored item, once it has been read. Null if there is none. */
   #stored: Item | null | undefined;
   /** What the edits make of it, unless only the engine can tell. The app gets copies. */
@@ -58,31 +58,31 @@ export class PendingItem {
     return this.#handOut(value);
   }
 
-  async update(change: unknown, { meta }: WriteOptions, turn: Turn): Promise<Item> {
+  async update(change: unknown, { meta }: WriteOptions, lock: WriteLock): Promise<Item> {
     const before = await this.#existing();
-    const { value, origins } = await applyChange(structuredClone(before), () => before, change, turn);
+    const { value, origins } = await applyChange(structuredClone(before), () => before, change, lock);
     if (before === this.#current) return this.#continue(value, meta, origins);
     // The callback has made another step on this item.
     const edit: SaveEdit = { ...this.#editFrom(before, value, meta, origins), guard: 'merge' };
-    return this.#pushAndTry(edit).catch((thrown) => Promise.reject(asConflict(thrown, 'reentry')));
+    return this.#pushAndDryRun(edit).catch((thrown) => Promise.reject(asConflict(thrown, 'reentry')));
   }
 
-  async save(given: SaveEdit, saving: Saving): Promise<Item> {
+  async save(given: SaveEdit, save: PendingSave): Promise<Item> {
     if (this.edits.at(-1)?.action === 'remove') throw noSuchItem(this.#store.name, this.#address.id);
-    const edit = { ...given, ...saving.members() };
-    let result: Partial<Edited<Item>> = {};
-    if (this.#isMadeFromCurrent(edit, saving)) this.#continue(edit.value, edit.meta, undefined, edit.form);
+    const edit = { ...given, ...save.members() };
+    let result: Partial<EditResult<Item>> = {};
+    if (this.#isMadeFromCurrent(edit, save)) this.#continue(edit.value, edit.meta, undefined, edit.form);
     else {
       this.#push(edit.value._version.length > 0 ? edit : { ...edit, version: undefined }, undefined);
-      if (edit.form?.stated) result = { stated: (await this.#try()).stated };
+      if (edit.form?.stated) result = { stated: (await this.#dryRun()).stated };
     }
-    saving.succeed(result);
-    this.#savings.push([saving, this.edits.at(-1) as Edit]);
+    save.succeed(result);
+    this.#saves.push([save, this.edits.at(-1) as Edit]);
     return handOut(structuredClone(edit.value), JSON.stringify(edit.value));
   }
 
   async reset(edit: ResetEdit): Promise<Item> {
-    return this.#pushAndTry({ ...edit, base: JSON.stringify(await this.#existing()) });
+    return this.#pushAndDryRun({ ...edit, base: JSON.stringify(await this.#existing()) });
   }
 
   remove({ meta }: WriteOptions): void {
@@ -91,16 +91,16 @@ export class PendingItem {
 
   /** `changes` has what the commit made of each edit. Without it, nothing was committed. */
   end(changes?: Map<Edit, string | null | undefined>): void {
-    const savings = this.#savings.splice(0);
-    if (changes) for (const [saving, edit] of savings) saving.commit(changes.get(edit));
-    else for (const [saving] of savings.reverse()) saving.rollBack();
+    const saves = this.#saves.splice(0);
+    if (changes) for (const [save, edit] of saves) save.commit(changes.get(edit));
+    else for (const [save] of saves.reverse()) save.rollBack();
   }
 
-  #isMadeFromCurrent({ base, form, value }: SaveEdit, saving: Saving): boolean {
+  #isMadeFromCurrent({ base, form, value }: SaveEdit, save: PendingSave): boolean {
     const current = this.#current;
     if (!current || !isSameData(value._version, current._version)) return false;
     // A deep copy with this version is most likely one of what the transaction has handed out.
-    if (!saving.isTraced) return true;
+    if (!save.isTraced) return true;
     return !form?.stated && (base ? isSameData(JSON.parse(base), current) : this.edits.length === 0);
   }
 
@@ -124,7 +124,7 @@ export class PendingItem {
   #editFrom(before: Item, value: Item, meta: unknown, origins: Origins | undefined): SaveEdit {
     const version = before._version.length > 0 ? before._version : undefined;
     const base = before === this.#stored ? undefined : JSON.stringify(before);
-    return { action: 'save', ...this.#address, version, meta, value, origins, base, isDetached: true };
+    return { action: 'save', ...this.#address, version, meta, value, origins, base, isCopy: true };
   }
 
   #push(edit: Edit, current: Item | null | undefined): void {
@@ -133,7 +133,7 @@ export class PendingItem {
     this.#current = current;
   }
 
-  async #pushAndTry(edit: Edit): Promise<Item> {
+  async #pushAndDryRun(edit: Edit): Promise<Item> {
     this.#push(edit, undefined);
     try {
       return this.#handOut(await this.#existing());
@@ -161,14 +161,16 @@ export class PendingItem {
       this.#stored = text === undefined ? null : await this.#store.present(JSON.parse(text) as Item);
     }
     if (this.edits.length === 0) return (this.#current = this.#stored ?? null);
-    const { item } = await this.#try();
+    const { item } = await this.#dryRun();
     const _version = (!isCreated && this.#stored?._version) || [];
     return (this.#current = item && { ...(await this.#store.present(item)), _version });
   }
 
   /** What the last edit would give, if the transaction were committed now. */
-  async #try(): Promise<Edited<Item>> {
-    const batch = { edits: [...this.edits], isTrial: true };
-    return (await commitShaped(this.#connection, () => this.#store.shape, batch)).at(-1) as Edited<Item>;
+  async #dryRun(): Promise<EditResult<Item>> {
+    const request = { edits: [...this.edits], isDryRun: true };
+    return (await commitShaped(this.#connection, () => this.#store.shape, request)).at(
+      -1,
+    ) as EditResult<Item>;
   }
 }

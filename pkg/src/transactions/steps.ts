@@ -1,30 +1,30 @@
 // The calls that a transaction's body makes. One that fails unnoticed must not let the rest commit.
 
 /** A promise that notes whether it, or one that is chained to it, is awaited. */
-class Watched<T> extends Promise<T> {
-  chain = { isAwaited: false };
+class TrackedPromise<T> extends Promise<T> {
+  usage = { isAwaited: false };
 
   override then<Value = T, Recovery = never>(
     onValue?: ((value: T) => Value | PromiseLike<Value>) | null,
     onError?: ((error: unknown) => Recovery | PromiseLike<Recovery>) | null,
   ): Promise<Value | Recovery> {
     // `await` and `Promise.all` ask for both outcomes, and a mere `catch` does not.
-    if (onValue && onError) this.chain.isAwaited = true;
-    return Object.assign(super.then(onValue, onError), { chain: this.chain });
+    if (onValue && onError) this.usage.isAwaited = true;
+    return Object.assign(super.then(onValue, onError), { usage: this.usage });
   }
 }
 
 export class Steps {
   readonly #running = new Set<Promise<void>>();
-  readonly #failures: { error: unknown; chain: { isAwaited: boolean } }[] = [];
+  readonly #failures: { error: unknown; usage: { isAwaited: boolean } }[] = [];
 
   run<T>(task: () => Promise<T>): Promise<T> {
     const outcome = task();
-    const step = new Watched<T>((resolve) => resolve(outcome));
+    const step = new TrackedPromise<T>((resolve) => resolve(outcome));
     // The transaction itself reports a failure that nobody handles.
     step.catch(() => {});
     const running: Promise<void> = outcome
-      .catch((error: unknown) => this.#failures.push({ error, chain: step.chain }))
+      .catch((error: unknown) => this.#failures.push({ error, usage: step.usage }))
       .then(() => void this.#running.delete(running));
     this.#running.add(running);
     return step;
@@ -34,7 +34,7 @@ export class Steps {
   async finish(): Promise<void> {
     const earlier = this.#failures.length;
     while (this.#running.size > 0) await Promise.all(this.#running);
-    const failure = this.#failures.find(({ chain }, index) => index >= earlier || !chain.isAwaited);
+    const failure = this.#failures.find(({ usage }, index) => index >= earlier || !usage.isAwaited);
     if (failure) throw failure.error;
   }
 }

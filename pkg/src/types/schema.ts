@@ -2,7 +2,7 @@
 import type { Fields } from '../common/json.js';
 
 /** @internal */
-export interface Verdict {
+export interface ValidationResult {
   value?: unknown;
   issues?: readonly { message: string; path?: readonly (PropertyKey | { key: PropertyKey })[] }[];
 }

@@ -12,7 +12,7 @@ import { noteOwnWrite } from './persistence.js';
 export type Read =
   { collection: string; scope?: string; id: string; version?: string[] } | { id: string; rev?: string };
 
-export interface Edited<T> {
+export interface EditResult<T> {
   /** Null if the edit made no difference. */
   change: string | null;
   item: T | null;
@@ -20,12 +20,12 @@ export interface Edited<T> {
   stated?: string;
 }
 
-export interface Batch {
+export interface CommitRequest {
   documents?: readonly unknown[];
   edits?: Edit[];
   reads?: Read[];
   /** Gives the results of the edits, and stores nothing. */
-  isTrial?: boolean;
+  isDryRun?: boolean;
   file?: Upload;
   newEdits?: boolean;
   allOrNothing?: boolean;
@@ -42,7 +42,7 @@ function encodeDocuments(documents: readonly unknown[], uploads: (() => Promise<
 
 function encodeEdits(edits: Edit[]): string {
   return encodeBatch(edits, (edit, index) => {
-    if (edit.isDetached) return edit;
+    if (edit.isCopy) return edit;
     const value = toJson(edit.value, edits.length > 1 ? `items[${index}]` : 'item');
     return Object.assign(toJson({ ...edit, value: undefined }, 'options'), { value });
   });
@@ -57,25 +57,25 @@ function toResult(outcome: Outcome): Written | NotWritten {
 /** The values are read before this first waits, so the caller may change them at once. */
 export async function commit<T>(
   connection: Connection,
-  batch: Batch,
-): Promise<{ written: (Written | NotWritten)[]; edited: Edited<T>[] }> {
+  request: CommitRequest,
+): Promise<{ written: (Written | NotWritten)[]; edited: EditResult<T>[] }> {
   const uploads: (() => Promise<Upload>)[] = [];
   const [documents, edits] = [
-    encodeDocuments(batch.documents ?? [], uploads),
-    encodeEdits(batch.edits ?? []),
+    encodeDocuments(request.documents ?? [], uploads),
+    encodeEdits(request.edits ?? []),
   ];
   const files =
     uploads.length > 0
       ? await Promise.all(uploads.map((upload) => upload()))
-      : batch.file
-        ? [batch.file]
+      : request.file
+        ? [request.file]
         : [];
-  const reads = batch.reads?.length ? JSON.stringify(batch.reads) : undefined;
-  const pieces = await (batch.isTrial
+  const reads = request.reads?.length ? JSON.stringify(request.reads) : undefined;
+  const chunks = await (request.isDryRun
     ? connection.call((engine) => engine.tryEdits(edits))
     : connection.write((engine) =>
-        engine.write(documents, edits, files, batch.newEdits ?? true, batch.allOrNothing ?? true, reads),
+        engine.write(documents, edits, files, request.newEdits ?? true, request.allOrNothing ?? true, reads),
       ));
-  if (!batch.isTrial) noteOwnWrite(connection);
-  return { written: parseReply<Outcome[]>(pieces).map(toResult), edited: parseRows(pieces) };
+  if (!request.isDryRun) noteOwnWrite(connection);
+  return { written: parseReply<Outcome[]>(chunks).map(toResult), edited: parseRows(chunks) };
 }

@@ -13,7 +13,7 @@ interface Common {
   meta?: unknown;
   value?: unknown;
   /** Whether the value and the options are checked copies already. */
-  isDetached?: true;
+  isCopy?: true;
   /** The JSON of what the value was made from, unless that is what its version shows. */
   base?: string;
 }

@@ -5,7 +5,7 @@ import type { Connection } from '../runtime/connection.js';
 import type { Eviction } from '../types/documents.js';
 
 /** Empty for plain documents. */
-interface Place {
+interface CollectionScope {
   collection?: string;
   scope?: string;
 }
@@ -19,10 +19,10 @@ function checkIds(ids: readonly string[]): string[] {
 export async function evict(
   connection: Connection,
   given: readonly string[],
-  place: Place,
+  where: CollectionScope,
 ): Promise<Eviction> {
   const ids = checkIds(given);
-  const isGone = await connection.write((engine) => engine.evict(encodeOptions({ ...place, ids })));
+  const isGone = await connection.write((engine) => engine.evict(encodeOptions({ ...where, ids })));
   return { evicted: ids.filter((_, index) => isGone[index]), kept: ids.filter((_, index) => !isGone[index]) };
 }
 
@@ -30,13 +30,13 @@ export async function evict(
 export async function refetch(
   connection: Connection,
   given: readonly string[] | undefined,
-  place: Place,
+  where: CollectionScope,
 ): Promise<string[]> {
-  const { collection, scope = '' } = place;
+  const { collection, scope = '' } = where;
   const ids =
     given === undefined
       ? await connection.rows<string>((engine) => engine.evicted(collection, checkText(scope, 'scope')))
       : checkIds(given);
-  const isWanted = await connection.write((engine) => engine.refetch(encodeOptions({ ...place, ids })));
+  const isWanted = await connection.write((engine) => engine.refetch(encodeOptions({ ...where, ids })));
   return ids.filter((_, index) => isWanted[index]);
 }

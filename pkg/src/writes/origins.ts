@@ -8,7 +8,8 @@ import { type Fields, isObject } from '../common/json.js';
 export type Origins = { [member: string]: Origins } | [sources: number[], inside: Record<number, Origins>];
 
 /** The same parts of a draft, as they were handed out. */
-export type Layout = Map<string, Layout> | { elements: unknown[]; inside: (Layout | undefined)[] };
+export type DraftLayout =
+  Map<string, DraftLayout> | { elements: unknown[]; inside: (DraftLayout | undefined)[] };
 
 /** The engine stores whatever lies deeper as one value. */
 const MAX_DEPTH = 48;
@@ -17,13 +18,13 @@ function isContainer(value: unknown): value is object {
   return typeof value === 'object' && value !== null;
 }
 
-export function layoutOf(value: unknown, depth = 0): Layout | undefined {
+export function layoutOf(value: unknown, depth = 0): DraftLayout | undefined {
   if (!isContainer(value) || depth >= MAX_DEPTH) return undefined;
   if (Array.isArray(value)) {
     if (!value.some(isContainer)) return undefined;
     return { elements: value.slice(), inside: value.map((element) => layoutOf(element, depth + 1)) };
   }
-  let members: Map<string, Layout> | undefined;
+  let members: Map<string, DraftLayout> | undefined;
   for (const name of Object.keys(value)) {
     const layout = layoutOf((value as Fields)[name], depth + 1);
     if (layout) (members ??= new Map()).set(name, layout);
@@ -50,7 +51,7 @@ function sourcesOf(array: unknown[], old: unknown[]): number[] {
   });
 }
 
-export function originsOf(value: unknown, layout: Layout | undefined): Origins | undefined {
+export function originsOf(value: unknown, layout: DraftLayout | undefined): Origins | undefined {
   if (layout instanceof Map) {
     if (!isObject(value)) return undefined;
     return gather([...layout].map(([name, member]) => [name, originsOf(value[name], member)]));

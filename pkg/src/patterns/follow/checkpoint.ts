@@ -1,8 +1,8 @@
 // How far a follower has got, and what it has set aside. One local document holds both, so they move together.
 import { SetteeError } from '../../common/errors.js';
 import { type Fields, isObject } from '../../common/json.js';
-import { Turns } from '../../common/turns.js';
-import type { Seq } from '../../couch/server.js';
+import { KeyedQueue } from '../../common/queues.js';
+import type { Seq } from '../../couch/remote-database.js';
 import type { StoredError } from '../failures.js';
 
 /** Names a plain document or, with `collection` and `scope`, an item. */
@@ -61,7 +61,7 @@ function toPosition({ since, set_aside }: Fields = {}): Position {
 export class Checkpoint {
   readonly #store: LocalDocuments;
   readonly #name: string;
-  readonly #turns = new Turns();
+  readonly #queue = new KeyedQueue();
 
   constructor(store: LocalDocuments, name: string) {
     this.#store = store;
@@ -74,7 +74,7 @@ export class Checkpoint {
 
   /** Saves what `change` makes of the stored position. Resolves to false if it gives nothing. */
   update(change: (position: Position) => Position | undefined): Promise<boolean> {
-    return this.#turns.take('', async () => {
+    return this.#queue.enqueue('', async () => {
       for (;;) {
         const stored = await this.#store.readLocal(this.#name);
         const next = change(toPosition(stored));

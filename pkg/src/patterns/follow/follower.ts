@@ -1,13 +1,14 @@
-import { delayAfter, sleep } from '../../common/delays.js';
+import { exponentialDelay, sleep } from '../../common/delays.js';
 import { SetteeError } from '../../common/errors.js';
-import { Leadership, canElect } from '../../common/leadership.js';
+import { LeaderElection } from '../../common/leader-election.js';
+import { hasWebLocks } from '../../common/web-locks.js';
+import type { Seq } from '../../couch/remote-database.js';
 import { isFatal, needsAction } from '../../couch/retry.js';
-import type { Seq } from '../../couch/server.js';
-import { Trouble } from '../failures.js';
+import { ErrorReporter } from '../failures.js';
 import { type SetAside, type Subject, keyOf, listAfter } from './checkpoint.js';
-import { type Task, inSteps, resume, workThrough } from './progress.js';
+import { type FeedTask, inSteps, resume, workThrough } from './progress.js';
 
-/** How a consumer or a publisher reports trouble. */
+/** How a consumer or a publisher reports failures. */
 export interface FollowerOptions {
   /** Told of each failure to read the feed or to save progress. It tries again by itself. */
   onError?: (error: Error) => void;
@@ -19,11 +20,11 @@ export interface FollowerOptions {
 export class Follower {
   /** @internal */
   readonly [Symbol.toStringTag] = 'Follower';
-  readonly #task: Task<Subject>;
-  readonly #trouble: Trouble;
+  readonly #task: FeedTask<Subject>;
+  readonly #errors: ErrorReporter;
   readonly #ending = new AbortController();
   readonly #sharedName: (() => Promise<string>) | undefined;
-  #election: { name: string; leadership: Leadership<never> } | undefined;
+  #candidacy: { name: string; election: LeaderElection<never> } | undefined;
   /** This tab's time as leader. */
   #term = new AbortController();
   #hasLed = false;
@@ -32,17 +33,17 @@ export class Follower {
   #waiting: { since: Seq; end: AbortController } | undefined;
 
   /** @internal Of the tabs that give one `sharedName`, one does the work. It may change with the URL or the login. */
-  constructor(task: Task<Subject>, options: FollowerOptions, sharedName?: () => Promise<string>) {
+  constructor(task: FeedTask<Subject>, options: FollowerOptions, sharedName?: () => Promise<string>) {
     this.#task = task;
-    this.#trouble = new Trouble(options.onError);
-    this.#sharedName = canElect() ? sharedName : undefined;
+    this.#errors = new ErrorReporter(options.onError);
+    this.#sharedName = hasWebLocks() ? sharedName : undefined;
     if (this.#sharedName) void this.#join();
     else this.#lead();
   }
 
   /** Why the last attempt to read the feed or to save progress failed, until one succeeds. */
   get error(): Error | undefined {
-    return this.#trouble.error;
+    return this.#errors.error;
   }
 
   /** @internal Aborts when it stops. */
@@ -62,7 +63,7 @@ export class Follower {
       } catch (error) {
         if (needsAction(error) || isFatal(error)) throw error;
       }
-      await sleep(delayAfter(looks, 10, 1000), signal);
+      await sleep(exponentialDelay(looks, 10, 1000), signal);
     }
     if (this.#fault) throw this.#fault;
     throw isFatal(this.error)
@@ -83,7 +84,7 @@ export class Follower {
     const failures: SetAside[] = [];
     for (const subjects of inSteps(listed, task.step)) {
       const failed = await task.handle(await task.feed.reread(subjects));
-      await this.#strike(subjects, failed);
+      await this.#updateSetAside(subjects, failed);
       failures.push(...failed);
     }
     return failures;
@@ -91,7 +92,7 @@ export class Follower {
 
   /** Takes changes off the list of those set aside, without handling them. */
   async dismiss(entries: readonly Subject[]): Promise<void> {
-    await this.#strike([...entries], []);
+    await this.#updateSetAside([...entries], []);
   }
 
   /** Waits for the change in hand, saves the checkpoint, and ends. A handler must not await it. */
@@ -99,17 +100,17 @@ export class Follower {
     this.#ending.abort();
     this.#term.abort();
     await this.#running;
-    this.#election?.leadership.close();
+    this.#candidacy?.election.close();
   }
 
   /** @internal Stops because its database has closed, for a `fault` if there is one. */
   abandon(fault: Error | undefined): void {
-    if (fault) this.#trouble.report(fault);
+    if (fault) this.#errors.report(fault);
     this.#fault = fault;
     void this.stop();
   }
 
-  async #strike(subjects: Subject[], failed: SetAside[]): Promise<void> {
+  async #updateSetAside(subjects: Subject[], failed: SetAside[]): Promise<void> {
     await this.#task.checkpoint.update((stored) => ({
       ...stored,
       setAside: listAfter(stored.setAside, subjects, failed),
@@ -127,18 +128,18 @@ export class Follower {
   async #join(): Promise<void> {
     const name = await this.#sharedName?.().catch(() => undefined);
     if (this.#ending.signal.aborted) return;
-    if (name === undefined && !this.#election && !this.#hasLed) this.#lead();
-    if (name === undefined || name === this.#election?.name) return;
+    if (name === undefined && !this.#candidacy && !this.#hasLed) this.#lead();
+    if (name === undefined || name === this.#candidacy?.name) return;
     this.#term.abort();
-    this.#election?.leadership.close();
-    const leadership = new Leadership<never>(name, {
+    this.#candidacy?.election.close();
+    const election = new LeaderElection<never>(name, {
       elected: () => this.#lead(),
       deposed: () => this.#term.abort(),
       received() {},
       pinged() {},
       waiting: () => void this.#join(),
     });
-    this.#election = { name, leadership };
+    this.#candidacy = { name, election };
   }
 
   #lead(): void {
@@ -146,7 +147,7 @@ export class Follower {
     this.#hasLed = true;
     const { signal } = (this.#term = new AbortController());
     this.#running = this.#running.then(async () => {
-      await this.#trouble.repeat((retrying) => this.#round(!retrying, signal), signal);
+      await this.#errors.repeat((retrying) => this.#round(!retrying, signal), signal);
       if (!signal.aborted) void this.stop();
     });
   }

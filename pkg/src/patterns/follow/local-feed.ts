@@ -5,8 +5,8 @@ import type { Fields } from '../../common/json.js';
 import type { Item } from '../../types/items.js';
 import { watchUntil } from '../watch.js';
 import type { LocalDocuments, Subject } from './checkpoint.js';
-import type { Feed, Page } from './progress.js';
-import { type Current, ROWS_PER_PAGE, stateOf } from './subjects.js';
+import type { Feed, FeedBatch } from './progress.js';
+import { ROWS_PER_PAGE, type SubjectState, stateOf } from './subjects.js';
 
 interface ItemRow {
   seq: number;
@@ -23,7 +23,10 @@ export function localDocuments(db: Database): LocalDocuments {
   };
 }
 
-function waiting(db: Database, read: (since: number) => Promise<Page<Current>>): Feed<Current>['read'] {
+function waiting(
+  db: Database,
+  read: (since: number) => Promise<FeedBatch<SubjectState>>,
+): Feed<SubjectState>['read'] {
   return async (since, wait, signal) => {
     if (since === 'now') return { rows: [], lastSeq: (await db.info()).update_seq, isEnd: true };
     let from = Number(since);
@@ -36,7 +39,7 @@ function waiting(db: Database, read: (since: number) => Promise<Page<Current>>):
   };
 }
 
-export function localDocumentFeed(db: Database, selector: Fields | undefined): Feed<Current> {
+export function localDocumentFeed(db: Database, selector: Fields | undefined): Feed<SubjectState> {
   const current = async ({ id }: Subject) => stateOf({ id }, await db.get(id).catch(ignore('not_found')));
   return {
     reread: (subjects) => Promise.all(subjects.map(current)),
@@ -55,9 +58,9 @@ export function localDocumentFeed(db: Database, selector: Fields | undefined): F
   };
 }
 
-export function localItemFeed(db: Database, collection: string, withEvents: boolean): Feed<Current> {
+export function localItemFeed(db: Database, collection: string, withEvents: boolean): Feed<SubjectState> {
   const items = db.collection(collection);
-  const describe = async ({ id, scope }: Subject, item: Item | undefined): Promise<Current> => ({
+  const describe = async ({ id, scope }: Subject, item: Item | undefined): Promise<SubjectState> => ({
     ...stateOf({ id, collection, scope }, item),
     ...(withEvents && { events: await db.stream(collection, id, { scope }).events() }),
   });

@@ -1,22 +1,22 @@
 // Makes documents of a target what their subjects in the source say.
 //
 // The target is read before the source, and written with a revision check. So of two publishers, the one that read
-// the source first cannot write last. Creating a document has no revision to check, which `audit` makes up for.
+// the source first cannot write last. Creating a document has no revision to check, which the target's audit makes up for.
 import { joinId } from '../../common/ids.js';
 import { type Fields, checkObject, encode, isObject } from '../../common/json.js';
 import { isSameData } from '../../common/same-data.js';
+import type { RemoteDatabase, WriteResult } from '../../couch/remote-database.js';
 import { means } from '../../couch/replies.js';
-import type { Server, WriteRow } from '../../couch/server.js';
 import type { Document } from '../../types/documents.js';
 import { toStored } from '../failures.js';
 import { type SetAside, type Subject, keyOf, setAside } from './checkpoint.js';
 import type { SourceReader } from './source-reader.js';
-import type { Current } from './subjects.js';
+import type { SubjectState } from './subjects.js';
 
 export interface Publication {
   name: string;
   source: SourceReader;
-  target: Server;
+  target: RemoteDatabase;
   withEvents: boolean;
   /** Differs when the options would publish something else. */
   optionsHash: number;
@@ -24,13 +24,13 @@ export interface Publication {
   checkedRevisions: Set<string>;
   isWanted(subject: Subject): boolean;
   /** The members to publish, or nothing to leave the subject out. It does not change `current`. */
-  render(current: Current): unknown;
+  render(current: SubjectState): unknown;
 }
 
 /** Where a published document came from. */
-type Mark = Subject & { publisher: string; version: unknown };
+type SourceMark = Subject & { publisher: string; version: unknown };
 type Write = Fields & { _id: string; _rev?: string };
-type Planned = { current: Current; write: Write };
+type Planned = { current: SubjectState; write: Write };
 
 function targetId({ collection, scope, id }: Subject): string {
   if (collection === undefined) return id;
@@ -40,16 +40,16 @@ function targetId({ collection, scope, id }: Subject): string {
     .replace(/^~/, '%7E');
 }
 
-export function markOf(document: Document | undefined): Mark | undefined {
+export function markOf(document: Document | undefined): SourceMark | undefined {
   const mark = document?.settee_source;
-  return isObject(mark) && typeof mark.id === 'string' ? (mark as unknown as Mark) : undefined;
+  return isObject(mark) && typeof mark.id === 'string' ? (mark as unknown as SourceMark) : undefined;
 }
 
-export function versionOf({ doc }: Current): unknown {
+export function versionOf({ doc }: SubjectState): unknown {
   return doc?._version ?? doc?._rev;
 }
 
-async function bodyFor(publication: Publication, current: Current): Promise<Fields | undefined> {
+async function bodyFor(publication: Publication, current: SubjectState): Promise<Fields | undefined> {
   const { id, collection, scope, doc } = current;
   const mark = { publisher: publication.name, collection, scope, id, version: versionOf(current) };
   const rendered = doc && publication.isWanted(current) && (await publication.render(current));
@@ -64,7 +64,7 @@ function ownMembers(document: Fields): Fields {
 
 async function plan(
   publication: Publication,
-  current: Current,
+  current: SubjectState,
   held: Document | undefined,
 ): Promise<Write[]> {
   const [_id, mark, body] = [targetId(current), markOf(held), await bodyFor(publication, current)];
@@ -81,13 +81,13 @@ async function plan(
 }
 
 /** One bad document fails its whole batch, so such a batch is halved until the culprit is alone. */
-async function send(target: Server, writes: Write[]): Promise<WriteRow[]> {
+async function send(target: RemoteDatabase, writes: Write[]): Promise<WriteResult[]> {
   if (writes.length === 0) return [];
   try {
     return (await target.writeMany(writes)).rows;
   } catch (error) {
     if (!means(error, 'verdict')) throw error;
-    if (writes.length === 1) return [{ complaint: error }];
+    if (writes.length === 1) return [{ error }];
     const half = writes.length >> 1;
     return [...(await send(target, writes.slice(0, half))), ...(await send(target, writes.slice(half)))];
   }
@@ -129,14 +129,14 @@ class Mirroring {
     );
     const again = new Map<string, Subject>();
     planned.forEach(({ current, write }, index) => {
-      const row = rows[index] as WriteRow;
-      if (!row.complaint) {
+      const row = rows[index] as WriteResult;
+      if (!row.error) {
         if (write._rev) this.#publication.checkedRevisions.add(row.rev);
-      } else if (row.complaint.meaning === 'conflict') again.set(keyOf(current), current);
+      } else if (row.error.meaning === 'conflict') again.set(keyOf(current), current);
       else
         this.#fail(current, {
-          name: row.complaint.name,
-          message: row.complaint.words?.reason || row.complaint.message,
+          name: row.error.name,
+          message: row.error.details?.reason || row.error.message,
         });
     });
     return [...again.values()];

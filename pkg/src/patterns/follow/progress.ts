@@ -1,9 +1,9 @@
 // Takes a task through its feed, one page at a time.
 import { callListener } from '../../common/errors.js';
-import type { Seq } from '../../couch/server.js';
+import type { Seq } from '../../couch/remote-database.js';
 import { type Checkpoint, type SetAside, type Subject, listAfter } from './checkpoint.js';
 
-export interface Page<Row> {
+export interface FeedBatch<Row> {
   rows: (Row & { seq: Seq })[];
   lastSeq: Seq;
   /** The feed had nothing at all. A page may also lack rows because none concerned the task. */
@@ -12,12 +12,12 @@ export interface Page<Row> {
 
 export interface Feed<Row extends Subject> {
   /** With `wait`, it resolves only once there may be something new. */
-  read(since: Seq, wait: boolean, signal?: AbortSignal): Promise<Page<Row>>;
+  read(since: Seq, wait: boolean, signal?: AbortSignal): Promise<FeedBatch<Row>>;
   /** The subjects as they are now. */
   reread(subjects: Subject[], signal?: AbortSignal): Promise<Row[]>;
 }
 
-export interface Task<Row extends Subject> {
+export interface FeedTask<Row extends Subject> {
   feed: Feed<Row>;
   checkpoint: Checkpoint;
   /** Where to begin if there is no checkpoint. */
@@ -39,7 +39,7 @@ export function inSteps<T>(rows: T[], step: number): T[][] {
 }
 
 /** The stored position, which is first saved if there is none. */
-export async function resume<Row extends Subject>(task: Task<Row>, signal?: AbortSignal): Promise<Seq> {
+export async function resume<Row extends Subject>(task: FeedTask<Row>, signal?: AbortSignal): Promise<Seq> {
   for (;;) {
     const { since } = await task.checkpoint.load(signal);
     if (since !== undefined) return since;
@@ -53,9 +53,9 @@ export async function resume<Row extends Subject>(task: Task<Row>, signal?: Abor
  * follower has got further, or it was reset, and the stored position is the true one either way.
  */
 export async function workThrough<Row extends Subject>(
-  task: Task<Row>,
+  task: FeedTask<Row>,
   since: Seq,
-  page: Page<Row>,
+  page: FeedBatch<Row>,
   signal?: AbortSignal,
 ): Promise<void> {
   let [saved, reached, savedAt] = [since, since, performance.now()];

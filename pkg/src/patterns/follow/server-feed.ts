@@ -1,12 +1,16 @@
 // A server's changes as documents and merged items.
 import type { Fields } from '../../common/json.js';
 import { parseRecordId } from '../../common/record-id.js';
-import type { Server } from '../../couch/server.js';
+import type { RemoteDatabase } from '../../couch/remote-database.js';
 import type { Feed } from './progress.js';
 import { SourceReader } from './source-reader.js';
-import { type Current, ROWS_PER_PAGE, stateOf } from './subjects.js';
+import { ROWS_PER_PAGE, type SubjectState, stateOf } from './subjects.js';
 
-export function serverItemFeed(server: Server, collection: string, withEvents: boolean): Feed<Current> {
+export function serverItemFeed(
+  server: RemoteDatabase,
+  collection: string,
+  withEvents: boolean,
+): Feed<SubjectState> {
   const reader = new SourceReader(server);
   return {
     reread: (subjects, signal) => reader.read(subjects, withEvents, signal),
@@ -18,7 +22,7 @@ export function serverItemFeed(server: Server, collection: string, withEvents: b
   };
 }
 
-export function serverDocumentFeed(server: Server, selector: Fields | undefined): Feed<Current> {
+export function serverDocumentFeed(server: RemoteDatabase, selector: Fields | undefined): Feed<SubjectState> {
   return {
     reread: (subjects, signal) => new SourceReader(server).read(subjects, false, signal),
     async read(since, wait, signal) {

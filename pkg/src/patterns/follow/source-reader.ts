@@ -3,14 +3,16 @@
 // A cluster reads a range of ids from one copy of each shard, which may lag behind the copy that gave the feed. So
 // whatever the feed has named, and a read lacks, is asked for by its revision, for which every copy is consulted.
 import type { Database } from '../../api/database.js';
+import { opener } from '../../api/open.js';
 import { sleep } from '../../common/delays.js';
 import { SetteeError, ignore } from '../../common/errors.js';
 import { parseRecordId, recordRange } from '../../common/record-id.js';
-import type { Revision, Seq, Server } from '../../couch/server.js';
+import type { RemoteDatabase, RevisionId, Seq } from '../../couch/remote-database.js';
+import { findWasm } from '../../runtime/wasm-any.js';
 import type { Document } from '../../types/documents.js';
 import { type Subject, keyOf } from './checkpoint.js';
-import type { Page } from './progress.js';
-import { type Current, ROWS_PER_PAGE, stateOf, subjectOf } from './subjects.js';
+import type { FeedBatch } from './progress.js';
+import { ROWS_PER_PAGE, type SubjectState, stateOf, subjectOf } from './subjects.js';
 
 /** With the version that it is known to have reached, if there is one. */
 type Wanted = Subject & { version?: unknown };
@@ -30,12 +32,12 @@ function beats({ _rev: left }: Document, { _rev: right }: Document): boolean {
 }
 
 export class SourceReader {
-  readonly server: Server;
+  readonly server: RemoteDatabase;
   /** For each subject, the last revision that the feed named of each of its documents. The longest idle comes first. */
   readonly #named = new Map<string, Map<string, string>>();
   #namedCount = 0;
 
-  constructor(server: Server) {
+  constructor(server: RemoteDatabase) {
     this.server = server;
   }
 
@@ -44,13 +46,13 @@ export class SourceReader {
     isWanted: (subject: Subject) => boolean,
     query: { since: Seq; wait: boolean },
     signal?: AbortSignal,
-  ): Promise<Page<Subject> & { lastRevisions: Revision[] }> {
+  ): Promise<FeedBatch<Subject> & { lastRevisions: RevisionId[] }> {
     const { results, last_seq } = await this.server.changes({ ...query, limit: ROWS_PER_PAGE }, signal);
     const rows = new Map<string, Subject & { seq: Seq }>();
     for (const { id, seq, deleted, changes } of results) {
       const subject = subjectOf(id);
       if (!isWanted(subject)) continue;
-      // A record's tombstone means nothing, and the fold needs no files.
+      // A record's tombstone means nothing, and merging needs no files.
       const isSpent = isItem(subject) && deleted;
       this.#remember(keyOf(subject), id, isSpent || parseRecordId(id)?.isBlob ? undefined : changes[0]?.rev);
       if (!isSpent && !rows.has(keyOf(subject))) rows.set(keyOf(subject), { ...subject, seq });
@@ -68,11 +70,11 @@ export class SourceReader {
   }
 
   /** The subjects as they are now, and no older than the feed has shown them. */
-  async read(subjects: Wanted[], withEvents: boolean, signal?: AbortSignal): Promise<Current[]> {
+  async read(subjects: Wanted[], withEvents: boolean, signal?: AbortSignal): Promise<SubjectState[]> {
     const plain = subjects.filter((subject) => !isItem(subject));
     const documents = (await this.#readDocuments(plain, signal)).values();
     const items = (await this.#readItems(subjects.filter(isItem), withEvents, signal)).values();
-    return subjects.map((subject) => (isItem(subject) ? items : documents).next().value as Current);
+    return subjects.map((subject) => (isItem(subject) ? items : documents).next().value as SubjectState);
   }
 
   #remember(key: string, id: string, rev: string | undefined): void {
@@ -91,12 +93,12 @@ export class SourceReader {
     }
   }
 
-  #namedOf(subject: Subject): Revision[] {
+  #namedOf(subject: Subject): RevisionId[] {
     return Array.from(this.#named.get(keyOf(subject)) ?? [], ([id, rev]) => ({ id, rev }));
   }
 
   /** Fails if no copy has one. It is then forgotten, since the feed names it again unless it was purged. */
-  async #readNamed(revisions: Revision[], signal?: AbortSignal): Promise<Document[]> {
+  async #readNamed(revisions: RevisionId[], signal?: AbortSignal): Promise<Document[]> {
     const leaves = await this.server.leaves(revisions, signal);
     const found = new Set(leaves.map(({ _id }) => _id));
     const lost = revisions.filter(({ id }) => !found.has(id));
@@ -106,7 +108,7 @@ export class SourceReader {
     return leaves;
   }
 
-  async #readDocuments(subjects: Subject[], signal?: AbortSignal): Promise<Current[]> {
+  async #readDocuments(subjects: Subject[], signal?: AbortSignal): Promise<SubjectState[]> {
     const read = await this.server.read(
       subjects.map(({ id }) => id),
       signal,
@@ -137,11 +139,10 @@ export class SourceReader {
   }
 
   /** The engine folds each item's records, in a database that lasts for this call. */
-  async #readItems(items: Wanted[], withEvents: boolean, signal?: AbortSignal): Promise<Current[]> {
+  async #readItems(items: Wanted[], withEvents: boolean, signal?: AbortSignal): Promise<SubjectState[]> {
     if (items.length === 0) return [];
     const records = await this.#readRecords(items, signal);
-    // By the package's name, which leads to the entry point that can load the engine on this platform.
-    const scratch = await (await import('settee')).open('fold', { storage: 'memory' });
+    const scratch = await opener(findWasm)('merge', { storage: 'memory' });
     try {
       await scratch.bulkDocs(records, { new_edits: false });
       let lacking = items;

@@ -6,7 +6,7 @@ import type { StreamEvent } from '../../types/streams.js';
 import type { Subject } from './checkpoint.js';
 
 /** A subject as it is now. */
-export interface Current extends Subject {
+export interface SubjectState extends Subject {
   doc?: Document | Item;
   deleted?: true;
   purged?: true;
@@ -20,7 +20,7 @@ export function subjectOf(documentId: string): Subject {
   return record ? { id: record.id, collection: record.collection, scope: record.scope } : { id: documentId };
 }
 
-export function stateOf(subject: Subject, doc: Current['doc']): Current {
+export function stateOf(subject: Subject, doc: SubjectState['doc']): SubjectState {
   const { id, collection, scope } = subject;
   return {
     id,

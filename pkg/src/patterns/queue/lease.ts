@@ -4,24 +4,24 @@
 // they first saw that revision, which is later. So the holder always knows first that its time is up.
 import { sleep } from '../../common/delays.js';
 import { SetteeError, hasName } from '../../common/errors.js';
+import type { RemoteDatabase } from '../../couch/remote-database.js';
 import { means } from '../../couch/replies.js';
 import { retryDelay } from '../../couch/retry.js';
-import type { Server } from '../../couch/server.js';
-import type { Trouble } from '../failures.js';
+import type { ErrorReporter } from '../failures.js';
 import { type JobDocument, count } from './format.js';
 
 export class Lease {
-  readonly #server: Server;
-  readonly #trouble: Trouble;
+  readonly #server: RemoteDatabase;
+  readonly #errors: ErrorReporter;
   readonly #lease: { id: string; duration: number };
   readonly #lost = new AbortController();
   #job: JobDocument;
   #timer: ReturnType<typeof setTimeout> | undefined;
 
-  constructor(server: Server, job: JobDocument, duration: number, trouble: Trouble) {
+  constructor(server: RemoteDatabase, job: JobDocument, duration: number, errors: ErrorReporter) {
     this.#server = server;
     this.#job = job;
-    this.#trouble = trouble;
+    this.#errors = errors;
     this.#lease = { id: crypto.getRandomValues(new Uint32Array(3)).join('-'), duration };
   }
 
@@ -45,7 +45,7 @@ export class Lease {
       lease: this.#lease,
       runAt: undefined,
     };
-    return this.#hold(await this.#insist(changes, stopping));
+    return this.#hold(await this.#writeWithRetries(changes, stopping));
   }
 
   /** Renews the lease until the signal aborts or the job is lost. */
@@ -57,7 +57,7 @@ export class Lease {
         // Unanswered, it is given up in time for another try.
         this.#hold(await this.#write({}, AbortSignal.timeout(Math.ceil(this.#lease.duration / 2))));
       } catch (error) {
-        this.#trouble.report(
+        this.#errors.report(
           error instanceof SetteeError
             ? error
             : new SetteeError('timeout', 'A lease was not renewed in time.'),
@@ -68,14 +68,14 @@ export class Lease {
 
   /** Records how the attempt ended, unless another worker has taken the job. */
   async finish(changes: Partial<JobDocument>, stopping: AbortSignal): Promise<void> {
-    await this.#insist({ ...changes, lease: undefined }, stopping);
+    await this.#writeWithRetries({ ...changes, lease: undefined }, stopping);
   }
 
   end(): void {
     clearTimeout(this.#timer);
   }
 
-  #hold(written: Written | undefined): boolean {
+  #hold(written: LeaseWrite | undefined): boolean {
     // Most of a cluster's copies may have gone to a rival.
     if (written && !written.confirmed)
       throw new SetteeError('server_error', 'The cluster stored too few copies of a lease.', { status: 202 });
@@ -88,19 +88,22 @@ export class Lease {
   }
 
   /** Waits out a bad network, unless the worker is stopping. */
-  async #insist(changes: Partial<JobDocument>, stopping: AbortSignal): Promise<Written | undefined> {
+  async #writeWithRetries(
+    changes: Partial<JobDocument>,
+    stopping: AbortSignal,
+  ): Promise<LeaseWrite | undefined> {
     for (let failures = 0; ; failures++) {
       try {
         return await this.#write(changes);
       } catch (error) {
         if (stopping.aborted || isRefusal(error)) throw error;
-        this.#trouble.report(error);
+        this.#errors.report(error);
         await sleep(retryDelay(error, failures), stopping);
       }
     }
   }
 
-  async #write(changes: Partial<JobDocument>, signal?: AbortSignal): Promise<Written | undefined> {
+  async #write(changes: Partial<JobDocument>, signal?: AbortSignal): Promise<LeaseWrite | undefined> {
     for (;;) {
       const [next, sentAt] = [{ ...this.#job, ...changes, _conflicts: undefined }, performance.now()];
       const written = await this.#server.write(next, signal);
@@ -116,7 +119,7 @@ export class Lease {
   }
 }
 
-interface Written {
+interface LeaseWrite {
   sentAt: number;
   confirmed: boolean;
 }

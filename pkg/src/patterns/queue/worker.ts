@@ -1,11 +1,11 @@
 import { checkFunction, checkName, wholeNumber } from '../../common/checks.js';
-import { delayAfter } from '../../common/delays.js';
-import { type Fields, type Json, check, checkObject, refuseUndefined } from '../../common/json.js';
+import { exponentialDelay } from '../../common/delays.js';
+import { type Fields, type Json, checkJson, checkObject, rejectUndefined } from '../../common/json.js';
 import type { OptionNames } from '../../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../../couch/client.js';
+import { RemoteDatabase, type Seq } from '../../couch/remote-database.js';
 import { retryDelay } from '../../couch/retry.js';
-import { type Seq, Server } from '../../couch/server.js';
-import { RETRY_OPTIONS, type RetryOptions, Trouble, retryOptions, toStored } from '../failures.js';
+import { ErrorReporter, RETRY_OPTIONS, type RetryOptions, retryOptions, toStored } from '../failures.js';
 import { DEFAULT_QUEUE, type JobDocument, count, toJob } from './format.js';
 import { Lease, isRefusal } from './lease.js';
 
@@ -38,7 +38,7 @@ export type JobHandler<Data = Fields, Result = Json> = (
 ) => Result | void | Promise<Result | void>;
 
 /** A job that was waiting or running when the feed last spoke of it. */
-interface Sighting {
+interface OpenJob {
   job: JobDocument;
   /** When it may be claimed, by `performance.now()`. */
   dueAt: number;
@@ -55,14 +55,14 @@ const CHOICES = 16;
 export class Worker {
   /** @internal */
   readonly [Symbol.toStringTag] = 'Worker';
-  readonly #server: Server;
+  readonly #server: RemoteDatabase;
   readonly #handler: JobHandler<never, unknown>;
   readonly #policy: Required<RetryOptions>;
   readonly #concurrency: number;
   readonly #lease: number;
-  readonly #trouble: Trouble;
+  readonly #errors: ErrorReporter;
   readonly #ending = new AbortController();
-  readonly #open = new Map<string, Sighting>();
+  readonly #open = new Map<string, OpenJob>();
   readonly #running = new Map<string, Promise<void>>();
   readonly #following: Promise<void>;
   #timer: ReturnType<typeof setTimeout> | undefined;
@@ -73,15 +73,15 @@ export class Worker {
     handler: JobHandler<never, unknown>,
     options: WorkOptions & { queue?: string },
   ) {
-    this.#server = new Server(url, options);
+    this.#server = new RemoteDatabase(url, options);
     this.#handler = checkFunction(handler, 'handler');
     this.#policy = retryOptions(options);
     this.#concurrency = wholeNumber(options.concurrency ?? 1, 'concurrency', 1, 1000);
     this.#lease = wholeNumber(options.lease ?? 30_000, 'lease', 100, LONGEST_LEASE);
-    this.#trouble = new Trouble(options.onError);
+    this.#errors = new ErrorReporter(options.onError);
     const data = checkObject(options.selector ?? {}, 'option `selector`');
-    check(data, 'selector');
-    refuseUndefined(data);
+    checkJson(data, 'selector');
+    rejectUndefined(data);
     this.#following = this.#follow({
       type: 'job',
       queue: checkName(options.queue ?? DEFAULT_QUEUE, 'option `queue`'),
@@ -93,7 +93,7 @@ export class Worker {
 
   /** Why the last request failed, until the feed next answers. */
   get error(): Error | undefined {
-    return this.#trouble.error;
+    return this.#errors.error;
   }
 
   /** Takes no more jobs, and waits for those in hand. A handler must not await it. */
@@ -106,7 +106,7 @@ export class Worker {
   async #follow(selector: Fields): Promise<void> {
     const { signal } = this.#ending;
     let since: Seq = 0;
-    await this.#trouble.repeat(async (retrying) => {
+    await this.#errors.repeat(async (retrying) => {
       const query = { since, selector, limit: 500, include_docs: true, wait: !retrying };
       const { results, last_seq } = await this.#server.changes(query, signal);
       for (const { doc, deleted } of results) if (doc && !deleted) this.#note(doc as unknown as JobDocument);
@@ -131,12 +131,12 @@ export class Worker {
   #dispatch(): void {
     clearTimeout(this.#timer);
     while (!this.#ending.signal.aborted && this.#running.size < this.#concurrency) {
-      const [now, due] = [performance.now(), [] as Sighting[]];
+      const [now, due] = [performance.now(), [] as OpenJob[]];
       let next = Infinity;
-      for (const [id, sighting] of this.#open) {
+      for (const [id, open] of this.#open) {
         if (this.#running.has(id)) continue;
-        if (sighting.dueAt > now) next = Math.min(next, sighting.dueAt);
-        else if (due.push(sighting) === CHOICES) break;
+        if (open.dueAt > now) next = Math.min(next, open.dueAt);
+        else if (due.push(open) === CHOICES) break;
       }
       const chosen = due[Math.floor(Math.random() * due.length)];
       if (!chosen) {
@@ -152,19 +152,19 @@ export class Worker {
     }
   }
 
-  async #take(sighting: Sighting): Promise<void> {
-    const { job } = sighting;
-    const lease = new Lease(this.#server, job, this.#lease, this.#trouble);
+  async #take(open: OpenJob): Promise<void> {
+    const { job } = open;
+    const lease = new Lease(this.#server, job, this.#lease, this.#errors);
     try {
       if (job.state === 'running' && count(job.lapses) + 1 >= MAX_LAPSES) {
         const error = { name: 'timeout', message: `Its lease ran out ${MAX_LAPSES} times.` };
         await lease.finish({ state: 'failed', lapses: MAX_LAPSES, error }, this.#ending.signal);
       } else if (await lease.claim(this.#ending.signal)) await this.#run(lease);
       // If the job is still open, the feed brings its next revision.
-      if (this.#open.get(job._id) === sighting) this.#open.delete(job._id);
+      if (this.#open.get(job._id) === open) this.#open.delete(job._id);
     } catch (error) {
-      this.#trouble.report(error);
-      sighting.dueAt = performance.now() + retryDelay(error, sighting.failures++);
+      this.#errors.report(error);
+      open.dueAt = performance.now() + retryDelay(error, open.failures++);
     } finally {
       lease.end();
     }
@@ -177,7 +177,7 @@ export class Worker {
     let outcome: Partial<JobDocument>;
     try {
       const result = await this.#handler(data as never, { id, attempt: attempts, signal: lease.signal });
-      check(result, 'result');
+      checkJson(result, 'result');
       outcome = { state: 'done', result, error: undefined };
     } catch (error) {
       outcome = this.#failure(lease.job, error);
@@ -194,6 +194,6 @@ export class Worker {
     const [failures, error] = [Math.max(count(attempts) - count(lapses), 1), toStored(thrown)];
     return failures >= this.#policy.attempts
       ? { state: 'failed', error }
-      : { state: 'waiting', error, runAt: Date.now() + delayAfter(failures, this.#policy.backoff) };
+      : { state: 'waiting', error, runAt: Date.now() + exponentialDelay(failures, this.#policy.backoff) };
   }
 }

@@ -32,8 +32,8 @@ export async function resolveConflict<T extends object>(
 ): Promise<Written> {
   if (typeof choose !== 'function') throw badRequest('`resolve` takes a function that chooses the document.');
   for (;;) {
-    const pieces = await connection.call((engine) => engine.dispute(checkText(id, 'id')));
-    const { base, versions } = parseReply<{ base: Document<T> | null; versions: Document<T>[] }>(pieces);
+    const chunks = await connection.call((engine) => engine.dispute(checkText(id, 'id')));
+    const { base, versions } = parseReply<{ base: Document<T> | null; versions: Document<T>[] }>(chunks);
     const seen = versions.map((version) => version._rev);
     if (seen.length === 1) return { ok: true, id, rev: seen[0] as string };
     const chosen = await choose(base, versions);

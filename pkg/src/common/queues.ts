@@ -1,8 +1,8 @@
 /** Runs the tasks for one key one after another, so that read-then-write calls in one tab never overlap. */
-export class Turns {
+export class KeyedQueue {
   readonly #last = new Map<string, Promise<unknown>>();
 
-  take<T>(key: string, task: () => Promise<T>): Promise<T> {
+  enqueue<T>(key: string, task: () => Promise<T>): Promise<T> {
     const result = this.#last.get(key)?.then(task) ?? task();
     const end = () => void (this.#last.get(key) === done && this.#last.delete(key));
     const done: Promise<unknown> = result.then(end, end);

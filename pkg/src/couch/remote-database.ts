@@ -2,17 +2,17 @@
 import { sleep } from '../common/delays.js';
 import { SetteeError, ignore } from '../common/errors.js';
 import { type Fields, encode, isObject, tryParse } from '../common/json.js';
-import { lockNameFor } from '../common/leadership.js';
+import { lockNameFor } from '../common/web-locks.js';
 import type { Change, Document } from '../types/documents.js';
 import { Client, type ServerOptions, type ServerUrl } from './client.js';
 import type { LongIntegers } from './long-integers.js';
-import { type Complaint, isAboutDocument, means } from './replies.js';
+import { type ReplyError, isAboutDocument, means } from './replies.js';
 import { type Session, decodeChunks } from './session.js';
 
 /** A position in a changes feed. Only its database can read it. */
 export type Seq = string | number;
 
-export interface Revision {
+export interface RevisionId {
   id: string;
   rev: string;
 }
@@ -32,7 +32,7 @@ export interface FeedPage {
 }
 
 /** What became of one document of a batch. */
-export type WriteRow = { rev: string; complaint?: undefined } | { complaint: Complaint };
+export type WriteResult = { rev: string; error?: undefined } | { error: ReplyError };
 
 interface JsonReply {
   status: number;
@@ -52,7 +52,7 @@ function listOf<T>(value: unknown): T[] {
   return value as T[];
 }
 
-export class Server {
+export class RemoteDatabase {
   readonly #client: Client;
   readonly #integers: LongIntegers | undefined;
 
@@ -68,7 +68,7 @@ export class Server {
 
   /** Equal in tabs that reach one URL as one user. */
   async fingerprint(): Promise<string> {
-    const { url, login } = await this.#client.target();
+    const { url, login } = await this.#client.destination();
     return lockNameFor('server', `${url} ${login.identity}`);
   }
 
@@ -117,7 +117,7 @@ export class Server {
    * The leaves that each revision has become, tombstones too. A cluster asks every copy before it gives none, as it
    * does not for a range.
    */
-  async leaves(docs: Revision[], signal?: AbortSignal): Promise<Document[]> {
+  async leaves(docs: RevisionId[], signal?: AbortSignal): Promise<Document[]> {
     if (docs.length === 0) return [];
     const results = listOf<Fields>((await this.#object('_bulk_get?latest=true', { docs }, signal)).results);
     const outcomes = results.flatMap((result) => listOf<{ ok?: Document; error?: Fields }>(result.docs));
@@ -126,7 +126,7 @@ export class Server {
     return outcomes.flatMap(({ ok }) => ok ?? []);
   }
 
-  async lacksAny(revisions: Revision[], signal?: AbortSignal): Promise<boolean> {
+  async lacksAny(revisions: RevisionId[], signal?: AbortSignal): Promise<boolean> {
     if (revisions.length === 0) return false;
     const asked = Object.fromEntries(revisions.map(({ id, rev }) => [id, [rev]]));
     const reply = await this.#object('_revs_diff', asked, signal);
@@ -146,14 +146,17 @@ export class Server {
     }
     // As a batch of one, since a validator's 401 or 403 could not be told from that of a failed login.
     const { rows, confirmed } = await this.writeMany([document], signal);
-    const row = rows[0] as WriteRow;
-    if (!row.complaint) return { rev: row.rev, confirmed };
-    if (row.complaint.meaning !== 'conflict') throw row.complaint;
+    const row = rows[0] as WriteResult;
+    if (!row.error) return { rev: row.rev, confirmed };
+    if (row.error.meaning !== 'conflict') throw row.error;
     return undefined;
   }
 
-  /** The complaint of a row means a verdict or a conflict. Any other fails the call, though the rest may be stored. */
-  async writeMany(docs: object[], signal?: AbortSignal): Promise<{ rows: WriteRow[]; confirmed: boolean }> {
+  /** The error of a row means a verdict or a conflict. Any other fails the call, though the rest may be stored. */
+  async writeMany(
+    docs: object[],
+    signal?: AbortSignal,
+  ): Promise<{ rows: WriteResult[]; confirmed: boolean }> {
     const write = async (session: Session) => {
       const { status, body } = await this.#send(session, '_bulk_docs', { docs }, signal);
       const results = listOf<Fields>(body);
@@ -162,8 +165,8 @@ export class Server {
       const { errors } = await session.judge(failed, signal);
       const fault = errors.find((error) => !isAboutDocument(error));
       if (fault) throw fault;
-      const toRow = ({ error, rev }: Fields): WriteRow => {
-        if (error !== undefined) return { complaint: errors.shift() as Complaint };
+      const toRow = ({ error, rev }: Fields): WriteResult => {
+        if (error !== undefined) return { error: errors.shift() as ReplyError };
         if (typeof rev !== 'string') throw unexpected();
         return { rev };
       };

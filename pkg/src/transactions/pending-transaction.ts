@@ -6,13 +6,13 @@ import type { ItemStore } from '../items/item-store.js';
 import type { Connection } from '../runtime/connection.js';
 import { commitShaped } from '../schema/write.js';
 import type { Document } from '../types/documents.js';
+import { type Attempt, whileWatchingWrites } from '../writes/attempts.js';
 import type { Read } from '../writes/commit.js';
-import { type Run, whileWatchingWrites } from '../writes/rerun.js';
-import { type Turn, WriteTurns, documentKey, itemKey, turnsOf } from '../writes/write-turns.js';
+import { type WriteLock, WriteLocks, documentKey, itemKey, locksOf } from '../writes/locks.js';
 import { PendingItem } from './pending-item.js';
 import { Steps } from './steps.js';
 
-export class Gathering {
+export class PendingTransaction {
   readonly documents = new Map<string, Fields>();
   readonly #connection: Connection;
   readonly #stores = new Map<string, ItemStore>();
@@ -20,9 +20,9 @@ export class Gathering {
   /** The revision of each plain document that was read. */
   readonly #revisions = new Map<string, string | undefined>();
   readonly #steps = new Steps();
-  readonly #stepTurns = new WriteTurns();
+  readonly #stepLocks = new WriteLocks();
   /** The page's other writes to what the transaction has touched wait until it ends. */
-  readonly #holds = new Map<string, Promise<Turn>>();
+  readonly #holds = new Map<string, Promise<WriteLock>>();
   readonly #ended: Promise<void>;
   #end = () => {};
   #isOpen = true;
@@ -49,7 +49,7 @@ export class Gathering {
   withItem<T>(
     store: ItemStore,
     { scope, id, isRead = false }: { scope: unknown; id: string; isRead?: boolean },
-    task: (item: PendingItem, turn: Turn) => T | Promise<T>,
+    task: (item: PendingItem, lock: WriteLock) => T | Promise<T>,
   ): Promise<T> {
     if (scope !== undefined && scope !== null && typeof scope !== 'string')
       throw badRequest('The option `scope` must be a string.');
@@ -58,12 +58,12 @@ export class Gathering {
     this.#items.set(key, item);
     this.#stores.set(store.name, store);
     const held = this.#hold(key);
-    const run = async (turn: Turn) => {
+    const run = async (lock: WriteLock) => {
       await held;
       this.checkOpen();
-      return task(item, turn);
+      return task(item, lock);
     };
-    return isRead && this.#stepTurns.isInCallback(key) ? held.then(run) : this.#stepTurns.take(key, run);
+    return isRead && this.#stepLocks.isInCallback(key) ? held.then(run) : this.#stepLocks.exclusive(key, run);
   }
 
   async readDocument(id: string): Promise<Document> {
@@ -79,8 +79,8 @@ export class Gathering {
     }
   }
 
-  /** Runs the body, which has the `turn` of all transactions, and commits. */
-  async run<R>(body: () => R | Promise<R>, turn: Turn, run: Run): Promise<R> {
+  /** Runs the body, which holds the `lock` of all transactions, and commits. */
+  async run<R>(body: () => R | Promise<R>, lock: WriteLock, attempt: Attempt): Promise<R> {
     const gather = async () => {
       const result = await body();
       await this.#steps.finish();
@@ -91,12 +91,12 @@ export class Gathering {
       const result = await whileWatchingWrites(
         this.#connection,
         () => (hasWritten = true),
-        () => turn.during(gather),
+        () => lock.during(gather),
       );
       this.#isOpen = false;
       // The body may have written a document by itself, and would again. One that it puts is still guarded by its `_rev`.
-      if (hasWritten || run.isLast) this.#revisions.clear();
-      await this.#commit(run);
+      if (hasWritten || attempt.isLast) this.#revisions.clear();
+      await this.#commit(attempt);
       return result;
     } finally {
       this.#isOpen = false;
@@ -105,25 +105,25 @@ export class Gathering {
     }
   }
 
-  #hold(key: string): Promise<Turn> {
-    const take = (grant: (turn: Turn) => void) =>
-      void turnsOf(this.#connection).take(key, (turn) => (grant(turn), turn.during(() => this.#ended)));
+  #hold(key: string): Promise<WriteLock> {
+    const take = (grant: (lock: WriteLock) => void) =>
+      void locksOf(this.#connection).exclusive(key, (lock) => (grant(lock), lock.during(() => this.#ended)));
     const held = this.#holds.get(key) ?? new Promise(take);
     this.#holds.set(key, held);
     return held;
   }
 
-  async #commit(run: Run): Promise<void> {
+  async #commit(attempt: Attempt): Promise<void> {
     const reads: Read[] = Array.from(this.#revisions, ([id, rev]) => ({ id, rev }));
     for (const [key, item] of this.#items) {
       const overtaking = (await this.#holds.get(key))?.overtaking();
-      if (overtaking || run.isLast) item.mergeInstead();
+      if (overtaking || attempt.isLast) item.mergeInstead();
       else reads.push(...item.reads());
-      if (run.overtaking !== 'reentry') run.overtaking = overtaking ?? run.overtaking;
+      if (attempt.overtaking !== 'reentry') attempt.overtaking = overtaking ?? attempt.overtaking;
     }
     const edits = [...this.#items.values()].flatMap((item) => item.edits);
-    const batch = { documents: [...this.documents.values()], edits, reads };
-    const edited = await commitShaped(this.#connection, (name) => this.#stores.get(name)?.shape, batch);
+    const request = { documents: [...this.documents.values()], edits, reads };
+    const edited = await commitShaped(this.#connection, (name) => this.#stores.get(name)?.shape, request);
     const changes = new Map(edits.map((edit, index) => [edit, edited[index]?.change]));
     for (const item of this.#items.values()) item.end(changes);
   }

@@ -19,18 +19,7 @@ export interface Candidate<Message> {
 
 type Envelope<Message> = 'ping' | 'pong' | { message: Message };
 
-/** Node and pages that are not served securely have no locks. Each then does the job itself, which is as safe. */
-export function canElect(): boolean {
-  return (globalThis.navigator as Navigator | undefined)?.locks !== undefined;
-}
-
-/** A lock's name for something that may be secret. Wherever there are locks, the platform can hash. */
-export async function lockNameFor(purpose: string, secret: string): Promise<string> {
-  const digest = await crypto.subtle.digest('SHA-256', new TextEncoder().encode(secret));
-  return `settee-${purpose}:${new Uint32Array(digest).join('-')}`;
-}
-
-export class Leadership<Message> {
+export class LeaderElection<Message> {
   readonly #name: string;
   readonly #candidate: Candidate<Message>;
   readonly #channel: BroadcastChannel;

@@ -1,23 +1,23 @@
 // Runs a read, the app's callback and a write again, when another tab wrote in between.
 import { SetteeError } from '../common/errors.js';
 import type { Connection } from '../runtime/connection.js';
-import type { Overtaking } from './write-turns.js';
+import type { Overtaking } from './locks.js';
 
-const LEAST_TRIES = 5;
-const PATIENCE_MILLISECONDS = 10_000;
+const LEAST_ATTEMPTS = 5;
+const RETRY_MILLISECONDS = 10_000;
 const LONGEST_PAUSE_MILLISECONDS = 64;
 /** The name of the engine's error for a write whose read is out of date. Apps never see it. */
 const OVERTAKEN = 'overtaken';
 
-/** One try. */
-export interface Run {
+/** One run of the read, the callback and the write. */
+export interface Attempt {
   /** No other will follow, so it should merge with the writes that came in between, if it can. */
   isLast: boolean;
-  /** The try sets this if a write of this page overtook its callback. */
+  /** The attempt sets this if a write of this page overtook its callback. */
   overtaking?: Overtaking;
 }
 
-/** For a try to throw, when it finds by itself that its read is out of date. */
+/** For an attempt to throw, when it finds by itself that its read is out of date. */
 export function overtaken(message: string): Error {
   return Object.assign(new Error(message), { name: OVERTAKEN });
 }
@@ -33,18 +33,21 @@ export function asConflict(thrown: unknown, overtaking: Overtaking): Error {
   return new SetteeError('conflict', thrown.message + advice, { status: 409 });
 }
 
-export async function rerun<T>(attempt: (run: Run) => Promise<T>): Promise<T> {
+export async function retryIfOvertaken<T>(task: (attempt: Attempt) => Promise<T>): Promise<T> {
   const start = Date.now();
-  for (let tries = 1, overtakings = 0; ; tries++) {
-    const run: Run = { isLast: tries >= LEAST_TRIES && Date.now() - start > PATIENCE_MILLISECONDS };
+  for (let attempts = 1, overtakings = 0; ; attempts++) {
+    const attempt: Attempt = {
+      isLast: attempts >= LEAST_ATTEMPTS && Date.now() - start > RETRY_MILLISECONDS,
+    };
     try {
-      return await attempt(run);
+      return await task(attempt);
     } catch (thrown) {
       // A callback that made the other write itself would only make it again.
-      const isFinal = run.isLast || run.overtaking === 'reentry' || (run.overtaking && ++overtakings > 1);
-      if (isFinal || !isOvertaken(thrown)) throw asConflict(thrown, run.overtaking);
+      const isFinal =
+        attempt.isLast || attempt.overtaking === 'reentry' || (attempt.overtaking && ++overtakings > 1);
+      if (isFinal || !isOvertaken(thrown)) throw asConflict(thrown, attempt.overtaking);
     }
-    const pause = Math.random() * Math.min(2 ** tries, LONGEST_PAUSE_MILLISECONDS);
+    const pause = Math.random() * Math.min(2 ** attempts, LONGEST_PAUSE_MILLISECONDS);
     await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }

@@ -1,11 +1,11 @@
 // Puts this page's writes to one item or document in the order of their calls.
 //
-// A write that runs the app's callback keeps its turn meanwhile. The callback may itself be waiting for a later write,
-// and JavaScript cannot tell. So the turn is lent to those who have waited too long, and its holder is then overtaken.
+// A write that runs the app's callback keeps its lock meanwhile. The callback may itself be waiting for a later write,
+// and JavaScript cannot tell. So the lock is lent to those who have waited too long, and its holder is then overtaken.
 import type { Connection } from '../runtime/connection.js';
 
 /** How many milliseconds a write waits for a callback, by when it was called. */
-const PATIENCE = { fromInside: 0, whilePending: 1000, beforehand: 30_000 };
+const WAIT_LIMITS = { fromInside: 0, whilePending: 1000, beforehand: 30_000 };
 /** A callback that ends within this many milliseconds of the write that overtook it was most likely waiting for it. */
 const PROMPTLY = 250;
 
@@ -13,7 +13,7 @@ const PROMPTLY = 250;
 export type Overtaking = 'reentry' | 'other' | undefined;
 
 /** A write's hold on its item. */
-export interface Turn {
+export interface WriteLock {
   /** Runs the app's code. */
   during<T>(callback: () => T | PromiseLike<T>): Promise<T>;
   /** Of the latest callback. */
@@ -32,14 +32,14 @@ interface Waiter {
   start(queue: Queue): Promise<unknown>;
 }
 
-class Queue implements Turn {
+class Queue implements WriteLock {
   readonly #onIdle: () => void;
   #waiting: Waiter[] = [];
   #running = 0;
   #isShared = false;
   #callback: Callback | undefined;
   #wasReentered = false;
-  /** Those who borrow the present turn. They take turns among themselves. */
+  /** Those who borrow the lock. They take turns among themselves. */
   #borrowers: Queue | undefined;
   #borrowedUntil = 0;
 
@@ -57,8 +57,8 @@ class Queue implements Turn {
     if (this.#borrowers) return this.#lendTo([waiter]);
     this.#waiting.push(Object.assign(waiter, { during: callback }));
     if (!callback) return this.#advance();
-    const patience = callback.isOnStack ? PATIENCE.fromInside : PATIENCE.whilePending;
-    this.#lendAfter(patience, callback, ({ during }) => during === callback);
+    const limit = callback.isOnStack ? WAIT_LIMITS.fromInside : WAIT_LIMITS.whilePending;
+    this.#lendAfter(limit, callback, ({ during }) => during === callback);
   }
 
   async during<T>(run: () => T | PromiseLike<T>): Promise<T> {
@@ -68,7 +68,7 @@ class Queue implements Turn {
       const result = run();
       callback.isOnStack = false;
       if (typeof (result as Partial<PromiseLike<T>> | undefined)?.then !== 'function') return result;
-      if (this.#waiting.length > 0) this.#lendAfter(PATIENCE.beforehand, callback, () => true);
+      if (this.#waiting.length > 0) this.#lendAfter(WAIT_LIMITS.beforehand, callback, () => true);
       return await result;
     } finally {
       this.#callback = undefined;
@@ -111,7 +111,7 @@ class Queue implements Turn {
       this.#running--;
       return this.#advance();
     }
-    // The turn comes back once those who have it now are done. Later ones wait here again.
+    // The lock comes back once those who have it now are done. Later ones wait here again.
     const takeBack = async () => {
       this.#waiting.push(...borrowers.#waiting.splice(0));
       this.#borrowers = undefined;
@@ -121,17 +121,17 @@ class Queue implements Turn {
   }
 }
 
-/** The turns of many items, by key. A task starts at once if nothing is in its way. */
-export class WriteTurns {
+/** The locks of many items, by key. A task starts at once if nothing is in its way. */
+export class WriteLocks {
   readonly #queues = new Map<string, Queue>();
 
   /** For a write that reads first, and so must be alone. */
-  take<T>(key: string, task: (turn: Turn) => Promise<T>): Promise<T> {
+  exclusive<T>(key: string, task: (lock: WriteLock) => Promise<T>): Promise<T> {
     return this.#enter(key, false, task);
   }
 
   /** For a write that goes straight to the engine, which keeps their order. A burst of them shares a commit. */
-  share<T>(key: string, task: () => Promise<T>): Promise<T> {
+  shared<T>(key: string, task: () => Promise<T>): Promise<T> {
     return this.#enter(key, true, task);
   }
 
@@ -142,30 +142,30 @@ export class WriteTurns {
   /** Resolves after the writes that have been called so far. Undefined if there are none. */
   drain(): Promise<unknown> | undefined {
     if (this.#queues.size === 0) return undefined;
-    return Promise.all([...this.#queues.keys()].map((key) => this.take(key, async () => {})));
+    return Promise.all([...this.#queues.keys()].map((key) => this.exclusive(key, async () => {})));
   }
 
-  #enter<T>(key: string, isShared: boolean, task: (turn: Turn) => Promise<T>): Promise<T> {
+  #enter<T>(key: string, isShared: boolean, task: (lock: WriteLock) => Promise<T>): Promise<T> {
     const queue = this.#queues.get(key) ?? new Queue(() => this.#queues.delete(key));
     this.#queues.set(key, queue);
     return new Promise((resolve, reject) => {
-      const run = async (turn: Turn) => task(turn);
-      queue.enter({ isShared, start: (turn) => run(turn).then(resolve, reject) });
+      const run = async (lock: WriteLock) => task(lock);
+      queue.enter({ isShared, start: (lock) => run(lock).then(resolve, reject) });
     });
   }
 }
 
-const turnsInMemory = new WeakMap<Connection, WriteTurns>();
-const turnsByName = new Map<string, WriteTurns>();
+const locksInMemory = new WeakMap<Connection, WriteLocks>();
+const locksByName = new Map<string, WriteLocks>();
 
 /** A page that opens one stored database twice has one order of writes for both. */
-export function turnsOf(connection: Connection): WriteTurns {
+export function locksOf(connection: Connection): WriteLocks {
   const isInMemory = connection.storage === 'memory';
-  const turns =
-    (isInMemory ? turnsInMemory.get(connection) : turnsByName.get(connection.name)) ?? new WriteTurns();
-  if (isInMemory) turnsInMemory.set(connection, turns);
-  else turnsByName.set(connection.name, turns);
-  return turns;
+  const locks =
+    (isInMemory ? locksInMemory.get(connection) : locksByName.get(connection.name)) ?? new WriteLocks();
+  if (isInMemory) locksInMemory.set(connection, locks);
+  else locksByName.set(connection.name, locks);
+  return locks;
 }
 
 /** The key of all transactions. */

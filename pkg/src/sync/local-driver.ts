@@ -1,23 +1,9 @@
 // Runs a live replication in this tab.
 import { fromEngine } from '../common/errors.js';
-import type { Activity, Replication } from '../generated/engine.js';
+import type { Replication } from '../generated/engine.js';
+import type { Driver, DriverEvents } from './driver.js';
 
-/** What a live sync asks of whoever holds its connection: this tab, or another. */
-export interface Driver {
-  /** Resolves once the pull has caught up afresh, or the driver has stopped. Rejects if waiting is of no use. */
-  check(): Promise<void>;
-  /** Ends any wait between attempts. With `insist`, this tab's own login is to be tried. */
-  wake(insist: boolean): void;
-  stop(): Promise<void>;
-}
-
-export interface DriverEvents {
-  activity(activity: Activity): void;
-  /** The sync cannot go on. */
-  failed(error: Error): void;
-}
-
-export class Runner implements Driver {
+export class LocalDriver implements Driver {
   readonly #replication: Replication;
   readonly #ended: Promise<void>;
   #isRunning = true;

@@ -5,7 +5,7 @@
 import { pushesOverlap } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
 
-export interface Claim {
+export interface LoginClaim {
   /** When the app gave the login, and then what breaks a tie. */
   since: number;
   order: number;
@@ -18,24 +18,24 @@ export interface Claim {
 }
 
 export interface ClaimChannel {
-  post(claim: Claim): void;
+  post(claim: LoginClaim): void;
   close(): void;
 }
 
 /** The listeners of each database that no other tab can open. */
-const rooms = new WeakMap<Connection, Set<(claim: Claim) => void>>();
+const rooms = new WeakMap<Connection, Set<(claim: LoginClaim) => void>>();
 let lastOrder = Math.random();
 
-export function stamp(): Pick<Claim, 'since' | 'order'> {
+export function stamp(): Pick<LoginClaim, 'since' | 'order'> {
   return { since: Date.now(), order: ++lastOrder };
 }
 
-export function isNewer(left: Claim, right: Claim): boolean {
+export function isNewer(left: LoginClaim, right: LoginClaim): boolean {
   return (left.since - right.since || left.order - right.order) > 0;
 }
 
 /** Those that share a connection have only one login at work anyway. */
-export function areRivals(left: Claim, right: Claim): boolean {
+export function areRivals(left: LoginClaim, right: LoginClaim): boolean {
   return (
     left.address === right.address &&
     left.identity !== right.identity &&
@@ -44,10 +44,10 @@ export function areRivals(left: Claim, right: Claim): boolean {
   );
 }
 
-export function openClaims(connection: Connection, listener: (claim: Claim) => void): ClaimChannel {
+export function openClaims(connection: Connection, listener: (claim: LoginClaim) => void): ClaimChannel {
   if (connection.storage === 'indexeddb') {
     const channel = new BroadcastChannel(`settee-logins:${connection.name}`);
-    channel.onmessage = ({ data }: MessageEvent<Claim>) => listener(data);
+    channel.onmessage = ({ data }: MessageEvent<LoginClaim>) => listener(data);
     return { post: (claim) => channel.postMessage(claim), close: () => channel.close() };
   }
   const room = rooms.get(connection) ?? new Set();

@@ -1,8 +1,9 @@
 // Lets the tabs and workers of one origin share one live connection.
 import { type Failure, type SetteeError, fromFailure } from '../common/errors.js';
-import { Leadership } from '../common/leadership.js';
+import { LeaderElection } from '../common/leader-election.js';
 import type { Activity, Replication } from '../generated/engine.js';
-import { type Driver, type DriverEvents, Runner } from './runner.js';
+import type { Driver, DriverEvents } from './driver.js';
+import { LocalDriver } from './local-driver.js';
 
 /** What tabs compare of their logins. All that share a connection have one user, as far as a page can tell. */
 export interface SharedLogin {
@@ -18,54 +19,54 @@ type Report = { activity: Activity; login: SharedLogin };
 type Message = Report | { check: string } | { checked: string; failure?: Failure } | { wake: true };
 
 export class SharedDriver implements Driver {
-  readonly #leadership: Leadership<Message>;
+  readonly #election: LeaderElection<Message>;
   readonly #events: DriverEvents;
   readonly #login: () => SharedLogin;
   /** This tab's checks that have no answer yet. They are put again to each new leader. */
   readonly #checks = new Map<string, (failure?: Failure) => void>();
   /** The checks that this tab, as leader, is at work on. */
   readonly #answering = new Set<string>();
-  #runner: Runner | undefined;
+  #local: LocalDriver | undefined;
   #activity: Activity | undefined;
   #hasTriedOwnLogin = false;
 
   constructor(name: string, replication: Replication, events: DriverEvents, login: () => SharedLogin) {
     this.#events = events;
     this.#login = login;
-    this.#leadership = new Leadership(name, {
+    this.#election = new LeaderElection(name, {
       elected: () => this.#lead(replication),
       deposed: () => void this.#stopLeading(),
       received: (message) => this.#receive(message),
       pinged: () => this.#report(),
-      waiting: () => this.#checks.forEach((_, check) => this.#leadership.post({ check })),
+      waiting: () => this.#checks.forEach((_, check) => this.#election.post({ check })),
     });
-    if (login().isOpaque) this.#leadership.takeOver();
+    if (login().isOpaque) this.#election.takeOver();
   }
 
   check(): Promise<void> {
     const check = Math.random().toString(36);
     return new Promise((resolve, reject) => {
       this.#checks.set(check, (failure) => (failure ? reject(fromFailure(failure)) : resolve()));
-      if (this.#runner) void this.#answer(check);
-      else this.#leadership.post({ check });
+      if (this.#local) void this.#answer(check);
+      else this.#election.post({ check });
     });
   }
 
   wake(insist: boolean): void {
-    if (this.#runner) this.#runner.wake(insist);
-    else if (insist) this.#leadership.takeOver();
-    else this.#leadership.post({ wake: true });
+    if (this.#local) this.#local.wake(insist);
+    else if (insist) this.#election.takeOver();
+    else this.#election.post({ wake: true });
   }
 
   async stop(): Promise<void> {
-    this.#leadership.close();
+    this.#election.close();
     this.#checks.forEach((settle) => settle());
     await this.#stopLeading();
   }
 
   #lead(replication: Replication): void {
     this.#hasTriedOwnLogin = true;
-    this.#runner = new Runner(replication, {
+    this.#local = new LocalDriver(replication, {
       activity: (activity) => {
         this.#activity = activity;
         this.#report();
@@ -77,21 +78,21 @@ export class SharedDriver implements Driver {
   }
 
   #report(): void {
-    if (this.#activity) this.#leadership.post({ activity: this.#activity, login: this.#login() });
+    if (this.#activity) this.#election.post({ activity: this.#activity, login: this.#login() });
   }
 
   async #stopLeading(): Promise<void> {
-    const runner = this.#runner;
-    this.#runner = this.#activity = undefined;
+    const local = this.#local;
+    this.#local = this.#activity = undefined;
     this.#answering.clear();
-    await runner?.stop();
+    await local?.stop();
   }
 
   #receive(message: Message): void {
     if ('checked' in message) this.#settle(message.checked, message.failure);
     else if ('check' in message) void this.#answer(message.check);
-    else if ('wake' in message) this.#runner?.wake(false);
-    else if (!this.#runner) this.#follow(message);
+    else if ('wake' in message) this.#local?.wake(false);
+    else if (!this.#local) this.#follow(message);
   }
 
   #follow({ activity, login }: Report): void {
@@ -99,21 +100,21 @@ export class SharedDriver implements Driver {
     // Trying the same wrong password from every tab would lock the user out.
     const mayDoBetter =
       activity.phase === 'unauthorized' && !this.#hasTriedOwnLogin && own.proof !== login.proof;
-    if (mayDoBetter || (own.isOpaque && own.since > login.since)) this.#leadership.takeOver();
+    if (mayDoBetter || (own.isOpaque && own.since > login.since)) this.#election.takeOver();
     else this.#events.activity(activity);
   }
 
   async #answer(check: string): Promise<void> {
-    const runner = this.#runner;
-    if (!runner || this.#answering.has(check)) return;
+    const local = this.#local;
+    if (!local || this.#answering.has(check)) return;
     this.#answering.add(check);
-    const failure = await runner.check().then(
+    const failure = await local.check().then(
       () => undefined,
       ({ name, message, status }: SetteeError) => ({ name, message, status }),
     );
-    if (runner !== this.#runner) return;
+    if (local !== this.#local) return;
     this.#answering.delete(check);
-    this.#leadership.post({ checked: check, failure });
+    this.#election.post({ checked: check, failure });
     this.#settle(check, failure);
   }
 

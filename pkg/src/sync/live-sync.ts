@@ -1,13 +1,14 @@
 import { SetteeError } from '../common/errors.js';
 import { Listeners } from '../common/listeners.js';
-import { coalesce } from '../common/turns.js';
+import { coalesce } from '../common/queues.js';
 import type { Activity, Counter, Replication } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Auth, LiveSyncOptions, SyncStatus } from '../types/sync.js';
+import type { Driver, DriverEvents } from './driver.js';
+import { LocalDriver } from './local-driver.js';
 import { LoginDriver } from './login-driver.js';
-import { type Plan, planLive } from './options.js';
-import { type Link, type Peer, linkTo } from './peer.js';
-import { type Driver, type DriverEvents, Runner } from './runner.js';
+import { type SyncPlan, planLive } from './options.js';
+import { type Peer, type PeerHandle, resolvePeer } from './peer.js';
 import { NO_ACTIVITY, isSameStatus, isStuck, statusOf } from './status.js';
 
 /** A live sync. It retries until it is stopped, and the tabs of one origin share its connection. */
@@ -15,7 +16,7 @@ export class Sync {
   /** @internal */
   readonly [Symbol.toStringTag] = 'Sync';
   readonly #connection: Connection;
-  readonly #link: Link;
+  readonly #peer: PeerHandle;
   readonly #replication: Replication;
   readonly #counter: Counter;
   readonly #driver: Driver;
@@ -31,8 +32,8 @@ export class Sync {
   constructor(connection: Connection, peer: Peer, options: LiveSyncOptions) {
     this.#connection = connection;
     const plan = planLive(options);
-    this.#link = linkTo(connection, peer, plan);
-    this.#replication = this.#link.replicate();
+    this.#peer = resolvePeer(connection, peer, plan);
+    this.#replication = this.#peer.replicate();
     this.#counter = connection.use((engine) => engine.counter(plan.settings, plan.filter, true));
     this.#pushes = plan.pushes;
     this.#driver = this.#drive(plan);
@@ -84,7 +85,7 @@ export class Sync {
 
   /** Tries again now, with new credentials if they are given. An `auth` function is asked afresh. */
   resume(auth?: Auth): void {
-    const mayDiffer = this.#link.remote?.reset(auth) ?? false;
+    const mayDiffer = this.#peer.client?.reset(auth) ?? false;
     if (!this.#stopped) this.#driver.wake(mayDiffer || this.#status.state === 'unauthorized');
   }
 
@@ -104,7 +105,7 @@ export class Sync {
     if (isStuck(this.#status)) throw this.#status.error as SetteeError;
   }
 
-  #drive(plan: Plan): Driver {
+  #drive(plan: SyncPlan): Driver {
     const events: DriverEvents = {
       activity: (activity) => {
         this.#activity = activity;
@@ -112,11 +113,18 @@ export class Sync {
       },
       failed: (error) => void (this.#stopped ??= this.#end(error as SetteeError)),
     };
-    const { remote, sharedName } = this.#link;
+    const { client, sharedName } = this.#peer;
     const replication = this.#replication;
-    return remote
-      ? new LoginDriver({ connection: this.#connection, remote, plan, sharedName, replication, events })
-      : new Runner(replication, events);
+    return client
+      ? new LoginDriver({
+          connection: this.#connection,
+          client,
+          plan,
+          sharedName,
+          replication,
+          events,
+        })
+      : new LocalDriver(replication, events);
   }
 
   async #recount(): Promise<void> {
@@ -125,7 +133,7 @@ export class Sync {
     const activity = this.#activity;
     try {
       const tally = await this.#connection.call(() =>
-        this.#counter.count(activity.address ?? this.#link.fixedAddress),
+        this.#counter.count(activity.address ?? this.#peer.fixedAddress),
       );
       if (!this.#stopped) this.#publish(statusOf(activity, tally));
     } catch (error) {

@@ -2,7 +2,7 @@
 import type { Fields } from '../common/json.js';
 
 /** A database that can be served. Results are JSON text, so that bodies pass through unchanged. */
-export interface Source {
+export interface ReplicationBackend {
   changes(options: Fields): Promise<{ json: string; isEmpty: boolean; lastSeq: unknown }>;
   /** Resolves when there may be changes after `since`, or the signal aborts. */
   changed(since: unknown, signal: AbortSignal): Promise<void>;
@@ -20,19 +20,19 @@ const LONGEST_WAIT = 60_000;
 /** Parameters that are plain text. The rest are JSON, as `true` and `10` are. */
 const TEXT_PARAMETERS = new Set(['rev', 'filter', 'feed', 'style']);
 
-export function reply(json: BodyInit, status = 200): Response {
+export function jsonResponse(json: BodyInit, status = 200): Response {
   return new Response(json, { status, headers: { 'content-type': 'application/json' } });
 }
 
-export function complaint(status: number, error: string, reason: string): Response {
-  return reply(JSON.stringify({ error, reason }), status);
+export function errorResponse(status: number, error: string, reason: string): Response {
+  return jsonResponse(JSON.stringify({ error, reason }), status);
 }
 
-export function complaintAbout(thrown: unknown): Response {
+export function errorResponseFor(thrown: unknown): Response {
   if (thrown instanceof SyntaxError || thrown instanceof URIError)
-    return complaint(400, 'bad_request', thrown.message);
+    return errorResponse(400, 'bad_request', thrown.message);
   const { status = 500, name, message } = thrown as Error & { status?: number };
-  return complaint(status, name, message);
+  return errorResponse(status, name, message);
 }
 
 function parameters(url: URL): Fields {
@@ -49,21 +49,25 @@ function parameters(url: URL): Fields {
 }
 
 /** `path` is what follows the database's name, as decoded segments. */
-export async function answer(source: Source, request: Request, path: string[]): Promise<Response> {
+export async function answer(
+  backend: ReplicationBackend,
+  request: Request,
+  path: string[],
+): Promise<Response> {
   const query = parameters(new URL(request.url));
   const body = await request.text();
   const options = () => ({ ...query, ...(body && (JSON.parse(body) as Fields)) });
   switch (path.join('/')) {
     case '_changes':
-      return feed(source, options());
+      return feed(backend, options());
     case '_revs_diff':
-      return reply(await source.revsDiff(body));
+      return jsonResponse(await backend.revsDiff(body));
     case '_bulk_get':
-      return reply(await source.bulkGet(options()));
+      return jsonResponse(await backend.bulkGet(options()));
     case '_bulk_docs':
-      return reply(await source.bulkDocs(body), 201);
+      return jsonResponse(await backend.bulkDocs(body), 201);
     case '_all_docs':
-      return reply(await source.allDocs(options()));
+      return jsonResponse(await backend.allDocs(options()));
   }
   const idLength = path[0] === '_design' || path[0] === '_local' ? 2 : 1;
   const [id, name, rev] = [
@@ -73,23 +77,24 @@ export async function answer(source: Source, request: Request, path: string[]): 
   ];
   if (request.method === 'GET' || request.method === 'HEAD') {
     return name
-      ? new Response(await source.getAttachment(id, name, rev))
-      : reply(await source.get(id, query));
+      ? new Response(await backend.getAttachment(id, name, rev))
+      : jsonResponse(await backend.get(id, query));
   }
-  if (request.method === 'PUT' && !name) return reply(await source.put(id, body, rev), 201);
-  if (request.method === 'DELETE' && !name) return reply(await source.put(id, '{"_deleted":true}', rev));
-  return complaint(405, 'method_not_allowed', 'Only what replication needs is served here.');
+  if (request.method === 'PUT' && !name) return jsonResponse(await backend.put(id, body, rev), 201);
+  if (request.method === 'DELETE' && !name)
+    return jsonResponse(await backend.put(id, '{"_deleted":true}', rev));
+  return errorResponse(405, 'method_not_allowed', 'Only what replication needs is served here.');
 }
 
 async function feed(
-  source: Source,
+  backend: ReplicationBackend,
   { feed = 'normal', heartbeat, timeout, filter, selector, doc_ids, ...rest }: Fields,
 ): Promise<Response> {
   if (
     (feed !== 'normal' && feed !== 'longpoll') ||
     (filter !== undefined && filter !== '_selector' && filter !== '_doc_ids')
   ) {
-    return complaint(
+    return errorResponse(
       400,
       'bad_request',
       'Only the normal and longpoll feeds, and the _selector and _doc_ids filters, are served here.',
@@ -100,8 +105,8 @@ async function feed(
     ...(filter === '_selector' && { selector }),
     ...(filter === '_doc_ids' && { doc_ids }),
   };
-  let page = await source.changes(options);
-  if (feed === 'normal' || !page.isEmpty) return reply(page.json);
+  let page = await backend.changes(options);
+  if (feed === 'normal' || !page.isEmpty) return jsonResponse(page.json);
 
   const ended = new AbortController();
   const bytes = (text: string) => new TextEncoder().encode(text);
@@ -111,8 +116,8 @@ async function feed(
     ended.signal.addEventListener('abort', () => clearInterval(timer));
     try {
       while (page.isEmpty && !ended.signal.aborted) {
-        await source.changed(page.lastSeq, ended.signal);
-        page = await source.changes({ ...options, since: page.lastSeq });
+        await backend.changed(page.lastSeq, ended.signal);
+        page = await backend.changes({ ...options, since: page.lastSeq });
       }
       stream.enqueue(bytes(page.json));
       stream.close();
@@ -120,7 +125,7 @@ async function feed(
       ended.abort();
     }
   };
-  return reply(
+  return jsonResponse(
     new ReadableStream<Uint8Array>({
       start: (stream) => void wait(stream).catch((error) => stream.error(error)),
       cancel: () => ended.abort(),

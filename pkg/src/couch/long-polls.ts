@@ -1,9 +1,9 @@
 // Rations the requests that stay open to wait for changes.
 //
 // A browser opens six HTTP/1.1 connections to a host, for all its tabs. If waits held them all, nothing could upload.
-import { canElect } from '../common/leadership.js';
+import { hasWebLocks } from '../common/web-locks.js';
 
-const WAITS_PER_HOST = 3;
+const LONG_POLLS_PER_HOST = 3;
 
 /** The places that this page holds. Where there are Web Locks, each is also a lock. */
 const held = new Set<string>();
@@ -28,20 +28,21 @@ function tryLock(name: string): Promise<(() => void) | undefined> {
   return new Promise((resolve) => {
     const hold = (lock: Lock | null) => (lock ? new Promise<void>(resolve) : resolve(undefined));
     // Where locks are absent or forbidden, each page counts for itself.
-    if (canElect()) navigator.locks.request(name, { ifAvailable: true }, hold).catch(() => resolve(() => {}));
+    if (hasWebLocks())
+      navigator.locks.request(name, { ifAvailable: true }, hold).catch(() => resolve(() => {}));
     else resolve(() => {});
   });
 }
 
 /** Resolves to a function that gives the place back, or to undefined if all are taken. */
-export async function reserveWait(origin: string): Promise<(() => void) | undefined> {
+export async function reserveLongPoll(origin: string): Promise<(() => void) | undefined> {
   // Only browsers have the limit, and only HTTPS can lift it.
   const isLimited =
     'isSecureContext' in globalThis &&
     !(origin.startsWith('https:') && (multiplexed ??= watchProtocols()).has(origin));
   if (!isLimited) return () => {};
-  for (let place = 0; place < WAITS_PER_HOST; place++) {
-    const name = `settee-wait:${place}:${origin}`;
+  for (let slot = 0; slot < LONG_POLLS_PER_HOST; slot++) {
+    const name = `settee-wait:${slot}:${origin}`;
     if (held.has(name)) continue;
     held.add(name);
     const unlock = await tryLock(name);

@@ -1,5 +1,5 @@
 // An in-memory Settee database, as a source for the replication endpoints.
-import type { Source } from '../couch/endpoints.js';
+import type { ReplicationBackend } from '../couch/replication-api.js';
 import { type Connection, joinRows, parseReply } from '../runtime/connection.js';
 import { readFile } from '../runtime/files.js';
 
@@ -9,14 +9,14 @@ function extend(object: string, members: string): string {
   return `${start}${start.trim() === '{' ? '' : ','}${members}}`;
 }
 
-export function sourceOf(connection: Connection): Source {
+export function backendOf(connection: Connection): ReplicationBackend {
   return {
     async changes(options) {
-      const pieces = await connection.call((engine) => engine.changes(JSON.stringify(options)));
-      const lastSeq = parseReply<{ last_seq: number }>(pieces).last_seq;
+      const chunks = await connection.call((engine) => engine.changes(JSON.stringify(options)));
+      const lastSeq = parseReply<{ last_seq: number }>(chunks).last_seq;
       return {
-        json: `{"results":${joinRows(pieces)},"last_seq":${lastSeq}}`,
-        isEmpty: pieces.length === 1,
+        json: `{"results":${joinRows(chunks)},"last_seq":${lastSeq}}`,
+        isEmpty: chunks.length === 1,
         lastSeq,
       };
     },
@@ -34,17 +34,17 @@ export function sourceOf(connection: Connection): Source {
       `{"results":${joinRows(await connection.call((engine) => engine.bulkGet(JSON.stringify(options))))}}`,
     bulkDocs: (body) => connection.call((engine) => engine.bulkDocs(body)),
     async allDocs(options) {
-      const pieces = await connection.call((engine) => engine.allDocs(JSON.stringify(options), false));
-      return extend(pieces[0] as string, `"rows":${joinRows(pieces)}`);
+      const chunks = await connection.call((engine) => engine.allDocs(JSON.stringify(options), false));
+      return extend(chunks[0] as string, `"rows":${joinRows(chunks)}`);
     },
     get: (id, options) => connection.call((engine) => engine.get(id, JSON.stringify(options))),
     async put(id, body, rev) {
       const document = extend(body, JSON.stringify({ _id: id, _rev: rev }).slice(1, -1));
       // CouchDB does not check the revision of a local document, and neither does an import.
-      const pieces = await connection.call((engine) =>
+      const chunks = await connection.call((engine) =>
         engine.write(`[${document}]`, '[]', [], !id.startsWith('_local/'), true),
       );
-      return JSON.stringify(parseReply<unknown[]>(pieces)[0]);
+      return JSON.stringify(parseReply<unknown[]>(chunks)[0]);
     },
     getAttachment: (id, name, rev) => readFile(connection, { id, name, rev }),
   };

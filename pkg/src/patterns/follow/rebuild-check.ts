@@ -1,13 +1,13 @@
 // Looks for what a publisher's feed cannot show: other options, a restored source, and another login to the target.
 import { isObject } from '../../common/json.js';
 import { isSameData } from '../../common/same-data.js';
-import type { Revision } from '../../couch/server.js';
+import type { RevisionId } from '../../couch/remote-database.js';
 import { type Checkpoint, type Subject, listAfter } from './checkpoint.js';
 import { type Publication, markOf, mirror } from './mirror.js';
 import { inSteps } from './progress.js';
 import { ROWS_PER_PAGE } from './subjects.js';
 
-export class Review {
+export class RebuildCheck {
   readonly #publication: Publication;
   readonly #checkpoint: Checkpoint;
   readonly #name: string;
@@ -15,6 +15,7 @@ export class Review {
   #hasComparedOptions = false;
   /** The login under which refusals were last offered again. */
   #login: string | undefined;
+  /** `witnesses` are the last revisions that the feed named. A source that lacks one has been restored. */
   #stored: { _rev?: unknown; options?: unknown; witnesses?: unknown } = {};
 
   constructor(publication: Publication, checkpoint: Checkpoint) {
@@ -28,7 +29,7 @@ export class Review {
     const { source, target, optionsHash } = this.#publication;
     const { options = optionsHash, witnesses } = (this.#stored =
       (await target.readLocal(this.#name, signal)) ?? {});
-    const revisions = Array.isArray(witnesses) ? (witnesses.filter(isObject) as unknown as Revision[]) : [];
+    const revisions = Array.isArray(witnesses) ? (witnesses.filter(isObject) as unknown as RevisionId[]) : [];
     // A restored server takes a position from its lost future, and then leaves out later writes.
     const isOutdated =
       (!this.#hasComparedOptions && options !== optionsHash) ||
@@ -40,8 +41,9 @@ export class Review {
   }
 
   /** Call with the last revisions of a page, before the position passes them. */
-  async note(witnesses: Revision[]): Promise<void> {
-    if (witnesses.length > 0 && !isSameData(witnesses, this.#stored.witnesses)) await this.#save(witnesses);
+  async note(lastRevisions: RevisionId[]): Promise<void> {
+    if (lastRevisions.length > 0 && !isSameData(lastRevisions, this.#stored.witnesses))
+      await this.#save(lastRevisions);
   }
 
   /** Checks what the target holds, of which the feed may no longer speak, and then has the feed read from its start. */
@@ -63,13 +65,13 @@ export class Review {
     await this.#save([]);
   }
 
-  async #save(witnesses: Revision[]): Promise<void> {
+  async #save(lastRevisions: RevisionId[]): Promise<void> {
     const { target, optionsHash } = this.#publication;
     await target.write({
       _id: `_local/${this.#name}`,
       _rev: this.#stored._rev,
       options: optionsHash,
-      witnesses,
+      witnesses: lastRevisions,
     });
   }
 

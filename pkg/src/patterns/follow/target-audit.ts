@@ -3,12 +3,12 @@
 // A slow publisher can create a document after another has handled its removal, and then die. The target's own feed
 // lists every such write, so whichever publisher is alive puts it right.
 import { isSameData } from '../../common/same-data.js';
-import type { FeedPage, Seq } from '../../couch/server.js';
+import type { FeedPage, Seq } from '../../couch/remote-database.js';
 import { Checkpoint } from './checkpoint.js';
 import { type Publication, markOf, mirror, versionOf } from './mirror.js';
 import { ROWS_PER_PAGE } from './subjects.js';
 
-export class Audit {
+export class TargetAudit {
   readonly #publication: Publication;
   readonly #checkpoint: Checkpoint;
 
