@@ -56,6 +56,9 @@ kinds! {
     /// A view's own code failed.
     View = "view_error", None;
 
+    /// A read needs rows that are not in memory. The store's driver loads them, so no app ever sees it.
+    Miss = "miss", None;
+
     Closed = "database_closed", None;
     /// Another tab destroyed the database, or the browser evicted it.
     Deleted = "database_deleted", None;

@@ -17,10 +17,14 @@ impl Slices {
         Self { host: host.clone(), rested_at: Cell::new(host.now()) }
     }
 
+    pub fn is_used_up(&self) -> bool {
+        self.host.now().abs_diff(self.rested_at.get()) >= SLICE_MILLISECONDS
+    }
+
     /// Lets the page run its other tasks, if it has waited for a slice.
     pub fn rest(&self) -> LocalFuture<'_, ()> {
         Box::pin(async {
-            if self.host.now().abs_diff(self.rested_at.get()) >= SLICE_MILLISECONDS {
+            if self.is_used_up() {
                 self.host.sleep(0).await;
                 self.rested_at.set(self.host.now());
             }

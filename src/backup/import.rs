@@ -5,7 +5,7 @@ use crate::database::Database;
 use crate::documents::{self, Document, Origin, Outcome, local};
 use crate::error::{ErrorKind, Result};
 use crate::items::Sighting;
-use crate::store::Transaction;
+use crate::store::{Transaction, unless_missed};
 
 /// A batch that has been checked, and can be written.
 #[derive(Default)]
@@ -67,16 +67,16 @@ impl Import {
     }
 
     /// Returns the new documents that were not written, because their ids are taken.
-    pub async fn write(&self, database: &Database, transaction: &mut Transaction) -> Result<Vec<Outcome>> {
+    pub fn write(&self, database: &Database, transaction: &mut Transaction) -> Result<Vec<Outcome>> {
         let ids: Vec<&str> =
             self.revisions.iter().chain(&self.new_documents).map(|document| &*document.id).collect();
-        let mut editor = database.editor(transaction, &ids).await?;
+        let mut editor = database.editor(transaction, &ids)?;
         for revisions in self.revisions.chunk_by(|left, right| left.id == right.id) {
-            editor.graft_all(revisions, Origin::IMPORT).await?;
+            unless_missed(editor.graft_all(revisions, Origin::IMPORT))?;
         }
-        let mut outcomes = documents::write(&mut editor, &self.new_documents, true).await?;
+        let mut outcomes = documents::write(&mut editor, &self.new_documents, true)?;
         editor.finish();
-        database.items.receive(transaction, Origin::IMPORT, &self.records).await?;
+        database.items.receive(transaction, Origin::IMPORT, &self.records)?;
         outcomes.retain(|outcome| outcome.result.is_err());
         Ok(outcomes)
     }

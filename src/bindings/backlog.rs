@@ -41,12 +41,7 @@ impl Counter {
         promise(async move {
             let (database, selection, backlog) = &*counter;
             let address = parse_address(address);
-            let tally = database
-                .store
-                .read(async |snapshot| {
-                    backlog.lock().await.count(database, snapshot, address.as_ref(), selection).await
-                })
-                .await?;
+            let tally = backlog.lock().await.count(database, address.as_ref(), selection).await?;
             Ok(to_js(&TallyReport {
                 pending: tally.pending as f64,
                 excluded: tally.excluded as f64,
@@ -73,9 +68,8 @@ impl Engine {
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn refused(&self, address: Option<String>) -> Promise {
         let address = parse_address(address);
-        self.read(async move |database, snapshot, rows| {
-            let peers = Peers::load(snapshot, address.as_ref()).await?;
-            refused::list(database, snapshot, &peers, rows).await.map(|()| String::new())
+        self.list(move |database, snapshot| {
+            refused::list(database, snapshot, Peers::load(snapshot, address.as_ref())?)
         })
     }
 
@@ -84,13 +78,13 @@ impl Engine {
     pub fn retry_refused(&self, address: Option<String>, request: Option<String>) -> Promise {
         self.run(async move |database| {
             let (address, subjects) = (parse_address(address), request.as_deref().map(subjects).transpose()?);
-            let retry = database.store.note(database.settings.durability, async |transaction| {
-                let peers = Peers::load(transaction, address.as_ref()).await?;
+            let retry = database.store.note(database.settings.durability, |transaction| {
+                let peers = Peers::load(transaction, address.as_ref())?;
                 let Some(subjects) = &subjects else {
-                    return refused::retry_all(database, transaction, &peers, &|_| true).await;
+                    return refused::retry_all(database, transaction, &peers, &|_| true);
                 };
                 for subject in subjects {
-                    refused::retry(database, transaction, subject, &peers, &|_| true).await?;
+                    refused::retry(database, transaction, subject, &peers, &|_| true)?;
                 }
                 Ok(subjects.len())
             });
@@ -102,17 +96,14 @@ impl Engine {
     pub fn discard_refused(&self, address: Option<String>, request: String, all: bool) -> Promise {
         self.run(async move |database| {
             let (address, subjects) = (parse_address(address), subjects(&request)?);
-            let discard = database.store.write_for(
-                Purpose::Freeing,
-                database.settings.durability,
-                async |transaction| {
-                    let peers = Peers::load(transaction, address.as_ref()).await?;
+            let discard =
+                database.store.write_for(Purpose::Freeing, database.settings.durability, |transaction| {
+                    let peers = Peers::load(transaction, address.as_ref())?;
                     for subject in &subjects {
-                        refused::discard(database, transaction, subject, &peers, all).await?;
+                        refused::discard(database, transaction, subject, &peers, all)?;
                     }
                     Ok(JsValue::UNDEFINED)
-                },
-            );
+                });
             discard.await
         })
     }
@@ -121,11 +112,10 @@ impl Engine {
     pub fn forget_peer(&self, address: String) -> Promise {
         self.run(async move |database| {
             let Some(address) = parse_address(Some(address)) else { return Ok(JsValue::UNDEFINED) };
-            let forget = database.store.write_for(
-                Purpose::Freeing,
-                database.settings.durability,
-                async |transaction| sync::forget_peer(database, transaction, &address).await,
-            );
+            let forget =
+                database.store.write_for(Purpose::Freeing, database.settings.durability, |transaction| {
+                    sync::forget_peer(database, transaction, &address)
+                });
             forget.await.map(|()| JsValue::UNDEFINED)
         })
     }
@@ -139,8 +129,8 @@ impl Engine {
     /// The ids of the evicted documents, or of the evicted items of a collection and scope.
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn evicted(&self, collection: Option<String>, scope: String) -> Promise {
-        self.read(async move |_, snapshot, rows| {
-            for subject in refetch::evicted(snapshot).await? {
+        self.read_rows(move |_, snapshot, rows| {
+            for subject in refetch::evicted(snapshot)? {
                 match (&subject, &collection) {
                     (Subject::Document(id), None) => rows.push(&json::quote(id)),
                     (Subject::Item(id), Some(name)) if id.collection == *name && id.scope == scope => {

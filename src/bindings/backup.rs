@@ -27,12 +27,12 @@ impl Export {
         let export = self.0.clone();
         promise(async move {
             let ((database, position), address) = (&*export, parse_address(address));
-            let step = database.store.read(async |snapshot| {
+            let step = database.store.read_in_steps(|snapshot| {
                 let unsent = match &address {
-                    Some(address) => Some(Unsent::load(snapshot, address).await?),
+                    Some(address) => Some(Unsent::load(snapshot, address)?),
                     None => None,
                 };
-                backup::export_step(database, snapshot, position.get(), unsent.as_ref()).await
+                backup::export_lines(database, snapshot, position.get(), unsent)
             });
             let Some((lines, next)) = step.await? else { return Ok(JsValue::UNDEFINED) };
             position.set(next);
@@ -75,8 +75,8 @@ impl Engine {
                 true => {
                     database
                         .store
-                        .write(database.settings.durability, async |transaction| {
-                            import.write(database, transaction).await
+                        .write(database.settings.durability, |transaction| {
+                            import.write(database, transaction)
                         })
                         .await?
                 }
@@ -93,12 +93,12 @@ impl Engine {
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn check(&self) -> Promise {
-        self.run(async |database| Ok(backup::check(database).await?.into()))
+        self.run(async |database| Ok(database.check().await?.into()))
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<void>")]
     pub fn rebuild(&self) -> Promise {
-        self.run(async |database| backup::rebuild(database).await.map(|()| JsValue::UNDEFINED))
+        self.run(async |database| database.rebuild().await.map(|()| JsValue::UNDEFINED))
     }
 
     /// Starts afresh after `database_deleted`. It fails with that again if the app destroyed the database.

@@ -65,15 +65,26 @@ pub fn optional_rev(text: Option<String>) -> Result<Option<Rev>> {
     text.as_deref().map(Rev::parse).transpose()
 }
 
-/// Collects a long result. `write` returns the reply without its rows.
-pub async fn pieces(write: impl AsyncFnOnce(&mut RowWriter) -> Result<String>) -> Result<JsValue> {
-    let pieces = Array::of1(&JsValue::NULL);
-    let sink = |piece: &str| _ = pieces.push(&piece.into());
-    let mut rows = RowWriter::new(&sink);
-    let reply = write(&mut rows).await?;
-    rows.flush();
-    pieces.set(0, reply.into());
-    Ok(pieces.clone().into())
+/// Collects a long result: the reply without its rows, then the rows in pieces.
+pub struct Pieces {
+    pieces: Array,
+    pub rows: RowWriter<'static>,
+}
+
+impl Default for Pieces {
+    fn default() -> Self {
+        let pieces = Array::of1(&JsValue::NULL);
+        let sink = pieces.clone();
+        Self { pieces, rows: RowWriter::new(move |piece| _ = sink.push(&piece.into())) }
+    }
+}
+
+impl Pieces {
+    pub fn finish(&mut self, reply: &str) -> JsValue {
+        self.rows.flush();
+        self.pieces.set(0, reply.into());
+        self.pieces.clone().into()
+    }
 }
 
 #[wasm_bindgen(typescript_custom_section)]

@@ -14,25 +14,17 @@ use crate::store::Durability;
 impl Engine {
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
     pub fn get(&self, id: String, query: Option<String>) -> Promise {
-        self.run(async move |database| {
-            let query = query.map_or(Ok(GetOptions::default()), |query| {
-                GetOptions::parse(&options(&query)?, database.settings.revs_limit)
+        self.read(move |database, snapshot| {
+            let query = query.as_ref().map_or(Ok(GetOptions::default()), |query| {
+                GetOptions::parse(&options(query)?, database.settings.revs_limit)
             })?;
-            Ok(database
-                .store
-                .read(async |snapshot| documents::get(snapshot, &id, &query).await)
-                .await?
-                .into())
+            Ok(documents::get(snapshot, &id, &query)?.into())
         })
     }
 
     #[wasm_bindgen(js_name = bulkGet, unchecked_return_type = "Promise<string[]>")]
     pub fn bulk_get(&self, request: String) -> Promise {
-        self.read(async move |database, snapshot, rows| {
-            documents::bulk_get(snapshot, &options(&request)?, database.settings.revs_limit, rows)
-                .await
-                .map(|()| String::new())
-        })
+        self.list(move |database, _| documents::bulk_get(&options(&request)?, database.settings.revs_limit))
     }
 
     /// Answers a `_bulk_docs` request, for the development server. The bodies stay text throughout.
@@ -45,8 +37,8 @@ impl Engine {
                 Vec::new(),
                 request.get("new_edits") != Some("false"),
             )?;
-            let write = database.store.write(Durability::Relaxed, async |transaction| {
-                database.apply(transaction, &batch, &mut RowWriter::new(&|_| {})).await
+            let write = database.store.write(Durability::Relaxed, |transaction| {
+                database.apply(transaction, &batch, &mut RowWriter::new(|_| {}))
             });
             let outcomes = write.await?;
             Ok(json::array(
@@ -61,10 +53,10 @@ impl Engine {
 
     #[wasm_bindgen(js_name = allDocs, unchecked_return_type = "Promise<string[]>")]
     pub fn all_docs(&self, query: String, bare_documents: bool) -> Promise {
-        self.read(async move |_, snapshot, rows| {
+        self.list(move |_, _| {
             let mut query = AllDocsQuery::parse(&Options::parse(&query, ErrorKind::QueryParse)?)?;
             query.bare_documents = bare_documents;
-            documents::all_docs(snapshot, &query, rows).await
+            Ok(documents::all_docs(query))
         })
     }
 
@@ -72,7 +64,7 @@ impl Engine {
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn changes(&self, query: String, filter: Option<Function>) -> Promise {
         let tools = self.tools.clone();
-        self.read(async move |_, snapshot, rows| {
+        self.list(move |_, snapshot| {
             let options = options(&query)?;
             let mut query = ChangesQuery::parse(&options)?;
             if let Some(selector) = options.get("selector") {
@@ -84,25 +76,23 @@ impl Engine {
                     filter.call1(&JsValue::UNDEFINED, &leaf.into()) == Ok(JsValue::TRUE)
                 }));
             }
-            documents::changes(snapshot, &query, rows).await
+            documents::changes(snapshot, query)
         })
     }
 
     #[wasm_bindgen(js_name = revsDiff, unchecked_return_type = "Promise<string[]>")]
     pub fn revs_diff(&self, offer: String) -> Promise {
-        self.read(async move |_, snapshot, _| documents::revs_diff(snapshot, &Json::parse(&offer)?).await)
+        self.list(move |_, _| documents::revs_diff(Json::parse(&offer)?))
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn conflicts(&self) -> Promise {
-        self.read(async |_, snapshot, rows| {
-            documents::conflicts(snapshot, rows).await.map(|()| String::new())
-        })
+        self.list(|_, _| Ok(documents::conflicts()))
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn dispute(&self, id: String) -> Promise {
-        self.read(async move |_, snapshot, _| merge::dispute(snapshot, &id).await)
+        self.read_rows(move |_, snapshot, _| merge::dispute(snapshot, &id))
     }
 
     /// Resolves to the new revision.

@@ -6,7 +6,7 @@ use js_sys::{Function, Promise};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
-use super::convert::{options, pieces, promise, to_js};
+use super::convert::{Pieces, options, promise, to_js};
 use super::views::QueryTools;
 use crate::browser::{IndexedDb, JsHost};
 use crate::database::{Database, Settings};
@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::host::Host;
 use crate::json::RowWriter;
 use crate::query::Collator;
-use crate::store::{Backend, MemoryBackend, Snapshot, Store, Tuning};
+use crate::store::{Backend, MemoryBackend, ReadJob, RowJob, Snapshot, Step, Store, Tuning};
 use crate::sync;
 
 #[wasm_bindgen]
@@ -64,7 +64,7 @@ pub fn open_engine(
         }
         let database = Database::new(store, settings);
         // Damage here must not keep the rest from being read. `check` reports it.
-        let _ = database.items.show_refused(&database.store).await;
+        let _ = database.show_refused().await;
         Ok(Engine { database, tools: QueryTools::new(collator, compile_regex) }.into())
     })
 }
@@ -75,18 +75,48 @@ impl Engine {
         promise(async move { work(&database).await })
     }
 
-    /// Reads from one snapshot. `read` writes the rows, and returns the rest of the reply.
-    pub(super) fn read(
+    /// A short read from one snapshot.
+    pub(super) fn read(&self, read: impl Fn(&Database, &Snapshot) -> Result<JsValue> + 'static) -> Promise {
+        fn run(engine: &Engine, read: Box<Read>) -> Promise {
+            engine.run(async move |database| database.store.read(|snapshot| read(database, snapshot)).await)
+        }
+        run(self, Box::new(read))
+    }
+
+    /// A list that is read in one go. `read` writes the rows, and returns the rest of the reply.
+    pub(super) fn read_rows(
         &self,
-        read: impl AsyncFn(&Database, &Snapshot, &mut RowWriter) -> Result<String> + 'static,
+        read: impl Fn(&Database, &Snapshot, &mut RowWriter) -> Result<String> + 'static,
     ) -> Promise {
-        self.run(async move |database| {
-            database
-                .store
-                .read(async |snapshot| pieces(async |rows| read(database, snapshot, rows).await).await)
-                .await
+        self.read(move |database, snapshot| {
+            let mut pieces = Pieces::default();
+            read(database, snapshot, &mut pieces.rows).map(|reply| pieces.finish(&reply))
         })
     }
+
+    /// A list of any length, read in steps from one snapshot.
+    pub(super) fn list(
+        &self,
+        start: impl for<'a> Fn(&'a Database, &Snapshot) -> Result<RowJob<'a>> + 'static,
+    ) -> Promise {
+        fn run(engine: &Engine, start: Box<StartList>) -> Promise {
+            engine.run(async move |database| {
+                database.store.read_in_steps(|snapshot| Ok(into_pieces(start(database, snapshot)?))).await
+            })
+        }
+        run(self, Box::new(start))
+    }
+}
+
+type Read = dyn Fn(&Database, &Snapshot) -> Result<JsValue>;
+type StartList = dyn for<'a> Fn(&'a Database, &Snapshot) -> Result<RowJob<'a>>;
+
+fn into_pieces(mut job: RowJob) -> ReadJob<JsValue> {
+    let mut pieces = Pieces::default();
+    Box::new(move |snapshot| {
+        let Step::Done(reply) = job(snapshot, &mut pieces.rows)? else { return Ok(Step::Continue) };
+        Ok(Step::Done(pieces.finish(&reply)))
+    })
 }
 
 #[wasm_bindgen]
@@ -95,8 +125,8 @@ impl Engine {
         unchecked_return_type = "Promise<{ doc_count: number; doc_del_count: number; update_seq: number }>"
     )]
     pub fn info(&self) -> Promise {
-        self.run(async |database| {
-            let counters = database.store.read(async |snapshot| Counters::load(snapshot).await).await?;
+        self.read(|_, snapshot| {
+            let counters = Counters::load(snapshot)?;
             let [doc_count, doc_del_count, update_seq] =
                 [counters.live_documents, counters.deleted_documents, counters.seq].map(|count| count as f64);
             Ok(to_js(&Info { doc_count, doc_del_count, update_seq }))
@@ -111,7 +141,7 @@ impl Engine {
     #[wasm_bindgen(unchecked_return_type = "Promise<void>")]
     pub fn compact(&self, trim_before: f64) -> Promise {
         self.run(async move |database| {
-            let retention = database.store.read(async |snapshot| sync::retention(snapshot).await).await?;
+            let retention = database.store.read(sync::retention).await?;
             database.compact(&retention, trim_before as u64).await.map(|()| JsValue::UNDEFINED)
         })
     }

@@ -24,20 +24,19 @@ impl Engine {
             let (id, name) =
                 (request.string("id")?.unwrap_or_default(), request.string("name")?.unwrap_or_default());
             let rev = optional_rev(request.string("rev")?.map(str::to_owned))?;
-            let found = database.store.read(async |snapshot| {
+            let found = database.store.read(|snapshot| {
                 let (id, rev, stub) = match request.get("collection") {
-                    Some(_) => {
-                        database
-                            .items
-                            .file(snapshot, &item_id(&request)?, name, version(&request)?.as_deref())
-                            .await?
-                    }
+                    Some(_) => database.items.file(
+                        snapshot,
+                        &item_id(&request)?,
+                        name,
+                        version(&request)?.as_deref(),
+                    )?,
                     None => Database::attachment(snapshot, id, rev.as_ref(), name)
-                        .await
                         .map(|(rev, stub)| (id.to_owned(), rev, stub))?,
                 };
                 let content = match &stub.content {
-                    Some(key) => Ok(key.read(snapshot).await?),
+                    Some(key) => Ok(key.read(snapshot)?),
                     None => Err(ErrorKind::MissingStub.because(format!(
                         "The file `{name}` is still on the server. Start a sync, so that it can be fetched."
                     ))),

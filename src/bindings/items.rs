@@ -25,61 +25,43 @@ pub(super) fn version(request: &Options) -> Result<Option<Vec<Name>>> {
 impl Engine {
     #[wasm_bindgen(js_name = getItem, unchecked_return_type = "Promise<string | undefined>")]
     pub fn get_item(&self, request: String) -> Promise {
-        self.run(async move |database| {
+        self.read(move |database, snapshot| {
             let request = options(&request)?;
-            let (id, version) = (item_id(&request)?, version(&request)?);
-            Ok(database
-                .store
-                .read(async |snapshot| database.items.get(snapshot, &id, version.as_deref()).await)
-                .await?
-                .into())
+            Ok(database.items.get(snapshot, &item_id(&request)?, version(&request)?.as_deref())?.into())
         })
     }
 
     #[wasm_bindgen(js_name = allItems, unchecked_return_type = "Promise<string[]>")]
     pub fn all_items(&self, collection: String, query: String) -> Promise {
-        self.read(async move |_, snapshot, rows| {
-            Items::all(snapshot, &ListQuery::parse(&collection, &options(&query)?)?, rows)
-                .await
-                .map(|()| String::new())
-        })
+        self.list(move |_, _| Ok(ListQuery::parse(&collection, &options(&query)?)?.into_job()))
     }
 
     #[wasm_bindgen(js_name = itemChanges, unchecked_return_type = "Promise<string[]>")]
     pub fn item_changes(&self, collection: String, since: f64, limit: usize) -> Promise {
-        self.read(async move |_, snapshot, rows| {
-            Items::changes(snapshot, &collection, since as u64, limit, rows).await.map(|()| String::new())
+        self.read_rows(move |_, snapshot, rows| {
+            Items::changes(snapshot, &collection, since as u64, limit, rows).map(|()| String::new())
         })
     }
 
     /// With a `version`, lists only the changes that it lacks.
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn history(&self, request: String) -> Promise {
-        self.read(async move |database, snapshot, rows| {
+        self.read_rows(move |database, snapshot, rows| {
             let request = options(&request)?;
-            database
-                .items
-                .history(snapshot, &item_id(&request)?, &version(&request)?.unwrap_or_default(), rows)
-                .await
-                .map(|()| String::new())
+            let (id, after) = (item_id(&request)?, version(&request)?.unwrap_or_default());
+            database.items.history(snapshot, &id, &after, rows).map(|()| String::new())
         })
     }
 
     #[wasm_bindgen(js_name = itemConflicts, unchecked_return_type = "Promise<string[]>")]
     pub fn item_conflicts(&self, request: String) -> Promise {
-        self.read(async move |database, snapshot, rows| {
-            database
-                .items
-                .conflicts(snapshot, &item_id(&options(&request)?)?, rows)
-                .await
-                .map(|()| String::new())
+        self.read_rows(move |database, snapshot, rows| {
+            database.items.conflicts(snapshot, &item_id(&options(&request)?)?, rows).map(|()| String::new())
         })
     }
 
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn problems(&self) -> Promise {
-        self.read(async |database, snapshot, rows| {
-            database.items.problems(snapshot, rows).await.map(|()| String::new())
-        })
+        self.list(|database, _| Ok(database.items.problems()))
     }
 }

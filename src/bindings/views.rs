@@ -9,8 +9,9 @@ use super::engine::Engine;
 use crate::browser::JsHost;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, ObjectWriter};
-use crate::query::mango::{self, CompileRegex, FindQuery, Found, Plan, Regex, Selector};
-use crate::query::{self, Audits, Collator, Functions, Goal, Index, Source, Upgrade, ViewQuery};
+use crate::query::mango::{self, CompileRegex, FindQuery, Plan, Regex, Selector};
+use crate::query::{self, Audits, Collator, Functions, Goal, Index, Reclaim, Source, Upgrade, ViewQuery};
+use crate::store::{RowJob, Step};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = "export interface IndexCode {
@@ -128,8 +129,12 @@ pub fn compare_keys(left: &str, right: &str) -> i8 {
 }
 
 /// The reply to a query whose index must catch up first.
-fn behind(name: &str) -> String {
-    ObjectWriter::default().string("behind", name).finish()
+fn behind(name: &str) -> RowJob<'static> {
+    reply(ObjectWriter::default().string("behind", name).finish())
+}
+
+fn reply(text: String) -> RowJob<'static> {
+    Box::new(move |_, _| Ok(Step::Done(text.clone())))
 }
 
 /// A query's `seq` is the last change that its index must hold. With none, it must be wholly up to date.
@@ -138,13 +143,12 @@ impl Engine {
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn query(&self, code: IndexCode, request: String, seq: Option<f64>) -> Promise {
         let tools = self.tools.clone();
-        self.read(async move |_, snapshot, rows| {
+        self.list(move |_, snapshot| {
             let index = tools.index(&code)?;
             let mut request = Json::parse(&request)?;
-            query::match_member_order(snapshot, &index, &mut request).await?;
+            query::match_member_order(snapshot, &index, &mut request)?;
             let query = ViewQuery::parse(&index, request)?;
-            let reply = query::query(snapshot, &index, &query, seq.map(|seq| seq as u64), rows).await?;
-            Ok(reply.unwrap_or_else(|| behind("")))
+            Ok(query::query(snapshot, index, query, seq.map(|seq| seq as u64))?.unwrap_or_else(|| behind("")))
         })
     }
 
@@ -160,7 +164,7 @@ impl Engine {
         explain: bool,
     ) -> Promise {
         let tools = self.tools.clone();
-        self.read(async move |_, snapshot, rows| {
+        self.list(move |_, snapshot| {
             let query = FindQuery::parse(
                 Source::new(collection.as_deref(), upgrade.clone().map(to_upgrade)),
                 &request,
@@ -170,12 +174,9 @@ impl Engine {
             let indexes = tools.indexes(&codes)?;
             let plan = Plan::choose(&query, &indexes)?;
             if explain {
-                return Ok(plan.explain(&query));
+                return Ok(reply(plan.explain(&query)));
             }
-            Ok(match mango::find(snapshot, &query, &plan, seq.map(|seq| seq as u64), rows).await? {
-                Found::Reply(reply) => reply,
-                Found::Behind(name) => behind(name),
-            })
+            Ok(mango::find(snapshot, query, &plan, seq.map(|seq| seq as u64))?.unwrap_or_else(behind))
         })
     }
 
@@ -184,13 +185,8 @@ impl Engine {
     pub fn advance_index(&self, code: IndexCode, seq: f64, summarise: bool, thorough: bool) -> Promise {
         let tools = self.tools.clone();
         self.run(async move |database| {
-            Ok(query::advance(
-                &database.store,
-                &tools.index(&code)?,
-                Goal { seq: seq as u64, summarise, thorough },
-            )
-            .await?
-            .into())
+            let goal = Goal { seq: seq as u64, summarise, thorough };
+            Ok(database.advance_index(&tools.index(&code)?, goal).await?.into())
         })
     }
 
@@ -198,9 +194,9 @@ impl Engine {
     #[wasm_bindgen(js_name = indexStatus, unchecked_return_type = "Promise<string[]>")]
     pub fn index_status(&self, codes: Vec<IndexCode>) -> Promise {
         let tools = self.tools.clone();
-        self.read(async move |_, snapshot, rows| {
+        self.read_rows(move |_, snapshot, rows| {
             for index in tools.indexes(&codes)? {
-                rows.push(&index.status(snapshot).await?);
+                rows.push(&index.status(snapshot)?);
             }
             Ok(String::new())
         })
@@ -210,7 +206,13 @@ impl Engine {
     pub fn reclaim_indexes(&self, kept: Vec<IndexCode>, at_once: bool) -> Promise {
         let tools = self.tools.clone();
         self.run(async move |database| {
-            query::reclaim(&database.store, &tools.collator, &|| tools.indexes(&kept), at_once).await?;
+            database
+                .reclaim_indexes(Reclaim {
+                    collator: &tools.collator,
+                    kept: &|| tools.indexes(&kept),
+                    at_once,
+                })
+                .await?;
             Ok(JsValue::UNDEFINED)
         })
     }

@@ -3,7 +3,7 @@
 use js_sys::{JsString, Promise};
 use wasm_bindgen::prelude::*;
 
-use super::convert::{Upload, pieces, text_of};
+use super::convert::{Pieces, Upload, text_of};
 use super::engine::Engine;
 use crate::database::{Database, Read};
 use crate::documents::{Content, Outcome};
@@ -48,15 +48,11 @@ impl Engine {
             let only_frees =
                 batch.documents.is_empty() && !batch.edits.is_empty() && batch.edits.iter().all(erases);
             let purpose = if only_frees { Purpose::Freeing } else { Purpose::Data };
-            let write =
-                database.store.write_for(purpose, database.settings.durability, async |transaction| {
-                    pieces(async |rows| {
-                        Ok(json::array(
-                            database.apply(transaction, &batch, rows).await?.iter().map(Outcome::to_json),
-                        ))
-                    })
-                    .await
-                });
+            let write = database.store.write_for(purpose, database.settings.durability, |transaction| {
+                let mut pieces = Pieces::default();
+                let outcomes = database.apply(transaction, &batch, &mut pieces.rows)?;
+                Ok(pieces.finish(&json::array(outcomes.iter().map(Outcome::to_json))))
+            });
             write.await
         })
     }
@@ -64,9 +60,9 @@ impl Engine {
     /// Answers as `write` would for these edits, and stores nothing.
     #[wasm_bindgen(js_name = tryEdits, unchecked_return_type = "Promise<string[]>")]
     pub fn try_edits(&self, edits: JsString) -> Promise {
-        self.read(async move |database, snapshot, rows| {
+        self.read_rows(move |database, snapshot, rows| {
             let edits = parse_edits(database, &edits, None)?;
-            database.items.edit(&mut snapshot.scratch(), &edits, rows).await.map(|()| "[]".to_owned())
+            database.items.edit(&mut snapshot.scratch(), &edits, rows).map(|()| "[]".to_owned())
         })
     }
 }

@@ -43,15 +43,15 @@ impl Database {
         if local::is_local_id(id) {
             return Err(local::takes_no_files(id));
         }
-        let change = self.store.write(self.settings.durability, async |transaction| {
+        let change = self.store.write(self.settings.durability, |transaction| {
             let ids = [id];
-            let mut editor = self.editor(transaction, &ids).await?;
+            let mut editor = self.editor(transaction, &ids)?;
             let mut document =
                 Document { id: id.to_owned(), path: rev.iter().cloned().collect(), ..Document::default() };
             if let Some((entry, node)) =
                 editor.entry(id).and_then(|entry| Some((entry, entry.tree.get(rev.as_ref()?)?)))
             {
-                document.body = entry.body(editor.transaction, node).await?.unwrap_or_default();
+                document.body = entry.body(editor.transaction, node)?.unwrap_or_default();
             }
             let had_it = document.body.attachment(name).is_some();
             match file {
@@ -59,7 +59,7 @@ impl Database {
                 None => document.body.attachments.retain(|attachment| attachment.name != name),
             }
             // The edit goes first, so that a stale revision is reported as such.
-            let rev = editor.edit(&document).await?;
+            let rev = editor.edit(&document)?;
             editor.finish();
             if had_it || file.is_some() { Ok(rev) } else { Err(missing()) }
         });
@@ -67,15 +67,15 @@ impl Database {
     }
 
     /// An attachment of a revision, or with `None` of the winner, and that revision.
-    pub async fn attachment(
+    pub fn attachment(
         snapshot: &Snapshot,
         id: &str,
         rev: Option<&Rev>,
         name: &str,
     ) -> Result<(Rev, Attachment)> {
-        let entry = Entry::load(snapshot, id).await?.ok_or_else(missing)?;
+        let entry = Entry::load(snapshot, id)?.ok_or_else(missing)?;
         let node = rev.map_or_else(|| entry.live_winner(), |rev| entry.tree.get(rev)).ok_or_else(missing)?;
-        let body = entry.body(snapshot, node).await?.ok_or_else(missing)?;
+        let body = entry.body(snapshot, node)?.ok_or_else(missing)?;
         Ok((node.rev.clone(), body.attachment(name).ok_or_else(missing)?.clone()))
     }
 }

@@ -14,11 +14,10 @@ impl Database {
         for (items, purpose) in [(false, Purpose::Freeing), (true, Purpose::Data)] {
             let mut next = Some(Bytes::new());
             while let Some(after) = next {
-                let step =
-                    self.store.write_for(purpose, Durability::Relaxed, async |transaction| match items {
-                        false => documents::compact_step(transaction, after.clone(), retention).await,
-                        true => self.items.compact_step(transaction, after.clone(), trim_before).await,
-                    });
+                let step = self.store.write_for(purpose, Durability::Relaxed, |transaction| match items {
+                    false => documents::compact_step(transaction, after.clone(), retention),
+                    true => self.items.compact_step(transaction, after.clone(), trim_before),
+                });
                 next = match step.await {
                     // Packing takes room before it gives any.
                     Err(error) if error.kind() == ErrorKind::QuotaExceeded && items => None,
@@ -35,19 +34,18 @@ impl Database {
 
     /// Removes a leaf, or with `None` every leaf, as if it had never been here. Returns the revisions removed.
     pub async fn purge(&self, id: &str, leaf: Option<&Rev>) -> Result<Vec<Rev>> {
-        let purge = self.store.write_for(Purpose::Freeing, self.settings.durability, async |transaction| {
+        let purge = self.store.write_for(Purpose::Freeing, self.settings.durability, |transaction| {
             let ids = [id];
-            let mut editor = self.editor(transaction, &ids).await?;
+            let mut editor = self.editor(transaction, &ids)?;
             let tree = editor.entry(id).map(|entry| entry.tree.clone()).unwrap_or_default();
             if tree.winner().is_none() || leaf.is_some_and(|leaf| tree.get(leaf).is_none()) {
                 return Err(documents::missing());
             }
             let removed = match leaf {
-                Some(leaf) => editor.prune(id, leaf, None).await?,
-                None => editor
-                    .forget(id)
-                    .await
-                    .map(|()| tree.nodes().iter().map(|node| node.rev.clone()).collect())?,
+                Some(leaf) => editor.prune(id, leaf, None)?,
+                None => {
+                    editor.forget(id).map(|()| tree.nodes().iter().map(|node| node.rev.clone()).collect())?
+                }
             };
             editor.finish();
             if removed.is_empty() {

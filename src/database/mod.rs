@@ -1,6 +1,8 @@
 //! One open database: the store, its settings, and the operations that span documents and items.
 
+mod check;
 mod files;
+mod indexing;
 mod maintain;
 mod reads;
 mod settings;
@@ -15,7 +17,7 @@ pub use write::Batch;
 
 use crate::documents::{Editor, IdGenerator};
 use crate::error::Result;
-use crate::host::{Host, LocalFuture};
+use crate::host::Host;
 use crate::items::{Items, RecordId};
 use crate::store::{Store, Transaction};
 
@@ -45,18 +47,8 @@ impl Database {
         RecordId::parse(id).filter(|_| !self.settings.is_server)
     }
 
-    pub fn editor<'t>(
-        &self,
-        transaction: &'t mut Transaction,
-        ids: &'t [&'t str],
-    ) -> LocalFuture<'t, Result<Editor<'t>>> {
-        Box::pin(Editor::open(
-            transaction,
-            ids,
-            self.settings.revs_limit,
-            self.host().now(),
-            self.store.instance(),
-        ))
+    pub fn editor<'t>(&self, transaction: &'t mut Transaction, ids: &[&str]) -> Result<Editor<'t>> {
+        Editor::open(transaction, ids, self.settings.revs_limit, self.host().now(), self.store.instance())
     }
 
     pub async fn close(&self, destroy: bool) -> Result<()> {

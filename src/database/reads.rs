@@ -33,22 +33,20 @@ impl Read {
     }
 }
 
-async fn current_rev(snapshot: &Snapshot, id: &str) -> Result<Option<String>> {
+fn current_rev(snapshot: &Snapshot, id: &str) -> Result<Option<String>> {
     if local::is_local_id(id) {
-        let Some(document) = local::get(snapshot, id).await? else { return Ok(None) };
+        let Some(document) = local::get(snapshot, id)? else { return Ok(None) };
         return Ok(Members::parse(&document)?.string("_rev").map(|rev| rev.into_owned()));
     }
-    Ok(Entry::load(snapshot, id).await?.and_then(|entry| Some(entry.live_winner()?.rev.to_string())))
+    Ok(Entry::load(snapshot, id)?.and_then(|entry| Some(entry.live_winner()?.rev.to_string())))
 }
 
 impl Database {
-    pub(super) async fn check_read(&self, snapshot: &Snapshot, read: &Read) -> Result<()> {
+    pub(super) fn check_read(&self, snapshot: &Snapshot, read: &Read) -> Result<()> {
         match read {
-            Read::Item(id, version) => self.items.check_read(snapshot, id, version.as_deref()).await,
+            Read::Item(id, version) => self.items.check_read(snapshot, id, version.as_deref()),
             // A change record is never edited.
-            Read::Document(id, rev)
-                if self.record_id(id).is_some() || current_rev(snapshot, id).await? == *rev =>
-            {
+            Read::Document(id, rev) if self.record_id(id).is_some() || current_rev(snapshot, id)? == *rev => {
                 Ok(())
             }
             Read::Document(id, _) => {

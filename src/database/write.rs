@@ -6,7 +6,7 @@ use crate::documents::{self, Document, Origin, Outcome, Rev, merge};
 use crate::error::{ErrorKind, Result};
 use crate::items::{Edit, Sighting};
 use crate::json::{self, RowWriter};
-use crate::store::Transaction;
+use crate::store::{Transaction, unless_missed};
 
 /// Documents and item edits that commit together.
 #[derive(Default)]
@@ -52,21 +52,22 @@ impl Database {
     }
 
     /// Returns what became of each document, and writes the result of each edit to `edited`.
-    pub async fn apply(
+    pub fn apply(
         &self,
         transaction: &mut Transaction,
         batch: &Batch,
         edited: &mut RowWriter<'_>,
     ) -> Result<Vec<Outcome>> {
         for read in &batch.reads {
-            self.check_read(transaction, read).await?;
+            unless_missed(self.check_read(transaction, read))?;
         }
+        transaction.require_loaded()?;
         let mut outcomes = Vec::new();
         if !batch.documents.is_empty() {
             let ids: Vec<&str> = batch.documents.iter().map(|document| &*document.id).collect();
             ids.iter().try_for_each(|id| self.check_plain_id(id))?;
-            let mut editor = self.editor(transaction, &ids).await?;
-            outcomes = documents::write(&mut editor, &batch.documents, batch.new_edits).await?;
+            let mut editor = self.editor(transaction, &ids)?;
+            outcomes = documents::write(&mut editor, &batch.documents, batch.new_edits)?;
             editor.finish();
         }
         if let Some(error) =
@@ -74,8 +75,10 @@ impl Database {
         {
             return Err(error.clone());
         }
-        self.items.receive(transaction, Origin::IMPORT, &batch.records).await?;
-        self.items.edit(transaction, &batch.edits, edited).await?;
+        if !batch.records.is_empty() {
+            self.items.receive(transaction, Origin::IMPORT, &batch.records)?;
+        }
+        self.items.edit(transaction, &batch.edits, edited)?;
         Ok(outcomes)
     }
 
@@ -89,10 +92,10 @@ impl Database {
 
     /// Settles a document's conflict with `result`, provided that its contenders are still `seen`.
     pub async fn resolve(&self, seen: &[Rev], result: &Document) -> Result<Rev> {
-        let resolve = self.store.write(self.settings.durability, async |transaction| {
+        let resolve = self.store.write(self.settings.durability, |transaction| {
             let ids = [&*result.id];
-            let mut editor = self.editor(transaction, &ids).await?;
-            let rev = merge::resolve(&mut editor, seen, result).await?;
+            let mut editor = self.editor(transaction, &ids)?;
+            let rev = merge::resolve(&mut editor, seen, result)?;
             editor.finish();
             Ok(rev)
         });

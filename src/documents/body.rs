@@ -9,7 +9,7 @@ use super::rev::Rev;
 use crate::codec::{Decoder, Encoder, text};
 use crate::error::Result;
 use crate::json::ObjectWriter;
-use crate::store::Transaction;
+use crate::store::{Snapshot, Transaction};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Body {
@@ -51,20 +51,25 @@ impl Body {
         self.attachments.iter().filter_map(|attachment| attachment.content.as_ref())
     }
 
+    /// Those of its files that are on this device.
+    pub fn read_files(&self, snapshot: &Snapshot) -> Result<Vec<Content>> {
+        Content::read_all(snapshot, self.content_keys().cloned().collect())
+    }
+
     /// Takes hold of the body's files, first storing those given in `contents`.
-    pub async fn hold_files(&self, transaction: &mut Transaction, contents: &[Content]) -> Result<()> {
+    pub fn hold_files(&self, transaction: &mut Transaction, contents: &[Content]) -> Result<()> {
         for key in self.content_keys() {
             if let Some(content) = contents.iter().find(|content| content.key == *key) {
-                content.store(transaction).await?;
+                content.store(transaction)?;
             }
-            key.hold(transaction).await?;
+            key.hold(transaction)?;
         }
         Ok(())
     }
 
-    pub async fn release_files(&self, transaction: &mut Transaction) -> Result<()> {
+    pub fn release_files(&self, transaction: &mut Transaction) -> Result<()> {
         for key in self.content_keys() {
-            key.release(transaction).await?;
+            key.release(transaction)?;
         }
         Ok(())
     }

@@ -7,8 +7,10 @@ use super::render::{Extras, Rendering};
 use crate::codec::number_key;
 use crate::collections::Set;
 use crate::error::Result;
-use crate::json::{self, Json, ObjectWriter, Options, RowWriter};
-use crate::store::{KeyRange, Scan, Snapshot};
+use crate::json::{self, Json, ObjectWriter, Options};
+use crate::store::{KeyRange, Queue, RowJob, Scan, Snapshot, Step};
+
+pub(super) const ENTRIES_PER_READ: usize = 1000;
 
 /// Reads the entries written after a sequence number, in order.
 pub struct Feed(Scan);
@@ -19,8 +21,8 @@ impl Feed {
     }
 
     /// Up to `limit` more. Only an empty batch means that the feed has ended.
-    pub async fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<Entry>> {
-        self.0.next(snapshot, limit).await?.iter().map(|(key, stored)| Entry::decode(key, stored)).collect()
+    pub fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<Entry>> {
+        self.0.next(snapshot, limit)?.iter().map(|(key, stored)| Entry::decode(key, stored)).collect()
     }
 }
 
@@ -57,43 +59,47 @@ impl ChangesQuery {
     }
 }
 
-/// Writes the results, and returns the rest of the reply.
-pub async fn changes(snapshot: &Snapshot, query: &ChangesQuery, rows: &mut RowWriter<'_>) -> Result<String> {
-    let latest = Counters::load(snapshot).await?.seq;
-    let mut last_seq = query.since.unwrap_or(latest);
-    let mut feed = Feed(Feed::since(last_seq).0.descending(query.descending));
-    let mut limit = query.limit;
-    while limit > 0 {
-        let is_filtered = query.ids.is_some() || !query.filters.is_empty();
-        let entries = feed.next(snapshot, if is_filtered { 1000 } else { limit.min(1000) }).await?;
-        if entries.is_empty() {
+/// Writes the results.
+pub fn changes(snapshot: &Snapshot, query: ChangesQuery) -> Result<RowJob<'static>> {
+    let latest = Counters::load(snapshot)?.seq;
+    let (mut last_seq, mut limit) = (query.since.unwrap_or(latest), query.limit);
+    let (mut feed, mut entries) =
+        (Feed(Feed::since(last_seq).0.descending(query.descending)), Queue::default());
+    let is_filtered = query.ids.is_some() || !query.filters.is_empty();
+    Ok(Box::new(move |snapshot, rows| {
+        if limit > 0 {
+            let write = |entry: &Entry| {
+                if let Some(row) = row(snapshot, entry, &query)? {
+                    rows.push(&row);
+                    (last_seq, limit) = (entry.seq, limit - 1);
+                }
+                Ok(())
+            };
+            if entries.work(write)?
+                || entries.fill(feed.next(
+                    snapshot,
+                    if is_filtered { ENTRIES_PER_READ } else { limit.min(ENTRIES_PER_READ) },
+                )?)
+            {
+                return Ok(Step::Continue);
+            }
             // The numbers after the last document's went to items.
             last_seq = if query.descending { last_seq } else { latest };
-            break;
         }
-        for entry in
-            entries.iter().filter(|entry| query.ids.as_ref().is_none_or(|ids| ids.contains(&entry.id)))
-        {
-            let Some(row) = row(snapshot, entry, query).await? else { continue };
-            rows.push(&row);
-            last_seq = entry.seq;
-            limit -= 1;
-            if limit == 0 {
-                break;
-            }
-        }
-    }
-    Ok(ObjectWriter::default().number("last_seq", last_seq).finish())
+        Ok(Step::Done(ObjectWriter::default().number("last_seq", last_seq).finish()))
+    }))
 }
 
-async fn row(snapshot: &Snapshot, entry: &Entry, query: &ChangesQuery) -> Result<Option<String>> {
+fn row(snapshot: &Snapshot, entry: &Entry, query: &ChangesQuery) -> Result<Option<String>> {
+    if query.ids.as_ref().is_some_and(|ids| !ids.contains(&entry.id)) {
+        return Ok(None);
+    }
     let leaves = entry.tree.leaves();
     let mut revs = Vec::new();
     for &node in leaves.iter().take(if query.all_leaves { usize::MAX } else { 1 }) {
         if !query.filters.is_empty()
             && !entry
-                .render(snapshot, node)
-                .await?
+                .render(snapshot, node)?
                 .is_some_and(|json| query.filters.iter().all(|filter| filter(&json)))
         {
             continue;
@@ -112,7 +118,7 @@ async fn row(snapshot: &Snapshot, entry: &Entry, query: &ChangesQuery) -> Result
         row.flag("purged", true);
     }
     if let Some(winner) = query.include_docs.and_then(|extras| Rendering::of_winner(entry, extras)) {
-        row.raw("doc", &winner.to_json(snapshot).await?);
+        row.raw("doc", &winner.to_json(snapshot)?);
     }
     Ok(Some(row.finish()))
 }

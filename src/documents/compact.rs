@@ -11,7 +11,7 @@ use super::{BODIES, FEED, HOLDERS};
 use crate::codec::{Decoder, number_key};
 use crate::collections::Set;
 use crate::error::Result;
-use crate::store::{KeyRange, Scan, Transaction};
+use crate::store::{KeyRange, Scan, Transaction, unless_missed};
 
 const BODIES_PER_STEP: usize = 1000;
 
@@ -25,20 +25,21 @@ pub struct Retention {
 }
 
 /// Compacts the next bodies after the key `after`, and returns the key to go on from, if any.
-pub async fn compact_step(
+pub fn compact_step(
     transaction: &mut Transaction,
     after: Bytes,
     retention: &Retention,
 ) -> Result<Option<Bytes>> {
-    let stored = Scan::new(BODIES, KeyRange::after(after)).next(transaction, BODIES_PER_STEP).await?;
+    let stored = Scan::new(BODIES, KeyRange::after(after)).next(transaction, BODIES_PER_STEP)?;
     if stored.is_empty() {
-        free_unheld_files(transaction).await?;
+        free_unheld_files(transaction)?;
     }
     let id_of = |key: &Bytes| Decoder::new(key).bytes();
-    for bodies in stored.chunk_by(|left, right| id_of(&left.0) == id_of(&right.0)) {
-        let Some(mut entry) = Entry::load(transaction, Decoder::new(&bodies[0].0).text()?).await? else {
-            continue;
-        };
+    let by_document = || stored.chunk_by(|left, right| id_of(&left.0) == id_of(&right.0));
+    let ids: Vec<&str> =
+        by_document().map(|bodies| Decoder::new(&bodies[0].0).text()).collect::<Result<_>>()?;
+    for (bodies, entry) in by_document().zip(Entry::load_many(transaction, &ids)?) {
+        let Some(mut entry) = entry else { continue };
         if retention.pinned.contains(&entry.id) {
             continue;
         }
@@ -50,7 +51,7 @@ pub async fn compact_step(
             if let Some(node) = entry.tree.get_mut(&rev).filter(|_| !needed.contains(&rev)) {
                 node.has_body = false;
                 transaction.delete(BODIES, key.clone());
-                Body::decode(&mut Decoder::new(body))?.release_files(transaction).await?;
+                unless_missed(Body::decode(&mut Decoder::new(body))?.release_files(transaction))?;
             }
         }
         transaction.put(FEED, number_key(entry.seq), entry.encode());
@@ -69,8 +70,8 @@ fn needed_revisions(tree: &RevTree, sent_seq: u64) -> Set<Rev> {
     needed
 }
 
-async fn free_unheld_files(transaction: &mut Transaction) -> Result<()> {
-    for (key, holders) in Scan::new(HOLDERS, KeyRange::ALL).all(transaction).await? {
+fn free_unheld_files(transaction: &mut Transaction) -> Result<()> {
+    for (key, holders) in Scan::new(HOLDERS, KeyRange::ALL).all(transaction)? {
         if Decoder::new(&holders).number()? == 0 {
             ContentKey(key).free(transaction);
         }

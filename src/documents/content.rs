@@ -34,9 +34,21 @@ impl Content {
         Ok(Self { key: ContentKey(Bytes::copy_from_slice(&Sha256::digest(&bytes))), bytes })
     }
 
+    pub(super) fn read_all(snapshot: &Snapshot, keys: Vec<ContentKey>) -> Result<Vec<Self>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let stored = snapshot.get_many(CONTENT, &keys.iter().map(|key| key.0.clone()).collect::<Vec<_>>())?;
+        let mut contents = Vec::new();
+        for (key, bytes) in keys.into_iter().zip(stored) {
+            contents.push(Self { key, bytes: bytes.ok_or_else(|| corrupt("a file is missing"))? });
+        }
+        Ok(contents)
+    }
+
     /// Stores the bytes. Unless something takes hold of them, the next compaction frees them.
-    pub async fn store(&self, transaction: &mut Transaction) -> Result<()> {
-        if self.key.holders(transaction).await?.is_none() {
+    pub fn store(&self, transaction: &mut Transaction) -> Result<()> {
+        if self.key.holders(transaction)?.is_none() {
             transaction.put(CONTENT, self.key.0.clone(), self.bytes.clone());
             self.key.set_holders(transaction, 0);
         }
@@ -49,25 +61,23 @@ impl ContentKey {
         hex::decode(digits).ok().filter(|bytes| bytes.len() == 32).map(|bytes| Self(bytes.into()))
     }
 
-    pub async fn read(&self, snapshot: &Snapshot) -> Result<Content> {
-        let bytes =
-            snapshot.get(CONTENT, self.0.clone()).await?.ok_or_else(|| corrupt("a file is missing"))?;
-        Ok(Content { key: self.clone(), bytes })
+    pub fn read(&self, snapshot: &Snapshot) -> Result<Content> {
+        Ok(Content::read_all(snapshot, vec![self.clone()])?.swap_remove(0))
     }
 
-    pub async fn is_stored(&self, snapshot: &Snapshot) -> Result<bool> {
-        Ok(self.holders(snapshot).await?.is_some())
+    pub fn is_stored(&self, snapshot: &Snapshot) -> Result<bool> {
+        Ok(self.holders(snapshot)?.is_some())
     }
 
-    pub async fn hold(&self, transaction: &mut Transaction) -> Result<()> {
+    pub fn hold(&self, transaction: &mut Transaction) -> Result<()> {
         let freed = || ErrorKind::MissingStub.because("A file was freed before its document was stored.");
-        let holders = self.holders(transaction).await?.ok_or_else(freed)?;
+        let holders = self.holders(transaction)?.ok_or_else(freed)?;
         self.set_holders(transaction, holders + 1);
         Ok(())
     }
 
-    pub async fn release(&self, transaction: &mut Transaction) -> Result<()> {
-        match self.holders(transaction).await? {
+    pub fn release(&self, transaction: &mut Transaction) -> Result<()> {
+        match self.holders(transaction)? {
             Some(holders) if holders > 1 => self.set_holders(transaction, holders - 1),
             _ => self.free(transaction),
         }
@@ -79,8 +89,8 @@ impl ContentKey {
         transaction.delete(HOLDERS, self.0.clone());
     }
 
-    async fn holders(&self, snapshot: &Snapshot) -> Result<Option<u64>> {
-        snapshot.get(HOLDERS, self.0.clone()).await?.map(|stored| Decoder::new(&stored).number()).transpose()
+    fn holders(&self, snapshot: &Snapshot) -> Result<Option<u64>> {
+        snapshot.get(HOLDERS, self.0.clone())?.map(|stored| Decoder::new(&stored).number()).transpose()
     }
 
     fn set_holders(&self, transaction: &mut Transaction, holders: u64) {

@@ -17,8 +17,8 @@ pub struct Counters {
 }
 
 impl Counters {
-    pub async fn load(snapshot: &Snapshot) -> Result<Self> {
-        let Some(stored) = snapshot.get(COUNTERS, Bytes::new()).await? else { return Ok(Self::default()) };
+    pub fn load(snapshot: &Snapshot) -> Result<Self> {
+        let Some(stored) = snapshot.get(COUNTERS, Bytes::new())? else { return Ok(Self::default()) };
         let mut input = Decoder::new(&stored);
         Ok(Self { seq: input.number()?, live_documents: input.number()?, deleted_documents: input.number()? })
     }

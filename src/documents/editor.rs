@@ -15,7 +15,6 @@ use super::{BODIES, CONFLICTED, FEED, IDS};
 use crate::codec::number_key;
 use crate::collections::Map;
 use crate::error::{Error, ErrorKind, Result};
-use crate::host::LocalFuture;
 use crate::store::Transaction;
 
 pub struct Editor<'t> {
@@ -35,17 +34,17 @@ fn conflict(id: &str, cause: &str) -> Error {
 
 impl<'t> Editor<'t> {
     /// Reads the documents that are to be changed, all at once. Only these may be given to its methods.
-    pub async fn open(
+    pub fn open(
         transaction: &'t mut Transaction,
         ids: &[&str],
         revs_limit: usize,
         now: u64,
         instance: u64,
     ) -> Result<Self> {
-        let loaded = Entry::load_many(transaction, ids).await?;
+        let loaded = Entry::load_many(transaction, ids)?;
         let mut entries = Map::with_capacity_and_hasher(ids.len(), Default::default());
         entries.extend(loaded.into_iter().flatten().map(|entry| (entry.id.clone(), entry)));
-        let counters = Counters::load(transaction).await?;
+        let counters = Counters::load(transaction)?;
         Ok(Self { transaction, entries, counters, first_seq: counters.seq, revs_limit, now, instance })
     }
 
@@ -65,25 +64,25 @@ impl<'t> Editor<'t> {
     }
 
     /// Makes a new revision on top of the one that the document names. A refusal changes nothing.
-    pub async fn edit(&mut self, document: &Document) -> Result<Rev> {
+    pub fn edit(&mut self, document: &Document) -> Result<Rev> {
         if document.path.is_empty()
             && document.body.attachments.is_empty()
             && self.entry(&document.id).is_none()
         {
             return Ok(self.create(document));
         }
-        self.add_child(document, true).await
+        self.add_child(document, true)
     }
 
     /// As `edit`, for the outcome of a conflict. Its numbers are no steps, so devices that agree make one revision.
-    pub async fn settle(&mut self, document: &Document) -> Result<Rev> {
-        self.add_child(document, false).await
+    pub fn settle(&mut self, document: &Document) -> Result<Rev> {
+        self.add_child(document, false)
     }
 
-    async fn add_child(&mut self, document: &Document, may_be_step: bool) -> Result<Rev> {
+    fn add_child(&mut self, document: &Document, may_be_step: bool) -> Result<Rev> {
         let parent = self.parent_for(document)?;
         let inherited = match (self.entry(&document.id), &parent) {
-            (Some(entry), Some(parent)) => entry.body(self.transaction, parent).await?.unwrap_or_default(),
+            (Some(entry), Some(parent)) => entry.body(self.transaction, parent)?.unwrap_or_default(),
             _ => Body::default(),
         };
         let parent = parent.map(|parent| parent.rev);
@@ -103,8 +102,7 @@ impl<'t> Editor<'t> {
         self.graft(
             &Document { id: document.id.clone(), path, deleted: document.deleted, body, contents },
             Origin::HERE,
-        )
-        .await?;
+        )?;
         Ok(rev)
     }
 
@@ -136,108 +134,102 @@ impl<'t> Editor<'t> {
     }
 
     /// Stores a revision as it is, with its history. Returns whether that changed anything.
-    pub fn graft<'a>(&'a mut self, document: &'a Document, origin: Origin) -> LocalFuture<'a, Result<bool>> {
+    pub fn graft(&mut self, document: &Document, origin: Origin) -> Result<bool> {
         self.graft_all(std::slice::from_ref(document), origin)
     }
 
     /// As `graft`, for revisions of one document. Its entry is written once, however many they are.
-    pub fn graft_all<'a>(
-        &'a mut self,
-        revisions: &'a [Document],
-        origin: Origin,
-    ) -> LocalFuture<'a, Result<bool>> {
-        Box::pin(async move {
-            let Some(Document { id, .. }) = revisions.first() else { return Ok(false) };
-            let paths: Vec<&[Rev]> = revisions.iter().map(|revision| &revision.path[..]).collect();
-            if paths.iter().any(|path| path.is_empty()) {
-                return Err(ErrorKind::BadRequest.because("With `new_edits: false`, `_rev` is required."));
+    pub fn graft_all(&mut self, revisions: &[Document], origin: Origin) -> Result<bool> {
+        let Some(Document { id, .. }) = revisions.first() else { return Ok(false) };
+        let paths: Vec<&[Rev]> = revisions.iter().map(|revision| &revision.path[..]).collect();
+        if paths.iter().any(|path| path.is_empty()) {
+            return Err(ErrorKind::BadRequest.because("With `new_edits: false`, `_rev` is required."));
+        }
+        let mut entry =
+            self.entry(id).cloned().unwrap_or_else(|| Entry { id: id.clone(), ..Entry::default() });
+        let (at, mut filled) = (if origin == Origin::HERE { self.now } else { 0 }, Vec::new());
+        let mut fill = |number: usize, node: &mut RevNode| {
+            // A known revision keeps its body, whatever is sent again.
+            if !node.has_body {
+                (node.has_body, node.deleted, node.at) = (true, revisions[number].deleted, at);
+                filled.push(&revisions[number]);
             }
-            let mut entry =
-                self.entry(id).cloned().unwrap_or_else(|| Entry { id: id.clone(), ..Entry::default() });
-            let (at, mut filled) = (if origin == Origin::HERE { self.now } else { 0 }, Vec::new());
-            let mut fill = |number: usize, node: &mut RevNode| {
-                // A known revision keeps its body, whatever is sent again.
-                if !node.has_body {
-                    (node.has_body, node.deleted, node.at) = (true, revisions[number].deleted, at);
-                    filled.push(&revisions[number]);
-                }
-            };
-            let removed =
-                entry.tree.graft_all(&paths, (origin, self.counters.seq + 1), self.revs_limit, &mut fill);
-            // Judged after stemming: history that it takes away again is no change.
-            if self.entry(id).is_some_and(|old| old.tree == entry.tree) {
-                return Ok(false);
-            }
-            // Each revision takes a sequence number, and the entry has the last.
-            self.counters.seq += (filled.len() as u64).saturating_sub(1);
-            let mut new_bodies = Vec::new();
-            for revision in filled {
-                new_bodies.push((&revision.path[0], &revision.body));
-                revision.body.hold_files(self.transaction, &revision.contents).await?;
-            }
-            self.save(entry, new_bodies, removed).await?;
-            Ok(true)
-        })
+        };
+        let removed =
+            entry.tree.graft_all(&paths, (origin, self.counters.seq + 1), self.revs_limit, &mut fill);
+        // Judged after stemming: history that it takes away again is no change.
+        if self.entry(id).is_some_and(|old| old.tree == entry.tree) {
+            return Ok(false);
+        }
+        // Each revision takes a sequence number, and the entry has the last.
+        self.counters.seq += (filled.len() as u64).saturating_sub(1);
+        let mut new_bodies = Vec::new();
+        for revision in filled {
+            new_bodies.push((&revision.path[0], &revision.body));
+            revision.body.hold_files(self.transaction, &revision.contents)?;
+        }
+        self.save(entry, new_bodies, removed)?;
+        Ok(true)
     }
 
     /// Ends each of these leaves with a deletion that has this body, or if it is one, stops listing it as a conflict.
     /// The entry is written once, however many they are.
-    pub async fn close_leaves(&mut self, id: &str, leaves: &[Rev], body: &Body) -> Result<()> {
+    pub fn close_leaves(&mut self, id: &str, leaves: &[Rev], body: &Body) -> Result<()> {
         let Some(mut entry) = self.entry(id).cloned() else { return Ok(()) };
         let deletion_of = |leaf: &Rev| body.rev_after(Some(leaf), true);
         let (deletions, removed) =
             entry.tree.close_leaves(leaves, &deletion_of, self.counters.seq + 1, self.now, self.revs_limit);
-        self.save(entry, deletions.iter().map(|deletion| (deletion, body)).collect(), removed).await
+        self.save(entry, deletions.iter().map(|deletion| (deletion, body)).collect(), removed)
     }
 
     /// Forgets a leaf, with the history after `base` that only it has, as if they had never been here.
-    pub async fn prune(&mut self, id: &str, leaf: &Rev, base: Option<&Rev>) -> Result<Vec<Rev>> {
+    pub fn prune(&mut self, id: &str, leaf: &Rev, base: Option<&Rev>) -> Result<Vec<Rev>> {
         let Some(mut entry) = self.entry(id).cloned() else { return Ok(Vec::new()) };
         let removed = entry.tree.prune(leaf, base);
         let revs: Vec<_> = removed.iter().map(|node| node.rev.clone()).collect();
         if !revs.is_empty() {
-            self.save(entry, Vec::new(), removed).await?;
+            self.save(entry, Vec::new(), removed)?;
         }
         Ok(revs)
     }
 
     /// Forgets the whole document on this device. No peer hears of it.
-    pub async fn forget(&mut self, id: &str) -> Result<()> {
+    pub fn forget(&mut self, id: &str) -> Result<()> {
         let Some(entry) = self.entry(id).filter(|entry| entry.tree.winner().is_some()) else { return Ok(()) };
         let removed = entry.tree.nodes().to_vec();
-        self.save(Entry { id: id.to_owned(), ..Entry::default() }, Vec::new(), removed).await
+        self.save(Entry { id: id.to_owned(), ..Entry::default() }, Vec::new(), removed)
     }
 
     /// Moves the document to the end of the feed, so that the next push offers it again.
-    pub async fn touch(&mut self, id: &str) -> Result<()> {
+    pub fn touch(&mut self, id: &str) -> Result<()> {
         match self.entry(id).cloned() {
-            Some(entry) => self.save(entry, Vec::new(), Vec::new()).await,
+            Some(entry) => self.save(entry, Vec::new(), Vec::new()),
             None => Ok(()),
         }
     }
 
     /// Starts or stops listing a deletion as a conflict.
-    pub async fn set_disputes(&mut self, id: &str, deletion: &Rev, disputes: bool) -> Result<()> {
+    pub fn set_disputes(&mut self, id: &str, deletion: &Rev, disputes: bool) -> Result<()> {
         let Some(mut entry) = self.entry(id).cloned() else { return Ok(()) };
         match entry.tree.get_mut(deletion) {
             Some(node) if node.disputes != disputes => node.disputes = disputes,
             _ => return Ok(()),
         }
-        self.save(entry, Vec::new(), Vec::new()).await
+        self.save(entry, Vec::new(), Vec::new())
     }
 
     /// Stores a file that a revision had only as a stub. The document does not count as changed.
-    pub async fn fill_stub(&mut self, id: &str, rev: &Rev, name: &str, content: &Content) -> Result<()> {
+    pub fn fill_stub(&mut self, id: &str, rev: &Rev, name: &str, content: &Content) -> Result<()> {
         let Some(entry) = self.entries.get_mut(id) else { return Ok(()) };
         let Some(node) = entry.tree.get(rev) else { return Ok(()) };
-        let Some(mut body) = entry.body(self.transaction, node).await? else { return Ok(()) };
+        let Some(mut body) = entry.body(self.transaction, node)? else { return Ok(()) };
         let Some(stub) = body.attachments.iter_mut().find(|stub| stub.name == name && stub.content.is_none())
         else {
             return Ok(());
         };
         stub.content = Some(content.key.clone());
-        content.store(self.transaction).await?;
-        content.key.hold(self.transaction).await?;
+        content.store(self.transaction)?;
+        content.key.hold(self.transaction)?;
         if entry.tree.winner().is_some_and(|winner| winner.rev == *rev) {
             entry.winning_body = body;
             self.transaction.put(FEED, number_key(entry.seq), entry.encode());
@@ -248,21 +240,19 @@ impl<'t> Editor<'t> {
     }
 
     /// Writes an entry whose tree has changed, under a new sequence number.
-    fn save<'a>(
-        &'a mut self,
+    fn save(
+        &mut self,
         mut entry: Entry,
-        new_bodies: Vec<(&'a Rev, &'a Body)>,
+        new_bodies: Vec<(&Rev, &Body)>,
         removed: Vec<RevNode>,
-    ) -> LocalFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let old = self.entries.remove(&entry.id).unwrap_or_default();
-            let old_winner = old.tree.winner().map(|winner| (&winner.rev, &old.winning_body));
-            let at_hand = old_winner.into_iter().chain(new_bodies).collect();
-            self.place_bodies(&mut entry, at_hand, removed).await?;
+    ) -> Result<()> {
+        let old = self.entries.remove(&entry.id).unwrap_or_default();
+        let old_winner = old.tree.winner().map(|winner| (&winner.rev, &old.winning_body));
+        let at_hand = old_winner.into_iter().chain(new_bodies).collect();
+        self.place_bodies(&mut entry, at_hand, removed)?;
 
-            self.replace(&old, entry);
-            Ok(())
-        })
+        self.replace(&old, entry);
+        Ok(())
     }
 
     fn replace(&mut self, old: &Entry, mut entry: Entry) {
@@ -284,18 +274,18 @@ impl<'t> Editor<'t> {
 
     /// Puts the winner's body in the entry and the others beside it, and frees those of removed revisions.
     /// `at_hand` are the bodies that are not in the table of bodies.
-    async fn place_bodies(
+    fn place_bodies(
         &mut self,
         entry: &mut Entry,
         mut at_hand: Vec<(&Rev, &Body)>,
         removed: Vec<RevNode>,
     ) -> Result<()> {
         for node in removed.iter().filter(|node| node.has_body) {
-            let body = take_body(self.transaction, &entry.id, &node.rev, &mut at_hand).await?;
-            body.release_files(self.transaction).await?;
+            let body = take_body(self.transaction, &entry.id, &node.rev, &mut at_hand)?;
+            body.release_files(self.transaction)?;
         }
         entry.winning_body = match entry.tree.winner().filter(|winner| winner.has_body) {
-            Some(winner) => take_body(self.transaction, &entry.id, &winner.rev, &mut at_hand).await?,
+            Some(winner) => take_body(self.transaction, &entry.id, &winner.rev, &mut at_hand)?,
             None => Body::default(),
         };
         for (rev, body) in at_hand {
@@ -323,7 +313,7 @@ fn complete_attachments(id: &str, parent: Option<&Rev>, inherited: &Body, body: 
     Ok(())
 }
 
-async fn take_body(
+fn take_body(
     transaction: &mut Transaction,
     id: &str,
     rev: &Rev,
@@ -332,7 +322,7 @@ async fn take_body(
     if let Some(index) = at_hand.iter().position(|(held, _)| *held == rev) {
         return Ok(at_hand.swap_remove(index).1.clone());
     }
-    let body = load_body(transaction, id, rev).await?;
+    let body = load_body(transaction, id, rev)?;
     transaction.delete(BODIES, body_key(id, rev));
     Ok(body)
 }

@@ -41,11 +41,10 @@ impl Listing {
         matches!(self.winner, Some((_, false)))
     }
 
-    pub async fn load_many(snapshot: &Snapshot, ids: &[&str]) -> Result<Vec<Option<Self>>> {
+    pub fn load_many(snapshot: &Snapshot, ids: &[&str]) -> Result<Vec<Option<Self>>> {
         let keys: Vec<_> = ids.iter().map(|id| id_key(id)).collect();
         snapshot
-            .get_many(IDS, &keys)
-            .await?
+            .get_many(IDS, &keys)?
             .iter()
             .map(|stored| stored.as_ref().map(Self::decode).transpose())
             .collect()
@@ -63,21 +62,21 @@ pub(super) fn body_key(id: &str, rev: &Rev) -> Bytes {
 }
 
 impl Entry {
-    pub async fn load(snapshot: &Snapshot, id: &str) -> Result<Option<Self>> {
-        Ok(Self::load_many(snapshot, &[id]).await?.pop().flatten())
+    pub fn load(snapshot: &Snapshot, id: &str) -> Result<Option<Self>> {
+        Ok(Self::load_many(snapshot, &[id])?.pop().flatten())
     }
 
     /// The entry of each id, if it has one.
-    pub async fn load_many(snapshot: &Snapshot, ids: &[&str]) -> Result<Vec<Option<Self>>> {
-        let listings = Listing::load_many(snapshot, ids).await?;
+    pub fn load_many(snapshot: &Snapshot, ids: &[&str]) -> Result<Vec<Option<Self>>> {
+        let listings = Listing::load_many(snapshot, ids)?;
         let seqs: Vec<_> = listings.iter().flatten().map(|listing| listing.seq).collect();
-        let mut entries = Self::load_at(snapshot, &seqs).await?.into_iter();
+        let mut entries = Self::load_at(snapshot, &seqs)?.into_iter();
         Ok(listings.iter().map(|listing| listing.as_ref().and_then(|_| entries.next())).collect())
     }
 
-    pub(super) async fn load_at(snapshot: &Snapshot, seqs: &[u64]) -> Result<Vec<Self>> {
+    pub(super) fn load_at(snapshot: &Snapshot, seqs: &[u64]) -> Result<Vec<Self>> {
         let keys: Vec<_> = seqs.iter().map(|&seq| number_key(seq)).collect();
-        let stored = snapshot.get_many(FEED, &keys).await?;
+        let stored = snapshot.get_many(FEED, &keys)?;
         let decode = |(key, stored): (&Bytes, Option<Bytes>)| {
             Self::decode(key, &stored.ok_or_else(|| corrupt("a document's entry is missing"))?)
         };
@@ -90,24 +89,35 @@ impl Entry {
     }
 
     /// The body of a revision, if it is still held.
-    pub async fn body(&self, snapshot: &Snapshot, node: &RevNode) -> Result<Option<Body>> {
+    pub fn body(&self, snapshot: &Snapshot, node: &RevNode) -> Result<Option<Body>> {
         if !node.has_body {
             return Ok(None);
         }
         if self.tree.winner().is_some_and(|winner| winner.rev == node.rev) {
             return Ok(Some(self.winning_body.clone()));
         }
-        load_body(snapshot, &self.id, &node.rev).await.map(Some)
+        load_body(snapshot, &self.id, &node.rev).map(Some)
+    }
+
+    /// Misses the bodies of these revisions together, so that reading them in turn misses no more.
+    pub fn preload_bodies(&self, snapshot: &Snapshot, nodes: &[&RevNode]) -> Result<()> {
+        let winner = self.tree.winner().map(|winner| &winner.rev);
+        let apart = nodes.iter().filter(|node| node.has_body && Some(&node.rev) != winner);
+        let keys: Vec<_> = apart.map(|node| body_key(&self.id, &node.rev)).collect();
+        if keys.len() > 1 {
+            snapshot.get_many(BODIES, &keys)?;
+        }
+        Ok(())
     }
 
     /// Points the stubs of a revision from elsewhere at the files that its nearest ancestor here holds.
-    pub async fn share_files(&self, snapshot: &Snapshot, document: &mut Document) -> Result<()> {
+    pub fn share_files(&self, snapshot: &Snapshot, document: &mut Document) -> Result<()> {
         if document.body.attachments.is_empty() {
             return Ok(());
         }
         let ancestor = document.path.iter().find_map(|rev| self.tree.get(rev).filter(|node| node.has_body));
         let Some(ancestor) = ancestor else { return Ok(()) };
-        let held = self.body(snapshot, ancestor).await?.unwrap_or_default();
+        let held = self.body(snapshot, ancestor)?.unwrap_or_default();
         for stub in document.body.attachments.iter_mut().filter(|stub| stub.content.is_none()) {
             stub.content = held
                 .attachments
@@ -145,10 +155,8 @@ impl Entry {
     }
 }
 
-pub(super) async fn load_body(snapshot: &Snapshot, id: &str, rev: &Rev) -> Result<Body> {
-    let stored = snapshot
-        .get(BODIES, body_key(id, rev))
-        .await?
-        .ok_or_else(|| corrupt("a revision's body is missing"))?;
+pub(super) fn load_body(snapshot: &Snapshot, id: &str, rev: &Rev) -> Result<Body> {
+    let stored =
+        snapshot.get(BODIES, body_key(id, rev))?.ok_or_else(|| corrupt("a revision's body is missing"))?;
     Body::decode(&mut Decoder::new(&stored))
 }

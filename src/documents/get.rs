@@ -8,8 +8,8 @@ use super::rev::{Rev, rev_list};
 use super::tree::RevNode;
 use crate::collections::Set;
 use crate::error::{Error, ErrorKind, Result};
-use crate::json::{self, Json, ObjectWriter, Options, RowWriter};
-use crate::store::Snapshot;
+use crate::json::{self, Json, ObjectWriter, Options};
+use crate::store::{Queue, RowJob, Snapshot, Step};
 
 const IDS_PER_READ: usize = 1000;
 
@@ -44,27 +44,27 @@ fn parse_revs(revs: Vec<&str>) -> Result<Vec<Rev>> {
     revs.into_iter().map(Rev::parse).collect()
 }
 
-pub async fn get(snapshot: &Snapshot, id: &str, options: &GetOptions) -> Result<String> {
+pub fn get(snapshot: &Snapshot, id: &str, options: &GetOptions) -> Result<String> {
     check_id(id)?;
     if is_local_id(id) {
-        return local::get(snapshot, id).await?.ok_or_else(missing);
+        return local::get(snapshot, id)?.ok_or_else(missing);
     }
-    let entry = Entry::load(snapshot, id).await?.unwrap_or_default();
+    let entry = Entry::load(snapshot, id)?.unwrap_or_default();
     if let Some(open_revs) = &options.open_revs {
-        return get_open_revs(snapshot, &entry, open_revs, options).await;
+        return get_open_revs(snapshot, &entry, open_revs, options);
     }
     if let Some(rev) = &options.rev {
-        let found = render(snapshot, &entry, nodes_for(&entry, Some(rev), options), options).await?;
+        let found = render(snapshot, &entry, nodes_for(&entry, Some(rev), options), options)?;
         return found.into_iter().next().ok_or_else(missing);
     }
     match Rendering::of_winner(&entry, options.extras) {
         Some(winner) if winner.node.deleted => Err(ErrorKind::NotFound.because("deleted")),
-        Some(winner) => winner.to_json(snapshot).await,
+        Some(winner) => winner.to_json(snapshot),
         None => Err(missing()),
     }
 }
 
-async fn get_open_revs(
+fn get_open_revs(
     snapshot: &Snapshot,
     entry: &Entry,
     open_revs: &OpenRevs,
@@ -83,7 +83,7 @@ async fn get_open_revs(
         }
         // Several revisions may stand for one leaf.
         nodes.retain(|node| !options.latest || listed.insert(&node.rev));
-        results.extend(render(snapshot, entry, nodes, options).await?.iter().map(|document| ok(document)));
+        results.extend(render(snapshot, entry, nodes, options)?.iter().map(|document| ok(document)));
     }
     Ok(json::array(results))
 }
@@ -105,53 +105,77 @@ fn nodes_for<'a>(entry: &'a Entry, rev: Option<&Rev>, options: &GetOptions) -> V
     nodes
 }
 
-async fn render(
+fn render(
     snapshot: &Snapshot,
     entry: &Entry,
     nodes: Vec<&RevNode>,
     options: &GetOptions,
 ) -> Result<Vec<String>> {
+    entry.preload_bodies(snapshot, &nodes)?;
     let mut documents = Vec::new();
     for node in nodes {
-        if let Some(body) = entry.body(snapshot, node).await? {
-            documents.push(
-                Rendering { entry, node, body: &body, extras: options.extras }.to_json(snapshot).await?,
-            );
+        if let Some(body) = entry.body(snapshot, node)? {
+            documents.push(Rendering { entry, node, body: &body, extras: options.extras }.to_json(snapshot)?);
         }
     }
     Ok(documents)
 }
 
+/// Reads the entries of a long list of requests a batch at a time.
+struct Requests {
+    /// Each with the id that it is about, last first.
+    unread: Vec<(String, Json)>,
+    read: Queue<((String, Json), Option<Entry>)>,
+}
+
+impl Requests {
+    fn new(mut unread: Vec<(String, Json)>) -> Self {
+        unread.reverse();
+        Self { unread, read: Queue::default() }
+    }
+
+    /// Answers the next, or reads more. False when all are answered.
+    fn step(
+        &mut self,
+        snapshot: &Snapshot,
+        answer: &mut dyn FnMut(&str, &Json, &Entry) -> Result<()>,
+    ) -> Result<bool> {
+        let absent = Entry::default();
+        if self.read.work(|((id, request), entry)| answer(id, request, entry.as_ref().unwrap_or(&absent)))? {
+            return Ok(true);
+        }
+        let next = self.unread.len().saturating_sub(IDS_PER_READ);
+        let ids: Vec<&str> = self.unread[next..].iter().rev().map(|(id, _)| id.as_str()).collect();
+        let entries = Entry::load_many(snapshot, &ids)?;
+        Ok(self.read.fill(self.unread.drain(next..).rev().zip(entries).collect()))
+    }
+}
+
 /// Writes one `{ id, docs }` for each `{ id, rev }` of the option `docs`.
-pub async fn bulk_get(
-    snapshot: &Snapshot,
-    request: &Options,
-    revs_limit: usize,
-    rows: &mut RowWriter<'_>,
-) -> Result<()> {
+pub fn bulk_get(request: &Options, revs_limit: usize) -> Result<RowJob<'static>> {
     let wrong = || request.wrong("docs", "an array of `{ id, rev }`");
     let options = GetOptions::parse(request, revs_limit)?;
-    for wanted in request.get("docs").and_then(Json::as_array).ok_or_else(wrong)?.chunks(IDS_PER_READ) {
-        let ids: Vec<&str> =
-            wanted.iter().map(|item| item.get("id")?.as_str()).collect::<Option<_>>().ok_or_else(wrong)?;
-        let entries = Entry::load_many(snapshot, &ids).await?;
-        for ((item, id), entry) in wanted.iter().zip(ids).zip(entries) {
-            let rev_text = item.get("rev").and_then(Json::as_str);
-            let entry = entry.unwrap_or_default();
-            let found = match rev_text.map(Rev::parse).transpose() {
-                Ok(rev) => {
-                    Ok(render(snapshot, &entry, nodes_for(&entry, rev.as_ref(), &options), &options).await?)
-                }
+    let mut wanted = Vec::new();
+    for item in request.get("docs").and_then(Json::as_array).ok_or_else(wrong)? {
+        let id = item.get("id").and_then(Json::as_str).ok_or_else(wrong)?;
+        wanted.push((id.to_owned(), item.get("rev").cloned().unwrap_or_default()));
+    }
+    let mut requests = Requests::new(wanted);
+    Ok(Box::new(move |snapshot, rows| {
+        let has_more = requests.step(snapshot, &mut |id, rev, entry| {
+            let found = match rev.as_str().map(Rev::parse).transpose() {
+                Ok(rev) => Ok(render(snapshot, entry, nodes_for(entry, rev.as_ref(), &options), &options)?),
                 Err(error) => Err(error),
             };
             let documents = match found {
                 Ok(found) if !found.is_empty() => json::array(found.iter().map(|document| ok(document))),
-                failed => json::array([failure(id, rev_text, &failed.err().unwrap_or_else(missing))]),
+                failed => json::array([failure(id, rev.as_str(), &failed.err().unwrap_or_else(missing))]),
             };
             rows.push(&ObjectWriter::default().string("id", id).raw("docs", &documents).finish());
-        }
-    }
-    Ok(())
+            Ok(())
+        })?;
+        Ok(Step::unless(has_more, String::new))
+    }))
 }
 
 fn failure(id: &str, rev: Option<&str>, error: &Error) -> String {
@@ -162,19 +186,18 @@ fn failure(id: &str, rev: Option<&str>, error: &Error) -> String {
 }
 
 /// Which of the offered revisions, by id, are unknown here.
-pub async fn revs_diff(snapshot: &Snapshot, offer: &Json) -> Result<String> {
+pub fn revs_diff(offer: Json) -> Result<RowJob<'static>> {
     let wrong =
         || ErrorKind::BadRequest.because("`revsDiff` takes an object that maps ids to arrays of revisions.");
-    let mut reply = ObjectWriter::default();
-    for offers in offer.as_object().ok_or_else(wrong)?.chunks(IDS_PER_READ) {
-        let ids: Vec<&str> = offers.iter().map(|(id, _)| id.as_str()).collect();
-        for ((id, revs), entry) in offers.iter().zip(Entry::load_many(snapshot, &ids).await?) {
+    let Json::Object(offers) = offer else { return Err(wrong()) };
+    let (mut requests, mut reply) = (Requests::new(offers), ObjectWriter::default());
+    Ok(Box::new(move |snapshot, _| {
+        let has_more = requests.step(snapshot, &mut |id, revs, Entry { tree, .. }| {
             let revs =
                 revs.as_array().and_then(|revs| revs.iter().map(Json::as_str).collect()).ok_or_else(wrong)?;
-            let tree = entry.unwrap_or_default().tree;
             let unknown: Vec<Rev> =
                 parse_revs(revs)?.into_iter().filter(|rev| tree.get(rev).is_none()).collect();
-            let Some(newest) = unknown.iter().map(|rev| rev.generation).max() else { continue };
+            let Some(newest) = unknown.iter().map(|rev| rev.generation).max() else { return Ok(()) };
             let mut row = ObjectWriter::default();
             row.raw("missing", &rev_list(&unknown));
             let ancestors =
@@ -183,7 +206,8 @@ pub async fn revs_diff(snapshot: &Snapshot, offer: &Json) -> Result<String> {
                 row.raw("possible_ancestors", &ancestors);
             }
             reply.raw(id, &row.finish());
-        }
-    }
-    Ok(reply.finish())
+            Ok(())
+        })?;
+        Ok(Step::unless(has_more, || reply.finish()))
+    }))
 }

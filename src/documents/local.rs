@@ -18,8 +18,8 @@ fn rev(writes: u64) -> Result<Rev> {
     Rev::from_parts(0, &writes.to_string())
 }
 
-pub async fn get(snapshot: &Snapshot, id: &str) -> Result<Option<String>> {
-    let Some(stored) = snapshot.get(LOCAL, id_key(id)).await? else { return Ok(None) };
+pub fn get(snapshot: &Snapshot, id: &str) -> Result<Option<String>> {
+    let Some(stored) = snapshot.get(LOCAL, id_key(id))? else { return Ok(None) };
     let mut input = Decoder::new(&stored);
     let rev = rev(input.number()?)?.to_string();
     Ok(Some(ObjectWriter::default().string("_id", id).string("_rev", &rev).extend(input.text()?).finish()))
@@ -34,10 +34,10 @@ pub fn check(document: &Document) -> Result<()> {
 }
 
 /// With `check_rev`, the document must name the current revision.
-pub async fn put(transaction: &mut Transaction, document: &Document, check_rev: bool) -> Result<Rev> {
+pub fn put(transaction: &mut Transaction, document: &Document, check_rev: bool) -> Result<Rev> {
     let id = &document.id;
     check(document)?;
-    let stored = transaction.get(LOCAL, id_key(id)).await?;
+    let stored = transaction.get(LOCAL, id_key(id))?;
     let writes = stored.map(|stored| Decoder::new(&stored).number()).transpose()?;
     if document.deleted && writes.is_none() {
         return Err(missing());

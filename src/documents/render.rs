@@ -47,12 +47,8 @@ impl<'a> Rendering<'a> {
     }
 
     /// Files that are not on the device stay stubs.
-    pub async fn to_json(&self, snapshot: &Snapshot) -> Result<String> {
-        let mut contents = Vec::new();
-        for key in self.body.content_keys().filter(|_| self.extras.attachments) {
-            contents.push(key.read(snapshot).await?);
-        }
-        self.to_json_with(&contents)
+    pub fn to_json(&self, snapshot: &Snapshot) -> Result<String> {
+        self.to_json_with(&if self.extras.attachments { self.body.read_files(snapshot)? } else { Vec::new() })
     }
 
     /// Attachments whose bytes are not in `contents` are stubs.
@@ -94,8 +90,8 @@ impl<'a> Rendering<'a> {
 
 impl Entry {
     /// A revision's JSON with no extras, if its body is still held.
-    pub async fn render(&self, snapshot: &Snapshot, node: &RevNode) -> Result<Option<String>> {
-        let Some(body) = &self.body(snapshot, node).await? else { return Ok(None) };
+    pub fn render(&self, snapshot: &Snapshot, node: &RevNode) -> Result<Option<String>> {
+        let Some(body) = &self.body(snapshot, node)? else { return Ok(None) };
         Rendering { entry: self, node, body, extras: Extras::default() }.to_json_with(&[]).map(Some)
     }
 }

@@ -1,59 +1,82 @@
 //! Checks the indexes of documents against the feed, and builds them from it.
 
+use std::rc::Rc;
+
 use bytes::Bytes;
 
-use super::changes::Feed;
+use super::changes::{ENTRIES_PER_READ, Feed};
 use super::counters::Counters;
-use super::entry::id_key;
+use super::entry::{Entry, id_key};
 use super::{CONFLICTED, IDS};
 use crate::codec::corrupt;
 use crate::error::Result;
-use crate::host::Host;
-use crate::store::{Snapshot, Transaction};
-
-const ENTRIES_PER_READ: usize = 1000;
+use crate::store::{Queue, ReadJob, Snapshot, Step, WriteJob};
 
 /// Fails as corrupt at the first document whose index, bodies or files are wrong.
-pub async fn verify(snapshot: &Snapshot, host: &dyn Host) -> Result<()> {
-    let stored = Counters::load(snapshot).await?;
+pub fn verify(snapshot: &Snapshot) -> Result<ReadJob<'static, ()>> {
+    let stored = Counters::load(snapshot)?;
     let (mut feed, mut counted) = (Feed::since(0), Counters { seq: stored.seq, ..Counters::default() });
-    while let entries @ [_, ..] = &feed.next(snapshot, ENTRIES_PER_READ).await?[..] {
-        let keys: Vec<Bytes> = entries.iter().map(|entry| id_key(&entry.id)).collect();
-        let (listings, conflicts) =
-            (snapshot.get_many(IDS, &keys).await?, snapshot.get_many(CONFLICTED, &keys).await?);
-        for (index, entry) in entries.iter().enumerate() {
-            if listings[index] != Some(entry.encode_listing())
-                || conflicts[index].is_some() != entry.tree.is_conflicted()
-                || entry.seq > stored.seq
-            {
-                return Err(corrupt(&format!("the index of the document `{}` is wrong", entry.id)));
-            }
-            counted.count(entry, u64::saturating_add);
-            for node in entry.tree.nodes() {
-                for file in entry.body(snapshot, node).await?.unwrap_or_default().content_keys() {
-                    file.read(snapshot).await?;
-                }
-            }
+    let (mut batch, mut revisions) = (Vec::new(), Queue::default());
+    Ok(Box::new(move |snapshot| {
+        if revisions.work(|(entry, node): &(Rc<Entry>, usize)| read_revision(snapshot, entry, *node))? {
+            return Ok(Step::Continue);
         }
-        host.sleep(0).await;
-    }
-    if counted == stored { Ok(()) } else { Err(corrupt("the count of documents is wrong")) }
+        if batch.is_empty() {
+            batch = feed.next(snapshot, ENTRIES_PER_READ)?;
+        }
+        if batch.is_empty() {
+            return if counted == stored {
+                Ok(Step::Done(()))
+            } else {
+                Err(corrupt("the count of documents is wrong"))
+            };
+        }
+        check_indexes(snapshot, &batch, stored.seq)?;
+        let mut to_read = Vec::new();
+        for entry in batch.drain(..).map(Rc::new) {
+            counted.count(&entry, u64::saturating_add);
+            to_read.extend((0..entry.tree.nodes().len()).map(|node| (entry.clone(), node)));
+        }
+        revisions.fill(to_read);
+        Ok(Step::Continue)
+    }))
 }
 
-pub async fn reindex(transaction: &mut Transaction) -> Result<()> {
-    let mut counters = Counters { seq: Counters::load(transaction).await?.seq, ..Counters::default() };
-    transaction.clear(IDS);
-    transaction.clear(CONFLICTED);
-    let mut feed = Feed::since(0);
-    while let entries @ [_, ..] = &feed.next(transaction, ENTRIES_PER_READ).await?[..] {
-        for entry in entries {
+fn check_indexes(snapshot: &Snapshot, entries: &[Entry], last_seq: u64) -> Result<()> {
+    let keys: Vec<Bytes> = entries.iter().map(|entry| id_key(&entry.id)).collect();
+    let (listings, conflicts) = (snapshot.get_many(IDS, &keys)?, snapshot.get_many(CONFLICTED, &keys)?);
+    for (index, entry) in entries.iter().enumerate() {
+        if listings[index] != Some(entry.encode_listing())
+            || conflicts[index].is_some() != entry.tree.is_conflicted()
+            || entry.seq > last_seq
+        {
+            return Err(corrupt(&format!("the index of the document `{}` is wrong", entry.id)));
+        }
+    }
+    Ok(())
+}
+
+fn read_revision(snapshot: &Snapshot, entry: &Entry, node: usize) -> Result<()> {
+    entry.body(snapshot, &entry.tree.nodes()[node])?.unwrap_or_default().read_files(snapshot).map(drop)
+}
+
+pub fn reindex(snapshot: &Snapshot) -> Result<WriteJob<'static, ()>> {
+    let mut counters = Counters { seq: Counters::load(snapshot)?.seq, ..Counters::default() };
+    let (mut feed, mut is_first) = (Feed::since(0), true);
+    Ok(Box::new(move |transaction| {
+        if std::mem::take(&mut is_first) {
+            transaction.clear(IDS);
+            transaction.clear(CONFLICTED);
+        }
+        let entries = feed.next(transaction, ENTRIES_PER_READ)?;
+        for entry in &entries {
             counters.count(entry, u64::saturating_add);
             transaction.put(IDS, id_key(&entry.id), entry.encode_listing());
             if entry.tree.is_conflicted() {
                 transaction.put(CONFLICTED, id_key(&entry.id), Bytes::new());
             }
         }
-    }
-    counters.save(transaction);
-    Ok(())
+        counters.save(transaction);
+        Ok(if entries.is_empty() { Step::Done(()) } else { Step::Continue })
+    }))
 }

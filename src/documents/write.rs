@@ -7,6 +7,7 @@ use super::tree::Origin;
 use super::wire::Document;
 use crate::error::{ErrorKind, Result};
 use crate::json::ObjectWriter;
+use crate::store::unless_missed;
 
 pub struct Outcome {
     pub id: String,
@@ -29,7 +30,7 @@ impl Outcome {
 }
 
 /// With `new_edits`, each document becomes a new revision. Without, it is stored under the one that it names.
-pub async fn write(editor: &mut Editor<'_>, documents: &[Document], new_edits: bool) -> Result<Vec<Outcome>> {
+pub fn write(editor: &mut Editor<'_>, documents: &[Document], new_edits: bool) -> Result<Vec<Outcome>> {
     let mut outcomes = Vec::with_capacity(documents.len());
     // A stub may stand for a file of the revision before it, so those with files go one by one.
     let is_bare = |document: &Document| {
@@ -37,7 +38,7 @@ pub async fn write(editor: &mut Editor<'_>, documents: &[Document], new_edits: b
     };
     for run in documents.chunk_by(|left, right| left.id == right.id && is_bare(left) && is_bare(right)) {
         let [document] = run else {
-            editor.graft_all(run, Origin::IMPORT).await?;
+            unless_missed(editor.graft_all(run, Origin::IMPORT))?;
             outcomes.extend(
                 run.iter().map(|revision| Outcome {
                     id: revision.id.clone(),
@@ -47,30 +48,32 @@ pub async fn write(editor: &mut Editor<'_>, documents: &[Document], new_edits: b
             continue;
         };
         let result = match (is_local_id(&document.id), new_edits) {
-            (true, _) => local::put(editor.transaction, document, new_edits).await,
-            (false, true) => editor.edit(document).await,
-            (false, false) => import(editor, document, Origin::IMPORT).await.map(|(rev, _)| rev),
+            (true, _) => local::put(editor.transaction, document, new_edits),
+            (false, true) => editor.edit(document),
+            (false, false) => import(editor, document, Origin::IMPORT).map(|(rev, _)| rev),
         };
         match result {
+            Err(error) if error.kind() == ErrorKind::Miss => {}
             Err(error) if !matches!(error.kind(), ErrorKind::Conflict | ErrorKind::NotFound) => {
                 return Err(error);
             }
             result => outcomes.push(Outcome { id: document.id.clone(), result }),
         }
     }
+    editor.transaction.require_loaded()?;
     Ok(outcomes)
 }
 
 /// Stores a revision from elsewhere, whose stubs must stand for files that are here.
 /// Returns the revision, and whether it changed anything.
-pub async fn import(editor: &mut Editor<'_>, document: &Document, origin: Origin) -> Result<(Rev, bool)> {
+pub fn import(editor: &mut Editor<'_>, document: &Document, origin: Origin) -> Result<(Rev, bool)> {
     let mut document = document.clone();
     if let Some(entry) = editor.entry(&document.id) {
-        entry.share_files(editor.transaction, &mut document).await?;
+        entry.share_files(editor.transaction, &mut document)?;
     }
     if let Some(stub) = document.body.attachments.iter().find(|attachment| attachment.content.is_none()) {
         return Err(stub.missing_stub(&document.id));
     }
-    let changed = editor.graft(&document, origin).await?;
+    let changed = editor.graft(&document, origin)?;
     Ok((document.path.swap_remove(0), changed))
 }

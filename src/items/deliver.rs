@@ -93,12 +93,12 @@ impl Items {
     /// Finds out which records from elsewhere the peer has already.
     async fn ask(&self, store: &Store, server: &dyn Server, rows: &[ItemRow]) -> Result<()> {
         let peer = server.tag();
-        let asked = store.read(async |snapshot| {
+        let asked = store.read(|snapshot| {
+            self.preload(snapshot, rows.iter().map(|row| &row.id))?;
             let mut asked = Vec::new();
             for row in rows {
                 asked.extend(
-                    self.inspect(snapshot, &row.id, |item| item.worth_asking(peer))
-                        .await?
+                    self.inspect(snapshot, &row.id, |item| item.worth_asking(peer))?
                         .into_iter()
                         .map(|key| (&row.id, key)),
                 );
@@ -113,12 +113,13 @@ impl Items {
             asked.iter().map(|(id, key)| (id.record_id(&key.name), key.rev.clone())).collect();
         let mut known = server.knows(&revisions).await?.into_iter();
         asked.retain(|_| known.next() == Some(true));
-        let confirm = store.note(Durability::Relaxed, async |transaction| {
+        let confirm = store.note(Durability::Relaxed, |transaction| {
+            self.preload(transaction, asked.iter().map(|(id, _)| *id))?;
             for group in asked.chunk_by(|left, right| left.0 == right.0) {
-                let mut item = self.take(transaction, group[0].0).await?;
+                let mut item = self.take(transaction, group[0].0)?;
                 group.iter().for_each(|(_, key)| item.set_standing(key, peer, Standing::Confirmed));
                 item.update();
-                self.save(transaction, item).await?;
+                self.save(transaction, item)?;
             }
             Ok(())
         });
@@ -133,12 +134,13 @@ impl Items {
         errands: &[Errand<'a>],
     ) -> Result<Vec<Errand<'a>>> {
         let peer = server.tag();
-        let plans = store.read(async |snapshot| {
+        let plans = store.read(|snapshot| {
+            self.preload(snapshot, errands.iter().map(|errand| &errand.row.id))?;
             let (mut plans, mut bytes) = (Vec::new(), 0);
             for errand in errands {
-                let plan = self
-                    .inspect(snapshot, &errand.row.id, |item| item.plan(peer, errand.bundle, &*self.host))
-                    .await??;
+                let plan = self.inspect(snapshot, &errand.row.id, |item| {
+                    item.plan(peer, errand.bundle, &*self.host)
+                })??;
                 bytes += plan.parcels.iter().map(|parcel| parcel.body.size()).sum::<usize>();
                 plans.push(plan);
                 if bytes > ROUND_BYTES {
@@ -163,10 +165,11 @@ impl Items {
         // A change that is rewritten must not come back in its old form once the new one is sent.
         let durability =
             if plans.iter().any(|plan| plan.is_blocked) { Durability::Strict } else { Durability::Relaxed };
-        let settle = store.note(durability, async |transaction| {
+        let settle = store.note(durability, |transaction| {
+            self.preload(transaction, errands[..plans.len()].iter().map(|errand| &errand.row.id))?;
             let (mut verdicts, mut settled) = (verdicts.iter(), Vec::new());
             for (errand, plan) in errands.iter().zip(&plans) {
-                let mut item = self.take(transaction, &errand.row.id).await?;
+                let mut item = self.take(transaction, &errand.row.id)?;
                 let is_current = item.listing.seq == errand.row.seq;
                 settled.push(self.settle(
                     &mut item,
@@ -176,7 +179,7 @@ impl Items {
                     &mut verdicts,
                     is_current,
                 )?);
-                self.save(transaction, item).await?;
+                self.save(transaction, item)?;
             }
             Ok(settled)
         });
@@ -234,10 +237,11 @@ impl Items {
     /// Deletes covered records on the peer, but only those whose cover is there at this moment.
     async fn sweep(&self, store: &Store, server: &dyn Server, items: &[&ItemId]) -> Result<()> {
         let peer = server.tag();
-        let covered = store.read(async |snapshot| {
+        let covered = store.read(|snapshot| {
+            self.preload(snapshot, items.iter().copied())?;
             let mut all = Vec::new();
             for &id in items {
-                let covered = self.inspect(snapshot, id, |item| item.covered.clone()).await?;
+                let covered = self.inspect(snapshot, id, |item| item.covered.clone())?;
                 all.push(covered.into_iter().filter(|covered| covered.peer == peer).collect::<Vec<_>>());
             }
             Ok(all)
@@ -261,11 +265,12 @@ impl Items {
         // A refusal is no loss: the server may reserve deleting for others.
         server.send(&tombstones).await?;
 
-        let note = store.note(Durability::Relaxed, async |transaction| {
+        let note = store.note(Durability::Relaxed, |transaction| {
+            self.preload(transaction, items.iter().copied())?;
             for (id, swept) in items.iter().zip(&covered) {
-                let mut item = self.take(transaction, id).await?;
+                let mut item = self.take(transaction, id)?;
                 item.swept(peer, &swept.iter().map(|covered| &covered.key).collect());
-                self.save(transaction, item).await?;
+                self.save(transaction, item)?;
             }
             Ok(())
         });

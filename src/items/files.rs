@@ -48,19 +48,14 @@ pub(super) fn check_listed(op: &Op, edit: &Edit) -> Result<()> {
 }
 
 /// Gives the item a blob for a file that it names: a new one, or one copied from another item.
-pub(super) async fn add_blob(
-    snapshot: &Snapshot,
-    item: &mut Item,
-    file: ContentKey,
-    edit: &Edit,
-) -> Result<()> {
+pub(super) fn add_blob(snapshot: &Snapshot, item: &mut Item, file: ContentKey, edit: &Edit) -> Result<()> {
     let key = RecordKey::for_blob(&file);
     if item.records.contains_key(&key) {
         return Ok(());
     }
     let content = match &edit.kind {
         EditKind::Attach { content, .. } => content.clone(),
-        _ if file.is_stored(snapshot).await? => file.read(snapshot).await?,
+        _ if file.is_stored(snapshot)? => file.read(snapshot)?,
         _ => return Err(edit.failure(ErrorKind::MissingStub, "names a file that is not on this device")),
     };
     let data = Attachment { revpos: 1, ..Attachment::new("data", "", &content)? };
@@ -71,7 +66,7 @@ pub(super) async fn add_blob(
 
 impl Items {
     /// The blob of one of an item's files. The attachment has the type that the item gives the file.
-    pub async fn file(
+    pub fn file(
         &self,
         snapshot: &Snapshot,
         id: &ItemId,
@@ -79,7 +74,7 @@ impl Items {
         version: Option<&[Name]>,
     ) -> Result<(String, Rev, Attachment)> {
         let missing = || ErrorKind::NotFound.because(format!("The item `{}` has no file `{name}`.", id.id));
-        let item = self.get(snapshot, id, version).await?.ok_or_else(missing)?;
+        let item = self.get(snapshot, id, version)?.ok_or_else(missing)?;
         let files = Json::parse(Members::parse(&item)?.get(ATTACHMENTS).ok_or_else(missing)?)?;
         let file = files.get(name).ok_or_else(missing)?;
         let wanted = RecordKey::for_blob(
@@ -92,8 +87,7 @@ impl Items {
                 .pop()?;
             Some((item.records[&key].body.attachment("data")?.clone(), key.rev))
         });
-        let (data, rev) = found
-            .await?
+        let (data, rev) = found?
             .ok_or_else(|| ErrorKind::NotFound.because(format!("The file `{name}` has not arrived yet.")))?;
         let content_type = file.get("type").and_then(Json::as_str).unwrap_or_default().to_owned();
         Ok((id.record_id(&wanted.name), rev, Attachment { content_type, ..data }))

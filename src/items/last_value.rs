@@ -2,7 +2,7 @@
 
 use super::id::ItemId;
 use super::storage::Items;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::store::Snapshot;
 
 /// A removal is almost always among the latest changes, and each look further back is a fold of its own.
@@ -10,8 +10,8 @@ const CHANGES_TO_UNDO: usize = 8;
 
 impl Items {
     /// The merged item, or a removed one as it was just before its removal.
-    pub async fn last_value(&self, snapshot: &Snapshot, id: &ItemId) -> Result<Option<String>> {
-        let mut value = self.get(snapshot, id, None).await?;
+    pub fn last_value(&self, snapshot: &Snapshot, id: &ItemId) -> Result<Option<String>> {
+        let mut value = self.get(snapshot, id, None)?;
         if value.is_some() {
             return Ok(value);
         }
@@ -20,16 +20,19 @@ impl Items {
             let latest = history.in_order().into_iter().rev().take(CHANGES_TO_UNDO);
             latest.map(|change| history.change(change).clone()).collect::<Vec<_>>()
         });
-        for change in versions.await? {
+        for change in versions? {
             if value.is_none() {
                 // A version that was trimmed cannot be read.
-                value = self.get(snapshot, id, Some(&change.parents)).await.unwrap_or_default();
+                value = match self.get(snapshot, id, Some(&change.parents)) {
+                    Err(error) if error.kind() == ErrorKind::VersionUnavailable => None,
+                    outcome => outcome?,
+                };
             }
         }
         Ok(value)
     }
 
-    pub async fn is_erased(&self, snapshot: &Snapshot, id: &ItemId) -> Result<bool> {
-        self.inspect(snapshot, id, |item| item.summary.erased).await
+    pub fn is_erased(&self, snapshot: &Snapshot, id: &ItemId) -> Result<bool> {
+        self.inspect(snapshot, id, |item| item.summary.erased)
     }
 }

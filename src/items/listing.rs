@@ -26,17 +26,16 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub async fn load_many(snapshot: &Snapshot, keys: &[Bytes]) -> Result<Vec<Option<Self>>> {
+    pub fn load_many(snapshot: &Snapshot, keys: &[Bytes]) -> Result<Vec<Option<Self>>> {
         snapshot
-            .get_many(LISTINGS, keys)
-            .await?
+            .get_many(LISTINGS, keys)?
             .iter()
             .map(|stored| stored.as_ref().map(Self::decode).transpose())
             .collect()
     }
 
-    pub async fn load(snapshot: &Snapshot, key: Bytes) -> Result<Option<Self>> {
-        Ok(Self::load_many(snapshot, &[key]).await?.pop().flatten())
+    pub fn load(snapshot: &Snapshot, key: Bytes) -> Result<Option<Self>> {
+        Ok(Self::load_many(snapshot, &[key])?.pop().flatten())
     }
 
     pub fn decode(stored: &Bytes) -> Result<Self> {
@@ -126,8 +125,8 @@ impl ItemFeed {
     }
 
     /// Up to `limit` more. Only an empty batch means that the feed has ended.
-    pub async fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<ItemRow>> {
-        self.0.next(snapshot, limit).await?.iter().map(|(key, stored)| ItemRow::decode(key, stored)).collect()
+    pub fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<ItemRow>> {
+        self.0.next(snapshot, limit)?.iter().map(|(key, stored)| ItemRow::decode(key, stored)).collect()
     }
 }
 
@@ -179,12 +178,7 @@ impl ValueFeed {
     }
 
     /// Up to `limit` more. Only an empty batch means that the feed has ended.
-    pub async fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<ValueRow>> {
-        self.0
-            .next(snapshot, limit)
-            .await?
-            .iter()
-            .map(|(key, stored)| ValueRow::decode(key, stored))
-            .collect()
+    pub fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<ValueRow>> {
+        self.0.next(snapshot, limit)?.iter().map(|(key, stored)| ValueRow::decode(key, stored)).collect()
     }
 }

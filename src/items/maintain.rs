@@ -17,55 +17,56 @@ const ITEMS_PER_LOOK: usize = 16;
 
 impl Items {
     /// Packs the next items after the key `after`, and returns the key to go on from, if any.
-    pub async fn compact_step(
+    pub fn compact_step(
         &self,
         transaction: &mut Transaction,
         after: Bytes,
         trim_before: u64,
     ) -> Result<Option<Bytes>> {
-        let listings = Scan::new(LISTINGS, KeyRange::after(after)).next(transaction, ITEMS_PER_STEP).await?;
-        for (key, _) in &listings {
-            let mut item = self.take(transaction, &ItemId::from_key(key)?).await?;
+        let listings = Scan::new(LISTINGS, KeyRange::after(after)).next(transaction, ITEMS_PER_STEP)?;
+        let keys: Vec<_> = listings.into_iter().map(|(key, _)| key).collect();
+        self.preload_keys(transaction, &keys)?;
+        for key in &keys {
+            let mut item = self.take(transaction, &ItemId::from_key(key)?)?;
             item.compact(trim_before, &*self.host)?;
-            self.save(transaction, item).await?;
+            self.save(transaction, item)?;
         }
-        Ok(listings.last().map(|(key, _)| key.clone()))
+        Ok(keys.last().cloned())
     }
 
     /// Moves the item to the end of the feed, so that a push comes to it again.
-    pub async fn touch(&self, transaction: &mut Transaction, id: &ItemId) -> Result<()> {
-        let mut item = self.take(transaction, id).await?;
+    pub fn touch(&self, transaction: &mut Transaction, id: &ItemId) -> Result<()> {
+        let mut item = self.take(transaction, id)?;
         item.unsaved.news = true;
-        self.save(transaction, item).await.map(drop)
+        self.save(transaction, item).map(drop)
     }
 
     /// Whether `is_held` says of each record of the item that it is safe elsewhere, given the peers that have it
     /// and whether a push would send it.
-    pub async fn is_held(
+    pub fn is_held(
         &self,
         snapshot: &Snapshot,
         id: &ItemId,
         is_held: &dyn Fn(&[Origin], bool) -> bool,
     ) -> Result<bool> {
-        let judge = self.inspect(snapshot, id, |item| {
+        self.inspect(snapshot, id, |item| {
             item.records.iter().filter(|(_, record)| !record.spare).all(|(key, record)| {
                 let peers = record.standings.iter().map(|(peer, _)| *peer);
                 let holders: Vec<_> = peers.filter(|&peer| record.is_confirmed_at(peer)).collect();
                 record.held_up_at().next().is_none() && is_held(&holders, item.is_due(key, record))
             })
-        });
-        judge.await
+        })
     }
 
     /// Forgets an item on this device alone, unless it has changed after the sequence number `unchanged_since`.
     /// `None` if it has, and otherwise the records that it had.
-    pub async fn evict(
+    pub fn evict(
         &self,
         transaction: &mut Transaction,
         id: &ItemId,
         unchanged_since: u64,
     ) -> Result<Option<Vec<RecordKey>>> {
-        let mut item = self.take(transaction, id).await?;
+        let mut item = self.take(transaction, id)?;
         if item.listing.seq > unchanged_since {
             return Ok(None);
         }
@@ -76,20 +77,23 @@ impl Items {
             item.listing.is_evicted = true;
             item.merged.lineage = Default::default();
             item.refold();
-            self.save(transaction, item).await?;
+            self.save(transaction, item)?;
         }
         Ok(Some(keys))
     }
 
     /// Whether the item's records were dropped here, and have not come back.
-    pub async fn is_evicted(snapshot: &Snapshot, id: &ItemId) -> Result<bool> {
-        Ok(Listing::load(snapshot, id.key()).await?.is_some_and(|listing| listing.is_evicted))
+    pub fn is_evicted(snapshot: &Snapshot, id: &ItemId) -> Result<bool> {
+        Ok(Listing::load(snapshot, id.key())?.is_some_and(|listing| listing.is_evicted))
     }
 
     /// One item that is present, for each collection and scope that has any.
-    pub async fn one_of_each_scope(snapshot: &Snapshot) -> Result<Vec<ItemId>> {
+    pub fn one_of_each_scope(snapshot: &Snapshot) -> Result<Vec<ItemId>> {
         let (mut found, mut scan) = (Vec::new(), Scan::new(LISTINGS, KeyRange::ALL));
-        while let rows @ [_, ..] = &scan.next(snapshot, ITEMS_PER_LOOK).await?[..] {
+        let mut batch = ITEMS_PER_LOOK;
+        while let rows @ [_, ..] = &scan.next(snapshot, batch)?[..] {
+            // A long stretch of removed items takes few reads.
+            batch = batch.saturating_mul(2);
             let is_present = |(_, stored): &&(Bytes, Bytes)| {
                 Listing::decode(stored).is_ok_and(|listing| listing.is_present)
             };
@@ -97,6 +101,7 @@ impl Items {
             let id = ItemId::from_key(key)?;
             let scope = KeyRange::prefix(&ItemId::key_of(&id.collection, &id.scope, ""));
             found.push(id);
+            batch = ITEMS_PER_LOOK;
             let Bound::Excluded(next) = scope.high else { break };
             scan = Scan::new(LISTINGS, KeyRange { low: Bound::Included(next), high: Bound::Unbounded });
         }

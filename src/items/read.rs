@@ -17,7 +17,7 @@ use crate::crdt::format::Name;
 use crate::error::{ErrorKind, Result};
 use crate::host::Host;
 use crate::json::{self, ObjectWriter, Options, RowWriter};
-use crate::store::{KeyRange, Scan, Snapshot};
+use crate::store::{KeyRange, RowJob, Scan, Snapshot, Step, for_each_key, unless_missed};
 
 /// Values lie in the order of writing, so a batch of ids may touch every page. Large batches make that rare.
 const IDS_PER_READ: usize = 16_384;
@@ -27,6 +27,10 @@ pub struct ListQuery {
     collection: String,
     scan: Scan,
     limit: usize,
+    /// How many more listings to read than are needed, since some items may be removed.
+    surplus: usize,
+    /// Those that wait for their values.
+    listed: Vec<Listing>,
 }
 
 impl ListQuery {
@@ -50,6 +54,8 @@ impl ListQuery {
             collection: collection.to_owned(),
             scan: Scan::new(LISTINGS, range).descending(descending),
             limit,
+            surplus: 16,
+            listed: Vec::new(),
         }
     }
 
@@ -63,15 +69,47 @@ impl ListQuery {
             options.count("limit")?.unwrap_or(usize::MAX),
         ))
     }
+
+    /// The next items, which may be none before the end. A miss loses nothing.
+    pub fn next(&mut self, snapshot: &Snapshot) -> Result<Option<Vec<ValueRow>>> {
+        if self.limit == 0 {
+            return Ok(None);
+        }
+        if self.listed.is_empty() {
+            let stored =
+                self.scan.next(snapshot, self.limit.saturating_add(self.surplus).min(IDS_PER_READ))?;
+            if stored.is_empty() {
+                return Ok(None);
+            }
+            self.surplus = self.surplus.saturating_mul(2);
+            for (_, stored) in &stored {
+                let is_wanted = self.listed.len() < self.limit;
+                self.listed
+                    .extend(Some(Listing::decode(stored)?).filter(|listing| listing.is_present && is_wanted));
+            }
+        }
+        let rows = values(snapshot, &self.collection, &self.listed)?;
+        self.listed.clear();
+        self.limit -= rows.len();
+        Ok(Some(rows))
+    }
+
+    /// Writes the items.
+    pub fn into_job(mut self) -> RowJob<'static> {
+        Box::new(move |snapshot, rows| {
+            let Some(batch) = self.next(snapshot)? else { return Ok(Step::Done(String::new())) };
+            for row in batch {
+                rows.push(row.json()?.unwrap_or("null"));
+            }
+            Ok(Step::Continue)
+        })
+    }
 }
 
-async fn values(
-    snapshot: &Snapshot,
-    collection: &str,
-    listings: impl Iterator<Item = Listing>,
-) -> Result<Vec<ValueRow>> {
-    let keys: Vec<Bytes> = listings.map(|listing| ValueRow::key(collection, listing.value_seq)).collect();
-    let stored = snapshot.get_many(VALUES, &keys).await?;
+fn values(snapshot: &Snapshot, collection: &str, listings: &[Listing]) -> Result<Vec<ValueRow>> {
+    let keys: Vec<Bytes> =
+        listings.iter().map(|listing| ValueRow::key(collection, listing.value_seq)).collect();
+    let stored = snapshot.get_many(VALUES, &keys)?;
     keys.iter()
         .zip(stored)
         .map(|(key, stored)| {
@@ -82,33 +120,28 @@ async fn values(
 
 impl Items {
     /// The cached value of each item that is present.
-    pub async fn get_many(
+    pub fn get_many(
         snapshot: &Snapshot,
         collection: &str,
         scope: &str,
         ids: &[&str],
     ) -> Result<Vec<Option<ValueRow>>> {
         let keys: Vec<Bytes> = ids.iter().map(|id| ItemId::key_of(collection, scope, id)).collect();
-        let listings: Vec<_> = Listing::load_many(snapshot, &keys)
-            .await?
+        let listings: Vec<_> = Listing::load_many(snapshot, &keys)?
             .into_iter()
             .map(|found| found.filter(|listing| listing.is_present))
             .collect();
-        let mut rows = values(snapshot, collection, listings.iter().flatten().copied()).await?.into_iter();
+        let mut rows = values(snapshot, collection, &listings.iter().flatten().copied().collect::<Vec<_>>())?
+            .into_iter();
         Ok(listings.iter().map(|listing| listing.and_then(|_| rows.next())).collect())
     }
 
-    pub async fn get(
-        &self,
-        snapshot: &Snapshot,
-        id: &ItemId,
-        version: Option<&[Name]>,
-    ) -> Result<Option<String>> {
+    pub fn get(&self, snapshot: &Snapshot, id: &ItemId, version: Option<&[Name]>) -> Result<Option<String>> {
         let Some(version) = version else {
-            let row = Self::get_many(snapshot, &id.collection, &id.scope, &[&id.id]).await?.pop().flatten();
+            let row = Self::get_many(snapshot, &id.collection, &id.scope, &[&id.id])?.pop().flatten();
             return Ok(row.as_ref().map(ValueRow::json).transpose()?.flatten().map(str::to_owned));
         };
-        let read = self.inspect(snapshot, id, |item| {
+        self.inspect(snapshot, id, |item| {
             if item.summary.erased {
                 return Ok(None);
             }
@@ -117,62 +150,28 @@ impl Items {
                 let json = item_json(id, &reader, state, &Default::default());
                 reader.check_whole().map(|()| json)
             })?
-        });
-        read.await?
-    }
-
-    /// Gives the items in the range to `visit`, a batch at a time, for as long as it returns true.
-    pub async fn walk(
-        snapshot: &Snapshot,
-        query: &ListQuery,
-        visit: &mut dyn FnMut(Vec<ValueRow>) -> Result<bool>,
-    ) -> Result<()> {
-        let (mut scan, mut limit) = (query.scan.clone(), query.limit);
-        while limit > 0 {
-            let stored = scan.next(snapshot, limit.saturating_add(16).min(IDS_PER_READ)).await?;
-            let listings: Vec<Listing> =
-                stored.iter().map(|(_, stored)| Listing::decode(stored)).collect::<Result<_>>()?;
-            let rows = values(
-                snapshot,
-                &query.collection,
-                listings.into_iter().filter(|listing| listing.is_present).take(limit),
-            )
-            .await?;
-            limit -= rows.len();
-            if stored.is_empty() || !visit(rows)? {
-                break;
-            }
-        }
-        Ok(())
-    }
-
-    pub async fn all(snapshot: &Snapshot, query: &ListQuery, rows: &mut RowWriter<'_>) -> Result<()> {
-        let mut write = |batch: Vec<ValueRow>| {
-            batch
-                .iter()
-                .try_for_each(|row| row.json().map(|json| rows.push(json.unwrap_or("null"))))
-                .map(|()| true)
-        };
-        Self::walk(snapshot, query, &mut write).await
+        })?
     }
 
     /// Writes `{ seq, scope, id, item, evicted }` for the next items of a collection whose value has changed.
-    pub async fn changes(
+    pub fn changes(
         snapshot: &Snapshot,
         collection: &str,
         since: u64,
         limit: usize,
         rows: &mut RowWriter<'_>,
     ) -> Result<()> {
-        for row in ValueFeed::since(collection, since).next(snapshot, limit).await? {
+        for row in ValueFeed::since(collection, since).next(snapshot, limit)? {
             let mut out = ObjectWriter::default();
             out.number("seq", row.seq).string("scope", &row.scope).string("id", &row.id);
             if let Some(json) = row.json()? {
                 out.raw("item", json);
             } else {
-                let listing =
-                    Listing::load(snapshot, ItemId::key_of(collection, &row.scope, &row.id)).await?;
-                out.flag("evicted", listing.is_some_and(|listing| listing.is_evicted));
+                let listing = Listing::load(snapshot, ItemId::key_of(collection, &row.scope, &row.id));
+                out.flag(
+                    "evicted",
+                    unless_missed(listing)?.flatten().is_some_and(|listing| listing.is_evicted),
+                );
             }
             rows.push(&out.finish());
         }
@@ -180,14 +179,14 @@ impl Items {
     }
 
     /// Writes the item's changes that the version `after` lacks, in the order of the fold.
-    pub async fn history(
+    pub fn history(
         &self,
         snapshot: &Snapshot,
         id: &ItemId,
         after: &[Name],
         rows: &mut RowWriter<'_>,
     ) -> Result<()> {
-        let read = self.inspect(snapshot, id, |item| {
+        self.inspect(snapshot, id, |item| {
             if item.summary.erased {
                 let erased = ErrorKind::VersionUnavailable.because("The item was erased.");
                 return if after.is_empty() { Ok(()) } else { Err(erased) };
@@ -200,19 +199,18 @@ impl Items {
                 rows.push(history.change(change).text());
             }
             Ok(())
-        });
-        read.await?
+        })?
     }
 
     /// `{ _id, _scope, changes }`, which is what a view over events maps. The item is read afresh, and not cached.
-    pub async fn story(host: &Rc<dyn Host>, snapshot: &Snapshot, id: &ItemId) -> Result<String> {
+    pub fn with_changes(host: &Rc<dyn Host>, snapshot: &Snapshot, id: &ItemId) -> Result<String> {
         let items = Self::new(host.clone(), Vec::new());
         let read = items.inspect(snapshot, id, |item| {
             let history = &item.merged.history;
             let order = if item.summary.erased { Vec::new() } else { history.in_order() };
             json::array(order.into_iter().map(|change| history.change(change).text()))
         });
-        let changes = read.await?;
+        let changes = read?;
         Ok(ObjectWriter::default()
             .string("_id", &id.id)
             .string("_scope", &id.scope)
@@ -220,37 +218,31 @@ impl Items {
             .finish())
     }
 
-    pub async fn conflicts(&self, snapshot: &Snapshot, id: &ItemId, rows: &mut RowWriter<'_>) -> Result<()> {
-        let read = self.inspect(snapshot, id, |item| {
+    pub fn conflicts(&self, snapshot: &Snapshot, id: &ItemId, rows: &mut RowWriter<'_>) -> Result<()> {
+        self.inspect(snapshot, id, |item| {
             if !item.summary.erased {
                 let (history, state) = item.merged.latest();
                 let mut found = conflicts(&Reader::new(history), &state.root);
                 found.extend(unfinished_cancels(&*self.host, history, state));
                 found.iter().for_each(|conflict| rows.push(conflict));
             }
-        });
-        read.await
+        })
     }
 
     /// Writes `{ collection, scope, id, record, kind, reason }` for each record that is kept but not folded.
-    pub async fn problems(&self, snapshot: &Snapshot, rows: &mut RowWriter<'_>) -> Result<()> {
-        for (key, _) in Scan::new(TROUBLED, KeyRange::ALL).all(snapshot).await? {
-            let id = ItemId::from_key(&key)?;
-            let read = self.inspect(snapshot, &id, |item| {
+    pub fn problems(&self) -> RowJob<'_> {
+        let write = |snapshot: &Snapshot, key: &Bytes, rows: &mut RowWriter| {
+            let id = ItemId::from_key(key)?;
+            self.inspect(snapshot, &id, |item| {
                 for key in item.keys(&|_, _| true) {
                     if let Some((kind, reason)) = item.trouble(&item.records[&key]) {
-                        rows.push(
-                            &id.describe()
-                                .string("record", &id.record_id(&key.name))
-                                .string("kind", kind)
-                                .string("reason", reason)
-                                .finish(),
-                        );
+                        let mut row = id.describe();
+                        row.string("record", &id.record_id(&key.name));
+                        rows.push(&row.string("kind", kind).string("reason", reason).finish());
                     }
                 }
-            });
-            read.await?;
-        }
-        Ok(())
+            })
+        };
+        for_each_key(TROUBLED, Box::new(write))
     }
 }

@@ -9,8 +9,7 @@ use crate::codec::number_key;
 use crate::collections::Map;
 use crate::documents::{Content, Document, Origin, Rev};
 use crate::error::{ErrorKind, Result};
-use crate::slices::Slices;
-use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+use crate::store::{KeyRange, Scan, Snapshot, Transaction, unless_missed};
 
 /// What a peer holds under one record id.
 #[derive(Clone)]
@@ -36,6 +35,23 @@ impl Sighting {
         Self { fetched: vec![document], ..Self::new(id, leaves) }
     }
 
+    /// The sighting with what must be fetched, unless it tells nothing new.
+    fn news(&self, snapshot: &Snapshot, peer: Origin, listing: Option<Listing>) -> Result<Option<Self>> {
+        let mut wanted = self.leaves.clone();
+        let is_news = match listing {
+            None => !wanted.is_empty(),
+            Some(listing) => {
+                let keys: Vec<_> = wanted.iter().map(|rev| listing.record_key(&self.key(rev))).collect();
+                let mut held = snapshot.get_many(RECORDS, &keys)?.into_iter();
+                wanted.retain(|_| held.next().flatten().is_none());
+                !wanted.is_empty() || keys.len() != 1 || !is_settled(snapshot, listing, peer)?
+            }
+        };
+        // Its own record counts too: what was created or erased here after an eviction must meet the rest.
+        let needs_siblings = !self.leaves.is_empty() && listing.is_some_and(|listing| listing.is_evicted);
+        Ok((is_news || needs_siblings).then(|| Self { wanted, needs_siblings, ..self.clone() }))
+    }
+
     fn key(&self, rev: &Rev) -> RecordKey {
         RecordKey { name: self.id.name.clone(), rev: rev.clone() }
     }
@@ -43,37 +59,20 @@ impl Sighting {
 
 impl Items {
     /// Fills in what must be fetched, and drops the sightings that tell nothing new.
-    pub async fn sift(snapshot: &Snapshot, peer: Origin, sightings: &[Sighting]) -> Result<Vec<Sighting>> {
+    pub fn sift(snapshot: &Snapshot, peer: Origin, sightings: &[Sighting]) -> Result<Vec<Sighting>> {
         let listings = Listing::load_many(
             snapshot,
             &sightings.iter().map(|sighting| sighting.id.item.key()).collect::<Vec<_>>(),
-        )
-        .await?;
+        )?;
         let mut news = Vec::new();
         for (sighting, listing) in sightings.iter().zip(listings) {
-            let mut wanted = sighting.leaves.clone();
-            let is_news = match listing {
-                None => !wanted.is_empty(),
-                Some(listing) => {
-                    let keys: Vec<_> =
-                        wanted.iter().map(|rev| listing.record_key(&sighting.key(rev))).collect();
-                    let mut held = snapshot.get_many(RECORDS, &keys).await?.into_iter();
-                    wanted.retain(|_| held.next().flatten().is_none());
-                    !wanted.is_empty() || keys.len() != 1 || !is_settled(snapshot, listing, peer).await?
-                }
-            };
-            // Its own record counts too: what was created or erased here after an eviction must meet the rest.
-            let needs_siblings =
-                !sighting.leaves.is_empty() && listing.is_some_and(|listing| listing.is_evicted);
-            if is_news || needs_siblings {
-                news.push(Sighting { wanted, needs_siblings, ..sighting.clone() });
-            }
+            news.extend(unless_missed(sighting.news(snapshot, peer, listing))?.flatten());
         }
-        Ok(news)
+        snapshot.require_loaded().map(|()| news)
     }
 
     /// Stores and folds the records. With [`Origin::IMPORT`] they count as unsent. Returns how many items got new ones.
-    pub async fn receive(
+    pub fn receive(
         &self,
         transaction: &mut Transaction,
         peer: Origin,
@@ -86,9 +85,10 @@ impl Items {
             groups.resize(groups.len().max(group + 1), Vec::new());
             groups[group].push(sighting);
         }
-        let (mut received, slices) = (0, Slices::new(&self.host));
+        self.preload(transaction, groups.iter().map(|group| &group[0].id.item))?;
+        let mut received = 0;
         for group in groups {
-            let mut item = self.take(transaction, &group[0].id.item).await?;
+            let mut item = self.take(transaction, &group[0].id.item)?;
             group.iter().for_each(|sighting| store_fetched(&mut item, sighting));
             received += usize::from(item.unsaved.news);
             item.listing.is_evicted &= !group.iter().any(|sighting| sighting.needs_siblings);
@@ -96,27 +96,28 @@ impl Items {
                 note_sightings(&mut item, peer, &group);
             }
             item.update();
-            self.save(transaction, item).await?;
-            slices.rest().await;
+            unless_missed(self.save(transaction, item))?;
         }
-        Ok(received)
+        transaction.require_loaded().map(|()| received)
     }
 
     /// For each item, whether it is on this device.
-    pub async fn holds(snapshot: &Snapshot, ids: &[&ItemId]) -> Result<Vec<bool>> {
-        let listings =
-            Listing::load_many(snapshot, &ids.iter().map(|id| id.key()).collect::<Vec<_>>()).await?;
+    pub fn holds(snapshot: &Snapshot, ids: &[&ItemId]) -> Result<Vec<bool>> {
+        let listings = Listing::load_many(snapshot, &ids.iter().map(|id| id.key()).collect::<Vec<_>>())?;
         Ok(listings.iter().map(|listing| listing.is_some_and(|listing| !listing.is_evicted)).collect())
     }
 
-    pub async fn has_suspects(snapshot: &Snapshot) -> Result<bool> {
-        Ok(!Scan::new(SUSPECT, KeyRange::ALL).next(snapshot, 1).await?.is_empty())
+    pub fn has_suspects(snapshot: &Snapshot) -> Result<bool> {
+        Ok(!Scan::new(SUSPECT, KeyRange::ALL).next(snapshot, 1)?.is_empty())
     }
 
     /// Call when the pull has caught up: a record that is gone from the peer and still uncovered was lost there.
-    pub async fn repair(&self, transaction: &mut Transaction, peer: Origin) -> Result<()> {
-        for (key, _) in Scan::new(SUSPECT, KeyRange::ALL).all(transaction).await? {
-            let mut item = self.take(transaction, &ItemId::from_key(&key)?).await?;
+    pub fn repair(&self, transaction: &mut Transaction, peer: Origin) -> Result<()> {
+        let keys: Vec<_> =
+            Scan::new(SUSPECT, KeyRange::ALL).all(transaction)?.into_iter().map(|row| row.0).collect();
+        self.preload_keys(transaction, &keys)?;
+        for key in keys {
+            let mut item = self.take(transaction, &ItemId::from_key(&key)?)?;
             for key in item.keys(&|_, record| record.standing(peer) == Some(&Standing::Suspect)) {
                 // Only changes can go under a new name.
                 let standing =
@@ -125,13 +126,13 @@ impl Items {
                 item.unsaved.news = true;
             }
             item.update();
-            self.save(transaction, item).await?;
+            self.save(transaction, item)?;
         }
         Ok(())
     }
 
     /// Stores the bytes of a blob that was pulled without them.
-    pub async fn fill_blob(
+    pub fn fill_blob(
         &self,
         transaction: &mut Transaction,
         id: &RecordId,
@@ -142,7 +143,7 @@ impl Items {
         if key.blob().as_ref() != Some(&content.key) {
             return Err(ErrorKind::NotFound.because("The server's copy of the file does not match its name."));
         }
-        let mut item = self.take(transaction, &id.item).await?;
+        let mut item = self.take(transaction, &id.item)?;
         if let Some(mut blob) = item.remove(&key) {
             blob.body
                 .attachments
@@ -152,17 +153,16 @@ impl Items {
             item.unsaved.contents.push(content.clone());
             item.add(key, blob);
         }
-        self.save(transaction, item).await.map(drop)
+        self.save(transaction, item).map(drop)
     }
 }
 
 /// Whether the peer has confirmed all of the item, so that seeing a record there again changes nothing.
-async fn is_settled(snapshot: &Snapshot, listing: Listing, peer: Origin) -> Result<bool> {
+fn is_settled(snapshot: &Snapshot, listing: Listing, peer: Origin) -> Result<bool> {
     let key = number_key(listing.seq);
-    let row =
-        snapshot.get(FEED, key.clone()).await?.map(|stored| ItemRow::decode(&key, &stored)).transpose()?;
+    let row = snapshot.get(FEED, key.clone())?.map(|stored| ItemRow::decode(&key, &stored)).transpose()?;
     let Some(row) = row.filter(|row| !row.is_owed_to(peer)) else { return Ok(false) };
-    Ok(snapshot.get(REFUSED, row.id.key()).await?.is_none())
+    Ok(snapshot.get(REFUSED, row.id.key())?.is_none())
 }
 
 fn store_fetched(item: &mut Item, sighting: &Sighting) {

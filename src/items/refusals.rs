@@ -14,7 +14,7 @@ use crate::crdt::format::Name;
 use crate::documents::{ContentKey, Origin};
 use crate::error::Result;
 use crate::json;
-use crate::store::{Durability, KeyRange, Scan, Snapshot, Store, Transaction};
+use crate::store::{KeyRange, Scan, Snapshot, Transaction};
 
 /// The peers that have refused something of an item.
 pub struct Refusers {
@@ -75,22 +75,22 @@ impl RefusedItem {
 }
 
 impl Items {
-    pub async fn refusers(snapshot: &Snapshot) -> Result<Vec<Refusers>> {
-        Scan::new(REFUSED, KeyRange::ALL).all(snapshot).await?.iter().map(Refusers::decode).collect()
+    pub fn refusers(snapshot: &Snapshot) -> Result<Vec<Refusers>> {
+        Scan::new(REFUSED, KeyRange::ALL).all(snapshot)?.iter().map(Refusers::decode).collect()
     }
 
     /// What these peers have refused of the item, if anything.
-    pub async fn refused(
+    pub fn refused(
         &self,
         snapshot: &Snapshot,
         id: &ItemId,
         is_meant: &dyn Fn(Origin) -> bool,
     ) -> Result<Option<RefusedItem>> {
-        self.inspect(snapshot, id, |item| RefusedItem::of(item, is_meant)).await
+        self.inspect(snapshot, id, |item| RefusedItem::of(item, is_meant))
     }
 
     /// Queues the item's records with such a refusal for the next push.
-    pub async fn retry(
+    pub fn retry(
         &self,
         transaction: &mut Transaction,
         id: &ItemId,
@@ -100,11 +100,10 @@ impl Items {
             item.retry(is_meant);
             Ok(())
         })
-        .await
     }
 
     /// Drops what these peers refused, and with `all` the changes that wait for it too.
-    pub async fn discard(
+    pub fn discard(
         &self,
         transaction: &mut Transaction,
         id: &ItemId,
@@ -116,10 +115,9 @@ impl Items {
             true => item.discard(is_meant, all, &*self.host),
             false => Ok(()),
         })
-        .await
     }
 
-    pub async fn forget_refusals(
+    pub fn forget_refusals(
         &self,
         transaction: &mut Transaction,
         id: &ItemId,
@@ -129,40 +127,35 @@ impl Items {
             item.forget_refusals(is_meant);
             Ok(())
         })
-        .await
     }
 
-    /// Brings back into view the refused changes that Settee 0.1.0 hid.
-    pub async fn show_refused(&self, store: &Store) -> Result<()> {
-        let hidden = async |snapshot: &Snapshot| {
-            let mut refusers = Self::refusers(snapshot).await?;
-            refusers.retain(|refusers| refusers.by_login.is_none());
-            Ok(refusers)
-        };
-        if store.read(hidden).await?.is_empty() {
-            return Ok(());
+    /// The items with refused changes that Settee 0.1.0 hid.
+    pub fn with_hidden_refusals(snapshot: &Snapshot) -> Result<Vec<ItemId>> {
+        let hidden = Self::refusers(snapshot)?.into_iter().filter(|refusers| refusers.by_login.is_none());
+        Ok(hidden.map(|refusers| refusers.id).collect())
+    }
+
+    /// Brings those changes back into view.
+    pub fn show_refused(&self, transaction: &mut Transaction) -> Result<()> {
+        let ids = Self::with_hidden_refusals(transaction)?;
+        self.preload(transaction, &ids)?;
+        for id in &ids {
+            self.change(transaction, id, &|item| {
+                item.unsaved.value = true;
+                Ok(())
+            })?;
         }
-        let show = store.note(Durability::Relaxed, async |transaction| {
-            for Refusers { id, .. } in hidden(transaction).await? {
-                let mark = |item: &mut Item| {
-                    item.unsaved.value = true;
-                    Ok(())
-                };
-                self.change(transaction, &id, &mark).await?;
-            }
-            Ok(())
-        });
-        show.await
+        Ok(())
     }
 
-    async fn change(
+    fn change(
         &self,
         transaction: &mut Transaction,
         id: &ItemId,
         change: &dyn Fn(&mut Item) -> Result<()>,
     ) -> Result<()> {
-        let mut item = self.take(transaction, id).await?;
+        let mut item = self.take(transaction, id)?;
         change(&mut item)?;
-        self.save(transaction, item).await.map(drop)
+        self.save(transaction, item).map(drop)
     }
 }

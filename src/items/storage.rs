@@ -15,8 +15,8 @@ use crate::collections::{Map, Recent};
 use crate::crdt::author::Rule;
 use crate::documents::{Body, Counters};
 use crate::error::Result;
-use crate::host::{Host, LocalFuture};
-use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+use crate::host::Host;
+use crate::store::{KeyRange, Scan, Snapshot, Transaction, unless_missed};
 
 const CACHE_BYTES: usize = 24 << 20;
 /// About how much larger an item is in memory, parsed and folded, than its records.
@@ -73,22 +73,39 @@ impl Items {
 
     /// Takes an item, with no records if it is unknown. Give it back with `save` or `put_back`; if it is
     /// dropped half-changed instead, it is simply read again.
-    pub(super) fn take<'a>(
-        &'a self,
-        snapshot: &'a Snapshot,
-        id: &'a ItemId,
-    ) -> LocalFuture<'a, Result<Box<Open>>> {
-        Box::pin(async move {
-            let key = id.key();
-            let Some(listing) = Listing::load(snapshot, key.clone()).await? else {
-                return Ok(Open::unknown(id));
-            };
-            let cached = self.cache.borrow_mut().remove(&key);
-            match cached.filter(|open| open.listing.stamp == listing.stamp) {
-                Some(open) => Ok(open),
-                None => load(snapshot, id, listing).await,
+    pub(super) fn take(&self, snapshot: &Snapshot, id: &ItemId) -> Result<Box<Open>> {
+        let key = id.key();
+        let Some(listing) = Listing::load(snapshot, key.clone())? else {
+            return Ok(Open::unknown(id));
+        };
+        let cached = self.cache.borrow_mut().remove(&key);
+        match cached.filter(|open| open.listing.stamp == listing.stamp) {
+            Some(open) => Ok(open),
+            None => load(snapshot, id, listing),
+        }
+    }
+
+    /// Misses together all that taking and saving these items would miss in turn, and gives their listings. Call it
+    /// before changing any: an item that is dropped half-changed has to be folded again from the start.
+    pub fn preload<'i>(
+        &self,
+        snapshot: &Snapshot,
+        ids: impl IntoIterator<Item = &'i ItemId>,
+    ) -> Result<Vec<Option<Listing>>> {
+        self.preload_keys(snapshot, &ids.into_iter().map(ItemId::key).collect::<Vec<_>>())
+    }
+
+    pub(super) fn preload_keys(&self, snapshot: &Snapshot, keys: &[Bytes]) -> Result<Vec<Option<Listing>>> {
+        unless_missed(Counters::load(snapshot))?;
+        let listings = Listing::load_many(snapshot, keys)?;
+        // One item has no other to wait for.
+        for (key, listing) in keys.iter().zip(&listings).filter(|_| keys.len() > 1) {
+            let Some(listing) = listing else { continue };
+            if self.cache.borrow_mut().get(key).is_none_or(|open| open.listing.stamp != listing.stamp) {
+                unless_missed(read_rows(snapshot, listing))?;
             }
-        })
+        }
+        snapshot.require_loaded().map(|()| listings)
     }
 
     pub(super) fn put_back(&self, open: Box<Open>) {
@@ -97,78 +114,85 @@ impl Items {
     }
 
     /// Runs a function on an item without changing it.
-    pub(super) async fn inspect<T>(
+    pub(super) fn inspect<T>(
         &self,
         snapshot: &Snapshot,
         id: &ItemId,
         look: impl FnOnce(&mut Item) -> T,
     ) -> Result<T> {
-        let mut open = self.take(snapshot, id).await?;
+        let mut open = self.take(snapshot, id)?;
         let seen = look(&mut open);
         self.put_back(open);
         Ok(seen)
     }
 
     /// Writes what has changed. If the merged value is among it, and present, returns that.
-    pub(super) fn save<'a>(
-        &'a self,
-        transaction: &'a mut Transaction,
-        mut open: Box<Open>,
-    ) -> LocalFuture<'a, Result<Option<String>>> {
-        Box::pin(async move {
-            let mut unsaved = std::mem::take(&mut open.unsaved);
-            let is_new = open.listing.number == 0;
-            unsaved.news |= is_new && !unsaved.added.is_empty();
-            if !(unsaved.ledger || unsaved.news || unsaved.value) || is_new && unsaved.added.is_empty() {
-                self.put_back(open);
-                return Ok(None);
+    pub(super) fn save(&self, transaction: &mut Transaction, mut open: Box<Open>) -> Result<Option<String>> {
+        let mut unsaved = std::mem::take(&mut open.unsaved);
+        let is_new = open.listing.number == 0;
+        unsaved.news |= is_new && !unsaved.added.is_empty();
+        if !(unsaved.ledger || unsaved.news || unsaved.value) || is_new && unsaved.added.is_empty() {
+            self.put_back(open);
+            return Ok(None);
+        }
+        let (mut json, mut counters) = (None, Counters::load(transaction)?);
+        if unsaved.news || unsaved.value {
+            counters.next_seq();
+            counters.save(transaction);
+        }
+        if unsaved.news {
+            open.move_in_feed(transaction, counters.seq);
+        }
+        if unsaved.value {
+            json = unsaved.json.or_else(|| open.latest_json());
+            open.save_value(transaction, counters.seq, json.as_deref());
+        }
+        if unsaved.ledger {
+            transaction.put(LEDGERS, number_key(open.listing.number), open.encode_ledger());
+        }
+        for (key, body) in &unsaved.added {
+            body.hold_files(transaction, &unsaved.contents)?;
+            transaction.put(RECORDS, open.listing.record_key(key), body.to_bytes());
+        }
+        for (key, body) in &unsaved.removed {
+            body.release_files(transaction)?;
+            if !open.records.contains_key(key) {
+                transaction.delete(RECORDS, open.listing.record_key(key));
             }
-            let (mut json, mut counters) = (None, Counters::load(transaction).await?);
-            if unsaved.news || unsaved.value {
-                counters.next_seq();
-                counters.save(transaction);
-            }
-            if unsaved.news {
-                open.move_in_feed(transaction, counters.seq);
-            }
-            if unsaved.value {
-                json = unsaved.json.or_else(|| open.latest_json());
-                open.save_value(transaction, counters.seq, json.as_deref());
-            }
-            if unsaved.ledger {
-                transaction.put(LEDGERS, number_key(open.listing.number), open.encode_ledger());
-            }
-            for (key, body) in &unsaved.added {
-                body.hold_files(transaction, &unsaved.contents).await?;
-                transaction.put(RECORDS, open.listing.record_key(key), body.to_bytes());
-            }
-            for (key, body) in &unsaved.removed {
-                body.release_files(transaction).await?;
-                if !open.records.contains_key(key) {
-                    transaction.delete(RECORDS, open.listing.record_key(key));
-                }
-            }
-            open.listing.stamp = self.host.random_u64();
-            open.save_indexes(transaction);
-            // New items come by the thousand, and would push out those that are being edited.
-            if !is_new {
-                self.put_back(open);
-            }
-            Ok(json)
-        })
+        }
+        open.listing.stamp = self.host.random_u64();
+        open.save_indexes(transaction);
+        // New items come by the thousand, and would push out those that are being edited.
+        if !is_new {
+            self.put_back(open);
+        }
+        Ok(json)
     }
 }
 
-async fn load(snapshot: &Snapshot, id: &ItemId, listing: Listing) -> Result<Box<Open>> {
+/// An item as it is stored.
+struct StoredRows {
+    records: Vec<(Bytes, Bytes)>,
+    ledger: Option<Bytes>,
+}
+
+fn read_rows(snapshot: &Snapshot, listing: &Listing) -> Result<StoredRows> {
     let number = number_key(listing.number);
-    let mut records = Map::default();
-    for (key, body) in Scan::new(RECORDS, KeyRange::prefix(&number)).all(snapshot).await? {
-        let key = RecordKey::decode(&mut Decoder::new(&key.slice(number.len()..)))?;
+    // Both are asked for before either can miss.
+    let (records, ledger) =
+        (Scan::new(RECORDS, KeyRange::prefix(&number)).all(snapshot), snapshot.get(LEDGERS, number));
+    Ok(StoredRows { records: records?, ledger: ledger? })
+}
+
+fn load(snapshot: &Snapshot, id: &ItemId, listing: Listing) -> Result<Box<Open>> {
+    let (stored, mut records) = (read_rows(snapshot, &listing)?, Map::default());
+    for (key, body) in stored.records {
+        let key = RecordKey::decode(&mut Decoder::new(&key.slice(size_of::<u64>()..)))?;
         let record = Record::read(&key, Body::decode(&mut Decoder::new(&body))?);
         records.insert(key, record);
     }
     let mut item = Item::new(id.clone(), records);
-    if let Some(ledger) = snapshot.get(LEDGERS, number).await? {
+    if let Some(ledger) = stored.ledger {
         item.apply_ledger(&ledger)?;
     }
     let was_hidden = item.readmit();

@@ -2,56 +2,58 @@
 
 use super::VALUES;
 use super::id::ItemId;
-use super::listing::ItemFeed;
+use super::listing::{ItemFeed, ItemRow};
 use super::storage::Items;
 use crate::codec::corrupt;
 use crate::documents::{Document, Origin};
 use crate::error::Result;
-use crate::store::{Snapshot, Transaction};
+use crate::store::{Queue, ReadJob, Snapshot, Step, WriteJob};
 
 const ITEMS_PER_READ: usize = 200;
 
 impl Items {
     /// Fails as corrupt at the first item that is not the fold of its records.
-    pub async fn verify(&self, snapshot: &Snapshot) -> Result<()> {
-        let mut feed = ItemFeed::since(0);
-        while let rows @ [_, ..] = &feed.next(snapshot, ITEMS_PER_READ).await?[..] {
-            for row in rows {
-                if self.take(snapshot, &row.id).await?.latest_json()
-                    != self.get(snapshot, &row.id, None).await?
-                {
-                    return Err(corrupt(&format!(
-                        "the cached item `{}` of `{}` is wrong",
-                        row.id.id, row.id.collection
-                    )));
+    pub fn verify(&self) -> ReadJob<'_, ()> {
+        let (mut feed, mut rows) = (ItemFeed::since(0), Queue::default());
+        Box::new(move |snapshot| {
+            let check = |ItemRow { id, .. }: &ItemRow| {
+                let cached = self.get(snapshot, id, None)?;
+                if self.take(snapshot, id)?.latest_json() == cached {
+                    return Ok(());
                 }
-            }
-            self.host.sleep(0).await;
-        }
-        Ok(())
+                Err(corrupt(&format!("the cached item `{}` of `{}` is wrong", id.id, id.collection)))
+            };
+            let has_more = rows.work(check)? || rows.fill(feed.next(snapshot, ITEMS_PER_READ)?);
+            Ok(Step::unless(has_more, || ()))
+        })
     }
 
-    pub async fn refold_all(&self, transaction: &mut Transaction) -> Result<()> {
-        transaction.clear(VALUES);
-        let mut feed = ItemFeed::since(0);
-        while let rows @ [_, ..] = &feed.next(transaction, ITEMS_PER_READ).await?[..] {
-            for row in rows {
-                let mut item = self.take(transaction, &row.id).await?;
-                item.unsaved.value = item.listing.value_seq > 0;
-                self.save(transaction, item).await?;
+    pub fn refold_all(&self) -> WriteJob<'_, ()> {
+        let (mut feed, mut rows, mut is_first) = (ItemFeed::since(0), Queue::default(), true);
+        Box::new(move |transaction| {
+            if std::mem::take(&mut is_first) {
+                transaction.clear(VALUES);
             }
-        }
-        Ok(())
+            let refold = |row: &ItemRow| {
+                transaction.atomically(|transaction| {
+                    let mut item = self.take(transaction, &row.id)?;
+                    item.unsaved.value = item.listing.value_seq > 0;
+                    self.save(transaction, item).map(drop)
+                })
+            };
+            let has_more = rows.work(refold)? || rows.fill(feed.next(transaction, ITEMS_PER_READ)?);
+            Ok(Step::unless(has_more, || ()))
+        })
     }
 
     /// An item's records, refused ones included. With `lacking`, only those that this peer has not confirmed.
-    pub async fn records(
+    pub fn records(
         &self,
         snapshot: &Snapshot,
         id: &ItemId,
         lacking: Option<Origin>,
     ) -> Result<Vec<Document>> {
-        let read = self.inspect(snapshot, id, |item| {
+        self.inspect(snapshot, id, |item| {
             // What an erase hides must not live on in a file.
             let keys = item.keys(&|key, record| {
                 !record.spare
@@ -66,7 +68,6 @@ impl Items {
                     ..Document::default()
                 })
                 .collect()
-        });
-        read.await
+        })
     }
 }

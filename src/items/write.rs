@@ -26,21 +26,24 @@ struct Stamp {
 
 impl Items {
     /// Applies all the edits, or fails. Writes `{ change, item, stated }` for each; the first two may be null.
-    pub async fn edit(
+    pub fn edit(
         &self,
         transaction: &mut Transaction,
         edits: &[Edit],
         results: &mut RowWriter<'_>,
     ) -> Result<()> {
+        if edits.is_empty() {
+            return Ok(());
+        }
         let keys: Vec<_> = edits.iter().map(|edit| edit.item.key()).collect();
-        // In a few requests, not one for each item. An earlier edit of the same item outdates it.
-        let listings = Listing::load_many(transaction, &keys).await?;
+        // An earlier edit of the same item outdates its listing.
+        let listings = self.preload_keys(transaction, &keys)?;
         let mut edited = Set::default();
         for ((edit, key), listing) in edits.iter().zip(keys).zip(listings) {
             let writer = Writer::new(transaction.instance(), &key);
             let mut item = match edited.insert(key) && listing.is_none() {
                 true => Open::unknown(&edit.item),
-                false => self.take(transaction, &edit.item).await?,
+                false => self.take(transaction, &edit.item)?,
             };
             // An erase cannot be taken back, and burns the id. An evicted item has a listing, and no records.
             if matches!(edit.kind, EditKind::Erase) && item.listing.number == 0 && !item.listing.is_evicted {
@@ -55,11 +58,14 @@ impl Items {
                     .new_id(&*self.host, edit.version.as_deref().filter(|_| edit.provenance.is_of_form())),
                 at: self.host.now().max(sequel.as_ref().map_or(0, |sequel| sequel.earliest)),
             };
-            let change = self
-                .apply(transaction, &mut item, sequel.as_ref().map_or(edit, |sequel| &sequel.edit), stamp)
-                .await?;
+            let change = self.apply(
+                transaction,
+                &mut item,
+                sequel.as_ref().map_or(edit, |sequel| &sequel.edit),
+                stamp,
+            )?;
             let unchanged = if item.unsaved.value { None } else { item.latest_json() };
-            let json = self.save(transaction, item).await?.or(unchanged);
+            let json = self.save(transaction, item)?.or(unchanged);
             // A splice runs on every keystroke, and its caller has the text already.
             let json =
                 json.as_deref().filter(|_| !matches!(edit.kind, EditKind::Splice(_))).unwrap_or("null");
@@ -74,25 +80,19 @@ impl Items {
     }
 
     /// Fails if this device has changed the item since it was read at a version, or if it was absent and no longer is.
-    pub async fn check_read(&self, snapshot: &Snapshot, id: &ItemId, version: Option<&[Name]>) -> Result<()> {
+    pub fn check_read(&self, snapshot: &Snapshot, id: &ItemId, version: Option<&[Name]>) -> Result<()> {
         let writer = Writer::new(snapshot.instance(), &id.key());
         let is_outdated = match version {
             Some(version) => {
-                self.inspect(snapshot, id, |item| has_written_since(&item.merged, writer, version)).await?
+                self.inspect(snapshot, id, |item| has_written_since(&item.merged, writer, version))?
             }
-            None => Listing::load(snapshot, id.key()).await?.is_some_and(|listing| listing.is_present),
+            None => Listing::load(snapshot, id.key())?.is_some_and(|listing| listing.is_present),
         };
         if is_outdated { Err(overtaken(id)) } else { Ok(()) }
     }
 
     /// Returns the id of the new change, if the edit made a difference.
-    async fn apply(
-        &self,
-        snapshot: &Snapshot,
-        item: &mut Item,
-        edit: &Edit,
-        stamp: Stamp,
-    ) -> Result<Option<Name>> {
+    fn apply(&self, snapshot: &Snapshot, item: &mut Item, edit: &Edit, stamp: Stamp) -> Result<Option<Name>> {
         match edit.kind {
             EditKind::Erase => return Ok(self.erase(item)),
             EditKind::Seed(_) if !item.records.is_empty() => return Ok(None),
@@ -117,7 +117,7 @@ impl Items {
             check_reserved(op)?;
             check_listed(op, edit)?;
             if let Some(file) = attached_file(op) {
-                add_blob(snapshot, item, file, edit).await?;
+                add_blob(snapshot, item, file, edit)?;
             }
         }
         let change = match &edit.kind {

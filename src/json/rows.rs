@@ -5,12 +5,12 @@ const PIECE_BYTES: usize = 256 << 10;
 pub struct RowWriter<'a> {
     piece: String,
     /// Given each piece as a JSON array.
-    sink: &'a dyn Fn(&str),
+    sink: Box<dyn Fn(&str) + 'a>,
 }
 
 impl<'a> RowWriter<'a> {
-    pub fn new(sink: &'a dyn Fn(&str)) -> Self {
-        Self { piece: String::new(), sink }
+    pub fn new(sink: impl Fn(&str) + 'a) -> Self {
+        Self { piece: String::new(), sink: Box::new(sink) }
     }
 
     pub fn push(&mut self, row: &str) {

@@ -10,15 +10,17 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
+use super::chain::{self, Pass};
 use super::index::{Index, State};
-use super::{chain, reclaim, summary, update};
+use super::mapping::{Input, Mapping, read_feed};
+use super::summary;
 use crate::collections::Map;
 use crate::error::{ErrorKind, Result};
 use crate::json::Options;
-use crate::store::{Snapshot, Store};
+use crate::store::{ReadJob, Snapshot, Step};
 
-/// How many documents or groups one step maps again. The first step is the sample that a versioned view gets.
-const INPUTS_PER_STEP: usize = 1000;
+/// How many documents or groups one look maps again. The first look is the sample that a versioned view gets.
+const INPUTS_PER_LOOK: usize = 1000;
 
 /// What one connection knows of its indexes, by the numbers that their definitions give them.
 #[derive(Default)]
@@ -82,59 +84,95 @@ impl Audit {
             progress.seq = after.seq;
         }
     }
+}
 
-    /// Compares a little more, and gives up the stored index if it differs.
-    pub async fn step(&self, store: &Store, index: &Index) -> Result<()> {
-        let read = store.read(async |snapshot| {
-            let state = index.state(snapshot).await?;
-            let mut progress = self.progress.borrow().clone();
-            if progress.birth != Some(state.birth) {
-                let summary = self.doubts_reduce.then(|| (1, Bytes::new()));
-                progress = Progress { birth: Some(state.birth), seq: 0, pass: None, summary, ..progress };
-            }
-            let agrees = self.rows_agree(index, snapshot, &state, &mut progress).await?
-                && summary::agree(index, snapshot, &state, &mut progress.summary).await?;
-            progress.has_agreed |= agrees && progress.seq >= state.seq && progress.summary.is_none();
-            Ok((agrees, progress, state.birth))
-        });
-        match read.await? {
-            (true, progress, _) => *self.progress.borrow_mut() = progress,
-            (false, Progress { has_agreed: true, .. }, _) => {
-                self.progress.borrow_mut().own_number = Some(Index::number_of(store.host().random_u64()))
-            }
-            (false, _, birth) => reclaim::drop_stale(store, index, birth).await?,
+/// What a look at part of an index has found.
+pub struct Finding {
+    agrees: bool,
+    progress: Progress,
+}
+
+impl Finding {
+    /// Compares a little more of the index.
+    pub fn seek<'a>(index: &'a Index, snapshot: &Snapshot) -> Result<ReadJob<'a, Self>> {
+        let (state, audit) = (index.state(snapshot)?, index.audit.as_ref());
+        let mut progress = audit.map(|audit| audit.progress.borrow().clone()).unwrap_or_default();
+        if progress.birth != Some(state.birth) {
+            let summary = audit.is_some_and(|audit| audit.doubts_reduce).then(|| (1, Bytes::new()));
+            progress = Progress { birth: Some(state.birth), seq: 0, pass: None, summary, ..progress };
         }
-        Ok(())
+        let phase = if audit.is_none_or(|audit| !audit.doubts_map) || progress.seq >= state.seq {
+            progress.seq = state.seq;
+            Phase::Summaries
+        } else if let Some(parent) = &index.parent {
+            let (place, seq) = progress.pass.take().unwrap_or((Bytes::new(), state.seq));
+            Phase::Pass(Box::new(Pass::new(parent, snapshot, place, INPUTS_PER_LOOK)?), seq)
+        } else {
+            let mut inputs = read_feed(index, snapshot, progress.seq, INPUTS_PER_LOOK)?;
+            progress.seq = inputs.last().map_or(state.seq, |last| last.record.seq.min(state.seq));
+            inputs.retain(|input| input.record.seq <= state.seq);
+            Phase::Map(Mapping::new(inputs))
+        };
+        let mut comparison = Comparison { index, state, progress, phase };
+        Ok(Box::new(move |snapshot| comparison.step(snapshot)))
     }
 
-    async fn rows_agree(
-        &self,
-        index: &Index,
-        snapshot: &Snapshot,
-        state: &State,
-        progress: &mut Progress,
-    ) -> Result<bool> {
-        if !self.doubts_map || progress.seq >= state.seq {
-            progress.seq = state.seq;
-            return Ok(true);
+    /// Takes note of it. Returns the birth of the stored index, if that must be dropped.
+    pub fn accept(self, index: &Index) -> Option<u64> {
+        let mut progress = index.audit.as_ref()?.progress.borrow_mut();
+        if self.agrees {
+            *progress = self.progress;
+        } else if self.progress.has_agreed {
+            progress.own_number = Some(Index::number_of(index.collator.host.random_u64()));
+        } else {
+            return self.progress.birth;
         }
-        let inputs = match &index.parent {
-            Some(parent) => {
-                let (mut place, seq) = progress.pass.take().unwrap_or((Bytes::new(), state.seq));
-                let inputs = chain::pass(parent, snapshot, &mut place, INPUTS_PER_STEP).await?;
-                match inputs.len() < INPUTS_PER_STEP {
-                    true => progress.seq = seq,
-                    false => progress.pass = Some((place, seq)),
+        None
+    }
+}
+
+enum Phase<'a> {
+    /// With the number that the pass will vouch for.
+    Pass(Box<Pass<'a>>, u64),
+    Passed(Vec<Input>),
+    Map(Mapping),
+    Summaries,
+}
+
+struct Comparison<'a> {
+    index: &'a Index,
+    state: State,
+    progress: Progress,
+    phase: Phase<'a>,
+}
+
+impl Comparison<'_> {
+    fn step(&mut self, snapshot: &Snapshot) -> Result<Step<Finding>> {
+        let Self { index, state, progress, phase } = self;
+        *phase = match phase {
+            Phase::Pass(pass, seq) => {
+                let Step::Done(inputs) = pass.step(snapshot)? else { return Ok(Step::Continue) };
+                match inputs.len() < INPUTS_PER_LOOK {
+                    true => progress.seq = *seq,
+                    false => progress.pass = Some((pass.place.clone(), *seq)),
                 }
-                chain::without_pending(index, snapshot, inputs).await?
+                Phase::Passed(inputs)
             }
-            None => {
-                let mut inputs = update::read_feed(index, snapshot, progress.seq, INPUTS_PER_STEP).await?;
-                progress.seq = inputs.last().map_or(state.seq, |last| last.record.seq.min(state.seq));
-                inputs.retain(|input| input.record.seq <= state.seq);
-                inputs
+            Phase::Passed(inputs) => {
+                chain::drop_pending(index, snapshot, inputs)?;
+                Phase::Map(Mapping::new(std::mem::take(inputs)))
+            }
+            Phase::Map(mapping) => match mapping.next(index, snapshot)?.as_deref() {
+                None => Phase::Summaries,
+                Some([]) => return Ok(Step::Continue),
+                Some(_) => return Ok(Step::Done(Finding { agrees: false, progress: progress.clone() })),
+            },
+            Phase::Summaries => {
+                let agrees = summary::agree(index, snapshot, state, &mut progress.summary)?;
+                progress.has_agreed |= agrees && progress.seq >= state.seq && progress.summary.is_none();
+                return Ok(Step::Done(Finding { agrees, progress: progress.clone() }));
             }
         };
-        Ok(update::differences(index, snapshot, &inputs).await?.is_empty())
+        Ok(Step::Continue)
     }
 }

@@ -7,20 +7,19 @@ use bytes::Bytes;
 
 use super::index::{Index, State, Tables};
 use super::key::{self, Span};
+use super::mapping::Input;
 use super::reduce::{Group, Groups};
 use super::source::Record;
-use super::update::Input;
 use super::walk::Walk;
 use crate::error::Result;
-use crate::host::LocalFuture;
-use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+use crate::store::{KeyRange, Scan, Snapshot, Step, Transaction, WriteJob};
 
 /// Lies after every row, so a first pass that has got here is over.
-const PASSED: &[u8] = &[key::TOP];
+pub const PASSED: &[u8] = &[key::TOP];
 
-/// Tells the views that are chained to `index` of the rows that have changed.
-pub async fn announce(index: &Index, transaction: &mut Transaction, changed: &[Bytes]) -> Result<()> {
-    for chained in State::all(transaction).await?.iter().filter(|state| state.parent == index.number) {
+/// Tells the views that are chained to `index` of the rows that have changed. `states` are those of all indexes.
+pub fn announce(index: &Index, states: &[State], transaction: &mut Transaction, changed: &[Bytes]) {
+    for chained in states.iter().filter(|state| state.parent == index.number) {
         for row in changed {
             transaction.put(
                 Tables(chained.number).pending(),
@@ -29,84 +28,78 @@ pub async fn announce(index: &Index, transaction: &mut Transaction, changed: &[B
             );
         }
     }
-    Ok(())
 }
 
-type Parent = (Box<Index>, usize);
+pub type Parent = (Box<Index>, usize);
 
-/// Up to `limit` of the parent's groups after `place`, which moves on past them.
-pub fn pass<'a>(
-    (parent, level): &'a Parent,
-    snapshot: &'a Snapshot,
-    place: &'a mut Bytes,
+/// Reads up to `limit` of the parent's groups after a place.
+pub struct Pass<'a> {
+    parent: &'a Index,
+    groups: Groups,
+    /// Moves on past each group that is read.
+    pub place: Bytes,
     limit: usize,
-) -> LocalFuture<'a, Result<Vec<Input>>> {
-    Box::pin(async move {
-        let (rest, height) = (Span::between(&[], place, PASSED), parent.state(snapshot).await?.height);
-        let mut groups = Groups::new(Walk::new(parent, snapshot, &rest, false, height), *level);
-        let mut inputs = Vec::new();
-        while *place != PASSED && inputs.len() < limit {
-            let group = groups.next().await?;
-            *place = group.as_ref().map_or(Bytes::from_static(PASSED), |group| Span::of(&group.prefix).high);
-            inputs.extend(group.as_ref().map(input));
+    inputs: Vec<Input>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new((parent, level): &'a Parent, snapshot: &Snapshot, place: Bytes, limit: usize) -> Result<Self> {
+        let walk = Walk::new(Span::between(&[], &place, PASSED), false, parent.state(snapshot)?.height);
+        Ok(Self { parent, groups: Groups::new(walk, *level), place, limit, inputs: Vec::new() })
+    }
+
+    pub fn step(&mut self, snapshot: &Snapshot) -> Result<Step<Vec<Input>>> {
+        if self.place == PASSED || self.inputs.len() >= self.limit {
+            return Ok(Step::Done(std::mem::take(&mut self.inputs)));
         }
-        Ok(inputs)
-    })
+        if let Step::Done(group) = self.groups.step(self.parent, snapshot)? {
+            self.place =
+                group.as_ref().map_or(Bytes::from_static(PASSED), |group| Span::of(&group.prefix).high);
+            self.inputs.extend(group.as_ref().map(input));
+        }
+        Ok(Step::Continue)
+    }
 }
 
 /// Leaves out the groups that `index` has yet to map again.
-pub async fn without_pending(
-    index: &Index,
-    snapshot: &Snapshot,
-    mut inputs: Vec<Input>,
-) -> Result<Vec<Input>> {
+pub fn drop_pending(index: &Index, snapshot: &Snapshot, inputs: &mut Vec<Input>) -> Result<()> {
     let prefixes: Vec<Bytes> =
         inputs.iter().map(|input| input.owner.slice(..input.owner.len() - 1)).collect();
-    let mut pending = snapshot.get_many(Tables(index.number).pending(), &prefixes).await?.into_iter();
+    let mut pending = snapshot.get_many(Tables(index.number).pending(), &prefixes)?.into_iter();
     inputs.retain(|_| pending.next().flatten().is_none());
-    Ok(inputs)
+    Ok(())
 }
 
-/// Takes up to `limit` of the groups that `index` has yet to map. It is empty only when there are none.
-pub async fn take(
-    index: &Index,
-    link @ (parent, level): &Parent,
-    state: &mut State,
-    transaction: &mut Transaction,
+/// Takes up to `limit` of the groups that `index` has yet to map again. It ends with none only when there are none.
+pub fn take_pending<'a>(
+    index: &'a Index,
+    (parent, level): &'a Parent,
+    snapshot: &Snapshot,
     limit: usize,
-) -> Result<Vec<Input>> {
-    (state.parent, state.group_level) = (parent.number, *level);
-    let mut inputs = pass(link, transaction, &mut state.first_pass, limit).await?;
-    if !inputs.is_empty() {
-        return Ok(inputs);
-    }
-
-    let State { height, seq, whole_at, .. } = parent.state(transaction).await?;
-    let pending = Tables(index.number).pending();
-    let touched = Scan::new(pending, KeyRange::ALL).next(transaction, limit).await?;
-    if touched.is_empty() {
-        (state.seq, state.whole_at) = (seq, whole_at);
-    }
-    for (prefix, _) in touched {
-        let span = Span::of(&prefix);
-        let current =
-            Groups::new(Walk::new(parent, transaction, &span, false, height), *level).next().await?;
-        let current = current.as_ref().map(input);
+) -> Result<WriteJob<'a, Vec<Input>>> {
+    let (pending, height) = (Tables(index.number).pending(), parent.state(snapshot)?.height);
+    let mut touched = Scan::new(pending, KeyRange::ALL).next(snapshot, limit)?;
+    touched.reverse();
+    let (mut inputs, mut reading) = (Vec::new(), None);
+    Ok(Box::new(move |transaction| {
+        let Some((prefix, _)) = touched.last() else { return Ok(Step::Done(std::mem::take(&mut inputs))) };
+        let span = Span::of(prefix);
         // Keys that differ can collate as equal, so the group may have been mapped under another spelling.
-        let mut owners = vec![key::join(&[&prefix, &[key::ROW]]).into()];
-        for (owner, _) in Scan::new(index.emitted(), span.range()).all(transaction).await? {
-            owners.push(owner);
-        }
-        for owner in owners {
+        let spellings = Scan::new(index.emitted(), span.range()).all(transaction)?;
+        let groups = reading.get_or_insert_with(|| Groups::new(Walk::new(span, false, height), *level));
+        let Step::Done(current) = groups.step(parent, transaction)? else { return Ok(Step::Continue) };
+        let own = Bytes::from(key::join(&[prefix, &[key::ROW]]));
+        for owner in [own].into_iter().chain(spellings.into_iter().map(|(owner, _)| owner)) {
             add(&mut inputs, Input { owner, record: Record::default() });
         }
-        if let Some(current) = current {
-            add(&mut inputs, current);
+        if let Some(current) = &current {
+            add(&mut inputs, input(current));
         }
-        transaction.delete(pending, prefix);
-        index.slices.rest().await;
-    }
-    Ok(inputs)
+        transaction.delete(pending, prefix.clone());
+        touched.pop();
+        reading = None;
+        Ok(Step::Continue)
+    }))
 }
 
 /// A batch holds one input for each owner: the last.

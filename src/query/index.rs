@@ -11,9 +11,7 @@ use super::source::{Source, Upgrade};
 use crate::codec::{Decoder, Encoder, key_number, number_key};
 use crate::documents::{Counters, Extras};
 use crate::error::{ErrorKind, Result};
-use crate::host::LocalFuture;
 use crate::json::{ObjectWriter, Options};
-use crate::slices::Slices;
 use crate::store::{KeyRange, Scan, Snapshot, Table, Transaction};
 
 /// Part of every index's number, so that a new format rebuilds them all.
@@ -47,6 +45,22 @@ pub enum Reduce {
     Function,
 }
 
+/// How far an index is to get.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub seq: u64,
+    /// Whether it must also have all its summaries.
+    pub summarise: bool,
+    /// Whether its audit must be finished, even if queries do not wait for that.
+    pub thorough: bool,
+}
+
+pub enum Task {
+    Update,
+    Audit,
+    AddLevel,
+}
+
 pub struct Index {
     pub(super) number: u64,
     pub(super) name: String,
@@ -62,7 +76,6 @@ pub struct Index {
     pub(super) functions: Box<dyn Functions>,
     pub(super) audit: Option<Audit>,
     pub(super) collator: Collator,
-    pub(super) slices: Slices,
 }
 
 impl Index {
@@ -97,7 +110,6 @@ impl Index {
             },
             functions,
             collator: collator.clone(),
-            slices: Slices::new(&collator.host),
         })
     }
 
@@ -116,25 +128,16 @@ impl Index {
         Tables(self.number).emitted(self.parent.is_some())
     }
 
-    pub(super) fn state<'a>(&self, snapshot: &'a Snapshot) -> LocalFuture<'a, Result<State>> {
+    pub(super) fn state(&self, snapshot: &Snapshot) -> Result<State> {
         let number = self.number;
-        Box::pin(async move {
-            let stored = snapshot.get(STATES, number_key(number)).await?;
-            stored.map_or(Ok(State { number, ..State::default() }), |stored| State::decode(number, &stored))
-        })
+        let stored = snapshot.get(STATES, number_key(number))?;
+        stored.map_or(Ok(State { number, ..State::default() }), |stored| State::decode(number, &stored))
     }
 
     /// Whether it shows the source as it was at a sequence number, or at a later one.
-    pub(super) fn has_reached<'a>(
-        &'a self,
-        snapshot: &'a Snapshot,
-        state: &'a State,
-        seq: u64,
-    ) -> LocalFuture<'a, Result<bool>> {
-        Box::pin(async move {
-            Ok(state.whole_at >= seq
-                || self.source.changes(snapshot, state.seq, 1, Extras::default()).await?.is_empty())
-        })
+    pub(super) fn has_reached(&self, snapshot: &Snapshot, state: &State, seq: u64) -> Result<bool> {
+        Ok(state.whole_at >= seq
+            || self.source.changes(snapshot, state.seq, 1, Extras::default())?.is_empty())
     }
 
     pub(super) fn lacks_summaries(&self, state: &State) -> bool {
@@ -143,29 +146,35 @@ impl Index {
     }
 
     /// Whether a query can go ahead that needs the changes up to `seq`, or with `None` all of them and summaries too.
-    pub(super) async fn is_ready(
-        &self,
-        snapshot: &Snapshot,
-        state: &State,
-        seq: Option<u64>,
-    ) -> Result<bool> {
+    pub(super) fn is_ready(&self, snapshot: &Snapshot, state: &State, seq: Option<u64>) -> Result<bool> {
         let needed = seq.unwrap_or(u64::MAX);
         for index in std::iter::successors(Some(self), |index| Some(&index.parent.as_ref()?.0)) {
             if let Some(audit) = index.audit.as_ref().filter(|_| needed > 0)
-                && !audit.passes(&index.state(snapshot).await?, needed, false)
+                && !audit.passes(&index.state(snapshot)?, needed, false)
             {
                 return Ok(false);
             }
         }
-        Ok((seq.is_some() || !self.lacks_summaries(state))
-            && self.has_reached(snapshot, state, needed).await?)
+        Ok((seq.is_some() || !self.lacks_summaries(state)) && self.has_reached(snapshot, state, needed)?)
+    }
+
+    /// What it must do next to reach the goal. A chained view's parent must have got there first.
+    pub fn next_task(&self, snapshot: &Snapshot, goal: Goal) -> Result<Option<Task>> {
+        let state = self.state(snapshot)?;
+        Ok(if !self.has_reached(snapshot, &state, goal.seq)? {
+            Some(Task::Update)
+        } else if self.audit.as_ref().is_some_and(|audit| !audit.passes(&state, goal.seq, goal.thorough)) {
+            Some(Task::Audit)
+        } else {
+            (goal.summarise && self.lacks_summaries(&state)).then_some(Task::AddLevel)
+        })
     }
 
     /// `{ rows, seq, latest }`. The last two are equal if it is up to date.
-    pub async fn status(&self, snapshot: &Snapshot) -> Result<String> {
-        let state = self.state(snapshot).await?;
-        let latest = Counters::load(snapshot).await?.seq;
-        let seq = if self.has_reached(snapshot, &state, latest).await? { latest } else { state.seq };
+    pub fn status(&self, snapshot: &Snapshot) -> Result<String> {
+        let state = self.state(snapshot)?;
+        let latest = Counters::load(snapshot)?.seq;
+        let seq = if self.has_reached(snapshot, &state, latest)? { latest } else { state.seq };
         Ok(ObjectWriter::default()
             .number("rows", state.rows)
             .number("seq", seq)
@@ -221,9 +230,9 @@ impl State {
         self.stamp != 0
     }
 
-    pub async fn all(snapshot: &Snapshot) -> Result<Vec<Self>> {
+    pub fn all(snapshot: &Snapshot) -> Result<Vec<Self>> {
         let mut states = Vec::new();
-        for (key, stored) in Scan::new(STATES, KeyRange::ALL).all(snapshot).await? {
+        for (key, stored) in Scan::new(STATES, KeyRange::ALL).all(snapshot)? {
             states.push(Self::decode(key_number(&key)?, &stored)?);
         }
         Ok(states)

@@ -7,11 +7,10 @@ use super::index::Index;
 use super::key::{self, Span};
 use super::source::Source;
 use crate::error::Result;
-use crate::host::LocalFuture;
 use crate::json::Json;
-use crate::store::{Scan, Snapshot};
+use crate::store::{Scan, Snapshot, unless_missed};
 
-pub async fn match_member_order(snapshot: &Snapshot, index: &Index, request: &mut Json) -> Result<()> {
+pub fn match_member_order(snapshot: &Snapshot, index: &Index, request: &mut Json) -> Result<()> {
     let scope = key::string(key::RAW, request.get("scope").and_then(Json::as_str).unwrap_or_default());
     let (Source::Items(..), Json::Object(options)) = (&index.source, request) else { return Ok(()) };
     for (name, value) in options {
@@ -21,10 +20,10 @@ pub async fn match_member_order(snapshot: &Snapshot, index: &Index, request: &mu
             _ => continue,
         };
         for key in keys {
-            Speller { snapshot, index, prefix: scope.clone() }.spell(key).await?;
+            unless_missed(Speller { snapshot, index, prefix: scope.clone() }.spell(key))?;
         }
     }
-    Ok(())
+    snapshot.require_loaded()
 }
 
 struct Speller<'a> {
@@ -35,39 +34,37 @@ struct Speller<'a> {
 }
 
 impl Speller<'_> {
-    fn spell<'s>(&'s mut self, value: &'s mut Json) -> LocalFuture<'s, Result<()>> {
-        Box::pin(async move {
-            self.prefix.extend(first_token(value));
-            match value {
-                Json::Array(elements) => {
-                    for element in elements {
-                        self.spell(element).await?;
-                    }
+    fn spell(&mut self, value: &mut Json) -> Result<()> {
+        self.prefix.extend(first_token(value));
+        match value {
+            Json::Array(elements) => {
+                for element in elements {
+                    self.spell(element)?;
                 }
-                Json::Object(members) => {
-                    for place in 0..members.len() {
-                        let next = self.next_member(&members[place..]).await?;
-                        members[place..=place + next].rotate_right(1);
-                        self.prefix.extend(key::string(key::STRING, &members[place].0));
-                        self.spell(&mut members[place].1).await?;
-                    }
-                }
-                _ => return Ok(()),
             }
-            self.prefix.push(key::END);
-            Ok(())
-        })
+            Json::Object(members) => {
+                for place in 0..members.len() {
+                    let next = self.next_member(&members[place..])?;
+                    members[place..=place + next].rotate_right(1);
+                    self.prefix.extend(key::string(key::STRING, &members[place].0));
+                    self.spell(&mut members[place].1)?;
+                }
+            }
+            _ => return Ok(()),
+        }
+        self.prefix.push(key::END);
+        Ok(())
     }
 
     /// The first of these that some row goes on with: by name and value, or else by name.
-    async fn next_member(&self, members: &[(String, Json)]) -> Result<usize> {
-        if members.len() == 1 || !self.has_rows(&[]).await? {
+    fn next_member(&self, members: &[(String, Json)]) -> Result<usize> {
+        if members.len() == 1 || !self.has_rows(&[])? {
             return Ok(0);
         }
         for with_value in [true, false] {
             for (place, (name, value)) in members.iter().enumerate() {
                 let value = if with_value { first_token(value) } else { Vec::new() };
-                if self.has_rows(&key::join(&[&key::string(key::STRING, name), &value])).await? {
+                if self.has_rows(&key::join(&[&key::string(key::STRING, name), &value]))? {
                     return Ok(place);
                 }
             }
@@ -75,9 +72,9 @@ impl Speller<'_> {
         Ok(0)
     }
 
-    fn has_rows(&self, tokens: &[u8]) -> LocalFuture<'_, Result<bool>> {
+    fn has_rows(&self, tokens: &[u8]) -> Result<bool> {
         let mut scan = Scan::new(self.index.level(0), Span::of(&key::join(&[&self.prefix, tokens])).range());
-        Box::pin(async move { Ok(!scan.next(self.snapshot, 1).await?.is_empty()) })
+        Ok(!scan.next(self.snapshot, 1)?.is_empty())
     }
 }
 

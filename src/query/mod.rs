@@ -10,6 +10,7 @@ mod collation;
 mod index;
 mod key;
 pub mod mango;
+mod mapping;
 mod member_order;
 mod node;
 mod reclaim;
@@ -21,14 +22,15 @@ mod update;
 mod view;
 mod walk;
 
-pub use audit::Audits;
+pub use audit::{Audits, Finding};
 pub use collation::Collator;
-pub use index::{Functions, Index};
+pub use index::{Functions, Goal, Index, Task};
 pub use member_order::match_member_order;
-pub use reclaim::reclaim;
+pub use reclaim::{Reclaim, drop_stale};
 pub use request::ViewQuery;
 pub use source::{Source, Upgrade};
-pub use update::{Goal, advance};
+pub use summary::Level;
+pub use update::update;
 pub use view::query;
 
 use crate::store::Table;

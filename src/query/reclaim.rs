@@ -5,51 +5,56 @@ use super::collation::Collator;
 use super::index::{Index, MAX_HEIGHT, State, Tables};
 use crate::codec::number_key;
 use crate::error::Result;
-use crate::store::{Durability, Store, Transaction};
+use crate::store::{Snapshot, Transaction};
 
 const DAY: u64 = 24 * 60 * 60 * 1000;
 /// Until then, another version of the app may want the index back.
 const GRACE: u64 = 7 * DAY;
 
-/// Notes that `kept` are in use, and drops the others: `at_once`, or those that nothing has used lately.
-pub async fn reclaim(
-    store: &Store,
-    collator: &Collator,
-    kept: &dyn Fn() -> Result<Vec<Index>>,
-    at_once: bool,
-) -> Result<()> {
-    let states = store.read(async |snapshot| State::all(snapshot).await).await?;
-    // Naming an index starts the platform's collator, which is slow.
-    let kept = if states.is_empty() { Vec::new() } else { kept()? };
-    let is_kept = |state: &State| kept.iter().any(|index| index.number == state.number);
-    let is_due = |state: &State| {
-        let age = store.host().now().abs_diff(state.used_at);
-        if is_kept(state) { age > DAY } else { at_once || age > GRACE }
-    };
-    if !states.iter().any(is_due) {
-        return Ok(());
+/// Notes that some indexes are in use, and drops the others.
+pub struct Reclaim<'a> {
+    pub collator: &'a Collator,
+    /// Called only if there are indexes, since naming one starts the platform's collator, which is slow.
+    pub kept: &'a dyn Fn() -> Result<Vec<Index>>,
+    /// Otherwise only those go that nothing has used lately.
+    pub at_once: bool,
+}
+
+impl Reclaim<'_> {
+    /// Each index that there is something to do about, and whether it is kept.
+    fn due<'s>(&self, states: &'s [State]) -> Result<Vec<(&'s State, bool)>> {
+        let kept = if states.is_empty() { Vec::new() } else { (self.kept)()? };
+        let mut due = Vec::new();
+        for state in states {
+            let is_kept = kept.iter().any(|index| index.number == state.number);
+            let age = self.collator.host.now().abs_diff(state.used_at);
+            if if is_kept { age > DAY } else { self.at_once || age > GRACE } {
+                due.push((state, is_kept));
+            }
+        }
+        Ok(due)
     }
-    let write = store.note(Durability::Relaxed, async |transaction| {
-        let states = State::all(transaction).await?;
-        let mut dropped = Vec::new();
-        for state in states.iter().filter(|state| is_due(state)) {
-            if is_kept(state) { state.save(transaction, collator) } else { dropped.push(state) }
+
+    pub fn is_due(&self, snapshot: &Snapshot) -> Result<bool> {
+        Ok(!self.due(&State::all(snapshot)?)?.is_empty())
+    }
+
+    pub fn apply(&self, transaction: &mut Transaction) -> Result<()> {
+        let (states, mut dropped) = (State::all(transaction)?, Vec::new());
+        for (state, is_kept) in self.due(&states)? {
+            if is_kept { state.save(transaction, self.collator) } else { dropped.push(state) }
         }
         drop_all(dropped, &states, transaction);
         Ok(())
-    });
-    write.await
+    }
 }
 
 /// Drops an index that its audit found wrong, unless another tab has built it again since.
-pub(super) async fn drop_stale(store: &Store, index: &Index, birth: u64) -> Result<()> {
-    let write = store.note(Durability::Relaxed, async |transaction| {
-        let states = State::all(transaction).await?;
-        let stale = states.iter().filter(|state| (state.number, state.birth) == (index.number, birth));
-        drop_all(stale.collect(), &states, transaction);
-        Ok(())
-    });
-    write.await
+pub fn drop_stale(transaction: &mut Transaction, index: &Index, birth: u64) -> Result<()> {
+    let states = State::all(transaction)?;
+    let stale = states.iter().filter(|state| (state.number, state.birth) == (index.number, birth));
+    drop_all(stale.collect(), &states, transaction);
+    Ok(())
 }
 
 fn drop_all<'a>(mut dropped: Vec<&'a State>, states: &'a [State], transaction: &mut Transaction) {

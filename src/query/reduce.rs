@@ -5,17 +5,17 @@ use bytes::Bytes;
 use super::index::{Index, Reduce};
 use super::key;
 use super::node::Node;
-use super::walk::Walk;
+use super::walk::{NODES_PER_STEP, Walk};
 use crate::codec::text;
 use crate::error::Result;
-use crate::host::LocalFuture;
 use crate::json::{self, ObjectWriter};
+use crate::store::{Snapshot, Step};
 
 /// About the most values that a reduce function is given at once.
 const VALUES_PER_CALL: usize = 256;
 
-pub struct Reduction<'a> {
-    index: &'a Index,
+#[derive(Default)]
+pub struct Reduction {
     pub rows: u64,
     /// Rows that are not reduced yet, as the insides of two JSON arrays.
     keys: String,
@@ -24,31 +24,20 @@ pub struct Reduction<'a> {
     partials: Vec<String>,
 }
 
-impl<'a> Reduction<'a> {
-    pub fn new(index: &'a Index) -> Self {
-        Self {
-            index,
-            rows: 0,
-            keys: String::new(),
-            values: String::new(),
-            unreduced: 0,
-            partials: Vec::new(),
-        }
-    }
-
+impl Reduction {
     /// Whether a node can be added. A summary whose reduction failed cannot, but its rows can.
     pub fn takes(index: &Index, node: &Node) -> bool {
         index.reduce != Reduce::Function || !node.content.is_empty()
     }
 
-    pub fn add(&mut self, node: &Node) -> Result<()> {
+    pub fn add(&mut self, index: &Index, node: &Node) -> Result<()> {
         self.rows = self.rows.saturating_add(node.rows);
-        if self.index.reduce != Reduce::Function {
+        if index.reduce != Reduce::Function {
             return Ok(());
         }
         if node.is_summary() {
-            self.reduce_rows()?;
-            return self.add_partial(text(&node.content)?.to_owned());
+            self.reduce_rows(index)?;
+            return self.add_partial(index, text(&node.content)?.to_owned());
         }
         for value in node.values()? {
             let separator = if self.unreduced == 0 { "[" } else { "," };
@@ -62,33 +51,33 @@ impl<'a> Reduction<'a> {
             self.keys.push(']');
             self.unreduced += 1;
         }
-        if self.unreduced >= VALUES_PER_CALL { self.reduce_rows() } else { Ok(()) }
+        if self.unreduced >= VALUES_PER_CALL { self.reduce_rows(index) } else { Ok(()) }
     }
 
-    fn reduce_rows(&mut self) -> Result<()> {
+    fn reduce_rows(&mut self, index: &Index) -> Result<()> {
         if std::mem::take(&mut self.unreduced) == 0 {
             return Ok(());
         }
         let (keys, values) = (std::mem::take(&mut self.keys) + "]", std::mem::take(&mut self.values) + "]");
-        self.add_partial(self.index.functions.reduce(Some(&keys), &values)?)
+        self.add_partial(index, index.functions.reduce(Some(&keys), &values)?)
     }
 
-    fn add_partial(&mut self, partial: String) -> Result<()> {
+    fn add_partial(&mut self, index: &Index, partial: String) -> Result<()> {
         self.partials.push(partial);
-        if self.partials.len() >= VALUES_PER_CALL { self.rereduce() } else { Ok(()) }
+        if self.partials.len() >= VALUES_PER_CALL { self.rereduce(index) } else { Ok(()) }
     }
 
-    fn rereduce(&mut self) -> Result<()> {
+    fn rereduce(&mut self, index: &Index) -> Result<()> {
         if self.partials.len() > 1 {
-            self.partials = vec![self.index.functions.reduce(None, &json::array(&self.partials))?];
+            self.partials = vec![index.functions.reduce(None, &json::array(&self.partials))?];
         }
         Ok(())
     }
 
     /// The result, as JSON.
-    pub fn finish(&mut self) -> Result<String> {
-        self.reduce_rows()?;
-        self.rereduce()?;
+    pub fn finish(&mut self, index: &Index) -> Result<String> {
+        self.reduce_rows(index)?;
+        self.rereduce(index)?;
         Ok(self.partials.pop().unwrap_or_else(|| self.rows.to_string()))
     }
 }
@@ -108,38 +97,42 @@ impl Group {
 }
 
 /// The groups of a span, in order.
-pub struct Groups<'a> {
-    walk: Walk<'a>,
+pub struct Groups {
+    walk: Walk,
     level: usize,
-    /// The first node of the next group.
-    ahead: Option<Node>,
+    /// The group that is being read: its first node, and its reduction so far.
+    current: Option<(Node, Reduction)>,
 }
 
-impl<'a> Groups<'a> {
-    pub fn new(walk: Walk<'a>, level: usize) -> Self {
-        Self { walk, level, ahead: None }
+impl Groups {
+    pub fn new(walk: Walk, level: usize) -> Self {
+        Self { walk, level, current: None }
     }
 
-    pub fn next(&mut self) -> LocalFuture<'_, Result<Option<Group>>> {
-        Box::pin(async move {
-            let (index, level) = (self.walk.index, self.level);
-            let are_kin = |left: &[u8], right: &[u8]| index.collator.kinship(left, right) > level;
-            let will_do = |node: &Node| Reduction::takes(index, node) && are_kin(&node.first, &node.last);
-            if self.ahead.is_none() {
-                self.ahead = self.walk.next(&will_do).await?;
+    /// Ends with the next group, if there is one, and can then be called again.
+    pub fn step(&mut self, index: &Index, snapshot: &Snapshot) -> Result<Step<Option<Group>>> {
+        let are_kin = |left: &[u8], right: &[u8]| index.collator.kinship(left, right) > self.level;
+        let will_do = |node: &Node| Reduction::takes(index, node) && are_kin(&node.first, &node.last);
+        for _ in 0..NODES_PER_STEP {
+            // The first node waits until its group is asked for, so that a query which has reached its limit is spared it.
+            if let Some((first, reduction)) = self.current.as_mut().filter(|current| current.1.rows == 0) {
+                reduction.add(index, first)?;
             }
-            let Some(first) = self.ahead.take() else { return Ok(None) };
-            let mut reduction = Reduction::new(index);
-            reduction.add(&first)?;
-            while let Some(node) = self.walk.next(&will_do).await? {
-                if !are_kin(&first.first, &node.first) {
-                    self.ahead = Some(node);
-                    break;
+            let next = self.walk.next(index, snapshot, &will_do)?;
+            match (&mut self.current, next) {
+                (None, None) => return Ok(Step::Done(None)),
+                (Some((first, reduction)), Some(node)) if are_kin(&first.first, &node.first) => {
+                    reduction.add(index, &node)?
                 }
-                reduction.add(&node)?;
+                (current, next) => {
+                    let next = next.map(|node| (node, Reduction::default()));
+                    let Some((first, mut reduction)) = std::mem::replace(current, next) else { continue };
+                    let prefix =
+                        key::group(if self.walk.descending { &first.last } else { &first.first }, self.level);
+                    return Ok(Step::Done(Some(Group { prefix, value: reduction.finish(index)? })));
+                }
             }
-            let prefix = key::group(if self.walk.descending { &first.last } else { &first.first }, level);
-            Ok(Some(Group { prefix, value: reduction.finish()? }))
-        })
+        }
+        Ok(Step::Continue)
     }
 }

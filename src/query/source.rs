@@ -4,10 +4,9 @@ use std::rc::Rc;
 
 use crate::documents::{self, Entry, Extras, Feed, Rendering, Rev, is_design_id};
 use crate::error::Result;
-use crate::host::LocalFuture;
 use crate::items::{Items, ListQuery, ValueFeed, ValueRow};
 use crate::json::Options;
-use crate::store::Snapshot;
+use crate::store::{Snapshot, unless_missed};
 
 /// Gives an item as the app reads it, unless that is how it is stored.
 pub type Upgrade = Rc<dyn Fn(&str) -> Option<String>>;
@@ -52,7 +51,17 @@ pub struct Link {
     pub rev: Option<String>,
 }
 
-type Records<'a> = LocalFuture<'a, Result<Vec<Record>>>;
+impl Link {
+    fn render(&self, snapshot: &Snapshot, entry: &Entry, extras: Extras) -> Result<Option<String>> {
+        let node = match &self.rev {
+            Some(rev) => Rev::parse(rev).ok().and_then(|rev| entry.tree.get(&rev)),
+            None => entry.live_winner(),
+        };
+        let Some(node) = node else { return Ok(None) };
+        let Some(body) = &entry.body(snapshot, node)? else { return Ok(None) };
+        Rendering { entry, node, body, extras }.to_json(snapshot).map(Some)
+    }
+}
 
 impl Source {
     pub fn new(collection: Option<&str>, upgrade: Option<Upgrade>) -> Self {
@@ -74,62 +83,58 @@ impl Source {
     }
 
     /// Some of what changed after a sequence number, in order, in every scope. It is empty only at the end.
-    pub(super) fn changes<'a>(
-        &'a self,
-        snapshot: &'a Snapshot,
+    pub(super) fn changes(
+        &self,
+        snapshot: &Snapshot,
         since: u64,
         limit: usize,
         extras: Extras,
-    ) -> Records<'a> {
-        Box::pin(async move {
-            let mut records = Vec::new();
-            match self {
-                Self::Documents => {
-                    for entry in Feed::since(since).next(snapshot, limit).await? {
-                        records.push(Record::of_document(entry, extras)?);
-                    }
-                }
-                Self::Items(collection, upgrade) => {
-                    for row in ValueFeed::since(collection, since).next(snapshot, limit).await? {
-                        records.push(Record::of_item(row, upgrade)?);
-                    }
+    ) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        match self {
+            Self::Documents => {
+                for entry in Feed::since(since).next(snapshot, limit)? {
+                    records.push(Record::of_document(entry, extras)?);
                 }
             }
-            Ok(records)
-        })
+            Self::Items(collection, upgrade) => {
+                for row in ValueFeed::since(collection, since).next(snapshot, limit)? {
+                    records.push(Record::of_item(row, upgrade)?);
+                }
+            }
+        }
+        Ok(records)
     }
 
     /// One record for each id.
-    pub(super) fn load<'a>(
-        &'a self,
-        snapshot: &'a Snapshot,
-        scope: &'a str,
-        ids: &'a [String],
+    pub(super) fn load(
+        &self,
+        snapshot: &Snapshot,
+        scope: &str,
+        ids: &[String],
         extras: Extras,
-    ) -> Records<'a> {
-        Box::pin(async move {
-            let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
-            let mut records = Vec::new();
-            match self {
-                Self::Documents => {
-                    for entry in Entry::load_many(snapshot, &ids).await? {
-                        records.push(Record::of_document(entry.unwrap_or_default(), extras)?);
-                    }
-                }
-                Self::Items(collection, upgrade) => {
-                    for row in Items::get_many(snapshot, collection, scope, &ids).await? {
-                        records.push(
-                            row.map_or_else(|| Ok(Record::default()), |row| Record::of_item(row, upgrade))?,
-                        );
-                    }
+    ) -> Result<Vec<Record>> {
+        let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
+        let mut records = Vec::new();
+        match self {
+            Self::Documents => {
+                for entry in Entry::load_many(snapshot, &ids)? {
+                    records.push(Record::of_document(entry.unwrap_or_default(), extras)?);
                 }
             }
-            Ok(records)
-        })
+            Self::Items(collection, upgrade) => {
+                for row in Items::get_many(snapshot, collection, scope, &ids)? {
+                    records.push(
+                        row.map_or_else(|| Ok(Record::default()), |row| Record::of_item(row, upgrade))?,
+                    );
+                }
+            }
+        }
+        Ok(records)
     }
 
     /// The records that follow an id, in the order of ids. It is empty only at the end.
-    pub(super) async fn list(
+    pub(super) fn list(
         &self,
         snapshot: &Snapshot,
         scope: &str,
@@ -139,23 +144,23 @@ impl Source {
         extras: Extras,
     ) -> Result<Vec<Record>> {
         let Self::Items(collection, upgrade) = self else {
-            let ids = documents::live_ids(snapshot, after, descending, limit).await?;
-            return self.load(snapshot, scope, &ids, extras).await;
+            let ids = documents::live_ids(snapshot, after, descending, limit)?;
+            return self.load(snapshot, scope, &ids, extras);
         };
-        let mut records = Vec::new();
-        let mut keep = |rows: Vec<ValueRow>| {
+        let (mut query, mut records) =
+            (ListQuery::new(collection, scope, "", after, descending, limit), Vec::new());
+        while records.is_empty()
+            && let Some(rows) = query.next(snapshot)?
+        {
             for row in rows {
                 records.push(Record::of_item(row, upgrade)?);
             }
-            Ok(true)
-        };
-        Items::walk(snapshot, &ListQuery::new(collection, scope, "", after, descending, limit), &mut keep)
-            .await?;
+        }
         Ok(records)
     }
 
     /// What each link leads to. An item links only within its collection and scope.
-    pub(super) async fn follow(
+    pub(super) fn follow(
         &self,
         snapshot: &Snapshot,
         scope: &str,
@@ -165,27 +170,16 @@ impl Source {
         let ids: Vec<&str> = links.iter().map(|link| link.id.as_str()).collect();
         let mut found = Vec::new();
         if let Self::Items(collection, upgrade) = self {
-            for row in Items::get_many(snapshot, collection, scope, &ids).await? {
+            for row in Items::get_many(snapshot, collection, scope, &ids)? {
                 found.push(
                     row.map_or(Ok(None), |row| Record::of_item(row, upgrade).map(|record| record.json))?,
                 );
             }
             return Ok(found);
         }
-        for (link, entry) in links.iter().zip(Entry::load_many(snapshot, &ids).await?) {
-            let entry = &entry.unwrap_or_default();
-            let node = match &link.rev {
-                Some(rev) => Rev::parse(rev).ok().and_then(|rev| entry.tree.get(&rev)),
-                None => entry.live_winner(),
-            };
-            let mut json = None;
-            if let Some(node) = node
-                && let Some(body) = &entry.body(snapshot, node).await?
-            {
-                json = Some(Rendering { entry, node, body, extras }.to_json(snapshot).await?);
-            }
-            found.push(json);
+        for (link, entry) in links.iter().zip(Entry::load_many(snapshot, &ids)?) {
+            found.push(unless_missed(link.render(snapshot, &entry.unwrap_or_default(), extras))?.flatten());
         }
-        Ok(found)
+        snapshot.require_loaded().map(|()| found)
     }
 }

@@ -2,147 +2,186 @@
 
 use super::index::{Index, State};
 use super::key::{self, Span};
+use super::node::Node;
 use super::reduce::Groups;
 use super::request::ViewQuery;
 use super::source::{Link, Source};
-use super::walk::Walk;
+use super::walk::{Count, NODES_PER_STEP, Walk};
 use crate::error::Result;
 use crate::json::{Members, ObjectWriter, RowWriter};
-use crate::store::Snapshot;
+use crate::store::{RowJob, Snapshot, Step};
 
 const DOCUMENTS_PER_READ: usize = 2048;
 
-/// Writes the rows, and returns the rest of the reply. Returns `None`, having written nothing, if the index lacks
-/// a change up to `seq`, or with no `seq`, lacks anything.
-pub async fn query(
+/// Writes the rows. There is no job if the index lacks a change up to `seq`, or with no `seq`, lacks anything.
+pub fn query(
     snapshot: &Snapshot,
-    index: &Index,
-    query: &ViewQuery,
+    index: Index,
+    query: ViewQuery,
     seq: Option<u64>,
-    rows: &mut RowWriter<'_>,
-) -> Result<Option<String>> {
-    let state = index.state(snapshot).await?;
-    if !index.is_ready(snapshot, &state, seq).await? {
+) -> Result<Option<RowJob<'static>>> {
+    let state = index.state(snapshot)?;
+    if !index.is_ready(snapshot, &state, seq)? {
         return Ok(None);
     }
-    let reader = Reader { snapshot, index, query, state: &state };
-    let mut reply = ObjectWriter::default();
-    match query.group_level {
-        Some(level) => reader.write_groups(level, rows).await?,
+    let view = View { index, query, state };
+    Ok(Some(match view.query.group_level {
+        Some(level) => write_groups(view, level),
         None => {
-            let offset = reader.write_rows(rows).await?.saturating_add(query.skip as u64);
-            let total = match index.source {
-                Source::Documents => state.rows,
-                Source::Items(..) => reader.walk(&reader.whole_scope(), state.height).count().await?,
-            };
-            reply.number("total_rows", total).number("offset", offset.min(total));
+            let mut lister = RowLister::new(view);
+            Box::new(move |snapshot, rows| lister.step(snapshot, rows))
         }
-    }
-    if query.update_seq {
-        reply.number("update_seq", state.seq);
-    }
-    Ok(Some(reply.finish()))
+    }))
 }
 
-struct Reader<'a> {
-    snapshot: &'a Snapshot,
-    index: &'a Index,
-    query: &'a ViewQuery,
-    state: &'a State,
+struct View {
+    index: Index,
+    query: ViewQuery,
+    state: State,
 }
 
-/// Rows that wait for their documents.
-#[derive(Default)]
-struct Unfinished {
-    rows: Vec<ObjectWriter>,
-    links: Vec<Link>,
-}
-
-impl Reader<'_> {
+impl View {
     fn whole_scope(&self) -> Span {
         Span::of(&key::string(key::RAW, &self.query.scope))
     }
 
-    fn walk<'a>(&'a self, span: &'a Span, height: usize) -> Walk<'a> {
-        Walk::new(self.index, self.snapshot, span, self.query.descending, height)
+    fn walk(&self, span: usize, height: usize) -> Option<Walk> {
+        Some(Walk::new(self.query.spans.get(span)?.clone(), self.query.descending, height))
     }
 
-    async fn write_groups(&self, level: usize, rows: &mut RowWriter<'_>) -> Result<()> {
-        let ViewQuery { mut skip, mut limit, .. } = *self.query;
-        for span in &self.query.spans {
-            let mut groups = Groups::new(self.walk(span, self.state.height), level);
-            while limit > 0 {
-                let Some(group) = groups.next().await? else { break };
-                if skip > 0 {
-                    skip -= 1;
-                } else {
-                    limit -= 1;
-                    rows.push(&group.to_json());
+    fn finish_reply(&self, reply: &mut ObjectWriter) -> Step<String> {
+        if self.query.update_seq {
+            reply.number("update_seq", self.state.seq);
+        }
+        Step::Done(reply.finish())
+    }
+}
+
+fn write_groups(view: View, level: usize) -> RowJob<'static> {
+    let ViewQuery { mut skip, mut limit, .. } = view.query;
+    let groups_of = move |view: &View, span| Some(Groups::new(view.walk(span, view.state.height)?, level));
+    let (mut span, mut groups) = (0, groups_of(&view, 0));
+    Box::new(move |snapshot, rows| {
+        let Some(current) = groups.as_mut().filter(|_| limit > 0) else {
+            return Ok(view.finish_reply(&mut ObjectWriter::default()));
+        };
+        match current.step(&view.index, snapshot)? {
+            Step::Continue => {}
+            Step::Done(None) => (span, groups) = (span + 1, groups_of(&view, span + 1)),
+            Step::Done(Some(_)) if skip > 0 => skip -= 1,
+            Step::Done(Some(group)) => {
+                limit -= 1;
+                rows.push(&group.to_json());
+            }
+        }
+        Ok(Step::Continue)
+    })
+}
+
+struct RowLister {
+    view: View,
+    skip: u64,
+    limit: usize,
+    /// The span that is being walked. There is no walk after the last.
+    span: usize,
+    walk: Option<Walk>,
+    /// The first span that has any rows.
+    origin: Option<usize>,
+    /// Rows that wait for their documents.
+    unfinished: Vec<ObjectWriter>,
+    links: Vec<Link>,
+    /// Of the rows before the origin, and of all in the scope.
+    counts: Option<[Count; 2]>,
+}
+
+impl RowLister {
+    fn new(view: View) -> Self {
+        let (skip, limit) = (view.query.skip as u64, view.query.limit);
+        let (walk, origin, unfinished, links, counts) = Default::default();
+        let mut lister = Self { view, skip, limit, span: 0, walk, origin, unfinished, links, counts };
+        lister.enter(0);
+        lister
+    }
+
+    fn enter(&mut self, span: usize) {
+        self.span = span;
+        self.walk = match self.skip {
+            0 => self.view.walk(span, 0).map(|walk| walk.expecting(self.limit)),
+            _ => self.view.walk(span, self.view.state.height),
+        };
+    }
+
+    fn step(&mut self, snapshot: &Snapshot, rows: &mut RowWriter) -> Result<Step<String>> {
+        for _ in 0..NODES_PER_STEP {
+            let has_more = self.limit > 0 || self.origin.is_none();
+            match self.walk.as_mut().filter(|_| has_more && self.links.len() < DOCUMENTS_PER_READ) {
+                Some(walk) => {
+                    match walk.next(&self.view.index, snapshot, &|summary| summary.rows <= self.skip)? {
+                        Some(node) => self.write(&node, rows)?,
+                        None => self.enter(self.span + 1),
+                    }
                 }
+                None if self.links.is_empty() => return self.count(snapshot),
+                None => return self.add_documents(snapshot, rows).map(|()| Step::Continue),
+            }
+        }
+        Ok(Step::Continue)
+    }
+
+    fn write(&mut self, node: &Node, rows: &mut RowWriter) -> Result<()> {
+        self.origin.get_or_insert(self.span);
+        if node.rows <= self.skip {
+            self.skip -= node.rows;
+            return Ok(());
+        }
+        let id = key::id(&node.first);
+        for value in node.values()?.skip(std::mem::take(&mut self.skip) as usize).take(self.limit) {
+            self.limit -= 1;
+            let mut row = ObjectWriter::with_capacity(node.first.len() + value.len() + 48);
+            key::write_json(&node.first, row.string("id", &id).member("key"));
+            row.raw("value", value);
+            if self.view.query.include_docs.is_none() {
+                rows.push(&row.finish());
+            } else {
+                self.unfinished.push(row);
+                self.links.push(link(&id, value));
             }
         }
         Ok(())
     }
 
-    /// Returns how many rows of the view precede the first span that has any, or else the last span.
-    async fn write_rows(&self, rows: &mut RowWriter<'_>) -> Result<u64> {
-        let (mut skip, mut limit) = (self.query.skip as u64, self.query.limit);
-        let mut unfinished = Unfinished::default();
-        let (mut origin, mut has_begun) = (None, false);
-        for span in &self.query.spans {
-            if !has_begun {
-                origin = Some(span);
-            }
-            let mut walk = if skip > 0 {
-                self.walk(span, self.state.height)
-            } else {
-                self.walk(span, 0).expecting(limit)
-            };
-            while limit > 0 || !has_begun {
-                let Some(node) = walk.next(&|summary| summary.rows <= skip).await? else { break };
-                has_begun = true;
-                if node.rows <= skip {
-                    skip -= node.rows;
-                    continue;
-                }
-                let id = key::id(&node.first);
-                for value in node.values()?.skip(std::mem::take(&mut skip) as usize).take(limit) {
-                    limit -= 1;
-                    let mut row = ObjectWriter::with_capacity(node.first.len() + value.len() + 48);
-                    key::write_json(&node.first, row.string("id", &id).member("key"));
-                    row.raw("value", value);
-                    if self.query.include_docs.is_none() {
-                        rows.push(&row.finish());
-                    } else {
-                        unfinished.rows.push(row);
-                        unfinished.links.push(link(&id, value));
-                    }
-                }
-                if unfinished.rows.len() >= DOCUMENTS_PER_READ {
-                    Box::pin(self.finish(std::mem::take(&mut unfinished), rows)).await?;
-                }
-            }
-        }
-        Box::pin(self.finish(unfinished, rows)).await?;
-
-        let Some(span) = origin else { return Ok(0) };
-        let mut before = self.whole_scope();
-        if self.query.descending {
-            before.low = span.high.clone()
-        } else {
-            before.high = span.low.clone()
-        }
-        self.walk(&before, self.state.height).count().await
-    }
-
-    async fn finish(&self, unfinished: Unfinished, rows: &mut RowWriter<'_>) -> Result<()> {
-        let Some(extras) = self.query.include_docs else { return Ok(()) };
-        let documents =
-            self.index.source.follow(self.snapshot, &self.query.scope, &unfinished.links, extras).await?;
-        for (mut row, document) in unfinished.rows.into_iter().zip(documents) {
+    fn add_documents(&mut self, snapshot: &Snapshot, rows: &mut RowWriter) -> Result<()> {
+        let View { index, query, .. } = &self.view;
+        let extras = query.include_docs.unwrap_or_default();
+        let documents = index.source.follow(snapshot, &query.scope, &self.links, extras)?;
+        self.links.clear();
+        for (mut row, document) in self.unfinished.drain(..).zip(documents) {
             rows.push(&row.raw("doc", document.as_deref().unwrap_or("null")).finish());
         }
         Ok(())
+    }
+
+    /// The offset counts the rows before the first span that has any, or else before the last span.
+    fn count(&mut self, snapshot: &Snapshot) -> Result<Step<String>> {
+        let view @ View { index, query, state } = &self.view;
+        let origin = self.origin.map_or(query.spans.last(), |span| query.spans.get(span));
+        let [before, total] = self.counts.get_or_insert_with(|| {
+            let mut before = view.whole_scope();
+            match origin {
+                None => before.high = before.low.clone(),
+                Some(span) if query.descending => before.low = span.high.clone(),
+                Some(span) => before.high = span.low.clone(),
+            }
+            [before, view.whole_scope()].map(|span| Count::new(span, state.height))
+        });
+        let Step::Done(before) = before.step(index, snapshot)? else { return Ok(Step::Continue) };
+        let total = match index.source {
+            Source::Documents => Step::Done(state.rows),
+            Source::Items(..) => total.step(index, snapshot)?,
+        };
+        let Step::Done(total) = total else { return Ok(Step::Continue) };
+        let offset = before.saturating_add(query.skip as u64).min(total);
+        Ok(view.finish_reply(ObjectWriter::default().number("total_rows", total).number("offset", offset)))
     }
 }
 

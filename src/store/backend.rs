@@ -37,7 +37,7 @@ impl RowChanges {
     /// The log row, if that is all there is to write.
     ///
     /// A backend that knows the database to be the right one may add it while it looks for the manifest, which
-    /// saves a round trip. If that is gone, a fold has passed this number: nobody reads the row, and the next fold
+    /// saves a round trip. If that is gone, a flush has passed this number: nobody reads the row, and the next flush
     /// deletes it.
     pub fn lone_log_row(&self) -> Option<&Bytes> {
         match &self.puts[..] {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::page::{Link, Node};
+use super::page::{Node, PageRef};
 use super::staging::Staging;
 use super::table::Table;
 use crate::error::Result;
@@ -26,13 +26,13 @@ impl RunBuilder {
     }
 
     /// Whether the page can be taken as it is, without leaving a small page before it or being one.
-    pub fn has_room_for(&self, link: &Link) -> bool {
+    pub fn has_room_for(&self, child: &PageRef) -> bool {
         let enough = |bytes| bytes >= self.page_bytes / 3;
-        enough(link.page_bytes)
+        enough(child.page_bytes)
             && self
                 .levels
                 .iter()
-                .take(link.level + 1)
+                .take(child.level + 1)
                 .all(|level| level.nodes.is_empty() || enough(level.bytes))
     }
 
@@ -71,9 +71,9 @@ impl RunBuilder {
 
     fn write(&mut self, level: usize, count: usize, staging: &mut Staging) -> Result<()> {
         let waiting = &mut self.levels[level];
-        let link = staging.write_page(&waiting.nodes[..count], self.filtered)?;
+        let child = staging.write_page(&waiting.nodes[..count], self.filtered)?;
         waiting.bytes -= waiting.nodes.drain(..count).map(|node| node.size()).sum::<usize>();
-        self.append(Node::Link(link), staging)
+        self.append(Node::Child(child), staging)
     }
 
     fn write_all(&mut self, level: usize, staging: &mut Staging) -> Result<()> {
@@ -90,10 +90,10 @@ impl RunBuilder {
     }
 
     /// The root of the run, unless it is empty.
-    pub fn finish(mut self, staging: &mut Staging) -> Result<Option<Rc<Link>>> {
+    pub fn finish(mut self, staging: &mut Staging) -> Result<Option<Rc<PageRef>>> {
         let mut level = 0;
         while level < self.levels.len() {
-            if let ([Node::Link(root)], true) =
+            if let ([Node::Child(root)], true) =
                 (&self.levels[level].nodes[..], level + 1 == self.levels.len())
             {
                 return Ok(Some(root.clone()));

@@ -5,8 +5,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::page::{Link, Node, Page};
-use super::pages::PAGES_PER_READ;
+use super::page::{Node, Page, PageRef};
 use super::table::{KeyRange, Order};
 
 /// The part of a table that a walk covers.
@@ -25,10 +24,10 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn over_run(walk: &'a Walk<'a>, root: &Rc<Link>) -> Self {
+    pub fn over_run(walk: &'a Walk<'a>, root: &Rc<PageRef>) -> Self {
         let outside = walk.range.starts_after(&root.last, walk.order)
             || walk.range.ends_before(&root.first, walk.order);
-        Self { walk, front: (!outside).then(|| Node::Link(root.clone())), path: Vec::new(), layer: None }
+        Self { walk, front: (!outside).then(|| Node::Child(root.clone())), path: Vec::new(), layer: None }
     }
 
     pub fn over_layer(walk: &'a Walk<'a>, mut nodes: Box<dyn Iterator<Item = Node> + 'a>) -> Self {
@@ -44,7 +43,7 @@ impl<'a> Cursor<'a> {
         self.front().map(if self.walk.descending { Node::last } else { Node::first })
     }
 
-    /// Takes the front node. A link is taken whole, with everything under it.
+    /// Takes the front node. A child is taken whole, with everything under it.
     pub fn pop(&mut self) -> Option<Node> {
         let next = self.following();
         std::mem::replace(&mut self.front, next)
@@ -63,7 +62,7 @@ impl<'a> Cursor<'a> {
         None
     }
 
-    /// Replaces the link at the front with the nodes of its page.
+    /// Replaces the child at the front with the nodes of its page.
     pub fn enter(&mut self, page: Page) {
         let Walk { range, order, .. } = self.walk;
         let start = page.partition_point(|node| range.starts_after(node.last(), order));
@@ -72,28 +71,28 @@ impl<'a> Cursor<'a> {
         self.pop();
     }
 
-    /// The link at the front, and enough of those after it to cover `entries` entries.
-    pub fn links_ahead(&self, entries: usize) -> Vec<Rc<Link>> {
+    /// The child at the front, and enough of those after it to cover `entries` entries.
+    pub fn pages_ahead(&self, entries: u64, most_pages: usize) -> Vec<Rc<PageRef>> {
         let siblings = self.path.last().and_then(|(page, rest)| page.get(rest.clone())).unwrap_or_default();
         let sibling =
             |index| &siblings[if self.walk.descending { siblings.len() - 1 - index } else { index }];
-        let mut links = Vec::new();
+        let mut children = Vec::new();
         let mut covered: u64 = 0;
-        for node in self.front.iter().chain((0..siblings.len()).map(sibling)).take(PAGES_PER_READ) {
-            let Node::Link(link) = node else { break };
-            links.push(link.clone());
-            covered = covered.saturating_add(link.entries);
-            if covered >= entries as u64 {
+        for node in self.front.iter().chain((0..siblings.len()).map(sibling)).take(most_pages) {
+            let Node::Child(child) = node else { break };
+            children.push(child.clone());
+            covered = covered.saturating_add(child.entries);
+            if covered >= entries {
                 break;
             }
         }
-        links
+        children
     }
 }
 
 /// Which cursor goes next, of cursors that are given oldest first.
 ///
-/// On a tie a link goes first, since it may hide a newer entry; then the newest entry.
+/// On a tie a child goes first, since it may hide a newer entry; then the newest entry.
 pub fn leader(cursors: &[Cursor]) -> Option<usize> {
     let mut best: Option<(usize, &Bytes)> = None;
     for (index, cursor) in cursors.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! The head row: the format version and the number of the last fold.
+//! The head row: the format version and the number of the last flush.
 
 use bytes::Bytes;
 
@@ -13,16 +13,16 @@ const FORMAT: u64 = 1;
 pub struct Head {
     /// Drawn at random when the database is created.
     pub instance: u64,
-    /// Not stored in the head row: it is that of the last log row, or else `folded`.
+    /// Not stored in the head row: it is that of the last log row, or else `flushed`.
     pub commit: u64,
     /// The last commit that the manifest includes. The later ones are log rows.
-    pub folded: u64,
+    pub flushed: u64,
 }
 
 impl Head {
     pub fn encode(&self) -> Bytes {
         let mut out = Encoder::default();
-        out.raw(MAGIC).number(FORMAT).number(self.instance).number(self.folded);
+        out.raw(MAGIC).number(FORMAT).number(self.instance).number(self.flushed);
         row::seal(&mut out, row::HEAD, 0)
     }
 
@@ -39,10 +39,10 @@ impl Head {
             )));
         }
         row::unseal(row, 0)?;
-        let (instance, folded) = (input.number()?, input.number()?);
-        if folded >= row::MANIFEST {
+        let (instance, flushed) = (input.number()?, input.number()?);
+        if flushed >= row::MANIFEST {
             return Err(corrupt("the head row is out of range"));
         }
-        Ok(Self { instance, commit: folded, folded })
+        Ok(Self { instance, commit: flushed, flushed })
     }
 }

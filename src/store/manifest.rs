@@ -1,4 +1,4 @@
-//! The manifest row: the runs of every table, as of the last fold.
+//! The manifest row: the runs of every table, as of the last flush.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -6,7 +6,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::head::Head;
-use super::page::Link;
+use super::page::PageRef;
 use super::row;
 use super::table::Table;
 use crate::codec::{Decoder, Encoder, corrupt};
@@ -16,7 +16,7 @@ use crate::error::Result;
 pub struct Manifest {
     pub next_row: u64,
     pub tables: Vec<TableRuns>,
-    /// Rows that no run uses any more. They wait for a later fold, so that readers at work can finish.
+    /// Rows that no run uses any more. They wait for a later flush, so that readers at work can finish.
     pub garbage: Vec<u64>,
 }
 
@@ -24,7 +24,7 @@ pub struct Manifest {
 pub struct TableRuns {
     pub table: Table,
     /// The root of each run, oldest first. A later run overrides an earlier one.
-    pub runs: Vec<Rc<Link>>,
+    pub runs: Vec<Rc<PageRef>>,
     /// The runs of an unfinished merge. The first of them is its output so far.
     pub merging: Range<usize>,
 }
@@ -36,7 +36,7 @@ impl Default for Manifest {
 }
 
 impl Manifest {
-    pub fn runs(&self, table: Table) -> &[Rc<Link>] {
+    pub fn runs(&self, table: Table) -> &[Rc<PageRef>] {
         self.tables.iter().find(|runs| runs.table == table).map_or(&[], |runs| &runs.runs)
     }
 
@@ -53,9 +53,9 @@ impl Manifest {
             && (self.bytes() >= reserve_bytes as u64 / 4 || runs.any(|run| run.has_outside_values))
     }
 
-    /// Its row, as written by the fold that made `head`.
+    /// Its row, as written by the flush that made `head`.
     pub fn to_row(&self, head: Head) -> (u64, Bytes) {
-        let (number, mut payload) = (row::MANIFEST + head.folded, Encoder::default());
+        let (number, mut payload) = (row::MANIFEST + head.flushed, Encoder::default());
         self.encode(&mut payload);
         (number, row::seal(&mut payload, number, head.instance))
     }
@@ -78,7 +78,7 @@ impl Manifest {
         let manifest = Self {
             next_row: input.number()?,
             tables: input.list(|input| {
-                let (table, runs) = (Table(input.number()?), input.list(Link::decode)?);
+                let (table, runs) = (Table(input.number()?), input.list(PageRef::decode)?);
                 Ok(TableRuns { table, runs, merging: input.count()?..input.count()? })
             })?,
             garbage: input.list(Decoder::number)?,

@@ -1,17 +1,21 @@
 //! Ordered maps of bytes with atomic commits, over a backend that stores numbered rows.
 //!
 //! IndexedDB charges by the row, so entries are packed into immutable pages. A small commit appends one log
-//! row. When the log is long enough, or a commit is large, the log is folded into one new sorted run per table,
+//! row. When the log is long enough, or a commit is large, the log is flushed into one new sorted run per table,
 //! and runs of similar size are merged a bounded step at a time. Every commit checks the head row and claims
 //! its number, which is all that several tabs need to be safe. `docs/storage.md` gives the format.
+//!
+//! Reads are synchronous. One that lacks a row misses, and the driver loads the row and runs it again.
 
 mod backend;
 mod builder;
 mod connection;
 mod cursor;
+mod driver;
 mod filter;
-mod fold;
+mod flush;
 mod head;
+mod job;
 mod lookup;
 mod manifest;
 mod memory;
@@ -27,9 +31,12 @@ mod state;
 mod table;
 mod transact;
 mod verify;
+mod working_set;
 mod writes;
 
 pub use backend::{Backend, Durability, RowChanges, Rows};
+pub use driver::Operation;
+pub use job::{Queue, ReadJob, RowJob, Step, WriteJob, for_each_key};
 pub use memory::MemoryBackend;
 pub use reserve::Purpose;
 pub use row::{HEAD as HEAD_ROW, LOG as LOG_ROWS, RESERVE as END_OF_PAGES};
@@ -38,6 +45,7 @@ pub use snapshot::{Snapshot, Transaction};
 pub use state::deleted;
 pub use table::{Collation, KeyRange, Table};
 pub use transact::{Store, closed};
+pub use working_set::unless_missed;
 
 /// The sizes that shape the store. None is part of the format; tests shrink them to reach every path.
 #[derive(Clone, Copy)]

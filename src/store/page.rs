@@ -1,4 +1,4 @@
-//! A page: a sorted list of entries (a leaf), or of links to lower pages. A run is a tree of pages.
+//! A page: a sorted list of entries (a leaf), or of references to lower pages. A run is a tree of pages.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -28,7 +28,7 @@ impl From<Option<Bytes>> for Value {
 }
 
 /// What is known of a page, and of all the pages under it, without reading it.
-pub struct Link {
+pub struct PageRef {
     pub row: u64,
     /// 0 for a leaf.
     pub level: usize,
@@ -46,12 +46,12 @@ pub struct Link {
 #[derive(Clone)]
 pub enum Node {
     Entry(Bytes, Value),
-    Link(Rc<Link>),
+    Child(Rc<PageRef>),
 }
 
 pub type Page = Rc<Vec<Node>>;
 
-impl Link {
+impl PageRef {
     pub fn encode(&self, out: &mut Encoder) {
         out.number(self.row).count(self.level).bytes(&self.first).bytes(&self.last);
         out.count(self.page_bytes).number(self.total_bytes).number(self.entries);
@@ -59,7 +59,7 @@ impl Link {
     }
 
     pub fn decode(input: &mut Decoder) -> Result<Rc<Self>> {
-        let link = Self {
+        let page = Self {
             row: input.number()?,
             level: input.count()?,
             first: input.bytes()?,
@@ -71,7 +71,7 @@ impl Link {
             has_outside_values: input.flag()?,
             filter: input.bytes()?,
         };
-        if link.level > MAX_LEVEL { Err(corrupt("a page lies too deep")) } else { Ok(Rc::new(link)) }
+        if page.level > MAX_LEVEL { Err(corrupt("a page lies too deep")) } else { Ok(Rc::new(page)) }
     }
 }
 
@@ -79,14 +79,14 @@ impl Node {
     pub fn first(&self) -> &Bytes {
         match self {
             Self::Entry(key, _) => key,
-            Self::Link(link) => &link.first,
+            Self::Child(child) => &child.first,
         }
     }
 
     pub fn last(&self) -> &Bytes {
         match self {
             Self::Entry(key, _) => key,
-            Self::Link(link) => &link.last,
+            Self::Child(child) => &child.last,
         }
     }
 
@@ -94,7 +94,7 @@ impl Node {
     pub fn level(&self) -> usize {
         match self {
             Self::Entry(..) => 0,
-            Self::Link(link) => link.level + 1,
+            Self::Child(child) => child.level + 1,
         }
     }
 
@@ -103,7 +103,7 @@ impl Node {
         match self {
             Self::Entry(key, Value::Inline(value)) => key.len() + value.len() + 5,
             Self::Entry(key, _) => key.len() + 8,
-            Self::Link(link) => link.first.len() + link.last.len() + link.filter.len() + 24,
+            Self::Child(child) => child.first.len() + child.last.len() + child.filter.len() + 24,
         }
     }
 
@@ -114,7 +114,7 @@ impl Node {
             Self::Entry(key, Value::Outside(rows)) => {
                 out.bytes(key).number(2).number(rows.start).number(rows.end - rows.start);
             }
-            Self::Link(link) => link.encode(out),
+            Self::Child(child) => child.encode(out),
         }
     }
 
@@ -135,11 +135,11 @@ impl Node {
     }
 }
 
-/// Links must lead down exactly one level, so no walk can go round in circles.
+/// References must lead down exactly one level, so no walk can go round in circles.
 pub fn decode(payload: &Bytes, level: usize) -> Result<Page> {
     let nodes = Decoder::new(payload).list(|input| match level {
         0 => Node::decode_entry(input),
-        _ => Link::decode(input).map(Node::Link),
+        _ => PageRef::decode(input).map(Node::Child),
     })?;
     if nodes.iter().any(|node| node.level() != level) {
         return Err(corrupt("a page is at the wrong level"));

@@ -8,11 +8,11 @@ use bytes::Bytes;
 
 use super::backend::Backend;
 use super::manifest::Manifest;
-use super::page::{self, Link, Node, Page, Value};
+use super::page::{self, Node, Page, PageRef};
 use super::row;
 use crate::codec::corrupt;
 use crate::collections::{Map, Recent};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// How many pages are asked for at once.
 pub const PAGES_PER_READ: usize = 32;
@@ -38,8 +38,8 @@ impl Pages {
         }
     }
 
-    pub fn cached(&self, link: &Link) -> Option<Page> {
-        self.cache.borrow_mut().get(&link.row).cloned()
+    pub fn cached(&self, child: &PageRef) -> Option<Page> {
+        self.cache.borrow_mut().get(&child.row).cloned()
     }
 
     /// Only for committed pages: the row numbers of a failed commit are used again.
@@ -58,81 +58,78 @@ impl Pages {
 
     /// A request costs far more than a page does. So where the whole database would stay cached, scattered
     /// lookups bring it in a stretch at a time.
-    pub fn worth_reading_with(&self, link: &Link, parent: &[Node], manifest: &Manifest) -> Vec<Rc<Link>> {
-        if self.cached(link).is_some()
-            || self.lone_misses.replace(self.lone_misses.get().saturating_add(1)) < READ_AHEAD
+    pub fn worth_reading_with(
+        &self,
+        child: &PageRef,
+        parent: &[Node],
+        manifest: &Manifest,
+    ) -> Vec<Rc<PageRef>> {
+        if self.lone_misses.replace(self.lone_misses.get().saturating_add(1)) < READ_AHEAD
             || manifest.bytes() > self.cache_bytes as u64 / 2
         {
             return Vec::new();
         }
-        let is_wanted = |node: &Node| matches!(node, Node::Link(other) if other.row == link.row);
+        let is_wanted = |node: &Node| matches!(node, Node::Child(other) if other.row == child.row);
         let stretch = parent.chunks(READ_AHEAD).find(|nodes| nodes.iter().any(is_wanted));
         let mut neighbours = Vec::new();
         for node in stretch.unwrap_or_default().iter().filter(|node| !is_wanted(node)) {
-            if let Node::Link(neighbour) = node {
+            if let Node::Child(neighbour) = node {
                 neighbours.push(neighbour.clone());
             }
         }
         neighbours
     }
 
-    /// The pages, in the order of the links. Those that are not cached are read in one request.
-    pub async fn load(&self, links: &[Rc<Link>]) -> Result<Vec<Page>> {
-        let cached: Vec<_> = links.iter().map(|link| self.cached(link)).collect();
-        let absent = links.iter().zip(&cached).filter(|(_, page)| page.is_none());
-        let payloads = self.read(absent.map(|(link, _)| link.row).collect()).await?;
-        let mut pages = Vec::with_capacity(links.len());
-        for (link, cached) in links.iter().zip(cached) {
-            pages.push(match cached {
-                Some(page) => page,
-                None => {
-                    let payload = required(&payloads, link.row)?;
-                    let page = page::decode(payload, link.level)?;
-                    self.remember(link.row, page.clone(), payload.len());
-                    page
-                }
-            });
+    /// Reads pages in one request, and caches them. A damaged one does not spoil the others.
+    pub async fn read(&self, wanted: &[Rc<PageRef>]) -> Result<Vec<Result<Page>>> {
+        let rows = self.read_rows(wanted.iter().map(|page| page.row).collect()).await?;
+        let mut pages = Vec::with_capacity(wanted.len());
+        for PageRef { row, level, .. } in wanted.iter().map(Rc::as_ref) {
+            pages.push(rows.payload(*row).and_then(|payload| {
+                let page = page::decode(payload, *level)?;
+                self.remember(*row, page.clone(), payload.len());
+                Ok(page)
+            }));
         }
         Ok(pages)
     }
 
-    /// The bytes of each value, or `None` where it is a deletion.
-    pub async fn resolve(&self, values: Vec<Value>) -> Result<Vec<Option<Bytes>>> {
-        let mut rows = Vec::new();
-        for value in &values {
-            if let Value::Outside(range) = value {
-                rows.extend(range.clone());
-            }
-        }
-        let pieces = self.read(rows).await?;
-        let mut resolved = Vec::with_capacity(values.len());
-        for value in values {
-            resolved.push(match value {
-                Value::Deleted => None,
-                Value::Inline(bytes) => Some(bytes),
-                Value::Outside(rows) => Some(join(&pieces, rows)?),
-            });
-        }
-        Ok(resolved)
+    /// Reads values that lie outside pages, in one request. They are not cached.
+    pub async fn read_values(&self, wanted: &[Range<u64>]) -> Result<Vec<Result<Bytes>>> {
+        let rows = self.read_rows(wanted.iter().cloned().flatten().collect()).await?;
+        Ok(wanted.iter().map(|pieces| rows.join(pieces.clone())).collect())
     }
 
-    async fn read(&self, rows: Vec<u64>) -> Result<Map<u64, Bytes>> {
-        let mut payloads = Map::default();
-        if !rows.is_empty() {
-            for sealed in self.backend.read(&row::ranges(rows)).await? {
-                let (number, payload) = row::unseal(&sealed, self.instance)?;
-                payloads.insert(number, payload);
+    async fn read_rows(&self, numbers: Vec<u64>) -> Result<Unsealed> {
+        let mut rows = Unsealed::default();
+        for sealed in self.backend.read(&row::ranges(numbers)).await? {
+            match row::unseal(&sealed, self.instance) {
+                Ok((number, payload)) => _ = rows.payloads.insert(number, payload),
+                Err(error) => rows.damage = Some(error),
             }
         }
-        Ok(payloads)
+        Ok(rows)
     }
 }
 
-fn required(payloads: &Map<u64, Bytes>, row: u64) -> Result<&Bytes> {
-    payloads.get(&row).ok_or_else(|| corrupt("a page is missing"))
+#[derive(Default)]
+struct Unsealed {
+    payloads: Map<u64, Bytes>,
+    /// A damaged row cannot be trusted to say which it is, so this stands for any that is absent.
+    damage: Option<Error>,
 }
 
-fn join(pieces: &Map<u64, Bytes>, rows: Range<u64>) -> Result<Bytes> {
-    let pieces: Vec<&[u8]> = rows.map(|row| Ok(&required(pieces, row)?[..])).collect::<Result<_>>()?;
-    Ok(pieces.concat().into())
+impl Unsealed {
+    fn payload(&self, row: u64) -> Result<&Bytes> {
+        let absent = || self.damage.clone().unwrap_or_else(|| corrupt("a page is missing"));
+        self.payloads.get(&row).ok_or_else(absent)
+    }
+
+    fn join(&self, rows: Range<u64>) -> Result<Bytes> {
+        let mut pieces: Vec<&[u8]> = Vec::new();
+        for row in rows {
+            pieces.push(self.payload(row)?);
+        }
+        Ok(pieces.concat().into())
+    }
 }

@@ -1,7 +1,7 @@
 //! What the store does about a full quota.
 
 use super::backend::Durability;
-use super::fold::Merging;
+use super::flush::Merging;
 use super::reserve::{PARTS, Purpose};
 use super::snapshot::Snapshot;
 use super::transact::Store;

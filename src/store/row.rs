@@ -13,7 +13,7 @@ pub const FIRST_PAGE: u64 = 1;
 /// The padding of the reserve's two parts, and then the rows that mark them as present.
 pub const RESERVE: u64 = MANIFEST - 4;
 pub const RESERVE_MARKERS: u64 = MANIFEST - 2;
-/// The manifest that commit `n` wrote is `MANIFEST + n`. Each fold deletes the one before.
+/// The manifest that commit `n` wrote is `MANIFEST + n`. Each flush deletes the one before.
 pub const MANIFEST: u64 = 1 << 47;
 /// The log row of commit `n` is `LOG + n`.
 pub const LOG: u64 = 1 << 48;

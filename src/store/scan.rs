@@ -8,11 +8,13 @@ use super::cursor::{Cursor, Walk, leader, pop_overridden};
 use super::page::{Node, PIECE_BYTES, Value};
 use super::snapshot::Snapshot;
 use super::table::{KeyRange, Table};
+use super::working_set::{ScanStart, miss};
 use crate::error::Result;
-use crate::host::LocalFuture;
 
 /// A batch ends early once it holds this much, so large values do not pile up in memory.
 const BATCH_BYTES: usize = 2 << 20;
+/// A scan that misses after passing this many deleted entries does not pass them again.
+const LONG_GAP: u64 = 1024;
 
 /// A position in a range of a table. It holds no snapshot, so a long job can go on in a later one.
 #[derive(Clone)]
@@ -21,6 +23,13 @@ pub struct Scan {
     range: KeyRange,
     descending: bool,
     finished: bool,
+}
+
+#[derive(Default)]
+struct Found {
+    keys: Vec<Bytes>,
+    values: Vec<Value>,
+    is_last: bool,
 }
 
 impl Scan {
@@ -32,72 +41,93 @@ impl Scan {
         Self { descending, ..self }
     }
 
-    /// Up to `limit` more entries. Only an empty batch means that the range has ended.
-    pub fn next<'a>(
-        &'a mut self,
-        snapshot: &'a Snapshot,
-        limit: usize,
-    ) -> LocalFuture<'a, Result<Vec<(Bytes, Bytes)>>> {
-        Box::pin(async move {
-            if self.finished {
-                return Ok(Vec::new());
-            }
-            let (keys, values, finished) = self.walk(snapshot, limit).await?;
-            let values = snapshot.pages.resolve(values).await?;
-            self.finished = finished;
-            if let Some(last) = keys.last() {
-                *(if self.descending { &mut self.range.high } else { &mut self.range.low }) =
-                    Bound::Excluded(last.clone());
-            }
-            Ok(keys.into_iter().zip(values.into_iter().flatten()).collect())
-        })
+    /// Up to `limit` more entries. Only an empty batch means that the range has ended. A miss leaves it where it was.
+    pub fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<(Bytes, Bytes)>> {
+        self.take(snapshot, limit, BATCH_BYTES)
     }
 
-    /// Every entry left.
-    pub fn all(mut self, snapshot: &Snapshot) -> LocalFuture<'_, Result<Vec<(Bytes, Bytes)>>> {
-        Box::pin(async move {
-            let mut entries = Vec::new();
-            while !self.finished {
-                entries.append(&mut self.next(snapshot, usize::MAX).await?);
-            }
-            Ok(entries)
-        })
+    /// Every entry left. A miss names the pages of all of them.
+    pub fn all(mut self, snapshot: &Snapshot) -> Result<Vec<(Bytes, Bytes)>> {
+        let mut entries = Vec::new();
+        while !self.finished {
+            entries.append(&mut self.take(snapshot, usize::MAX, usize::MAX)?);
+        }
+        Ok(entries)
     }
 
-    async fn walk(&self, snapshot: &Snapshot, limit: usize) -> Result<(Vec<Bytes>, Vec<Value>, bool)> {
-        let order = self.table.order(&snapshot.collation);
-        let walk = Walk { range: &self.range, order: &order, descending: self.descending };
+    fn take(&mut self, snapshot: &Snapshot, limit: usize, most_bytes: usize) -> Result<Vec<(Bytes, Bytes)>> {
+        if self.finished {
+            return Ok(Vec::new());
+        }
+        let Found { keys, values, is_last } = self.walk(snapshot, limit, most_bytes)?;
+        let values = snapshot.working_set.resolve(values)?;
+        self.finished = is_last;
+        if let Some(last) = keys.last() {
+            self.range = self.range_after(last.clone());
+        }
+        Ok(keys.into_iter().zip(values.into_iter().flatten()).collect())
+    }
+
+    fn range_after(&self, key: Bytes) -> KeyRange {
+        let end = if self.descending { &self.range.low } else { &self.range.high };
+        KeyRange::walked(Bound::Excluded(key), end.clone(), self.descending)
+    }
+
+    /// `None` if the transaction has written to the table, since what was a gap may then be none.
+    fn start(&self, snapshot: &Snapshot) -> Option<ScanStart> {
+        let Self { table, ref range, descending, .. } = *self;
+        let bound = if descending { &range.high } else { &range.low };
+        (!snapshot.has_written(table)).then(|| ScanStart { table, bound: bound.clone(), descending })
+    }
+
+    fn walk(&self, snapshot: &Snapshot, limit: usize, most_bytes: usize) -> Result<Found> {
+        let (working_set, start) = (&snapshot.working_set, self.start(snapshot));
+        let gap = start.as_ref().and_then(|start| working_set.end_of_gap(start));
+        let (rest, order) = (gap.map(|end| self.range_after(end)), self.table.order(&snapshot.collation));
+        let range = rest.as_ref().unwrap_or(&self.range);
+        let walk = Walk { range, order: &order, descending: self.descending };
         let (runs, layers) = snapshot.sources(self.table);
         let mut cursors: Vec<_> = runs.iter().map(|run| Cursor::over_run(&walk, run)).collect();
         cursors.extend(
-            layers.iter().map(|layer| Cursor::over_layer(&walk, layer.nodes(&self.range, self.descending))),
+            layers.iter().map(|layer| Cursor::over_layer(&walk, layer.nodes(range, self.descending))),
         );
 
-        let (mut keys, mut values, mut bytes) = (Vec::new(), Vec::new(), 0);
-        while keys.len() < limit && bytes < BATCH_BYTES {
-            let Some(index) = leader(&cursors) else { return Ok((keys, values, true)) };
+        let (mut found, mut bytes) = (Found::default(), 0);
+        let (mut deletions, mut last_deleted, mut leaves) = (0, Bytes::new(), Vec::new());
+        while found.keys.len() < limit && bytes < most_bytes {
+            let Some(index) = leader(&cursors) else { return Ok(Found { is_last: true, ..found }) };
             let cursor = &mut cursors[index];
-            if let Some(Node::Link(link)) = cursor.front() {
-                let page = match snapshot.pages.cached(link) {
-                    Some(page) => page,
-                    None => {
-                        snapshot.pages.load(&cursor.links_ahead(limit - keys.len())).await?.swap_remove(0)
-                    }
-                };
-                cursor.enter(page);
-            } else if let Some(Node::Entry(key, value)) = cursor.pop() {
-                pop_overridden(&mut cursors, &key, drop);
-                bytes += match &value {
-                    Value::Deleted => continue,
-                    Value::Inline(value) => key.len() + value.len(),
-                    Value::Outside(rows) => {
-                        ((rows.end - rows.start) as usize).saturating_mul(PIECE_BYTES).min(BATCH_BYTES)
-                    }
-                };
-                keys.push(key);
-                values.push(value);
+            if let Some(Node::Child(child)) = cursor.front() {
+                if let Some(page) = working_set.page(child)? {
+                    leaves.extend((child.level == 0).then_some(child.row));
+                    cursor.enter(page);
+                    continue;
+                }
+                // As many deletions may lie ahead as behind.
+                let entries = ((limit - found.keys.len()) as u64).saturating_add(deletions);
+                let pages = ((most_bytes - bytes) / child.page_bytes.max(1)).saturating_add(1);
+                working_set.prefetch(&cursor.pages_ahead(entries, pages));
+                if let Some(start) = start.filter(|_| deletions >= LONG_GAP && found.keys.is_empty()) {
+                    working_set.add_gap(start, last_deleted, &leaves);
+                }
+                return Err(miss());
             }
+            let Some(Node::Entry(key, value)) = cursor.pop() else { continue };
+            pop_overridden(&mut cursors, &key, drop);
+            bytes = bytes.saturating_add(match &value {
+                Value::Inline(value) => key.len() + value.len(),
+                Value::Outside(rows) => ((rows.end - rows.start) as usize).saturating_mul(PIECE_BYTES),
+                // The next batch begins with the gap.
+                Value::Deleted if deletions >= LONG_GAP && !found.keys.is_empty() => break,
+                Value::Deleted => {
+                    (deletions, last_deleted) = (deletions + 1, key);
+                    continue;
+                }
+            });
+            deletions = 0;
+            found.keys.push(key);
+            found.values.push(value);
         }
-        Ok((keys, values, false))
+        Ok(found)
     }
 }

@@ -6,25 +6,45 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::manifest::Manifest;
-use super::page::Link;
+use super::page::PageRef;
 use super::pages::Pages;
 use super::table::{Collation, Table};
+use super::working_set::{WorkingSet, miss};
 use super::writes::{TableWrites, Writes};
+use crate::error::Result;
 
 /// Later commits do not show in a snapshot.
 #[derive(Clone)]
 pub struct Snapshot {
-    pub(super) pages: Rc<Pages>,
+    pub(super) working_set: Rc<WorkingSet>,
     pub(super) collation: Collation,
     pub(super) manifest: Rc<Manifest>,
     /// Writes that override the pages, oldest first.
-    pub(super) layers: Vec<Rc<Writes>>,
+    layers: Vec<Rc<Writes>>,
+    /// How many of the layers were there at the start. The rest are the transaction's own.
+    base_layers: usize,
 }
 
 impl Snapshot {
+    pub(super) fn new(
+        pages: Rc<Pages>,
+        collation: Collation,
+        manifest: Rc<Manifest>,
+        layers: Vec<Rc<Writes>>,
+    ) -> Self {
+        Self { working_set: WorkingSet::new(pages), collation, manifest, base_layers: layers.len(), layers }
+    }
+
+    /// The start of another operation, which sees these writes too.
+    pub(super) fn with_writes(&self, writes: Rc<Writes>) -> Self {
+        let mut layers = self.layers.clone();
+        layers.push(writes);
+        Self::new(self.working_set.pages.clone(), self.collation.clone(), self.manifest.clone(), layers)
+    }
+
     /// Tells this database from every other.
     pub fn instance(&self) -> u64 {
-        self.pages.instance
+        self.working_set.pages.instance
     }
 
     /// A transaction that is never committed.
@@ -32,8 +52,17 @@ impl Snapshot {
         Transaction::new(self.clone())
     }
 
+    /// Misses if any read of this step has.
+    pub fn require_loaded(&self) -> Result<()> {
+        if self.working_set.has_missed() { Err(miss()) } else { Ok(()) }
+    }
+
+    pub(super) fn has_written(&self, table: Table) -> bool {
+        self.layers[self.base_layers..].iter().any(|layer| layer.table(table).is_some())
+    }
+
     /// The runs and the layers that hold a table, each oldest first.
-    pub(super) fn sources(&self, table: Table) -> (&[Rc<Link>], Vec<&TableWrites>) {
+    pub(super) fn sources(&self, table: Table) -> (&[Rc<PageRef>], Vec<&TableWrites>) {
         let mut runs = self.manifest.runs(table);
         let mut layers = Vec::new();
         for writes in self.layers.iter().filter_map(|layer| layer.table(table)) {
@@ -58,6 +87,23 @@ impl Transaction {
 
     pub(super) fn into_writes(mut self) -> Writes {
         self.0.layers.pop().map(Rc::unwrap_or_clone).unwrap_or_default()
+    }
+
+    /// Keeps what `body` writes only if it succeeds and misses nothing.
+    pub fn atomically<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.0.layers.push(Rc::default());
+        let result = body(self);
+        self.end_layer(result.is_ok())?;
+        result
+    }
+
+    fn end_layer(&mut self, keep: bool) -> Result<()> {
+        let layer = self.0.layers.pop();
+        self.require_loaded()?;
+        if let (Some(layer), Some(own), true) = (layer, self.0.layers.last_mut(), keep) {
+            Rc::make_mut(own).absorb(Rc::unwrap_or_clone(layer));
+        }
+        Ok(())
     }
 
     fn set(&mut self, table: Table, key: Bytes, value: Option<Bytes>) {

@@ -1,12 +1,12 @@
-//! The rows that one fold writes and frees, before they are committed.
+//! The rows that one flush writes and frees, before they are committed.
 
 use std::rc::Rc;
 
 use bytes::Bytes;
 
 use super::cursor::Cursor;
-use super::page::{self, Link, Node, PIECE_BYTES, Page, Value};
-use super::pages::Pages;
+use super::page::{self, Node, PIECE_BYTES, Page, PageRef, Value};
+use super::pages::{PAGES_PER_READ, Pages};
 use super::{Tuning, filter, row};
 use crate::codec::Encoder;
 use crate::collections::Map;
@@ -54,7 +54,7 @@ impl<'a> Staging<'a> {
     }
 
     /// Writes nodes of one level, at least one, as a page.
-    pub fn write_page(&mut self, nodes: &[Node], filtered: bool) -> Result<Rc<Link>> {
+    pub fn write_page(&mut self, nodes: &[Node], filtered: bool) -> Result<Rc<PageRef>> {
         let mut payload = Encoder::with_capacity(nodes.iter().map(Node::size).sum::<usize>() + 32);
         payload.count(nodes.len());
         nodes.iter().for_each(|node| node.encode(&mut payload));
@@ -62,7 +62,7 @@ impl<'a> Staging<'a> {
 
         let level = nodes[0].level();
         // Copied, because a slice would keep the page that it came from in memory.
-        let mut link = Link {
+        let mut page = PageRef {
             row,
             level,
             first: Bytes::copy_from_slice(nodes[0].first()),
@@ -78,9 +78,9 @@ impl<'a> Staging<'a> {
                 Bytes::new()
             },
         };
-        nodes.iter().for_each(|node| summarize(&mut link, node));
+        nodes.iter().for_each(|node| summarize(&mut page, node));
         self.written_pages.insert(row, (page::decode(&payload, level)?, payload.len()));
-        Ok(Rc::new(link))
+        Ok(Rc::new(page))
     }
 
     fn free_row(&mut self, row: u64) {
@@ -98,22 +98,21 @@ impl<'a> Staging<'a> {
     }
 
     /// Enters the page at the cursor's front and frees it: its nodes are about to be written elsewhere.
-    pub async fn unpack(&mut self, cursor: &mut Cursor<'_>, link: &Link) -> Result<()> {
+    pub async fn unpack(&mut self, cursor: &mut Cursor<'_>, child: &PageRef) -> Result<()> {
         self.slices.rest().await;
-        let staged = self.written_pages.get(&link.row).map(|(page, _)| page.clone());
-        let page = match staged.or_else(|| self.pages.cached(link)) {
+        let staged = self.written_pages.get(&child.row).map(|(page, _)| page.clone());
+        let page = match staged.or_else(|| self.pages.cached(child)) {
             Some(page) => page,
             None => {
-                let mut links = cursor.links_ahead(if link.level == 0 {
-                    link.entries.saturating_mul(8) as usize
-                } else {
-                    1
+                let entries = if child.level == 0 { child.entries.saturating_mul(8) } else { 1 };
+                let mut ahead = cursor.pages_ahead(entries, PAGES_PER_READ);
+                ahead.retain(|page| {
+                    !self.written.contains_key(&page.row) && self.pages.cached(page).is_none()
                 });
-                links.retain(|ahead| !self.written.contains_key(&ahead.row));
-                self.pages.load(&links).await?.swap_remove(0)
+                self.pages.read(&ahead).await?.swap_remove(0)?
             }
         };
-        self.free_row(link.row);
+        self.free_row(child.row);
         cursor.enter(page);
         Ok(())
     }
@@ -122,11 +121,11 @@ impl<'a> Staging<'a> {
     pub async fn free_all(&mut self, mut cursor: Cursor<'_>) -> Result<()> {
         while let Some(node) = cursor.front().cloned() {
             match &node {
-                Node::Link(link) if link.level > 0 || link.has_outside_values => {
-                    self.unpack(&mut cursor, link).await?;
+                Node::Child(child) if child.level > 0 || child.has_outside_values => {
+                    self.unpack(&mut cursor, child).await?;
                     continue;
                 }
-                Node::Link(link) => self.free_row(link.row),
+                Node::Child(child) => self.free_row(child.row),
                 Node::Entry(..) => self.free_entry(&node),
             }
             cursor.pop();
@@ -135,18 +134,18 @@ impl<'a> Staging<'a> {
     }
 }
 
-fn summarize(link: &mut Link, node: &Node) {
+fn summarize(page: &mut PageRef, node: &Node) {
     match node {
         Node::Entry(_, value) => {
-            link.entries += 1;
-            link.has_deletions |= matches!(value, Value::Deleted);
-            link.has_outside_values |= matches!(value, Value::Outside(_));
+            page.entries += 1;
+            page.has_deletions |= matches!(value, Value::Deleted);
+            page.has_outside_values |= matches!(value, Value::Outside(_));
         }
-        Node::Link(child) => {
-            link.entries = link.entries.saturating_add(child.entries);
-            link.total_bytes = link.total_bytes.saturating_add(child.total_bytes);
-            link.has_deletions |= child.has_deletions;
-            link.has_outside_values |= child.has_outside_values;
+        Node::Child(child) => {
+            page.entries = page.entries.saturating_add(child.entries);
+            page.total_bytes = page.total_bytes.saturating_add(child.total_bytes);
+            page.has_deletions |= child.has_deletions;
+            page.has_outside_values |= child.has_outside_values;
         }
     }
 }

@@ -56,17 +56,17 @@ impl State {
             return Ok(());
         }
         let payload = |number| payloads.get(&number).ok_or_else(|| corrupt("a commit is missing"));
-        let manifest = payload(row::MANIFEST + head.folded)?;
+        let manifest = payload(row::MANIFEST + head.flushed)?;
         self.reserved = PARTS.map(|part| payloads.contains_key(&part.marker_row()));
         if head == self.head {
             return Ok(());
         }
 
         let mut later = Writes::default();
-        for commit in self.head.commit.max(head.folded) + 1..=head.commit {
+        for commit in self.head.commit.max(head.flushed) + 1..=head.commit {
             later.absorb(Writes::decode(payload(row::LOG + commit)?, collation)?);
         }
-        if head.folded == self.head.folded {
+        if head.flushed == self.head.flushed {
             Rc::make_mut(&mut self.log).absorb(later);
         } else {
             self.manifest = Rc::new(Manifest::decode(manifest)?);

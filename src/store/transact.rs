@@ -1,4 +1,4 @@
-//! Runs reads and transactions: one writer at a time, sharing commits, and again after losing a race.
+//! An open store, and how its writers take turns and share commits.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -8,18 +8,16 @@ use tokio::sync::{Mutex, MutexGuard, oneshot, watch};
 use super::Tuning;
 use super::backend::{Backend, Durability};
 use super::connection::{Connection, Terms};
-use super::fold::Merging;
+use super::flush::Merging;
 use super::head::Head;
 use super::reserve::Purpose;
 use super::snapshot::{Snapshot, Transaction};
 use super::table::Collation;
+use super::verify::read_every_row;
 use super::writes::Writes;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::{Host, LocalFuture};
 use crate::slices::Slices;
-
-/// Above this, making the writes and packing them into pages are separate tasks, so that the page stays responsive.
-const LARGE_COMMIT_BYTES: usize = 256 << 10;
 
 /// A handle to an open store. Clones share it.
 #[derive(Clone)]
@@ -41,6 +39,8 @@ pub(super) struct Batch {
     base: Snapshot,
     writes: Rc<Writes>,
     terms: Terms,
+    /// Making the writes and packing them into pages count as one piece of work.
+    slices: Slices,
     /// Each is told whether its transaction holds, or must run again.
     waiting: Vec<(Purpose, oneshot::Sender<Result<bool>>)>,
 }
@@ -48,7 +48,7 @@ pub(super) struct Batch {
 /// A writer's turn: its transaction and the lock that keeps others out.
 pub(super) struct Turn<'a> {
     batch: MutexGuard<'a, Option<Batch>>,
-    transaction: Transaction,
+    pub transaction: Transaction,
     purpose: Purpose,
 }
 
@@ -78,76 +78,6 @@ impl Store {
         self.connection().head().instance
     }
 
-    /// Runs `body` on the latest commit, and again if the pages that it needed were freed meanwhile.
-    pub async fn read<T>(&self, body: impl AsyncFn(&Snapshot) -> Result<T>) -> Result<T> {
-        loop {
-            let head = self.freshen().await?;
-            match body(&self.connection().snapshot()).await {
-                Err(error) if self.is_outdated(&error, head).await? => {}
-                result => return result,
-            }
-        }
-    }
-
-    /// Runs `body` and commits what it wrote, or nothing if it fails.
-    ///
-    /// The body runs again when another tab commits first, so it must have no other effect. It must not call
-    /// `write`. Once the body has run, the commit goes ahead even if the caller stops waiting.
-    pub fn write<T>(
-        &self,
-        durability: Durability,
-        body: impl AsyncFn(&mut Transaction) -> Result<T>,
-    ) -> impl Future<Output = Result<T>> {
-        self.write_for(Purpose::Data, durability, body)
-    }
-
-    /// As [`Store::write`], for what can be worked out again. A full quota does not make it fail.
-    pub fn note<T>(
-        &self,
-        durability: Durability,
-        body: impl AsyncFn(&mut Transaction) -> Result<T>,
-    ) -> impl Future<Output = Result<T>> {
-        self.write_for(Purpose::Notes, durability, body)
-    }
-
-    pub async fn write_for<T>(
-        &self,
-        purpose: Purpose,
-        durability: Durability,
-        body: impl AsyncFn(&mut Transaction) -> Result<T>,
-    ) -> Result<T> {
-        let mut may_make_room = purpose == Purpose::Data;
-        loop {
-            let mut turn = self.take_turn(purpose).await?;
-            let result = body(&mut turn.transaction).await;
-            // A failure waits as well: it may rest on data that another tab has since changed.
-            let outcome = self.end_turn(turn, result.is_ok(), durability, Merging::AsNeeded);
-            if self.holds(outcome, &mut may_make_room).await? {
-                return result;
-            }
-        }
-    }
-
-    /// False if the transaction must run again.
-    fn holds<'a>(
-        &'a self,
-        outcome: LocalFuture<'a, Result<bool>>,
-        may_make_room: &'a mut bool,
-    ) -> LocalFuture<'a, Result<bool>> {
-        Box::pin(async {
-            match outcome.await {
-                Err(error) if error.kind() == ErrorKind::QuotaExceeded && std::mem::take(may_make_room) => {
-                    if self.make_room().await? {
-                        Ok(false)
-                    } else {
-                        Err(error)
-                    }
-                }
-                outcome => outcome,
-            }
-        })
-    }
-
     /// Changes whenever the store may have: on a commit here, on news of one elsewhere, and on closing.
     /// Subscribe first, then read, then wait, and no commit is missed.
     pub fn watch(&self) -> watch::Receiver<u64> {
@@ -175,7 +105,7 @@ impl Store {
         // Opening reads the head, the manifest and the log. The refresh keeps that from creating them.
         self.connection().refresh().await?;
         self.connection().reopen(self.instance()).await?;
-        self.read(async |snapshot| snapshot.read_every_row(&*self.0.host).await).await
+        self.read_in_steps(|snapshot| Ok(read_every_row(snapshot))).await
     }
 
     /// Carries on with the database that has replaced a deleted one, or else with a new and empty one.
@@ -211,14 +141,14 @@ impl Store {
         })
     }
 
-    /// A page that is missing or foreign is damage only if nothing was folded since `head`.
-    fn is_outdated<'a>(&'a self, error: &'a Error, head: Head) -> LocalFuture<'a, Result<bool>> {
+    /// A page that is missing or foreign is damage only if nothing was flushed since `head`.
+    pub(super) fn is_outdated<'a>(&'a self, error: &'a Error, head: Head) -> LocalFuture<'a, Result<bool>> {
         Box::pin(async move {
             if error.kind() != ErrorKind::Corrupt {
                 return Ok(false);
             }
             self.connection().refresh().await?;
-            Ok(self.connection().head().folded != head.folded)
+            Ok(self.connection().head().flushed != head.flushed)
         })
     }
 
@@ -255,12 +185,12 @@ impl Store {
                             merging: Merging::AsNeeded,
                             purpose,
                         },
+                        slices: Slices::new(&self.0.host),
                         waiting: Vec::new(),
                     })
                 }
             };
-            let mut base = batch.base.clone();
-            base.layers.push(batch.writes.clone());
+            let base = batch.base.with_writes(batch.writes.clone());
             Ok(Turn { batch: guard, transaction: Transaction::new(base), purpose })
         })
     }
@@ -293,10 +223,10 @@ impl Store {
 
     async fn commit_batch(self) {
         let mut guard = self.0.batch.lock().await;
-        let Some(Batch { base, writes, terms, waiting }) = guard.take() else { return };
+        let Some(Batch { base, writes, terms, slices, waiting }) = guard.take() else { return };
         // Dropped, so that the log is extended in place and not copied.
         drop(base);
-        let outcome = self.commit(Rc::unwrap_or_clone(writes), terms).await;
+        let outcome = self.commit(Rc::unwrap_or_clone(writes), terms, &slices).await;
         let is_full = outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::QuotaExceeded);
         for (purpose, writer) in waiting {
             // A writer may have stopped waiting.
@@ -305,7 +235,7 @@ impl Store {
         }
     }
 
-    async fn commit(&self, writes: Writes, terms: Terms) -> Result<bool> {
+    async fn commit(&self, writes: Writes, terms: Terms, slices: &Slices) -> Result<bool> {
         let Terms { base: head, merging, .. } = terms;
         let connection = self.connection();
         if self.0.closed.get() {
@@ -319,10 +249,7 @@ impl Store {
             }
             return Ok(current);
         }
-        if writes.bytes > LARGE_COMMIT_BYTES {
-            self.0.host.sleep(0).await;
-        }
-        let outcome = connection.commit(writes, terms, &Slices::new(&self.0.host)).await;
+        let outcome = connection.commit(writes, terms, slices).await;
         self.announce();
         match outcome {
             Err(error) if self.is_outdated(&error, head).await? => Ok(false),

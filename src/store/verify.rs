@@ -1,30 +1,34 @@
 //! Reads every page, to find damage before a query does.
 
+use super::job::{ReadJob, Step};
 use super::page::{Node, Value};
 use super::pages::PAGES_PER_READ;
 use super::snapshot::Snapshot;
-use crate::error::Result;
-use crate::host::Host;
 
-impl Snapshot {
-    /// Checksums make any damage an error on reading, so it is enough to read.
-    pub(super) async fn read_every_row(&self, host: &dyn Host) -> Result<()> {
-        self.pages.forget_all();
-        let mut links: Vec<_> = self.manifest.tables.iter().flat_map(|table| &table.runs).cloned().collect();
-        while !links.is_empty() {
-            for page in self.pages.load(&links.split_off(links.len().saturating_sub(PAGES_PER_READ))).await? {
-                for node in page.iter() {
-                    match node {
-                        Node::Link(link) => links.push(link.clone()),
-                        Node::Entry(_, value @ Value::Outside(_)) => {
-                            _ = self.pages.resolve(vec![value.clone()]).await?
-                        }
-                        Node::Entry(..) => {}
-                    }
+/// Checksums make any damage an error on reading, so it is enough to read.
+pub fn read_every_row(snapshot: &Snapshot) -> ReadJob<'static, ()> {
+    snapshot.working_set.pages.forget_all();
+    let mut pages: Vec<_> = snapshot.manifest.tables.iter().flat_map(|table| &table.runs).cloned().collect();
+    let mut values: Vec<Value> = Vec::new();
+    Box::new(move |snapshot| {
+        let working_set = &snapshot.working_set;
+        if let Some(value) = values.last() {
+            working_set.resolve(vec![value.clone()])?;
+            values.pop();
+            return Ok(Step::Continue);
+        }
+        let next = pages.len().saturating_sub(PAGES_PER_READ);
+        working_set.prefetch(&pages[next..]);
+        snapshot.require_loaded()?;
+        for page in pages.split_off(next) {
+            for node in working_set.page(&page)?.unwrap_or_default().iter() {
+                match node {
+                    Node::Child(child) => pages.push(child.clone()),
+                    Node::Entry(_, value @ Value::Outside(_)) => values.push(value.clone()),
+                    Node::Entry(..) => {}
                 }
             }
-            host.sleep(0).await;
         }
-        Ok(())
-    }
+        Ok(if pages.is_empty() && values.is_empty() { Step::Done(()) } else { Step::Continue })
+    })
 }

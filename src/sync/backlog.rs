@@ -1,5 +1,7 @@
 //! Counts what a peer has yet to confirm. It reads only local state, so it is right offline and after a restart.
 
+use std::cell::RefCell;
+
 use xxhash_rust::xxh64::xxh64;
 
 use super::link::{Address, Link};
@@ -11,9 +13,8 @@ use crate::collections::{Map, Set};
 use crate::database::Database;
 use crate::documents::{Counters, Entry, Feed, Origin};
 use crate::error::Result;
-use crate::host::LocalFuture;
 use crate::items::{ItemFeed, ItemRow, Items, Refusers};
-use crate::store::Snapshot;
+use crate::store::{Queue, Snapshot, Step};
 
 const ROWS_PER_READ: usize = 1000;
 
@@ -37,12 +38,12 @@ pub struct Unsent {
 }
 
 impl Unsent {
-    pub async fn load(snapshot: &Snapshot, address: &Address) -> Result<Self> {
-        let link = Link::load(snapshot, address).await?.unwrap_or_else(Link::unknown);
+    pub fn load(snapshot: &Snapshot, address: &Address) -> Result<Self> {
+        let link = Link::load(snapshot, address)?.unwrap_or_else(Link::unknown);
         let refused =
-            refused::with_waived(snapshot).await?.into_iter().filter(|refused| link.has_had(refused.peer));
+            refused::with_waived(snapshot)?.into_iter().filter(|refused| link.has_had(refused.peer));
         let refused = refused.map(|refused| refused.id).collect();
-        let withheld = Withheld::all(snapshot, &link).await?.iter().map(|row| row.seq).collect();
+        let withheld = Withheld::all(snapshot, &link)?.iter().map(|row| row.seq).collect();
         Ok(Self { refused, withheld, link })
     }
 
@@ -86,136 +87,159 @@ impl Backlog {
     pub async fn count(
         &mut self,
         database: &Database,
-        snapshot: &Snapshot,
         address: Option<&Address>,
         selection: &Selection,
     ) -> Result<Tally> {
-        let link = match address {
-            Some(address) => Link::load(snapshot, address).await?,
-            None => None,
-        };
-        let (link, route) = (link.unwrap_or_else(Link::unknown), &selection.route);
-        self.catch_up(&Reader { database, snapshot, link: &link, selection }).await?;
-
-        let documents = refused::documents(snapshot).await?;
-        let documents = documents
-            .iter()
-            .filter(|refused| link.has_had(refused.peer) && route.carries_document(&refused.id));
-        let items = Items::refusers(snapshot).await?;
-        let items = items.iter().filter(|Refusers { id, peers, .. }| {
-            peers.iter().any(|&peer| link.has_had(peer)) && route.carries_item(id)
+        let backlog = &RefCell::new(self);
+        let count = database.store.read_in_steps(|snapshot| {
+            let link = match address {
+                Some(address) => Link::load(snapshot, address)?,
+                None => None,
+            };
+            let link = link.unwrap_or_else(Link::unknown);
+            let mut count = Count::start(&mut backlog.borrow_mut(), database, snapshot, link, selection)?;
+            Ok(Box::new(move |snapshot| count.step(&mut backlog.borrow_mut(), snapshot)))
         });
-        let pending = || self.owed.values().filter(|owed| owed.is_selected);
-        Ok(Tally {
-            pending: pending().count(),
-            excluded: self.owed.len() - pending().count(),
-            refused: documents.count() + items.count(),
-            oldest: pending().filter_map(|owed| owed.at).min(),
-        })
-    }
-
-    async fn catch_up(&mut self, reader: &Reader<'_>) -> Result<()> {
-        let Reader { snapshot, link, selection, .. } = *reader;
-        let (seq, seen) = (Counters::load(snapshot).await?.seq, self.link.take());
-        // The sequence goes back when the browser has evicted the database, or a full quota has cost it notes.
-        let lost_notes = reader.database.store.lost_notes();
-        let seen =
-            seen.filter(|seen| seen.tag == link.tag && seq >= self.read_seq && lost_notes == self.lost_notes);
-        if seen.is_none() {
-            *self = Self::new(self.counts_excluded);
-        }
-        let everything = Route::default();
-        let start = link.pushed_seq(if self.counts_excluded { &everything } else { &selection.route });
-        if seen.is_none_or(|seen| seen.moves != link.moves || seen.pushed() != link.pushed()) {
-            let mut withheld = Withheld::all(snapshot, link).await?;
-            let held: Set<u64> = withheld.iter().map(|row| row.seq).collect();
-            self.owed.retain(|_, owed| owed.seq > owed.subject.pushed_seq(link) || held.contains(&owed.seq));
-            // The feeds are read from the position on, and these lie behind it.
-            withheld.retain(|row| row.seq > self.read_seq);
-            let (entries, rows) = Withheld::load_subjects(snapshot, &withheld).await?;
-            self.note(reader, entries, rows, &|_, _| true).await?;
-            self.read_feeds(reader, start, &|subject, seq| {
-                seq > subject.pushed_seq(link) || held.contains(&seq)
-            })
-            .await?;
-        } else {
-            self.read_feeds(reader, start, &|_, _| true).await?;
-        }
-        (self.link, self.read_seq, self.lost_notes) = (Some(link.clone()), seq, lost_notes);
-        Ok(())
-    }
-
-    fn read_feeds<'a>(
-        &'a mut self,
-        reader: &'a Reader,
-        start: u64,
-        is_unsent: IsUnsent<'a>,
-    ) -> LocalFuture<'a, Result<()>> {
-        Box::pin(async move {
-            let (since, snapshot) = (self.read_seq.max(start), reader.snapshot);
-            let (mut documents, mut items) = (Feed::since(since), ItemFeed::since(since));
-            loop {
-                let (entries, rows) = (
-                    documents.next(snapshot, ROWS_PER_READ).await?,
-                    items.next(snapshot, ROWS_PER_READ).await?,
-                );
-                if entries.is_empty() && rows.is_empty() {
-                    return Ok(());
-                }
-                self.note(reader, entries, rows, is_unsent).await?;
-            }
-        })
-    }
-
-    fn note<'a>(
-        &'a mut self,
-        &Reader { database, snapshot, link, selection }: &'a Reader,
-        entries: Vec<Entry>,
-        rows: Vec<ItemRow>,
-        is_unsent: IsUnsent<'a>,
-    ) -> LocalFuture<'a, Result<()>> {
-        Box::pin(async move {
-            for entry in entries {
-                let (key, subject) = (xxh64(entry.id.as_bytes(), 0), Subject::Document(entry.id.clone()));
-                self.owed.remove(&key);
-                if !is_unsent(&subject, entry.seq) {
-                    continue;
-                }
-                let (is_selected, is_excluded) = if selection.route.carries_document(&entry.id) {
-                    let choice = selection.choose(snapshot, link, &entry).await?;
-                    // A document stays on the withheld list for as long as any of it is held back.
-                    (!choice.sent.is_empty() && !choice.withholds, choice.withholds_edit)
-                } else {
-                    (false, !selection.candidates(link, &entry).sent.is_empty())
-                };
-                if is_selected || is_excluded {
-                    let at = oldest_unsent(&entry, link);
-                    self.owed.insert(key, Owed { subject, seq: entry.seq, at, is_selected });
-                }
-            }
-            for row in rows {
-                let (key, subject) = (xxh64(&row.id.key(), 1), Subject::Item(row.id.clone()));
-                self.owed.remove(&key);
-                if row.is_owed_to(link.tag) && is_unsent(&subject, row.seq) {
-                    let is_selected = selection.route.carries_item(&row.id)
-                        && selection.passes_item(database, snapshot, &row.id).await?;
-                    self.owed.insert(key, Owed { subject, seq: row.seq, at: row.oldest_unsent, is_selected });
-                }
-            }
-            Ok(())
-        })
+        count.await
     }
 }
 
-/// Whether no push has sent the subject as it stood at a sequence number.
-type IsUnsent<'a> = &'a dyn Fn(&Subject, u64) -> bool;
+/// One catching up of a backlog.
+struct Count<'a> {
+    judge: Judge<'a>,
+    seq: u64,
+    lost_notes: u64,
+    refused: usize,
+    documents: Feed,
+    items: ItemFeed,
+    entries: Queue<Entry>,
+    rows: Queue<ItemRow>,
+}
 
-#[derive(Clone, Copy)]
-struct Reader<'a> {
+impl<'a> Count<'a> {
+    fn start(
+        backlog: &mut Backlog,
+        database: &'a Database,
+        snapshot: &Snapshot,
+        link: Link,
+        selection: &'a Selection,
+    ) -> Result<Self> {
+        let (seq, lost_notes) = (Counters::load(snapshot)?.seq, database.store.lost_notes());
+        let refused = count_refused(snapshot, &link, &selection.route)?;
+        // The sequence goes back when the browser has evicted the database, or a full quota has cost it notes.
+        let seen = backlog.link.as_ref().filter(|seen| {
+            seen.tag == link.tag && seq >= backlog.read_seq && lost_notes == backlog.lost_notes
+        });
+        let (is_new, read_seq) = (seen.is_none(), seen.map_or(0, |_| backlog.read_seq));
+        let (mut held, mut behind) = (None, Default::default());
+        if seen.is_none_or(|seen| seen.moves != link.moves || seen.pushed() != link.pushed()) {
+            let mut withheld = Withheld::all(snapshot, &link)?;
+            held = Some(withheld.iter().map(|row| row.seq).collect());
+            // The feeds are read from the position on, and these lie behind it.
+            withheld.retain(|row| row.seq > read_seq);
+            behind = Withheld::load_subjects(snapshot, &withheld)?;
+        }
+
+        // Nothing can miss from here on. Without its link, a backlog that is left half done starts afresh.
+        let everything = Route::default();
+        let start = link.pushed_seq(if backlog.counts_excluded { &everything } else { &selection.route });
+        let judge = Judge { database, link, selection, held };
+        backlog.link = None;
+        backlog.owed.retain(|_, owed| !is_new && judge.is_unsent(&owed.subject, owed.seq));
+        Ok(Self {
+            judge,
+            seq,
+            lost_notes,
+            refused,
+            documents: Feed::since(read_seq.max(start)),
+            items: ItemFeed::since(read_seq.max(start)),
+            entries: Queue::new(behind.0),
+            rows: Queue::new(behind.1),
+        })
+    }
+
+    fn step(&mut self, backlog: &mut Backlog, snapshot: &Snapshot) -> Result<Step<Tally>> {
+        let mut note = |key, owed: Result<Option<Owed>>| {
+            match owed? {
+                Some(owed) => backlog.owed.insert(key, owed),
+                None => backlog.owed.remove(&key),
+            };
+            Ok(())
+        };
+        let judge = &self.judge;
+        if self.entries.work(|entry| note(xxh64(entry.id.as_bytes(), 0), judge.document(snapshot, entry)))?
+            || self.rows.work(|row| note(xxh64(&row.id.key(), 1), judge.item(snapshot, row)))?
+            || self.entries.fill(self.documents.next(snapshot, ROWS_PER_READ)?)
+            || self.rows.fill(self.items.next(snapshot, ROWS_PER_READ)?)
+        {
+            return Ok(Step::Continue);
+        }
+        (backlog.link, backlog.read_seq, backlog.lost_notes) =
+            (Some(judge.link.clone()), self.seq, self.lost_notes);
+        let pending = || backlog.owed.values().filter(|owed| owed.is_selected);
+        Ok(Step::Done(Tally {
+            pending: pending().count(),
+            excluded: backlog.owed.len() - pending().count(),
+            refused: self.refused,
+            oldest: pending().filter_map(|owed| owed.at).min(),
+        }))
+    }
+}
+
+fn count_refused(snapshot: &Snapshot, link: &Link, route: &Route) -> Result<usize> {
+    let (documents, items) = (refused::documents(snapshot)?, Items::refusers(snapshot)?);
+    let documents =
+        documents.iter().filter(|refused| link.has_had(refused.peer) && route.carries_document(&refused.id));
+    let items = items.iter().filter(|Refusers { id, peers, .. }| {
+        peers.iter().any(|&peer| link.has_had(peer)) && route.carries_item(id)
+    });
+    Ok(documents.count() + items.count())
+}
+
+/// Says what a peer is owed of a document or an item.
+struct Judge<'a> {
     database: &'a Database,
-    snapshot: &'a Snapshot,
-    link: &'a Link,
+    link: Link,
     selection: &'a Selection,
+    /// The sequence numbers of what pushes have held back. `None` if no push has moved on since the last count.
+    held: Option<Set<u64>>,
+}
+
+impl Judge<'_> {
+    /// Whether no push has sent the subject as it stood at a sequence number.
+    fn is_unsent(&self, subject: &Subject, seq: u64) -> bool {
+        self.held.as_ref().is_none_or(|held| seq > subject.pushed_seq(&self.link) || held.contains(&seq))
+    }
+
+    fn document(&self, snapshot: &Snapshot, entry: &Entry) -> Result<Option<Owed>> {
+        let (Self { link, selection, .. }, subject) = (self, Subject::Document(entry.id.clone()));
+        if !self.is_unsent(&subject, entry.seq) {
+            return Ok(None);
+        }
+        let (is_selected, is_excluded) = if selection.route.carries_document(&entry.id) {
+            let choice = selection.choose(snapshot, link, entry)?;
+            // A document stays on the withheld list for as long as any of it is held back.
+            (!choice.sent.is_empty() && !choice.withholds, choice.withholds_edit)
+        } else {
+            (false, !selection.candidates(link, entry).sent.is_empty())
+        };
+        Ok((is_selected || is_excluded).then(|| Owed {
+            subject,
+            seq: entry.seq,
+            at: oldest_unsent(entry, link),
+            is_selected,
+        }))
+    }
+
+    fn item(&self, snapshot: &Snapshot, row: &ItemRow) -> Result<Option<Owed>> {
+        let subject = Subject::Item(row.id.clone());
+        if !row.is_owed_to(self.link.tag) || !self.is_unsent(&subject, row.seq) {
+            return Ok(None);
+        }
+        let is_selected = self.selection.route.carries_item(&row.id)
+            && self.selection.passes_item(self.database, snapshot, &row.id)?;
+        Ok(Some(Owed { subject, seq: row.seq, at: row.oldest_unsent, is_selected }))
+    }
 }
 
 fn oldest_unsent(entry: &Entry, link: &Link) -> Option<u64> {

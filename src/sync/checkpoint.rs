@@ -51,10 +51,10 @@ impl Session<'_> {
     }
 
     async fn start_over(&self) -> Result<()> {
-        let replace = self.database.store.note(Durability::Strict, async |transaction| {
-            let link = self.link_in(transaction).await?;
+        let replace = self.database.store.note(Durability::Strict, |transaction| {
+            let link = self.link_in(transaction)?;
             link.successor(self.database.host()).save(transaction, &self.address);
-            refused::retry_all(self.database, transaction, &Peers::of(&link), &|_| true).await
+            refused::retry_all(self.database, transaction, &Peers::of(&link), &|_| true)
         });
         replace.await?;
         Err(server_reset())

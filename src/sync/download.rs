@@ -27,10 +27,8 @@ pub async fn complete_files(
     for (index, document) in
         documents.iter_mut().enumerate().filter(|(_, document)| !document.body.attachments.is_empty())
     {
-        *document = database
-            .store
-            .read(async |snapshot| with_held_files(database, snapshot, document.clone()).await)
-            .await?;
+        *document =
+            database.store.read(|snapshot| with_held_files(database, snapshot, document.clone())).await?;
         let stubs =
             document.body.attachments.iter().enumerate().filter(|(_, file)| file.content.is_none() && !lazy);
         missing.extend(stubs.map(|(position, file)| (index, position, file.length)));
@@ -55,21 +53,17 @@ pub async fn complete_files(
     Ok(())
 }
 
-async fn with_held_files(
-    database: &Database,
-    snapshot: &Snapshot,
-    mut document: Document,
-) -> Result<Document> {
+fn with_held_files(database: &Database, snapshot: &Snapshot, mut document: Document) -> Result<Document> {
     let record = database.record_id(&document.id).zip(document.rev().cloned());
     let Some((record, rev)) = record else {
-        if let Some(entry) = Entry::load(snapshot, &document.id).await? {
-            entry.share_files(snapshot, &mut document).await?;
+        if let Some(entry) = Entry::load(snapshot, &document.id)? {
+            entry.share_files(snapshot, &mut document)?;
         }
         return Ok(document);
     };
     // A blob's name says which file it is, and another item may have brought it.
     if let Some(key) = (RecordKey { name: record.name, rev }).blob()
-        && key.is_stored(snapshot).await?
+        && key.is_stored(snapshot)?
     {
         document
             .body
@@ -95,10 +89,7 @@ fn store_file<'a>(
             ErrorKind::NotFound => ErrorKind::ServerError.because(error.message()),
             _ => error,
         })?;
-        database
-            .store
-            .write(Durability::Relaxed, async |transaction| content.store(transaction).await)
-            .await?;
+        database.store.write(Durability::Relaxed, |transaction| content.store(transaction)).await?;
         Ok(content.key)
     })
 }
@@ -139,9 +130,9 @@ pub async fn fetch_file(
             outcome => break outcome?,
         }
     };
-    let keep = database.store.write(Durability::Relaxed, async |transaction| match database.record_id(id) {
-        Some(record) => database.items.fill_blob(transaction, &record, rev, &content).await,
-        None => database.editor(transaction, &[id]).await?.fill_stub(id, rev, &stub.name, &content).await,
+    let keep = database.store.write(Durability::Relaxed, |transaction| match database.record_id(id) {
+        Some(record) => database.items.fill_blob(transaction, &record, rev, &content),
+        None => database.editor(transaction, &[id])?.fill_stub(id, rev, &stub.name, &content),
     });
     keep.await.map(|()| content.clone())
 }

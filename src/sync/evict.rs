@@ -7,8 +7,7 @@ use super::{refetch, refused};
 use crate::database::Database;
 use crate::documents::{Counters, Entry, Origin, Retention, Rev};
 use crate::error::{ErrorKind, Result};
-use crate::host::LocalFuture;
-use crate::store::{Purpose, Snapshot, Transaction};
+use crate::store::{Purpose, Snapshot, Transaction, unless_missed};
 
 /// So few that a commit fits in the store's reserve.
 const SUBJECTS_PER_COMMIT: usize = 100;
@@ -22,8 +21,8 @@ impl Link {
 }
 
 /// The peers that count for eviction. Another database on this device does not: it may be gone tomorrow.
-pub(super) async fn servers(snapshot: &Snapshot) -> Result<Vec<Link>> {
-    let mut links = Link::all(snapshot).await?;
+pub(super) fn servers(snapshot: &Snapshot) -> Result<Vec<Link>> {
+    let mut links = Link::all(snapshot)?;
     links.retain(|link| link.is_server);
     Ok(links)
 }
@@ -35,17 +34,13 @@ fn is_safe(servers: &[Link], holders: &[Origin], is_carried: &dyn Fn(&Route) -> 
     servers.iter().any(holds) && servers.iter().all(|server| holds(server) || !is_sent_to(server))
 }
 
-pub(super) async fn is_safe_to_evict(
-    snapshot: &Snapshot,
-    entry: Option<&Entry>,
-    servers: &[Link],
-) -> Result<bool> {
+pub(super) fn is_safe_to_evict(snapshot: &Snapshot, entry: Option<&Entry>, servers: &[Link]) -> Result<bool> {
     let Some(entry) = entry.filter(|entry| entry.tree.winner().is_some()) else { return Ok(true) };
-    let refusals = refused::of_document(snapshot, &entry.id).await?;
+    let refusals = refused::of_document(snapshot, &entry.id)?;
     let mut holders = Vec::new();
     for server in servers.iter().filter(|server| !server.is_owed(entry)) {
         let is_refused = refusals.iter().any(|refused| server.has_had(refused.peer));
-        if !is_refused && Withheld::of_document(snapshot, server, &entry.id).await?.is_none() {
+        if !is_refused && Withheld::of_document(snapshot, server, &entry.id)?.is_none() {
             holders.push(server.tag);
         }
     }
@@ -62,44 +57,42 @@ struct Judgement {
     lost_notes: u64,
 }
 
-fn judge<'a>(
-    database: &'a Database,
-    snapshot: &'a Snapshot,
-    subjects: &'a [Subject],
-) -> LocalFuture<'a, Result<Judgement>> {
-    Box::pin(async move {
-        let lost_notes = database.store.lost_notes();
-        let (servers, mut may_go) = (servers(snapshot).await?, Vec::new());
-        for subject in subjects {
-            may_go.push(match subject {
-                Subject::Document(id) => {
-                    is_safe_to_evict(snapshot, Entry::load(snapshot, id).await?.as_ref(), &servers).await?
-                }
-                Subject::Item(id) => {
-                    let is_held = |holders: &[Origin], is_due| {
-                        is_safe(&servers, holders, &|route| is_due && route.carries_item(id))
-                    };
-                    database.items.is_held(snapshot, id, &is_held).await?
-                }
-            });
-        }
-        let last_seq = Counters::load(snapshot).await?.seq;
-        Ok(Judgement { may_go, unchanged_since: last_seq, last_seq, lost_notes })
-    })
+fn judge(database: &Database, snapshot: &Snapshot, subjects: &[Subject]) -> Result<Judgement> {
+    let lost_notes = database.store.lost_notes();
+    let (servers, mut may_go) = (servers(snapshot)?, Vec::new());
+    for subject in subjects {
+        let is_safe = match subject {
+            Subject::Document(id) => Entry::load(snapshot, id)
+                .and_then(|entry| is_safe_to_evict(snapshot, entry.as_ref(), &servers)),
+            Subject::Item(id) => {
+                let is_held = |holders: &[Origin], is_due| {
+                    is_safe(&servers, holders, &|route| is_due && route.carries_item(id))
+                };
+                database.items.is_held(snapshot, id, &is_held)
+            }
+        };
+        may_go.extend(unless_missed(is_safe)?);
+    }
+    let last_seq = Counters::load(snapshot)?.seq;
+    Ok(Judgement { may_go, unchanged_since: last_seq, last_seq, lost_notes })
 }
 
 /// For each document or item, whether it is now off the device.
 pub async fn evict(database: &Database, subjects: &[Subject]) -> Result<Vec<bool>> {
     let store = &database.store;
-    let mut judgement = store.read(async |snapshot| judge(database, snapshot, subjects).await).await?;
+    let mut judgement = store.read(|snapshot| judge(database, snapshot, subjects)).await?;
     let mut evicted = Vec::new();
     while evicted.len() < subjects.len() {
         let batch = evicted.len()..subjects.len().min(evicted.len() + SUBJECTS_PER_COMMIT);
-        let commit = store.write_for(Purpose::Freeing, database.settings.durability, async |transaction| {
+        let commit = store.write_for(Purpose::Freeing, database.settings.durability, |transaction| {
             let mut gone = Vec::new();
             for index in batch.clone() {
                 let may_go = judgement.may_go[index] && judgement.lost_notes == store.lost_notes();
-                gone.push(may_go && forget(database, transaction, &subjects[index], &judgement).await?);
+                gone.push(
+                    may_go
+                        && unless_missed(forget(database, transaction, &subjects[index], &judgement))?
+                            == Some(true),
+                );
             }
             Ok(gone)
         });
@@ -107,8 +100,9 @@ pub async fn evict(database: &Database, subjects: &[Subject]) -> Result<Vec<bool
             // What the servers have is known only in memory, and is itself too much to store.
             Err(error) if error.kind() == ErrorKind::QuotaExceeded && store.has_unsaved_notes() => {
                 let (with_notes, stored) = store.abandon_notes().await;
-                judgement = judge(database, &with_notes, subjects).await?;
-                judgement.unchanged_since = Counters::load(&stored).await?.seq;
+                judgement =
+                    store.read_from(with_notes, |snapshot| judge(database, snapshot, subjects)).await?;
+                judgement.unchanged_since = store.read_from(stored, Counters::load).await?.seq;
             }
             outcome => evicted.append(&mut outcome?),
         }
@@ -120,32 +114,32 @@ pub async fn evict(database: &Database, subjects: &[Subject]) -> Result<Vec<bool
     Ok(evicted)
 }
 
-async fn forget(
+fn forget(
     database: &Database,
     transaction: &mut Transaction,
     subject: &Subject,
     judgement: &Judgement,
 ) -> Result<bool> {
-    let mut counters = Counters::load(transaction).await?;
+    let mut counters = Counters::load(transaction)?;
     if counters.seq < judgement.last_seq {
         counters.seq = judgement.last_seq;
         counters.save(transaction);
     }
     let revisions: Vec<(String, Rev)> = match subject {
         Subject::Item(id) => {
-            let Some(keys) = database.items.evict(transaction, id, judgement.unchanged_since).await? else {
+            let Some(keys) = database.items.evict(transaction, id, judgement.unchanged_since)? else {
                 return Ok(false);
             };
             keys.into_iter().map(|key| (id.record_id(&key.name), key.rev)).collect()
         }
         Subject::Document(id) => {
             let ids = [&**id];
-            let mut editor = database.editor(transaction, &ids).await?;
+            let mut editor = database.editor(transaction, &ids)?;
             let entry = editor.entry(id).cloned().unwrap_or_default();
             if entry.seq > judgement.unchanged_since {
                 return Ok(false);
             }
-            editor.forget(id).await?;
+            editor.forget(id)?;
             editor.finish();
             entry.tree.leaves().into_iter().map(|leaf| (id.clone(), leaf.rev.clone())).collect()
         }
@@ -157,14 +151,14 @@ async fn forget(
 }
 
 /// What compaction must leave for sync.
-pub async fn retention(snapshot: &Snapshot) -> Result<Retention> {
-    let links = Link::all(snapshot).await?;
+pub fn retention(snapshot: &Snapshot) -> Result<Retention> {
+    let links = Link::all(snapshot)?;
     let mut retention = Retention {
         sent_seq: links.iter().map(|link| link.furthest(&|_| true)).max().unwrap_or(0),
-        pinned: refused::documents(snapshot).await?.into_iter().map(|refused| refused.id).collect(),
+        pinned: refused::documents(snapshot)?.into_iter().map(|refused| refused.id).collect(),
     };
     for link in &links {
-        for withheld in Withheld::all(snapshot, link).await? {
+        for withheld in Withheld::all(snapshot, link)? {
             // The peer may edit the revision that it has, which is then the base of a merge.
             if let (Subject::Document(id), true) = (withheld.subject, withheld.is_shared) {
                 retention.pinned.insert(id);

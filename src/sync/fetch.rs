@@ -85,9 +85,9 @@ impl Session<'_> {
     /// A new record of an evicted item brings all the item's others back with it.
     async fn wanted(&self, couch: &Couch, kind: PassKind, rows: &[FeedRow]) -> Result<Wanted> {
         let store = &self.database.store;
-        let wanted = store.read(async |snapshot| match kind {
-            PassKind::Whole => self.sift(snapshot, kind, rows).await,
-            _ => self.sift(snapshot, kind, &without_evicted(self.database, snapshot, rows).await?).await,
+        let wanted = store.read(|snapshot| match kind {
+            PassKind::Whole => self.sift(snapshot, kind, rows),
+            _ => self.sift(snapshot, kind, &without_evicted(self.database, snapshot, rows)?),
         });
         let wanted = wanted.await?;
         let evicted = wanted.records.iter().filter(|record| record.needs_siblings);
@@ -99,11 +99,11 @@ impl Session<'_> {
         for prefix in prefixes {
             rows.append(&mut list_records(couch, prefix).await?);
         }
-        store.read(async |snapshot| self.sift(snapshot, kind, &rows).await).await
+        store.read(|snapshot| self.sift(snapshot, kind, &rows)).await
     }
 
     /// Picks what this device lacks of the rows.
-    async fn sift(&self, snapshot: &Snapshot, kind: PassKind, rows: &[FeedRow]) -> Result<Wanted> {
+    fn sift(&self, snapshot: &Snapshot, kind: PassKind, rows: &[FeedRow]) -> Result<Wanted> {
         let route = &self.options.route;
         let (mut wanted, mut documents, mut records) = (Wanted::default(), Vec::new(), Vec::new());
         for row in rows {
@@ -119,7 +119,7 @@ impl Session<'_> {
         }
 
         let ids: Vec<&str> = documents.iter().map(|(row, _)| &*row.id).collect();
-        for ((row, revs), entry) in documents.into_iter().zip(Entry::load_many(snapshot, &ids).await?) {
+        for ((row, revs), entry) in documents.into_iter().zip(Entry::load_many(snapshot, &ids)?) {
             let tree = entry.unwrap_or_default().tree;
             match (kind, tree.winner()) {
                 (PassKind::Held, None) => {}
@@ -136,10 +136,10 @@ impl Session<'_> {
 
         if kind == PassKind::Held && !route.names_items() {
             let items: Vec<_> = records.iter().map(|record| &record.id.item).collect();
-            let mut held = Items::holds(snapshot, &items).await?.into_iter();
+            let mut held = Items::holds(snapshot, &items)?.into_iter();
             records.retain(|_| held.next() == Some(true));
         }
-        wanted.records = Items::sift(snapshot, self.tag, &records).await?;
+        wanted.records = Items::sift(snapshot, self.tag, &records)?;
         for record in &wanted.records {
             for rev in &record.wanted {
                 wanted.revisions.push((record.id.to_string(), Some(rev.clone())));

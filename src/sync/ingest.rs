@@ -5,30 +5,31 @@ use crate::database::Database;
 use crate::documents::{Document, Origin, merge};
 use crate::error::Result;
 use crate::items::Sighting;
-use crate::slices::Slices;
-use crate::store::Transaction;
+use crate::store::{Transaction, unless_missed};
 
 /// Returns how many documents and items changed. Revisions of one document must be given together.
-pub async fn ingest(
+pub fn ingest(
     database: &Database,
     transaction: &mut Transaction,
     peer: Origin,
     documents: &[Document],
     records: &[Sighting],
 ) -> Result<usize> {
-    let offered = offered_seq(transaction).await?;
+    let offered = offered_seq(transaction)?;
     let ids: Vec<&str> = documents.iter().map(|document| &*document.id).collect();
-    let mut editor = database.editor(transaction, &ids).await?;
-    let (mut changed, slices) = (0, Slices::new(database.store.host()));
-    for revisions in documents.chunk_by(|left, right| left.id == right.id) {
-        let is_new = editor.graft_all(revisions, peer).await?;
+    let mut editor = database.editor(transaction, &ids)?;
+    let mut store = |revisions: &[Document]| {
+        let is_new = editor.graft_all(revisions, peer)?;
         // In the same commit, so that nobody ever sees the conflict.
         if is_new {
-            merge::reconcile(&mut editor, &revisions[0].id, offered, &database.settings.conflicts).await?;
+            merge::reconcile(&mut editor, &revisions[0].id, offered, &database.settings.conflicts)?;
         }
-        changed += usize::from(is_new);
-        slices.rest().await;
+        Ok(is_new)
+    };
+    let mut changed = 0;
+    for revisions in documents.chunk_by(|left, right| left.id == right.id) {
+        changed += usize::from(unless_missed(store(revisions))? == Some(true));
     }
     editor.finish();
-    Ok(changed + database.items.receive(transaction, peer, records).await?)
+    Ok(changed + database.items.receive(transaction, peer, records)?)
 }

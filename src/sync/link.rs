@@ -91,25 +91,20 @@ impl Link {
         self.tag == tag || self.former_tags.contains(&tag)
     }
 
-    pub async fn load(snapshot: &Snapshot, address: &Address) -> Result<Option<Self>> {
-        snapshot.get(LINKS, address.0.clone()).await?.as_ref().map(Self::decode).transpose()
+    pub fn load(snapshot: &Snapshot, address: &Address) -> Result<Option<Self>> {
+        snapshot.get(LINKS, address.0.clone())?.as_ref().map(Self::decode).transpose()
     }
 
-    pub async fn all(snapshot: &Snapshot) -> Result<Vec<Self>> {
+    pub fn all(snapshot: &Snapshot) -> Result<Vec<Self>> {
         Scan::new(LINKS, KeyRange::ALL)
-            .all(snapshot)
-            .await?
+            .all(snapshot)?
             .iter()
             .map(|(_, stored)| Self::decode(stored))
             .collect()
     }
 
-    pub async fn load_or_create(
-        transaction: &mut Transaction,
-        address: &Address,
-        host: &dyn Host,
-    ) -> Result<Self> {
-        if let Some(link) = Self::load(transaction, address).await? {
+    pub fn load_or_create(transaction: &mut Transaction, address: &Address, host: &dyn Host) -> Result<Self> {
+        if let Some(link) = Self::load(transaction, address)? {
             return Ok(link);
         }
         let link = Self::new(host);
@@ -118,8 +113,8 @@ impl Link {
     }
 
     /// The link, unless another tab has replaced it since it had this tag.
-    pub async fn current(snapshot: &Snapshot, address: &Address, tag: Origin) -> Result<Self> {
-        Self::load(snapshot, address).await?.filter(|link| link.tag == tag).ok_or_else(server_reset)
+    pub fn current(snapshot: &Snapshot, address: &Address, tag: Origin) -> Result<Self> {
+        Self::load(snapshot, address)?.filter(|link| link.tag == tag).ok_or_else(server_reset)
     }
 
     pub fn pushed_seq(&self, route: &Route) -> u64 {
@@ -218,8 +213,8 @@ pub fn new_token(host: &dyn Host) -> u64 {
 }
 
 /// No peer can have a revision that was made here after this sequence number.
-pub async fn offered_seq(snapshot: &Snapshot) -> Result<u64> {
-    snapshot.get(OFFERED, Bytes::new()).await?.map_or(Ok(0), |stored| Decoder::new(&stored).number())
+pub fn offered_seq(snapshot: &Snapshot) -> Result<u64> {
+    snapshot.get(OFFERED, Bytes::new())?.map_or(Ok(0), |stored| Decoder::new(&stored).number())
 }
 
 pub fn set_offered_seq(transaction: &mut Transaction, seq: u64) {

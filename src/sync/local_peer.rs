@@ -9,7 +9,7 @@ use crate::documents::{Document, Entry, Origin, Rev};
 use crate::error::Result;
 use crate::host::LocalFuture;
 use crate::items::{Items, Refusal, Sighting};
-use crate::store::{Durability, Snapshot};
+use crate::store::{Durability, Snapshot, unless_missed};
 
 pub struct LocalPeer<'a> {
     pub database: &'a Database,
@@ -18,15 +18,15 @@ pub struct LocalPeer<'a> {
 }
 
 impl LocalPeer<'_> {
-    async fn lack(&self, snapshot: &Snapshot, id: &str, revs: Vec<Rev>) -> Result<Lack> {
+    fn lack(&self, snapshot: &Snapshot, id: &str, revs: Vec<Rev>) -> Result<Lack> {
         if let Some(record) = self.database.record_id(id) {
-            let news = Items::sift(snapshot, Origin::IMPORT, &[Sighting::new(record, revs)]).await?;
+            let news = Items::sift(snapshot, Origin::IMPORT, &[Sighting::new(record, revs)])?;
             return Ok(Lack {
                 revs: news.into_iter().flat_map(|sighting| sighting.wanted).collect(),
                 ..Lack::default()
             });
         }
-        let tree = Entry::load(snapshot, id).await?.unwrap_or_default().tree;
+        let tree = Entry::load(snapshot, id)?.unwrap_or_default().tree;
         let possible_ancestors = tree.leaves().iter().map(|leaf| leaf.rev.clone()).collect();
         Ok(Lack {
             revs: revs.into_iter().filter(|rev| tree.get(rev).is_none()).collect(),
@@ -35,7 +35,7 @@ impl LocalPeer<'_> {
     }
 
     /// The document with its stubs pointed at files that are here, unless one is not.
-    async fn resolve_files(
+    fn resolve_files(
         snapshot: &Snapshot,
         document: &Document,
     ) -> Result<std::result::Result<Document, Refusal>> {
@@ -44,9 +44,9 @@ impl LocalPeer<'_> {
             file.content.take_if(|key| !document.contents.iter().any(|content| content.key == *key));
         }
         if !document.body.attachments.is_empty()
-            && let Some(entry) = Entry::load(snapshot, &document.id).await?
+            && let Some(entry) = Entry::load(snapshot, &document.id)?
         {
-            entry.share_files(snapshot, &mut document).await?;
+            entry.share_files(snapshot, &mut document)?;
         }
         let missing = document
             .body
@@ -62,13 +62,15 @@ impl LocalPeer<'_> {
 
 impl Target for LocalPeer<'_> {
     fn lacking<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Map<String, Lack>>> {
-        Box::pin(self.database.store.read(async move |snapshot| {
+        Box::pin(self.database.store.read(move |snapshot| {
             let mut lacking = Map::default();
             for revisions in revisions.chunk_by(|left, right| left.0 == right.0) {
-                let lack = self
-                    .lack(snapshot, &revisions[0].0, revisions.iter().map(|(_, rev)| rev.clone()).collect())
-                    .await?;
-                if !lack.revs.is_empty() {
+                let lack = self.lack(
+                    snapshot,
+                    &revisions[0].0,
+                    revisions.iter().map(|(_, rev)| rev.clone()).collect(),
+                );
+                if let Some(lack) = unless_missed(lack)?.filter(|lack| !lack.revs.is_empty()) {
                     lacking.insert(revisions[0].0.clone(), lack);
                 }
             }
@@ -84,10 +86,12 @@ impl Target for LocalPeer<'_> {
 
     fn write<'a>(&'a self, sent: &'a [Document]) -> LocalFuture<'a, Result<Vec<Answer>>> {
         // Strict, because the source will never offer these again.
-        Box::pin(self.database.store.write(Durability::Strict, async move |transaction| {
+        Box::pin(self.database.store.write(Durability::Strict, move |transaction| {
             let (mut verdicts, mut documents, mut records) = (Vec::new(), Vec::new(), Vec::new());
             for document in sent {
-                let resolved = Self::resolve_files(transaction, document).await?;
+                let Some(resolved) = unless_missed(Self::resolve_files(transaction, document))? else {
+                    continue;
+                };
                 let refused = resolved.as_ref().err().map(|refusal| Answer::Refused(refusal.clone(), None));
                 verdicts.push(refused.unwrap_or(Answer::Stored));
                 match (resolved, self.database.record_id(&document.id)) {
@@ -98,8 +102,9 @@ impl Target for LocalPeer<'_> {
                     _ => {}
                 }
             }
-            let tag = Link::load_or_create(transaction, &self.source, self.database.host()).await?.tag;
-            ingest(self.database, transaction, tag, &documents, &records).await?;
+            transaction.require_loaded()?;
+            let tag = Link::load_or_create(transaction, &self.source, self.database.host())?.tag;
+            ingest(self.database, transaction, tag, &documents, &records)?;
             Ok(verdicts)
         }))
     }

@@ -19,10 +19,10 @@ impl Session<'_> {
     /// Call before a refusal that depends on the login is stored.
     pub fn note_login<'s>(&'s self, identity: &str) -> LocalFuture<'s, Result<()>> {
         let fingerprint = self.fingerprint(identity);
-        Box::pin(self.database.store.note(Durability::Relaxed, async move |transaction| {
-            if transaction.get(LOGINS, self.address.0.clone()).await?.as_ref() != Some(&fingerprint) {
+        Box::pin(self.database.store.note(Durability::Relaxed, move |transaction| {
+            if transaction.get(LOGINS, self.address.0.clone())?.as_ref() != Some(&fingerprint) {
                 // With refusals under two logins on the list, every login has something new to offer.
-                let is_mixed = refused::any_by_login(transaction, &self.link_in(transaction).await?).await?;
+                let is_mixed = refused::any_by_login(transaction, &self.link_in(transaction)?)?;
                 let noted = if is_mixed { Bytes::new() } else { fingerprint.clone() };
                 transaction.put(LOGINS, self.address.0.clone(), noted);
             }
@@ -31,8 +31,8 @@ impl Session<'_> {
     }
 
     pub fn awaits_login(&self) -> LocalFuture<'_, Result<bool>> {
-        Box::pin(self.database.store.read(async |snapshot| {
-            Ok(self.options.pushes && refused::any_by_login(snapshot, &self.link_in(snapshot).await?).await?)
+        Box::pin(self.database.store.read(|snapshot| {
+            Ok(self.options.pushes && refused::any_by_login(snapshot, &self.link_in(snapshot)?)?)
         }))
     }
 
@@ -51,10 +51,10 @@ impl Session<'_> {
                 return Ok(());
             }
             let fingerprint = self.fingerprint(&couch.user().await.identity);
-            let review = self.database.store.note(Durability::Relaxed, async |transaction| {
-                if transaction.get(LOGINS, self.address.0.clone()).await?.as_ref() != Some(&fingerprint) {
-                    let link = self.link_in(transaction).await?;
-                    refused::offer_again(self.database, transaction, &link).await?;
+            let review = self.database.store.note(Durability::Relaxed, |transaction| {
+                if transaction.get(LOGINS, self.address.0.clone())?.as_ref() != Some(&fingerprint) {
+                    let link = self.link_in(transaction)?;
+                    refused::offer_again(self.database, transaction, &link)?;
                     transaction.put(LOGINS, self.address.0.clone(), fingerprint.clone());
                 }
                 Ok(())

@@ -39,13 +39,12 @@ impl Membership {
     }
 
     /// Marks the members that have a new winner on the server. They leave unless it turns out to match too.
-    pub async fn doubt(&self, transaction: &mut Transaction, rows: &[FeedRow]) -> Result<()> {
+    pub fn doubt(&self, transaction: &mut Transaction, rows: &[FeedRow]) -> Result<()> {
         let matched = transaction
-            .get_many(MEMBERS, &rows.iter().map(|row| self.member_key(&row.id)).collect::<Vec<_>>())
-            .await?;
+            .get_many(MEMBERS, &rows.iter().map(|row| self.member_key(&row.id)).collect::<Vec<_>>())?;
         for (row, matched) in rows.iter().zip(matched) {
             let Some(matched) = matched else { continue };
-            let entry = Entry::load(transaction, &row.id).await?.unwrap_or_default();
+            let entry = Entry::load(transaction, &row.id)?.unwrap_or_default();
             let listed = entry
                 .tree
                 .nodes()
@@ -62,8 +61,8 @@ impl Membership {
         Ok(())
     }
 
-    async fn leaving(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
-        let rows = Scan::new(LEAVING, KeyRange::prefix(&self.0)).all(snapshot).await?;
+    fn leaving(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
+        let rows = Scan::new(LEAVING, KeyRange::prefix(&self.0)).all(snapshot)?;
         rows.iter().map(|(key, _)| text(&key[self.0.len()..]).map(str::to_owned)).collect()
     }
 }
@@ -73,20 +72,19 @@ impl Session<'_> {
     pub async fn release_leavers(&self) -> Result<bool> {
         let Some(membership) = Membership::of(self) else { return Ok(false) };
         let store = &self.database.store;
-        if store.read(async |snapshot| membership.leaving(snapshot).await).await?.is_empty() {
+        if store.read(|snapshot| membership.leaving(snapshot)).await?.is_empty() {
             return Ok(false);
         }
-        let release = store.note(Durability::Relaxed, async |transaction| {
-            let ids = membership.leaving(transaction).await?;
+        let release = store.note(Durability::Relaxed, |transaction| {
+            let ids = membership.leaving(transaction)?;
             let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
             // The peer that it came from counts, whatever it is.
-            let servers = [servers(transaction).await?, vec![self.link_in(transaction).await?]].concat();
-            let is_pulled_whole =
-                Link::all(transaction).await?.iter().any(|link| link.pulled_seq(0).is_some());
-            let mut editor = self.database.editor(transaction, &ids).await?;
+            let servers = [servers(transaction)?, vec![self.link_in(transaction)?]].concat();
+            let is_pulled_whole = Link::all(transaction)?.iter().any(|link| link.pulled_seq(0).is_some());
+            let mut editor = self.database.editor(transaction, &ids)?;
             let mut waiting = false;
             for id in &ids {
-                if !is_safe_to_evict(editor.transaction, editor.entry(id), &servers).await? {
+                if !is_safe_to_evict(editor.transaction, editor.entry(id), &servers)? {
                     waiting = true;
                     continue;
                 }
@@ -95,8 +93,8 @@ impl Session<'_> {
                 // Another sync may want it all the same.
                 let mut memberships =
                     Scan::new(MEMBERS, KeyRange::prefix(Encoder::default().text(id).written()));
-                if !is_pulled_whole && memberships.next(editor.transaction, 1).await?.is_empty() {
-                    editor.forget(id).await?;
+                if !is_pulled_whole && memberships.next(editor.transaction, 1)?.is_empty() {
+                    editor.forget(id)?;
                 }
             }
             editor.finish();

@@ -12,9 +12,9 @@ use crate::store::{Snapshot, Transaction};
 pub struct Peers(Option<Link>);
 
 impl Peers {
-    pub async fn load(snapshot: &Snapshot, address: Option<&Address>) -> Result<Self> {
+    pub fn load(snapshot: &Snapshot, address: Option<&Address>) -> Result<Self> {
         let Some(address) = address else { return Ok(Self(None)) };
-        Ok(Self(Some(Link::load(snapshot, address).await?.unwrap_or_else(Link::unknown))))
+        Ok(Self(Some(Link::load(snapshot, address)?.unwrap_or_else(Link::unknown))))
     }
 
     pub(super) fn of(link: &Link) -> Self {
@@ -27,14 +27,10 @@ impl Peers {
 }
 
 /// Drops all that is known of a peer, so that its refusals end and eviction no longer waits for it.
-pub async fn forget_peer(
-    database: &Database,
-    transaction: &mut Transaction,
-    address: &Address,
-) -> Result<()> {
-    let Some(link) = Link::load(transaction, address).await? else { return Ok(()) };
-    refused::forget(database, transaction, &Peers::of(&link)).await?;
-    for withheld in Withheld::all(transaction, &link).await? {
+pub fn forget_peer(database: &Database, transaction: &mut Transaction, address: &Address) -> Result<()> {
+    let Some(link) = Link::load(transaction, address)? else { return Ok(()) };
+    refused::forget(database, transaction, &Peers::of(&link))?;
+    for withheld in Withheld::all(transaction, &link)? {
         Withheld::delete(transaction, withheld.subject.key(link.tag));
     }
     [LINKS, LOGINS].into_iter().for_each(|table| transaction.delete(table, address.0.clone()));

@@ -52,11 +52,9 @@ impl Session<'_> {
         }
         self.refetch(couch).await?;
         let store = &self.database.store;
-        if store.read(async |snapshot| Items::has_suspects(snapshot).await).await? {
+        if store.read(Items::has_suspects).await? {
             store
-                .note(Durability::Relaxed, async |transaction| {
-                    self.database.items.repair(transaction, self.tag).await
-                })
+                .note(Durability::Relaxed, |transaction| self.database.items.repair(transaction, self.tag))
                 .await?;
         }
         Ok(())
@@ -81,14 +79,13 @@ impl Session<'_> {
     }
 
     async fn start(&self, pass: &Pass) -> Result<String> {
-        let start = self.database.store.read(async |snapshot| {
+        let start = self.database.store.read(|snapshot| {
             // With nothing here to follow, the unfiltered past is of no use.
             let skips_past = pass.kind == PassKind::Held
                 && !self.options.route.names_items()
-                && Counters::load(snapshot).await?.seq == 0;
+                && Counters::load(snapshot)?.seq == 0;
             Ok(self
-                .link_in(snapshot)
-                .await?
+                .link_in(snapshot)?
                 .pulled_seq(pass.key)
                 .unwrap_or(if skips_past { "now" } else { "0" })
                 .to_owned())
@@ -167,14 +164,14 @@ impl Session<'_> {
         self.pause_before(page).await;
         let brings_data = !documents.is_empty() || records.iter().any(|record| !record.fetched.is_empty());
         let purpose = if brings_data { Purpose::Data } else { Purpose::Notes };
-        let stored = self.database.store.write_for(purpose, Durability::Relaxed, async |transaction| {
-            let mut link = self.link_in(transaction).await?;
-            let count = ingest(self.database, transaction, self.tag, documents, records).await?;
+        let stored = self.database.store.write_for(purpose, Durability::Relaxed, |transaction| {
+            let mut link = self.link_in(transaction)?;
+            let count = ingest(self.database, transaction, self.tag, documents, records)?;
             unreadable
                 .iter()
                 .for_each(|(id, error)| refused::note_unreadable(transaction, id, self.tag, error));
             match (Membership::of(self), pass.kind) {
-                (Some(membership), PassKind::Held) => membership.doubt(transaction, &page.rows).await?,
+                (Some(membership), PassKind::Held) => membership.doubt(transaction, &page.rows)?,
                 (Some(membership), _) => membership.confirm(transaction, &page.rows),
                 (None, _) => {}
             }

@@ -14,7 +14,6 @@ use super::withheld::{Subject, Withheld};
 use crate::collections::{Set, sort_by};
 use crate::documents::{Counters, Document, Entry, Feed, Origin, RevNode};
 use crate::error::Result;
-use crate::host::LocalFuture;
 use crate::items::{Delivered, ItemFeed, ItemRow};
 use crate::store::{Durability, Snapshot, Transaction};
 
@@ -42,7 +41,7 @@ impl Batch {
             && self.items.len() == items.postponed.len()
     }
 
-    async fn add_leaves(
+    fn add_leaves(
         &mut self,
         snapshot: &Snapshot,
         entry: &Entry,
@@ -51,7 +50,7 @@ impl Batch {
     ) -> Result<()> {
         self.ids.insert(entry.id.clone());
         for leaf in leaves {
-            let Some(body) = entry.body(snapshot, leaf).await? else { continue };
+            let Some(body) = entry.body(snapshot, leaf)? else { continue };
             // Asking also tells which files the peer has.
             let must_ask = leaf.origin != Origin::HERE || leaf.seq <= offered || !body.attachments.is_empty();
             let path = entry.tree.ancestry(leaf).map(|node| node.rev.clone()).collect();
@@ -66,10 +65,10 @@ impl Batch {
 
 impl Session<'_> {
     pub async fn is_pushed(&self) -> Result<bool> {
-        let compare = self.database.store.read(async |snapshot| {
-            let link = self.link_in(snapshot).await?;
-            Ok(Counters::load(snapshot).await?.seq <= link.pushed_seq(&self.options.selection.route)
-                && self.unjudged(snapshot, &link).await?.is_empty())
+        let compare = self.database.store.read(|snapshot| {
+            let link = self.link_in(snapshot)?;
+            Ok(Counters::load(snapshot)?.seq <= link.pushed_seq(&self.options.selection.route)
+                && self.unjudged(snapshot, &link)?.is_empty())
         });
         compare.await
     }
@@ -81,9 +80,7 @@ impl Session<'_> {
             Uploader { session: self, target, setback: RefCell::default(), failures: Cell::new(0) };
         let mut end = u64::MAX;
         while !self.is_pushed().await? {
-            let batch = store
-                .note(Durability::Relaxed, async |transaction| self.take_batch(transaction).await)
-                .await?;
+            let batch = store.note(Durability::Relaxed, |transaction| self.take_batch(transaction)).await?;
             let documents = uploader.push_documents(&batch.leaves).await?;
             let items = match batch.items.is_empty() {
                 true => Delivered::default(),
@@ -97,8 +94,8 @@ impl Session<'_> {
                 }
             }
             // Last, so that a crash before this line repeats the batch and never skips it.
-            let finish = store.note(Durability::Relaxed, async |transaction| {
-                self.finish_batch(transaction, &batch, &documents, &items).await
+            let finish = store.note(Durability::Relaxed, |transaction| {
+                self.finish_batch(transaction, &batch, &documents, &items)
             });
             finish.await?;
             self.judged_seq.set(batch.last_seq);
@@ -111,41 +108,34 @@ impl Session<'_> {
     }
 
     /// The oldest of what pushes have held back behind the position, and this session has yet to judge.
-    fn unjudged<'s>(
-        &'s self,
-        snapshot: &'s Snapshot,
-        link: &'s Link,
-    ) -> LocalFuture<'s, Result<Vec<Withheld>>> {
-        Box::pin(async {
-            let stretch = self.judged_seq.get() + 1..=link.pushed_seq(&self.options.selection.route);
-            let mut rows =
-                if stretch.is_empty() { Vec::new() } else { Withheld::all(snapshot, link).await? };
-            rows.retain(|row| stretch.contains(&row.seq));
-            sort_by(&mut rows, |left, right| left.seq.cmp(&right.seq));
-            rows.truncate(WITHHELD_PER_BATCH);
-            Ok(rows)
-        })
+    fn unjudged(&self, snapshot: &Snapshot, link: &Link) -> Result<Vec<Withheld>> {
+        let stretch = self.judged_seq.get() + 1..=link.pushed_seq(&self.options.selection.route);
+        let mut rows = if stretch.is_empty() { Vec::new() } else { Withheld::all(snapshot, link)? };
+        rows.retain(|row| stretch.contains(&row.seq));
+        sort_by(&mut rows, |left, right| left.seq.cmp(&right.seq));
+        rows.truncate(WITHHELD_PER_BATCH);
+        Ok(rows)
     }
 
     /// The next documents and items, and the sequence number up to which they are all there are.
-    async fn read_feeds(&self, snapshot: &Snapshot, link: &Link) -> Result<(Vec<Entry>, Vec<ItemRow>, u64)> {
-        let unjudged = self.unjudged(snapshot, link).await?;
+    fn read_feeds(&self, snapshot: &Snapshot, link: &Link) -> Result<(Vec<Entry>, Vec<ItemRow>, u64)> {
+        let unjudged = self.unjudged(snapshot, link)?;
         if let Some(last) = unjudged.last() {
-            let (entries, items) = Withheld::load_subjects(snapshot, &unjudged).await?;
+            let (entries, items) = Withheld::load_subjects(snapshot, &unjudged)?;
             return Ok((entries, items, last.seq));
         }
         let (since, limit) = (link.pushed_seq(&self.options.selection.route), self.pace.push_rows());
-        let entries = Feed::since(since).next(snapshot, limit).await?;
-        let items = ItemFeed::since(since).next(snapshot, limit).await?;
+        let entries = Feed::since(since).next(snapshot, limit)?;
+        let items = ItemFeed::since(since).next(snapshot, limit)?;
         // Either feed may go on past its last row, so the batch ends where the first one to go on does.
-        let mut last_seq = Counters::load(snapshot).await?.seq;
+        let mut last_seq = Counters::load(snapshot)?.seq;
         if let Some(last) = entries.last()
-            && !Feed::since(last.seq).next(snapshot, 1).await?.is_empty()
+            && !Feed::since(last.seq).next(snapshot, 1)?.is_empty()
         {
             last_seq = last.seq;
         }
         if let Some(last) = items.last()
-            && !ItemFeed::since(last.seq).next(snapshot, 1).await?.is_empty()
+            && !ItemFeed::since(last.seq).next(snapshot, 1)?.is_empty()
         {
             last_seq = last_seq.min(last.seq);
         }
@@ -153,21 +143,21 @@ impl Session<'_> {
     }
 
     /// Reads the next batch and marks it offered in one commit, so that no merge can drop a branch in between.
-    async fn take_batch(&self, transaction: &mut Transaction) -> Result<Batch> {
-        let (selection, link) = (&self.options.selection, self.link_in(transaction).await?);
-        let (entries, items, last_seq) = self.read_feeds(transaction, &link).await?;
-        let (offered, feed_seq) = (offered_seq(transaction).await?, Counters::load(transaction).await?.seq);
+    fn take_batch(&self, transaction: &mut Transaction) -> Result<Batch> {
+        let (selection, link) = (&self.options.selection, self.link_in(transaction)?);
+        let (entries, items, last_seq) = self.read_feeds(transaction, &link)?;
+        let (offered, feed_seq) = (offered_seq(transaction)?, Counters::load(transaction)?.seq);
         let mut batch = Batch { last_seq, feed_seq, ..Batch::default() };
-        let any_withheld = Withheld::any(transaction, &link).await?;
+        let any_withheld = Withheld::any(transaction, &link)?;
 
         for entry in entries.iter().filter(|entry| entry.seq <= last_seq) {
             let subject = Subject::Document(entry.id.clone());
-            let was_withheld = any_withheld && subject.is_withheld(transaction, &link).await?;
+            let was_withheld = any_withheld && subject.is_withheld(transaction, &link)?;
             if selection.route.carries_document(&entry.id)
                 && (was_withheld || entry.seq > subject.pushed_seq(&link))
             {
-                let choice = selection.choose(transaction, &link, entry).await?;
-                batch.add_leaves(transaction, entry, &choice.sent, offered).await?;
+                let choice = selection.choose(transaction, &link, entry)?;
+                batch.add_leaves(transaction, entry, &choice.sent, offered)?;
                 if choice.withholds {
                     batch.withheld.push(Withheld { subject, seq: entry.seq, is_shared: choice.is_shared });
                 } else if was_withheld {
@@ -180,11 +170,11 @@ impl Session<'_> {
         {
             let (subject, is_due) =
                 (Subject::Item(row.id.clone()), row.has_chores || row.is_owed_to(self.tag));
-            if is_due && !selection.passes_item(self.database, transaction, &row.id).await? {
+            if is_due && !selection.passes_item(self.database, transaction, &row.id)? {
                 batch.withheld.push(Withheld { subject, seq: row.seq, is_shared: false });
                 continue;
             }
-            if any_withheld && subject.is_withheld(transaction, &link).await? {
+            if any_withheld && subject.is_withheld(transaction, &link)? {
                 batch.released.push(subject.key(self.tag));
             }
             batch.items.extend(is_due.then_some(row));
@@ -195,15 +185,15 @@ impl Session<'_> {
         Ok(batch)
     }
 
-    async fn finish_batch(
+    fn finish_batch(
         &self,
         transaction: &mut Transaction,
         batch: &Batch,
         documents: &Pushed,
         items: &Delivered,
     ) -> Result<()> {
-        let mut link = self.link_in(transaction).await?;
-        for earlier in refused::with_waived(transaction).await? {
+        let mut link = self.link_in(transaction)?;
+        for earlier in refused::with_waived(transaction)? {
             if link.has_had(earlier.peer) && batch.ids.contains(&earlier.id) {
                 earlier.delete(transaction);
             }
@@ -212,13 +202,13 @@ impl Session<'_> {
 
         // The position moves past what was postponed, so that moves ahead of it.
         let postponed: Vec<&str> = documents.postponed.iter().map(String::as_str).collect();
-        let mut editor = self.database.editor(transaction, &postponed).await?;
+        let mut editor = self.database.editor(transaction, &postponed)?;
         for id in &postponed {
-            editor.touch(id).await?;
+            editor.touch(id)?;
         }
         editor.finish();
         for id in &items.postponed {
-            self.database.items.touch(transaction, id).await?;
+            self.database.items.touch(transaction, id)?;
         }
 
         batch.withheld.iter().for_each(|withheld| withheld.save(transaction, self.tag));

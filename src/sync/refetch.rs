@@ -45,52 +45,43 @@ pub(super) fn without_evicted<'a>(
     database: &'a Database,
     snapshot: &'a Snapshot,
     rows: &'a [FeedRow],
-) -> LocalFuture<'a, Result<Cow<'a, [FeedRow]>>> {
-    Box::pin(async move {
-        if Scan::new(EVICTED, KeyRange::ALL).next(snapshot, 1).await?.is_empty() {
-            return Ok(rows.into());
-        }
-        let subject = |row: &FeedRow| {
-            database
-                .record_id(&row.id)
-                .map_or_else(|| Subject::Document(row.id.clone()), |id| Subject::Item(id.item))
-        };
-        let keys: Vec<_> = rows.iter().map(|row| key(&subject(row))).collect();
-        let is_news = |(row, evicted): &(&FeedRow, Option<Bytes>)| {
-            let known = evicted.as_deref().unwrap_or_default();
-            row.revs.iter().any(|rev| !known.chunks(8).any(|known| known == fingerprint(&row.id, rev)))
-        };
-        let rows = rows.iter().zip(snapshot.get_many(EVICTED, &keys).await?);
-        Ok(rows.filter(is_news).map(|(row, _)| row.clone()).collect())
-    })
+) -> Result<Cow<'a, [FeedRow]>> {
+    if Scan::new(EVICTED, KeyRange::ALL).next(snapshot, 1)?.is_empty() {
+        return Ok(rows.into());
+    }
+    let subject = |row: &FeedRow| {
+        database
+            .record_id(&row.id)
+            .map_or_else(|| Subject::Document(row.id.clone()), |id| Subject::Item(id.item))
+    };
+    let keys: Vec<_> = rows.iter().map(|row| key(&subject(row))).collect();
+    let is_news = |(row, evicted): &(&FeedRow, Option<Bytes>)| {
+        let known = evicted.as_deref().unwrap_or_default();
+        row.revs.iter().any(|rev| !known.chunks(8).any(|known| known == fingerprint(&row.id, rev)))
+    };
+    let rows = rows.iter().zip(snapshot.get_many(EVICTED, &keys)?);
+    Ok(rows.filter(is_news).map(|(row, _)| row.clone()).collect())
 }
 
-pub async fn evicted(snapshot: &Snapshot) -> Result<Vec<Subject>> {
-    Scan::new(EVICTED, KeyRange::ALL)
-        .all(snapshot)
-        .await?
-        .iter()
-        .map(|(key, _)| Subject::from_key(key))
-        .collect()
+pub fn evicted(snapshot: &Snapshot) -> Result<Vec<Subject>> {
+    Scan::new(EVICTED, KeyRange::ALL).all(snapshot)?.iter().map(|(key, _)| Subject::from_key(key)).collect()
 }
 
-fn is_away<'a>(snapshot: &'a Snapshot, subject: &'a Subject) -> LocalFuture<'a, Result<bool>> {
-    Box::pin(async move {
-        match subject {
-            Subject::Item(id) => Items::is_evicted(snapshot, id).await,
-            Subject::Document(id) => {
-                Ok(Entry::load(snapshot, id).await?.is_some_and(|entry| entry.tree.winner().is_none()))
-            }
+fn is_away(snapshot: &Snapshot, subject: &Subject) -> Result<bool> {
+    match subject {
+        Subject::Item(id) => Items::is_evicted(snapshot, id),
+        Subject::Document(id) => {
+            Ok(Entry::load(snapshot, id)?.is_some_and(|entry| entry.tree.winner().is_none()))
         }
-    })
+    }
 }
 
 /// Has the next pull fetch these again. For each, whether it was off the device.
 pub fn want<'a>(database: &'a Database, subjects: &'a [Subject]) -> LocalFuture<'a, Result<Vec<bool>>> {
-    Box::pin(database.store.note(database.settings.durability, async move |transaction| {
+    Box::pin(database.store.note(database.settings.durability, move |transaction| {
         let mut wanted = Vec::new();
         for subject in subjects {
-            wanted.push(is_away(transaction, subject).await?);
+            wanted.push(is_away(transaction, subject)?);
             if wanted.last() == Some(&true) {
                 transaction.put(WANTED, key(subject), Bytes::new());
             } else {
@@ -109,11 +100,11 @@ impl Session<'_> {
         if !self.options.pulls || route.size() == 0 {
             return Ok(());
         }
-        let named = self.database.store.read(async |snapshot| {
-            let mut named = evicted(snapshot).await?;
+        let named = self.database.store.read(|snapshot| {
+            let mut named = evicted(snapshot)?;
             let has_items =
                 named.iter().any(|subject| matches!(subject, Subject::Item(_))) && route.names_items();
-            let held = if has_items { Items::one_of_each_scope(snapshot).await? } else { Vec::new() };
+            let held = if has_items { Items::one_of_each_scope(snapshot)? } else { Vec::new() };
             let held: Set<&str> = held.iter().filter_map(|id| route.name_for(id)).collect();
             named.retain(|subject| match subject {
                 Subject::Document(id) => route.names(id),
@@ -129,10 +120,10 @@ impl Session<'_> {
 
     /// The next that are wanted, and that this server may have. A row lists the servers that were found not to.
     pub fn wanted_again(&self) -> LocalFuture<'_, Result<Vec<Subject>>> {
-        Box::pin(self.database.store.read(async |snapshot| {
+        Box::pin(self.database.store.read(|snapshot| {
             let (mut scan, mut wanted, route) =
                 (Scan::new(WANTED, KeyRange::ALL), Vec::new(), &self.options.route);
-            while let rows @ [_, ..] = &scan.next(snapshot, SUBJECTS_PER_BATCH).await?[..] {
+            while let rows @ [_, ..] = &scan.next(snapshot, SUBJECTS_PER_BATCH)?[..] {
                 for (key, _) in
                     rows.iter().filter(|(_, asked)| !asked.chunks(8).any(|tag| tag == number_key(self.tag.0)))
                 {
@@ -153,14 +144,13 @@ impl Session<'_> {
         while let wanted @ [_, ..] = &self.wanted_again().await?[..] {
             let page = FeedPage { rows: list(couch, wanted).await?, ..FeedPage::default() };
             let batch = self.fetch(couch, PassKind::Whole, page).await?;
-            let store = self.database.store.write(Durability::Relaxed, async |transaction| {
-                self.link_in(transaction).await?;
-                let count =
-                    ingest(self.database, transaction, self.tag, &batch.documents, &batch.records).await?;
+            let store = self.database.store.write(Durability::Relaxed, |transaction| {
+                self.link_in(transaction)?;
+                let count = ingest(self.database, transaction, self.tag, &batch.documents, &batch.records)?;
                 for subject in wanted {
-                    let asked = transaction.get(WANTED, key(subject)).await?;
+                    let asked = transaction.get(WANTED, key(subject))?;
                     match asked {
-                        Some(asked) if is_away(transaction, subject).await? => transaction.put(
+                        Some(asked) if is_away(transaction, subject)? => transaction.put(
                             WANTED,
                             key(subject),
                             [asked, number_key(self.tag.0)].concat().into(),

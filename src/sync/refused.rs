@@ -12,8 +12,8 @@ use crate::database::Database;
 use crate::documents::{Origin, Rev};
 use crate::error::{Error, Result};
 use crate::items::{Items, Refusal, Refusers};
-use crate::json::{self, ObjectWriter, RowWriter};
-use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+use crate::json::{self, ObjectWriter};
+use crate::store::{KeyRange, Queue, RowJob, Scan, Snapshot, Step, Transaction, unless_missed};
 
 pub struct RefusedDocument {
     pub id: String,
@@ -69,57 +69,60 @@ pub(super) fn note_unreadable(transaction: &mut Transaction, id: &str, peer: Ori
         .save(transaction);
 }
 
-async fn in_range(snapshot: &Snapshot, range: KeyRange) -> Result<Vec<RefusedDocument>> {
-    Scan::new(REFUSED, range).all(snapshot).await?.iter().map(RefusedDocument::decode).collect()
+fn in_range(snapshot: &Snapshot, range: KeyRange) -> Result<Vec<RefusedDocument>> {
+    Scan::new(REFUSED, range).all(snapshot)?.iter().map(RefusedDocument::decode).collect()
 }
 
-pub(super) async fn documents(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
-    let mut refused = with_waived(snapshot).await?;
+pub(super) fn documents(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
+    let mut refused = with_waived(snapshot)?;
     refused.retain(|refused| !refused.is_waived);
     Ok(refused)
 }
 
-pub(super) async fn with_waived(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
-    in_range(snapshot, KeyRange::ALL).await
+pub(super) fn with_waived(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
+    in_range(snapshot, KeyRange::ALL)
 }
 
-pub(super) async fn of_document(snapshot: &Snapshot, id: &str) -> Result<Vec<RefusedDocument>> {
-    in_range(snapshot, KeyRange::prefix(Encoder::default().text(id).written())).await
+pub(super) fn of_document(snapshot: &Snapshot, id: &str) -> Result<Vec<RefusedDocument>> {
+    in_range(snapshot, KeyRange::prefix(Encoder::default().text(id).written()))
 }
 
 /// Writes `{ id, error, reason }` for each document that these peers refused, and the same with more for each item.
-pub async fn list(
-    database: &Database,
-    snapshot: &Snapshot,
-    peers: &Peers,
-    rows: &mut RowWriter<'_>,
-) -> Result<()> {
-    let mut write = |row: &mut ObjectWriter, refusal: &Refusal| {
-        rows.push(&row.string("error", &refusal.error).string("reason", &refusal.reason).finish())
-    };
-    let mut documents = documents(snapshot).await?;
+pub fn list<'a>(database: &'a Database, snapshot: &Snapshot, peers: Peers) -> Result<RowJob<'a>> {
+    let mut documents = documents(snapshot)?;
     documents.retain(|refused| peers.include(refused.peer));
-    for refused in documents.chunk_by(|left, right| left.id == right.id).map(|same| &same[0]) {
-        write(
-            ObjectWriter::default().string("id", &refused.id).flag("unreadable", refused.branches.is_empty()),
-            &refused.refusal,
-        );
-    }
-    for Refusers { id, .. } in Items::refusers(snapshot).await? {
-        let Some(refused) = database.items.refused(snapshot, &id, &|peer| peers.include(peer)).await? else {
-            continue;
+    documents.dedup_by(|later, earlier| later.id == earlier.id);
+    let (mut documents, mut items) = (Queue::new(documents), Queue::new(Items::refusers(snapshot)?));
+    Ok(Box::new(move |snapshot, rows| {
+        let mut write = |row: &mut ObjectWriter, refusal: &Refusal| {
+            rows.push(&row.string("error", &refusal.error).string("reason", &refusal.reason).finish());
+            Ok(())
         };
-        let mut row = id.describe();
-        row.raw("changes", &refused.changes).flag("erase", refused.is_erase);
-        row.raw("waiting", &json::array(refused.waiting.iter().map(|id| json::quote(id))));
-        row.raw("blobs", &json::array(refused.files.iter().map(|file| json::quote(&hex::encode(&file.0)))));
-        write(&mut row, &refused.refusal);
-    }
-    Ok(())
+        let has_more = documents.work(|refused| {
+            let mut row = ObjectWriter::default();
+            write(
+                row.string("id", &refused.id).flag("unreadable", refused.branches.is_empty()),
+                &refused.refusal,
+            )
+        })? || items.work(|Refusers { id, .. }| {
+            let Some(refused) = database.items.refused(snapshot, id, &|peer| peers.include(peer))? else {
+                return Ok(());
+            };
+            let mut row = id.describe();
+            row.raw("changes", &refused.changes).flag("erase", refused.is_erase);
+            row.raw("waiting", &json::array(refused.waiting.iter().map(|id| json::quote(id))));
+            row.raw(
+                "blobs",
+                &json::array(refused.files.iter().map(|file| json::quote(&hex::encode(&file.0)))),
+            );
+            write(&mut row, &refused.refusal)
+        })?;
+        Ok(Step::unless(has_more, String::new))
+    }))
 }
 
 /// Queues the subject for the peers that refused it in such a way.
-pub async fn retry(
+pub fn retry(
     database: &Database,
     transaction: &mut Transaction,
     subject: &Subject,
@@ -128,31 +131,31 @@ pub async fn retry(
 ) -> Result<()> {
     let is_meant = |peer, refusal: &Refusal| peers.include(peer) && is_meant(refusal);
     let id = match subject {
-        Subject::Item(id) => return database.items.retry(transaction, id, &is_meant).await,
+        Subject::Item(id) => return database.items.retry(transaction, id, &is_meant),
         Subject::Document(id) => &**id,
     };
-    let (refusals, ids) = (of_document(transaction, id).await?, [id]);
-    let mut editor = database.editor(transaction, &ids).await?;
+    let (refusals, ids) = (of_document(transaction, id)?, [id]);
+    let mut editor = database.editor(transaction, &ids)?;
     for refused in
         refusals.iter().filter(|refused| !refused.is_waived && is_meant(refused.peer, &refused.refusal))
     {
         refused.delete(editor.transaction);
-        editor.touch(id).await?;
+        editor.touch(id)?;
     }
     editor.finish();
     Ok(())
 }
 
 /// As [`retry`], for all that these peers refused. Returns how many documents and items that is.
-pub async fn retry_all(
+pub fn retry_all(
     database: &Database,
     transaction: &mut Transaction,
     peers: &Peers,
     is_meant: &dyn Fn(&Refusal) -> bool,
 ) -> Result<usize> {
-    let documents = documents(transaction).await?.into_iter().filter(|refused| peers.include(refused.peer));
+    let documents = documents(transaction)?.into_iter().filter(|refused| peers.include(refused.peer));
     let documents: Set<String> = documents.map(|refused| refused.id).collect();
-    let items = Items::refusers(transaction).await?.into_iter();
+    let items = Items::refusers(transaction)?.into_iter();
     let items = items.filter(|refusers| refusers.peers.iter().any(|&peer| peers.include(peer)));
     let subjects: Vec<_> = documents
         .into_iter()
@@ -160,13 +163,13 @@ pub async fn retry_all(
         .chain(items.map(|refusers| Subject::Item(refusers.id)))
         .collect();
     for subject in &subjects {
-        retry(database, transaction, subject, peers, is_meant).await?;
+        unless_missed(retry(database, transaction, subject, peers, is_meant))?;
     }
     Ok(subjects.len())
 }
 
 /// Drops what these peers refused of the subject. `all` takes with it the changes of an item that wait for that.
-pub async fn discard(
+pub fn discard(
     database: &Database,
     transaction: &mut Transaction,
     subject: &Subject,
@@ -175,12 +178,12 @@ pub async fn discard(
 ) -> Result<()> {
     let id = match subject {
         Subject::Item(id) => {
-            return database.items.discard(transaction, id, &|peer| peers.include(peer), all).await;
+            return database.items.discard(transaction, id, &|peer| peers.include(peer), all);
         }
         Subject::Document(id) => &**id,
     };
-    let (refusals, ids) = (of_document(transaction, id).await?, [id]);
-    let mut editor = database.editor(transaction, &ids).await?;
+    let (refusals, ids) = (of_document(transaction, id)?, [id]);
+    let mut editor = database.editor(transaction, &ids)?;
     for refused in refusals.into_iter().filter(|refused| !refused.is_waived && peers.include(refused.peer)) {
         let mut is_waived = false;
         for (leaf, base) in &refused.branches {
@@ -194,9 +197,7 @@ pub async fn discard(
                 // An edit made since is the whole document anew, and is yet to be judged.
                 } else if later.rev == *leaf || all {
                     let mut known = tree.ancestry(later).skip_while(|node| Some(&node.rev) != base.as_ref());
-                    editor
-                        .prune(id, &later.rev, known.find(|node| node.has_body).map(|node| &node.rev))
-                        .await?;
+                    editor.prune(id, &later.rev, known.find(|node| node.has_body).map(|node| &node.rev))?;
                 }
             }
         }
@@ -210,30 +211,25 @@ pub async fn discard(
 }
 
 /// Takes these peers' refusals off the list, and changes nothing else.
-pub(super) async fn forget(database: &Database, transaction: &mut Transaction, peers: &Peers) -> Result<()> {
-    for refused in with_waived(transaction).await?.iter().filter(|refused| peers.include(refused.peer)) {
+pub(super) fn forget(database: &Database, transaction: &mut Transaction, peers: &Peers) -> Result<()> {
+    for refused in with_waived(transaction)?.iter().filter(|refused| peers.include(refused.peer)) {
         refused.delete(transaction);
     }
-    for Refusers { id, .. } in Items::refusers(transaction).await? {
-        database.items.forget_refusals(transaction, &id, &|peer| peers.include(peer)).await?;
+    for Refusers { id, .. } in Items::refusers(transaction)? {
+        database.items.forget_refusals(transaction, &id, &|peer| peers.include(peer))?;
     }
     Ok(())
 }
 
 /// Whether the peer has refused anything that it might take from another login.
-pub(super) async fn any_by_login(snapshot: &Snapshot, link: &Link) -> Result<bool> {
+pub(super) fn any_by_login(snapshot: &Snapshot, link: &Link) -> Result<bool> {
     let of_document =
         |refused: &RefusedDocument| link.has_had(refused.peer) && refused.refusal.depends_on_login();
     let of_item = |refusers: &Refusers| refusers.by_login.iter().flatten().any(|&peer| link.has_had(peer));
-    Ok(documents(snapshot).await?.iter().any(of_document)
-        || Items::refusers(snapshot).await?.iter().any(of_item))
+    Ok(documents(snapshot)?.iter().any(of_document) || Items::refusers(snapshot)?.iter().any(of_item))
 }
 
 /// Queues all that the peer might take from another login.
-pub(super) async fn offer_again(
-    database: &Database,
-    transaction: &mut Transaction,
-    link: &Link,
-) -> Result<()> {
-    retry_all(database, transaction, &Peers::of(link), &Refusal::depends_on_login).await.map(drop)
+pub(super) fn offer_again(database: &Database, transaction: &mut Transaction, link: &Link) -> Result<()> {
+    retry_all(database, transaction, &Peers::of(link), &Refusal::depends_on_login).map(drop)
 }

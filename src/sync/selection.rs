@@ -8,7 +8,6 @@ use super::withheld::Withheld;
 use crate::database::Database;
 use crate::documents::{Body, Entry, Origin, RevNode, is_design_id};
 use crate::error::{ErrorKind, Result};
-use crate::host::LocalFuture;
 use crate::items::ItemId;
 use crate::json::{Members, Options};
 use crate::store::Snapshot;
@@ -65,32 +64,25 @@ impl Selection {
         choice
     }
 
-    pub async fn choose<'a>(&self, snapshot: &Snapshot, link: &Link, entry: &'a Entry) -> Result<Choice<'a>> {
+    pub fn choose<'a>(&self, snapshot: &Snapshot, link: &Link, entry: &'a Entry) -> Result<Choice<'a>> {
         let mut choice = self.candidates(link, entry);
         if let Some(filter) = &self.filter {
-            Judge { filter, snapshot, link, entry }.narrow(&mut choice).await?;
+            Judge { filter, snapshot, link, entry }.narrow(&mut choice)?;
         }
         Ok(choice)
     }
 
     /// An item goes with its whole history or not at all. A removed one is judged as it was before its removal.
-    pub fn passes_item<'a>(
-        &'a self,
-        database: &'a Database,
-        snapshot: &'a Snapshot,
-        id: &'a ItemId,
-    ) -> LocalFuture<'a, Result<bool>> {
-        Box::pin(async move {
-            let Some(filter) = &self.filter else { return Ok(true) };
-            match database.items.last_value(snapshot, id).await? {
-                Some(json) => filter(
-                    &Members::parse(&json)?.without(&[]).string("_collection", &id.collection).finish(),
-                    true,
-                ),
-                // An erasure holds nothing but the id, and must reach whatever copy there is.
-                None => database.items.is_erased(snapshot, id).await,
-            }
-        })
+    pub fn passes_item(&self, database: &Database, snapshot: &Snapshot, id: &ItemId) -> Result<bool> {
+        let Some(filter) = &self.filter else { return Ok(true) };
+        match database.items.last_value(snapshot, id)? {
+            Some(json) => filter(
+                &Members::parse(&json)?.without(&[]).string("_collection", &id.collection).finish(),
+                true,
+            ),
+            // An erasure holds nothing but the id, and must reach whatever copy there is.
+            None => database.items.is_erased(snapshot, id),
+        }
     }
 }
 
@@ -102,70 +94,60 @@ struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    fn narrow<'c>(self, choice: &'c mut Choice) -> LocalFuture<'c, Result<()>>
-    where
-        'a: 'c,
-    {
-        Box::pin(async move {
-            // Live leaves come first. A tombstone may close a branch whose edits one of them has taken in.
-            for leaf in std::mem::take(&mut choice.sent) {
-                let passes = match leaf.deleted {
-                    false => self.passes(leaf).await? == Some(true),
-                    true => !choice.withholds_edit && self.passes_deletion(leaf).await?,
-                };
-                if passes {
-                    choice.sent.push(leaf);
-                } else {
-                    choice.withholds = true;
-                    choice.withholds_edit |= !leaf.deleted;
-                }
+    fn narrow(self, choice: &mut Choice) -> Result<()> {
+        // Live leaves come first. A tombstone may close a branch whose edits one of them has taken in.
+        for leaf in std::mem::take(&mut choice.sent) {
+            let passes = match leaf.deleted {
+                false => self.passes(leaf)? == Some(true),
+                true => !choice.withholds_edit && self.passes_deletion(leaf)?,
+            };
+            if passes {
+                choice.sent.push(leaf);
+            } else {
+                choice.withholds = true;
+                choice.withholds_edit |= !leaf.deleted;
             }
-            choice.is_shared = choice.withholds && (!choice.sent.is_empty() || self.is_shared().await?);
-            Ok(())
-        })
+        }
+        choice.is_shared = choice.withholds && (!choice.sent.is_empty() || self.is_shared()?);
+        Ok(())
     }
 
     /// `None` if the revision's body is gone.
-    fn passes<'s>(&'s self, node: &'s RevNode) -> LocalFuture<'s, Result<Option<bool>>> {
-        Box::pin(async {
-            self.entry.render(self.snapshot, node).await?.map(|json| (self.filter)(&json, false)).transpose()
-        })
+    fn passes(&self, node: &RevNode) -> Result<Option<bool>> {
+        self.entry.render(self.snapshot, node)?.map(|json| (self.filter)(&json, false)).transpose()
     }
 
     /// A bare tombstone has nothing for a filter to read. It follows its document: it goes where that has gone or
     /// would go, and so does not give away the id of one that was always held back.
-    async fn passes_deletion(&self, tombstone: &RevNode) -> Result<bool> {
-        let is_bare =
-            self.entry.body(self.snapshot, tombstone).await?.is_none_or(|body| body == Body::default());
-        if is_bare && self.is_shared().await? {
+    fn passes_deletion(&self, tombstone: &RevNode) -> Result<bool> {
+        let is_bare = self.entry.body(self.snapshot, tombstone)?.is_none_or(|body| body == Body::default());
+        if is_bare && self.is_shared()? {
             return Ok(true);
         }
         let last = self.entry.tree.ancestry(tombstone).find(|node| is_bare && node.has_body && !node.deleted);
-        let is_known_private = is_bare && last.is_none() && self.withheld().await?.is_some();
-        Ok(!is_known_private && self.passes(last.unwrap_or(tombstone)).await? == Some(true))
+        let is_known_private = is_bare && last.is_none() && self.withheld()?.is_some();
+        Ok(!is_known_private && self.passes(last.unwrap_or(tombstone))? == Some(true))
     }
 
-    fn withheld(&self) -> LocalFuture<'_, Result<Option<Withheld>>> {
+    fn withheld(&self) -> Result<Option<Withheld>> {
         Withheld::of_document(self.snapshot, self.link, &self.entry.id)
     }
 
-    fn is_shared(&self) -> LocalFuture<'_, Result<bool>> {
-        Box::pin(async {
-            let nodes = self.entry.tree.nodes();
-            if nodes.iter().any(|node| self.link.has_had(node.origin)) {
+    fn is_shared(&self) -> Result<bool> {
+        let nodes = self.entry.tree.nodes();
+        if nodes.iter().any(|node| self.link.has_had(node.origin)) {
+            return Ok(true);
+        }
+        if let Some(withheld) = self.withheld()? {
+            return Ok(withheld.is_shared);
+        }
+        // A push may have passed a revision without seeing it, if a later one had taken its place in the feed.
+        let pushed_seq = self.link.document_pushed_seq(&self.entry.id);
+        for node in nodes.iter().rev().filter(|node| node.seq <= pushed_seq && !node.deleted) {
+            if self.passes(node)? != Some(false) {
                 return Ok(true);
             }
-            if let Some(withheld) = self.withheld().await? {
-                return Ok(withheld.is_shared);
-            }
-            // A push may have passed a revision without seeing it, if a later one had taken its place in the feed.
-            let pushed_seq = self.link.document_pushed_seq(&self.entry.id);
-            for node in nodes.iter().rev().filter(|node| node.seq <= pushed_seq && !node.deleted) {
-                if self.passes(node).await? != Some(false) {
-                    return Ok(true);
-                }
-            }
-            Ok(false)
-        })
+        }
+        Ok(false)
     }
 }

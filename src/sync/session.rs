@@ -47,8 +47,8 @@ impl<'a> Session<'a> {
         is_server: bool,
         report: &'a dyn Fn(Progress),
     ) -> Result<Self> {
-        let link = database.store.note(Durability::Relaxed, async |transaction| {
-            let mut link = Link::load_or_create(transaction, &address, database.host()).await?;
+        let link = database.store.note(Durability::Relaxed, |transaction| {
+            let mut link = Link::load_or_create(transaction, &address, database.host())?;
             // Eviction waits for a server from the first attempt to push to it, whether or not that gets through.
             let route = &options.selection.route;
             let is_new_route =
@@ -77,19 +77,17 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub fn link_in<'s>(&'s self, snapshot: &'s Snapshot) -> LocalFuture<'s, Result<Link>> {
-        Box::pin(async {
-            if self.database.store.lost_notes() != self.lost_notes {
-                return Err(
-                    ErrorKind::ServerReset.because("The storage is full, and the sync has lost its place.")
-                );
-            }
-            Link::current(snapshot, &self.address, self.tag).await
-        })
+    pub fn link_in(&self, snapshot: &Snapshot) -> Result<Link> {
+        if self.database.store.lost_notes() != self.lost_notes {
+            return Err(
+                ErrorKind::ServerReset.because("The storage is full, and the sync has lost its place.")
+            );
+        }
+        Link::current(snapshot, &self.address, self.tag)
     }
 
     pub fn link(&self) -> LocalFuture<'_, Result<Link>> {
-        Box::pin(self.database.store.read(async |snapshot| self.link_in(snapshot).await))
+        Box::pin(self.database.store.read(|snapshot| self.link_in(snapshot)))
     }
 
     pub fn change_link<'s>(
@@ -97,8 +95,8 @@ impl<'a> Session<'a> {
         durability: Durability,
         change: &'s dyn Fn(&mut Link),
     ) -> LocalFuture<'s, Result<()>> {
-        Box::pin(self.database.store.note(durability, async move |transaction| {
-            let mut link = self.link_in(transaction).await?;
+        Box::pin(self.database.store.note(durability, move |transaction| {
+            let mut link = self.link_in(transaction)?;
             change(&mut link);
             link.save(transaction, &self.address);
             Ok(())

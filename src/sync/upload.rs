@@ -109,13 +109,11 @@ impl Uploader<'_> {
         if selection.filter.is_none() {
             return Ok(vec![true; records.len()]);
         }
-        let judge = database.store.read(async |snapshot| {
+        let judge = database.store.read(|snapshot| {
             let mut selected = Vec::new();
             for record in records {
                 selected.push(match database.record_id(&record.id) {
-                    Some(id) if !record.deleted => {
-                        selection.passes_item(database, snapshot, &id.item).await?
-                    }
+                    Some(id) if !record.deleted => selection.passes_item(database, snapshot, &id.item)?,
                     _ => true,
                 });
             }
@@ -146,14 +144,14 @@ impl Uploader<'_> {
     }
 
     async fn with_files(&self, request: &[Outgoing]) -> Result<Vec<Document>> {
-        let read = self.session.database.store.read(async |snapshot| {
+        let read = self.session.database.store.read(|snapshot| {
             let mut documents = Vec::with_capacity(request.len());
             for outgoing in request {
                 let mut document = outgoing.document.clone();
                 for key in outgoing.files().filter_map(|file| file.content.as_ref()) {
                     // It may have been freed since, with its revision. The stub is then refused, if it matters.
-                    if key.is_stored(snapshot).await? {
-                        document.contents.push(key.read(snapshot).await?);
+                    if key.is_stored(snapshot)? {
+                        document.contents.push(key.read(snapshot)?);
                     }
                 }
                 documents.push(document);

@@ -10,9 +10,8 @@ use super::link::Link;
 use crate::codec::{Decoder, Encoder, text};
 use crate::documents::{Entry, Origin};
 use crate::error::Result;
-use crate::host::LocalFuture;
 use crate::items::{ItemFeed, ItemId, ItemRow};
-use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+use crate::store::{KeyRange, Scan, Snapshot, Transaction, unless_missed};
 
 #[derive(Clone)]
 pub enum Subject {
@@ -51,8 +50,8 @@ impl Subject {
         })
     }
 
-    pub async fn is_withheld(&self, snapshot: &Snapshot, link: &Link) -> Result<bool> {
-        Ok(snapshot.get(WITHHELD, self.key(link.tag)).await?.is_some())
+    pub fn is_withheld(&self, snapshot: &Snapshot, link: &Link) -> Result<bool> {
+        Ok(snapshot.get(WITHHELD, self.key(link.tag))?.is_some())
     }
 
     /// The position up to which the link's pushes have dealt with it.
@@ -65,48 +64,35 @@ impl Subject {
 }
 
 impl Withheld {
-    pub fn all<'a>(snapshot: &'a Snapshot, link: &'a Link) -> LocalFuture<'a, Result<Vec<Self>>> {
-        Box::pin(async {
-            let rows = Scan::new(WITHHELD, KeyRange::prefix(&prefix(link.tag))).all(snapshot).await?;
-            rows.iter().map(|(key, stored)| Self::decode(key, stored)).collect()
-        })
+    pub fn all(snapshot: &Snapshot, link: &Link) -> Result<Vec<Self>> {
+        let rows = Scan::new(WITHHELD, KeyRange::prefix(&prefix(link.tag))).all(snapshot)?;
+        rows.iter().map(|(key, stored)| Self::decode(key, stored)).collect()
     }
 
-    pub fn of_document<'a>(
-        snapshot: &'a Snapshot,
-        link: &Link,
-        id: &str,
-    ) -> LocalFuture<'a, Result<Option<Self>>> {
+    pub fn of_document(snapshot: &Snapshot, link: &Link, id: &str) -> Result<Option<Self>> {
         let key = Subject::Document(id.to_owned()).key(link.tag);
-        Box::pin(async move {
-            snapshot.get(WITHHELD, key.clone()).await?.map(|stored| Self::decode(&key, &stored)).transpose()
-        })
+        snapshot.get(WITHHELD, key.clone())?.map(|stored| Self::decode(&key, &stored)).transpose()
     }
 
-    pub async fn any(snapshot: &Snapshot, link: &Link) -> Result<bool> {
-        Ok(!Scan::new(WITHHELD, KeyRange::prefix(&prefix(link.tag))).next(snapshot, 1).await?.is_empty())
+    pub fn any(snapshot: &Snapshot, link: &Link) -> Result<bool> {
+        Ok(!Scan::new(WITHHELD, KeyRange::prefix(&prefix(link.tag))).next(snapshot, 1)?.is_empty())
     }
 
     /// The documents and items, but for those that have moved on in the feed since.
-    pub fn load_subjects<'a>(
-        snapshot: &'a Snapshot,
-        rows: &'a [Self],
-    ) -> LocalFuture<'a, Result<(Vec<Entry>, Vec<ItemRow>)>> {
-        Box::pin(async move {
-            let (mut entries, mut items) = (Vec::new(), Vec::new());
-            for Self { subject, seq, .. } in rows {
-                match subject {
-                    Subject::Document(id) => {
-                        entries.extend(Entry::load(snapshot, id).await?.filter(|entry| entry.seq == *seq))
-                    }
-                    Subject::Item(_) => {
-                        let next = ItemFeed::since(seq.saturating_sub(1)).next(snapshot, 1).await?;
-                        items.extend(next.into_iter().filter(|row| row.seq == *seq));
-                    }
+    pub fn load_subjects(snapshot: &Snapshot, rows: &[Self]) -> Result<(Vec<Entry>, Vec<ItemRow>)> {
+        let (mut entries, mut items) = (Vec::new(), Vec::new());
+        for Self { subject, seq, .. } in rows {
+            match subject {
+                Subject::Document(id) => entries.extend(
+                    unless_missed(Entry::load(snapshot, id))?.flatten().filter(|entry| entry.seq == *seq),
+                ),
+                Subject::Item(_) => {
+                    let next = unless_missed(ItemFeed::since(seq.saturating_sub(1)).next(snapshot, 1))?;
+                    items.extend(next.into_iter().flatten().filter(|row| row.seq == *seq));
                 }
             }
-            Ok((entries, items))
-        })
+        }
+        snapshot.require_loaded().map(|()| (entries, items))
     }
 
     pub fn save(&self, transaction: &mut Transaction, peer: Origin) {

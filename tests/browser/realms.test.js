@@ -20,7 +20,11 @@ test("an iframe's files, bytes, streams and objects are read as the page's own",
       );
     }
     let imported = 0;
-    for (const make of [...forms, () => file().stream()]) imported += (await db.import(make())).documents;
+    for (const make of [...forms, () => file().stream()]) {
+      // The same file adds its document only once.
+      const { documents, skipped } = await db.import(make());
+      imported += documents + skipped.length;
+    }
     const { docs } = await items.find(frame.JSON.parse('{ "selector": { "list.0.n": 1 } }'));
     return { files, imported, found: docs.length };
   });

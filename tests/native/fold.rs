@@ -262,11 +262,7 @@ fn a_damaged_record_is_reported_never_panics_and_affects_no_other_item() {
             }
             device.write(&json!(records), false).await.unwrap();
 
-            let problems = device
-                .rows(async |snapshot, rows| device.database.items.problems(snapshot, rows).await)
-                .await
-                .unwrap()
-                .1;
+            let problems = device.list(|_| Ok(device.database.items.problems())).await.unwrap().1;
             records.retain(|record| {
                 !problems
                     .iter()

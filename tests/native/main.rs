@@ -4,6 +4,7 @@
 
 mod backoff;
 mod fold;
+mod misses;
 mod simulation;
 mod space;
 mod store;

@@ -12,8 +12,8 @@ use crate::support::device::{Device, options};
 use crate::support::{FaultyBackend, TINY, World, for_each_seed};
 
 async fn documents(device: &Device) -> Result<Vec<Value>> {
-    let query = AllDocsQuery::parse(&options(&json!({ "include_docs": true })))?;
-    let rows = device.rows(async |snapshot, rows| documents::all_docs(snapshot, &query, rows).await).await?.1;
+    let query = || AllDocsQuery::parse(&options(&json!({ "include_docs": true })));
+    let rows = device.list(|_| Ok(documents::all_docs(query()?))).await?.1;
     Ok(rows.iter().map(|row| row["doc"].clone()).collect())
 }
 
@@ -92,15 +92,15 @@ fn forged_pages_and_log_rows_never_panic() {
 
             // Any of these may fail, and with a forged checksum even answer wrongly.
             let Ok(device) = open().await else { return };
-            let _ = backup::check(&device.database).await;
+            let _ = device.database.check().await;
             let _ = write(&device, 9).await;
-            let _ = backup::rebuild(&device.database).await;
+            let _ = device.database.rebuild().await;
             let _ = device.database.compact(&Default::default(), 0).await;
             let _ = device
                 .database
                 .store
-                .read(async |snapshot| {
-                    backup::export_step(&device.database, snapshot, Default::default(), None).await
+                .read_in_steps(|snapshot| {
+                    backup::export_lines(&device.database, snapshot, Default::default(), None)
                 })
                 .await;
         });

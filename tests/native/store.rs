@@ -57,7 +57,7 @@ fn apply(model: &mut Model, writes: &[Write]) {
 }
 
 async fn commit(store: &Store, writes: &[Write]) -> Result<()> {
-    let commit = store.write(Durability::Strict, async |transaction| {
+    let commit = store.write(Durability::Strict, |transaction| {
         for write in writes {
             match write {
                 Write::Put(table, key, value) => transaction.put(TABLES[*table], key.clone(), value.clone()),
@@ -71,10 +71,10 @@ async fn commit(store: &Store, writes: &[Write]) -> Result<()> {
 }
 
 async fn contents(store: &Store) -> Result<Model> {
-    let read = store.read(async |snapshot| {
+    let read = store.read(|snapshot| {
         let mut model = Model::default();
         for (table, map) in TABLES.into_iter().zip(&mut model) {
-            *map = Scan::new(table, KeyRange::ALL).all(snapshot).await?.into_iter().collect();
+            *map = Scan::new(table, KeyRange::ALL).all(snapshot)?.into_iter().collect();
         }
         Ok(model)
     });
@@ -100,14 +100,14 @@ async fn compare_random_reads(world: &World, store: &Store, model: &Model) {
         expected.reverse();
     }
     let keys: Vec<_> = (0..30).map(|_| random_key(world)).collect();
-    let read = store.read(async |snapshot| {
+    let read = store.read(|snapshot| {
         let (mut scan, mut scanned) =
             (Scan::new(TABLES[table], range.clone()).descending(descending), Vec::new());
-        while let batch @ [_, ..] = &scan.next(snapshot, step).await?[..] {
+        while let batch @ [_, ..] = &scan.next(snapshot, step)?[..] {
             assert!(batch.len() <= step);
             scanned.extend_from_slice(batch);
         }
-        Ok((scanned, snapshot.get_many(TABLES[table], &keys).await?))
+        Ok((scanned, snapshot.get_many(TABLES[table], &keys)?))
     });
     let (scanned, found) = read.await.unwrap();
     assert_eq!(scanned, expected);
@@ -187,8 +187,8 @@ fn connections_that_race_lose_no_update() {
             let rows = MemoryBackend::default();
             let worker = async |store: Store| {
                 for _ in 0..25 {
-                    let increment = store.write(Durability::Strict, async |transaction| {
-                        let count = Scan::new(TABLES[0], KeyRange::ALL).all(transaction).await?.len();
+                    let increment = store.write(Durability::Strict, |transaction| {
+                        let count = Scan::new(TABLES[0], KeyRange::ALL).all(transaction)?.len();
                         transaction.put(
                             TABLES[0],
                             count.to_string().into(),
@@ -225,7 +225,7 @@ fn concurrent_writes_share_a_commit_and_a_failed_one_leaves_nothing() {
         let store = open(&world, backend.clone(), Tuning::default()).await.unwrap();
         let calls = backend.calls.get();
         let write = |number: u8| -> LocalFuture<Result<bool>> {
-            let write = store.write(Durability::Strict, async move |transaction| {
+            let write = store.write(Durability::Strict, move |transaction| {
                 transaction.put(TABLES[0], vec![number].into(), Bytes::new());
                 if number == 7 { Err(ErrorKind::Conflict.because("")) } else { Ok(()) }
             });
@@ -339,7 +339,7 @@ fn notes_outlast_a_full_quota_until_a_commit_carries_them_or_another_tab_writes(
         );
         let put = |key: &'static str| [Write::Put(0, key.into(), Bytes::new())];
         let note = async |key: &'static str| {
-            let note = store.note(Durability::Relaxed, async |transaction| {
+            let note = store.note(Durability::Relaxed, |transaction| {
                 transaction.put(TABLES[0], key.into(), Bytes::new());
                 Ok(())
             });

@@ -10,19 +10,16 @@ use crate::store::Snapshot;
 
 const MERGED_INTO: &str = "merged_into";
 
-pub async fn close(editor: &mut Editor<'_>, id: &str, leaves: &[Rev], into: &Rev) -> Result<()> {
+pub fn close(editor: &mut Editor<'_>, id: &str, leaves: &[Rev], into: &Rev) -> Result<()> {
     let body = Body::new(ObjectWriter::default().string(MERGED_INTO, &into.to_string()).finish(), Vec::new());
-    editor.close_leaves(id, leaves, &body).await
+    editor.close_leaves(id, leaves, &body)
 }
 
 /// The deleted leaves, each with the revision that it was merged into, unless it is a real deletion.
-pub async fn tombstones<'a>(
-    snapshot: &Snapshot,
-    entry: &'a Entry,
-) -> Result<Vec<(&'a RevNode, Option<Rev>)>> {
+pub fn tombstones<'a>(snapshot: &Snapshot, entry: &'a Entry) -> Result<Vec<(&'a RevNode, Option<Rev>)>> {
     let mut tombstones = Vec::new();
     for leaf in entry.tree.leaves().into_iter().filter(|leaf| leaf.deleted) {
-        let body = entry.body(snapshot, leaf).await?.unwrap_or_default();
+        let body = entry.body(snapshot, leaf)?.unwrap_or_default();
         tombstones.push((
             leaf,
             Members::parse(body.fields()?)?.string(MERGED_INTO).and_then(|rev| Rev::parse(&rev).ok()),

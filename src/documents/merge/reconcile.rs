@@ -37,12 +37,7 @@ enum Base<'a> {
 }
 
 /// Writes after `offered_seq` have been offered to no peer.
-pub async fn reconcile(
-    editor: &mut Editor<'_>,
-    id: &str,
-    offered_seq: u64,
-    policy: &ConflictPolicy,
-) -> Result<()> {
+pub fn reconcile(editor: &mut Editor<'_>, id: &str, offered_seq: u64, policy: &ConflictPolicy) -> Result<()> {
     if matches!(policy, ConflictPolicy::Keep) {
         return Ok(());
     }
@@ -54,19 +49,19 @@ pub async fn reconcile(
         if leaves.len() < 2 || leaves.iter().all(|leaf| leaf.origin != Origin::HERE) {
             return Ok(());
         }
-        let tombstones = tombstones(editor.transaction, entry).await?;
+        let tombstones = tombstones(editor.transaction, entry)?;
         let branches = Branches { entry, tree: &entry.tree, tombstones, offered_seq, policy };
-        let Some(merge) = branches.next_merge(editor.transaction).await? else {
+        let Some(merge) = branches.next_merge(editor.transaction)? else {
             for deletion in branches.disputed_deletions(editor.first_seq()) {
-                editor.set_disputes(id, &deletion, true).await?;
+                editor.set_disputes(id, &deletion, true)?;
             }
             return Ok(());
         };
-        apply(editor, id, merge).await?;
+        apply(editor, id, merge)?;
     }
 }
 
-async fn apply(editor: &mut Editor<'_>, id: &str, merge: Merge) -> Result<()> {
+fn apply(editor: &mut Editor<'_>, id: &str, merge: Merge) -> Result<()> {
     let mut result = merge.parent.clone();
     if let Some(body) = merge.body {
         // Hashed in one spelling, since each device holds its own side as written and the other as served.
@@ -77,14 +72,12 @@ async fn apply(editor: &mut Editor<'_>, id: &str, merge: Merge) -> Result<()> {
             result = result.salted(merge.other.to_string().as_bytes());
         }
         let path = vec![result.clone(), merge.parent];
-        editor
-            .graft(&Document { id: id.to_owned(), path, body, ..Document::default() }, Origin::HERE)
-            .await?;
+        editor.graft(&Document { id: id.to_owned(), path, body, ..Document::default() }, Origin::HERE)?;
     }
     if merge.is_private {
-        editor.prune(id, &merge.other, None).await.map(drop)
+        editor.prune(id, &merge.other, None).map(drop)
     } else {
-        close(editor, id, &[merge.other], &result).await
+        close(editor, id, &[merge.other], &result)
     }
 }
 
@@ -101,7 +94,7 @@ impl<'a> Branches<'a> {
         node.origin == Origin::HERE && node.seq > self.offered_seq
     }
 
-    async fn next_merge(&self, snapshot: &Snapshot) -> Result<Option<Merge>> {
+    fn next_merge(&self, snapshot: &Snapshot) -> Result<Option<Merge>> {
         let live: Vec<&RevNode> =
             self.tree.leaves().into_iter().filter(|leaf| !leaf.deleted).take(MAX_LEAVES).collect();
         for (rank, &winner) in live.iter().enumerate() {
@@ -109,7 +102,7 @@ impl<'a> Branches<'a> {
                 .iter()
                 .filter(|loser| loser.origin == Origin::HERE || winner.origin == Origin::HERE)
             {
-                if let Some(merge) = self.try_merge(snapshot, winner, loser).await? {
+                if let Some(merge) = self.try_merge(snapshot, winner, loser)? {
                     return Ok(Some(merge));
                 }
             }
@@ -117,7 +110,7 @@ impl<'a> Branches<'a> {
         Ok(None)
     }
 
-    async fn try_merge(
+    fn try_merge(
         &self,
         snapshot: &Snapshot,
         winner: &'a RevNode,
@@ -128,11 +121,11 @@ impl<'a> Branches<'a> {
         // An unsent edit goes on top of the server's revision, so that a validator judges it against that.
         let (parent, other) = if is_private(winner) { (loser, winner) } else { (winner, loser) };
         let (Some(ours), Some(theirs)) =
-            (self.entry.body(snapshot, parent).await?, self.entry.body(snapshot, other).await?)
+            (self.entry.body(snapshot, parent)?, self.entry.body(snapshot, other)?)
         else {
             return Ok(None);
         };
-        let (base, empty) = (self.base(snapshot, parent, other, fork).await?, Body::default());
+        let (base, empty) = (self.base(snapshot, parent, other, fork)?, Body::default());
         let (is_same, generation) = (same_body(&ours, &theirs), parent.rev.generation + 1);
         let merged = match &base {
             Base::Revision(_, base) => merge(base, &ours, &theirs, generation).ok(),
@@ -166,7 +159,7 @@ impl<'a> Branches<'a> {
     }
 
     /// The newest body whose edits both sides hold.
-    async fn base(
+    fn base(
         &self,
         snapshot: &Snapshot,
         left: &'a RevNode,
@@ -194,7 +187,7 @@ impl<'a> Branches<'a> {
         Ok(match (&taken_in[..], fork) {
             (&[base], _) | (&[], Some(base)) if base.deleted => Base::Nothing,
             (&[base], _) | (&[], Some(base)) => {
-                self.entry.body(snapshot, base).await?.map_or(Base::Gone, |body| Base::Revision(base, body))
+                self.entry.body(snapshot, base)?.map_or(Base::Gone, |body| Base::Revision(base, body))
             }
             (&[], None) if is_creation(left) && is_creation(right) => Base::Nothing,
             (&[], None) => Base::Gone,

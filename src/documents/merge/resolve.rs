@@ -7,15 +7,16 @@ use crate::json::{self, ObjectWriter};
 use crate::store::Snapshot;
 
 /// `{ base, versions }`: the contending revisions, winner first, and the one that they share, or null.
-pub async fn dispute(snapshot: &Snapshot, id: &str) -> Result<String> {
-    let entry = Entry::load(snapshot, id).await?.filter(|entry| entry.live_winner().is_some());
+pub fn dispute(snapshot: &Snapshot, id: &str) -> Result<String> {
+    let entry = Entry::load(snapshot, id)?.filter(|entry| entry.live_winner().is_some());
     let entry = entry.ok_or_else(missing)?;
     let contenders = entry.tree.contenders();
     let base =
         contenders[1..].iter().try_fold(contenders[0], |base, other| entry.tree.common_ancestor(base, other));
+    entry.preload_bodies(snapshot, &contenders)?;
     let mut rendered = Vec::new();
     for node in contenders.iter().copied().chain(base) {
-        rendered.extend(entry.render(snapshot, node).await?);
+        rendered.extend(entry.render(snapshot, node)?);
     }
     let base = rendered.get(contenders.len()).map_or("null", String::as_str);
     Ok(ObjectWriter::default()
@@ -25,7 +26,7 @@ pub async fn dispute(snapshot: &Snapshot, id: &str) -> Result<String> {
 }
 
 /// Puts `result` on top of the winner and closes the other contenders, provided that they are still `seen`.
-pub async fn resolve(editor: &mut Editor<'_>, seen: &[Rev], result: &Document) -> Result<Rev> {
+pub fn resolve(editor: &mut Editor<'_>, seen: &[Rev], result: &Document) -> Result<Rev> {
     let entry = editor.entry(&result.id).cloned().unwrap_or_default();
     let contenders = entry.tree.contenders();
     if seen.is_empty() || !contenders.iter().map(|node| &node.rev).eq(seen) {
@@ -38,7 +39,7 @@ pub async fn resolve(editor: &mut Editor<'_>, seen: &[Rev], result: &Document) -
         if result.body.attachments.iter().all(|file| file.content.is_some()) {
             break;
         }
-        let body = entry.body(editor.transaction, node).await?.unwrap_or_default();
+        let body = entry.body(editor.transaction, node)?.unwrap_or_default();
         for stub in result.body.attachments.iter_mut().filter(|stub| stub.content.is_none()) {
             stub.content = body
                 .attachment(&stub.name)
@@ -46,7 +47,7 @@ pub async fn resolve(editor: &mut Editor<'_>, seen: &[Rev], result: &Document) -
                 .and_then(|file| file.content.clone());
         }
     }
-    let rev = editor.settle(&result).await?;
-    close(editor, &result.id, &seen[1..], &rev).await?;
+    let rev = editor.settle(&result)?;
+    close(editor, &result.id, &seen[1..], &rev)?;
     Ok(rev)
 }

@@ -3,6 +3,7 @@
 //! An index only narrows down the candidates. Each is then judged by the whole selector and placed by the
 //! request's own order, so no index can change a result.
 
+mod candidates;
 mod find;
 mod operand;
 mod path;
@@ -10,7 +11,7 @@ mod plan;
 mod request;
 mod selector;
 
-pub use find::{Found, find};
+pub use find::find;
 pub use path::Path;
 pub use plan::Plan;
 pub use request::FindQuery;

@@ -6,7 +6,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use super::backend::{Backend, Durability, RowChanges};
-use super::fold::{self, Merging};
+use super::flush::{self, Merging};
 use super::head::Head;
 use super::manifest::Manifest;
 use super::pages::Pages;
@@ -109,12 +109,8 @@ impl Connection {
 
     pub fn snapshot(&self) -> Snapshot {
         let state = self.state.borrow();
-        Snapshot {
-            pages: self.pages.clone(),
-            collation: self.collation.clone(),
-            manifest: state.manifest.clone(),
-            layers: [Some(state.log.clone()), self.unsaved_notes()].into_iter().flatten().collect(),
-        }
+        let layers = [Some(state.log.clone()), self.unsaved_notes()].into_iter().flatten().collect();
+        Snapshot::new(self.pages.clone(), self.collation.clone(), state.manifest.clone(), layers)
     }
 
     pub async fn refresh(&self) -> Result<()> {
@@ -125,15 +121,17 @@ impl Connection {
 
     pub fn is_compact(&self) -> bool {
         let State { manifest, log, .. } = &*self.state.borrow();
-        log.is_empty() && manifest.garbage.is_empty() && manifest.tables.iter().all(fold::is_compact)
+        log.is_empty() && manifest.garbage.is_empty() && manifest.tables.iter().all(flush::is_compact)
     }
 
     pub fn has_dead_data(&self) -> bool {
         let State { manifest, log, .. } = &*self.state.borrow();
-        log.has_deletions() || !manifest.garbage.is_empty() || manifest.tables.iter().any(fold::has_deletions)
+        log.has_deletions()
+            || !manifest.garbage.is_empty()
+            || manifest.tables.iter().any(flush::has_deletions)
     }
 
-    /// More than the folds that it takes to finish the merges under way and then merge everything.
+    /// More than the flushes that it takes to finish the merges under way and then merge everything.
     pub fn steps_to_compact(&self, merging: Merging) -> u64 {
         let State { manifest, log, .. } = &*self.state.borrow();
         let bytes = manifest.bytes().saturating_add(log.bytes as u64);
@@ -168,7 +166,7 @@ impl Connection {
         outcome
     }
 
-    /// With `must_be_small`, the log may outgrow its limits, since a fold needs far more room than a row does.
+    /// With `must_be_small`, the log may outgrow its limits, since a flush needs far more room than a row does.
     fn write<'a>(
         &'a self,
         writes: Writes,
@@ -177,12 +175,12 @@ impl Connection {
         slices: &'a Slices,
     ) -> LocalFuture<'a, Result<bool>> {
         Box::pin(async move {
-            let fits_in_log = terms.base.commit - terms.base.folded < self.tuning.log_rows
+            let fits_in_log = terms.base.commit - terms.base.flushed < self.tuning.log_rows
                 && self.state.borrow().log.bytes + writes.bytes <= self.tuning.log_bytes;
             if terms.merging == Merging::AsNeeded && (fits_in_log || must_be_small) {
                 self.append(writes, terms).await
             } else {
-                self.fold(writes, terms, slices).await
+                self.flush(writes, terms, slices).await
             }
         })
     }
@@ -207,7 +205,7 @@ impl Connection {
         Ok(true)
     }
 
-    async fn fold(&self, writes: Writes, terms: Terms, slices: &Slices) -> Result<bool> {
+    async fn flush(&self, writes: Writes, terms: Terms, slices: &Slices) -> Result<bool> {
         let Terms { base, durability, mut merging, purpose } = terms;
         let (old, mut log) = {
             let state = self.state.borrow();
@@ -218,7 +216,7 @@ impl Connection {
             let mut manifest = Manifest::clone(&old);
             let mut staging =
                 Staging::new(&self.pages, slices, self.tuning, base.instance, manifest.next_row);
-            match fold::fold(&mut manifest.tables, &log, merging, &self.collation, &mut staging).await {
+            match flush::flush(&mut manifest.tables, &log, merging, &self.collation, &mut staging).await {
                 // A damaged page must not keep new work from being saved. Reading it still fails.
                 Err(error) if error.kind() == ErrorKind::Corrupt && merging == Merging::AsNeeded => {
                     merging = Merging::Nothing
@@ -228,7 +226,7 @@ impl Connection {
         };
         drop((log, old));
 
-        let head = Head { commit: base.commit + 1, folded: base.commit + 1, ..base };
+        let head = Head { commit: base.commit + 1, flushed: base.commit + 1, ..base };
         let mut changes = self.changes(base, durability);
         changes.puts = self.missing_reserve(&manifest, &|part| purpose.must_keep(part));
         changes.puts.push((row::HEAD, head.encode()));
@@ -269,7 +267,7 @@ impl Connection {
     fn changes(&self, base: Head, durability: Durability) -> RowChanges {
         RowChanges {
             head: Some(base.encode()),
-            manifest_row: row::MANIFEST + base.folded,
+            manifest_row: row::MANIFEST + base.flushed,
             log_row: row::LOG + base.commit + 1,
             deletes: Vec::new(),
             puts: Vec::new(),

@@ -99,10 +99,7 @@ impl Replica {
 
     pub async fn edit_document(&mut self) {
         let id = *self.world.pick(&DOCUMENTS);
-        let read = self
-            .device
-            .rows(async |snapshot, _| documents::get(snapshot, id, &GetOptions::default()).await)
-            .await;
+        let read = self.device.rows(|snapshot, _| documents::get(snapshot, id, &GetOptions::default())).await;
         if read.is_err() && self.evicted.contains(id) {
             return;
         }

@@ -232,30 +232,23 @@ impl Server {
             (_, "_bulk_get") => json!({ "results": bulk_get(device, &body["docs"]).await }),
             (_, "_revs_diff") => {
                 let offer = Json::parse(&body.to_string()).unwrap();
-                serde_json::from_str(
-                    &device
-                        .rows(async |snapshot, _| documents::revs_diff(snapshot, &offer).await)
-                        .await
-                        .unwrap()
-                        .0,
-                )
-                .unwrap()
+                serde_json::from_str(&device.list(|_| documents::revs_diff(offer.clone())).await.unwrap().0)
+                    .unwrap()
             }
             (_, "_all_docs") => {
-                let query = documents::AllDocsQuery::parse(&options(&body)).unwrap();
-                json!({ "rows": device.rows(async |snapshot, rows| documents::all_docs(snapshot, &query, rows).await).await.unwrap().1 })
+                let query = || documents::AllDocsQuery::parse(&options(&body));
+                json!({ "rows": device.list(|_| Ok(documents::all_docs(query()?))).await.unwrap().1 })
             }
             (Method::Put, id) => {
                 body["_id"] = id.into();
                 device.write(&json!([body]), false).await.map(|()| json!({ "ok": true })).unwrap()
             }
-            (_, id) => match device
-                .rows(async |snapshot, _| documents::get(snapshot, id, &GetOptions::default()).await)
-                .await
-            {
-                Ok((text, _)) => serde_json::from_str(&text).unwrap(),
-                Err(_) => return (404, json!({ "error": "not_found", "reason": "missing" })),
-            },
+            (_, id) => {
+                match device.rows(|snapshot, _| documents::get(snapshot, id, &GetOptions::default())).await {
+                    Ok((text, _)) => serde_json::from_str(&text).unwrap(),
+                    Err(_) => return (404, json!({ "error": "not_found", "reason": "missing" })),
+                }
+            }
         };
         (200, reply)
     }
@@ -273,19 +266,14 @@ pub fn outline(change: &Value) -> Value {
 }
 
 async fn changes(device: &Device, query: &Value) -> (Value, Vec<Value>) {
-    let query = ChangesQuery::parse(&options(query)).unwrap();
-    let (reply, rows) =
-        device.rows(async |snapshot, rows| documents::changes(snapshot, &query, rows).await).await.unwrap();
+    let query = || ChangesQuery::parse(&options(query));
+    let (reply, rows) = device.list(|snapshot| documents::changes(snapshot, query()?)).await.unwrap();
     (serde_json::from_str::<Value>(&reply).unwrap()["last_seq"].clone(), rows)
 }
 
 async fn bulk_get(device: &Device, wanted: &Value) -> Vec<Value> {
     let request = options(&json!({ "docs": wanted, "revs": true, "latest": true }));
-    device
-        .rows(async |snapshot, rows| documents::bulk_get(snapshot, &request, 1000, rows).await)
-        .await
-        .unwrap()
-        .1
+    device.list(|_| documents::bulk_get(&request, 1000)).await.unwrap().1
 }
 
 /// Every leaf of every plain document, or on a server of every document.

@@ -60,40 +60,37 @@ impl Replica {
 
     pub async fn pending(&self, server: &Server) -> usize {
         let (database, address) = (&self.device.database, Address::of_url(&server.name));
-        let count = database.store.read(async |snapshot| {
-            Backlog::default().count(database, snapshot, Some(&address), &Selection::default()).await
-        });
-        count.await.unwrap().pending
+        Backlog::default().count(database, Some(&address), &Selection::default()).await.unwrap().pending
     }
 
     pub async fn refused(&self) -> Vec<Value> {
-        let list = self.device.rows(async |snapshot, rows| {
-            refused::list(&self.device.database, snapshot, &Peers::load(snapshot, None).await?, rows).await
-        });
+        let list = self
+            .device
+            .list(|snapshot| refused::list(&self.device.database, snapshot, Peers::load(snapshot, None)?));
         list.await.unwrap().1
     }
 
     pub async fn retry_refused(&self) {
         let database = &self.device.database;
-        let retry = database.store.note(Durability::Strict, async |transaction| {
-            let peers = Peers::load(transaction, None).await?;
-            refused::retry_all(database, transaction, &peers, &|_| true).await
+        let retry = database.store.note(Durability::Strict, |transaction| {
+            let peers = Peers::load(transaction, None)?;
+            refused::retry_all(database, transaction, &peers, &|_| true)
         });
         retry.await.unwrap();
     }
 
     pub async fn discard_refused(&self, id: &str, all: bool) {
         let (database, subject) = (&self.device.database, Subject::Item(item_id(id)));
-        let discard = database.store.write_for(Purpose::Freeing, Durability::Strict, async |transaction| {
-            let peers = Peers::load(transaction, None).await?;
-            refused::discard(database, transaction, &subject, &peers, all).await
+        let discard = database.store.write_for(Purpose::Freeing, Durability::Strict, |transaction| {
+            let peers = Peers::load(transaction, None)?;
+            refused::discard(database, transaction, &subject, &peers, all)
         });
         unless_full(discard.await);
     }
 
     pub async fn compact(&self, trims: bool) {
         let database = &self.device.database;
-        let retention = database.store.read(async |snapshot| sync::retention(snapshot).await).await.unwrap();
+        let retention = database.store.read(sync::retention).await.unwrap();
         unless_full(database.compact(&retention, if trims { u64::MAX } else { 0 }).await);
     }
 
@@ -141,7 +138,7 @@ impl Replica {
 
     pub async fn refetch(&self) {
         let database = &self.device.database;
-        let evicted = database.store.read(async |snapshot| refetch::evicted(snapshot).await).await.unwrap();
+        let evicted = database.store.read(refetch::evicted).await.unwrap();
         refetch::want(database, &evicted).await.unwrap();
     }
 

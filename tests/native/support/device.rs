@@ -9,20 +9,20 @@ use settee::database::{Database, Settings};
 use settee::error::{ErrorKind, Result};
 use settee::items::{Edit, ItemId};
 use settee::json::{Options, RowWriter};
-use settee::store::{Durability, MemoryBackend, Snapshot, Store, Tuning};
+use settee::store::{Durability, MemoryBackend, RowJob, Snapshot, Step, Store, Tuning};
 
 use super::{FaultyBackend, World};
 
 pub const COLLECTION: &str = "notes";
 
-/// Small enough that folds and merges happen all the time, and large enough to be quick.
+/// Small enough that flushes, merges and misses happen all the time, and large enough to be quick.
 const TUNING: Tuning = Tuning {
     page_bytes: 2048,
     inline_bytes: 1024,
     log_rows: 24,
     log_bytes: 16_384,
     merge_bytes: 16_384,
-    cache_bytes: 1 << 20,
+    cache_bytes: 16_384,
     reserve_bytes: 60_000,
 };
 
@@ -41,11 +41,11 @@ pub fn item_id(id: &str) -> ItemId {
 }
 
 /// The rows that `write` writes, with what it returns.
-pub async fn collect<T>(write: impl AsyncFnOnce(&mut RowWriter) -> Result<T>) -> Result<(T, Vec<Value>)> {
+pub fn collect<T>(write: impl FnOnce(&mut RowWriter) -> Result<T>) -> Result<(T, Vec<Value>)> {
     let rows = RefCell::new(Vec::new());
     let sink = |piece: &str| rows.borrow_mut().extend(serde_json::from_str::<Vec<Value>>(piece).unwrap());
-    let mut writer = RowWriter::new(&sink);
-    let result = write(&mut writer).await?;
+    let mut writer = RowWriter::new(sink);
+    let result = write(&mut writer)?;
     writer.flush();
     Ok((result, rows.take()))
 }
@@ -63,20 +63,34 @@ impl Device {
 
     pub async fn rows<T>(
         &self,
-        read: impl AsyncFn(&Snapshot, &mut RowWriter) -> Result<T>,
+        read: impl Fn(&Snapshot, &mut RowWriter) -> Result<T>,
     ) -> Result<(T, Vec<Value>)> {
-        self.database
-            .store
-            .read(async |snapshot| collect(async |rows| read(snapshot, rows).await).await)
-            .await
+        self.database.store.read(|snapshot| collect(|rows| read(snapshot, rows))).await
+    }
+
+    /// The reply that a job ends with, and the rows that it writes.
+    pub async fn list<'a>(
+        &'a self,
+        start: impl Fn(&Snapshot) -> Result<RowJob<'a>> + 'a,
+    ) -> Result<(String, Vec<Value>)> {
+        let list = self.database.store.read_in_steps(move |snapshot| {
+            let (mut job, mut listed) = (start(snapshot)?, Vec::new());
+            Ok(Box::new(move |snapshot| {
+                let (step, mut rows) = collect(|rows| Ok(job(snapshot, rows)))?;
+                listed.append(&mut rows);
+                let Step::Done(reply) = step? else { return Ok(Step::Continue) };
+                Ok(Step::Done((reply, std::mem::take(&mut listed))))
+            }))
+        });
+        list.await
     }
 
     /// Writes documents, and fails if any of them does.
     pub async fn write(&self, documents: &Value, new_edits: bool) -> Result<()> {
         let mut batch = self.database.parse_documents(&documents.to_string(), Vec::new(), new_edits)?;
         batch.all_or_nothing = true;
-        let write = self.database.store.write(Durability::Strict, async |transaction| {
-            self.database.apply(transaction, &batch, &mut RowWriter::new(&|_| {})).await.map(drop)
+        let write = self.database.store.write(Durability::Strict, |transaction| {
+            self.database.apply(transaction, &batch, &mut RowWriter::new(|_| {})).map(drop)
         });
         write.await
     }
@@ -85,33 +99,33 @@ impl Device {
     pub async fn edit(&self, id: &str, mut edit: Value) -> Result<Option<String>> {
         (edit["collection"], edit["id"]) = (json!(COLLECTION), json!(id));
         let edits = [Edit::parse(&edit.to_string(), None, &String::new)?];
-        let write = self.database.store.write(Durability::Strict, async |transaction| {
-            collect(async |rows| self.database.items.edit(transaction, &edits, rows).await).await
+        let write = self.database.store.write(Durability::Strict, |transaction| {
+            collect(|rows| self.database.items.edit(transaction, &edits, rows))
         });
         Ok(write.await?.1[0]["change"].as_str().map(str::to_owned))
     }
 
     /// Null if it is absent.
-    pub async fn item_in(&self, snapshot: &Snapshot, id: &str, version: Option<&[Name]>) -> Result<Value> {
-        let text = self.database.items.get(snapshot, &item_id(id), version).await?;
+    pub fn item_in(&self, snapshot: &Snapshot, id: &str, version: Option<&[Name]>) -> Result<Value> {
+        let text = self.database.items.get(snapshot, &item_id(id), version)?;
         Ok(text.map_or(Value::Null, |text| serde_json::from_str(&text).unwrap()))
     }
 
     pub async fn item(&self, id: &str, version: Option<&[Name]>) -> Result<Value> {
-        self.database.store.read(async |snapshot| self.item_in(snapshot, id, version).await).await
+        self.database.store.read(|snapshot| self.item_in(snapshot, id, version)).await
     }
 
-    pub async fn view_in(&self, snapshot: &Snapshot, id: &str) -> Result<View> {
+    pub fn view_in(&self, snapshot: &Snapshot, id: &str) -> Result<View> {
         let (items, item) = (&self.database.items, item_id(id));
         Ok(View {
-            item: self.item_in(snapshot, id, None).await?,
-            history: collect(async |rows| items.history(snapshot, &item, &[], rows).await).await?.1,
-            conflicts: collect(async |rows| items.conflicts(snapshot, &item, rows).await).await?.1,
+            item: self.item_in(snapshot, id, None)?,
+            history: collect(|rows| items.history(snapshot, &item, &[], rows))?.1,
+            conflicts: collect(|rows| items.conflicts(snapshot, &item, rows))?.1,
         })
     }
 
     pub async fn view(&self, id: &str) -> Result<View> {
-        self.database.store.read(async |snapshot| self.view_in(snapshot, id).await).await
+        self.database.store.read(|snapshot| self.view_in(snapshot, id)).await
     }
 }
 

@@ -1,4 +1,4 @@
-//! Folds the log into runs, and merges runs.
+//! Flushes the log into runs, and merges runs.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -7,7 +7,7 @@ use super::Tuning;
 use super::builder::RunBuilder;
 use super::cursor::{Cursor, Walk, leader, pop_overridden};
 use super::manifest::TableRuns;
-use super::page::{Link, Node, Value};
+use super::page::{Node, PageRef, Value};
 use super::staging::Staging;
 use super::table::{Collation, KeyRange};
 use super::writes::{TableWrites, Writes};
@@ -36,7 +36,7 @@ impl Merging {
 }
 
 /// Writes `log` into `tables`, and takes one step of each merge that is due.
-pub async fn fold(
+pub async fn flush(
     tables: &mut Vec<TableRuns>,
     log: &Writes,
     merging: Merging,
@@ -90,7 +90,7 @@ async fn add_run(
         match node {
             Node::Entry(_, Value::Deleted) if table.runs.is_empty() => {}
             Node::Entry(key, value) => builder.push(Node::Entry(key, staging.place_value(value)), staging)?,
-            Node::Link(_) => {}
+            Node::Child(_) => {}
         }
     }
     let run = builder.finish(staging)?;
@@ -147,12 +147,12 @@ async fn merge_step(
     let mut output = RunBuilder::new(table.table, staging);
     let mut spent = 0;
     while let Some(index) = leader(&cursors).filter(|_| spent < budget) {
-        if let Some(Node::Link(link)) = cursors[index].front().cloned() {
-            let reusable = !(drop_deletions && link.has_deletions)
-                && output.has_room_for(&link)
-                && !overlaps_others(&link, index, &cursors, walk);
+        if let Some(Node::Child(child)) = cursors[index].front().cloned() {
+            let reusable = !(drop_deletions && child.has_deletions)
+                && output.has_room_for(&child)
+                && !overlaps_others(&child, index, &cursors, walk);
             if !reusable {
-                staging.unpack(&mut cursors[index], &link).await?;
+                staging.unpack(&mut cursors[index], &child).await?;
                 continue;
             }
         }
@@ -173,7 +173,7 @@ async fn merge_step(
         output.push(node, staging)?;
     }
 
-    let mut runs: Vec<Rc<Link>> = output.finish(staging)?.into_iter().collect();
+    let mut runs: Vec<Rc<PageRef>> = output.finish(staging)?.into_iter().collect();
     let outputs = runs.len();
     for mut cursor in cursors {
         let mut rest = RunBuilder::new(table.table, staging);
@@ -187,7 +187,9 @@ async fn merge_step(
     Ok(())
 }
 
-fn overlaps_others(link: &Link, own: usize, cursors: &[Cursor], walk: &Walk) -> bool {
+fn overlaps_others(child: &PageRef, own: usize, cursors: &[Cursor], walk: &Walk) -> bool {
     let others = cursors.iter().enumerate().filter(|(index, _)| *index != own);
-    others.filter_map(|(_, cursor)| cursor.front_key()).any(|key| walk.order.compare(key, &link.last).is_le())
+    others
+        .filter_map(|(_, cursor)| cursor.front_key())
+        .any(|key| walk.order.compare(key, &child.last).is_le())
 }

@@ -1,0 +1,55 @@
+//! Verifies a database, and rebuilds what can be derived from the rest.
+
+use super::Database;
+use crate::documents;
+use crate::error::{ErrorKind, Result};
+use crate::host::LocalFuture;
+use crate::items::Items;
+use crate::store::{Durability, Purpose, Step};
+
+impl Database {
+    /// What is wrong, if anything: at most one fault of the pages, one of the documents and one of the items.
+    pub async fn check(&self) -> Result<Vec<String>> {
+        self.items.clear_cache();
+        let checks: [LocalFuture<Result<()>>; 3] = [
+            Box::pin(self.store.verify()),
+            Box::pin(self.store.read_in_steps(|snapshot| documents::verify(snapshot))),
+            Box::pin(self.store.read_in_steps(|_| Ok(self.items.verify()))),
+        ];
+        let mut faults = Vec::new();
+        for check in checks {
+            match check.await {
+                Err(error) if error.kind() != ErrorKind::Corrupt => return Err(error),
+                Err(error) if !faults.iter().any(|fault| fault == error.message()) => {
+                    faults.push(error.message().to_owned())
+                }
+                _ => {}
+            }
+        }
+        Ok(faults)
+    }
+
+    /// One commit, so that no read meets a half-built index.
+    pub async fn rebuild(&self) -> Result<()> {
+        self.items.clear_cache();
+        let rebuild = self.store.write_in_steps(Purpose::Data, Durability::Strict, |snapshot| {
+            let mut jobs = vec![self.items.refold_all(), documents::reindex(snapshot)?];
+            Ok(Box::new(move |transaction| {
+                let Some(job) = jobs.last_mut() else { return Ok(Step::Done(())) };
+                if let Step::Done(()) = job(transaction)? {
+                    jobs.pop();
+                }
+                Ok(Step::Continue)
+            }))
+        });
+        rebuild.await
+    }
+
+    /// Brings back into view the refused changes that Settee 0.1.0 hid.
+    pub async fn show_refused(&self) -> Result<()> {
+        if self.store.read(Items::with_hidden_refusals).await?.is_empty() {
+            return Ok(());
+        }
+        self.store.note(Durability::Relaxed, |transaction| self.items.show_refused(transaction)).await
+    }
+}
