@@ -6,6 +6,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::page::{Node, Page, PageRef};
+use super::pages::PAGES_PER_READ;
 use super::table::{KeyRange, Order};
 
 /// The part of a table that a walk covers.
@@ -72,13 +73,13 @@ impl<'a> Cursor<'a> {
     }
 
     /// The child at the front, and enough of those after it to cover `entries` entries.
-    pub fn pages_ahead(&self, entries: u64, most_pages: usize) -> Vec<Rc<PageRef>> {
+    pub fn pages_ahead(&self, entries: u64) -> Vec<Rc<PageRef>> {
         let siblings = self.path.last().and_then(|(page, rest)| page.get(rest.clone())).unwrap_or_default();
         let sibling =
             |index| &siblings[if self.walk.descending { siblings.len() - 1 - index } else { index }];
         let mut children = Vec::new();
         let mut covered: u64 = 0;
-        for node in self.front.iter().chain((0..siblings.len()).map(sibling)).take(most_pages) {
+        for node in self.front.iter().chain((0..siblings.len()).map(sibling)).take(PAGES_PER_READ) {
             let Node::Child(child) = node else { break };
             children.push(child.clone());
             covered = covered.saturating_add(child.entries);

@@ -8,7 +8,7 @@ use super::cursor::{Cursor, Walk, leader, pop_overridden};
 use super::page::{Node, PIECE_BYTES, Value};
 use super::snapshot::Snapshot;
 use super::table::{KeyRange, Table};
-use super::working_set::{ScanStart, miss};
+use super::working_set::{ScanStart, WorkingSet, miss};
 use crate::error::Result;
 
 /// A batch ends early once it holds this much, so large values do not pile up in memory.
@@ -105,8 +105,7 @@ impl Scan {
                 }
                 // As many deletions may lie ahead as behind.
                 let entries = ((limit - found.keys.len()) as u64).saturating_add(deletions);
-                let pages = ((most_bytes - bytes) / child.page_bytes.max(1)).saturating_add(1);
-                working_set.prefetch(&cursor.pages_ahead(entries, pages));
+                read_ahead(working_set, cursor, entries, (most_bytes - bytes) as u64);
                 if let Some(start) = start.filter(|_| deletions >= LONG_GAP && found.keys.is_empty()) {
                     working_set.add_gap(start, last_deleted, &leaves);
                 }
@@ -129,5 +128,19 @@ impl Scan {
             found.values.push(value);
         }
         Ok(found)
+    }
+}
+
+/// Asks for the pages that a cursor will come to, until they hold so many entries or bytes. It uses the cursor up.
+fn read_ahead(working_set: &WorkingSet, cursor: &mut Cursor, mut entries: u64, mut bytes: u64) {
+    while let Some(Node::Child(child)) = cursor.front().filter(|_| entries > 0 && bytes > 0) {
+        match working_set.page(child) {
+            Ok(Some(page)) if child.level > 0 => cursor.enter(page),
+            _ => {
+                (entries, bytes) =
+                    (entries.saturating_sub(child.entries), bytes.saturating_sub(child.total_bytes));
+                cursor.pop();
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::cursor::Cursor;
 use super::page::{self, Node, PIECE_BYTES, Page, PageRef, Value};
-use super::pages::{PAGES_PER_READ, Pages};
+use super::pages::Pages;
 use super::{Tuning, filter, row};
 use crate::codec::Encoder;
 use crate::collections::Map;
@@ -105,7 +105,7 @@ impl<'a> Staging<'a> {
             Some(page) => page,
             None => {
                 let entries = if child.level == 0 { child.entries.saturating_mul(8) } else { 1 };
-                let mut ahead = cursor.pages_ahead(entries, PAGES_PER_READ);
+                let mut ahead = cursor.pages_ahead(entries);
                 ahead.retain(|page| {
                     !self.written.contains_key(&page.row) && self.pages.cached(page).is_none()
                 });

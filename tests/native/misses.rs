@@ -92,7 +92,7 @@ fn a_scan_passes_a_long_stretch_of_deletions_once() {
             let scan = Scan::new(TABLE, range).descending(descending);
             let (first, runs) = count_runs(&store, |snapshot| scan.clone().next(snapshot, 1)).await;
             assert_eq!(first[0].0, key(expected));
-            assert!((10..200).contains(&runs), "{runs} runs");
+            assert!((10..rows.rows().borrow().len() / 10).contains(&runs), "{runs} runs");
             assert!(disk.bytes_read.get() < disk.stored_bytes() * 2);
         }
     });
