@@ -9,7 +9,7 @@ import { root, run } from './lib/process.js';
 const text = (value) => ({ type: 'string', default: value });
 const options = {
   trace: text(''),
-  suites: text('store,large,sync,items,records,trace,strain,million'),
+  suites: text('store,visit,large,sync,items,records,trace,strain,million'),
   only: text(''),
   samples: text('5'),
   write: { type: 'boolean' },

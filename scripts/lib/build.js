@@ -62,8 +62,8 @@ function buildEngine(profile) {
  * by their own URL.
  */
 function bundleEntryPoints() {
-  const { bin, exports, imports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-  const targets = [bin, ...Object.values({ ...exports, ...imports })].flatMap((target) =>
+  const { bin, exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+  const targets = [bin, ...Object.values(exports)].flatMap((target) =>
     typeof target === 'string' ? target : Object.values(target),
   );
   const sources = targets
@@ -75,7 +75,6 @@ function bundleEntryPoints() {
     ...sources,
     ...form,
     '--platform=neutral',
-    '--external:#wasm',
     `--outdir=${dist}`,
     '--log-level=warning',
   ]);

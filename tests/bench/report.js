@@ -66,6 +66,13 @@ function limits(medians) {
   ].filter(([, value]) => value >= 0);
 }
 
+function firstVisit({ Settee: own, 'PouchDB idb': rival }) {
+  if (own?.firstWrite === undefined) return [];
+  const head = ['Milliseconds, at 1.6 Mbit/s', 'Settee', 'Settee, preloaded', 'PouchDB (idb)'];
+  const times = [own.firstWrite, own.preloadedWrite, rival?.firstWrite].map(show);
+  return [table(head, [['From navigation to the first write', ...times]])];
+}
+
 export function tables(medians) {
   const raceRows = races(medians).map(({ name, label, target, standard, other, ratio }) => [
     label,
@@ -97,6 +104,7 @@ export function tables(medians) {
       ],
       raceRows,
     ),
+    ...firstVisit(medians),
     table(['Figure', 'Settee', 'Limit'], limitRows),
     ...(insert
       ? [

@@ -81,7 +81,8 @@ async function sample(suite, name, prepared) {
     );
   try {
     await load();
-    return await suite.sample({ run, context, restart: () => profile.restart().then(load) }, prepared);
+    const restart = () => profile.restart().then(load);
+    return await suite.sample({ name, run, context, profile, bundle, restart }, prepared);
   } finally {
     await context.end();
   }

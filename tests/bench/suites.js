@@ -2,6 +2,7 @@
 import { counter, open } from '../../pkg/dist/node.js';
 import { createDatabase } from '../support/couch.js';
 import { documents } from './data.js';
+import { firstVisit } from './first-visit.js';
 import { SMALL } from './workloads.js';
 
 const [LARGE, ITEMS, EDITS] = [100_000, 1000, 40];
@@ -63,6 +64,7 @@ export const SUITES = {
       };
     },
   },
+  visit: { contenders: ['Settee', 'PouchDB idb'], sample: firstVisit },
   large: { contenders: DATABASES, samples: 1, sample: sized('large ', LARGE) },
   sync: {
     contenders: REPLICATORS,

@@ -1,4 +1,4 @@
-// The same short run of storage, sync and views in each browser engine. The page runs it, and posts the result.
+// The same short runs in each browser engine. The page makes each, and posts the result.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -8,7 +8,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { freePort } from '../../scripts/lib/couchdb.js';
 import { ensureFirefox, ensureWebKit } from '../../scripts/lib/tools.js';
-import { Profile, startSite } from '../support/browser.js';
+import { examplesOf } from '../packaging/support/examples.js';
+import { Profile, openTab, startSite } from '../support/browser.js';
 import { createDatabase } from '../support/couch.js';
 import { eventually } from '../support/helpers.js';
 
@@ -120,4 +121,32 @@ for (const [name, visit] of Object.entries(ENGINES)) {
       uncaught: [],
     });
   });
+
+  test(`a preloaded engine is downloaded once in ${name}, from the page's origin or another`, async (t) => {
+    // With no cache, only the preload itself can spare the second request.
+    const [requests, headers] = [[], { 'cache-control': 'no-store', 'access-control-allow-origin': '*' }];
+    const other = await startSite(t, { headers, requests });
+    const page = examplesOf('installing.md', '', 'No bundler')['index.html'];
+    const ending = (code) => page.replace('</script>', `await ${code};</script>`);
+    const files = {
+      '/': ending("fetch('/next').then(() => location.assign('/other'))"),
+      '/other': ending("fetch(`/shown/${document.querySelector('output').textContent}`)")
+        .replaceAll('/settee/', `${other}/settee/`)
+        .replace('as="fetch"', 'as="fetch" crossorigin'),
+    };
+    await visit(t, await startSite(t, { files, csp: '', headers, requests }));
+    await eventually(() => requests.includes('/shown/Notes:%202'), 180_000);
+    assert.match(page, /rel="preload"/);
+    assert.deepEqual(
+      requests.filter((path) => /wasm$|next$/.test(path)),
+      ['/settee/settee.wasm', '/next', '/settee/settee.wasm'],
+    );
+  });
 }
+
+test('an engine whose URL redirects to another origin loads', async (t) => {
+  const other = await startSite(t, { headers: { 'access-control-allow-origin': '*' } });
+  const site = await startSite(t, { redirects: { '/settee/settee.wasm': `${other}/settee/settee.wasm` } });
+  const page = await openTab(await Profile.launch(t), site);
+  assert.equal(await page.evaluate(async () => (await window.db.put({ _id: 'a' })).ok), true);
+});

@@ -4,10 +4,11 @@ import { test } from 'node:test';
 import { createDatabase } from '../support/couch.js';
 import { App } from './support/app.js';
 import { examplesOf } from './support/examples.js';
-import { checkInBrowser } from './support/scenario.js';
+import { checkInBrowser, checkPreload } from './support/scenario.js';
 
 test('Next.js 16', async (t) => {
   const app = await App.create(t, { from: ['next'], packages: ['next@16', 'react@19', 'react-dom@19'] });
+  app.write(examplesOf('installing.md', '', 'Preloading with Next.js'));
   for (const command of ['dev', 'start']) {
     await t.test(`next ${command}`, async (t) => {
       const remote = await createDatabase(t);
@@ -21,6 +22,7 @@ test('Next.js 16', async (t) => {
       );
 
       const page = await checkInBrowser(t, site, ['inPage']);
+      await checkPreload(page);
       await page.getByRole('button', { name: 'Add' }).click();
       await page.getByText('From React').waitFor();
       await page.getByText('synced').waitFor();

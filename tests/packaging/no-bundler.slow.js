@@ -5,7 +5,13 @@ import { Profile } from '../support/browser.js';
 import { createDatabase } from '../support/couch.js';
 import { App } from './support/app.js';
 import { examplesOf } from './support/examples.js';
-import { checkInBrowser, checkInNode, checkScenario } from './support/scenario.js';
+import {
+  checkConsumer,
+  checkInBrowser,
+  checkInNode,
+  checkPreload,
+  checkScenario,
+} from './support/scenario.js';
 import { serveFiles } from './support/static-site.js';
 
 test('the tarball with no bundler', async (t) => {
@@ -24,10 +30,15 @@ test('the tarball with no bundler', async (t) => {
     await checkInBrowser(t, `${site.url}/scenario.html`, ['inPage', 'inWorker']);
   });
 
+  await t.test('a consumer that loads the engine by itself', async (t) => {
+    await checkConsumer(t, `${site.url}/scenario.html`);
+  });
+
   await t.test("the manual's page", async (t) => {
-    app.write({ 'index.html': examplesOf('installing.md', '')['index.html'] });
+    app.write({ 'index.html': examplesOf('installing.md', '', 'No bundler')['index.html'] });
     const page = await (await Profile.launch(t)).open(site.url);
     await page.getByText('Notes: 1').waitFor();
+    await checkPreload(page);
     await page.reload();
     await page.getByText('Notes: 2').waitFor();
   });

@@ -18,10 +18,14 @@ const PAGE = {
 /**
  * Serves the package under /settee/, and a page that has it as `window.settee`. `files` adds more, by path.
  * Resolves to the site's URL. Every page has the strictest policy that Settee supports, unless `csp` says otherwise.
+ * `headers` go on every reply, `redirects` leads from paths to URLs, and `requests` collects the path of each request.
  */
-export async function startSite(t, { files = {}, csp = "script-src 'self' 'wasm-unsafe-eval'" } = {}) {
+export async function startSite(t, options = {}) {
+  const { files = {}, csp = "script-src 'self' 'wasm-unsafe-eval'", redirects = {}, requests } = options;
   const server = createServer(async (request, response) => {
+    requests?.push(request.url);
     const { pathname } = new URL(request.url, 'http://127.0.0.1');
+    if (redirects[pathname]) return void response.writeHead(302, { location: redirects[pathname] }).end();
     const built = () =>
       readFile(join(root, 'pkg/dist', pathname.slice('/settee/'.length))).catch(() => undefined);
     const body =
@@ -29,6 +33,7 @@ export async function startSite(t, { files = {}, csp = "script-src 'self' 'wasm-
     const headers = {
       'content-type': TYPES[extname(pathname)] ?? 'text/html',
       'cache-control': 'max-age=3600',
+      ...options.headers,
     };
     response
       .writeHead(body === undefined ? 404 : 200, {

@@ -2,6 +2,7 @@
 import { SetteeError } from '../common/errors.js';
 import start from '../generated/engine.js';
 import { EngineInstance } from './engine-instance.js';
+import { fetchWasm } from './fetch-wasm.js';
 import { checkPlatform } from './platform.js';
 
 /** Where the engine's binary comes from: a URL, its bytes, a response, or a compiled module. */
@@ -13,8 +14,9 @@ let compiled: WebAssembly.Module | undefined;
 
 async function load(instance: EngineInstance, find: () => Promise<WasmSource>): Promise<EngineInstance> {
   try {
+    const source = compiled ?? (await find());
     await start(
-      compiled ?? (await find()),
+      typeof source === 'string' || source instanceof URL ? await fetchWasm(source) : source,
       (exports, module) => ((compiled = module), instance.guard(exports)),
     );
     return instance;

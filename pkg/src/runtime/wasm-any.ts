@@ -1,8 +1,11 @@
-// Finds the binary for an entry point that has one form for every platform.
+// Finds the binary for the patterns, whose entry points are the same on every platform.
 import type { WasmSource } from './loader.js';
-import { findWasm as findBeside } from './wasm-url.js';
+import { findWasm as findOnline } from './wasm-development.js';
 
-/** The package's `imports` choose by platform. A page with no bundler cannot read those, and has the binary beside it. */
 export function findWasm(): Promise<WasmSource> {
-  return import('#wasm').then((platform) => platform.findWasm(), findBeside);
+  // Not imported, since a bundler for browsers would have to resolve it.
+  const files = (globalThis.process as Partial<NodeJS.Process> | undefined)?.getBuiltinModule?.(
+    'node:fs/promises',
+  );
+  return files ? files.readFile(new URL('./settee.wasm', import.meta.url)) : findOnline();
 }

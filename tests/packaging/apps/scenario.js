@@ -24,3 +24,15 @@ export async function runScenario({ open, counter, text }, { url, storage = 'ind
   }
   return results;
 }
+
+/** The titles of the server's notes. With no database open, the consumer must load the engine to merge them. */
+export async function consumeTitles(consume, url) {
+  const titles = [];
+  const consumer = consume(url, 'test', ({ doc }) => titles.push(doc.title), {
+    collection: 'notes',
+    onError: reportError,
+  });
+  await consumer.settled();
+  await consumer.stop();
+  return titles;
+}

@@ -3,9 +3,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { root } from '../../../scripts/lib/process.js';
 
-/** The examples of one page, by file name, syncing with the database at `url`. */
-export function examplesOf(page, url) {
-  const blocks = readFileSync(join(root, 'docs', page), 'utf8').matchAll(/^```(?!js\n)\w+\n([^]*?)^```/gm);
+/** The examples of one page or one section of it, by file name, syncing with the database at `url`. */
+export function examplesOf(page, url, heading) {
+  const text = readFileSync(join(root, 'docs', page), 'utf8');
+  const part = heading ? text.split(/^#+ /m).find((section) => section.startsWith(`${heading}\n`)) : text;
+  const blocks = part.matchAll(/^```(?!js\n)\w+\n([^]*?)^```/gm);
   const files = [...blocks].map(([, code]) => [
     /^(?:\/\/|<!--) (\S+)/.exec(code)[1],
     code.replaceAll('https://example.org/notes', url),

@@ -1,7 +1,12 @@
+import { PreloadEngine } from '../PreloadEngine.jsx';
+
 export default function Layout({ children }) {
   return (
     <html lang="en">
-      <body>{children}</body>
+      <body>
+        <PreloadEngine />
+        {children}
+      </body>
     </html>
   );
 }
