@@ -3,7 +3,7 @@
 //! A record has one revision and is never edited, so it needs no revision tree. An item's records lie side by
 //! side, and its merged value is cached in the commit that stores them.
 
-mod deliver;
+mod delivery;
 mod draft;
 mod edit;
 mod files;
@@ -21,9 +21,10 @@ mod storage;
 mod verify;
 mod write;
 
-pub use deliver::{Delivered, Refusal, Server, Verdict};
+pub use delivery::{Delivery, Verdict};
 pub use edit::{Edit, EditKind};
 pub use id::{ItemId, RecordId, RecordKey};
+pub use item::{Covered, Plan, Refusal};
 pub use listing::{ItemFeed, ItemRow, ValueFeed, ValueRow};
 pub use payload::Payload;
 pub use read::ListQuery;

@@ -1,13 +1,14 @@
 //! Frees space on this device, but never what a server lacks.
 
-use super::link::Link;
-use super::route::Route;
-use super::withheld::{Subject, Withheld};
-use super::{refetch, refused};
 use crate::database::Database;
 use crate::documents::{Counters, Entry, Origin, Retention, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::store::{Purpose, Snapshot, Transaction, unless_missed};
+use crate::sync::pull::refetch;
+use crate::sync::state::peer_state::Link;
+use crate::sync::state::refused;
+use crate::sync::state::route::Route;
+use crate::sync::state::withheld::{Subject, Withheld};
 
 /// So few that a commit fits in the store's reserve.
 const SUBJECTS_PER_COMMIT: usize = 100;
@@ -21,7 +22,7 @@ impl Link {
 }
 
 /// The peers that count for eviction. Another database on this device does not: it may be gone tomorrow.
-pub(super) fn servers(snapshot: &Snapshot) -> Result<Vec<Link>> {
+pub fn servers(snapshot: &Snapshot) -> Result<Vec<Link>> {
     let mut links = Link::all(snapshot)?;
     links.retain(|link| link.is_server);
     Ok(links)
@@ -34,7 +35,7 @@ fn is_safe(servers: &[Link], holders: &[Origin], is_carried: &dyn Fn(&Route) -> 
     servers.iter().any(holds) && servers.iter().all(|server| holds(server) || !is_sent_to(server))
 }
 
-pub(super) fn is_safe_to_evict(snapshot: &Snapshot, entry: Option<&Entry>, servers: &[Link]) -> Result<bool> {
+pub fn is_safe_to_evict(snapshot: &Snapshot, entry: Option<&Entry>, servers: &[Link]) -> Result<bool> {
     let Some(entry) = entry.filter(|entry| entry.tree.winner().is_some()) else { return Ok(true) };
     let refusals = refused::of_document(snapshot, &entry.id)?;
     let mut holders = Vec::new();

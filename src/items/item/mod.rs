@@ -12,6 +12,6 @@ mod records;
 mod refused;
 
 pub use merged::Merged;
-pub use outbox::{Parcel, Plan};
+pub use outbox::Plan;
 pub use record::{Record, Refusal, Standing};
-pub use records::{Item, SYSTEM_MEMBERS, Summary, first_json, item_json};
+pub use records::{Covered, Item, SYSTEM_MEMBERS, Summary, first_json, item_json};

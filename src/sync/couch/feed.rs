@@ -4,10 +4,10 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::transport::{Method, Request};
 use super::{Couch, MAX_BATCH_BYTES, escape, unexpected};
 use crate::error::Result;
 use crate::json::{self, Json};
-use crate::sync::transport::{Method, Request};
 
 #[derive(Clone, Default)]
 pub struct FeedFilter {

@@ -4,8 +4,10 @@
 //! counts only if it has the shape that was asked for.
 
 mod feed;
+pub mod pace;
 mod read;
 mod reply;
+pub mod transport;
 mod user;
 mod write;
 
@@ -16,8 +18,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use read::Fetched;
 use reply::Complaint;
 
-use super::pace::Pace;
-use super::transport::{Method, Request, Response, Transport};
+use self::pace::Pace;
+use self::transport::{Method, Request, Response, Transport};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
 

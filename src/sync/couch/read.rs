@@ -4,13 +4,13 @@ use bytes::Bytes;
 
 use super::feed::FeedRow;
 use super::reply::{Complaint, Meaning};
+use super::transport::{Method, Request};
 use super::{Couch, MAX_BATCH_BYTES, MAX_REPLY_BYTES, escape, unexpected};
 use crate::collections::Set;
 use crate::documents::{Document, Rev, is_design_id};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{self, Json, Members, ObjectWriter};
-use crate::sync::target::Target;
-use crate::sync::transport::{Method, Request};
+use crate::sync::peer::Target;
 
 /// Servers and proxies refuse much longer URLs.
 const MAX_PATH_BYTES: usize = 2000;

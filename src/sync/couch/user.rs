@@ -1,9 +1,9 @@
 //! Who the server takes this connection for.
 
 use super::Couch;
+use super::transport::Method;
 use crate::host::LocalFuture;
 use crate::json::Json;
-use crate::sync::transport::Method;
 
 #[derive(Clone)]
 pub struct User {

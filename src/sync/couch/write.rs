@@ -1,14 +1,14 @@
 //! CouchDB as the target of a push.
 
 use super::reply::{Complaint, Meaning};
+use super::transport::Method;
 use super::{Couch, unexpected};
 use crate::collections::Map;
 use crate::documents::{Document, Rev, rev_list};
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::json::{self, Json, Members, ObjectWriter};
-use crate::sync::target::{Answer, Lack, Target};
-use crate::sync::transport::Method;
+use crate::sync::peer::{Answer, Lack, Target};
 
 const REVISIONS_PER_REQUEST: usize = 2000;
 /// When so many documents in a row fail alike, the cause is not among them.

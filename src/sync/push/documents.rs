@@ -1,11 +1,11 @@
 //! Offers a peer the leaves of plain documents, and takes in its verdicts.
 
-use super::refused::RefusedDocument;
-use super::upload::{Outgoing, Uploader};
 use crate::collections::{Map, Set};
 use crate::documents::{Document, Rev};
 use crate::error::Result;
 use crate::items::{Refusal, Verdict};
+use crate::sync::push::upload::{Outgoing, Uploader};
+use crate::sync::state::refused::RefusedDocument;
 
 /// What became of the documents of a batch.
 pub struct Pushed {

@@ -1,8 +1,5 @@
 //! Another Settee database as the target of a push. Syncing two databases is a push each way.
 
-use super::ingest::ingest;
-use super::link::{Address, Link};
-use super::target::{Answer, Lack, Target};
 use crate::collections::Map;
 use crate::database::Database;
 use crate::documents::{Document, Entry, Origin, Rev};
@@ -10,6 +7,9 @@ use crate::error::Result;
 use crate::host::LocalFuture;
 use crate::items::{Items, Refusal, Sighting};
 use crate::store::{Durability, Snapshot, unless_missed};
+use crate::sync::peer::{Answer, Lack, Target};
+use crate::sync::pull::ingest::ingest;
+use crate::sync::state::peer_state::{Address, Link};
 
 pub struct LocalPeer<'a> {
     pub database: &'a Database,

@@ -1,17 +1,22 @@
 //! One attempt at syncing one database with one peer.
 
+mod checkpoint;
+mod login;
+pub mod options;
+pub mod selection;
+
 use std::cell::{Cell, RefCell};
 
 use tokio::sync::Mutex;
 
-use super::link::{Address, Link};
-use super::options::SyncOptions;
-use super::pace::Pace;
 use crate::database::Database;
 use crate::documents::{Origin, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::store::{Durability, Snapshot};
+use crate::sync::couch::pace::Pace;
+use crate::sync::session::options::SyncOptions;
+use crate::sync::state::peer_state::{Address, Link};
 
 pub struct Session<'a> {
     pub database: &'a Database,

@@ -2,12 +2,12 @@
 
 use xxhash_rust::xxh64::xxh64;
 
-use super::couch::{FeedFilter, escape};
-use super::route::Route;
-use super::selection::Selection;
 use crate::codec::Encoder;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, ObjectWriter, Options};
+use crate::sync::couch::{FeedFilter, escape};
+use crate::sync::session::selection::Selection;
+use crate::sync::state::route::Route;
 
 pub struct SyncOptions {
     pub pulls: bool,

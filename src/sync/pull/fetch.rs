@@ -2,17 +2,17 @@
 
 use bytes::Bytes;
 
-use super::couch::{Couch, FeedPage, FeedRow, Fetched};
-use super::download::complete_files;
-use super::pace::Pulled;
-use super::refetch::without_evicted;
-use super::session::Session;
 use crate::collections::{Map, Set};
 use crate::documents::{Document, Entry, Rev};
 use crate::error::{Error, Result};
 use crate::items::{Items, Sighting};
 use crate::json::ObjectWriter;
 use crate::store::Snapshot;
+use crate::sync::couch::pace::Pulled;
+use crate::sync::couch::{Couch, FeedPage, FeedRow, Fetched};
+use crate::sync::pull::files::complete_files;
+use crate::sync::pull::refetch::without_evicted;
+use crate::sync::session::Session;
 
 /// What to take from one of the server's feeds.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +52,7 @@ pub async fn list_records(couch: &Couch, prefix: String) -> Result<Vec<FeedRow>>
 }
 
 impl Session<'_> {
-    pub(super) async fn fetch(&self, couch: &Couch, kind: PassKind, page: FeedPage) -> Result<Batch> {
+    pub async fn fetch(&self, couch: &Couch, kind: PassKind, page: FeedPage) -> Result<Batch> {
         self.pause_before(&page).await;
         let mut wanted = self.wanted(couch, kind, &page.rows).await?;
         self.pause_before(&page).await;
@@ -76,7 +76,7 @@ impl Session<'_> {
     }
 
     /// Gives the next step with a large page a task of its own.
-    pub(super) async fn pause_before(&self, page: &FeedPage) {
+    pub async fn pause_before(&self, page: &FeedPage) {
         if page.rows.len() > 100 {
             self.database.host().sleep(0).await;
         }

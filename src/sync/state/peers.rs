@@ -1,12 +1,14 @@
 //! Which peers a call is about, and forgetting one.
 
-use super::link::{Address, Link};
-use super::withheld::Withheld;
-use super::{LINKS, LOGINS, refused};
 use crate::database::Database;
 use crate::documents::Origin;
 use crate::error::Result;
 use crate::store::{Snapshot, Transaction};
+use crate::sync::state::LINKS;
+use crate::sync::state::LOGINS;
+use crate::sync::state::peer_state::{Address, Link};
+use crate::sync::state::refused;
+use crate::sync::state::withheld::Withheld;
 
 /// One peer, under every tag that it has had, or else all peers.
 pub struct Peers(Option<Link>);
@@ -17,7 +19,7 @@ impl Peers {
         Ok(Self(Some(Link::load(snapshot, address)?.unwrap_or_else(Link::unknown))))
     }
 
-    pub(super) fn of(link: &Link) -> Self {
+    pub fn of(link: &Link) -> Self {
         Self(Some(link.clone()))
     }
 

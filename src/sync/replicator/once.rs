@@ -1,8 +1,8 @@
 //! One pass in each direction with a server.
 
-use super::couch::Couch;
-use super::session::Session;
 use crate::error::{Error, ErrorKind, Result};
+use crate::sync::couch::Couch;
+use crate::sync::session::Session;
 
 /// The pull goes first, so that edits are merged here before the server sees them.
 pub async fn pull_first(session: &Session<'_>, couch: &Couch) -> Result<()> {

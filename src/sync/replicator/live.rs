@@ -2,13 +2,13 @@
 
 use futures_lite::future::{or, pending};
 
-use super::activity::Phase;
-use super::couch::Couch;
-use super::once::pull_first;
-use super::replicator::{Replicator, changed};
-use super::session::Session;
 use crate::error::Result;
 use crate::host::LocalFuture;
+use crate::sync::couch::Couch;
+use crate::sync::replicator::activity::Phase;
+use crate::sync::replicator::once::pull_first;
+use crate::sync::replicator::{Replicator, changed};
+use crate::sync::session::Session;
 
 /// A live sync writes at most one checkpoint in this many milliseconds.
 const CHECKPOINT_INTERVAL: u32 = 1000;
@@ -16,7 +16,7 @@ const FIRST_LOGIN_REVIEW: u32 = 2000;
 const LONGEST_LOGIN_REVIEW: u32 = 30_000;
 
 impl Replicator {
-    pub(super) async fn stay_in_sync(&self, session: &Session<'_>, couch: &Couch, asked: u64) -> Result<()> {
+    pub async fn stay_in_sync(&self, session: &Session<'_>, couch: &Couch, asked: u64) -> Result<()> {
         pull_first(session, couch).await?;
         let loops: [LocalFuture<Result<()>>; 4] = [
             Box::pin(self.keep_pulling(session, couch, asked)),

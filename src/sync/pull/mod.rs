@@ -2,18 +2,24 @@
 //!
 //! Three steps overlap: listing one page of changes, fetching the page before it, and storing the one before that.
 
+mod fetch;
+pub mod files;
+pub mod ingest;
+mod membership;
+pub mod refetch;
+
 use futures_lite::future::try_zip;
 
-use super::couch::{Couch, FeedFilter, FeedPage, FeedRequest};
-use super::fetch::{Batch, PassKind};
-use super::ingest::ingest;
-use super::membership::Membership;
-use super::refused;
-use super::session::{Progress, Session};
 use crate::documents::{Counters, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::items::Items;
 use crate::store::{Durability, Purpose};
+use crate::sync::couch::{Couch, FeedFilter, FeedPage, FeedRequest};
+use crate::sync::pull::fetch::{Batch, PassKind};
+use crate::sync::pull::ingest::ingest;
+use crate::sync::pull::membership::Membership;
+use crate::sync::session::{Progress, Session};
+use crate::sync::state::refused;
 
 const FIRST_POLL_PAUSE: u32 = 250;
 const LONGEST_POLL_PAUSE: u32 = 3000;

@@ -1,21 +1,28 @@
 //! Sends this device's writes to a peer, in the order of the feed.
 
+pub mod backlog;
+mod documents;
+mod items;
+pub mod local_peer;
+mod upload;
+
 use std::cell::{Cell, RefCell};
 
 use bytes::Bytes;
 
-use super::link::{Link, offered_seq, set_offered_seq};
-use super::push_documents::Pushed;
-use super::refused;
-use super::session::{Progress, Session};
-use super::target::Target;
-use super::upload::Uploader;
-use super::withheld::{Subject, Withheld};
+use self::items::Delivered;
 use crate::collections::{Set, sort_by};
 use crate::documents::{Counters, Document, Entry, Feed, Origin, RevNode};
 use crate::error::Result;
-use crate::items::{Delivered, ItemFeed, ItemRow};
+use crate::items::{ItemFeed, ItemRow};
 use crate::store::{Durability, Snapshot, Transaction};
+use crate::sync::peer::Target;
+use crate::sync::push::documents::Pushed;
+use crate::sync::push::upload::Uploader;
+use crate::sync::session::{Progress, Session};
+use crate::sync::state::peer_state::{Link, offered_seq, set_offered_seq};
+use crate::sync::state::refused;
+use crate::sync::state::withheld::{Subject, Withheld};
 
 const WITHHELD_PER_BATCH: usize = 1000;
 
@@ -84,7 +91,7 @@ impl Session<'_> {
             let documents = uploader.push_documents(&batch.leaves).await?;
             let items = match batch.items.is_empty() {
                 true => Delivered::default(),
-                false => self.database.items.deliver(store, &uploader, &batch.items).await?,
+                false => uploader.deliver(&batch.items).await?,
             };
             if uploader.setback.borrow().is_some() {
                 end = end.min(batch.feed_seq);

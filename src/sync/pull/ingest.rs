@@ -1,11 +1,11 @@
 //! Stores what has come from a peer, and merges it with what was written here.
 
-use super::link::offered_seq;
 use crate::database::Database;
 use crate::documents::{Document, Origin, merge};
 use crate::error::Result;
 use crate::items::Sighting;
 use crate::store::{Transaction, unless_missed};
+use crate::sync::state::peer_state::offered_seq;
 
 /// Returns how many documents and items changed. Revisions of one document must be given together.
 pub fn ingest(

@@ -3,14 +3,15 @@
 use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
-use super::route::Route;
-use super::{LINKS, OFFERED};
 use crate::codec::{Decoder, Encoder};
 use crate::documents::{Origin, Rev};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::items::ItemId;
 use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+use crate::sync::state::LINKS;
+use crate::sync::state::OFFERED;
+use crate::sync::state::route::Route;
 
 /// A link is written with every batch, so it must not keep every long list of scopes that an app has ever given.
 const MAX_OTHER_ROUTE_NAMES: usize = 20_000;

@@ -3,15 +3,16 @@
 use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
-use super::couch::FeedRow;
-use super::evict::{is_safe_to_evict, servers};
-use super::link::Link;
-use super::session::Session;
-use super::{LEAVING, MEMBERS};
 use crate::codec::{Encoder, text};
 use crate::documents::Entry;
 use crate::error::Result;
 use crate::store::{Durability, KeyRange, Scan, Snapshot, Transaction};
+use crate::sync::couch::FeedRow;
+use crate::sync::evict::{is_safe_to_evict, servers};
+use crate::sync::session::Session;
+use crate::sync::state::LEAVING;
+use crate::sync::state::MEMBERS;
+use crate::sync::state::peer_state::Link;
 
 /// One selector on one server.
 pub struct Membership([u8; 8]);

@@ -4,15 +4,15 @@
 //! positions move, a fresh random token is written on both sides. If the server's is not ours, it has gone back
 //! in time, and everything is compared again from the start.
 
-use super::couch::Couch;
-use super::link::{Link, new_token, server_reset};
-use super::peers::Peers;
-use super::refused;
-use super::session::Session;
-use super::target::Target;
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, ObjectWriter};
 use crate::store::Durability;
+use crate::sync::couch::Couch;
+use crate::sync::peer::Target;
+use crate::sync::session::Session;
+use crate::sync::state::peer_state::{Link, new_token, server_reset};
+use crate::sync::state::peers::Peers;
+use crate::sync::state::refused;
 
 impl Session<'_> {
     /// A copied profile has the same name. The first of the two to miss its token takes a new tag, and so a name

@@ -3,12 +3,13 @@
 use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
-use super::couch::Couch;
-use super::session::Session;
-use super::{LOGINS, refused};
 use crate::error::Result;
 use crate::host::LocalFuture;
 use crate::store::Durability;
+use crate::sync::couch::Couch;
+use crate::sync::session::Session;
+use crate::sync::state::LOGINS;
+use crate::sync::state::refused;
 
 impl Session<'_> {
     /// Salted and short, so that it says nothing but whether the login is the same.

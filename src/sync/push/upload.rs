@@ -2,12 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::session::Session;
-use super::target::{Answer, Target};
-use crate::documents::{Attachment, Document, Origin, Rev};
+use crate::documents::{Attachment, Document};
 use crate::error::{Error, Result};
 use crate::host::LocalFuture;
-use crate::items::{Server, Verdict};
+use crate::items::Verdict;
+use crate::sync::peer::{Answer, Target};
+use crate::sync::session::Session;
 
 /// From this size, a document whose request fails may be the cause: gateways drop what is over their limit.
 const LARGE_BYTES: u64 = 64 << 10;
@@ -162,20 +162,8 @@ impl Uploader<'_> {
     }
 }
 
-impl Server for Uploader<'_> {
-    fn tag(&self) -> Origin {
-        self.session.tag
-    }
-
-    fn knows<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Vec<bool>>> {
-        Box::pin(self.target.knows(revisions))
-    }
-
-    fn serves<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Vec<bool>>> {
-        self.target.serves(revisions)
-    }
-
-    fn send<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Verdict>>> {
+impl Uploader<'_> {
+    pub fn send<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Verdict>>> {
         Box::pin(async move {
             let selected = self.still_selected(documents).await?;
             let outgoing: Vec<_> = documents

@@ -2,10 +2,6 @@
 
 use bytes::Bytes;
 
-use super::REFUSED;
-use super::link::Link;
-use super::peers::Peers;
-use super::withheld::Subject;
 use crate::codec::{Decoder, Encoder, key_number};
 use crate::collections::Set;
 use crate::database::Database;
@@ -14,6 +10,10 @@ use crate::error::{Error, Result};
 use crate::items::{Items, Refusal, Refusers};
 use crate::json::{self, ObjectWriter};
 use crate::store::{KeyRange, Queue, RowJob, Scan, Snapshot, Step, Transaction, unless_missed};
+use crate::sync::state::REFUSED;
+use crate::sync::state::peer_state::Link;
+use crate::sync::state::peers::Peers;
+use crate::sync::state::withheld::Subject;
 
 pub struct RefusedDocument {
     pub id: String,
@@ -30,7 +30,7 @@ fn key(id: &str, peer: Origin) -> Bytes {
 }
 
 impl RefusedDocument {
-    pub(super) fn save(&self, transaction: &mut Transaction) {
+    pub fn save(&self, transaction: &mut Transaction) {
         let mut out = Encoder::default();
         out.text(&self.refusal.error).text(&self.refusal.reason).count(self.branches.len());
         for (leaf, base) in &self.branches {
@@ -41,7 +41,7 @@ impl RefusedDocument {
         transaction.put(REFUSED, key(&self.id, self.peer), out.flag(self.is_waived).finish());
     }
 
-    pub(super) fn delete(&self, transaction: &mut Transaction) {
+    pub fn delete(&self, transaction: &mut Transaction) {
         transaction.delete(REFUSED, key(&self.id, self.peer));
     }
 
@@ -60,7 +60,7 @@ impl RefusedDocument {
 }
 
 /// Lists a document of the server's that this device cannot store, so that the pull can go on past it.
-pub(super) fn note_unreadable(transaction: &mut Transaction, id: &str, peer: Origin, error: &Error) {
+pub fn note_unreadable(transaction: &mut Transaction, id: &str, peer: Origin, error: &Error) {
     let refusal = Refusal {
         error: error.kind().name().to_owned(),
         reason: format!("This device cannot store the server's document. {}", error.message()),
@@ -73,17 +73,17 @@ fn in_range(snapshot: &Snapshot, range: KeyRange) -> Result<Vec<RefusedDocument>
     Scan::new(REFUSED, range).all(snapshot)?.iter().map(RefusedDocument::decode).collect()
 }
 
-pub(super) fn documents(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
+pub fn documents(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
     let mut refused = with_waived(snapshot)?;
     refused.retain(|refused| !refused.is_waived);
     Ok(refused)
 }
 
-pub(super) fn with_waived(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
+pub fn with_waived(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
     in_range(snapshot, KeyRange::ALL)
 }
 
-pub(super) fn of_document(snapshot: &Snapshot, id: &str) -> Result<Vec<RefusedDocument>> {
+pub fn of_document(snapshot: &Snapshot, id: &str) -> Result<Vec<RefusedDocument>> {
     in_range(snapshot, KeyRange::prefix(Encoder::default().text(id).written()))
 }
 
@@ -211,7 +211,7 @@ pub fn discard(
 }
 
 /// Takes these peers' refusals off the list, and changes nothing else.
-pub(super) fn forget(database: &Database, transaction: &mut Transaction, peers: &Peers) -> Result<()> {
+pub fn forget(database: &Database, transaction: &mut Transaction, peers: &Peers) -> Result<()> {
     for refused in with_waived(transaction)?.iter().filter(|refused| peers.include(refused.peer)) {
         refused.delete(transaction);
     }
@@ -222,7 +222,7 @@ pub(super) fn forget(database: &Database, transaction: &mut Transaction, peers: 
 }
 
 /// Whether the peer has refused anything that it might take from another login.
-pub(super) fn any_by_login(snapshot: &Snapshot, link: &Link) -> Result<bool> {
+pub fn any_by_login(snapshot: &Snapshot, link: &Link) -> Result<bool> {
     let of_document =
         |refused: &RefusedDocument| link.has_had(refused.peer) && refused.refusal.depends_on_login();
     let of_item = |refusers: &Refusers| refusers.by_login.iter().flatten().any(|&peer| link.has_had(peer));
@@ -230,6 +230,6 @@ pub(super) fn any_by_login(snapshot: &Snapshot, link: &Link) -> Result<bool> {
 }
 
 /// Queues all that the peer might take from another login.
-pub(super) fn offer_again(database: &Database, transaction: &mut Transaction, link: &Link) -> Result<()> {
+pub fn offer_again(database: &Database, transaction: &mut Transaction, link: &Link) -> Result<()> {
     retry_all(database, transaction, &Peers::of(link), &Refusal::depends_on_login).map(drop)
 }

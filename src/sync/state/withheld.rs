@@ -5,13 +5,13 @@
 
 use bytes::Bytes;
 
-use super::WITHHELD;
-use super::link::Link;
 use crate::codec::{Decoder, Encoder, text};
 use crate::documents::{Entry, Origin};
 use crate::error::Result;
 use crate::items::{ItemFeed, ItemId, ItemRow};
 use crate::store::{KeyRange, Scan, Snapshot, Transaction, unless_missed};
+use crate::sync::state::WITHHELD;
+use crate::sync::state::peer_state::Link;
 
 #[derive(Clone)]
 pub enum Subject {

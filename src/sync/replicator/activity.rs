@@ -1,7 +1,7 @@
 //! What a sync is doing, for its status.
 
-use super::link::Address;
 use crate::error::Error;
+use crate::sync::state::peer_state::Address;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Phase {
@@ -24,5 +24,5 @@ pub struct Activity {
     /// About how many changes the server has yet to list.
     pub remaining: u64,
     /// The last request for a check that an attempt has answered, by catching up or by failing in a way that waiting will not mend.
-    pub(super) checked: u64,
+    pub checked: u64,
 }

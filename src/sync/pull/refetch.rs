@@ -5,12 +5,6 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
-use super::couch::{Couch, FeedFilter, FeedPage, FeedRequest, FeedRow};
-use super::fetch::{PassKind, list_records};
-use super::ingest::ingest;
-use super::session::{Progress, Session};
-use super::withheld::Subject;
-use super::{EVICTED, WANTED};
 use crate::codec::number_key;
 use crate::collections::Set;
 use crate::database::Database;
@@ -20,6 +14,13 @@ use crate::host::{self, LocalFuture};
 use crate::items::Items;
 use crate::json::{self, ObjectWriter};
 use crate::store::{Durability, KeyRange, Scan, Snapshot, Transaction};
+use crate::sync::couch::{Couch, FeedFilter, FeedPage, FeedRequest, FeedRow};
+use crate::sync::pull::fetch::{PassKind, list_records};
+use crate::sync::pull::ingest::ingest;
+use crate::sync::session::{Progress, Session};
+use crate::sync::state::EVICTED;
+use crate::sync::state::WANTED;
+use crate::sync::state::withheld::Subject;
 
 /// Each item takes a request of its own, and they are made together.
 const SUBJECTS_PER_BATCH: usize = 24;
@@ -34,14 +35,14 @@ fn fingerprint(id: &str, rev: &str) -> [u8; 8] {
 }
 
 /// A pull may be yet to pass these revisions, as it is after a push, and must not take them for news.
-pub(super) fn note_evicted(transaction: &mut Transaction, subject: &Subject, revisions: &[(String, Rev)]) {
+pub fn note_evicted(transaction: &mut Transaction, subject: &Subject, revisions: &[(String, Rev)]) {
     let fingerprints = revisions.iter().flat_map(|(id, rev)| fingerprint(id, &rev.to_string()));
     transaction.put(EVICTED, key(subject), fingerprints.collect());
     transaction.delete(WANTED, key(subject));
 }
 
 /// The rows of a feed, but for those that list only what was evicted.
-pub(super) fn without_evicted<'a>(
+pub fn without_evicted<'a>(
     database: &'a Database,
     snapshot: &'a Snapshot,
     rows: &'a [FeedRow],

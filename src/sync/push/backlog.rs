@@ -4,17 +4,17 @@ use std::cell::RefCell;
 
 use xxhash_rust::xxh64::xxh64;
 
-use super::link::{Address, Link};
-use super::refused;
-use super::route::Route;
-use super::selection::Selection;
-use super::withheld::{Subject, Withheld};
 use crate::collections::{Map, Set};
 use crate::database::Database;
 use crate::documents::{Counters, Entry, Feed, Origin};
 use crate::error::Result;
 use crate::items::{ItemFeed, ItemRow, Items, Refusers};
 use crate::store::{Queue, Snapshot, Step};
+use crate::sync::session::selection::Selection;
+use crate::sync::state::peer_state::{Address, Link};
+use crate::sync::state::refused;
+use crate::sync::state::route::Route;
+use crate::sync::state::withheld::{Subject, Withheld};
 
 const ROWS_PER_READ: usize = 1000;
 

@@ -2,15 +2,15 @@
 
 use std::rc::Rc;
 
-use super::link::Link;
-use super::route::Route;
-use super::withheld::Withheld;
 use crate::database::Database;
 use crate::documents::{Body, Entry, Origin, RevNode, is_design_id};
 use crate::error::{ErrorKind, Result};
 use crate::items::ItemId;
 use crate::json::{Members, Options};
 use crate::store::Snapshot;
+use crate::sync::state::peer_state::Link;
+use crate::sync::state::route::Route;
+use crate::sync::state::withheld::Withheld;
 
 /// Judges a revision by its JSON, or a merged item if the flag is set.
 pub type Filter = Rc<dyn Fn(&str, bool) -> Result<bool>>;

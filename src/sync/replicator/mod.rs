@@ -1,23 +1,27 @@
 //! Runs a sync: once, or live with retries.
 
+pub mod activity;
+mod live;
+mod once;
+
 use std::cell::Cell;
 use std::rc::Rc;
 
 use futures_lite::future::or;
 use tokio::sync::watch;
 
-use super::activity::{Activity, Phase};
-use super::couch::Couch;
-use super::link::Address;
-use super::local_peer::LocalPeer;
-use super::once::sync_once;
-use super::options::SyncOptions;
-use super::pace::Pace;
-use super::session::{Progress, Session};
-use super::transport::Remote;
 use crate::database::Database;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
+use crate::sync::couch::Couch;
+use crate::sync::couch::pace::Pace;
+use crate::sync::couch::transport::Remote;
+use crate::sync::push::local_peer::LocalPeer;
+use crate::sync::replicator::activity::{Activity, Phase};
+use crate::sync::replicator::once::sync_once;
+use crate::sync::session::options::SyncOptions;
+use crate::sync::session::{Progress, Session};
+use crate::sync::state::peer_state::Address;
 
 /// How often a single run starts again after a reset, a fresh login, or being told to slow down.
 const RESTARTS: usize = 3;
@@ -34,7 +38,7 @@ pub struct Replicator {
     pub activity: watch::Sender<Activity>,
     pace: Rc<Pace>,
     /// Counts the requests to look at the server now.
-    pub(super) checks: watch::Sender<u64>,
+    pub checks: watch::Sender<u64>,
     /// Counts the requests to drop the connection and make a new one.
     reconnects: watch::Sender<u64>,
     /// Whether the last attempt failed in a way that a fresh login may mend.
@@ -47,7 +51,7 @@ fn is_about_login(error: &Error) -> bool {
 }
 
 /// A bad token gets a 400 from CouchDB, and from many gateways.
-pub(super) fn may_need_login(error: &Error) -> bool {
+pub fn may_need_login(error: &Error) -> bool {
     is_about_login(error) || error.kind() == ErrorKind::BadRequest
 }
 
@@ -57,7 +61,7 @@ fn needs_a_person(error: &Error) -> bool {
 }
 
 /// Resolves at the next change. The senders here outlive their receivers, so it cannot fail.
-pub(super) async fn changed<T>(receiver: &mut watch::Receiver<T>) {
+pub async fn changed<T>(receiver: &mut watch::Receiver<T>) {
     let _ = receiver.changed().await;
 }
 
@@ -161,7 +165,7 @@ impl Replicator {
         !self.is_expired.replace(may_need_login(error))
     }
 
-    pub(super) fn set_phase(&self, phase: Phase) {
+    pub fn set_phase(&self, phase: Phase) {
         self.activity.send_if_modified(|activity| std::mem::replace(&mut activity.phase, phase) != phase);
     }
 
@@ -174,12 +178,12 @@ impl Replicator {
         });
     }
 
-    pub(super) fn caught_up(&self, asked: u64) {
+    pub fn caught_up(&self, asked: u64) {
         self.activity.send_modify(|activity| (activity.phase, activity.checked) = (Phase::Listening, asked));
     }
 
     /// Both directions have worked, so earlier failures are over.
-    pub(super) fn recovered(&self) {
+    pub fn recovered(&self) {
         self.pace.succeeded();
         self.is_expired.set(false);
         self.activity.send_if_modified(|activity| activity.error.take().is_some());

@@ -2,16 +2,16 @@
 
 use std::rc::Rc;
 
-use super::couch::Couch;
-use super::pace::Pace;
-use super::replicator::may_need_login;
-use super::transport::Remote;
 use crate::database::Database;
 use crate::documents::{Attachment, Content, ContentKey, Document, Entry, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::host::{self, LocalFuture};
 use crate::items::RecordKey;
 use crate::store::{Durability, Snapshot};
+use crate::sync::couch::Couch;
+use crate::sync::couch::pace::Pace;
+use crate::sync::couch::transport::Remote;
+use crate::sync::replicator::may_need_login;
 
 const FILES_AT_ONCE: usize = 4;
 const BYTES_AT_ONCE: u64 = 4 << 20;

@@ -1,0 +1,155 @@
+//! Says what a peer is to be sent of one item, and takes in its verdicts.
+//!
+//! Every change that a peer takes has its parents there. Nothing lasts between pushes but the ledger, so a failure
+//! anywhere repeats safely.
+
+use super::id::{ItemId, RecordKey};
+use super::item::{Covered, Item, Plan, Refusal, Standing};
+use super::listing::ItemRow;
+use super::storage::Items;
+use crate::documents::Origin;
+use crate::error::Result;
+use crate::host::Host;
+use crate::store::{Snapshot, Transaction};
+
+/// What became of one document that was to be sent.
+pub enum Verdict {
+    Taken,
+    Refused(Refusal),
+    /// It is large, and did not get through. It must not hold up the rest, and is tried again after them.
+    Postponed,
+}
+
+/// How far one push has come with one item.
+#[derive(Clone)]
+pub struct Delivery {
+    pub id: ItemId,
+    peer: Origin,
+    /// Its place in the feed when the push came to it.
+    seq: u64,
+    /// The most records that the next pack may hold. It halves on a refusal, to find the culprit, and doubles on
+    /// success.
+    pack_limit: usize,
+    /// A push compacts an item once, so that a refused pack is not made again and again.
+    has_compacted: bool,
+    /// Whether the peer has taken any of the user's work.
+    pub has_pushed: bool,
+    pub is_postponed: bool,
+    pub has_more: bool,
+    /// Whether the peer may hold records that a pack or an erase has replaced.
+    pub needs_cleanup: bool,
+}
+
+impl Delivery {
+    pub fn new(row: &ItemRow, peer: Origin) -> Self {
+        Self {
+            id: row.id.clone(),
+            peer,
+            seq: row.seq,
+            pack_limit: usize::MAX,
+            has_compacted: false,
+            has_pushed: false,
+            is_postponed: false,
+            has_more: true,
+            needs_cleanup: false,
+        }
+    }
+
+    /// The records that the peer may have from elsewhere.
+    pub fn worth_asking(&self, items: &Items, snapshot: &Snapshot) -> Result<Vec<RecordKey>> {
+        items.inspect(snapshot, &self.id, |item| item.worth_asking(self.peer))
+    }
+
+    /// Notes that the peer has these records.
+    pub fn confirm(&self, items: &Items, transaction: &mut Transaction, keys: &[RecordKey]) -> Result<()> {
+        let mut item = items.take(transaction, &self.id)?;
+        keys.iter().for_each(|key| item.set_standing(key, self.peer, Standing::Confirmed));
+        item.update();
+        items.save(transaction, item).map(drop)
+    }
+
+    /// What to send next.
+    pub fn plan(&self, items: &Items, snapshot: &Snapshot) -> Result<Plan> {
+        items.inspect(snapshot, &self.id, |item| item.plan(self.peer, self.pack_limit, &*items.host))?
+    }
+
+    /// Stores the verdicts, one for each record of the plan.
+    pub fn record(
+        &mut self,
+        items: &Items,
+        transaction: &mut Transaction,
+        plan: &Plan,
+        verdicts: &[Verdict],
+    ) -> Result<()> {
+        let mut item = items.take(transaction, &self.id)?;
+        let is_current = item.listing.seq == self.seq;
+        self.apply(&mut item, plan, verdicts, is_current, &*items.host)?;
+        items.save(transaction, item).map(drop)
+    }
+
+    fn apply(
+        &mut self,
+        item: &mut Item,
+        plan: &Plan,
+        verdicts: &[Verdict],
+        is_current: bool,
+        host: &dyn Host,
+    ) -> Result<()> {
+        let (peer, mut is_searching) = (self.peer, false);
+        for (sent, verdict) in plan.parcels.iter().zip(verdicts) {
+            match verdict {
+                Verdict::Taken => {
+                    item.accept(peer, sent);
+                    self.has_pushed |= !sent.spare;
+                    self.pack_limit = self.pack_limit.saturating_mul(2);
+                }
+                Verdict::Refused(refusal) => {
+                    let can_halve = sent.sources.len() <= self.pack_limit;
+                    if let Some(limit) = item.refuse(peer, sent, refusal, can_halve, host) {
+                        (self.pack_limit, is_searching) = (limit, true);
+                    }
+                }
+                Verdict::Postponed => self.is_postponed = true,
+            }
+        }
+        item.update();
+        if plan.is_blocked && !is_searching {
+            item.untangle(peer, host)?;
+            item.update();
+        }
+        if self.has_pushed && !self.has_compacted && (!is_current || !item.owes(peer)) {
+            self.has_compacted = true;
+            item.compact_if_busy(peer, host)?;
+        }
+        // An item that was written meanwhile comes up again in the feed. Staying with it could starve the rest.
+        let did_something = !plan.parcels.is_empty() || plan.is_blocked;
+        let must_stay = is_current
+            || is_searching
+            || plan.is_blocked
+            || self.pack_limit < usize::MAX
+            || plan.parcels.iter().any(|sent| sent.key.blob().is_some());
+        self.has_more =
+            did_something && !self.is_postponed && must_stay && (item.owes(peer) || item.has_spare());
+        self.needs_cleanup = item.summary.chores || item.covered.iter().any(|covered| covered.peer == peer);
+        Ok(())
+    }
+
+    /// The records that the peer holds in vain, provided that it holds their covers.
+    pub fn covered(&self, items: &Items, snapshot: &Snapshot) -> Result<Vec<Covered>> {
+        let mut covered = items.inspect(snapshot, &self.id, |item| item.covered.clone())?;
+        covered.retain(|covered| covered.peer == self.peer);
+        Ok(covered)
+    }
+
+    /// Notes that the peer has been asked to delete these.
+    pub fn note_deleted(
+        &self,
+        items: &Items,
+        transaction: &mut Transaction,
+        deleted: &[Covered],
+    ) -> Result<()> {
+        let mut item = items.take(transaction, &self.id)?;
+        item.swept(self.peer, &deleted.iter().map(|covered| &covered.key).collect());
+        items.save(transaction, item).map(drop)
+    }
+}

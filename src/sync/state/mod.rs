@@ -1,0 +1,28 @@
+//! What sync stores on this device: how far it has come with each peer, and what it has had to leave behind.
+
+pub mod peer_state;
+pub mod peers;
+pub mod refused;
+pub mod route;
+pub mod withheld;
+
+use crate::store::Table;
+
+/// address → link.
+pub const LINKS: Table = Table::plain(20);
+/// The sequence number up to which writes have been offered to any peer.
+pub const OFFERED: Table = Table::plain(21);
+/// document id and peer → why it was refused.
+pub const REFUSED: Table = Table::plain(22);
+/// document id and filter → the revision that matched.
+pub const MEMBERS: Table = Table::filtered(23);
+/// filter and document id, for documents that no longer match.
+pub const LEAVING: Table = Table::plain(24);
+/// The documents and items that were evicted → fingerprints of the revisions that they had.
+pub const EVICTED: Table = Table::plain(25);
+/// Those of them to fetch again → the peers that were found not to have it.
+pub const WANTED: Table = Table::plain(26);
+/// address → a fingerprint of the login that its refusals were made under.
+pub const LOGINS: Table = Table::plain(28);
+/// peer and document or item → where in the feed a push held it back.
+pub const WITHHELD: Table = Table::filtered(29);
