@@ -4,7 +4,7 @@ use super::replies::{Place, documents_in};
 use crate::database::Database;
 use crate::documents::{self, Document, Origin, Outcome, local};
 use crate::error::{ErrorKind, Result};
-use crate::items::Sighting;
+use crate::items::IncomingRecord;
 use crate::store::{Transaction, unless_missed};
 
 /// A batch that has been checked, and can be written.
@@ -15,7 +15,7 @@ pub struct Import {
     /// Those that name their revision, and keep it.
     revisions: Vec<Document>,
     new_documents: Vec<Document>,
-    pub records: Vec<Sighting>,
+    pub records: Vec<IncomingRecord>,
 }
 
 impl Import {
@@ -56,7 +56,7 @@ impl Import {
                 database.check_plain_id(&document.id)?;
                 self.new_documents.push(document);
             }
-            (Some(_), Some(record)) => self.records.push(Sighting::of_document(record, document)),
+            (Some(_), Some(record)) => self.records.push(IncomingRecord::of_document(record, document)),
             (Some(_), None) => self.revisions.push(document),
         }
         Ok(())

@@ -19,7 +19,7 @@ use crate::sync::{self, Backlog, Peers, Selection, Subject, refetch, refused};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str =
-    "export interface Tally { pending: number; excluded: number; refused: number; oldest?: number }";
+    "export interface BacklogCounts { pending: number; excluded: number; refused: number; oldest?: number }";
 
 #[derive(Serialize)]
 struct TallyReport {
@@ -35,7 +35,7 @@ pub struct Counter(Rc<(Rc<Database>, Selection, Mutex<Backlog>)>);
 
 #[wasm_bindgen]
 impl Counter {
-    #[wasm_bindgen(unchecked_return_type = "Promise<Tally>")]
+    #[wasm_bindgen(unchecked_return_type = "Promise<BacklogCounts>")]
     pub fn count(&self, address: Option<String>) -> Promise {
         let counter = self.0.clone();
         promise(async move {

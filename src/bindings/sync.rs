@@ -13,7 +13,7 @@ use super::engine::Engine;
 use crate::browser::{JsRemote, RemoteHandle};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::Options;
-use crate::sync::{Activity, Address, Filter, Peer, Phase, Replicator, Selection, SyncOptions};
+use crate::sync::{Activity, Address, Endpoint, Filter, Phase, Replicator, Selection, SyncOptions};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
@@ -165,7 +165,7 @@ impl Engine {
         Ok(Selection { filter: is_filtered.then_some(filter), ..Selection::of_push(options)? })
     }
 
-    fn replication(&self, peer: Peer, settings: &str, filter: Option<PushFilter>) -> Result<Replication> {
+    fn replication(&self, peer: Endpoint, settings: &str, filter: Option<PushFilter>) -> Result<Replication> {
         let options = options(settings)?;
         let options =
             SyncOptions { selection: self.selection(&options, filter)?, ..SyncOptions::parse(&options)? };
@@ -183,7 +183,7 @@ impl Engine {
         settings: &str,
         filter: Option<PushFilter>,
     ) -> std::result::Result<Replication, Error> {
-        self.replication(Peer::Remote(Rc::new(JsRemote(remote))), settings, filter)
+        self.replication(Endpoint::Remote(Rc::new(JsRemote(remote))), settings, filter)
     }
 
     #[wasm_bindgen(js_name = replicateLocal)]
@@ -193,7 +193,7 @@ impl Engine {
         settings: &str,
         filter: Option<PushFilter>,
     ) -> std::result::Result<Replication, Error> {
-        self.replication(Peer::Local(other.database.clone()), settings, filter)
+        self.replication(Endpoint::Local(other.database.clone()), settings, filter)
     }
 
     /// What other databases know this one by.

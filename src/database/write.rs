@@ -4,7 +4,7 @@ use super::files::File;
 use super::{Database, Read};
 use crate::documents::{self, Document, Origin, Outcome, Rev, merge};
 use crate::error::{ErrorKind, Result};
-use crate::items::{Edit, Sighting};
+use crate::items::{Edit, IncomingRecord};
 use crate::json::{self, RowWriter};
 use crate::store::{Transaction, unless_missed};
 
@@ -18,7 +18,7 @@ pub struct Batch {
     pub all_or_nothing: bool,
     pub edits: Vec<Edit>,
     pub reads: Vec<Read>,
-    records: Vec<Sighting>,
+    records: Vec<IncomingRecord>,
 }
 
 impl Database {
@@ -44,7 +44,9 @@ impl Database {
                 document.id = self.new_id();
             }
             match self.record_id(&document.id) {
-                Some(record) if !new_edits => batch.records.push(Sighting::of_document(record, document)),
+                Some(record) if !new_edits => {
+                    batch.records.push(IncomingRecord::of_document(record, document))
+                }
                 _ => batch.documents.push(document),
             }
         }

@@ -4,7 +4,7 @@
 //! anywhere repeats safely.
 
 use super::id::{ItemId, RecordKey};
-use super::item::{Covered, Item, Plan, Refusal, Standing};
+use super::item::{Covered, Item, PeerStatus, Plan, Refusal};
 use super::listing::ItemRow;
 use super::storage::Items;
 use crate::documents::Origin;
@@ -63,7 +63,7 @@ impl Delivery {
     /// Notes that the peer has these records.
     pub fn confirm(&self, items: &Items, transaction: &mut Transaction, keys: &[RecordKey]) -> Result<()> {
         let mut item = items.take(transaction, &self.id)?;
-        keys.iter().for_each(|key| item.set_standing(key, self.peer, Standing::Confirmed));
+        keys.iter().for_each(|key| item.set_status(key, self.peer, PeerStatus::Confirmed));
         item.update();
         items.save(transaction, item).map(drop)
     }
@@ -96,11 +96,11 @@ impl Delivery {
         host: &dyn Host,
     ) -> Result<()> {
         let (peer, mut is_searching) = (self.peer, false);
-        for (sent, verdict) in plan.parcels.iter().zip(verdicts) {
+        for (sent, verdict) in plan.records.iter().zip(verdicts) {
             match verdict {
                 Verdict::Taken => {
                     item.accept(peer, sent);
-                    self.has_pushed |= !sent.spare;
+                    self.has_pushed |= !sent.is_proposed;
                     self.pack_limit = self.pack_limit.saturating_mul(2);
                 }
                 Verdict::Refused(refusal) => {
@@ -114,7 +114,7 @@ impl Delivery {
         }
         item.update();
         if plan.is_blocked && !is_searching {
-            item.untangle(peer, host)?;
+            item.unblock(peer, host)?;
             item.update();
         }
         if self.has_pushed && !self.has_compacted && (!is_current || !item.owes(peer)) {
@@ -122,15 +122,16 @@ impl Delivery {
             item.compact_if_busy(peer, host)?;
         }
         // An item that was written meanwhile comes up again in the feed. Staying with it could starve the rest.
-        let did_something = !plan.parcels.is_empty() || plan.is_blocked;
+        let did_something = !plan.records.is_empty() || plan.is_blocked;
         let must_stay = is_current
             || is_searching
             || plan.is_blocked
             || self.pack_limit < usize::MAX
-            || plan.parcels.iter().any(|sent| sent.key.blob().is_some());
+            || plan.records.iter().any(|sent| sent.key.blob().is_some());
         self.has_more =
-            did_something && !self.is_postponed && must_stay && (item.owes(peer) || item.has_spare());
-        self.needs_cleanup = item.summary.chores || item.covered.iter().any(|covered| covered.peer == peer);
+            did_something && !self.is_postponed && must_stay && (item.owes(peer) || item.has_proposed_pack());
+        self.needs_cleanup =
+            item.summary.needs_maintenance || item.covered.iter().any(|covered| covered.peer == peer);
         Ok(())
     }
 
@@ -149,7 +150,7 @@ impl Delivery {
         deleted: &[Covered],
     ) -> Result<()> {
         let mut item = items.take(transaction, &self.id)?;
-        item.swept(self.peer, &deleted.iter().map(|covered| &covered.key).collect());
+        item.note_deleted(self.peer, &deleted.iter().map(|covered| &covered.key).collect());
         items.save(transaction, item).map(drop)
     }
 }

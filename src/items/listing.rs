@@ -73,7 +73,7 @@ pub struct ItemRow {
     pub seq: u64,
     pub id: ItemId,
     settled_at: Option<Vec<Origin>>,
-    pub has_chores: bool,
+    pub needs_maintenance: bool,
     pub oldest_unsent: Option<u64>,
 }
 
@@ -85,7 +85,7 @@ impl ItemRow {
     pub(super) fn encode(item_key: &[u8], summary: &Summary) -> Bytes {
         let mut out = Encoder::with_capacity(item_key.len() + 16);
         out.bytes(item_key)
-            .flag(summary.chores)
+            .flag(summary.needs_maintenance)
             .number(summary.oldest_unsent.unwrap_or(0))
             .flag(summary.settled_at.is_some());
         encode_peers(summary.settled_at.as_deref().unwrap_or_default(), &mut out);
@@ -94,11 +94,11 @@ impl ItemRow {
 
     pub(super) fn decode(key: &[u8], stored: &Bytes) -> Result<Self> {
         let mut input = Decoder::new(stored);
-        let (id, has_chores) = (ItemId::from_key(&input.bytes()?)?, input.flag()?);
+        let (id, needs_maintenance) = (ItemId::from_key(&input.bytes()?)?, input.flag()?);
         Ok(Self {
             seq: key_number(key)?,
             id,
-            has_chores,
+            needs_maintenance,
             oldest_unsent: Some(input.number()?).filter(|&at| at > 0),
             settled_at: input.flag()?.then_some(decode_peers(&mut input)?),
         })

@@ -50,8 +50,8 @@ impl Items {
         is_held: &dyn Fn(&[Origin], bool) -> bool,
     ) -> Result<bool> {
         self.inspect(snapshot, id, |item| {
-            item.records.iter().filter(|(_, record)| !record.spare).all(|(key, record)| {
-                let peers = record.standings.iter().map(|(peer, _)| *peer);
+            item.records.iter().filter(|(_, record)| !record.is_proposed()).all(|(key, record)| {
+                let peers = record.statuses.iter().map(|(peer, _)| *peer);
                 let holders: Vec<_> = peers.filter(|&peer| record.is_confirmed_at(peer)).collect();
                 record.held_up_at().next().is_none() && is_held(&holders, item.is_due(key, record))
             })

@@ -28,7 +28,7 @@ pub use item::{Covered, Plan, Refusal};
 pub use listing::{ItemFeed, ItemRow, ValueFeed, ValueRow};
 pub use payload::Payload;
 pub use read::ListQuery;
-pub use receive::Sighting;
+pub use receive::IncomingRecord;
 pub use refusals::{RefusedItem, Refusers};
 pub use storage::Items;
 

@@ -1,7 +1,7 @@
 //! Takes in the records that a peer has.
 
 use super::id::{ItemId, RecordId, RecordKey};
-use super::item::{Item, Record, Standing};
+use super::item::{Item, PeerStatus, Record};
 use super::listing::{ItemRow, Listing};
 use super::storage::Items;
 use super::{FEED, RECORDS, REFUSED, SUSPECT};
@@ -13,7 +13,7 @@ use crate::store::{KeyRange, Scan, Snapshot, Transaction, unless_missed};
 
 /// What a peer holds under one record id.
 #[derive(Clone)]
-pub struct Sighting {
+pub struct IncomingRecord {
     pub id: RecordId,
     /// Its leaves, or none if it is deleted. A tombstone means nothing, so it is never fetched.
     pub leaves: Vec<Rev>,
@@ -24,7 +24,7 @@ pub struct Sighting {
     pub needs_siblings: bool,
 }
 
-impl Sighting {
+impl IncomingRecord {
     pub fn new(id: RecordId, leaves: Vec<Rev>) -> Self {
         Self { id, leaves, wanted: Vec::new(), fetched: Vec::new(), needs_siblings: false }
     }
@@ -35,7 +35,7 @@ impl Sighting {
         Self { fetched: vec![document], ..Self::new(id, leaves) }
     }
 
-    /// The sighting with what must be fetched, unless it tells nothing new.
+    /// It with what must be fetched, unless it tells nothing new.
     fn news(&self, snapshot: &Snapshot, peer: Origin, listing: Option<Listing>) -> Result<Option<Self>> {
         let mut wanted = self.leaves.clone();
         let is_news = match listing {
@@ -58,15 +58,19 @@ impl Sighting {
 }
 
 impl Items {
-    /// Fills in what must be fetched, and drops the sightings that tell nothing new.
-    pub fn sift(snapshot: &Snapshot, peer: Origin, sightings: &[Sighting]) -> Result<Vec<Sighting>> {
+    /// Fills in what must be fetched, and drops the records that tell nothing new.
+    pub fn sift(
+        snapshot: &Snapshot,
+        peer: Origin,
+        records: &[IncomingRecord],
+    ) -> Result<Vec<IncomingRecord>> {
         let listings = Listing::load_many(
             snapshot,
-            &sightings.iter().map(|sighting| sighting.id.item.key()).collect::<Vec<_>>(),
+            &records.iter().map(|incoming| incoming.id.item.key()).collect::<Vec<_>>(),
         )?;
         let mut news = Vec::new();
-        for (sighting, listing) in sightings.iter().zip(listings) {
-            news.extend(unless_missed(sighting.news(snapshot, peer, listing))?.flatten());
+        for (incoming, listing) in records.iter().zip(listings) {
+            news.extend(unless_missed(incoming.news(snapshot, peer, listing))?.flatten());
         }
         snapshot.require_loaded().map(|()| news)
     }
@@ -76,24 +80,24 @@ impl Items {
         &self,
         transaction: &mut Transaction,
         peer: Origin,
-        sightings: &[Sighting],
+        records: &[IncomingRecord],
     ) -> Result<usize> {
-        let mut groups: Vec<Vec<&Sighting>> = Vec::new();
+        let mut groups: Vec<Vec<&IncomingRecord>> = Vec::new();
         let mut group_of: Map<&ItemId, usize> = Map::default();
-        for sighting in sightings {
-            let group = *group_of.entry(&sighting.id.item).or_insert(groups.len());
+        for incoming in records {
+            let group = *group_of.entry(&incoming.id.item).or_insert(groups.len());
             groups.resize(groups.len().max(group + 1), Vec::new());
-            groups[group].push(sighting);
+            groups[group].push(incoming);
         }
         self.preload(transaction, groups.iter().map(|group| &group[0].id.item))?;
         let mut received = 0;
         for group in groups {
             let mut item = self.take(transaction, &group[0].id.item)?;
-            group.iter().for_each(|sighting| store_fetched(&mut item, sighting));
+            group.iter().for_each(|incoming| store_fetched(&mut item, incoming));
             received += usize::from(item.unsaved.news);
-            item.listing.is_evicted &= !group.iter().any(|sighting| sighting.needs_siblings);
+            item.listing.is_evicted &= !group.iter().any(|incoming| incoming.needs_siblings);
             if peer != Origin::IMPORT {
-                note_sightings(&mut item, peer, &group);
+                note_statuses(&mut item, peer, &group);
             }
             item.update();
             unless_missed(self.save(transaction, item))?;
@@ -118,11 +122,14 @@ impl Items {
         self.preload_keys(transaction, &keys)?;
         for key in keys {
             let mut item = self.take(transaction, &ItemId::from_key(&key)?)?;
-            for key in item.keys(&|_, record| record.standing(peer) == Some(&Standing::Suspect)) {
+            for key in item.keys(&|_, record| record.status(peer) == Some(&PeerStatus::Suspect)) {
                 // Only changes can go under a new name.
-                let standing =
-                    if item.records[&key].changes().is_empty() { Standing::Waived } else { Standing::Lost };
-                item.set_standing(&key, peer, standing);
+                let status = if item.records[&key].changes().is_empty() {
+                    PeerStatus::Waived
+                } else {
+                    PeerStatus::Lost
+                };
+                item.set_status(&key, peer, status);
                 item.unsaved.news = true;
             }
             item.update();
@@ -165,10 +172,10 @@ fn is_settled(snapshot: &Snapshot, listing: Listing, peer: Origin) -> Result<boo
     Ok(snapshot.get(REFUSED, row.id.key())?.is_none())
 }
 
-fn store_fetched(item: &mut Item, sighting: &Sighting) {
-    for document in sighting.fetched.iter().filter(|document| !document.deleted) {
+fn store_fetched(item: &mut Item, incoming: &IncomingRecord) {
+    for document in incoming.fetched.iter().filter(|document| !document.deleted) {
         let Some(key) =
-            document.rev().map(|rev| sighting.key(rev)).filter(|key| !item.records.contains_key(key))
+            document.rev().map(|rev| incoming.key(rev)).filter(|key| !item.records.contains_key(key))
         else {
             continue;
         };
@@ -178,17 +185,17 @@ fn store_fetched(item: &mut Item, sighting: &Sighting) {
     }
 }
 
-fn note_sightings(item: &mut Item, peer: Origin, sightings: &[&Sighting]) {
+fn note_statuses(item: &mut Item, peer: Origin, records: &[&IncomingRecord]) {
     let leaves: Map<&str, &[Rev]> =
-        sightings.iter().map(|sighting| (&*sighting.id.name, &sighting.leaves[..])).collect();
+        records.iter().map(|incoming| (&*incoming.id.name, &incoming.leaves[..])).collect();
     let is_there = |key: &RecordKey| leaves.get(&*key.name).map(|leaves| leaves.contains(&key.rev));
     for key in item.keys(&|key, record| is_there(key) == Some(true) && !record.is_confirmed_at(peer)) {
-        item.set_standing(&key, peer, Standing::Confirmed);
+        item.set_status(&key, peer, PeerStatus::Confirmed);
     }
     for key in item.keys(&|key, record| {
-        is_there(key) == Some(false) && matches!(record.standing(peer), None | Some(Standing::Confirmed))
+        is_there(key) == Some(false) && matches!(record.status(peer), None | Some(PeerStatus::Confirmed))
     }) {
-        item.set_standing(&key, peer, Standing::Suspect);
+        item.set_status(&key, peer, PeerStatus::Suspect);
     }
     let covered = item.covered.len();
     item.covered.retain(|covered| covered.peer != peer || is_there(&covered.key) != Some(false));

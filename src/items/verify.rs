@@ -56,7 +56,7 @@ impl Items {
         self.inspect(snapshot, id, |item| {
             // What an erase hides must not live on in a file.
             let keys = item.keys(&|key, record| {
-                !record.spare
+                !record.is_proposed()
                     && (!item.summary.erased || item.is_due(key, record))
                     && lacking.is_none_or(|peer| !record.is_confirmed_at(peer))
             });

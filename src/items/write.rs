@@ -150,7 +150,7 @@ impl Items {
     fn erase(&self, item: &mut Item) -> Option<Name> {
         if !item.summary.erased {
             // What a peer holds stays until one has taken the erase, in case it is refused.
-            for key in item.keys(&|_, record| !record.accepted) {
+            for key in item.keys(&|_, record| !record.is_accepted()) {
                 item.remove(&key);
             }
             item.add(

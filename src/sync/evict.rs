@@ -5,7 +5,7 @@ use crate::documents::{Counters, Entry, Origin, Retention, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::store::{Purpose, Snapshot, Transaction, unless_missed};
 use crate::sync::pull::refetch;
-use crate::sync::state::peer_state::Link;
+use crate::sync::state::peer_state::PeerState;
 use crate::sync::state::refused;
 use crate::sync::state::route::Route;
 use crate::sync::state::withheld::{Subject, Withheld};
@@ -13,7 +13,7 @@ use crate::sync::state::withheld::{Subject, Withheld};
 /// So few that a commit fits in the store's reserve.
 const SUBJECTS_PER_COMMIT: usize = 100;
 
-impl Link {
+impl PeerState {
     /// Whether the peer has yet to confirm or refuse the document as it stands.
     pub fn is_owed(&self, entry: &Entry) -> bool {
         entry.seq > self.document_pushed_seq(&entry.id)
@@ -22,20 +22,20 @@ impl Link {
 }
 
 /// The peers that count for eviction. Another database on this device does not: it may be gone tomorrow.
-pub fn servers(snapshot: &Snapshot) -> Result<Vec<Link>> {
-    let mut links = Link::all(snapshot)?;
-    links.retain(|link| link.is_server);
-    Ok(links)
+pub fn servers(snapshot: &Snapshot) -> Result<Vec<PeerState>> {
+    let mut peers = PeerState::all(snapshot)?;
+    peers.retain(|state| state.is_server);
+    Ok(peers)
 }
 
 /// Whether a server has it, and so does every server that a push would take it to.
-fn is_safe(servers: &[Link], holders: &[Origin], is_carried: &dyn Fn(&Route) -> bool) -> bool {
-    let holds = |server: &Link| holders.contains(&server.tag);
-    let is_sent_to = |server: &Link| server.pushed().iter().any(|(route, _)| is_carried(route));
+fn is_safe(servers: &[PeerState], holders: &[Origin], is_carried: &dyn Fn(&Route) -> bool) -> bool {
+    let holds = |server: &PeerState| holders.contains(&server.tag);
+    let is_sent_to = |server: &PeerState| server.pushed().iter().any(|(route, _)| is_carried(route));
     servers.iter().any(holds) && servers.iter().all(|server| holds(server) || !is_sent_to(server))
 }
 
-pub fn is_safe_to_evict(snapshot: &Snapshot, entry: Option<&Entry>, servers: &[Link]) -> Result<bool> {
+pub fn is_safe_to_evict(snapshot: &Snapshot, entry: Option<&Entry>, servers: &[PeerState]) -> Result<bool> {
     let Some(entry) = entry.filter(|entry| entry.tree.winner().is_some()) else { return Ok(true) };
     let refusals = refused::of_document(snapshot, &entry.id)?;
     let mut holders = Vec::new();
@@ -153,13 +153,13 @@ fn forget(
 
 /// What compaction must leave for sync.
 pub fn retention(snapshot: &Snapshot) -> Result<Retention> {
-    let links = Link::all(snapshot)?;
+    let peers = PeerState::all(snapshot)?;
     let mut retention = Retention {
-        sent_seq: links.iter().map(|link| link.furthest(&|_| true)).max().unwrap_or(0),
+        sent_seq: peers.iter().map(|state| state.furthest(&|_| true)).max().unwrap_or(0),
         pinned: refused::documents(snapshot)?.into_iter().map(|refused| refused.id).collect(),
     };
-    for link in &links {
-        for withheld in Withheld::all(snapshot, link)? {
+    for state in &peers {
+        for withheld in Withheld::all(snapshot, state)? {
             // The peer may edit the revision that it has, which is then the base of a merge.
             if let (Subject::Document(id), true) = (withheld.subject, withheld.is_shared) {
                 retention.pinned.insert(id);

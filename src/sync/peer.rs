@@ -6,9 +6,9 @@ use crate::error::{Error, Result};
 use crate::host::LocalFuture;
 use crate::items::Refusal;
 
-/// What a target lacks of one document.
+/// What a peer lacks of one document.
 #[derive(Default)]
-pub struct Lack {
+pub struct Missing {
     pub revs: Vec<Rev>,
     /// Its leaves that may be ancestors of those.
     pub possible_ancestors: Vec<Rev>,
@@ -24,9 +24,10 @@ pub enum Answer {
     Failed(Error),
 }
 
-pub trait Target {
+pub trait Peer {
     /// Revisions of one document must be given together. Documents that lack nothing are left out.
-    fn lacking<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Map<String, Lack>>>;
+    fn lacking<'a>(&'a self, revisions: &'a [(String, Rev)])
+    -> LocalFuture<'a, Result<Map<String, Missing>>>;
 
     /// For each revision, whether it is the live winner of its document.
     fn serves<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Vec<bool>>>;
@@ -34,7 +35,7 @@ pub trait Target {
     fn write<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Answer>>>;
 }
 
-impl dyn Target + '_ {
+impl dyn Peer + '_ {
     pub async fn knows(&self, revisions: &[(String, Rev)]) -> Result<Vec<bool>> {
         let lacking = self.lacking(revisions).await?;
         Ok(revisions

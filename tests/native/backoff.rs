@@ -7,7 +7,7 @@ use futures_lite::future::or;
 use serde_json::json;
 use settee::error::{ErrorKind, Result};
 use settee::host::{Host, LocalFuture};
-use settee::sync::{Peer, Remote, Replicator, SyncOptions, Transport};
+use settee::sync::{Endpoint, Remote, Replicator, SyncOptions, Transport};
 
 use crate::support::World;
 use crate::support::device::{Device, options};
@@ -28,7 +28,7 @@ async fn waits(world: &World) -> (Vec<u64>, bool) {
     let settings = SyncOptions::parse(&options(&json!({}))).unwrap();
     let replicator = Replicator::new(
         Device::new(world, &json!({})).await.database,
-        Peer::Remote(server.clone()),
+        Endpoint::Remote(server.clone()),
         settings,
     )
     .unwrap();

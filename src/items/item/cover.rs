@@ -3,7 +3,7 @@
 use std::iter::successors;
 use std::rc::Rc;
 
-use super::record::{Record, Standing};
+use super::record::{PeerStatus, Record};
 use super::records::{Covered, Item};
 use crate::collections::Map;
 use crate::crdt::format::{Change, Name};
@@ -13,7 +13,7 @@ use crate::items::payload::Payload;
 impl Item {
     /// Returns whether anything was forgotten.
     pub(super) fn forget_covered(&mut self) -> bool {
-        let erases = self.keys(&|_, record| matches!(record.payload, Payload::Erase) && record.accepted);
+        let erases = self.keys(&|_, record| matches!(record.payload, Payload::Erase) && record.is_accepted());
         let covers: Map<RecordKey, RecordKey> = match erases.last() {
             Some(erase) => self
                 .keys(&|_, record| !matches!(record.payload, Payload::Erase))
@@ -26,8 +26,8 @@ impl Item {
             return false;
         }
         for key in self.keys(&|key, _| covers.contains_key(key)) {
-            let standings = self.remove(&key).map(|record| record.standings).unwrap_or_default();
-            for (peer, _) in standings.into_iter().filter(|(_, standing)| *standing == Standing::Confirmed) {
+            let statuses = self.remove(&key).map(|record| record.statuses).unwrap_or_default();
+            for (peer, _) in statuses.into_iter().filter(|(_, status)| *status == PeerStatus::Confirmed) {
                 self.covered.push(Covered { key: key.clone(), cover: covers[&key].clone(), peer });
             }
         }
@@ -50,13 +50,13 @@ impl Item {
         let is_duplicated = |record: &Record| {
             let mut changes = record.changes().iter();
             changes.len() > 0
-                && changes.all(|change| self.merged.copies(&change.id) > usize::from(record.ready))
+                && changes.all(|change| self.merged.copies(&change.id) > usize::from(record.is_folded))
         };
         let candidates = self.keys(&|_, record| is_duplicated(record));
         if candidates.is_empty() {
             return Map::default();
         }
-        let packs = self.keys(&|_, record| record.ready && record.accepted);
+        let packs = self.keys(&|_, record| record.is_folded && record.is_accepted());
         let mut holders: Map<&Name, Vec<(&RecordKey, &Rc<Change>)>> = Map::default();
         for key in &packs {
             for change in self.records[key].changes() {

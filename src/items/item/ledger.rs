@@ -3,26 +3,28 @@
 use bytes::Bytes;
 
 use super::lineage::Lineage;
-use super::record::{Record, Refusal, Standing};
+use super::record::{PeerStatus, Record, Refusal, Stage};
 use super::records::{Covered, Item};
 use crate::codec::{Decoder, Encoder, corrupt};
 use crate::documents::Origin;
 use crate::error::Result;
 use crate::items::id::RecordKey;
 
+/// Each is stored as a flag of its own.
+const FLAGGED_STAGES: [Stage; 3] = [Stage::Accepted, Stage::Suspended, Stage::Proposed];
+
 impl Item {
     pub fn encode_ledger(&self) -> Bytes {
-        let is_listed = |record: &Record| {
-            record.accepted || record.suspended || record.spare || !record.standings.is_empty()
-        };
+        let is_listed = |record: &Record| record.stage != Stage::Unsent || !record.statuses.is_empty();
         let listed: Vec<_> = self.records.iter().filter(|(_, record)| is_listed(record)).collect();
         let mut out = Encoder::default();
-        out.flag(self.summary.chores).count(listed.len());
+        out.flag(self.summary.needs_maintenance).count(listed.len());
         for (key, record) in listed {
             key.encode(&mut out);
-            out.flag(record.accepted).flag(record.suspended).flag(record.spare).count(record.standings.len());
-            for (peer, standing) in &record.standings {
-                encode_standing(standing, out.number(peer.0));
+            FLAGGED_STAGES.iter().for_each(|&stage| _ = out.flag(record.stage == stage));
+            out.count(record.statuses.len());
+            for (peer, status) in &record.statuses {
+                encode_status(status, out.number(peer.0));
             }
         }
         out.count(self.covered.len());
@@ -39,14 +41,18 @@ impl Item {
 
     pub fn apply_ledger(&mut self, ledger: &Bytes) -> Result<()> {
         let mut input = Decoder::new(ledger);
-        self.summary.chores = input.flag()?;
+        self.summary.needs_maintenance = input.flag()?;
         for _ in 0..input.count()? {
             let record = self
                 .records
                 .get_mut(&RecordKey::decode(&mut input)?)
                 .ok_or_else(|| corrupt("a change record is missing"))?;
-            (record.accepted, record.suspended, record.spare) = (input.flag()?, input.flag()?, input.flag()?);
-            record.standings = input.list(|input| Ok((Origin(input.number()?), decode_standing(input)?)))?;
+            for stage in FLAGGED_STAGES {
+                if input.flag()? && !record.is_accepted() {
+                    record.stage = stage;
+                }
+            }
+            record.statuses = input.list(|input| Ok((Origin(input.number()?), decode_status(input)?)))?;
         }
         self.covered = input.list(|input| {
             Ok(Covered {
@@ -62,29 +68,29 @@ impl Item {
     }
 }
 
-fn encode_standing(standing: &Standing, out: &mut Encoder) {
+fn encode_status(status: &PeerStatus, out: &mut Encoder) {
     let refused =
         |out: &mut Encoder, refusal: &Refusal| _ = out.number(4).text(&refusal.error).text(&refusal.reason);
-    match standing {
-        Standing::Confirmed => _ = out.number(0),
-        Standing::Suspect => _ = out.number(1),
-        Standing::Lost => _ = out.number(2),
-        Standing::Waived => _ = out.number(3),
-        Standing::Waiting => refused(out, &Refusal::for_waiting()),
-        Standing::Refused(refusal) => refused(out, refusal),
+    match status {
+        PeerStatus::Confirmed => _ = out.number(0),
+        PeerStatus::Suspect => _ = out.number(1),
+        PeerStatus::Lost => _ = out.number(2),
+        PeerStatus::Waived => _ = out.number(3),
+        PeerStatus::Waiting => refused(out, &Refusal::for_waiting()),
+        PeerStatus::Refused(refusal) => refused(out, refusal),
     }
 }
 
-fn decode_standing(input: &mut Decoder) -> Result<Standing> {
+fn decode_status(input: &mut Decoder) -> Result<PeerStatus> {
     Ok(match input.number()? {
-        0 => Standing::Confirmed,
-        1 => Standing::Suspect,
-        2 => Standing::Lost,
-        3 => Standing::Waived,
+        0 => PeerStatus::Confirmed,
+        1 => PeerStatus::Suspect,
+        2 => PeerStatus::Lost,
+        3 => PeerStatus::Waived,
         4 => match (Refusal { error: input.text()?.to_owned(), reason: input.text()?.to_owned() }) {
-            refusal if refusal == Refusal::for_waiting() => Standing::Waiting,
-            refusal => Standing::Refused(refusal),
+            refusal if refusal == Refusal::for_waiting() => PeerStatus::Waiting,
+            refusal => PeerStatus::Refused(refusal),
         },
-        _ => return Err(corrupt("a record's standing is of no known kind")),
+        _ => return Err(corrupt("a record's status is of no known kind")),
     })
 }

@@ -13,5 +13,5 @@ mod refused;
 
 pub use merged::Merged;
 pub use outbox::Plan;
-pub use record::{Record, Refusal, Standing};
+pub use record::{PeerStatus, Record, Refusal, Stage};
 pub use records::{Covered, Item, SYSTEM_MEMBERS, Summary, first_json, item_json};

@@ -1,7 +1,7 @@
 //! Decides what to send a peer next, and takes in its verdicts.
 
 use super::merged::self_contained;
-use super::record::{Record, Refusal, Standing};
+use super::record::{PeerStatus, Record, Refusal};
 use super::records::Item;
 use crate::collections::Set;
 use crate::crdt::format::Name;
@@ -11,18 +11,18 @@ use crate::host::Host;
 use crate::items::id::{RecordKey, attached_file};
 
 /// One document to send.
-pub struct Parcel {
+pub struct OutgoingRecord {
     pub key: RecordKey,
     pub body: Body,
-    /// The records that it bundles. Empty if it is a record that is held as it is.
+    /// The records that it packs. Empty if it is a record that is held as it is.
     pub sources: Vec<RecordKey>,
-    pub spare: bool,
+    pub is_proposed: bool,
 }
 
-/// Parcels that do not depend on one another.
+/// Records that do not depend on one another.
 #[derive(Default)]
 pub struct Plan {
-    pub parcels: Vec<Parcel>,
+    pub records: Vec<OutgoingRecord>,
     /// Whether some record that is owed needs what the peer will not take.
     pub is_blocked: bool,
 }
@@ -36,8 +36,8 @@ impl Item {
     pub fn worth_asking(&self, peer: Origin) -> Vec<RecordKey> {
         self.keys(&|key, record| {
             self.is_due(key, record)
-                && record.standing(peer).is_none()
-                && (record.accepted || key.blob().is_some())
+                && record.status(peer).is_none()
+                && (record.is_accepted() || key.blob().is_some())
         })
     }
 
@@ -45,45 +45,55 @@ impl Item {
         self.summary.settled_at.as_ref().is_some_and(|peers| !peers.contains(&peer))
     }
 
-    pub fn has_spare(&self) -> bool {
-        self.records.values().any(|record| record.spare)
+    pub fn has_proposed_pack(&self) -> bool {
+        self.records.values().any(|record| record.is_proposed())
     }
 
     /// Notes that the peer has been asked to delete these covered records.
-    pub fn swept(&mut self, peer: Origin, keys: &Set<&RecordKey>) {
+    pub fn note_deleted(&mut self, peer: Origin, keys: &Set<&RecordKey>) {
         self.covered.retain(|covered| covered.peer != peer || !keys.contains(&covered.key));
-        (self.summary.chores, self.unsaved.ledger) = (false, true);
+        (self.summary.needs_maintenance, self.unsaved.ledger) = (false, true);
         self.update();
     }
 
-    /// `bundle` is the most records that one parcel may hold.
-    pub fn plan(&self, peer: Origin, bundle: usize, host: &dyn Host) -> Result<Plan> {
+    /// `limit` is the most records that one pack may hold.
+    pub fn plan(&self, peer: Origin, limit: usize, host: &dyn Host) -> Result<Plan> {
         let as_held = |key: RecordKey| {
             let record = &self.records[&key];
-            Parcel { key, body: record.body.clone(), sources: Vec::new(), spare: record.spare }
+            OutgoingRecord {
+                key,
+                body: record.body.clone(),
+                sources: Vec::new(),
+                is_proposed: record.is_proposed(),
+            }
         };
         let (owed, others): (Vec<_>, Vec<_>) =
-            self.owed(peer).into_iter().partition(|key| self.records[key].ready);
+            self.owed(peer).into_iter().partition(|key| self.records[key].is_folded);
         // Files go before the changes that name them.
         if !others.is_empty() {
-            return Ok(Plan { parcels: others.into_iter().map(as_held).collect(), is_blocked: false });
+            return Ok(Plan { records: others.into_iter().map(as_held).collect(), is_blocked: false });
         }
 
         let held = self.change_ids(&|record| record.is_at(peer));
-        let spares = self.keys(&|_, record| {
-            record.spare && record.changes().iter().all(|change| held.contains(&change.id))
+        let proposed = self.keys(&|_, record| {
+            record.is_proposed() && record.changes().iter().all(|change| held.contains(&change.id))
         });
         let sendable = self.sendable(&owed, &held, peer);
         let mut plan = Plan {
-            parcels: spares.into_iter().map(as_held).collect(),
+            records: proposed.into_iter().map(as_held).collect(),
             is_blocked: sendable.len() < owed.len(),
         };
-        match &self.next_bundle(sendable, &held, bundle)[..] {
+        match &self.next_pack(sendable, &held, limit)[..] {
             [] => {}
-            [only] if self.records[only].standing(peer).is_none() => plan.parcels.push(as_held(only.clone())),
+            [only] if self.records[only].status(peer).is_none() => plan.records.push(as_held(only.clone())),
             sources => {
                 let (key, body) = self.pack(sources, 0, host)?;
-                plan.parcels.push(Parcel { key, body, sources: sources.to_vec(), spare: false });
+                plan.records.push(OutgoingRecord {
+                    key,
+                    body,
+                    sources: sources.to_vec(),
+                    is_proposed: false,
+                });
             }
         }
         Ok(plan)
@@ -92,8 +102,8 @@ impl Item {
     /// The records that are owed to the peer or wait for it, and that it cannot take as they are.
     pub(super) fn blocked(&self, peer: Origin) -> Vec<RecordKey> {
         let mut keys = self.keys(&|key, record| {
-            let is_waiting = record.standing(peer) == Some(&Standing::Waiting);
-            record.ready && self.is_due(key, record) && (record.is_owed_to(peer) || is_waiting)
+            let is_waiting = record.status(peer) == Some(&PeerStatus::Waiting);
+            record.is_folded && self.is_due(key, record) && (record.is_owed_to(peer) || is_waiting)
         });
         let held = self.change_ids(&|record| record.is_at(peer));
         let sendable: Set<RecordKey> = self.sendable(&keys, &held, peer).into_iter().collect();
@@ -113,10 +123,10 @@ impl Item {
         keys.iter().zip(kept).filter(|(_, kept)| *kept).map(|(key, _)| key.clone()).collect()
     }
 
-    /// The earliest records that fit in a parcel; more if they need one another.
-    fn next_bundle(&self, mut keys: Vec<RecordKey>, held: &Set<Name>, bundle: usize) -> Vec<RecordKey> {
+    /// The earliest records that fit in a pack; more if they need one another.
+    fn next_pack(&self, mut keys: Vec<RecordKey>, held: &Set<Name>, limit: usize) -> Vec<RecordKey> {
         self.sort_causally(&mut keys);
-        let mut count = if self.merged.copies_clash { 1 } else { self.fitting(&keys).min(bundle) };
+        let mut count = if self.merged.copies_clash { 1 } else { self.fitting(&keys).min(limit) };
         // What another peer has refused is not packed with what it has not.
         let is_held_up = |key: &RecordKey| self.records[key].held_up_at().next().is_some();
         count = count.min(
@@ -136,51 +146,50 @@ impl Item {
     pub fn lacks_blob(&self, record: &Record, peer: Origin) -> bool {
         let ops = record.changes().iter().flat_map(|change| &change.ops);
         let mut blobs = ops.filter_map(|op| self.records.get(&RecordKey::for_blob(&attached_file(op)?)));
-        blobs.any(|blob| matches!(blob.standing(peer), Some(Standing::Refused(_))))
+        blobs.any(|blob| matches!(blob.status(peer), Some(PeerStatus::Refused(_))))
     }
 
-    pub fn accept(&mut self, peer: Origin, parcel: &Parcel) {
-        if !parcel.sources.is_empty() {
-            let mut pack = Record::read(&parcel.key, parcel.body.clone());
-            let sources = parcel.sources.iter().filter_map(|source| self.records.get(source));
+    pub fn accept(&mut self, peer: Origin, sent: &OutgoingRecord) {
+        if !sent.sources.is_empty() {
+            let mut pack = Record::read(&sent.key, sent.body.clone());
+            let sources = sent.sources.iter().filter_map(|source| self.records.get(source));
             // It takes the place of its sources, so other peers must be offered it, unless they have refused them.
-            for (other, standing) in
-                sources.flat_map(|source| &source.standings).filter(|(other, _)| *other != peer)
+            for (other, status) in
+                sources.flat_map(|source| &source.statuses).filter(|(other, _)| *other != peer)
             {
                 self.unsaved.news = true;
-                if standing.is_held_up() && pack.standing(*other).and_then(Standing::refusal).is_none() {
-                    pack.set_standing(*other, standing.clone());
+                if status.is_held_up() && pack.status(*other).and_then(PeerStatus::refusal).is_none() {
+                    pack.set_status(*other, status.clone());
                 }
             }
-            self.add(parcel.key.clone(), pack);
+            self.add(sent.key.clone(), pack);
         }
-        self.set_standing(&parcel.key, peer, Standing::Confirmed);
+        self.set_status(&sent.key, peer, PeerStatus::Confirmed);
         // The pack covers them, unless copies clash. Either way they are not to be sent again.
-        for source in &parcel.sources {
+        for source in &sent.sources {
             if self.records.get(source).is_some_and(|record| record.is_owed_to(peer)) {
-                self.set_standing(source, peer, Standing::Waived);
+                self.set_status(source, peer, PeerStatus::Waived);
             }
         }
     }
 
-    /// Returns how many records the next parcel may bundle, if there is a smaller one to try.
+    /// Returns how many records the next pack may hold, if there is a smaller one to try.
     pub fn refuse(
         &mut self,
         peer: Origin,
-        parcel: &Parcel,
+        sent: &OutgoingRecord,
         refusal: &Refusal,
         can_halve: bool,
         host: &dyn Host,
     ) -> Option<usize> {
-        if parcel.spare {
-            self.drop_spare(&parcel.key);
+        if sent.is_proposed {
+            self.withdraw_pack(&sent.key);
             return None;
         }
-        if parcel.sources.len() > 1 && can_halve {
-            return Some(parcel.sources.len() / 2);
+        if sent.sources.len() > 1 && can_halve {
+            return Some(sent.sources.len() / 2);
         }
-        let keys =
-            if parcel.sources.is_empty() { std::slice::from_ref(&parcel.key) } else { &parcel.sources };
+        let keys = if sent.sources.is_empty() { std::slice::from_ref(&sent.key) } else { &sent.sources };
         let changes = self.records.get(&keys[0])?.changes().len();
         if keys.len() == 1 && self.unpack(&keys[0], host) {
             return Some(changes / 2);
@@ -189,8 +198,8 @@ impl Item {
         None
     }
 
-    fn drop_spare(&mut self, key: &RecordKey) {
-        if self.records.get(key).is_some_and(|record| record.spare) {
+    fn withdraw_pack(&mut self, key: &RecordKey) {
+        if self.records.get(key).is_some_and(|record| record.is_proposed()) {
             self.remove(key);
             self.refold();
         }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::record::Record;
+use super::record::{Record, Stage};
 use super::records::Item;
 use crate::collections::{Map, sort_by};
 use crate::crdt::fold::overwritten_sets;
@@ -83,17 +83,17 @@ impl Item {
     }
 
     fn is_packable(&self, record: &Record) -> bool {
-        record.ready
-            && !record.spare
+        record.is_folded
+            && !record.is_proposed()
             && self.trouble(record).is_none()
             && record.held_up_at().next().is_none()
             && !self.merged.copies_clash
             && !self.summary.erased
     }
 
-    /// Adds a spare pack if the peer holds many small records of the item.
+    /// Adds a proposed pack if the peer holds many small records of the item.
     pub fn compact_if_busy(&mut self, peer: Origin, host: &dyn Host) -> Result<()> {
-        if self.records.len() < RECORDS_BEFORE_COMPACTION || self.has_spare() {
+        if self.records.len() < RECORDS_BEFORE_COMPACTION || self.has_proposed_pack() {
             return Ok(());
         }
         let size = |key: &RecordKey| self.records[key].body.size();
@@ -117,18 +117,19 @@ impl Item {
         Ok(())
     }
 
-    /// Packs all that can be packed. What peers hold gets a spare pack, which replaces it once one has taken it.
+    /// Packs all that can be packed. What peers hold gets a proposed pack, which replaces it once one has taken it.
     pub fn compact(&mut self, trim_before: u64, host: &dyn Host) -> Result<()> {
-        for spare in self.keys(&|_, record| record.spare) {
-            self.remove(&spare);
+        for proposed in self.keys(&|_, record| record.is_proposed()) {
+            self.remove(&proposed);
         }
         for accepted in [true, false] {
-            let mut keys = self.keys(&|_, record| self.is_packable(record) && record.accepted == accepted);
+            let mut keys =
+                self.keys(&|_, record| self.is_packable(record) && record.is_accepted() == accepted);
             self.sort_causally(&mut keys);
             self.pack_all(&keys, trim_before, host)?;
         }
-        if !self.covered.is_empty() || self.has_spare() {
-            (self.summary.chores, self.unsaved.news, self.unsaved.ledger) = (true, true, true);
+        if !self.covered.is_empty() || self.has_proposed_pack() {
+            (self.summary.needs_maintenance, self.unsaved.news, self.unsaved.ledger) = (true, true, true);
         }
         self.update();
         Ok(())
@@ -146,9 +147,9 @@ impl Item {
             if sources.len() == 1 && body.size() >= first.body.size() {
                 continue;
             }
-            let spare = first.accepted;
-            self.add(key.clone(), Record { spare, ..Record::read(&key, body) });
-            if !spare {
+            let stage = if first.is_accepted() { Stage::Proposed } else { Stage::Unsent };
+            self.add(key.clone(), Record { stage, ..Record::read(&key, body) });
+            if stage == Stage::Unsent {
                 self.replace_unsent(sources);
             }
         }
@@ -160,7 +161,7 @@ impl Item {
     /// Returns false if it cannot be: a trimmed value needs the rest of its pack.
     pub(super) fn unpack(&mut self, key: &RecordKey, host: &dyn Host) -> bool {
         let record = &self.records[key];
-        if record.accepted
+        if record.is_accepted()
             || record.changes().len() < 2
             || record.changes().iter().any(|change| change.is_trimmed())
         {

@@ -21,15 +21,16 @@ impl Refusal {
         self.error == "forbidden" || self.error == "unauthorized"
     }
 
-    /// What is said of a record that is [`Standing::Waiting`]. It is stored in these words.
+    /// What is said of a record that is [`PeerStatus::Waiting`]. It is stored in these words.
     pub fn for_waiting() -> Self {
         let reason = "It builds on a change that this server did not take.";
         Self { error: "forbidden".to_owned(), reason: reason.to_owned() }
     }
 }
 
+/// What one peer has done with a record.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Standing {
+pub enum PeerStatus {
     Confirmed,
     /// Seen deleted or overwritten there. A pack that covers it may be yet to arrive.
     Suspect,
@@ -42,7 +43,7 @@ pub enum Standing {
     Waived,
 }
 
-impl Standing {
+impl PeerStatus {
     pub fn refusal(&self) -> Option<&Refusal> {
         if let Self::Refused(refusal) = self { Some(refusal) } else { None }
     }
@@ -52,30 +53,45 @@ impl Standing {
     }
 }
 
+/// How far a record has come on its way from this device to any peer.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stage {
+    /// No peer is known to have held it.
+    Unsent,
+    /// An erase that was refused before any peer held it. It has no effect here until one does.
+    Suspended,
+    /// A pack of accepted records that no peer has yet. Nothing is lost if it is dropped.
+    Proposed,
+    /// Some peer has held it. It can then never be rewritten or discarded.
+    Accepted,
+}
+
 pub struct Record {
     pub body: Body,
     pub payload: Payload,
-    pub standings: Vec<(Origin, Standing)>,
-    /// Some peer has held it. It can then never be rewritten or discarded.
-    pub accepted: bool,
-    /// An erase that was refused before any peer held it. It has no effect here until one does.
-    pub suspended: bool,
-    /// A pack of confirmed records that no peer has yet. Nothing is lost if it is dropped.
-    pub spare: bool,
-    /// Its changes are in the fold.
-    pub ready: bool,
+    pub statuses: Vec<(Origin, PeerStatus)>,
+    pub stage: Stage,
+    /// Whether its changes are in the fold. At any stage, that depends only on whether their parents are here.
+    pub is_folded: bool,
 }
 
 impl Record {
     pub fn new(body: Body, payload: Payload) -> Self {
-        Self {
-            body,
-            payload,
-            standings: Vec::new(),
-            accepted: false,
-            suspended: false,
-            spare: false,
-            ready: false,
+        Self { body, payload, statuses: Vec::new(), stage: Stage::Unsent, is_folded: false }
+    }
+
+    pub fn is_accepted(&self) -> bool {
+        self.stage == Stage::Accepted
+    }
+
+    pub fn is_proposed(&self) -> bool {
+        self.stage == Stage::Proposed
+    }
+
+    /// Ends a suspension.
+    pub fn resume(&mut self) {
+        if self.stage == Stage::Suspended {
+            self.stage = Stage::Unsent;
         }
     }
 
@@ -93,38 +109,38 @@ impl Record {
         self.payload.changes()
     }
 
-    pub fn standing(&self, peer: Origin) -> Option<&Standing> {
-        self.standings.iter().find(|(other, _)| *other == peer).map(|(_, standing)| standing)
+    pub fn status(&self, peer: Origin) -> Option<&PeerStatus> {
+        self.statuses.iter().find(|(other, _)| *other == peer).map(|(_, status)| status)
     }
 
-    pub fn set_standing(&mut self, peer: Origin, standing: Standing) {
-        if standing == Standing::Confirmed {
-            (self.accepted, self.suspended, self.spare) = (true, false, false);
+    pub fn set_status(&mut self, peer: Origin, status: PeerStatus) {
+        if status == PeerStatus::Confirmed {
+            self.stage = Stage::Accepted;
         }
-        self.standings.retain(|(other, _)| *other != peer);
-        self.standings.push((peer, standing));
+        self.statuses.retain(|(other, _)| *other != peer);
+        self.statuses.push((peer, status));
     }
 
     pub fn is_confirmed_at(&self, peer: Origin) -> bool {
-        self.standing(peer) == Some(&Standing::Confirmed)
+        self.status(peer) == Some(&PeerStatus::Confirmed)
     }
 
     /// Whether the peer has its changes, in it or in a pack that may be yet to arrive.
     pub fn is_at(&self, peer: Origin) -> bool {
-        matches!(self.standing(peer), Some(Standing::Confirmed | Standing::Suspect))
+        matches!(self.status(peer), Some(PeerStatus::Confirmed | PeerStatus::Suspect))
     }
 
     /// Whether the peer has yet to give its verdict.
     pub fn is_owed_to(&self, peer: Origin) -> bool {
-        matches!(self.standing(peer), None | Some(Standing::Lost))
+        matches!(self.status(peer), None | Some(PeerStatus::Lost))
     }
 
     pub fn refusals(&self) -> impl Iterator<Item = (Origin, &Refusal)> {
-        self.standings.iter().filter_map(|(peer, standing)| Some((*peer, standing.refusal()?)))
+        self.statuses.iter().filter_map(|(peer, status)| Some((*peer, status.refusal()?)))
     }
 
     /// The peers that have refused it, or something that it needs.
     pub fn held_up_at(&self) -> impl Iterator<Item = Origin> {
-        self.standings.iter().filter(|(_, standing)| standing.is_held_up()).map(|(peer, _)| *peer)
+        self.statuses.iter().filter(|(_, status)| status.is_held_up()).map(|(peer, _)| *peer)
     }
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::merged::{Merged, self_contained};
-use super::record::{Record, Refusal, Standing};
+use super::record::{PeerStatus, Record, Refusal, Stage};
 use crate::collections::{Map, sort_by};
 use crate::crdt::fold::{Reader, State};
 use crate::crdt::format::{Change, Flaw, Kind, Name, push_names};
@@ -50,7 +50,7 @@ pub struct Summary {
     /// When the oldest change that no peer has was made.
     pub oldest_unsent: Option<u64>,
     /// A push has work to do that is not the user's: a pack to send, or records to delete.
-    pub chores: bool,
+    pub needs_maintenance: bool,
 }
 
 impl Summary {
@@ -91,7 +91,7 @@ impl Item {
     pub fn add(&mut self, key: RecordKey, record: Record) {
         if !self.records.contains_key(&key) {
             self.bytes += record.body.size();
-            self.unsaved.ledger |= record.spare;
+            self.unsaved.ledger |= record.is_proposed();
             self.unsaved.added.push((key.clone(), record.body.clone()));
             self.records.insert(key, record);
         }
@@ -100,7 +100,7 @@ impl Item {
     /// Unless other ready records hold its changes, [`Item::refold`] must follow.
     pub fn remove(&mut self, key: &RecordKey) -> Option<Record> {
         let record = self.records.remove(key)?;
-        if record.ready {
+        if record.is_folded {
             self.merged.release(record.changes());
         }
         self.bytes -= record.body.size();
@@ -115,7 +115,7 @@ impl Item {
         self.summary.oldest_unsent = self.summary.oldest_unsent.or(Some(change.at).filter(|&at| at > 0));
         let change = Rc::new(change);
         self.merged.admit(&mut [&change].into_iter());
-        self.add(key, Record { ready: true, ..Record::new(body, Payload::Changes(vec![change])) });
+        self.add(key, Record { is_folded: true, ..Record::new(body, Payload::Changes(vec![change])) });
         self.summary.settled_at = Some(Vec::new());
         (self.unsaved.news, self.unsaved.value) = (true, true);
         // A record may have been waiting for this very change, if its id is derived.
@@ -124,9 +124,9 @@ impl Item {
         }
     }
 
-    pub fn set_standing(&mut self, key: &RecordKey, peer: Origin, standing: Standing) {
+    pub fn set_status(&mut self, key: &RecordKey, peer: Origin, status: PeerStatus) {
         if let Some(record) = self.records.get_mut(key) {
-            record.set_standing(peer, standing);
+            record.set_status(peer, status);
             self.unsaved.ledger = true;
         }
     }
@@ -146,7 +146,7 @@ impl Item {
     /// Folds the records that have become ready, and forgets those that are covered.
     pub fn update(&mut self) {
         let known = self.merged.history.len();
-        let was_empty = self.records.values().all(|record| !record.ready);
+        let was_empty = self.records.values().all(|record| !record.is_folded);
         self.admit_ready();
         let forgot = self.forget_covered();
         if self.merged.copies_vary && (forgot || !was_empty) {
@@ -161,14 +161,14 @@ impl Item {
     pub fn refold(&mut self) {
         let lineage = std::mem::take(&mut self.merged).lineage;
         self.merged.lineage = lineage;
-        self.records.values_mut().for_each(|record| record.ready = false);
+        self.records.values_mut().for_each(|record| record.is_folded = false);
         self.admit_ready();
         self.unsaved.value = true;
         self.summarize();
     }
 
     pub(super) fn admit_ready(&mut self) {
-        let mut keys = self.keys(&|_, record| !record.ready && !record.changes().is_empty());
+        let mut keys = self.keys(&|_, record| !record.is_folded && !record.changes().is_empty());
         // Where copies of a change differ, the greatest id counts.
         keys.reverse();
         let waiting: Vec<_> = keys.iter().map(|key| self.records[key].changes()).collect();
@@ -177,12 +177,14 @@ impl Item {
             &mut waiting.iter().zip(&ready).filter(|(_, ready)| **ready).flat_map(|(changes, _)| *changes),
         );
         for (key, ready) in keys.iter().zip(ready) {
-            self.records.entry(key.clone()).and_modify(|record| record.ready = ready);
+            self.records.entry(key.clone()).and_modify(|record| record.is_folded = ready);
         }
     }
 
     pub fn is_erased(&self) -> bool {
-        self.records.values().any(|record| matches!(record.payload, Payload::Erase) && !record.suspended)
+        self.records
+            .values()
+            .any(|record| matches!(record.payload, Payload::Erase) && record.stage != Stage::Suspended)
     }
 
     /// Whether peers should have the record.
@@ -190,7 +192,7 @@ impl Item {
         match record.payload {
             Payload::Erase => true,
             _ if self.summary.erased => false,
-            Payload::Changes(_) => record.ready && !record.spare,
+            Payload::Changes(_) => record.is_folded && !record.is_proposed(),
             Payload::Blob => true,
             // It may be from a later version, for which this device is just a carrier.
             Payload::Unusable(_) => key.rev.generation == 1,
@@ -201,7 +203,7 @@ impl Item {
     pub fn trouble(&self, record: &Record) -> Option<(&'static str, Flaw)> {
         match &record.payload {
             Payload::Unusable(flaw) => Some(("unusable", flaw)),
-            Payload::Changes(_) if !record.ready => {
+            Payload::Changes(_) if !record.is_folded => {
                 Some(("waiting", "it builds on a change that has not arrived"))
             }
             Payload::Changes(changes)
@@ -216,34 +218,38 @@ impl Item {
 
     fn summarize(&mut self) {
         let before = self.summary.marks();
-        self.summary =
-            Summary { erased: self.is_erased(), chores: self.summary.chores, ..Summary::default() };
+        self.summary = Summary {
+            erased: self.is_erased(),
+            needs_maintenance: self.summary.needs_maintenance,
+            ..Summary::default()
+        };
         let mut summary = self.summary.clone();
         for (key, record) in &self.records {
             let trouble = self.trouble(record).filter(|_| !summary.erased);
             summary.troubled |= trouble.is_some();
             summary.incomplete |=
                 trouble.is_some_and(|(kind, flaw)| kind == "waiting" || flaw == Payload::FROM_LATER_VERSION);
-            summary.suspect |= record.standings.iter().any(|(_, standing)| *standing == Standing::Suspect);
-            summary.chores |= record.spare;
-            for (peer, standing) in record.standings.iter().filter(|(_, standing)| standing.is_held_up()) {
+            summary.suspect |= record.statuses.iter().any(|(_, status)| *status == PeerStatus::Suspect);
+            summary.needs_maintenance |= record.is_proposed();
+            for (peer, status) in record.statuses.iter().filter(|(_, status)| status.is_held_up()) {
                 let add =
                     |peers: &mut Vec<Origin>| peers.extend(Some(peer).filter(|peer| !peers.contains(peer)));
                 add(&mut summary.refused_by);
-                if standing.refusal().is_some_and(Refusal::depends_on_login) {
+                if status.refusal().is_some_and(Refusal::depends_on_login) {
                     add(&mut summary.refused_to_login);
                 }
             }
             if self.is_due(key, record) {
                 let peers = summary
                     .settled_at
-                    .get_or_insert_with(|| record.standings.iter().map(|(peer, _)| *peer).collect());
+                    .get_or_insert_with(|| record.statuses.iter().map(|(peer, _)| *peer).collect());
                 peers.retain(|&peer| !record.is_owed_to(peer));
-                let unsent = record.changes().iter().filter(|_| !record.accepted).map(|change| change.at);
+                let unsent =
+                    record.changes().iter().filter(|_| !record.is_accepted()).map(|change| change.at);
                 summary.oldest_unsent = unsent.chain(summary.oldest_unsent).filter(|&at| at > 0).min();
             }
         }
-        summary.chores |= summary.erased && !self.covered.is_empty();
+        summary.needs_maintenance |= summary.erased && !self.covered.is_empty();
         self.unsaved.value |= before != summary.marks();
         self.summary = summary;
     }

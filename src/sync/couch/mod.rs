@@ -16,7 +16,7 @@ use std::rc::Rc;
 pub use feed::{FeedFilter, FeedPage, FeedRequest, FeedRow};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 pub use read::Fetched;
-use reply::Complaint;
+use reply::ErrorReply;
 
 use self::pace::Pace;
 use self::transport::{Method, Request, Response, Transport};
@@ -51,8 +51,8 @@ impl Response {
         std::str::from_utf8(&self.body).unwrap_or_default()
     }
 
-    fn complaint(&self) -> Option<Complaint> {
-        (!(200..300).contains(&self.status)).then(|| Complaint::of_reply(self.status, self.text()))
+    fn error_reply(&self) -> Option<ErrorReply> {
+        (!(200..300).contains(&self.status)).then(|| ErrorReply::of_reply(self.status, self.text()))
     }
 }
 
@@ -78,10 +78,10 @@ impl Couch {
     }
 
     fn successful(&self, response: Response) -> Result<Response> {
-        let Some(complaint) = response.complaint() else { return Ok(response) };
+        let Some(reply) = response.error_reply() else { return Ok(response) };
         if let Some(milliseconds) = response.retry_after {
             self.pace.server_asks_for(milliseconds);
         }
-        Err(complaint.to_error(response.status))
+        Err(reply.to_error(response.status))
     }
 }

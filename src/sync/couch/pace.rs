@@ -5,7 +5,7 @@ use std::cell::Cell;
 use crate::host::Host;
 
 const MAX_ROWS: usize = 1000;
-/// Small enough that storing one batch is a short task, and that a poor link gets one through.
+/// Small enough that storing one batch is a short task, and that a poor connection gets one through.
 const MAX_BYTES: usize = 768 << 10;
 /// Bodies of this size cost less than the request that they may save.
 const LIGHT_BYTES: usize = 16 << 10;
@@ -26,7 +26,7 @@ pub struct Pulled {
 /// Outlives the attempts of one sync.
 pub struct Pace {
     failures: Cell<u32>,
-    /// How many times batches are halved. A link that drops long requests may still carry short ones.
+    /// How many times batches are halved. A connection that drops long requests may still carry short ones.
     caution: Cell<u32>,
     /// What the documents pulled lately suggest.
     rows: Cell<usize>,
@@ -62,7 +62,7 @@ impl Pace {
         MAX_BYTES >> self.caution.get()
     }
 
-    /// Bodies in the feed save a request, and the server a second read. Unwanted ones are a waste of the link.
+    /// Bodies in the feed save a request, and the server a second read. Unwanted ones are a waste of the connection.
     pub fn wants_winners(&self) -> bool {
         self.winner_pages.get() > 0 && self.caution.get() == 0
     }

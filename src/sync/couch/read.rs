@@ -3,14 +3,14 @@
 use bytes::Bytes;
 
 use super::feed::FeedRow;
-use super::reply::{Complaint, Meaning};
+use super::reply::{ErrorReply, Meaning};
 use super::transport::{Method, Request};
 use super::{Couch, MAX_BATCH_BYTES, MAX_REPLY_BYTES, escape, unexpected};
 use crate::collections::Set;
 use crate::documents::{Document, Rev, is_design_id};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{self, Json, Members, ObjectWriter};
-use crate::sync::peer::Target;
+use crate::sync::peer::Peer;
 
 /// Servers and proxies refuse much longer URLs.
 const MAX_PATH_BYTES: usize = 2000;
@@ -48,7 +48,7 @@ impl Couch {
             return Err(unexpected("_bulk_get"));
         }
         // Only a purge explains it. If the server still knows the revision, it failed to read it.
-        if (self as &dyn Target).knows(&not_found).await?.contains(&true) {
+        if (self as &dyn Peer).knows(&not_found).await?.contains(&true) {
             return Err(ErrorKind::ServerError.because("The server lists a revision that it did not serve."));
         }
         Ok(fetched)
@@ -88,7 +88,7 @@ impl Couch {
     /// A local document, if there is one. It fails if the database is missing.
     pub async fn read_local(&self, name: &str) -> Result<Option<Json>> {
         let response = self.transport.send(self.request(Method::Get, format!("_local/{name}"), None)).await?;
-        if response.complaint().is_some_and(|complaint| complaint.meaning == Meaning::Absent) {
+        if response.error_reply().is_some_and(|error| error.meaning == Meaning::Absent) {
             return Ok(None);
         }
         let document = Json::parse(self.successful(response)?.text())
@@ -115,10 +115,10 @@ fn read_results(text: &str, fetched: &mut Fetched) -> Option<Result<(Set<String>
                 }
             } else {
                 let failure = outcome.error?;
-                let complaint = Complaint::of_row(&failure)?;
-                if !complaint.is("not_found") {
+                let error = ErrorReply::of_row(&failure)?;
+                if !error.is("not_found") {
                     return Some(Err(ErrorKind::ServerError
-                        .because(format!("The server could not read `{id}`{}.", complaint.quote()))));
+                        .because(format!("The server could not read `{id}`{}.", error.quote()))));
                 }
                 not_found.extend(
                     failure.string("rev").and_then(|rev| Rev::parse(&rev).ok()).map(|rev| (id.clone(), rev)),

@@ -1,4 +1,4 @@
-//! What a server's complaint means.
+//! What a server's error reply means.
 //!
 //! The rules are one table, which the package reads too: its consumers, publishers and jobs run without the engine.
 //! The first rule that fits decides. A rule fits if the status starts as its `status` does, the `error` is one that
@@ -36,7 +36,7 @@ pub enum Meaning {
 }
 
 /// A failed request, or a failed row of one.
-pub struct Complaint {
+pub struct ErrorReply {
     /// CouchDB's `error` and `reason`. A proxy's error page is not passed on, as it may repeat the request's headers.
     words: Option<Refusal>,
     pub meaning: Meaning,
@@ -66,7 +66,7 @@ fn fits(rule: &Json, status: &str, words: Option<&Refusal>) -> bool {
         && lists("reason", &|words, phrase| words.reason.contains(phrase))
 }
 
-impl Complaint {
+impl ErrorReply {
     pub fn of_reply(status: u16, body: &str) -> Self {
         Self::new(&status.to_string(), Members::parse(body).ok().as_ref().and_then(words))
     }

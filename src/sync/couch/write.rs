@@ -1,6 +1,6 @@
-//! CouchDB as the target of a push.
+//! CouchDB as the peer of a push.
 
-use super::reply::{Complaint, Meaning};
+use super::reply::{ErrorReply, Meaning};
 use super::transport::Method;
 use super::{Couch, unexpected};
 use crate::collections::Map;
@@ -8,14 +8,17 @@ use crate::documents::{Document, Rev, rev_list};
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::json::{self, Json, Members, ObjectWriter};
-use crate::sync::peer::{Answer, Lack, Target};
+use crate::sync::peer::{Answer, Missing, Peer};
 
 const REVISIONS_PER_REQUEST: usize = 2000;
 /// When so many documents in a row fail alike, the cause is not among them.
 const TOO_MANY_CULPRITS: usize = 8;
 
-impl Target for Couch {
-    fn lacking<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Map<String, Lack>>> {
+impl Peer for Couch {
+    fn lacking<'a>(
+        &'a self,
+        revisions: &'a [(String, Rev)],
+    ) -> LocalFuture<'a, Result<Map<String, Missing>>> {
         Box::pin(async move {
             let mut lacking = Map::default();
             let documents: Vec<_> = revisions.chunk_by(|left, right| left.0 == right.0).collect();
@@ -37,7 +40,7 @@ impl Target for Couch {
                     let missing = revs("missing").ok_or_else(|| unexpected("_revs_diff"))?;
                     lacking.insert(
                         id.clone(),
-                        Lack {
+                        Missing {
                             revs: missing,
                             possible_ancestors: revs("possible_ancestors").unwrap_or_default(),
                         },
@@ -72,17 +75,15 @@ impl Target for Couch {
             let request =
                 self.request(Method::Post, "_bulk_docs".to_owned(), Some(bulk_docs_body(documents)?));
             let response = self.transport.send(request).await?;
-            let answer = match response.complaint() {
-                Some(complaint) if complaint.meaning == Meaning::Verdict => {
-                    Answer::Refused(complaint.into_refusal(), None)
+            let answer = match response.error_reply() {
+                Some(error) if error.meaning == Meaning::Verdict => {
+                    Answer::Refused(error.into_refusal(), None)
                 }
                 // A 400 that outlasts a fresh login, and that an empty write does not get, has to do with some
                 // document. It is no verdict, but must not hold up the others.
-                Some(complaint)
-                    if complaint.kind == ErrorKind::BadRequest && self.pace.repeats_bad_request() =>
-                {
+                Some(error) if error.kind == ErrorKind::BadRequest && self.pace.repeats_bad_request() => {
                     self.post("_bulk_docs", bulk_docs_body(&[])?).await?;
-                    Answer::Failed(complaint.to_error(response.status))
+                    Answer::Failed(error.to_error(response.status))
                 }
                 _ => {
                     let response = self.successful(response)?;
@@ -131,23 +132,23 @@ impl Couch {
         for row in json::elements(reply).map_err(|_| unexpected("_bulk_docs"))? {
             let row = Members::parse(row).map_err(|_| unexpected("_bulk_docs"))?;
             let id = row.string("id").ok_or_else(|| unexpected("_bulk_docs"))?;
-            let Some(complaint) = Complaint::of_row(&row) else { continue };
-            let is_about_login = matches!(complaint.kind, ErrorKind::Forbidden | ErrorKind::Unauthorized);
+            let Some(error) = ErrorReply::of_row(&row) else { continue };
+            let is_about_login = matches!(error.kind, ErrorKind::Forbidden | ErrorKind::Unauthorized);
             if is_about_login && user.is_none() {
                 user = Some(self.user().await);
             }
             let user = user.as_ref().filter(|_| is_about_login);
-            let answer = match complaint.meaning {
+            let answer = match error.meaning {
                 Meaning::VerdictIfSignedIn if !user.is_some_and(|user| user.is_signed_in) => {
                     return Err(ErrorKind::LoginRequired
-                        .because(format!("The server wants a login to write `{id}`{}.", complaint.quote())));
+                        .because(format!("The server wants a login to write `{id}`{}.", error.quote())));
                 }
                 Meaning::Verdict | Meaning::VerdictIfSignedIn => {
-                    Answer::Refused(complaint.into_refusal(), user.map(|user| user.identity.clone()))
+                    Answer::Refused(error.into_refusal(), user.map(|user| user.identity.clone()))
                 }
                 Meaning::Absent | Meaning::Fault => Answer::Failed(
                     ErrorKind::ServerError
-                        .because(format!("The server could not write `{id}`{}.", complaint.quote())),
+                        .because(format!("The server could not write `{id}`{}.", error.quote())),
                 ),
             };
             let rev = row.string("rev").and_then(|rev| Rev::parse(&rev).ok());

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use crate::collections::{Map, Set};
 use crate::documents::{Document, Entry, Rev};
 use crate::error::{Error, Result};
-use crate::items::{Items, Sighting};
+use crate::items::{IncomingRecord, Items};
 use crate::json::ObjectWriter;
 use crate::store::Snapshot;
 use crate::sync::couch::pace::Pulled;
@@ -29,10 +29,10 @@ pub enum PassKind {
 }
 
 /// A page of changes, with all that it takes to store it.
-pub struct Batch {
+pub struct FetchedPage {
     pub page: FeedPage,
     pub documents: Vec<Document>,
-    pub records: Vec<Sighting>,
+    pub records: Vec<IncomingRecord>,
     pub unreadable: Vec<(String, Error)>,
 }
 
@@ -41,7 +41,7 @@ struct Wanted {
     revisions: Vec<(String, Option<Rev>)>,
     /// The winner here of each wanted document that has one.
     held: Map<String, Rev>,
-    records: Vec<Sighting>,
+    records: Vec<IncomingRecord>,
     unreadable: Vec<(String, Error)>,
 }
 
@@ -52,7 +52,7 @@ pub async fn list_records(couch: &Couch, prefix: String) -> Result<Vec<FeedRow>>
 }
 
 impl Session<'_> {
-    pub async fn fetch(&self, couch: &Couch, kind: PassKind, page: FeedPage) -> Result<Batch> {
+    pub async fn fetch(&self, couch: &Couch, kind: PassKind, page: FeedPage) -> Result<FetchedPage> {
         self.pause_before(&page).await;
         let mut wanted = self.wanted(couch, kind, &page.rows).await?;
         self.pause_before(&page).await;
@@ -72,7 +72,7 @@ impl Session<'_> {
             records[places[&document.id]].fetched.push(document);
         }
         unreadable.append(&mut wanted.unreadable);
-        Ok(Batch { page, documents, records, unreadable })
+        Ok(FetchedPage { page, documents, records, unreadable })
     }
 
     /// Gives the next step with a large page a task of its own.
@@ -111,7 +111,7 @@ impl Session<'_> {
             match (revs, self.database.record_id(&row.id)) {
                 (Err(error), _) => wanted.unreadable.push((row.id.clone(), error)),
                 (Ok(revs), Some(id)) if route.carries_item(&id.item) => {
-                    records.push(Sighting::new(id, if row.deleted { Vec::new() } else { revs }))
+                    records.push(IncomingRecord::new(id, if row.deleted { Vec::new() } else { revs }))
                 }
                 (Ok(revs), None) if route.carries_document(&row.id) => documents.push((row, revs)),
                 _ => {}

@@ -3,7 +3,7 @@
 use crate::database::Database;
 use crate::documents::{Document, Origin, merge};
 use crate::error::Result;
-use crate::items::Sighting;
+use crate::items::IncomingRecord;
 use crate::store::{Transaction, unless_missed};
 use crate::sync::state::peer_state::offered_seq;
 
@@ -13,7 +13,7 @@ pub fn ingest(
     transaction: &mut Transaction,
     peer: Origin,
     documents: &[Document],
-    records: &[Sighting],
+    records: &[IncomingRecord],
 ) -> Result<usize> {
     let offered = offered_seq(transaction)?;
     let ids: Vec<&str> = documents.iter().map(|document| &*document.id).collect();

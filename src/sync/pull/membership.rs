@@ -12,7 +12,7 @@ use crate::sync::evict::{is_safe_to_evict, servers};
 use crate::sync::session::Session;
 use crate::sync::state::LEAVING;
 use crate::sync::state::MEMBERS;
-use crate::sync::state::peer_state::Link;
+use crate::sync::state::peer_state::PeerState;
 
 /// One selector on one server.
 pub struct Membership([u8; 8]);
@@ -80,8 +80,9 @@ impl Session<'_> {
             let ids = membership.leaving(transaction)?;
             let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
             // The peer that it came from counts, whatever it is.
-            let servers = [servers(transaction)?, vec![self.link_in(transaction)?]].concat();
-            let is_pulled_whole = Link::all(transaction)?.iter().any(|link| link.pulled_seq(0).is_some());
+            let servers = [servers(transaction)?, vec![self.peer_state_in(transaction)?]].concat();
+            let is_pulled_whole =
+                PeerState::all(transaction)?.iter().any(|state| state.pulled_seq(0).is_some());
             let mut editor = self.database.editor(transaction, &ids)?;
             let mut waiting = false;
             for id in &ids {

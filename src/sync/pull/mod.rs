@@ -15,7 +15,7 @@ use crate::error::{ErrorKind, Result};
 use crate::items::Items;
 use crate::store::{Durability, Purpose};
 use crate::sync::couch::{Couch, FeedFilter, FeedPage, FeedRequest};
-use crate::sync::pull::fetch::{Batch, PassKind};
+use crate::sync::pull::fetch::{FetchedPage, PassKind};
 use crate::sync::pull::ingest::ingest;
 use crate::sync::pull::membership::Membership;
 use crate::sync::session::{Progress, Session};
@@ -28,7 +28,7 @@ const LONGEST_POLL_PAUSE: u32 = 3000;
 struct Pass {
     kind: PassKind,
     filter: FeedFilter,
-    /// Names its position in the link.
+    /// Names its position in the peer state.
     key: u64,
 }
 
@@ -91,7 +91,7 @@ impl Session<'_> {
                 && !self.options.route.names_items()
                 && Counters::load(snapshot)?.seq == 0;
             Ok(self
-                .link_in(snapshot)?
+                .peer_state_in(snapshot)?
                 .pulled_seq(pass.key)
                 .unwrap_or(if skips_past { "now" } else { "0" })
                 .to_owned())
@@ -146,8 +146,8 @@ impl Session<'_> {
                 self.fetch(couch, pass.kind, page).await.map(Some)
             });
             let storing = Box::pin(async {
-                let Some(batch) = fetched.take() else { return Ok(()) };
-                self.store(pass, batch).await
+                let Some(fetched) = fetched.take() else { return Ok(()) };
+                self.store(pass, fetched).await
             });
             match try_zip(try_zip(listing, fetching), storing).await {
                 Ok((next, ())) => (listed, fetched) = next,
@@ -161,17 +161,17 @@ impl Session<'_> {
         Ok(true)
     }
 
-    /// The position moves in the same commit, so a crash repeats the batch and never skips it.
-    async fn store(&self, pass: &Pass, batch: Batch) -> Result<()> {
-        let Batch { page, documents, records, unreadable } = &batch;
-        if page.rows.is_empty() && self.link().await?.pulled_seq(pass.key) == Some(&page.last_seq) {
+    /// The position moves in the same commit, so a crash repeats the page and never skips it.
+    async fn store(&self, pass: &Pass, fetched: FetchedPage) -> Result<()> {
+        let FetchedPage { page, documents, records, unreadable } = &fetched;
+        if page.rows.is_empty() && self.peer_state().await?.pulled_seq(pass.key) == Some(&page.last_seq) {
             return Ok(());
         }
         self.pause_before(page).await;
         let brings_data = !documents.is_empty() || records.iter().any(|record| !record.fetched.is_empty());
         let purpose = if brings_data { Purpose::Data } else { Purpose::Notes };
         let stored = self.database.store.write_for(purpose, Durability::Relaxed, |transaction| {
-            let mut link = self.link_in(transaction)?;
+            let mut state = self.peer_state_in(transaction)?;
             let count = ingest(self.database, transaction, self.tag, documents, records)?;
             unreadable
                 .iter()
@@ -181,13 +181,13 @@ impl Session<'_> {
                 (Some(membership), _) => membership.confirm(transaction, &page.rows),
                 (None, _) => {}
             }
-            link.advance_pull(pass.key, &page.last_seq);
-            if let Some(witness) =
+            state.advance_pull(pass.key, &page.last_seq);
+            if let Some(revision) =
                 page.rows.last().and_then(|row| Some((row.id.clone(), Rev::parse(row.revs.first()?).ok()?)))
             {
-                link.witnesses[0] = Some(witness);
+                state.last_pulled = Some(revision);
             }
-            link.save(transaction, &self.address);
+            state.save(transaction, &self.address);
             Ok(count)
         });
         (self.report)(Progress::Pulled {

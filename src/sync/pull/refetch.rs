@@ -23,7 +23,7 @@ use crate::sync::state::WANTED;
 use crate::sync::state::withheld::Subject;
 
 /// Each item takes a request of its own, and they are made together.
-const SUBJECTS_PER_BATCH: usize = 24;
+const SUBJECTS_PER_PAGE: usize = 24;
 
 /// These lists belong to no one peer.
 fn key(subject: &Subject) -> Bytes {
@@ -124,7 +124,7 @@ impl Session<'_> {
         Box::pin(self.database.store.read(|snapshot| {
             let (mut scan, mut wanted, route) =
                 (Scan::new(WANTED, KeyRange::ALL), Vec::new(), &self.options.route);
-            while let rows @ [_, ..] = &scan.next(snapshot, SUBJECTS_PER_BATCH)?[..] {
+            while let rows @ [_, ..] = &scan.next(snapshot, SUBJECTS_PER_PAGE)?[..] {
                 for (key, _) in
                     rows.iter().filter(|(_, asked)| !asked.chunks(8).any(|tag| tag == number_key(self.tag.0)))
                 {
@@ -144,10 +144,11 @@ impl Session<'_> {
     pub async fn refetch(&self, couch: &Couch) -> Result<()> {
         while let wanted @ [_, ..] = &self.wanted_again().await?[..] {
             let page = FeedPage { rows: list(couch, wanted).await?, ..FeedPage::default() };
-            let batch = self.fetch(couch, PassKind::Whole, page).await?;
+            let fetched = self.fetch(couch, PassKind::Whole, page).await?;
             let store = self.database.store.write(Durability::Relaxed, |transaction| {
-                self.link_in(transaction)?;
-                let count = ingest(self.database, transaction, self.tag, &batch.documents, &batch.records)?;
+                self.peer_state_in(transaction)?;
+                let count =
+                    ingest(self.database, transaction, self.tag, &fetched.documents, &fetched.records)?;
                 for subject in wanted {
                     let asked = transaction.get(WANTED, key(subject))?;
                     match asked {

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::items::{ItemFeed, ItemRow, Items, Refusers};
 use crate::store::{Queue, Snapshot, Step};
 use crate::sync::session::selection::Selection;
-use crate::sync::state::peer_state::{Address, Link};
+use crate::sync::state::peer_state::{Address, PeerState};
 use crate::sync::state::refused;
 use crate::sync::state::route::Route;
 use crate::sync::state::withheld::{Subject, Withheld};
@@ -19,7 +19,7 @@ use crate::sync::state::withheld::{Subject, Withheld};
 const ROWS_PER_READ: usize = 1000;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Tally {
+pub struct BacklogCounts {
     /// Documents and items.
     pub pending: usize,
     /// Those with unsent writes that the selection leaves out.
@@ -31,7 +31,7 @@ pub struct Tally {
 
 /// Says which documents a peer has yet to take, or has refused.
 pub struct Unsent {
-    link: Link,
+    state: PeerState,
     refused: Set<String>,
     /// The sequence numbers of what pushes have held back.
     withheld: Set<u64>,
@@ -39,20 +39,20 @@ pub struct Unsent {
 
 impl Unsent {
     pub fn load(snapshot: &Snapshot, address: &Address) -> Result<Self> {
-        let link = Link::load(snapshot, address)?.unwrap_or_else(Link::unknown);
+        let state = PeerState::load(snapshot, address)?.unwrap_or_else(PeerState::unknown);
         let refused =
-            refused::with_waived(snapshot)?.into_iter().filter(|refused| link.has_had(refused.peer));
+            refused::with_waived(snapshot)?.into_iter().filter(|refused| state.has_had(refused.peer));
         let refused = refused.map(|refused| refused.id).collect();
-        let withheld = Withheld::all(snapshot, &link)?.iter().map(|row| row.seq).collect();
-        Ok(Self { refused, withheld, link })
+        let withheld = Withheld::all(snapshot, &state)?.iter().map(|row| row.seq).collect();
+        Ok(Self { refused, withheld, state })
     }
 
     pub fn includes(&self, entry: &Entry) -> bool {
-        self.link.is_owed(entry) || self.refused.contains(&entry.id) || self.withheld.contains(&entry.seq)
+        self.state.is_owed(entry) || self.refused.contains(&entry.id) || self.withheld.contains(&entry.seq)
     }
 
     pub fn peer(&self) -> Origin {
-        self.link.tag
+        self.state.tag
     }
 }
 
@@ -70,8 +70,8 @@ struct Owed {
 pub struct Backlog {
     /// Whether to count what the selection leaves out too. That takes reading what other routes have yet to pass.
     counts_excluded: bool,
-    /// The link as it was last seen. Under another tag, everything is read again.
-    link: Option<Link>,
+    /// The peer state as it was last seen. Under another tag, everything is read again.
+    state: Option<PeerState>,
     read_seq: u64,
     lost_notes: u64,
     /// By a hash of the id.
@@ -89,15 +89,15 @@ impl Backlog {
         database: &Database,
         address: Option<&Address>,
         selection: &Selection,
-    ) -> Result<Tally> {
+    ) -> Result<BacklogCounts> {
         let backlog = &RefCell::new(self);
         let count = database.store.read_in_steps(|snapshot| {
-            let link = match address {
-                Some(address) => Link::load(snapshot, address)?,
+            let state = match address {
+                Some(address) => PeerState::load(snapshot, address)?,
                 None => None,
             };
-            let link = link.unwrap_or_else(Link::unknown);
-            let mut count = Count::start(&mut backlog.borrow_mut(), database, snapshot, link, selection)?;
+            let state = state.unwrap_or_else(PeerState::unknown);
+            let mut count = Count::start(&mut backlog.borrow_mut(), database, snapshot, state, selection)?;
             Ok(Box::new(move |snapshot| count.step(&mut backlog.borrow_mut(), snapshot)))
         });
         count.await
@@ -121,30 +121,30 @@ impl<'a> Count<'a> {
         backlog: &mut Backlog,
         database: &'a Database,
         snapshot: &Snapshot,
-        link: Link,
+        state: PeerState,
         selection: &'a Selection,
     ) -> Result<Self> {
         let (seq, lost_notes) = (Counters::load(snapshot)?.seq, database.store.lost_notes());
-        let refused = count_refused(snapshot, &link, &selection.route)?;
+        let refused = count_refused(snapshot, &state, &selection.route)?;
         // The sequence goes back when the browser has evicted the database, or a full quota has cost it notes.
-        let seen = backlog.link.as_ref().filter(|seen| {
-            seen.tag == link.tag && seq >= backlog.read_seq && lost_notes == backlog.lost_notes
+        let seen = backlog.state.as_ref().filter(|seen| {
+            seen.tag == state.tag && seq >= backlog.read_seq && lost_notes == backlog.lost_notes
         });
         let (is_new, read_seq) = (seen.is_none(), seen.map_or(0, |_| backlog.read_seq));
         let (mut held, mut behind) = (None, Default::default());
-        if seen.is_none_or(|seen| seen.moves != link.moves || seen.pushed() != link.pushed()) {
-            let mut withheld = Withheld::all(snapshot, &link)?;
+        if seen.is_none_or(|seen| seen.moves != state.moves || seen.pushed() != state.pushed()) {
+            let mut withheld = Withheld::all(snapshot, &state)?;
             held = Some(withheld.iter().map(|row| row.seq).collect());
             // The feeds are read from the position on, and these lie behind it.
             withheld.retain(|row| row.seq > read_seq);
             behind = Withheld::load_subjects(snapshot, &withheld)?;
         }
 
-        // Nothing can miss from here on. Without its link, a backlog that is left half done starts afresh.
+        // Nothing can miss from here on. Without its peer state, a backlog that is left half done starts afresh.
         let everything = Route::default();
-        let start = link.pushed_seq(if backlog.counts_excluded { &everything } else { &selection.route });
-        let judge = Judge { database, link, selection, held };
-        backlog.link = None;
+        let start = state.pushed_seq(if backlog.counts_excluded { &everything } else { &selection.route });
+        let judge = Judge { database, state, selection, held };
+        backlog.state = None;
         backlog.owed.retain(|_, owed| !is_new && judge.is_unsent(&owed.subject, owed.seq));
         Ok(Self {
             judge,
@@ -158,7 +158,7 @@ impl<'a> Count<'a> {
         })
     }
 
-    fn step(&mut self, backlog: &mut Backlog, snapshot: &Snapshot) -> Result<Step<Tally>> {
+    fn step(&mut self, backlog: &mut Backlog, snapshot: &Snapshot) -> Result<Step<BacklogCounts>> {
         let mut note = |key, owed: Result<Option<Owed>>| {
             match owed? {
                 Some(owed) => backlog.owed.insert(key, owed),
@@ -174,10 +174,10 @@ impl<'a> Count<'a> {
         {
             return Ok(Step::Continue);
         }
-        (backlog.link, backlog.read_seq, backlog.lost_notes) =
-            (Some(judge.link.clone()), self.seq, self.lost_notes);
+        (backlog.state, backlog.read_seq, backlog.lost_notes) =
+            (Some(judge.state.clone()), self.seq, self.lost_notes);
         let pending = || backlog.owed.values().filter(|owed| owed.is_selected);
-        Ok(Step::Done(Tally {
+        Ok(Step::Done(BacklogCounts {
             pending: pending().count(),
             excluded: backlog.owed.len() - pending().count(),
             refused: self.refused,
@@ -186,12 +186,12 @@ impl<'a> Count<'a> {
     }
 }
 
-fn count_refused(snapshot: &Snapshot, link: &Link, route: &Route) -> Result<usize> {
+fn count_refused(snapshot: &Snapshot, state: &PeerState, route: &Route) -> Result<usize> {
     let (documents, items) = (refused::documents(snapshot)?, Items::refusers(snapshot)?);
     let documents =
-        documents.iter().filter(|refused| link.has_had(refused.peer) && route.carries_document(&refused.id));
+        documents.iter().filter(|refused| state.has_had(refused.peer) && route.carries_document(&refused.id));
     let items = items.iter().filter(|Refusers { id, peers, .. }| {
-        peers.iter().any(|&peer| link.has_had(peer)) && route.carries_item(id)
+        peers.iter().any(|&peer| state.has_had(peer)) && route.carries_item(id)
     });
     Ok(documents.count() + items.count())
 }
@@ -199,7 +199,7 @@ fn count_refused(snapshot: &Snapshot, link: &Link, route: &Route) -> Result<usiz
 /// Says what a peer is owed of a document or an item.
 struct Judge<'a> {
     database: &'a Database,
-    link: Link,
+    state: PeerState,
     selection: &'a Selection,
     /// The sequence numbers of what pushes have held back. `None` if no push has moved on since the last count.
     held: Option<Set<u64>>,
@@ -208,32 +208,32 @@ struct Judge<'a> {
 impl Judge<'_> {
     /// Whether no push has sent the subject as it stood at a sequence number.
     fn is_unsent(&self, subject: &Subject, seq: u64) -> bool {
-        self.held.as_ref().is_none_or(|held| seq > subject.pushed_seq(&self.link) || held.contains(&seq))
+        self.held.as_ref().is_none_or(|held| seq > subject.pushed_seq(&self.state) || held.contains(&seq))
     }
 
     fn document(&self, snapshot: &Snapshot, entry: &Entry) -> Result<Option<Owed>> {
-        let (Self { link, selection, .. }, subject) = (self, Subject::Document(entry.id.clone()));
+        let (Self { state, selection, .. }, subject) = (self, Subject::Document(entry.id.clone()));
         if !self.is_unsent(&subject, entry.seq) {
             return Ok(None);
         }
         let (is_selected, is_excluded) = if selection.route.carries_document(&entry.id) {
-            let choice = selection.choose(snapshot, link, entry)?;
+            let choice = selection.choose(snapshot, state, entry)?;
             // A document stays on the withheld list for as long as any of it is held back.
             (!choice.sent.is_empty() && !choice.withholds, choice.withholds_edit)
         } else {
-            (false, !selection.candidates(link, entry).sent.is_empty())
+            (false, !selection.candidates(state, entry).sent.is_empty())
         };
         Ok((is_selected || is_excluded).then(|| Owed {
             subject,
             seq: entry.seq,
-            at: oldest_unsent(entry, link),
+            at: oldest_unsent(entry, state),
             is_selected,
         }))
     }
 
     fn item(&self, snapshot: &Snapshot, row: &ItemRow) -> Result<Option<Owed>> {
         let subject = Subject::Item(row.id.clone());
-        if !row.is_owed_to(self.link.tag) || !self.is_unsent(&subject, row.seq) {
+        if !row.is_owed_to(self.state.tag) || !self.is_unsent(&subject, row.seq) {
             return Ok(None);
         }
         let is_selected = self.selection.route.carries_item(&row.id)
@@ -242,9 +242,9 @@ impl Judge<'_> {
     }
 }
 
-fn oldest_unsent(entry: &Entry, link: &Link) -> Option<u64> {
+fn oldest_unsent(entry: &Entry, state: &PeerState) -> Option<u64> {
     let own = || entry.tree.nodes().iter().filter(|node| node.at > 0);
-    let pushed_seq = link.document_pushed_seq(&entry.id);
+    let pushed_seq = state.document_pushed_seq(&entry.id);
     // A document that is offered again has only writes from before the position.
     own().filter(|node| node.seq > pushed_seq).map(|node| node.at).min().or(own().map(|node| node.at).max())
 }

@@ -57,7 +57,7 @@ impl Uploader<'_> {
             .filter(|(_, must_ask)| *must_ask)
             .map(|(leaf, _)| (leaf.id.clone(), leaf.path[0].clone()))
             .collect();
-        let lacking = self.target.lacking(&asked).await?;
+        let lacking = self.peer.lacking(&asked).await?;
         let outgoing = |(leaf, must_ask): &(Document, bool)| {
             let lack = lacking.get(&leaf.id);
             let ancestors = lack
@@ -92,7 +92,7 @@ impl Uploader<'_> {
         let leaves = refused.values().flat_map(|(_, leaves)| leaves);
         let ancestors: Vec<(String, Rev)> =
             leaves.flat_map(|leaf| leaf.path[1..].iter().map(|rev| (leaf.id.clone(), rev.clone()))).collect();
-        let lacking = self.target.lacking(&ancestors).await?;
+        let lacking = self.peer.lacking(&ancestors).await?;
         let branch = |leaf: &Document| {
             let is_known = |rev: &&Rev| lacking.get(&leaf.id).is_none_or(|lack| !lack.revs.contains(rev));
             (leaf.path[0].clone(), leaf.path[1..].iter().find(is_known).cloned())

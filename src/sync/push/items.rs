@@ -51,7 +51,7 @@ impl Uploader<'_> {
         if revisions.is_empty() {
             return Ok(());
         }
-        let mut known = self.target.knows(&revisions).await?.into_iter();
+        let mut known = self.peer.knows(&revisions).await?.into_iter();
         asked.iter_mut().for_each(|keys| keys.retain(|_| known.next() == Some(true)));
         let confirm = store.note(Durability::Relaxed, |transaction| {
             items.preload(transaction, open.iter().map(|delivery| &delivery.id))?;
@@ -69,7 +69,7 @@ impl Uploader<'_> {
             let (mut plans, mut bytes) = (Vec::new(), 0);
             for delivery in open {
                 let plan = delivery.plan(items, snapshot)?;
-                bytes += plan.parcels.iter().map(|parcel| parcel.body.size()).sum::<usize>();
+                bytes += plan.records.iter().map(|parcel| parcel.body.size()).sum::<usize>();
                 plans.push(plan);
                 if bytes > ROUND_BYTES {
                     break;
@@ -79,7 +79,7 @@ impl Uploader<'_> {
         });
         let (plans, mut documents) = (plans.await?, Vec::new());
         for (delivery, plan) in open.iter().zip(&plans) {
-            documents.extend(plan.parcels.iter().map(|parcel| Document {
+            documents.extend(plan.records.iter().map(|parcel| Document {
                 id: delivery.id.record_id(&parcel.key.name),
                 path: vec![parcel.key.rev.clone()],
                 body: parcel.body.clone(),
@@ -94,7 +94,7 @@ impl Uploader<'_> {
             let (mut served, mut verdicts) = (open[..plans.len()].to_vec(), &verdicts[..]);
             items.preload(transaction, served.iter().map(|delivery| &delivery.id))?;
             for (delivery, plan) in served.iter_mut().zip(&plans) {
-                let own = verdicts.split_off(..plan.parcels.len()).unwrap_or_default();
+                let own = verdicts.split_off(..plan.records.len()).unwrap_or_default();
                 delivery.record(items, transaction, plan, own)?;
             }
             Ok(served)
@@ -114,7 +114,7 @@ impl Uploader<'_> {
             let groups = covered.chunk_by(|left, right| left.cover == right.cover);
             covers.extend(groups.map(|same| (id.record_id(&same[0].cover.name), same[0].cover.rev.clone())));
         }
-        let (mut served, mut tombstones) = (self.target.serves(&covers).await?.into_iter(), Vec::new());
+        let (mut served, mut tombstones) = (self.peer.serves(&covers).await?.into_iter(), Vec::new());
         for (Delivery { id, .. }, covered) in done.iter().zip(&mut covered) {
             let groups = covered.chunk_by(|left, right| left.cover == right.cover);
             *covered = groups.filter(|_| served.next() == Some(true)).flatten().cloned().collect();

@@ -1,15 +1,15 @@
-//! Another Settee database as the target of a push. Syncing two databases is a push each way.
+//! Another Settee database as the peer of a push. Syncing two databases is a push each way.
 
 use crate::collections::Map;
 use crate::database::Database;
 use crate::documents::{Document, Entry, Origin, Rev};
 use crate::error::Result;
 use crate::host::LocalFuture;
-use crate::items::{Items, Refusal, Sighting};
+use crate::items::{IncomingRecord, Items, Refusal};
 use crate::store::{Durability, Snapshot, unless_missed};
-use crate::sync::peer::{Answer, Lack, Target};
+use crate::sync::peer::{Answer, Missing, Peer};
 use crate::sync::pull::ingest::ingest;
-use crate::sync::state::peer_state::{Address, Link};
+use crate::sync::state::peer_state::{Address, PeerState};
 
 pub struct LocalPeer<'a> {
     pub database: &'a Database,
@@ -18,17 +18,17 @@ pub struct LocalPeer<'a> {
 }
 
 impl LocalPeer<'_> {
-    fn lack(&self, snapshot: &Snapshot, id: &str, revs: Vec<Rev>) -> Result<Lack> {
+    fn lack(&self, snapshot: &Snapshot, id: &str, revs: Vec<Rev>) -> Result<Missing> {
         if let Some(record) = self.database.record_id(id) {
-            let news = Items::sift(snapshot, Origin::IMPORT, &[Sighting::new(record, revs)])?;
-            return Ok(Lack {
-                revs: news.into_iter().flat_map(|sighting| sighting.wanted).collect(),
-                ..Lack::default()
+            let news = Items::sift(snapshot, Origin::IMPORT, &[IncomingRecord::new(record, revs)])?;
+            return Ok(Missing {
+                revs: news.into_iter().flat_map(|incoming| incoming.wanted).collect(),
+                ..Missing::default()
             });
         }
         let tree = Entry::load(snapshot, id)?.unwrap_or_default().tree;
         let possible_ancestors = tree.leaves().iter().map(|leaf| leaf.rev.clone()).collect();
-        Ok(Lack {
+        Ok(Missing {
             revs: revs.into_iter().filter(|rev| tree.get(rev).is_none()).collect(),
             possible_ancestors,
         })
@@ -60,8 +60,11 @@ impl LocalPeer<'_> {
     }
 }
 
-impl Target for LocalPeer<'_> {
-    fn lacking<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Map<String, Lack>>> {
+impl Peer for LocalPeer<'_> {
+    fn lacking<'a>(
+        &'a self,
+        revisions: &'a [(String, Rev)],
+    ) -> LocalFuture<'a, Result<Map<String, Missing>>> {
         Box::pin(self.database.store.read(move |snapshot| {
             let mut lacking = Map::default();
             for revisions in revisions.chunk_by(|left, right| left.0 == right.0) {
@@ -97,13 +100,13 @@ impl Target for LocalPeer<'_> {
                 match (resolved, self.database.record_id(&document.id)) {
                     (Ok(document), None) => documents.push(document),
                     (Ok(document), Some(record)) if !document.deleted => {
-                        records.push(Sighting::of_document(record, document))
+                        records.push(IncomingRecord::of_document(record, document))
                     }
                     _ => {}
                 }
             }
             transaction.require_loaded()?;
-            let tag = Link::load_or_create(transaction, &self.source, self.database.host())?.tag;
+            let tag = PeerState::load_or_create(transaction, &self.source, self.database.host())?.tag;
             ingest(self.database, transaction, tag, &documents, &records)?;
             Ok(verdicts)
         }))

@@ -16,11 +16,11 @@ use crate::documents::{Counters, Document, Entry, Feed, Origin, RevNode};
 use crate::error::Result;
 use crate::items::{ItemFeed, ItemRow};
 use crate::store::{Durability, Snapshot, Transaction};
-use crate::sync::peer::Target;
+use crate::sync::peer::Peer;
 use crate::sync::push::documents::Pushed;
 use crate::sync::push::upload::Uploader;
 use crate::sync::session::{Progress, Session};
-use crate::sync::state::peer_state::{Link, offered_seq, set_offered_seq};
+use crate::sync::state::peer_state::{PeerState, offered_seq, set_offered_seq};
 use crate::sync::state::refused;
 use crate::sync::state::withheld::{Subject, Withheld};
 
@@ -73,18 +73,17 @@ impl Batch {
 impl Session<'_> {
     pub async fn is_pushed(&self) -> Result<bool> {
         let compare = self.database.store.read(|snapshot| {
-            let link = self.link_in(snapshot)?;
-            Ok(Counters::load(snapshot)?.seq <= link.pushed_seq(&self.options.selection.route)
-                && self.unjudged(snapshot, &link)?.is_empty())
+            let state = self.peer_state_in(snapshot)?;
+            Ok(Counters::load(snapshot)?.seq <= state.pushed_seq(&self.options.selection.route)
+                && self.unjudged(snapshot, &state)?.is_empty())
         });
         compare.await
     }
 
     /// Pushes until the end of the feed. If anything was postponed, it then fails as that did.
-    pub async fn push(&self, target: &dyn Target) -> Result<()> {
+    pub async fn push(&self, peer: &dyn Peer) -> Result<()> {
         let store = &self.database.store;
-        let uploader =
-            Uploader { session: self, target, setback: RefCell::default(), failures: Cell::new(0) };
+        let uploader = Uploader { session: self, peer, setback: RefCell::default(), failures: Cell::new(0) };
         let mut end = u64::MAX;
         while !self.is_pushed().await? {
             let batch = store.note(Durability::Relaxed, |transaction| self.take_batch(transaction)).await?;
@@ -115,9 +114,9 @@ impl Session<'_> {
     }
 
     /// The oldest of what pushes have held back behind the position, and this session has yet to judge.
-    fn unjudged(&self, snapshot: &Snapshot, link: &Link) -> Result<Vec<Withheld>> {
-        let stretch = self.judged_seq.get() + 1..=link.pushed_seq(&self.options.selection.route);
-        let mut rows = if stretch.is_empty() { Vec::new() } else { Withheld::all(snapshot, link)? };
+    fn unjudged(&self, snapshot: &Snapshot, state: &PeerState) -> Result<Vec<Withheld>> {
+        let stretch = self.judged_seq.get() + 1..=state.pushed_seq(&self.options.selection.route);
+        let mut rows = if stretch.is_empty() { Vec::new() } else { Withheld::all(snapshot, state)? };
         rows.retain(|row| stretch.contains(&row.seq));
         sort_by(&mut rows, |left, right| left.seq.cmp(&right.seq));
         rows.truncate(WITHHELD_PER_BATCH);
@@ -125,13 +124,13 @@ impl Session<'_> {
     }
 
     /// The next documents and items, and the sequence number up to which they are all there are.
-    fn read_feeds(&self, snapshot: &Snapshot, link: &Link) -> Result<(Vec<Entry>, Vec<ItemRow>, u64)> {
-        let unjudged = self.unjudged(snapshot, link)?;
+    fn read_feeds(&self, snapshot: &Snapshot, state: &PeerState) -> Result<(Vec<Entry>, Vec<ItemRow>, u64)> {
+        let unjudged = self.unjudged(snapshot, state)?;
         if let Some(last) = unjudged.last() {
             let (entries, items) = Withheld::load_subjects(snapshot, &unjudged)?;
             return Ok((entries, items, last.seq));
         }
-        let (since, limit) = (link.pushed_seq(&self.options.selection.route), self.pace.push_rows());
+        let (since, limit) = (state.pushed_seq(&self.options.selection.route), self.pace.push_rows());
         let entries = Feed::since(since).next(snapshot, limit)?;
         let items = ItemFeed::since(since).next(snapshot, limit)?;
         // Either feed may go on past its last row, so the batch ends where the first one to go on does.
@@ -151,19 +150,19 @@ impl Session<'_> {
 
     /// Reads the next batch and marks it offered in one commit, so that no merge can drop a branch in between.
     fn take_batch(&self, transaction: &mut Transaction) -> Result<Batch> {
-        let (selection, link) = (&self.options.selection, self.link_in(transaction)?);
-        let (entries, items, last_seq) = self.read_feeds(transaction, &link)?;
+        let (selection, state) = (&self.options.selection, self.peer_state_in(transaction)?);
+        let (entries, items, last_seq) = self.read_feeds(transaction, &state)?;
         let (offered, feed_seq) = (offered_seq(transaction)?, Counters::load(transaction)?.seq);
         let mut batch = Batch { last_seq, feed_seq, ..Batch::default() };
-        let any_withheld = Withheld::any(transaction, &link)?;
+        let any_withheld = Withheld::any(transaction, &state)?;
 
         for entry in entries.iter().filter(|entry| entry.seq <= last_seq) {
             let subject = Subject::Document(entry.id.clone());
-            let was_withheld = any_withheld && subject.is_withheld(transaction, &link)?;
+            let was_withheld = any_withheld && subject.is_withheld(transaction, &state)?;
             if selection.route.carries_document(&entry.id)
-                && (was_withheld || entry.seq > subject.pushed_seq(&link))
+                && (was_withheld || entry.seq > subject.pushed_seq(&state))
             {
-                let choice = selection.choose(transaction, &link, entry)?;
+                let choice = selection.choose(transaction, &state, entry)?;
                 batch.add_leaves(transaction, entry, &choice.sent, offered)?;
                 if choice.withholds {
                     batch.withheld.push(Withheld { subject, seq: entry.seq, is_shared: choice.is_shared });
@@ -176,12 +175,12 @@ impl Session<'_> {
             items.into_iter().filter(|row| row.seq <= last_seq && selection.route.carries_item(&row.id))
         {
             let (subject, is_due) =
-                (Subject::Item(row.id.clone()), row.has_chores || row.is_owed_to(self.tag));
+                (Subject::Item(row.id.clone()), row.needs_maintenance || row.is_owed_to(self.tag));
             if is_due && !selection.passes_item(self.database, transaction, &row.id)? {
                 batch.withheld.push(Withheld { subject, seq: row.seq, is_shared: false });
                 continue;
             }
-            if any_withheld && subject.is_withheld(transaction, &link)? {
+            if any_withheld && subject.is_withheld(transaction, &state)? {
                 batch.released.push(subject.key(self.tag));
             }
             batch.items.extend(is_due.then_some(row));
@@ -199,9 +198,9 @@ impl Session<'_> {
         documents: &Pushed,
         items: &Delivered,
     ) -> Result<()> {
-        let mut link = self.link_in(transaction)?;
+        let mut state = self.peer_state_in(transaction)?;
         for earlier in refused::with_waived(transaction)? {
-            if link.has_had(earlier.peer) && batch.ids.contains(&earlier.id) {
+            if state.has_had(earlier.peer) && batch.ids.contains(&earlier.id) {
                 earlier.delete(transaction);
             }
         }
@@ -222,15 +221,15 @@ impl Session<'_> {
         batch.released.iter().for_each(|key| Withheld::delete(transaction, key.clone()));
 
         let route = &self.options.selection.route;
-        if batch.last_seq <= link.pushed_seq(route) && batch.leaves.is_empty() && batch.items.is_empty() {
+        if batch.last_seq <= state.pushed_seq(route) && batch.leaves.is_empty() && batch.items.is_empty() {
             return Ok(());
         }
-        link.advance_push(route, batch.last_seq);
+        state.advance_push(route, batch.last_seq);
         if !batch.leaves.is_empty() || !batch.items.is_empty() {
-            link.witnesses[1] = self.last_confirmed.borrow().clone().or(link.witnesses[1].take());
-            link.moves += 1;
+            state.last_pushed = self.last_confirmed.borrow().clone().or(state.last_pushed.take());
+            state.moves += 1;
         }
-        link.save(transaction, &self.address);
+        state.save(transaction, &self.address);
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use crate::documents::{Attachment, Document};
 use crate::error::{Error, Result};
 use crate::host::LocalFuture;
 use crate::items::Verdict;
-use crate::sync::peer::{Answer, Target};
+use crate::sync::peer::{Answer, Peer};
 use crate::sync::session::Session;
 
 /// From this size, a document whose request fails may be the cause: gateways drop what is over their limit.
@@ -16,7 +16,7 @@ const MAX_FAILURES: usize = 50;
 
 pub struct Uploader<'a> {
     pub session: &'a Session<'a>,
-    pub target: &'a dyn Target,
+    pub peer: &'a dyn Peer,
     /// Why something was postponed, with the size from which documents are no longer tried.
     pub setback: RefCell<Option<(u64, Error)>>,
     /// How many documents have failed since the peer last stored or refused one.
@@ -71,8 +71,8 @@ impl Uploader<'_> {
                         Answer::Refused(refusal, _) => verdicts.push(Verdict::Refused(refusal)),
                         Answer::Failed(_) => verdicts.push(Verdict::Postponed),
                         Answer::Stored => {
-                            let witness = document.rev().map(|rev| (document.id.clone(), rev.clone()));
-                            self.session.last_confirmed.replace(witness);
+                            let revision = document.rev().map(|rev| (document.id.clone(), rev.clone()));
+                            self.session.last_confirmed.replace(revision);
                             verdicts.push(Verdict::Taken);
                         }
                     }
@@ -128,7 +128,7 @@ impl Uploader<'_> {
         if self.setback.borrow().as_ref().is_some_and(|(failed_size, _)| lone_size >= *failed_size) {
             return Ok(None);
         }
-        match self.target.write(&self.with_files(request).await?).await {
+        match self.peer.write(&self.with_files(request).await?).await {
             Err(error) if lone_size >= LARGE_BYTES && error.kind().is_about_network() => {
                 let message = format!(
                     "{} It was uploading `{}`, of {} kB. If all else syncs, a gateway may limit the size of requests.",

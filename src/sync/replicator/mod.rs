@@ -26,14 +26,14 @@ use crate::sync::state::peer_state::Address;
 /// How often a single run starts again after a reset, a fresh login, or being told to slow down.
 const RESTARTS: usize = 3;
 
-pub enum Peer {
+pub enum Endpoint {
     Remote(Rc<dyn Remote>),
     Local(Rc<Database>),
 }
 
 pub struct Replicator {
     pub database: Rc<Database>,
-    pub peer: Peer,
+    pub peer: Endpoint,
     pub options: SyncOptions,
     pub activity: watch::Sender<Activity>,
     pace: Rc<Pace>,
@@ -66,8 +66,8 @@ pub async fn changed<T>(receiver: &mut watch::Receiver<T>) {
 }
 
 impl Replicator {
-    pub fn new(database: Rc<Database>, peer: Peer, options: SyncOptions) -> Result<Self> {
-        if let Peer::Local(other) = &peer {
+    pub fn new(database: Rc<Database>, peer: Endpoint, options: SyncOptions) -> Result<Self> {
+        if let Endpoint::Local(other) = &peer {
             if other.store.instance() == database.store.instance() {
                 return Err(ErrorKind::BadRequest.because("A database cannot sync with itself."));
             }
@@ -160,7 +160,7 @@ impl Replicator {
         }
     }
 
-    /// Returns whether the login was in good standing until now.
+    /// Returns whether the login had worked until this failure.
     fn note_failure(&self, error: &Error) -> bool {
         !self.is_expired.replace(may_need_login(error))
     }
@@ -191,8 +191,8 @@ impl Replicator {
 
     fn attempt(&self, live: bool) -> LocalFuture<'_, Result<()>> {
         match &self.peer {
-            Peer::Remote(remote) => Box::pin(self.attempt_remote(&**remote, live)),
-            Peer::Local(other) => Box::pin(self.attempt_local(other, live)),
+            Endpoint::Remote(remote) => Box::pin(self.attempt_remote(&**remote, live)),
+            Endpoint::Local(other) => Box::pin(self.attempt_local(other, live)),
         }
     }
 
@@ -209,7 +209,7 @@ impl Replicator {
         let session =
             Session::open(&self.database, &self.options, &self.pace, address, is_server, &report).await?;
         let asked = *self.checks.borrow();
-        if session.link().await?.moves > 0 {
+        if session.peer_state().await?.moves > 0 {
             couch.transport.expect_answers();
         }
         if !self.has_begun.get() {

@@ -36,7 +36,7 @@ pub async fn sync_once(session: &Session<'_>, couch: &Couch) -> Result<()> {
     }
     match session.checkpoint(couch).await {
         Err(error) if error.kind() == ErrorKind::ServerReset => Err(error),
-        // Everything is confirmed by now, and the witnesses stand in for the checkpoint.
+        // Everything is confirmed by now, and the last revisions moved stand in for the checkpoint.
         _ => Ok(()),
     }
 }

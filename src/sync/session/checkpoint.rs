@@ -8,9 +8,9 @@ use crate::error::{ErrorKind, Result};
 use crate::json::{Json, ObjectWriter};
 use crate::store::Durability;
 use crate::sync::couch::Couch;
-use crate::sync::peer::Target;
+use crate::sync::peer::Peer;
 use crate::sync::session::Session;
-use crate::sync::state::peer_state::{Link, new_token, server_reset};
+use crate::sync::state::peer_state::{PeerState, new_token, server_reset};
 use crate::sync::state::peers::Peers;
 use crate::sync::state::refused;
 
@@ -21,12 +21,12 @@ impl Session<'_> {
         format!("settee-{}", self.tag.0)
     }
 
-    /// Fails with `ServerReset`, having replaced the link, if the server has lost anything.
+    /// Fails with `ServerReset`, having replaced the peer state, if the server has lost anything.
     pub async fn verify(&self, couch: &Couch) -> Result<()> {
-        let link = self.verify_token(couch).await?.0;
-        if link.moves != link.acknowledged_moves {
-            for witness in link.witnesses.into_iter().flatten() {
-                if (couch as &dyn Target).knows(&[witness]).await?.contains(&false) {
+        let state = self.verify_token(couch).await?.0;
+        if state.moves != state.acknowledged_moves {
+            for revision in [state.last_pulled, state.last_pushed].into_iter().flatten() {
+                if (couch as &dyn Peer).knows(&[revision]).await?.contains(&false) {
                     return self.start_over().await;
                 }
             }
@@ -34,14 +34,14 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Returns the link as it was before asking, and the revision of the server's checkpoint.
-    async fn verify_token(&self, couch: &Couch) -> Result<(Link, Option<String>)> {
-        let before = self.link().await?;
+    /// Returns the peer state as it was before asking, and the revision of the server's checkpoint.
+    async fn verify_token(&self, couch: &Couch) -> Result<(PeerState, Option<String>)> {
+        let before = self.peer_state().await?;
         let document = couch.read_local(&self.checkpoint_name()).await?.unwrap_or_default();
         let text = |name| document.get(name).and_then(Json::as_str);
         let token = text("token").and_then(|token| token.parse().ok()).unwrap_or(0);
         // Another tab may have written a checkpoint meanwhile.
-        let after = self.link().await?;
+        let after = self.peer_state().await?;
         if ![before.acknowledged_token, before.next_token, after.acknowledged_token, after.next_token]
             .contains(&token)
         {
@@ -52,44 +52,44 @@ impl Session<'_> {
 
     async fn start_over(&self) -> Result<()> {
         let replace = self.database.store.note(Durability::Strict, |transaction| {
-            let link = self.link_in(transaction)?;
-            link.successor(self.database.host()).save(transaction, &self.address);
-            refused::retry_all(self.database, transaction, &Peers::of(&link), &|_| true)
+            let state = self.peer_state_in(transaction)?;
+            state.successor(self.database.host()).save(transaction, &self.address);
+            refused::retry_all(self.database, transaction, &Peers::of(&state), &|_| true)
         });
         replace.await?;
         Err(server_reset())
     }
 
     pub async fn needs_checkpoint(&self) -> Result<bool> {
-        let link = self.link().await?;
+        let state = self.peer_state().await?;
         // The server must not get a token that only this tab's memory holds.
         let can_write = !self.is_read_only.get() && !self.database.store.has_unsaved_notes();
-        Ok(link.moves != link.acknowledged_moves && can_write)
+        Ok(state.moves != state.acknowledged_moves && can_write)
     }
 
-    /// A checkpoint that cannot be written stops nothing: until one is, the witnesses vouch for the server.
+    /// A checkpoint that cannot be written stops nothing: until one is, the last revisions moved vouch for the server.
     pub async fn checkpoint(&self, couch: &Couch) -> Result<()> {
         let _turn = self.checkpointing.lock().await;
         if !self.needs_checkpoint().await? {
             return Ok(());
         }
-        let (link, rev) = self.verify_token(couch).await?;
+        let (state, rev) = self.verify_token(couch).await?;
         let mut body = ObjectWriter::default();
         rev.iter().for_each(|rev| _ = body.string("_rev", rev));
-        body.string("token", &link.next_token.to_string())
-            .number("pushed_seq", link.pushed_seq(&self.options.selection.route));
-        body.string("pulled_seq", link.pulled_seq(self.options.filter_key()).unwrap_or("0"));
+        body.string("token", &state.next_token.to_string())
+            .number("pushed_seq", state.pushed_seq(&self.options.selection.route));
+        body.string("pulled_seq", state.pulled_seq(self.options.filter_key()).unwrap_or("0"));
         if let Err(error) = couch.write_local(&self.checkpoint_name(), body.finish()).await {
             self.is_read_only.set(matches!(error.kind(), ErrorKind::Unauthorized | ErrorKind::Forbidden));
             return Ok(());
         }
-        let acknowledge = |current: &mut Link| {
-            if current.next_token == link.next_token {
-                (current.acknowledged_token, current.acknowledged_moves) = (link.next_token, link.moves);
+        let acknowledge = |current: &mut PeerState| {
+            if current.next_token == state.next_token {
+                (current.acknowledged_token, current.acknowledged_moves) = (state.next_token, state.moves);
                 current.next_token = new_token(self.database.host());
             }
         };
         // Strict, so that a power cut cannot leave the server with a token that this device has forgotten.
-        self.change_link(Durability::Strict, &acknowledge).await
+        self.change_peer_state(Durability::Strict, &acknowledge).await
     }
 }

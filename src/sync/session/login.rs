@@ -23,7 +23,7 @@ impl Session<'_> {
         Box::pin(self.database.store.note(Durability::Relaxed, move |transaction| {
             if transaction.get(LOGINS, self.address.0.clone())?.as_ref() != Some(&fingerprint) {
                 // With refusals under two logins on the list, every login has something new to offer.
-                let is_mixed = refused::any_by_login(transaction, &self.link_in(transaction)?)?;
+                let is_mixed = refused::any_by_login(transaction, &self.peer_state_in(transaction)?)?;
                 let noted = if is_mixed { Bytes::new() } else { fingerprint.clone() };
                 transaction.put(LOGINS, self.address.0.clone(), noted);
             }
@@ -33,7 +33,7 @@ impl Session<'_> {
 
     pub fn awaits_login(&self) -> LocalFuture<'_, Result<bool>> {
         Box::pin(self.database.store.read(|snapshot| {
-            Ok(self.options.pushes && refused::any_by_login(snapshot, &self.link_in(snapshot)?)?)
+            Ok(self.options.pushes && refused::any_by_login(snapshot, &self.peer_state_in(snapshot)?)?)
         }))
     }
 
@@ -54,8 +54,8 @@ impl Session<'_> {
             let fingerprint = self.fingerprint(&couch.user().await.identity);
             let review = self.database.store.note(Durability::Relaxed, |transaction| {
                 if transaction.get(LOGINS, self.address.0.clone())?.as_ref() != Some(&fingerprint) {
-                    let link = self.link_in(transaction)?;
-                    refused::offer_again(self.database, transaction, &link)?;
+                    let state = self.peer_state_in(transaction)?;
+                    refused::offer_again(self.database, transaction, &state)?;
                     transaction.put(LOGINS, self.address.0.clone(), fingerprint.clone());
                 }
                 Ok(())

@@ -16,7 +16,7 @@ use crate::host::LocalFuture;
 use crate::store::{Durability, Snapshot};
 use crate::sync::couch::pace::Pace;
 use crate::sync::session::options::SyncOptions;
-use crate::sync::state::peer_state::{Address, Link};
+use crate::sync::state::peer_state::{Address, PeerState};
 
 pub struct Session<'a> {
     pub database: &'a Database,
@@ -52,21 +52,21 @@ impl<'a> Session<'a> {
         is_server: bool,
         report: &'a dyn Fn(Progress),
     ) -> Result<Self> {
-        let link = database.store.note(Durability::Relaxed, |transaction| {
-            let mut link = Link::load_or_create(transaction, &address, database.host())?;
+        let state = database.store.note(Durability::Relaxed, |transaction| {
+            let mut state = PeerState::load_or_create(transaction, &address, database.host())?;
             // Eviction waits for a server from the first attempt to push to it, whether or not that gets through.
             let route = &options.selection.route;
             let is_new_route =
-                is_server && options.pushes && link.pushed().iter().all(|(other, _)| other != route);
+                is_server && options.pushes && state.pushed().iter().all(|(other, _)| other != route);
             if is_new_route {
-                link.advance_push(route, 0);
+                state.advance_push(route, 0);
             }
-            if std::mem::replace(&mut link.is_server, is_server) != is_server || is_new_route {
-                link.save(transaction, &address);
+            if std::mem::replace(&mut state.is_server, is_server) != is_server || is_new_route {
+                state.save(transaction, &address);
             }
-            Ok(link)
+            Ok(state)
         });
-        let tag = link.await?.tag;
+        let tag = state.await?.tag;
         Ok(Self {
             database,
             options,
@@ -82,28 +82,28 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub fn link_in(&self, snapshot: &Snapshot) -> Result<Link> {
+    pub fn peer_state_in(&self, snapshot: &Snapshot) -> Result<PeerState> {
         if self.database.store.lost_notes() != self.lost_notes {
             return Err(
                 ErrorKind::ServerReset.because("The storage is full, and the sync has lost its place.")
             );
         }
-        Link::current(snapshot, &self.address, self.tag)
+        PeerState::current(snapshot, &self.address, self.tag)
     }
 
-    pub fn link(&self) -> LocalFuture<'_, Result<Link>> {
-        Box::pin(self.database.store.read(|snapshot| self.link_in(snapshot)))
+    pub fn peer_state(&self) -> LocalFuture<'_, Result<PeerState>> {
+        Box::pin(self.database.store.read(|snapshot| self.peer_state_in(snapshot)))
     }
 
-    pub fn change_link<'s>(
+    pub fn change_peer_state<'s>(
         &'s self,
         durability: Durability,
-        change: &'s dyn Fn(&mut Link),
+        change: &'s dyn Fn(&mut PeerState),
     ) -> LocalFuture<'s, Result<()>> {
         Box::pin(self.database.store.note(durability, move |transaction| {
-            let mut link = self.link_in(transaction)?;
-            change(&mut link);
-            link.save(transaction, &self.address);
+            let mut state = self.peer_state_in(transaction)?;
+            change(&mut state);
+            state.save(transaction, &self.address);
             Ok(())
         }))
     }

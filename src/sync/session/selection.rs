@@ -8,7 +8,7 @@ use crate::error::{ErrorKind, Result};
 use crate::items::ItemId;
 use crate::json::{Members, Options};
 use crate::store::Snapshot;
-use crate::sync::state::peer_state::Link;
+use crate::sync::state::peer_state::PeerState;
 use crate::sync::state::route::Route;
 use crate::sync::state::withheld::Withheld;
 
@@ -48,13 +48,13 @@ impl Selection {
     }
 
     /// The leaves that did not come from the peer, but for the design documents of other peers.
-    pub fn candidates<'a>(&self, link: &Link, entry: &'a Entry) -> Choice<'a> {
+    pub fn candidates<'a>(&self, state: &PeerState, entry: &'a Entry) -> Choice<'a> {
         let stays_behind = is_design_id(&entry.id) && !self.relays_designs && !self.route.names(&entry.id);
         let mut choice = Choice::default();
-        for leaf in entry.tree.leaves().into_iter().filter(|leaf| leaf.origin != link.tag) {
+        for leaf in entry.tree.leaves().into_iter().filter(|leaf| leaf.origin != state.tag) {
             if stays_behind
                 && !matches!(leaf.origin, Origin::HERE | Origin::IMPORT)
-                && !link.has_had(leaf.origin)
+                && !state.has_had(leaf.origin)
             {
                 choice.withholds = true;
             } else {
@@ -64,10 +64,10 @@ impl Selection {
         choice
     }
 
-    pub fn choose<'a>(&self, snapshot: &Snapshot, link: &Link, entry: &'a Entry) -> Result<Choice<'a>> {
-        let mut choice = self.candidates(link, entry);
+    pub fn choose<'a>(&self, snapshot: &Snapshot, state: &PeerState, entry: &'a Entry) -> Result<Choice<'a>> {
+        let mut choice = self.candidates(state, entry);
         if let Some(filter) = &self.filter {
-            Judge { filter, snapshot, link, entry }.narrow(&mut choice)?;
+            Judge { filter, snapshot, state, entry }.narrow(&mut choice)?;
         }
         Ok(choice)
     }
@@ -89,7 +89,7 @@ impl Selection {
 struct Judge<'a> {
     filter: &'a Filter,
     snapshot: &'a Snapshot,
-    link: &'a Link,
+    state: &'a PeerState,
     entry: &'a Entry,
 }
 
@@ -130,19 +130,19 @@ impl<'a> Judge<'a> {
     }
 
     fn withheld(&self) -> Result<Option<Withheld>> {
-        Withheld::of_document(self.snapshot, self.link, &self.entry.id)
+        Withheld::of_document(self.snapshot, self.state, &self.entry.id)
     }
 
     fn is_shared(&self) -> Result<bool> {
         let nodes = self.entry.tree.nodes();
-        if nodes.iter().any(|node| self.link.has_had(node.origin)) {
+        if nodes.iter().any(|node| self.state.has_had(node.origin)) {
             return Ok(true);
         }
         if let Some(withheld) = self.withheld()? {
             return Ok(withheld.is_shared);
         }
         // A push may have passed a revision without seeing it, if a later one had taken its place in the feed.
-        let pushed_seq = self.link.document_pushed_seq(&self.entry.id);
+        let pushed_seq = self.state.document_pushed_seq(&self.entry.id);
         for node in nodes.iter().rev().filter(|node| node.seq <= pushed_seq && !node.deleted) {
             if self.passes(node)? != Some(false) {
                 return Ok(true);

@@ -8,8 +8,8 @@ pub mod withheld;
 
 use crate::store::Table;
 
-/// address → link.
-pub const LINKS: Table = Table::plain(20);
+/// address → peer state.
+pub const PEERS: Table = Table::plain(20);
 /// The sequence number up to which writes have been offered to any peer.
 pub const OFFERED: Table = Table::plain(21);
 /// document id and peer → why it was refused.

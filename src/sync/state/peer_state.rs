@@ -9,11 +9,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::items::ItemId;
 use crate::store::{KeyRange, Scan, Snapshot, Transaction};
-use crate::sync::state::LINKS;
 use crate::sync::state::OFFERED;
+use crate::sync::state::PEERS;
 use crate::sync::state::route::Route;
 
-/// A link is written with every batch, so it must not keep every long list of scopes that an app has ever given.
+/// A peer state is written with every batch, so it must not keep every long list of scopes that an app has ever given.
 const MAX_OTHER_ROUTE_NAMES: usize = 20_000;
 
 /// Names a peer. It is a hash, since even a URL's path may hold a secret.
@@ -31,11 +31,11 @@ impl Address {
 }
 
 #[derive(Clone)]
-pub struct Link {
-    /// Marks the revisions and records that the peer is known to hold. If the peer loses data, the link is
+pub struct PeerState {
+    /// Marks the revisions and records that the peer is known to hold. If the peer loses data, the peer state is
     /// replaced by one with a new tag, and every such mark is void at once.
     pub tag: Origin,
-    /// The tags of the links that this one replaced. What was refused under them still is.
+    /// The tags of the states that this one replaced. What was refused under them still is.
     former_tags: Vec<Origin>,
     /// Whether it is a server, and not another database on this device.
     pub is_server: bool,
@@ -47,7 +47,8 @@ pub struct Link {
     pub moves: u64,
     pub acknowledged_moves: u64,
     /// The last revision pulled and the last pushed. They vouch for the moves that no token does.
-    pub witnesses: [Option<(String, Rev)>; 2],
+    pub last_pulled: Option<(String, Rev)>,
+    pub last_pushed: Option<(String, Rev)>,
     /// For each route, the sequence number up to which it is confirmed or refused.
     pushed: Vec<(Route, u64)>,
     /// For each filter, the peer's sequence.
@@ -58,10 +59,10 @@ pub fn server_reset() -> Error {
     ErrorKind::ServerReset.because("The server's database was re-created or restored from a backup.")
 }
 
-impl Link {
+impl PeerState {
     /// Stands for a peer that has never been reached. Nothing carries its tag.
     pub fn unknown() -> Self {
-        let (former_tags, pushed, pulled, witnesses) = Default::default();
+        let (former_tags, pushed, pulled) = Default::default();
         Self {
             tag: Origin(u64::MAX),
             former_tags,
@@ -70,7 +71,8 @@ impl Link {
             next_token: 0,
             moves: 0,
             acknowledged_moves: 0,
-            witnesses,
+            last_pulled: None,
+            last_pushed: None,
             pushed,
             pulled,
         }
@@ -81,7 +83,7 @@ impl Link {
         Self { tag: Origin(host.random_u64() >> 16 | 2), next_token: new_token(host), ..Self::unknown() }
     }
 
-    /// A link that assumes nothing about what the peer holds.
+    /// A peer state that assumes nothing about what the peer holds.
     pub fn successor(&self, host: &dyn Host) -> Self {
         let former_tags = [&self.former_tags[..], &[self.tag]].concat();
         let pushed = self.pushed.iter().map(|(route, _)| (route.clone(), 0)).collect();
@@ -93,11 +95,11 @@ impl Link {
     }
 
     pub fn load(snapshot: &Snapshot, address: &Address) -> Result<Option<Self>> {
-        snapshot.get(LINKS, address.0.clone())?.as_ref().map(Self::decode).transpose()
+        snapshot.get(PEERS, address.0.clone())?.as_ref().map(Self::decode).transpose()
     }
 
     pub fn all(snapshot: &Snapshot) -> Result<Vec<Self>> {
-        Scan::new(LINKS, KeyRange::ALL)
+        Scan::new(PEERS, KeyRange::ALL)
             .all(snapshot)?
             .iter()
             .map(|(_, stored)| Self::decode(stored))
@@ -105,17 +107,17 @@ impl Link {
     }
 
     pub fn load_or_create(transaction: &mut Transaction, address: &Address, host: &dyn Host) -> Result<Self> {
-        if let Some(link) = Self::load(transaction, address)? {
-            return Ok(link);
+        if let Some(state) = Self::load(transaction, address)? {
+            return Ok(state);
         }
-        let link = Self::new(host);
-        link.save(transaction, address);
-        Ok(link)
+        let state = Self::new(host);
+        state.save(transaction, address);
+        Ok(state)
     }
 
-    /// The link, unless another tab has replaced it since it had this tag.
+    /// The peer state, unless another tab has replaced it since it had this tag.
     pub fn current(snapshot: &Snapshot, address: &Address, tag: Origin) -> Result<Self> {
-        Self::load(snapshot, address)?.filter(|link| link.tag == tag).ok_or_else(server_reset)
+        Self::load(snapshot, address)?.filter(|state| state.tag == tag).ok_or_else(server_reset)
     }
 
     pub fn pushed_seq(&self, route: &Route) -> u64 {
@@ -165,9 +167,9 @@ impl Link {
             .number(self.next_token)
             .number(self.moves)
             .number(self.acknowledged_moves);
-        for witness in &self.witnesses {
-            out.flag(witness.is_some());
-            witness.iter().for_each(|(id, rev)| rev.encode(out.text(id)));
+        for revision in [&self.last_pulled, &self.last_pushed] {
+            out.flag(revision.is_some());
+            revision.iter().for_each(|(id, rev)| rev.encode(out.text(id)));
         }
         out.count(self.former_tags.len());
         self.former_tags.iter().for_each(|tag| _ = out.number(tag.0));
@@ -175,37 +177,38 @@ impl Link {
         self.pushed.iter().for_each(|(route, seq)| route.encode(out.number(*seq)));
         out.count(self.pulled.len());
         self.pulled.iter().for_each(|(filter, seq)| _ = out.number(*filter).text(seq));
-        transaction.put(LINKS, address.0.clone(), out.flag(self.is_server).finish());
+        transaction.put(PEERS, address.0.clone(), out.flag(self.is_server).finish());
     }
 
     fn decode(stored: &Bytes) -> Result<Self> {
         let input = &mut Decoder::new(stored);
-        let witness = |input: &mut Decoder| {
+        let revision = |input: &mut Decoder| {
             Ok::<_, Error>(if input.flag()? {
                 Some((input.text()?.to_owned(), Rev::decode(input)?))
             } else {
                 None
             })
         };
-        let mut link = Self {
+        let mut state = Self {
             is_server: false,
             tag: Origin(input.number()?),
             acknowledged_token: input.number()?,
             next_token: input.number()?,
             moves: input.number()?,
             acknowledged_moves: input.number()?,
-            witnesses: [witness(input)?, witness(input)?],
+            last_pulled: revision(input)?,
+            last_pushed: revision(input)?,
             former_tags: input.list(|input| input.number().map(Origin))?,
             pushed: input.list(|input| input.number().and_then(|seq| Ok((Route::decode(input)?, seq))))?,
             pulled: input.list(|input| Ok((input.number()?, input.text()?.to_owned())))?,
         };
         // Settee 0.1.0 did not store it, but only a server has a token or a feed.
-        link.is_server = if input.is_empty() {
-            link.acknowledged_token != 0 || !link.pulled.is_empty()
+        state.is_server = if input.is_empty() {
+            state.acknowledged_token != 0 || !state.pulled.is_empty()
         } else {
             input.flag()?
         };
-        Ok(link)
+        Ok(state)
     }
 }
 

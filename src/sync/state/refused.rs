@@ -11,7 +11,7 @@ use crate::items::{Items, Refusal, Refusers};
 use crate::json::{self, ObjectWriter};
 use crate::store::{KeyRange, Queue, RowJob, Scan, Snapshot, Step, Transaction, unless_missed};
 use crate::sync::state::REFUSED;
-use crate::sync::state::peer_state::Link;
+use crate::sync::state::peer_state::PeerState;
 use crate::sync::state::peers::Peers;
 use crate::sync::state::withheld::Subject;
 
@@ -222,14 +222,14 @@ pub fn forget(database: &Database, transaction: &mut Transaction, peers: &Peers)
 }
 
 /// Whether the peer has refused anything that it might take from another login.
-pub fn any_by_login(snapshot: &Snapshot, link: &Link) -> Result<bool> {
+pub fn any_by_login(snapshot: &Snapshot, state: &PeerState) -> Result<bool> {
     let of_document =
-        |refused: &RefusedDocument| link.has_had(refused.peer) && refused.refusal.depends_on_login();
-    let of_item = |refusers: &Refusers| refusers.by_login.iter().flatten().any(|&peer| link.has_had(peer));
+        |refused: &RefusedDocument| state.has_had(refused.peer) && refused.refusal.depends_on_login();
+    let of_item = |refusers: &Refusers| refusers.by_login.iter().flatten().any(|&peer| state.has_had(peer));
     Ok(documents(snapshot)?.iter().any(of_document) || Items::refusers(snapshot)?.iter().any(of_item))
 }
 
 /// Queues all that the peer might take from another login.
-pub fn offer_again(database: &Database, transaction: &mut Transaction, link: &Link) -> Result<()> {
-    retry_all(database, transaction, &Peers::of(link), &Refusal::depends_on_login).map(drop)
+pub fn offer_again(database: &Database, transaction: &mut Transaction, state: &PeerState) -> Result<()> {
+    retry_all(database, transaction, &Peers::of(state), &Refusal::depends_on_login).map(drop)
 }

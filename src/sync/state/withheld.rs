@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::items::{ItemFeed, ItemId, ItemRow};
 use crate::store::{KeyRange, Scan, Snapshot, Transaction, unless_missed};
 use crate::sync::state::WITHHELD;
-use crate::sync::state::peer_state::Link;
+use crate::sync::state::peer_state::PeerState;
 
 #[derive(Clone)]
 pub enum Subject {
@@ -50,32 +50,32 @@ impl Subject {
         })
     }
 
-    pub fn is_withheld(&self, snapshot: &Snapshot, link: &Link) -> Result<bool> {
-        Ok(snapshot.get(WITHHELD, self.key(link.tag))?.is_some())
+    pub fn is_withheld(&self, snapshot: &Snapshot, state: &PeerState) -> Result<bool> {
+        Ok(snapshot.get(WITHHELD, self.key(state.tag))?.is_some())
     }
 
-    /// The position up to which the link's pushes have dealt with it.
-    pub fn pushed_seq(&self, link: &Link) -> u64 {
+    /// The position up to which pushes to the peer have dealt with it.
+    pub fn pushed_seq(&self, state: &PeerState) -> u64 {
         match self {
-            Self::Document(id) => link.document_pushed_seq(id),
-            Self::Item(id) => link.item_pushed_seq(id),
+            Self::Document(id) => state.document_pushed_seq(id),
+            Self::Item(id) => state.item_pushed_seq(id),
         }
     }
 }
 
 impl Withheld {
-    pub fn all(snapshot: &Snapshot, link: &Link) -> Result<Vec<Self>> {
-        let rows = Scan::new(WITHHELD, KeyRange::prefix(&prefix(link.tag))).all(snapshot)?;
+    pub fn all(snapshot: &Snapshot, state: &PeerState) -> Result<Vec<Self>> {
+        let rows = Scan::new(WITHHELD, KeyRange::prefix(&prefix(state.tag))).all(snapshot)?;
         rows.iter().map(|(key, stored)| Self::decode(key, stored)).collect()
     }
 
-    pub fn of_document(snapshot: &Snapshot, link: &Link, id: &str) -> Result<Option<Self>> {
-        let key = Subject::Document(id.to_owned()).key(link.tag);
+    pub fn of_document(snapshot: &Snapshot, state: &PeerState, id: &str) -> Result<Option<Self>> {
+        let key = Subject::Document(id.to_owned()).key(state.tag);
         snapshot.get(WITHHELD, key.clone())?.map(|stored| Self::decode(&key, &stored)).transpose()
     }
 
-    pub fn any(snapshot: &Snapshot, link: &Link) -> Result<bool> {
-        Ok(!Scan::new(WITHHELD, KeyRange::prefix(&prefix(link.tag))).next(snapshot, 1)?.is_empty())
+    pub fn any(snapshot: &Snapshot, state: &PeerState) -> Result<bool> {
+        Ok(!Scan::new(WITHHELD, KeyRange::prefix(&prefix(state.tag))).next(snapshot, 1)?.is_empty())
     }
 
     /// The documents and items, but for those that have moved on in the feed since.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use settee::error::{ErrorKind, Result};
 use settee::store::{Durability, Purpose};
 use settee::sync::{
-    self, Address, Backlog, Peer, Peers, Replicator, Selection, Subject, SyncOptions, refetch, refused,
+    self, Address, Backlog, Endpoint, Peers, Replicator, Selection, Subject, SyncOptions, refetch, refused,
 };
 use tokio::sync::oneshot;
 
@@ -33,7 +33,9 @@ impl Replica {
     fn replicator(&self, server: &Rc<Server>, direction: &str) -> Rc<Replicator> {
         let settings = SyncOptions::parse(&options(&json!({ "direction": direction }))).unwrap();
         let line = Line { server: server.clone(), user: self.user.clone() };
-        Rc::new(Replicator::new(self.device.database.clone(), Peer::Remote(Rc::new(line)), settings).unwrap())
+        Rc::new(
+            Replicator::new(self.device.database.clone(), Endpoint::Remote(Rc::new(line)), settings).unwrap(),
+        )
     }
 
     pub fn sync(&self, server: &Rc<Server>, direction: &str) -> impl Future<Output = Result<()>> + use<> {

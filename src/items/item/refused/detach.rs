@@ -1,7 +1,7 @@
 //! Frees later changes from the ones that a peer will not take, where they mean the same without them.
 
 use super::MOST_TRIES;
-use super::rewrite::{Revision, Rewrite, fold};
+use super::rewrite::{Amendment, Rewrite, fold};
 use super::strike::run_of;
 use crate::collections::{Map, Set};
 use crate::crdt::fold::{History, Node, OpRef, State};
@@ -143,9 +143,9 @@ impl Item {
                 rewrites.push(rewrite);
             }
         }
-        let revision = Revision::new(history, &mut rewrites)?;
-        if !revision.is_empty() {
-            self.revise(&revision, host);
+        let amendment = Amendment::new(history, &mut rewrites)?;
+        if !amendment.is_empty() {
+            self.amend(&amendment, host);
         }
         Ok(())
     }

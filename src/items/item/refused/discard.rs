@@ -1,7 +1,7 @@
 //! Drops refused changes, and keeps the later work that can stand without them.
 
 use super::detach::node_at;
-use super::rewrite::{Revision, Rewrite, fold};
+use super::rewrite::{Amendment, Rewrite, fold};
 use super::strike::{Strikes, run_of};
 use super::verdict::descendants;
 use crate::collections::{Map, Set};
@@ -11,7 +11,7 @@ use crate::documents::Origin;
 use crate::error::Result;
 use crate::host::Host;
 use crate::items::id::{RecordKey, attached_file};
-use crate::items::item::{Item, Record, Standing};
+use crate::items::item::{Item, PeerStatus, Record};
 use crate::items::payload::Payload;
 
 /// Decides, op by op in the order of the fold, what goes.
@@ -84,12 +84,12 @@ impl Item {
     pub fn discard(&mut self, is_meant: &dyn Fn(Origin) -> bool, all: bool, host: &dyn Host) -> Result<()> {
         let is_refused = |record: &Record| record.refusals().any(|(peer, _)| is_meant(peer));
         let is_held_up = |record: &Record| record.held_up_at().any(is_meant);
-        self.loosen(&|_, _| true, host)?;
-        let public = self.change_ids(&|record| record.accepted);
-        let dropped =
-            self.change_ids(&|record| !record.accepted && (is_refused(record) || all && is_held_up(record)));
+        self.split_packs(&|_, _| true, host)?;
+        let public = self.change_ids(&|record| record.is_accepted());
+        let dropped = self
+            .change_ids(&|record| !record.is_accepted() && (is_refused(record) || all && is_held_up(record)));
         let blobs: Set<RecordKey> =
-            self.keys(&|_, record| !record.accepted && is_refused(record)).into_iter().collect();
+            self.keys(&|_, record| !record.is_accepted() && is_refused(record)).into_iter().collect();
         let names_blob =
             |op: &Op| attached_file(op).is_some_and(|file| blobs.contains(&RecordKey::for_blob(&file)));
 
@@ -117,12 +117,12 @@ impl Item {
             rewrite.is_gone = rewrite.ops.is_empty() && (goes || !change.ops.is_empty());
             rewrites.push(rewrite);
         }
-        others().flat_map(|change| &change.ops).for_each(|op| sieve.strikes.spare(op));
+        others().flat_map(|change| &change.ops).for_each(|op| sieve.strikes.exempt(op));
         sieve.strikes.keep_anchors(&rewrites);
         sieve.strikes.apply(&mut rewrites);
 
-        let revision = Revision::new(history, &mut rewrites)?;
-        self.revise(&revision, host);
+        let amendment = Amendment::new(history, &mut rewrites)?;
+        self.amend(&amendment, host);
         let (history, state) = self.merged.latest();
         let heads = state.head_ids(history);
         self.merged.lineage.note_discard(&self.merged.history, heads);
@@ -133,21 +133,21 @@ impl Item {
 
     /// Settles what could not be dropped. What waited for a dropped change is offered again.
     fn waive(&mut self, is_meant: &dyn Fn(Origin) -> bool) {
-        let is_erase = |record: &Record| matches!(record.payload, Payload::Erase) && !record.accepted;
+        let is_erase = |record: &Record| matches!(record.payload, Payload::Erase) && !record.is_accepted();
         for key in self.keys(&|_, record| is_erase(record) && record.held_up_at().any(is_meant)) {
             self.remove(&key);
         }
         let mut lacking: Vec<Origin> = Vec::new();
-        for record in self.records.values().filter(|record| record.accepted) {
+        for record in self.records.values().filter(|record| record.is_accepted()) {
             lacking.extend(record.held_up_at());
         }
         for record in self.records.values_mut() {
-            record.standings.retain_mut(|(peer, standing)| {
-                if !is_meant(*peer) || !standing.is_held_up() {
+            record.statuses.retain_mut(|(peer, status)| {
+                if !is_meant(*peer) || !status.is_held_up() {
                     return true;
                 }
-                let stays = *standing != Standing::Waiting || lacking.contains(peer);
-                *standing = Standing::Waived;
+                let stays = *status != PeerStatus::Waiting || lacking.contains(peer);
+                *status = PeerStatus::Waived;
                 stays
             });
         }

@@ -4,9 +4,9 @@
 //! has yet are rewritten here, under the ids that they have. If an original turns up as well, as from an export,
 //! the fold still counts that id once.
 
+mod correct;
 mod detach;
 mod discard;
-mod mend;
 mod rewrite;
 mod strike;
 mod verdict;

@@ -69,9 +69,9 @@ impl Rewrite {
 }
 
 /// The changes that differ, by id. `None` is one that is gone.
-pub struct Revision(Map<Name, Option<Rc<Change>>>);
+pub struct Amendment(Map<Name, Option<Rc<Change>>>);
 
-impl Revision {
+impl Amendment {
     /// `rewrites` are in the order of the fold, and include every child of one that is gone.
     pub fn new(history: &History, rewrites: &mut [Rewrite]) -> Result<Self> {
         let (mut changes, mut gone) = (Map::default(), Map::<Name, Vec<Name>>::default());
@@ -122,7 +122,7 @@ impl Item {
 
     /// For each change, whether it may be rewritten: no peer has it, and no other device can make the same one.
     pub(super) fn rewritable(&self) -> Vec<bool> {
-        let (history, public) = (&self.merged.history, self.change_ids(&|record| record.accepted));
+        let (history, public) = (&self.merged.history, self.change_ids(&|record| record.is_accepted()));
         let mut rewritable: Vec<bool> = Vec::with_capacity(history.len());
         for index in 0..history.len() {
             let change = history.change(index);
@@ -133,20 +133,21 @@ impl Item {
         rewritable
     }
 
-    /// Gives each revised change a record of its own. One whose ops are the same keeps its standings.
-    pub(super) fn revise(&mut self, revision: &Revision, host: &dyn Host) {
-        let is_revised =
-            |record: &Record| record.changes().iter().any(|change| revision.0.contains_key(&change.id));
-        for key in self.keys(&|_, record| !record.accepted && is_revised(record)) {
+    /// Gives each amended change a record of its own. One whose ops are the same keeps its statuses.
+    pub(super) fn amend(&mut self, amendment: &Amendment, host: &dyn Host) {
+        let is_amended =
+            |record: &Record| record.changes().iter().any(|change| amendment.0.contains_key(&change.id));
+        for key in self.keys(&|_, record| !record.is_accepted() && is_amended(record)) {
             let Some(old) = self.remove(&key) else { continue };
             for original in old.changes() {
-                let Some(change) = revision.0.get(&original.id).map_or(Some(original), Option::as_ref) else {
+                let Some(change) = amendment.0.get(&original.id).map_or(Some(original), Option::as_ref)
+                else {
                     continue;
                 };
                 let key = RecordKey::new(host.random());
                 let body = Body::new(record_text(&[change.text()], &[&old.body]), Vec::new());
-                let standings = if change.ops == original.ops { old.standings.clone() } else { Vec::new() };
-                self.add(key.clone(), Record { standings, ..Record::read(&key, body) });
+                let statuses = if change.ops == original.ops { old.statuses.clone() } else { Vec::new() };
+                self.add(key.clone(), Record { statuses, ..Record::read(&key, body) });
             }
         }
         self.unsaved.news = true;
@@ -158,14 +159,15 @@ impl Item {
         let ops = self.records.values().flat_map(Record::changes).flat_map(|change| &change.ops);
         let named: Set<RecordKey> =
             ops.filter_map(|op| Some(RecordKey::for_blob(&attached_file(op)?))).collect();
-        let is_unsent_blob = |record: &Record| matches!(record.payload, Payload::Blob) && !record.accepted;
+        let is_unsent_blob =
+            |record: &Record| matches!(record.payload, Payload::Blob) && !record.is_accepted();
         for key in self.keys(&|key, record| is_unsent_blob(record) && !named.contains(key)) {
             self.remove(&key);
         }
     }
 
     /// Breaks up the unsent packs that pass a test, so that their changes can go different ways.
-    pub(super) fn loosen(
+    pub(super) fn split_packs(
         &mut self,
         test: &dyn Fn(&RecordKey, &Record) -> bool,
         host: &dyn Host,
@@ -173,7 +175,7 @@ impl Item {
         let history = &self.merged.history;
         let mut changes = Map::default();
         for key in
-            self.keys(&|key, record| !record.accepted && record.changes().len() > 1 && test(key, record))
+            self.keys(&|key, record| !record.is_accepted() && record.changes().len() > 1 && test(key, record))
         {
             for change in self.records[&key].changes() {
                 let Some(index) = history.index_of(&change.id) else { continue };
@@ -186,7 +188,7 @@ impl Item {
             }
         }
         if !changes.is_empty() {
-            self.revise(&Revision(changes), host);
+            self.amend(&Amendment(changes), host);
         }
         Ok(())
     }

@@ -40,7 +40,7 @@ impl Strikes {
     }
 
     /// Leaves alone the run that the op makes, as it must if a change that is not rewritten makes the same one.
-    pub fn spare(&mut self, op: &Op) {
+    pub fn exempt(&mut self, op: &Op) {
         run_of(op).map(|(run, ..)| self.0.remove(&(op.path.clone(), run.clone())));
     }
 
@@ -65,7 +65,7 @@ impl Strikes {
     }
 
     /// Leaves alone the runs that would get no shorter.
-    pub fn spare_whole_runs(&mut self) {
+    pub fn exempt_whole_runs(&mut self) {
         self.0.retain(|_, fates| fates.contains(&Fate::Gone));
     }
 

@@ -6,7 +6,7 @@ use crate::documents::Origin;
 use crate::error::Result;
 use crate::host::Host;
 use crate::items::id::RecordKey;
-use crate::items::item::{Item, Record, Refusal, Standing};
+use crate::items::item::{Item, PeerStatus, Record, Refusal, Stage};
 use crate::items::payload::Payload;
 
 /// For each change, whether one of its ancestors is among these.
@@ -26,28 +26,30 @@ impl Item {
         refusal: &Refusal,
     ) {
         for key in keys {
-            self.set_standing(key, peer, Standing::Refused(refusal.clone()));
-            if let Some(record) = self.records.get_mut(key) {
-                record.suspended = matches!(record.payload, Payload::Erase) && !record.accepted;
+            self.set_status(key, peer, PeerStatus::Refused(refusal.clone()));
+            if let Some(record @ Record { payload: Payload::Erase, stage: Stage::Unsent, .. }) =
+                self.records.get_mut(key)
+            {
+                record.stage = Stage::Suspended;
             }
         }
     }
 
     /// Gets as much as it can past what the peer will not take. The rest waits.
-    pub fn untangle(&mut self, peer: Origin, host: &dyn Host) -> Result<()> {
+    pub fn unblock(&mut self, peer: Origin, host: &dyn Host) -> Result<()> {
         let blocked: Set<RecordKey> = self.blocked(peer).into_iter().collect();
-        self.loosen(
+        self.split_packs(
             &|key, record| blocked.contains(key) || record.held_up_at().any(|other| other == peer),
             host,
         )?;
         let (absent, later) = self.absent_at(peer);
-        if self.mend(&absent, &later, host)? {
+        if self.correct(&absent, &later, host)? {
             self.review_refusals();
         }
         let (absent, later) = self.absent_at(peer);
         self.detach(&absent, &later, host)?;
         for key in self.blocked(peer) {
-            self.set_standing(&key, peer, Standing::Waiting);
+            self.set_status(&key, peer, PeerStatus::Waiting);
         }
         Ok(())
     }
@@ -55,7 +57,7 @@ impl Item {
     /// For each change, whether the peer will not have it, and whether it descends from such a one.
     fn absent_at(&self, peer: Origin) -> (Vec<bool>, Vec<bool>) {
         let is_absent = |record: &Record| {
-            matches!(record.standing(peer), Some(Standing::Refused(_) | Standing::Waived))
+            matches!(record.status(peer), Some(PeerStatus::Refused(_) | PeerStatus::Waived))
                 || self.lacks_blob(record, peer)
         };
         let (absent, coming) = (self.change_ids(&is_absent), self.change_ids(&|record| record.is_at(peer)));
@@ -77,17 +79,17 @@ impl Item {
             };
             let blocked: Set<RecordKey> = self.blocked(peer).into_iter().collect();
             for (key, record) in &mut self.records {
-                let is_over = match record.standing(peer) {
-                    Some(Standing::Waiting) => !blocked.contains(key),
-                    Some(Standing::Refused(_)) if is_there(record) => {
-                        record.set_standing(peer, Standing::Waived);
+                let is_over = match record.status(peer) {
+                    Some(PeerStatus::Waiting) => !blocked.contains(key),
+                    Some(PeerStatus::Refused(_)) if is_there(record) => {
+                        record.set_status(peer, PeerStatus::Waived);
                         self.unsaved.ledger = true;
                         false
                     }
                     _ => false,
                 };
                 if is_over {
-                    record.standings.retain(|(other, _)| *other != peer);
+                    record.statuses.retain(|(other, _)| *other != peer);
                     (self.unsaved.ledger, self.unsaved.news) = (true, true);
                 }
             }
@@ -97,22 +99,23 @@ impl Item {
     /// Offers again, under the same ids, the records with such a refusal, and those that wait for them.
     pub fn retry(&mut self, is_meant: &dyn Fn(Origin, &Refusal) -> bool) {
         for record in self.records.values_mut() {
-            let before = record.standings.len();
-            record.standings.retain(|(peer, standing)| {
-                !standing.refusal().is_some_and(|refusal| is_meant(*peer, refusal))
-            });
-            if record.standings.len() < before {
-                (record.suspended, self.unsaved.ledger, self.unsaved.news) = (false, true, true);
+            let before = record.statuses.len();
+            record
+                .statuses
+                .retain(|(peer, status)| !status.refusal().is_some_and(|refusal| is_meant(*peer, refusal)));
+            if record.statuses.len() < before {
+                record.resume();
+                (self.unsaved.ledger, self.unsaved.news) = (true, true);
             }
         }
         self.update();
     }
 
-    /// Forgets all that a peer has refused, or has been spared.
+    /// Forgets all that a peer has refused, and what waits for that.
     pub fn forget_refusals(&mut self, is_meant: &dyn Fn(Origin) -> bool) {
         self.retry(&|peer, _| is_meant(peer));
         for record in self.records.values_mut() {
-            record.standings.retain(|(peer, standing)| !(is_meant(*peer) && standing.is_held_up()));
+            record.statuses.retain(|(peer, status)| !(is_meant(*peer) && status.is_held_up()));
         }
         self.unsaved.ledger = true;
         self.update();
@@ -120,7 +123,8 @@ impl Item {
 
     /// Settee 0.1.0 kept a refused change out of the fold, and gave its refusal to all that built on it too.
     pub fn readmit(&mut self) -> bool {
-        let was_out = |record: &Record| record.suspended && !matches!(record.payload, Payload::Erase);
+        let was_out =
+            |record: &Record| record.stage == Stage::Suspended && !matches!(record.payload, Payload::Erase);
         let (keys, ids) = (self.keys(&|_, record| was_out(record)), self.change_ids(&was_out));
         for key in &keys {
             let record = &self.records[key];
@@ -129,8 +133,8 @@ impl Item {
             let follows = record.changes().iter().flat_map(|change| &change.parents).any(is_later)
                 || record.refusals().any(|(peer, _)| self.lacks_blob(record, peer));
             if let Some(record) = self.records.get_mut(key) {
-                record.suspended = false;
-                record.standings.retain(|_| !follows);
+                record.resume();
+                record.statuses.retain(|_| !follows);
             }
         }
         !keys.is_empty()

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::MOST_TRIES;
-use super::rewrite::{Revision, Rewrite};
+use super::rewrite::{Amendment, Rewrite};
 use super::strike::{Strikes, run_of};
 use crate::collections::{Map, Set};
 use crate::crdt::fold::{History, OpRef, Reader};
@@ -50,7 +50,7 @@ impl<'a> Undoing<'a> {
 
 impl Item {
     /// `refused` and `later` say which changes were refused, and which descend from those. Returns whether any changed.
-    pub(super) fn mend(&mut self, refused: &[bool], later: &[bool], host: &dyn Host) -> Result<bool> {
+    pub(super) fn correct(&mut self, refused: &[bool], later: &[bool], host: &dyn Host) -> Result<bool> {
         let rewritable = self.rewritable();
         let (history, state) = self.merged.latest();
         let is_open = |&change: &usize| rewritable[change] && (refused[change] || later[change]);
@@ -62,7 +62,7 @@ impl Item {
             .collect();
         let (dead, mut strikes) = find_dead(history, &rewrites, refused);
         for change in (0..history.len()).filter(|change| !is_open(change)) {
-            history.change(change).ops.iter().for_each(|op| strikes.spare(op));
+            history.change(change).ops.iter().for_each(|op| strikes.exempt(op));
         }
         if dead.is_empty() && strikes.is_empty() {
             return Ok(false);
@@ -73,7 +73,7 @@ impl Item {
             });
         }
         strikes.keep_anchors(&rewrites);
-        strikes.spare_whole_runs();
+        strikes.exempt_whole_runs();
         strikes.apply(&mut rewrites);
         keep_containers(history, &mut rewrites, &is_open, &dead);
 
@@ -87,20 +87,20 @@ impl Item {
         }
 
         // An edit may have brought back what another had hidden, so the result is checked.
-        let revision = Revision::new(history, &mut rewrites)?;
-        let (new_history, new_state) = revision.preview(history);
+        let amendment = Amendment::new(history, &mut rewrites)?;
+        let (new_history, new_state) = amendment.preview(history);
         let is_same = Reader::new(&new_history)
             .value(&new_state.root)
             .same_as(&Reader::new(history).value(&state.root));
-        if revision.is_empty() || !is_same {
+        if amendment.is_empty() || !is_same {
             return Ok(false);
         }
         let gone = rewrites.into_iter().filter(|rewrite| rewrite.is_gone);
         let gone: Vec<_> = gone.map(|gone| (history.change(gone.change).id.clone(), gone.parents)).collect();
-        let originals = revision.originals(history);
+        let originals = amendment.originals(history);
         self.merged.lineage.corrections.add(heads, originals);
         gone.into_iter().for_each(|(id, parents)| self.merged.lineage.note_gone(id, parents));
-        self.revise(&revision, host);
+        self.amend(&amendment, host);
         self.drop_unnamed_blobs();
         Ok(true)
     }
