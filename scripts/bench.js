@@ -1,4 +1,4 @@
-// npm run bench -- [--trace FILE] [--suites a,b] [--only CONTENDER] [--samples N] [--write]
+// npm run bench -- [--trace FILE] [--baseline FOLDER] [--suites a,b] [--only CONTENDER] [--samples N] [--write]
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -9,7 +9,8 @@ import { root, run } from './lib/process.js';
 const text = (value) => ({ type: 'string', default: value });
 const options = {
   trace: text(''),
-  suites: text('store,visit,large,sync,items,records,trace,strain,million'),
+  baseline: text(''),
+  suites: text('store,visit,cold,large,sync,items,records,trace,strain,million'),
   only: text(''),
   samples: text('5'),
   write: { type: 'boolean' },

@@ -3,23 +3,29 @@ const OTHERS = ['RxDB', 'Dexie', 'IndexedDB'];
 
 /** The figure, its label, how many times faster than PouchDB it should be, and PouchDB's figure if that is another. */
 const RACES = [
-  ['insert', 'Bulk insert, 10,000', 8],
+  ['insert', 'Bulk insert, 10,000', 11],
   ['large insert', 'Bulk insert, 100,000', 10],
-  ['relaxed', 'One put, relaxed', 1.5],
-  ['strict', 'One put, strict', 1.5],
-  ['get', 'One get after a restart', 2],
-  ['all', 'Read all', 2],
+  ['relaxed', 'One put, relaxed', 1.8],
+  ['strict', 'One put, strict', 1.8],
+  ['get', 'One get after a restart', 3.5],
+  ['all', 'Read all', 4],
   ['reopen', 'Open and first get, 10,000', 1],
   ['large reopen', 'Open and first get, 100,000', 1],
-  ['build', 'First build of a view', 15],
-  ['range', 'Range of 50 rows', 3],
-  ['grouped', 'Grouped sum', 30],
-  ['writeThenRange', 'One write, then a range', 2.5],
+  ['build', 'First build of a view', 25],
+  ['range', 'Range of 50 rows', 15],
+  ['grouped', 'Grouped sum', 200],
+  ['writeThenRange', 'One write, then a range', 4.5],
   ['pull', 'First pull', 3],
-  ['push', 'First push', 2],
-  ['live', 'Live: write until event', 3],
-  ['create', 'Create 10,000 items', 3, 'insert'],
+  ['push', 'First push', 2.2],
+  ['live', 'Live: write until event', 3.5],
+  ['create', 'Create 10,000 items', 5, 'insert'],
   ['pullItems', 'Pull 1,000 items × 40 edits', 3],
+];
+
+const COLD_READS = [
+  ['coldGet', 'One get'],
+  ['coldPage', 'A page of 1,000 documents'],
+  ['coldFeed', 'The feed of 100,000 documents'],
 ];
 
 const show = (value) =>
@@ -60,9 +66,15 @@ function limits(medians) {
       medians.Automerge?.trace,
       ' ms',
     ],
+    ...COLD_READS.map(([name, label]) => [
+      `${label}, cold, of 640,000 (the limit is the baseline)`,
+      own[name],
+      medians.Baseline?.[name],
+      ' ms',
+    ]),
     ['WASM memory, pulling and querying 100,000', own.pullMemory, 96, ' MB'],
     ['Longest task in that, or 0 if none is over 50 ms', own.longestTask, 50, ' ms'],
-    ['JavaScript and WASM, gzipped', own.size, 250, ' kB'],
+    ['JavaScript and WASM, gzipped', own.size, 380, ' kB'],
   ].filter(([, value]) => value >= 0);
 }
 

@@ -1,6 +1,6 @@
 // Runs the suites with the contenders taking turns, and prints the medians.
 import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
@@ -11,6 +11,7 @@ import { SUITES } from './suites.js';
 
 const CONTENDERS = {
   Settee: ['settee'],
+  Baseline: ['settee'],
   'PouchDB idb': ['pouchdb', { adapter: 'idb' }],
   'PouchDB indexeddb': ['pouchdb', { adapter: 'indexeddb' }],
   RxDB: ['rxdb'],
@@ -29,9 +30,11 @@ function scope() {
   };
 }
 
-async function bundle(contents) {
+const DIST = join(root, 'pkg/dist');
+
+async function bundle(contents, dist = DIST) {
   const alias = {
-    settee: join(root, 'pkg/dist/index.js'),
+    settee: join(dist, 'index.js'),
     '@automerge/automerge': './node_modules/@automerge/automerge/dist/mjs/entrypoints/fullfat_base64.js',
   };
   const folder = join(root, 'tests/bench');
@@ -58,12 +61,12 @@ async function quiet(profile) {
   await session.detach();
 }
 
-async function sample(suite, name, prepared) {
+async function sample(suite, name, prepared, dist) {
   const [context, [file, options = {}]] = [scope(), CONTENDERS[name]];
   const main = `import * as contender from './contenders/${file}.js'; import * as workloads from './workloads.js'; window.bench = { contender, workloads };`;
   const files = {
-    '/main.js': await bundle(main),
-    '/settee.wasm': readFileSync(join(root, 'pkg/dist/settee.wasm')),
+    '/main.js': await bundle(main, dist),
+    '/settee.wasm': readFileSync(join(dist, 'settee.wasm')),
   };
   const [site, profile] = [await startSite(context, { files, csp: '' }), await Profile.launch(context)];
   let page;
@@ -105,7 +108,7 @@ function publish(medians) {
   writeFileSync(join(root, 'docs/images/performance.svg'), chart(medians));
 }
 
-export async function runBenchmark({ suites, only, samples, trace, write }) {
+export async function runBenchmark({ suites, only, samples, trace, baseline, write }) {
   const context = Object.assign(scope(), { trace: trace && JSON.parse(gunzipSync(readFileSync(trace))) });
   const figures = { Settee: { size: [await gzippedSize()] } };
   try {
@@ -116,7 +119,9 @@ export async function runBenchmark({ suites, only, samples, trace, write }) {
         for (const name of suite.contenders.filter((name) =>
           name.toLowerCase().includes(only.toLowerCase()),
         )) {
-          const results = await sample(suite, name, prepared);
+          const dist = name === 'Baseline' ? baseline && resolve(baseline, 'pkg/dist') : DIST;
+          if (!dist) continue;
+          const results = await sample(suite, name, prepared, dist);
           console.error(
             suiteName,
             name,

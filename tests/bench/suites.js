@@ -6,6 +6,8 @@ import { firstVisit } from './first-visit.js';
 import { SMALL } from './workloads.js';
 
 const [LARGE, ITEMS, EDITS] = [100_000, 1000, 40];
+/** So many documents are ten times the cache of 32 MB. */
+const TEN_CACHES = 640_000;
 const DATABASES = ['Settee', 'PouchDB idb', 'PouchDB indexeddb', 'RxDB', 'Dexie', 'IndexedDB'];
 const REPLICATORS = DATABASES.slice(0, 3);
 
@@ -66,6 +68,16 @@ export const SUITES = {
   },
   visit: { contenders: ['Settee', 'PouchDB idb'], sample: firstVisit },
   large: { contenders: DATABASES, samples: 1, sample: sized('large ', LARGE) },
+  cold: {
+    contenders: ['Settee', 'Baseline'],
+    samples: 3,
+    async sample({ run, restart }) {
+      await run('insert', TEN_CACHES);
+      await restart();
+      await run('reopen');
+      return run('coldReads', TEN_CACHES);
+    },
+  },
   sync: {
     contenders: REPLICATORS,
     prepare: (context) => filled(context, SMALL),

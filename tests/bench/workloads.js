@@ -75,6 +75,23 @@ export async function read() {
   return { get, all };
 }
 
+/** Nearly every page that these need must come from IndexedDB. */
+export async function coldReads(contender, options, count) {
+  const { db } = window.db;
+  const coldGet = await each(1000, async (run) => {
+    const index = (run * 7919) % count;
+    expect((await db.get(idOf(index))).amount, amountOf(index), 'a cold get');
+  });
+  const coldPage = await each(3, async (run) => {
+    const { rows } = await db.allDocs({ startkey: String(run * 3), limit: 1000, include_docs: true });
+    expect(rows.filter(({ id, doc }) => doc._id === id).length, 1000, 'a cold page');
+  });
+  const coldFeed = await timed(async () =>
+    expect((await db.changes({ since: count / 2, limit: 100_000 })).results.length, 100_000, 'the feed'),
+  );
+  return { coldGet, coldPage, coldFeed };
+}
+
 export async function views() {
   const { db } = window;
   if (!db.query) return {};
@@ -100,7 +117,7 @@ export async function views() {
   return { build, range, grouped, writeThenRange };
 }
 
-/** Every contender's transactions get the same durability. 600 writes take in two of Settee's folds. */
+/** Every contender's transactions get the same durability. 600 writes take in two of Settee's flushes. */
 export async function put(contender, options, durability) {
   const { transaction } = IDBDatabase.prototype;
   IDBDatabase.prototype.transaction = function (stores, mode) {
