@@ -213,7 +213,7 @@ fn row(id: &str, listing: Option<&Listing>, document: Option<&str>) -> String {
         return row.string("key", id).string("error", "not_found").finish();
     };
     let mut value = ObjectWriter::default();
-    value.string("rev", &rev.to_string());
+    rev.write_json(value.member("rev"));
     if *deleted {
         value.flag("deleted", true);
     }

@@ -55,7 +55,7 @@ impl<'a> Rendering<'a> {
     pub fn to_json_with(&self, contents: &[Content]) -> Result<String> {
         let Self { entry, node, body, extras } = self;
         let mut out = ObjectWriter::with_capacity(entry.id.len() + body.size() + 128);
-        out.string("_id", &entry.id).string("_rev", &node.rev.to_string());
+        node.rev.write_json(out.string("_id", &entry.id).member("_rev"));
         if node.deleted {
             out.flag("_deleted", true);
         }

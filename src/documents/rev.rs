@@ -7,7 +7,7 @@ use xxhash_rust::xxh64::xxh64;
 
 use crate::codec::{Decoder, Encoder};
 use crate::error::{Error, ErrorKind, Result};
-use crate::json;
+use crate::json::{self, Json};
 
 /// The part of a digest that `salted` leaves alone, so that it still proves the parent and the body.
 const UNSALTED_BYTES: usize = 10;
@@ -75,6 +75,19 @@ impl Rev {
         std::str::from_utf8(if is_digest { digits } else { &self.hash }).unwrap_or_default()
     }
 
+    /// Appends it as a JSON string.
+    pub fn write_json(&self, out: &mut String) {
+        let mut digits = [0; 32];
+        if hex::encode_to_slice(&self.hash, &mut digits).is_err() {
+            return json::push_quoted(out, &self.to_string());
+        }
+        out.push('"');
+        Json::Number(self.generation as f64).write(out);
+        out.push('-');
+        out.push_str(std::str::from_utf8(&digits).unwrap_or_default());
+        out.push('"');
+    }
+
     pub fn encode(&self, out: &mut Encoder) {
         out.number(self.generation).bytes(&self.hash);
     }
@@ -86,7 +99,9 @@ impl Rev {
 
 /// The revisions as a JSON array.
 pub fn rev_list<'a>(revs: impl IntoIterator<Item = &'a Rev>) -> String {
-    json::array(revs.into_iter().map(|rev| json::quote(&rev.to_string())))
+    let mut out = String::new();
+    json::push_array(&mut out, revs, |out, rev| rev.write_json(out));
+    out
 }
 
 impl fmt::Display for Rev {

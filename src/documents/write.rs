@@ -18,12 +18,14 @@ impl Outcome {
     pub fn to_json(&self) -> String {
         let mut out = ObjectWriter::with_capacity(96);
         match &self.result {
-            Ok(rev) => out.flag("ok", true).string("id", &self.id).string("rev", &rev.to_string()),
-            Err(error) => out
-                .string("id", &self.id)
-                .string("error", error.kind().name())
-                .string("reason", error.message())
-                .number("status", error.kind().status().unwrap_or(500).into()),
+            Ok(rev) => rev.write_json(out.flag("ok", true).string("id", &self.id).member("rev")),
+            Err(error) => {
+                _ = out
+                    .string("id", &self.id)
+                    .string("error", error.kind().name())
+                    .string("reason", error.message())
+                    .number("status", error.kind().status().unwrap_or(500).into())
+            }
         };
         out.finish()
     }

@@ -8,7 +8,7 @@ use xxhash_rust::xxh64::xxh64;
 
 use super::key::{self, Token, Tokens};
 use crate::host::Host;
-use crate::store::Collation;
+use crate::store::{Collation, shared_length};
 
 /// ASCII in the root order. A capital ranks with its small letter, and the other control characters are ignored.
 const ASCII_ORDER: &[u8] =
@@ -71,7 +71,8 @@ impl Collator {
     }
 
     pub(super) fn compare(&self, left: &[u8], right: &[u8]) -> Ordering {
-        let (mut left, mut right) = (Tokens(left), Tokens(right));
+        let start = key::last_token_start(&left[..shared_length(left, right)]);
+        let (mut left, mut right) = (Tokens(&left[start..]), Tokens(&right[start..]));
         loop {
             match (left.next(), right.next()) {
                 (Some(left), Some(right)) => match self.compare_tokens(left, right) {
@@ -87,8 +88,10 @@ impl Collator {
         if left.tag != right.tag {
             return left.tag.cmp(&right.tag);
         }
-        if left.tag != key::STRING || left.content == right.content {
-            return left.content.cmp(right.content);
+        let shared = shared_length(left.content, right.content);
+        let by_bytes = left.content.get(shared).cmp(&right.content.get(shared));
+        if left.tag != key::STRING || by_bytes.is_eq() {
+            return by_bytes;
         }
         compare_ascii(left.content, right.content)
             .unwrap_or_else(|| self.host.collate(&left.text(), &right.text()))

@@ -73,6 +73,8 @@ pub struct Index {
     /// Whether it maps each item's changes, in place of its value.
     pub(super) maps_events: bool,
     pub(super) reduce: Reduce,
+    /// `_sum` neither looks at keys nor fails, so they need not be spelled out for it.
+    pub(super) reduces_by_key: bool,
     pub(super) functions: Box<dyn Functions>,
     pub(super) audit: Option<Audit>,
     pub(super) collator: Collator,
@@ -108,6 +110,7 @@ impl Index {
                 Some("_count") => Reduce::Count,
                 Some(_) => Reduce::Function,
             },
+            reduces_by_key: options.string("reduce")? != Some("_sum"),
             functions,
             collator: collator.clone(),
         })

@@ -62,12 +62,38 @@ impl<'a> Iterator for Tokens<'a> {
         let (&tag, rest) = self.0.split_first()?;
         let (length, ending) = match tag {
             NUMBER => (rest.len().min(8), 0),
-            STRING | RAW => (rest.iter().position(|&byte| byte == STRING_END).unwrap_or(rest.len()), 1),
+            STRING | RAW => (string_length(rest), 1),
             _ => (0, 0),
         };
         self.0 = rest.get(length + ending..).unwrap_or_default();
         Some(Token { tag, content: &rest[..length] })
     }
+}
+
+/// Looks at eight bytes at a time. An ending is a zero in the inverted word, and borrows from its top bit.
+fn string_length(bytes: &[u8]) -> usize {
+    let (mut length, ones) = (0, u64::from_le_bytes([1; 8]));
+    while let Some(&word) = bytes[length..].first_chunk() {
+        let word = u64::from_le_bytes(word);
+        let ends = (!word).wrapping_sub(ones) & word & ones << 7;
+        if ends != 0 {
+            return length + ends.trailing_zeros() as usize / 8;
+        }
+        length += 8;
+    }
+    while bytes.get(length).is_some_and(|&byte| byte != STRING_END) {
+        length += 1;
+    }
+    length
+}
+
+/// Where the last token of a key's leading part begins. It is the only one that may be cut short.
+pub fn last_token_start(leading: &[u8]) -> usize {
+    let (mut tokens, mut start) = (Tokens(leading), 0);
+    while tokens.next().is_some() && !tokens.0.is_empty() {
+        start = leading.len() - tokens.0.len();
+    }
+    start
 }
 
 pub fn string(tag: u8, text: &str) -> Vec<u8> {

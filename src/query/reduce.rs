@@ -43,13 +43,15 @@ impl Reduction {
             let separator = if self.unreduced == 0 { "[" } else { "," };
             self.values.push_str(separator);
             self.values.push_str(value);
-            self.keys.push_str(separator);
-            self.keys.push('[');
-            key::write_json(&node.first, &mut self.keys);
-            self.keys.push(',');
-            json::push_quoted(&mut self.keys, &key::id(&node.first));
-            self.keys.push(']');
             self.unreduced += 1;
+            if index.reduces_by_key {
+                self.keys.push_str(separator);
+                self.keys.push('[');
+                key::write_json(&node.first, &mut self.keys);
+                self.keys.push(',');
+                json::push_quoted(&mut self.keys, &key::id(&node.first));
+                self.keys.push(']');
+            }
         }
         if self.unreduced >= VALUES_PER_CALL { self.reduce_rows(index) } else { Ok(()) }
     }
@@ -59,7 +61,10 @@ impl Reduction {
             return Ok(());
         }
         let (keys, values) = (std::mem::take(&mut self.keys) + "]", std::mem::take(&mut self.values) + "]");
-        self.add_partial(index, index.functions.reduce(Some(&keys), &values)?)
+        self.add_partial(
+            index,
+            index.functions.reduce(Some(if index.reduces_by_key { &keys } else { "[]" }), &values)?,
+        )
     }
 
     fn add_partial(&mut self, index: &Index, partial: String) -> Result<()> {

@@ -89,11 +89,11 @@ async fn add_run(
     for node in writes.nodes(walk.range, false) {
         match node {
             Node::Entry(_, Value::Deleted) if table.runs.is_empty() => {}
-            Node::Entry(key, value) => builder.push(Node::Entry(key, staging.place_value(value)), staging)?,
+            Node::Entry(key, value) => builder.push(Node::Entry(key, staging.place_value(value)), staging),
             Node::Child(_) => {}
         }
     }
-    let run = builder.finish(staging)?;
+    let run = builder.finish(staging);
     let bytes = run.as_ref().map_or(0, |run| run.total_bytes as usize);
     table.runs.extend(run);
     Ok(bytes)
@@ -170,17 +170,17 @@ async fn merge_step(
                 continue;
             }
         }
-        output.push(node, staging)?;
+        output.push(node, staging);
     }
 
-    let mut runs: Vec<Rc<PageRef>> = output.finish(staging)?.into_iter().collect();
+    let mut runs: Vec<Rc<PageRef>> = output.finish(staging).into_iter().collect();
     let outputs = runs.len();
     for mut cursor in cursors {
         let mut rest = RunBuilder::new(table.table, staging);
         while let Some(node) = cursor.pop() {
-            rest.push(node, staging)?;
+            rest.push(node, staging);
         }
-        runs.extend(rest.finish(staging)?);
+        runs.extend(rest.finish(staging));
     }
     table.merging = if runs.len() > outputs { inputs.start..inputs.start + runs.len() } else { 0..0 };
     table.runs.splice(inputs, runs);

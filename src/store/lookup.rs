@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::filter;
 use super::page::{Node, Page, PageRef, Value};
+use super::pages::PAGES_PER_READ;
 use super::snapshot::Snapshot;
 use super::table::{Order, Table};
 use super::working_set::miss;
@@ -20,7 +21,7 @@ impl Snapshot {
     pub fn get_many(&self, table: Table, keys: &[Bytes]) -> Result<Vec<Option<Bytes>>> {
         let (runs, layers) = self.sources(table);
         let order = table.order(&self.collation);
-        let mut lookup = Lookup { snapshot: self, order, is_lone: keys.len() == 1, has_missed: false };
+        let mut lookup = Lookup { snapshot: self, runs, order, is_lone: keys.len() == 1, has_missed: false };
         let mut found = Vec::with_capacity(keys.len());
         for key in keys {
             let mut value = layers.iter().rev().find_map(|layer| layer.get(key));
@@ -39,6 +40,7 @@ impl Snapshot {
 
 struct Lookup<'a> {
     snapshot: &'a Snapshot,
+    runs: &'a [Rc<PageRef>],
     order: Order,
     is_lone: bool,
     has_missed: bool,
@@ -55,8 +57,9 @@ impl Lookup<'_> {
         let Snapshot { working_set, manifest, .. } = self.snapshot;
         let Some(page) = working_set.page(at)? else {
             self.has_missed = true;
-            if let Some(parent) = parent.filter(|_| self.is_lone) {
-                working_set.prefetch(&working_set.pages.worth_reading_with(at, parent, manifest));
+            if self.is_lone && working_set.pages.should_read_ahead(manifest) {
+                working_set
+                    .prefetch(&parent.map_or_else(|| self.runs.to_vec(), |parent| neighbours(at, parent)));
             }
             return Ok(None);
         };
@@ -66,4 +69,16 @@ impl Lookup<'_> {
             _ => Ok(None),
         }
     }
+}
+
+/// The stretch of a page's children that holds this one.
+fn neighbours(child: &PageRef, parent: &[Node]) -> Vec<Rc<PageRef>> {
+    let is_child = |node: &Node| matches!(node, Node::Child(other) if other.row == child.row);
+    let mut neighbours = Vec::new();
+    for node in parent.chunks(PAGES_PER_READ).find(|nodes| nodes.iter().any(is_child)).unwrap_or_default() {
+        if let Node::Child(neighbour) = node {
+            neighbours.push(neighbour.clone());
+        }
+    }
+    neighbours
 }

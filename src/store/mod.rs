@@ -43,7 +43,7 @@ pub use row::{HEAD as HEAD_ROW, LOG as LOG_ROWS, RESERVE as END_OF_PAGES};
 pub use scan::Scan;
 pub use snapshot::{Snapshot, Transaction};
 pub use state::deleted;
-pub use table::{Collation, KeyRange, Table};
+pub use table::{Collation, KeyRange, Table, shared_length};
 pub use transact::{Store, closed};
 pub use working_set::unless_missed;
 

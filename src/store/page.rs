@@ -1,5 +1,6 @@
 //! A page: a sorted list of entries (a leaf), or of references to lower pages. A run is a tree of pages.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -135,8 +136,30 @@ impl Node {
     }
 }
 
+/// A page that is taken apart when it is first read. Most of those that a bulk write makes never are.
+pub struct LazyPage {
+    payload: Bytes,
+    nodes: OnceCell<Result<Page>>,
+}
+
+impl LazyPage {
+    pub fn new(payload: Bytes) -> Rc<Self> {
+        Rc::new(Self { payload, nodes: OnceCell::new() })
+    }
+
+    pub fn nodes(&self, level: usize) -> Result<Page> {
+        self.nodes.get_or_init(|| decode(&self.payload, level)).clone()
+    }
+
+    /// The memory that it takes once it has been read.
+    pub fn weight(&self) -> usize {
+        let nodes = Decoder::new(&self.payload).count().unwrap_or(0).min(self.payload.len());
+        self.payload.len() + nodes * size_of::<Node>()
+    }
+}
+
 /// References must lead down exactly one level, so no walk can go round in circles.
-pub fn decode(payload: &Bytes, level: usize) -> Result<Page> {
+fn decode(payload: &Bytes, level: usize) -> Result<Page> {
     let nodes = Decoder::new(payload).list(|input| match level {
         0 => Node::decode_entry(input),
         _ => PageRef::decode(input).map(Node::Child),

@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use super::backend::Backend;
 use super::manifest::Manifest;
-use super::page::{self, Node, Page, PageRef};
+use super::page::{LazyPage, Page, PageRef};
 use super::row;
 use crate::codec::corrupt;
 use crate::collections::{Map, Recent};
@@ -16,13 +16,13 @@ use crate::error::{Error, Result};
 
 /// How many pages are asked for at once.
 pub const PAGES_PER_READ: usize = 32;
-/// After so many lookups have each read a page, a page is read along with its neighbours, this many in all.
-const READ_AHEAD: usize = 8;
+/// After so many lookups have each read a page, a page is read along with its neighbours.
+const LONE_MISSES: usize = 4;
 
 pub struct Pages {
     backend: Rc<dyn Backend>,
     pub(super) instance: u64,
-    cache: RefCell<Recent<u64, Page>>,
+    cache: RefCell<Recent<u64, Rc<LazyPage>>>,
     cache_bytes: usize,
     lone_misses: Cell<usize>,
 }
@@ -38,13 +38,13 @@ impl Pages {
         }
     }
 
-    pub fn cached(&self, child: &PageRef) -> Option<Page> {
-        self.cache.borrow_mut().get(&child.row).cloned()
+    pub fn cached(&self, page: &PageRef) -> Option<Page> {
+        self.cache.borrow_mut().get(&page.row)?.nodes(page.level).ok()
     }
 
     /// Only for committed pages: the row numbers of a failed commit are used again.
-    pub fn remember(&self, row: u64, page: Page, page_bytes: usize) {
-        let weight = page_bytes + page.len() * size_of::<Node>();
+    pub fn remember(&self, row: u64, page: Rc<LazyPage>) {
+        let weight = page.weight();
         self.cache.borrow_mut().insert(row, page, weight);
     }
 
@@ -56,28 +56,11 @@ impl Pages {
         self.cache.borrow_mut().clear();
     }
 
-    /// A request costs far more than a page does. So where the whole database would stay cached, scattered
-    /// lookups bring it in a stretch at a time.
-    pub fn worth_reading_with(
-        &self,
-        child: &PageRef,
-        parent: &[Node],
-        manifest: &Manifest,
-    ) -> Vec<Rc<PageRef>> {
-        if self.lone_misses.replace(self.lone_misses.get().saturating_add(1)) < READ_AHEAD
-            || manifest.bytes() > self.cache_bytes as u64 / 2
-        {
-            return Vec::new();
-        }
-        let is_wanted = |node: &Node| matches!(node, Node::Child(other) if other.row == child.row);
-        let stretch = parent.chunks(READ_AHEAD).find(|nodes| nodes.iter().any(is_wanted));
-        let mut neighbours = Vec::new();
-        for node in stretch.unwrap_or_default().iter().filter(|node| !is_wanted(node)) {
-            if let Node::Child(neighbour) = node {
-                neighbours.push(neighbour.clone());
-            }
-        }
-        neighbours
+    /// Whether a lookup that has missed should read the page's neighbours too. A request costs far more than a page
+    /// does, so where the whole database would stay cached, scattered lookups bring it in a stretch at a time.
+    pub fn should_read_ahead(&self, manifest: &Manifest) -> bool {
+        self.lone_misses.replace(self.lone_misses.get().saturating_add(1)) >= LONE_MISSES
+            && manifest.bytes() <= self.cache_bytes as u64 / 2
     }
 
     /// Reads pages in one request, and caches them. A damaged one does not spoil the others.
@@ -86,9 +69,10 @@ impl Pages {
         let mut pages = Vec::with_capacity(wanted.len());
         for PageRef { row, level, .. } in wanted.iter().map(Rc::as_ref) {
             pages.push(rows.payload(*row).and_then(|payload| {
-                let page = page::decode(payload, *level)?;
-                self.remember(*row, page.clone(), payload.len());
-                Ok(page)
+                let page = LazyPage::new(payload.clone());
+                let nodes = page.nodes(*level)?;
+                self.remember(*row, page);
+                Ok(nodes)
             }));
         }
         Ok(pages)

@@ -4,7 +4,6 @@
 //! rows of padding, and deletes them when it needs the room. The app's writes must put them back to succeed.
 
 use bytes::Bytes;
-use xxhash_rust::xxh64::xxh64;
 
 use super::backend::Rows;
 use super::row;
@@ -57,8 +56,10 @@ impl Part {
         let bytes = if self == Self::ForFreeing { reserve_bytes / 5 * 4 } else { reserve_bytes / 5 };
         let mut padding = Encoder::with_capacity(bytes + row::SEAL_BYTES);
         // Browsers compress what they store, and charge for what is left.
-        for word in 0..bytes as u64 / 8 {
-            padding.raw(&xxh64(&word.to_le_bytes(), instance).to_le_bytes());
+        let mut noise = instance | 1;
+        for _ in 0..bytes / 8 {
+            noise = (noise ^ noise >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            padding.raw(&noise.to_le_bytes());
         }
         [(self.padding_row(), padding), (self.marker_row(), Encoder::default())]
             .map(|(number, mut payload)| (number, row::seal(&mut payload, number, instance)))

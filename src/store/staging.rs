@@ -5,7 +5,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::cursor::Cursor;
-use super::page::{self, Node, PIECE_BYTES, Page, PageRef, Value};
+use super::page::{LazyPage, Node, PIECE_BYTES, PageRef, Value};
 use super::pages::Pages;
 use super::{Tuning, filter, row};
 use crate::codec::Encoder;
@@ -17,8 +17,8 @@ pub struct Staging<'a> {
     pub tuning: Tuning,
     pub next_row: u64,
     pub written: Map<u64, Bytes>,
-    /// The written rows that are pages, with their sizes.
-    pub written_pages: Map<u64, (Page, usize)>,
+    /// The written rows that are pages.
+    pub written_pages: Map<u64, Rc<LazyPage>>,
     pub freed: Vec<u64>,
     pub slices: &'a Slices,
     pages: &'a Pages,
@@ -54,7 +54,7 @@ impl<'a> Staging<'a> {
     }
 
     /// Writes nodes of one level, at least one, as a page.
-    pub fn write_page(&mut self, nodes: &[Node], filtered: bool) -> Result<Rc<PageRef>> {
+    pub fn write_page(&mut self, nodes: &[Node], filtered: bool) -> Rc<PageRef> {
         let mut payload = Encoder::with_capacity(nodes.iter().map(Node::size).sum::<usize>() + 32);
         payload.count(nodes.len());
         nodes.iter().for_each(|node| node.encode(&mut payload));
@@ -79,8 +79,8 @@ impl<'a> Staging<'a> {
             },
         };
         nodes.iter().for_each(|node| summarize(&mut page, node));
-        self.written_pages.insert(row, (page::decode(&payload, level)?, payload.len()));
-        Ok(Rc::new(page))
+        self.written_pages.insert(row, LazyPage::new(payload));
+        Rc::new(page)
     }
 
     fn free_row(&mut self, row: u64) {
@@ -100,7 +100,7 @@ impl<'a> Staging<'a> {
     /// Enters the page at the cursor's front and frees it: its nodes are about to be written elsewhere.
     pub async fn unpack(&mut self, cursor: &mut Cursor<'_>, child: &PageRef) -> Result<()> {
         self.slices.rest().await;
-        let staged = self.written_pages.get(&child.row).map(|(page, _)| page.clone());
+        let staged = self.written_pages.get(&child.row).map(|page| page.nodes(child.level)).transpose()?;
         let page = match staged.or_else(|| self.pages.cached(child)) {
             Some(page) => page,
             None => {

@@ -47,10 +47,36 @@ pub struct Order(Option<Collation>);
 impl Order {
     pub fn compare(&self, left: &[u8], right: &[u8]) -> Ordering {
         match &self.0 {
-            None => left.cmp(right),
+            None => compare_bytes(left, right),
             Some(collation) => collation(left, right),
         }
     }
+}
+
+/// How many bytes two keys begin with alike. It takes eight at a time, where WASM's `memcmp` takes one.
+#[inline]
+pub fn shared_length(left: &[u8], right: &[u8]) -> usize {
+    let mut shared = 0;
+    while let (Some(left), Some(right)) = (word_at(left, shared), word_at(right, shared)) {
+        if left != right {
+            return shared + (left ^ right).trailing_zeros() as usize / 8;
+        }
+        shared += 8;
+    }
+    while shared < left.len() && shared < right.len() && left[shared] == right[shared] {
+        shared += 1;
+    }
+    shared
+}
+
+#[inline(always)]
+fn word_at(bytes: &[u8], start: usize) -> Option<u64> {
+    Some(u64::from_le_bytes(*bytes.get(start..)?.first_chunk()?))
+}
+
+fn compare_bytes(left: &[u8], right: &[u8]) -> Ordering {
+    let shared = shared_length(left, right);
+    left.get(shared).copied().cmp(&right.get(shared).copied())
 }
 
 #[derive(Clone, Debug)]

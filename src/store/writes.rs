@@ -68,7 +68,7 @@ impl Writes {
         for later in later.tables {
             match self.tables.iter_mut().find(|writes| writes.table == later.table) {
                 Some(writes) if later.cleared => *writes = later,
-                Some(writes) => writes.entries.extend(later.entries),
+                Some(writes) => writes.absorb(later.entries),
                 None => self.tables.push(later),
             }
         }
@@ -107,6 +107,20 @@ impl Writes {
 impl TableWrites {
     fn key(&self, bytes: Bytes) -> OrderedKey {
         OrderedKey { bytes, order: self.order.clone() }
+    }
+
+    /// The smaller map goes into the larger, since comparing keys is the cost.
+    fn absorb(&mut self, mut other: BTreeMap<OrderedKey, Option<Bytes>>) {
+        let is_swapped = other.len() > self.entries.len();
+        if is_swapped {
+            std::mem::swap(&mut self.entries, &mut other);
+        }
+        for (key, value) in other {
+            let restore = is_swapped.then(|| key.clone());
+            if let (Some(later), Some(key)) = (self.entries.insert(key, value), restore) {
+                self.entries.insert(key, later);
+            }
+        }
     }
 
     pub fn get(&self, key: &Bytes) -> Option<Value> {

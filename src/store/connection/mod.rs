@@ -252,8 +252,8 @@ impl Connection {
 
         self.unsaved_notes.take();
         staging.freed.into_iter().for_each(|row| self.pages.forget(row));
-        for (row, (page, bytes)) in staging.written_pages {
-            self.pages.remember(row, page, bytes);
+        for (row, page) in staging.written_pages {
+            self.pages.remember(row, page);
         }
         if self.head() == base {
             let reserved = self.state.borrow().reserved;
