@@ -105,7 +105,7 @@ impl Delivery {
                 }
                 Verdict::Refused(refusal) => {
                     let can_halve = sent.sources.len() <= self.pack_limit;
-                    if let Some(limit) = item.refuse(peer, sent, refusal, can_halve, host) {
+                    if let Some(limit) = item.refuse(peer, sent, refusal, can_halve, host)? {
                         (self.pack_limit, is_searching) = (limit, true);
                     }
                 }

@@ -123,21 +123,35 @@ impl Item {
         keys.iter().zip(kept).filter(|(_, kept)| *kept).map(|(key, _)| key.clone()).collect()
     }
 
-    /// The earliest records that fit in a pack; more if they need one another.
+    /// The earliest records that fit in a pack, or if those need a later one, as few as can go.
     fn next_pack(&self, mut keys: Vec<RecordKey>, held: &Set<Name>, limit: usize) -> Vec<RecordKey> {
         self.sort_causally(&mut keys);
         let mut count = if self.merged.copies_clash { 1 } else { self.fitting(&keys).min(limit) };
-        // What another peer has refused is not packed with what it has not.
-        let is_held_up = |key: &RecordKey| self.records[key].held_up_at().next().is_some();
-        count = count.min(
-            keys.chunk_by(|left, right| is_held_up(left) == is_held_up(right)).next().map_or(1, <[_]>::len),
-        );
-        while count < keys.len() {
-            let first = self.resting_on(&keys[..count], held);
-            if !first.is_empty() {
-                return first;
+        // What another peer has refused, what waits for that, and the rest are packed apart.
+        let kind = |key: &RecordKey| {
+            let record = &self.records[key];
+            (record.held_up_at().next().is_some(), record.refusals().next().is_some())
+        };
+        count =
+            count.min(keys.chunk_by(|left, right| kind(left) == kind(right)).next().map_or(1, <[_]>::len));
+        if count >= keys.len() {
+            return keys;
+        }
+        match self.resting_on(&keys[..count], held) {
+            first if first.is_empty() => self.smallest_group(keys, held),
+            first => first,
+        }
+    }
+
+    /// Records that can go together, and of which no part can go alone. So a refusal of them blames no bystander.
+    fn smallest_group(&self, mut keys: Vec<RecordKey>, held: &Set<Name>) -> Vec<RecordKey> {
+        // What has proved to be needed stays at the front. Leaving out an early record takes all that rests on it.
+        let mut needed = 0;
+        while needed < keys.len() {
+            match self.resting_on(&[&keys[..needed], &keys[needed + 1..]].concat(), held) {
+                rest if rest.is_empty() => needed += 1,
+                rest => keys = rest,
             }
-            count *= 2;
         }
         keys
     }
@@ -181,21 +195,25 @@ impl Item {
         refusal: &Refusal,
         can_halve: bool,
         host: &dyn Host,
-    ) -> Option<usize> {
+    ) -> Result<Option<usize>> {
         if sent.is_proposed {
             self.withdraw_pack(&sent.key);
-            return None;
+            return Ok(None);
         }
         if sent.sources.len() > 1 && can_halve {
-            return Some(sent.sources.len() / 2);
+            return Ok(Some(sent.sources.len() / 2));
         }
         let keys = if sent.sources.is_empty() { std::slice::from_ref(&sent.key) } else { &sent.sources };
-        let changes = self.records.get(&keys[0])?.changes().len();
-        if keys.len() == 1 && self.unpack(&keys[0], host) {
-            return Some(changes / 2);
+        // The culprit may be in a record that has taken another form meanwhile.
+        if !keys.iter().all(|key| self.records.contains_key(key)) {
+            return Ok(None);
         }
-        self.mark_refused(peer, keys, refusal);
-        None
+        // No change that can still be discarded shares the blame for another.
+        match self.split_packs(&|key, _| keys.contains(key), host)? {
+            0 => self.mark_refused(peer, keys, refusal),
+            changes => return Ok(Some(changes.div_ceil(2))),
+        }
+        Ok(None)
     }
 
     fn withdraw_pack(&mut self, key: &RecordKey) {

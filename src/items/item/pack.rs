@@ -157,26 +157,6 @@ impl Item {
         Ok(())
     }
 
-    /// Breaks an unsent pack into single changes, so that a peer can judge each.
-    /// Returns false if it cannot be: a trimmed value needs the rest of its pack.
-    pub(super) fn unpack(&mut self, key: &RecordKey, host: &dyn Host) -> bool {
-        let record = &self.records[key];
-        if record.is_accepted()
-            || record.changes().len() < 2
-            || record.changes().iter().any(|change| change.is_trimmed())
-        {
-            return false;
-        }
-        let texts: Vec<String> =
-            record.changes().iter().map(|change| record_text(&[change.text()], &[&record.body])).collect();
-        for text in texts {
-            let single = RecordKey::new(host.random());
-            self.add(single.clone(), Record::read(&single, Body::new(text, Vec::new())));
-        }
-        self.replace_unsent(std::slice::from_ref(key));
-        true
-    }
-
     /// Drops records that no peer is known to hold, whose changes have just been added in another form.
     fn replace_unsent(&mut self, keys: &[RecordKey]) {
         self.admit_ready();

@@ -88,8 +88,13 @@ impl Uploader<'_> {
         }
         let verdicts = self.send(&documents).await?;
         // A change that is rewritten must not come back in its old form once the new one is sent.
-        let durability =
-            if plans.iter().any(|plan| plan.is_blocked) { Durability::Strict } else { Durability::Relaxed };
+        let durability = if plans.iter().any(|plan| plan.is_blocked)
+            || verdicts.iter().any(|verdict| matches!(verdict, crate::items::Verdict::Refused(_)))
+        {
+            Durability::Strict
+        } else {
+            Durability::Relaxed
+        };
         let record = store.note(durability, |transaction| {
             let (mut served, mut verdicts) = (open[..plans.len()].to_vec(), &verdicts[..]);
             items.preload(transaction, served.iter().map(|delivery| &delivery.id))?;

@@ -166,12 +166,12 @@ impl Item {
         }
     }
 
-    /// Breaks up the unsent packs that pass a test, so that their changes can go different ways.
-    pub(super) fn split_packs(
+    /// Breaks up the unsent packs that pass a test, so that their changes can go different ways. Returns how many changes they held.
+    pub(in crate::items::item) fn split_packs(
         &mut self,
         test: &dyn Fn(&RecordKey, &Record) -> bool,
         host: &dyn Host,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let history = &self.merged.history;
         let mut changes = Map::default();
         for key in
@@ -187,9 +187,10 @@ impl Item {
                 changes.insert(change.id.clone(), Some(whole));
             }
         }
-        if !changes.is_empty() {
+        let count = changes.len();
+        if count > 0 {
             self.amend(&Amendment(changes), host);
         }
-        Ok(())
+        Ok(count)
     }
 }
