@@ -1,29 +1,24 @@
 //! Splits JSON text one level deep. The parts are checked but stay text, however deep they nest.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
-
-use super::{ObjectWriter, malformed};
+use super::{ObjectWriter, Parsed, Parser};
 use crate::error::Result;
 
 /// The elements of an array.
 pub fn elements(text: &str) -> Result<Vec<&str>> {
-    let values: Vec<&RawValue> = serde_json::from_str(text).map_err(malformed)?;
-    Ok(values.into_iter().map(RawValue::get).collect())
+    Ok(Parser::run(text, |parser| parser.list(Parser::raw))?)
 }
 
 /// The elements of an array of objects, split in the same pass.
 pub fn objects(text: &str) -> Result<Vec<Members<'_>>> {
-    serde_json::from_str(text).map_err(malformed)
+    Ok(Parser::run(text, |parser| parser.list(Members::read))?)
 }
 
 /// The string that `text` spells, if it spells one.
 pub fn string(text: &str) -> Option<Cow<'_, str>> {
     let inside = text.strip_prefix('"')?.strip_suffix('"')?;
-    if inside.contains('\\') { serde_json::from_str(text).ok().map(Cow::Owned) } else { Some(inside.into()) }
+    if inside.contains('\\') { Parser::run(text, Parser::string).ok() } else { Some(inside.into()) }
 }
 
 /// The members of an object, in order: each name with the text of its value.
@@ -32,7 +27,32 @@ pub struct Members<'a>(pub Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> Members<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
-        serde_json::from_str(text).map_err(malformed)
+        Ok(Parser::run(text, Self::read)?)
+    }
+
+    pub fn read(parser: &mut Parser<'a>) -> Parsed<Self> {
+        let mut members = Vec::with_capacity(16);
+        parser.object(&mut |parser, name| parser.raw().map(|value| members.push((name, value))))?;
+        Ok(Self(members))
+    }
+
+    /// Splits an object, but has `read` take the value of one member, so that a long one is passed over only once.
+    /// That member is left out, unless it is null.
+    pub fn read_with<T>(
+        parser: &mut Parser<'a>,
+        inner: &str,
+        read: fn(&mut Parser<'a>) -> Parsed<T>,
+    ) -> Parsed<(Self, Option<T>)> {
+        let (mut members, mut value) = (Vec::new(), None);
+        parser.object(&mut |parser, name| {
+            if name == inner && parser.peek() != Some(b'n') {
+                value = Some(read(parser)?);
+            } else {
+                members.push((name, parser.raw()?));
+            }
+            Ok(())
+        })?;
+        Ok((Self(members), value))
     }
 
     /// Of members with one name, the last counts.
@@ -51,33 +71,5 @@ impl<'a> Members<'a> {
             out.raw(name, value);
         }
         out
-    }
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Members<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_map(MembersVisitor)
-    }
-}
-
-#[derive(serde::Deserialize)]
-#[serde(transparent)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-
-struct MembersVisitor;
-
-impl<'de> Visitor<'de> for MembersVisitor {
-    type Value = Members<'de>;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a JSON object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> std::result::Result<Self::Value, A::Error> {
-        let mut members = Vec::with_capacity(16);
-        while let Some((Name(name), value)) = access.next_entry::<Name, &RawValue>()? {
-            members.push((name, value.get()));
-        }
-        Ok(Members(members))
     }
 }

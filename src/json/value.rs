@@ -1,14 +1,15 @@
 //! A parsed JSON value. Members keep their order, which CouchDB's collation depends on.
 
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-
-use super::{malformed, push_array, push_quoted};
+use super::fault::Cause;
+use super::{Parsed, Parser, number, push_array, push_quoted};
 use crate::collections::sorted_indexes;
 use crate::error::Result;
 
 const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
+/// Bounds every recursion over a `Json`.
+const MAX_DEPTH: usize = 127;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Json {
@@ -23,9 +24,29 @@ pub enum Json {
 }
 
 impl Json {
-    /// Refuses nesting deeper than 127, which bounds every recursion over a `Json`.
     pub fn parse(text: &str) -> Result<Self> {
-        serde_json::from_str(text).map_err(malformed)
+        Ok(Parser::run(text, |parser| Self::read(parser, 0))?)
+    }
+
+    fn read(parser: &mut Parser, depth: usize) -> Parsed<Self> {
+        Ok(match parser.peek() {
+            Some(b'"') => Self::String(parser.string()?.into_owned()),
+            Some(b'[' | b'{') if depth == MAX_DEPTH => return Err(Cause::TooDeep),
+            Some(b'[') => Self::Array(parser.list(|parser| Self::read(parser, depth + 1))?),
+            Some(b'{') => {
+                let mut members = Vec::new();
+                parser.object(&mut |parser, name| {
+                    Self::read(parser, depth + 1).map(|value| members.push((name.into_owned(), value)))
+                })?;
+                Self::Object(members)
+            }
+            Some(b'n') => parser.raw().map(|_| Self::Null)?,
+            Some(first @ (b't' | b'f')) => parser.raw().map(|_| Self::Bool(first == b't'))?,
+            _ => match number::parse(parser.raw()?) {
+                number if number.is_finite() => Self::Number(number),
+                _ => return Err(Cause::OutOfRange),
+            },
+        })
     }
 
     pub fn get(&self, name: &str) -> Option<&Json> {
@@ -107,7 +128,7 @@ impl Json {
             Self::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
             Self::Number(number) => match self.as_i64() {
                 Some(integer) => _ = write!(out, "{integer}"),
-                None => out.push_str(&serde_json::to_string(number).unwrap_or_default()),
+                None => number::push_double(out, *number),
             },
             Self::String(text) => push_quoted(out, text),
             Self::Array(values) => push_array(out, values, |out, value| value.write_with(out, sorted)),
@@ -133,61 +154,5 @@ impl Json {
 impl From<&str> for Json {
     fn from(text: &str) -> Self {
         Self::String(text.to_owned())
-    }
-}
-
-impl<'de> Deserialize<'de> for Json {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_any(JsonVisitor)
-    }
-}
-
-struct JsonVisitor;
-
-impl<'de> Visitor<'de> for JsonVisitor {
-    type Value = Json;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("JSON")
-    }
-
-    fn visit_unit<E>(self) -> std::result::Result<Json, E> {
-        Ok(Json::Null)
-    }
-
-    fn visit_bool<E>(self, flag: bool) -> std::result::Result<Json, E> {
-        Ok(Json::Bool(flag))
-    }
-
-    fn visit_i64<E>(self, number: i64) -> std::result::Result<Json, E> {
-        Ok(Json::Number(number as f64))
-    }
-
-    fn visit_u64<E>(self, number: u64) -> std::result::Result<Json, E> {
-        Ok(Json::Number(number as f64))
-    }
-
-    fn visit_f64<E>(self, number: f64) -> std::result::Result<Json, E> {
-        Ok(Json::Number(number))
-    }
-
-    fn visit_str<E>(self, text: &str) -> std::result::Result<Json, E> {
-        Ok(text.into())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> std::result::Result<Json, A::Error> {
-        let mut values = Vec::new();
-        while let Some(value) = access.next_element()? {
-            values.push(value);
-        }
-        Ok(Json::Array(values))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> std::result::Result<Json, A::Error> {
-        let mut members = Vec::new();
-        while let Some(member) = access.next_entry()? {
-            members.push(member);
-        }
-        Ok(Json::Object(members))
     }
 }

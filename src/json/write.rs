@@ -2,27 +2,7 @@
 
 use std::fmt::Write;
 
-/// Looks at eight bytes at a time. Subtracting from a byte that is too small sets its top bit.
-fn needs_escapes(text: &str) -> bool {
-    let each = |byte| u64::from_ne_bytes([byte; 8]);
-    let has_below = |word: u64, limit| word.wrapping_sub(each(limit)) & !word & each(0x80) != 0;
-    let (words, rest) = text.as_bytes().as_chunks();
-    words.iter().map(|&word| u64::from_ne_bytes(word)).any(|word| {
-        has_below(word, b' ') | has_below(word ^ each(b'"'), 1) | has_below(word ^ each(b'\\'), 1)
-    }) || rest.iter().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\'))
-}
-
-pub fn push_quoted(out: &mut String, text: &str) {
-    // Most strings need no escape, and are copied whole.
-    if !needs_escapes(text) {
-        out.reserve(text.len() + 3);
-        out.push('"');
-        out.push_str(text);
-        out.push('"');
-    } else {
-        out.push_str(&serde_json::to_string(text).unwrap_or_default());
-    }
-}
+use super::push_quoted;
 
 pub fn quote(text: &str) -> String {
     let mut out = String::with_capacity(text.len() + 2);
@@ -117,21 +97,5 @@ impl ObjectWriter {
     pub fn finish(&mut self) -> String {
         self.0.push('}');
         std::mem::take(&mut self.0)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn quotes_as_serde_does_wherever_a_character_lies() {
-        for letter in ('\0'..'\u{100}').chain(['\u{2028}', '\u{1f600}']) {
-            for place in 0..18 {
-                let text =
-                    format!("{}{letter}{}", "é!".repeat(place / 3) + &"#".repeat(place % 3), "]".repeat(9));
-                assert_eq!(quote(&text), serde_json::to_string(&text).unwrap());
-            }
-        }
     }
 }

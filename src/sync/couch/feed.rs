@@ -1,13 +1,11 @@
 //! `_changes`.
 
 use bytes::Bytes;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
 use super::transport::{Method, Request};
 use super::{Couch, MAX_BATCH_BYTES, escape, unexpected};
 use crate::error::Result;
-use crate::json::{self, Json};
+use crate::json::{self, Json, Members, Parser};
 
 #[derive(Clone, Default)]
 pub struct FeedFilter {
@@ -96,43 +94,26 @@ impl Couch {
 }
 
 fn page(body: &Bytes, text: &str, limit: usize) -> Option<FeedPage> {
-    let Reply { results, last_seq, pending } = serde_json::from_str(text).ok()?;
-    let row = |Row { id, changes, deleted, doc }| FeedRow {
-        id,
-        revs: changes.into_iter().map(|change| change.rev).collect(),
-        deleted: deleted == Json::Bool(true),
-        winner: doc.map(|doc| body.slice_ref(doc.get().as_bytes())),
-    };
-    let last_seq = last_seq?.get();
+    let read = |parser: &mut _| Members::read_with(parser, "results", |parser| parser.list(Members::read));
+    let (reply, results) = Parser::run(text, read).ok()?;
+    let mut rows = Vec::new();
+    for row in &results? {
+        let mut revs = Vec::new();
+        for change in &json::objects(row.get("changes")?).ok()? {
+            revs.push(change.string("rev")?.into_owned());
+        }
+        rows.push(FeedRow {
+            id: row.string("id")?.into_owned(),
+            revs,
+            deleted: row.get("deleted") == Some("true"),
+            winner: row.get("doc").filter(|&doc| doc != "null").map(|doc| body.slice_ref(doc.as_bytes())),
+        });
+    }
+    let last_seq = reply.get("last_seq").filter(|&seq| seq != "null")?;
     Some(FeedPage {
-        is_last: results.len() < limit,
-        rows: results.into_iter().map(row).collect(),
+        is_last: rows.len() < limit,
+        rows,
         last_seq: json::string(last_seq).unwrap_or(last_seq.into()).into_owned(),
-        pending: pending.as_u64().unwrap_or(0),
+        pending: reply.get("pending").and_then(|count| Json::parse(count).ok()?.as_u64()).unwrap_or(0),
     })
-}
-
-/// Typed, so that the bodies are passed over only once, and stay text.
-#[derive(Deserialize)]
-struct Reply<'a> {
-    #[serde(borrow)]
-    results: Vec<Row<'a>>,
-    last_seq: Option<&'a RawValue>,
-    #[serde(default)]
-    pending: Json,
-}
-
-#[derive(Deserialize)]
-struct Row<'a> {
-    id: String,
-    changes: Vec<Change>,
-    #[serde(default)]
-    deleted: Json,
-    #[serde(borrow)]
-    doc: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct Change {
-    rev: String,
 }

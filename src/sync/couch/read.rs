@@ -9,7 +9,7 @@ use super::{Couch, MAX_BATCH_BYTES, MAX_REPLY_BYTES, escape, unexpected};
 use crate::collections::Set;
 use crate::documents::{Document, Rev, is_design_id};
 use crate::error::{Error, ErrorKind, Result};
-use crate::json::{self, Json, Members, ObjectWriter};
+use crate::json::{self, Json, Members, ObjectWriter, Parser};
 use crate::sync::peer::Peer;
 
 /// Servers and proxies refuse much longer URLs.
@@ -102,11 +102,20 @@ impl Couch {
 #[expect(clippy::type_complexity)]
 fn read_results(text: &str, fetched: &mut Fetched) -> Option<Result<(Set<String>, Vec<(String, Rev)>)>> {
     let (mut answered, mut not_found) = (Set::default(), Vec::new());
-    let reply: Reply = serde_json::from_str(text).ok()?;
-    for BulkResult { id, docs } in reply.results {
-        for outcome in docs {
-            if let Some(members) = outcome.ok {
-                match Document::from_members(&members) {
+    let reply = Parser::run(text, |reply| {
+        Members::read_with(reply, "results", |results| {
+            results.list(|result| {
+                Members::read_with(result, "docs", |docs| {
+                    docs.list(|doc| Members::read_with(doc, "ok", Members::read))
+                })
+            })
+        })
+    });
+    for (result, docs) in &reply.ok()?.1? {
+        let id = result.string("id")?.into_owned();
+        for (outcome, found) in docs.as_ref()? {
+            if let Some(members) = found {
+                match Document::from_members(members) {
                     Ok(document) if document.id == id && document.rev().is_some() => {
                         fetched.documents.push(document)
                     }
@@ -114,7 +123,7 @@ fn read_results(text: &str, fetched: &mut Fetched) -> Option<Result<(Set<String>
                     Err(error) => fetched.unreadable.push((id.clone(), error)),
                 }
             } else {
-                let failure = outcome.error?;
+                let failure = Members::parse(outcome.get("error")?).ok()?;
                 let error = ErrorReply::of_row(&failure)?;
                 if !error.is("not_found") {
                     return Some(Err(ErrorKind::ServerError
@@ -128,26 +137,4 @@ fn read_results(text: &str, fetched: &mut Fetched) -> Option<Result<(Set<String>
         }
     }
     Some(Ok((answered, not_found)))
-}
-
-/// Typed, unlike the other replies, so that the bodies are passed over only once.
-#[derive(serde::Deserialize)]
-struct Reply<'a> {
-    #[serde(borrow)]
-    results: Vec<BulkResult<'a>>,
-}
-
-#[derive(serde::Deserialize)]
-struct BulkResult<'a> {
-    id: String,
-    #[serde(borrow)]
-    docs: Vec<Outcome<'a>>,
-}
-
-#[derive(serde::Deserialize)]
-struct Outcome<'a> {
-    #[serde(borrow)]
-    ok: Option<Members<'a>>,
-    #[serde(borrow)]
-    error: Option<Members<'a>>,
 }
