@@ -1,4 +1,4 @@
-// npm test [-- --quick] [-- FILE...]: builds, starts CouchDB, and runs every test or just the named files.
+// npm test [-- --quick] [-- FILE...]: builds, checks the size, starts CouchDB, and runs every test or just the named files.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { build } from './lib/build.js';
 import { CouchDB } from './lib/couchdb.js';
 import { root, run } from './lib/process.js';
+import { checkSize } from './lib/size.js';
 import { ensureChromium, ensureFirefox, ensureWebKit } from './lib/tools.js';
 
 const args = process.argv.slice(2);
@@ -15,7 +16,9 @@ const allFiles = () =>
     .filter((file) => file.endsWith('.test.js') && !file.includes('node_modules'))
     .map((file) => join('tests', file));
 
-build({ quick: args.includes('--quick') });
+const quick = args.includes('--quick');
+build({ quick });
+if (named.length === 0 && !quick) await checkSize();
 if (named.length === 0) run('cargo', ['test', '--locked']);
 
 // Installed here, so that test files that run side by side do not each try.

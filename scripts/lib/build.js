@@ -14,19 +14,26 @@ import { join, resolve } from 'node:path';
 import { restartableGlue, restartableTypes } from './glue.js';
 import { root, run, runPackage } from './process.js';
 import { WASM_TARGET, ensurePackages, ensureRust, ensureWasmBindgen } from './tools.js';
+import { shrink } from './wasm/shrink.js';
 
 const generated = join(root, 'pkg/src/generated');
 const dist = join(root, 'pkg/dist');
 
-const OPTIMISER = [
-  '-Os',
-  // Browsers compile a function when it is first called, and optimise it once it is hot. Huge ones do badly at both.
-  '--one-caller-inline-max-function-size=0',
-  // Puts the instances of a generic function side by side, where gzip finds what they share.
-  '--reorder-functions-by-name',
-  '--strip-debug',
-  '--strip-producers',
+// LLVM inlines a function that has one caller almost whatever its size. The huge functions that result share few bytes
+// with each other, and gzip badly. No setting lowers that bonus, so every other cost is raised in proportion.
+const INLINING_SCALE = 30;
+const INLINING = { 'instr-cost': 5, 'call-penalty': 25, threshold: 10 };
+const RELEASE_FLAGS = [
+  ...Object.entries(INLINING).map(([name, cost]) => `-Cllvm-args=-inline-${name}=${cost * INLINING_SCALE}`),
+  // Names that say which instance of a generic function each is, for profiles.
+  '-Csymbol-mangling-version=v0',
 ];
+
+const targetFolder = (profile) =>
+  resolve(root, process.env.CARGO_TARGET_DIR ?? 'target', WASM_TARGET, profile);
+
+/** The path of the release binary with the names of its functions. */
+export const namedBinary = () => join(targetFolder('release'), 'bound/named.wasm');
 
 /** Returns the path of the finished binary. */
 function buildEngine(profile) {
@@ -38,20 +45,23 @@ function buildEngine(profile) {
     '-Cllvm-args=-inlinehint-threshold=40',
   ];
   const env = { ...process.env, CARGO_ENCODED_RUSTFLAGS: compilerFlags.join('\x1f') };
-  run('cargo', ['build', '--locked', '--lib', '--target', WASM_TARGET, '--profile', profile], { env });
+  const what = ['--lib', '--crate-type', 'cdylib', '--target', WASM_TARGET, '--profile', profile];
+  run('cargo', ['rustc', '--locked', ...what, '--', ...(profile === 'release' ? RELEASE_FLAGS : [])], {
+    env,
+  });
 
-  const folder = resolve(root, process.env.CARGO_TARGET_DIR ?? 'target', WASM_TARGET, profile);
+  const folder = targetFolder(profile);
   const [compiled, finished] = [join(folder, 'settee.wasm'), join(folder, 'bound/settee.wasm')];
   if (!existsSync(finished) || statSync(finished).mtimeMs < statSync(compiled).mtimeMs) {
-    const bound = join(folder, 'bound/engine_bg.wasm');
     const flags = ['--target', 'web', '--omit-default-module-path', '--out-name', 'engine'];
     run('wasm-bindgen', [compiled, ...flags, '--out-dir', join(folder, 'bound')]);
-    if (profile === 'release') runPackage('wasm-opt', [bound, ...OPTIMISER, '-o', finished]);
-    else cpSync(bound, finished);
+    if (profile === 'release') shrink(join(folder, 'bound'));
+    else cpSync(join(folder, 'bound/engine_bg.wasm'), finished);
   }
   mkdirSync(generated, { recursive: true });
   const readBound = (name) => readFileSync(join(folder, 'bound', name), 'utf8');
-  writeFileSync(join(generated, 'engine.js'), restartableGlue(readBound('engine.js')));
+  const glue = readBound(profile === 'release' ? 'settee.js' : 'engine.js');
+  writeFileSync(join(generated, 'engine.js'), restartableGlue(glue));
   writeFileSync(join(generated, 'engine.d.ts'), restartableTypes(readBound('engine.d.ts')));
   return finished;
 }
