@@ -9,7 +9,7 @@ use wasm_bindgen::prelude::*;
 use super::convert::{Pieces, options, promise, to_js};
 use super::views::QueryTools;
 use crate::browser::{IndexedDb, JsHost};
-use crate::database::{Database, Settings};
+use crate::database::{Database, Settings, describe_spans};
 use crate::documents::Counters;
 use crate::documents::merge::ConflictPolicy;
 use crate::error::Result;
@@ -60,7 +60,10 @@ pub fn open_engine(
         let store = Store::open(backend, host, collator.for_store(), Tuning::default()).await?;
         if let Some(indexed_db) = indexed_db {
             let store = store.clone();
-            indexed_db.tabs.listen(Box::new(move || store.invalidate()));
+            indexed_db.tabs.listen(Box::new(move |summary| match summary {
+                Some(summary) => store.expect_flush(summary),
+                None => store.invalidate(),
+            }));
         }
         let database = Database::new(store, settings);
         // Damage here must not keep the rest from being read. `check` reports it.
@@ -154,6 +157,23 @@ impl Engine {
                 let _ = listener.call0(&JsValue::UNDEFINED);
             }
         }));
+    }
+
+    #[wasm_bindgen(js_name = setReporting)]
+    pub fn set_reporting(&self, is_on: bool) {
+        self.database.store.set_reporting(is_on);
+    }
+
+    /// What has changed since the last call, other tabs' commits included. Undefined means anything.
+    #[wasm_bindgen(js_name = takeReport, unchecked_return_type = "Promise<string | undefined>")]
+    pub fn take_report(&self) -> Promise {
+        self.read(|database, snapshot| {
+            let counters = Counters::load(snapshot)?;
+            // A report can be taken only once, so this step must not run again.
+            snapshot.require_loaded()?;
+            let spans = database.store.take_report().into_spans();
+            Ok(spans.and_then(|spans| describe_spans(&spans, counters)).into())
+        })
     }
 
     /// Makes the next read look for other tabs' commits.

@@ -3,7 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
-use js_sys::Date;
+use bytes::Bytes;
+use js_sys::{ArrayBuffer, Date, Uint8Array};
 use wasm_bindgen::prelude::*;
 use web_sys::{BroadcastChannel, MessageEvent};
 
@@ -18,11 +19,14 @@ thread_local! {
     static NEIGHBOURS: RefCell<Vec<Weak<Tabs>>> = RefCell::default();
 }
 
+/// Called for each commit of another connection. Before that of a flush, it may be given the flush's summary.
+type Listener = Box<dyn Fn(Option<Bytes>)>;
+
 pub struct Tabs {
     name: String,
     channel: BroadcastChannel,
     _on_message: Closure<dyn Fn(MessageEvent)>,
-    listener: RefCell<Option<Box<dyn Fn()>>>,
+    listener: RefCell<Option<Listener>>,
     /// Set by news that came before there was a listener.
     missed: Cell<bool>,
     /// Until when another connection has asked this one not to commit.
@@ -67,7 +71,7 @@ impl Tabs {
         Ok(tabs)
     }
 
-    pub fn listen(&self, listener: Box<dyn Fn()>) {
+    pub fn listen(&self, listener: Listener) {
         self.listener.replace(Some(listener));
         if self.missed.take() {
             self.changed(false);
@@ -78,12 +82,16 @@ impl Tabs {
         self.is_destroyed.get()
     }
 
+    pub fn has_company(&self) -> bool {
+        self.has_company.get()
+    }
+
     fn post(&self, message: JsValue) {
         let _ = self.channel.post_message(&message);
     }
 
     /// Null greets. A number asks for a pause of that many milliseconds. A boolean reports a commit, or if true
-    /// a destruction.
+    /// a destruction. Bytes are the summary of a flush.
     fn receive(&self, message: &JsValue) {
         // The answer makes this one known, and stands for the commits that went untold.
         if !self.has_company.replace(true) || message.is_null() {
@@ -92,6 +100,10 @@ impl Tabs {
         self.paused_until.set(message.as_f64().map_or(0.0, |pause| Date::now() + pause.min(LONGEST_PAUSE)));
         if let Some(is_destroyed) = message.as_bool() {
             self.changed(is_destroyed);
+        } else if let Some(listener) =
+            self.listener.borrow().as_ref().filter(|_| ArrayBuffer::is_view(message))
+        {
+            listener(Some(message.unchecked_ref::<Uint8Array>().to_vec().into()));
         }
     }
 
@@ -99,22 +111,31 @@ impl Tabs {
     pub fn changed(&self, is_destroyed: bool) {
         self.is_destroyed.set(self.is_destroyed.get() || is_destroyed);
         match &*self.listener.borrow() {
-            Some(listener) => listener(),
+            Some(listener) => listener(None),
             None => self.missed.set(true),
         }
     }
 
     /// Tells of a commit, or that the database is about to be destroyed.
     pub fn announce(&self, is_destroyed: bool) {
-        if self.has_company.get() || is_destroyed {
-            self.post(is_destroyed.into());
+        self.tell(&is_destroyed.into());
+    }
+
+    /// Goes before the announcement of its commit.
+    pub fn share_summary(&self, summary: &[u8]) {
+        self.tell(&Uint8Array::from(summary));
+    }
+
+    fn tell(&self, message: &JsValue) {
+        if self.has_company.get() || message.as_bool() == Some(true) {
+            self.post(message.clone());
         }
         let neighbours = NEIGHBOURS
             .with_borrow(|neighbours| neighbours.iter().filter_map(Weak::upgrade).collect::<Vec<_>>());
         neighbours
             .iter()
             .filter(|other| other.name == self.name && !std::ptr::eq(&***other, self))
-            .for_each(|other| other.receive(&is_destroyed.into()));
+            .for_each(|other| other.receive(message));
     }
 
     /// Without this, a tab that commits quickly and often would starve one with a long transaction.

@@ -5,6 +5,7 @@ mod files;
 mod indexing;
 mod maintain;
 mod reads;
+mod report;
 mod settings;
 mod write;
 
@@ -12,6 +13,7 @@ use std::rc::Rc;
 
 pub use files::File;
 pub use reads::Read;
+pub use report::describe_spans;
 pub use settings::Settings;
 pub use write::Batch;
 

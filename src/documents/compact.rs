@@ -55,6 +55,7 @@ pub fn compact_step(
             }
         }
         transaction.put(FEED, number_key(entry.seq), entry.encode());
+        entry.mark_written(transaction);
     }
     Ok(stored.last().map(|(key, _)| key.clone()))
 }

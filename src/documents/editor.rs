@@ -236,6 +236,7 @@ impl<'t> Editor<'t> {
         } else {
             self.transaction.put(BODIES, body_key(id, rev), body.to_bytes());
         }
+        entry.mark_written(self.transaction);
         Ok(())
     }
 

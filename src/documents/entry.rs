@@ -9,7 +9,7 @@ use super::wire::Document;
 use super::{BODIES, FEED, IDS};
 use crate::codec::{Decoder, Encoder, corrupt, key_number, number_key};
 use crate::error::Result;
-use crate::store::Snapshot;
+use crate::store::{Snapshot, Transaction};
 
 /// With an empty tree, it marks a document that was purged or evicted, so that views and listeners hear of it.
 #[derive(Clone, Default)]
@@ -136,6 +136,11 @@ impl Entry {
         self.tree.encode(&mut out);
         self.winning_body.encode(&mut out);
         out.finish()
+    }
+
+    /// For a change that keeps the sequence number. A commit's report names a document only if its listing was written.
+    pub(super) fn mark_written(&self, transaction: &mut Transaction) {
+        transaction.put(IDS, id_key(&self.id), self.encode_listing());
     }
 
     pub(super) fn encode_listing(&self) -> Bytes {

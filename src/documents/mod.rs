@@ -49,12 +49,12 @@ use crate::store::Table;
 
 const COUNTERS: Table = Table::plain(1);
 /// id → the sequence number of its entry, and its winning revision.
-const IDS: Table = Table::filtered(2);
+pub(crate) const IDS: Table = Table::filtered(2);
 /// sequence number → entry.
-const FEED: Table = Table::plain(3);
+pub(crate) const FEED: Table = Table::plain(3);
 /// id and revision → a body that is not the winner's.
-const BODIES: Table = Table::plain(4);
-const LOCAL: Table = Table::plain(5);
+pub(crate) const BODIES: Table = Table::plain(4);
+pub(crate) const LOCAL: Table = Table::plain(5);
 /// SHA-256 → the bytes of a file.
 const CONTENT: Table = Table::filtered(6);
 /// SHA-256 → how many holders the file has.

@@ -35,9 +35,9 @@ pub use storage::Items;
 use crate::store::Table;
 
 /// collection, scope and id → listing.
-const LISTINGS: Table = Table::filtered(10);
+pub(crate) const LISTINGS: Table = Table::filtered(10);
 /// collection and sequence number → the merged item.
-const VALUES: Table = Table::plain(11);
+pub(crate) const VALUES: Table = Table::plain(11);
 /// sequence number → which peers hold all of the item.
 const FEED: Table = Table::plain(12);
 /// item number and record key → the record's body.

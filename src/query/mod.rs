@@ -37,3 +37,7 @@ use crate::store::Table;
 
 /// index number → its state. Each index has tables of its own, numbered after it.
 const STATES: Table = Table::plain(30);
+
+pub fn is_index_table(table: Table) -> bool {
+    table == STATES || table.number() >= 1 << 60
+}

@@ -31,6 +31,8 @@ pub struct RowChanges {
     pub durability: Durability,
     /// How many times in a row other writers got in first. A backend may ask them to wait.
     pub races_lost: u32,
+    /// Which keys a flush wrote, for [`Store::expect_flush`](super::Store::expect_flush) on other connections.
+    pub summary: Option<Bytes>,
 }
 
 impl RowChanges {
@@ -53,6 +55,11 @@ pub trait Backend {
 
     /// Makes all the changes or none. False means that another commit got in first.
     fn commit(&self, changes: RowChanges) -> LocalFuture<'_, Result<bool>>;
+
+    /// Whether there are other connections that it would pass a commit's summary on to.
+    fn wants_summaries(&self) -> bool {
+        false
+    }
 
     /// Makes room for a new database after the old one was deleted from outside, unless the app destroyed it.
     fn recreate(&self) -> LocalFuture<'_, Result<()>> {

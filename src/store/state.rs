@@ -39,7 +39,13 @@ impl State {
         ]
     }
 
-    pub fn catch_up(&mut self, rows: &[Bytes], collation: &Collation) -> Result<()> {
+    /// `on_log` is shown the writes of the log rows that are new.
+    pub fn catch_up(
+        &mut self,
+        rows: &[Bytes],
+        collation: &Collation,
+        on_log: &dyn Fn(&Writes),
+    ) -> Result<()> {
         let (head, rest) = rows.split_first().ok_or_else(deleted)?;
         let mut head = Head::decode(head)?;
         if head.instance != self.head.instance {
@@ -66,6 +72,7 @@ impl State {
         for commit in self.head.commit.max(head.flushed) + 1..=head.commit {
             later.absorb(Writes::decode(payload(row::LOG + commit)?, collation)?);
         }
+        on_log(&later);
         if head.flushed == self.head.flushed {
             Rc::make_mut(&mut self.log).absorb(later);
         } else {

@@ -32,12 +32,20 @@ impl Table {
         Self(number << 2 | COLLATED)
     }
 
+    pub fn number(self) -> u64 {
+        self.0 >> 2
+    }
+
+    pub fn is_collated(self) -> bool {
+        self.0 & COLLATED != 0
+    }
+
     pub(super) fn is_filtered(self) -> bool {
         self.0 & FILTERED != 0
     }
 
     pub(super) fn order(self, collation: &Collation) -> Order {
-        Order((self.0 & COLLATED != 0).then(|| collation.clone()))
+        Order(self.is_collated().then(|| collation.clone()))
     }
 }
 

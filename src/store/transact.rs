@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use bytes::Bytes;
 use tokio::sync::{Mutex, MutexGuard, oneshot, watch};
 
 use super::Tuning;
@@ -10,6 +11,7 @@ use super::backend::{Backend, Durability};
 use super::connection::{Connection, Terms};
 use super::flush::Merging;
 use super::head::Head;
+use super::report::Report;
 use super::reserve::Purpose;
 use super::snapshot::{Snapshot, Transaction};
 use super::table::Collation;
@@ -90,6 +92,21 @@ impl Store {
         self.announce();
     }
 
+    /// Takes the summary of another connection's flush. It only makes the report of that flush more exact.
+    pub fn expect_flush(&self, summary: Bytes) {
+        self.connection().flush_summary.set(summary);
+    }
+
+    /// Starts or stops keeping a report of what changes.
+    pub fn set_reporting(&self, is_on: bool) {
+        self.connection().set_reporting(is_on);
+    }
+
+    /// What has changed since the last call. It includes other connections' commits once a read has seen them.
+    pub fn take_report(&self) -> Report {
+        self.connection().take_report()
+    }
+
     /// Waits for the commit under way. Everything later fails as closed.
     pub async fn close(&self, destroy: bool) -> Result<()> {
         self.0.closed.set(true);
@@ -113,6 +130,8 @@ impl Store {
         let _batch = self.0.batch.lock().await;
         self.connection().backend.recreate().await?;
         let connection = self.connection().reopen(self.0.host.random_u64()).await?;
+        connection.set_reporting(self.connection().is_reporting());
+        connection.report_spans(None);
         self.0.connection.replace(Rc::new(connection));
         self.announce();
         Ok(())

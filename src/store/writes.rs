@@ -123,6 +123,10 @@ impl TableWrites {
         }
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.entries.keys().map(|key| &key.bytes[..])
+    }
+
     pub fn get(&self, key: &Bytes) -> Option<Value> {
         self.entries.get(&self.key(key.clone())).cloned().map(Value::from)
     }

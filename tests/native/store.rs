@@ -364,3 +364,59 @@ fn notes_outlast_a_full_quota_until_a_commit_carries_them_or_another_tab_writes(
         assert_eq!((keys(&store).await, store.lost_notes()), (keys(&tab).await, 1));
     });
 }
+
+#[test]
+fn a_report_covers_every_key_whose_value_has_changed() {
+    for_each_seed(10, |seed| {
+        World::run(seed, async move |world| {
+            let rows = MemoryBackend::default();
+            let disk = FaultyBackend::new(&world, &rows);
+            let tuning = if seed % 2 == 0 { TINY } else { Tuning::default() };
+            let store = open(&world, disk.clone(), tuning).await.unwrap();
+            let tab = open(&world, Rc::new(rows), tuning).await.unwrap();
+            store.set_reporting(true);
+            let (mut before, mut exact) = (Model::default(), 0);
+            for _ in 0..80 {
+                // Many batches together have more keys than a report has spans.
+                let batches = if world.percent(10) { 150 } else { 1 };
+                let mut writes: Vec<_> = (0..batches).flat_map(|_| random_writes(&world)).collect();
+                writes.retain(|write| batches == 1 || !matches!(write, Write::Clear(_)));
+                match world.below(5) {
+                    0 | 1 => commit(&tab, &writes).await.unwrap(),
+                    2 => {
+                        let key = random_key(&world);
+                        disk.quota.set(0);
+                        let note = store.note(Durability::Relaxed, |transaction| {
+                            transaction.put(TABLES[0], key.clone(), "note".into());
+                            Ok(())
+                        });
+                        note.await.unwrap();
+                        disk.quota.set(usize::MAX);
+                    }
+                    _ => commit(&store, &writes).await.unwrap(),
+                }
+                if world.percent(30) {
+                    continue;
+                }
+                store.invalidate();
+                let after = contents(&store).await.unwrap();
+                let before = std::mem::replace(&mut before, after.clone());
+                let Some(spans) = store.take_report().into_spans() else { continue };
+                exact += 1;
+                for ((table, before), after) in TABLES.into_iter().zip(&before).zip(&after) {
+                    for key in
+                        before.keys().chain(after.keys()).filter(|key| before.get(*key) != after.get(*key))
+                    {
+                        let covers = |[first, last]: &[Bytes; 2]| (first..=last).contains(&key);
+                        assert!(
+                            spans
+                                .iter()
+                                .any(|span| span.table == table && span.keys.as_ref().is_none_or(covers))
+                        );
+                    }
+                }
+            }
+            assert!(exact > 10, "Reports of everything prove nothing.");
+        })
+    });
+}

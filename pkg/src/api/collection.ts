@@ -5,6 +5,7 @@ import type { Updater } from '../items/drafts.js';
 import { createEdit, resetEdit } from '../items/edits.js';
 import { ItemStore } from '../items/item-store.js';
 import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, WRITE } from '../items/options.js';
+import { onItem, onItemList, onSource, onView } from '../live/dependencies.js';
 import { LiveRead } from '../live/live-read.js';
 import { readPage } from '../query/paging.js';
 import type { Queries } from '../query/queries.js';
@@ -45,10 +46,30 @@ export class Collection<T extends object = Fields, View extends string = string>
     this.#connection = connection;
     this.#queries = queries;
     this.live = {
-      get: (id, options) => new LiveRead(connection, () => this.get(id, options)),
-      all: (options) => new LiveRead(connection, () => this.all(options)),
-      query: (view, options) => new LiveRead(connection, () => this.query(view as View, options)),
-      find: (request) => new LiveRead(connection, () => this.find(request)),
+      get: (id, options) =>
+        new LiveRead(
+          connection,
+          () => this.get(id, options),
+          () => onItem(name, id, options),
+        ),
+      all: (options) =>
+        new LiveRead(
+          connection,
+          () => this.all(options),
+          (items) => onItemList(name, options, items),
+        ),
+      query: (view, options) =>
+        new LiveRead(
+          connection,
+          () => this.query(view as View, options),
+          () => onView(name, options),
+        ),
+      find: (request) =>
+        new LiveRead(
+          connection,
+          () => this.find(request),
+          () => onSource(name, request),
+        ),
     };
   }
 

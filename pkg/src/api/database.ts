@@ -10,6 +10,7 @@ import { changesOptions, rejectOptions } from '../documents/options.js';
 import { allDocs, bulkGet, getDocument, revsDiff } from '../documents/read.js';
 import { upsert } from '../documents/upsert.js';
 import { bulkDocs, postDocument, purge, putDocument, removeDocument } from '../documents/write.js';
+import { onAllDocs, onDocuments, onIndexes, onSource, onView } from '../live/dependencies.js';
 import { LiveRead } from '../live/live-read.js';
 import { subscribeToChanges } from '../live/subscription.js';
 import { TIMELINE, timelineQuery } from '../query/collection-views.js';
@@ -64,11 +65,30 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     this.#shapes = shapes;
     this.live = {
       get: <T extends object>(id: string, options?: Plain.GetOptions) =>
-        new LiveRead(connection, () => this.get<T>(id, options).catch(ignore('not_found'))),
-      allDocs: (options) => new LiveRead(connection, () => this.allDocs(options)),
-      query: (view, options) => new LiveRead(connection, () => this.query(view, options)),
-      find: (request) => new LiveRead(connection, () => this.find(request)),
-      indexes: () => new LiveRead(connection, () => this.indexes()),
+        new LiveRead(
+          connection,
+          () => this.get<T>(id, options).catch(ignore('not_found')),
+          () => onDocuments([id]),
+        ),
+      allDocs: (options) =>
+        new LiveRead(
+          connection,
+          () => this.allDocs(options),
+          (result) => onAllDocs(options, result),
+        ),
+      query: (view, options) =>
+        new LiveRead(
+          connection,
+          () => this.query(view, options),
+          () => onView(undefined, options),
+        ),
+      find: (request) =>
+        new LiveRead(
+          connection,
+          () => this.find(request),
+          () => onSource(undefined, request),
+        ),
+      indexes: () => new LiveRead(connection, () => this.indexes(), onIndexes),
     };
   }
 

@@ -1,11 +1,14 @@
-// A read that is made again after every commit, and tells its listeners when the result differs.
+// A read that is made again after each commit that can touch it, and tells its listeners when the result differs.
 import { Listeners } from '../common/listeners.js';
+import type { CommitReport, IsTouched } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Live } from '../types/live.js';
 
 /** A read that took longer than this is followed by as long a pause, so that it cannot starve a pull. */
 const SLOW_MILLISECONDS = 20;
 const LONGEST_PAUSE = 1000;
+
+const ALWAYS: IsTouched = () => true;
 
 /** @internal */
 export class LiveRead<T> implements Live<T> {
@@ -14,16 +17,26 @@ export class LiveRead<T> implements Live<T> {
   loading = true;
   readonly #connection: Connection;
   readonly #read: () => Promise<T | undefined>;
+  readonly #dependencies: (value: T) => IsTouched;
   readonly #listeners = new Listeners<T | undefined>();
   #value: T | undefined;
   #text: string | undefined;
   #unobserve: (() => void) | undefined;
+  #isTouched = ALWAYS;
+  /** Those that came during a read. What they mean depends on its result. */
+  #unjudged: CommitReport[] = [];
   #isOutdated = false;
   #isReading = false;
 
-  constructor(connection: Connection, read: () => Promise<T | undefined>) {
+  /** `dependencies` is given each result before the app is, since the app may change it. */
+  constructor(
+    connection: Connection,
+    read: () => Promise<T | undefined>,
+    dependencies: (value: T) => IsTouched,
+  ) {
     this.#connection = connection;
     this.#read = read;
+    this.#dependencies = dependencies;
   }
 
   readonly getSnapshot = (): T | undefined => this.#value;
@@ -44,7 +57,10 @@ export class LiveRead<T> implements Live<T> {
   #start(): void {
     try {
       this.#unobserve = this.#connection.observe({
-        changed: () => void this.#refresh(),
+        changed: (report) => {
+          if (this.#isReading) this.#unjudged.push(report);
+          else if (this.#isTouched(report)) void this.#refresh();
+        },
         closing: (fault) => {
           this.#stop();
           if (fault) this.#publish(this.#value, this.#text, fault);
@@ -67,13 +83,17 @@ export class LiveRead<T> implements Live<T> {
     this.#isReading = true;
     while (this.#isOutdated && this.#isFollowing()) {
       this.#isOutdated = false;
+      this.#unjudged = [];
       const started = performance.now();
       try {
         const value = await this.#read();
+        this.#isTouched = this.#dependencies(value as T);
         if (this.#isFollowing()) this.#publish(value, JSON.stringify(value), undefined);
       } catch (error) {
+        this.#isTouched = ALWAYS;
         if (this.#isFollowing()) this.#publish(this.#value, this.#text, error as Error);
       }
+      this.#isOutdated ||= this.#unjudged.some(this.#isTouched);
       const took = performance.now() - started;
       if (this.#isOutdated && took > SLOW_MILLISECONDS)
         await new Promise((resolve) => setTimeout(resolve, Math.min(took, LONGEST_PAUSE)));

@@ -3,8 +3,10 @@ import { badRequest, callListener, hasName } from '../common/errors.js';
 import { coalesce } from '../common/queues.js';
 import { readChanges } from '../documents/changes.js';
 import { subscribeOptions } from '../documents/options.js';
+import type { IsTouched } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Change, SubscribeOptions } from '../types/documents.js';
+import { onDocuments } from './dependencies.js';
 
 const CHANGES_PER_READ = 500;
 
@@ -20,6 +22,7 @@ export function subscribeToChanges<T extends object>(
   if (typeof listener !== 'function')
     throw badRequest('`subscribe` takes a function first, and then its options.');
   const { onError = rethrow, since: start = 'now', ...options } = subscribeOptions(given);
+  let isTouched: IsTouched = () => true;
   let since = start;
   let isActive = true;
   const catchUp = coalesce(async () => {
@@ -31,6 +34,7 @@ export function subscribeToChanges<T extends object>(
           limit: CHANGES_PER_READ,
         });
         since = last_seq;
+        isTouched = onDocuments(options.doc_ids);
         for (const change of results) if (isActive) callListener(listener, change);
         if (results.length < CHANGES_PER_READ) return;
       }
@@ -42,7 +46,7 @@ export function subscribeToChanges<T extends object>(
     }
   });
   const unobserve = connection.observe({
-    changed: () => void catchUp(),
+    changed: (report) => void (isTouched(report) && catchUp()),
     lost: () => ((since = 0), void catchUp()),
     closing(fault) {
       if (fault && isActive) callListener(onError, fault);

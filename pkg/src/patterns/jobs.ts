@@ -10,6 +10,7 @@ import { connectionOf } from '../runtime/connection.js';
 import type { RetryOptions, StoredError } from './failures.js';
 import { DEFAULT_QUEUE, type Job, type JobDocument, type JobState, jobId, toJob } from './queue/format.js';
 import { type JobHandler, WORK_OPTIONS, type WorkOptions, Worker } from './queue/worker.js';
+import { onDocuments } from '../live/dependencies.js';
 import { watchUntil } from './watch.js';
 
 export type {
@@ -93,7 +94,7 @@ export class Jobs<Data extends object = Fields, Result = Json> {
       if (!job) throw noSuchJob(id);
       return job.state === 'done' || job.state === 'failed' ? job : undefined;
     };
-    return watchUntil(this.#db.connection, probe, signal);
+    return watchUntil(this.#db.connection, onDocuments([this.#idOf(id)]), probe, signal);
   }
 
   /** Gives a failed job a fresh set of attempts. Any other job is left as it is. */

@@ -1,8 +1,10 @@
+import type { IsTouched } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 
-/** Runs `probe` now and after each commit, until it gives something. Closing runs it too, and so makes it fail. */
+/** Runs `probe` now and after each commit that touches it, until it gives something. Closing runs it too, and so makes it fail. */
 export async function watchUntil<T>(
   connection: Connection,
+  isTouched: IsTouched,
   probe: () => Promise<T | undefined>,
   signal?: AbortSignal,
 ): Promise<T> {
@@ -10,7 +12,11 @@ export async function watchUntil<T>(
   const woken = () => wake();
   let loss: Error | undefined;
   const lost = (error: Error) => ((loss = error), wake());
-  const unobserve = connection.observe({ changed: woken, closing: woken, lost });
+  const unobserve = connection.observe({
+    changed: (report) => void (isTouched(report) && wake()),
+    closing: woken,
+    lost,
+  });
   signal?.addEventListener('abort', woken);
   try {
     for (;;) {

@@ -3,6 +3,7 @@ import { callListener, hasName } from '../common/errors.js';
 import { KeyedQueue, coalesce } from '../common/queues.js';
 import { ViewError } from '../common/view-error.js';
 import type { Engine } from '../generated/engine.js';
+import type { CommitReport } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import type { IndexStatus } from '../types/queries.js';
 import type { Catalog } from './catalog.js';
@@ -25,6 +26,9 @@ export class Indexer {
   readonly #failing = new WeakSet<Index>();
   readonly #warned = new WeakSet<Index>();
   readonly #audited = new WeakSet<Index>();
+  /** Those whose source has changed since the last pass, and since the last that summarised. */
+  readonly #behind = new Set<Index>();
+  readonly #unsummarised = new Set<Index>();
   #gathering: Timer;
   #lull: Timer;
 
@@ -34,18 +38,21 @@ export class Indexer {
     this.#settings = settings;
     // Whatever stops this will stop the app's own calls too, and be reported there.
     const tidying = setTimeout(() => void this.reclaim(false).catch(() => {}), GATHER_MILLISECONDS);
+    const follows = settings.inBackground && (settings.indexes.length > 0 || settings.designDocuments);
+    const changed = (report: CommitReport) =>
+      this.#schedule(catalog.runnable.filter(({ identity }) => report.touchesSource(identity.collection)));
     connection.observe({
-      changed: () => this.#schedule(),
+      changed: follows ? changed : undefined,
       closing: () => [tidying, this.#gathering, this.#lull].forEach(clearTimeout),
     });
-    this.#schedule();
+    this.#schedule(catalog.runnable);
   }
 
   /** Resolves to a sequence number that the index has reached, no lower than the latest at the call. */
   async catchUp(index: Index, summarise = true, thorough = false): Promise<number> {
     const { update_seq } = await this.#connection.call((engine) => engine.info());
     await this.#advance(index, update_seq, summarise, thorough);
-    this.#failing.delete(index);
+    if (this.#failing.delete(index)) this.#schedule([index]);
     return update_seq;
   }
 
@@ -115,8 +122,12 @@ export class Indexer {
     this.#warned.add(index);
   }
 
-  #schedule(): void {
-    if (!this.#settings.inBackground || this.#catalog.runnable.length === 0) return;
+  #schedule(indexes: Index[]): void {
+    if (!this.#settings.inBackground || indexes.length === 0) return;
+    for (const index of indexes) {
+      this.#behind.add(index);
+      this.#unsummarised.add(index);
+    }
     this.#gathering ??= setTimeout(() => {
       this.#gathering = undefined;
       void this.#follow();
@@ -128,7 +139,9 @@ export class Indexer {
   readonly #follow = coalesce(() => this.#pass(false));
 
   async #pass(summarise: boolean): Promise<void> {
-    for (const index of this.#catalog.runnable)
-      if (!this.#failing.has(index)) await this.catchUpQuietly(index, summarise);
+    const waiting = summarise ? this.#unsummarised : this.#behind;
+    const due = this.#catalog.runnable.filter((index) => waiting.has(index));
+    waiting.clear();
+    for (const index of due) if (!this.#failing.has(index)) await this.catchUpQuietly(index, summarise);
   }
 }

@@ -1,6 +1,8 @@
 // The one way into an open engine: it refuses calls after closing, and turns results and errors into JavaScript's.
 import { SetteeError, fromEngine, hasName } from '../common/errors.js';
+import { coalesce } from '../common/queues.js';
 import type { Engine, RemoteHandle } from '../generated/engine.js';
+import { CommitReport } from './commit-report.js';
 import type { EngineInstance } from './engine-instance.js';
 
 /** A long result: the reply without its rows, then the rows in chunks, each a JSON array. */
@@ -8,8 +10,8 @@ type ChunkedReply = string[];
 
 /** Something that lives as long as the database, unless it ends first. */
 export interface Observer {
-  /** The database may have changed, here or in another tab. */
-  changed?(): void;
+  /** The database may have changed, here or in another tab. It hears of every commit after it began to observe. */
+  changed?(report: CommitReport): void;
   /** A write resolves only after this, so that no status is behind it. */
   wrote?(): Promise<void>;
   /** The data was deleted from outside, and the database has started again from nothing. */
@@ -48,6 +50,10 @@ export class Connection {
   /** Why it closed by itself, if it did. */
   #closeReason: SetteeError | undefined;
   #recovering: Promise<void> | undefined;
+  /** The engine keeps no report while nothing observes changes. */
+  #isReporting = false;
+  /** Resolves once the observers have heard of every commit so far. */
+  readonly reported = coalesce(() => this.#report());
 
   constructor(
     engine: Engine,
@@ -56,7 +62,7 @@ export class Connection {
     readonly storage: 'indexeddb' | 'memory',
   ) {
     this.#engine = engine;
-    engine.watch(() => this.#observers.forEach((observer) => observer.changed?.()));
+    engine.watch(() => void (this.#isReporting && this.reported()));
     this.#unwatchFaults = instance.onFault((fault) => {
       this.#closeReason ??= fault;
       // The app hears of it from its calls, and from its own `close`.
@@ -108,12 +114,32 @@ export class Connection {
   observe(observer: Observer): () => void {
     this.#checkOpen();
     this.#observers.add(observer);
+    if (observer.changed && !this.#isReporting) {
+      this.use((engine) => engine.setReporting(true));
+      this.#isReporting = true;
+      // Commits of other tabs that nobody has read yet would otherwise be reported with the next one.
+      void this.reported();
+    }
     return () => void this.#observers.delete(observer);
   }
 
   close(destroy: boolean): Promise<void> {
     if (destroy) this.#checkOpen();
     return (this.#closed ??= this.#shutDown(destroy));
+  }
+
+  async #report(): Promise<void> {
+    let text: string | undefined;
+    try {
+      const engine = this.#checkOpen();
+      this.#isReporting = [...this.#observers].some((observer) => observer.changed);
+      if (!this.#isReporting) return engine.setReporting(false);
+      text = await engine.takeReport();
+    } catch {
+      // Every observer then reads, and meets the fault itself.
+    }
+    const report = new CommitReport(text);
+    if (!this.#closed) for (const observer of [...this.#observers]) observer.changed?.(report);
   }
 
   async #recover(loss: SetteeError): Promise<void> {

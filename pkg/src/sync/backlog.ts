@@ -1,5 +1,5 @@
 // What each peer has yet to take.
-import type { Tally } from '../generated/engine.js';
+import type { BacklogCounts } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
 import type { LiveSyncOptions } from '../types/sync.js';
 import { type SyncPlan, planCount } from './options.js';
@@ -9,7 +9,7 @@ export async function countBacklog(
   connection: Connection,
   address: string | undefined,
   plan: SyncPlan,
-): Promise<Tally> {
+): Promise<BacklogCounts> {
   const counter = connection.use((engine) => engine.counter(plan.settings, plan.filter, false));
   return connection.call(() => counter.count(address)).finally(() => counter.free());
 }

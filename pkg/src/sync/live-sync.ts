@@ -2,7 +2,7 @@ import { SetteeError } from '../common/errors.js';
 import { Listeners } from '../common/listeners.js';
 import { coalesce } from '../common/queues.js';
 import type { Activity, Counter, Replication } from '../generated/engine.js';
-import type { Connection } from '../runtime/connection.js';
+import type { Connection, Observer } from '../runtime/connection.js';
 import type { Auth, LiveSyncOptions, SyncStatus } from '../types/sync.js';
 import type { Driver, DriverEvents } from './driver.js';
 import { LocalDriver } from './local-driver.js';
@@ -23,7 +23,10 @@ export class Sync {
   readonly #pushes: boolean;
   readonly #listeners = new Listeners<SyncStatus>();
   readonly #ending = new AbortController();
-  readonly #refresh = coalesce(() => this.#recount());
+  readonly #count = coalesce(() => this.#recount());
+  /** The count that was last asked for. */
+  #counting: Promise<void> | undefined;
+  #hasCountFailed = false;
   #activity: Activity = NO_ACTIVITY;
   #status = statusOf(NO_ACTIVITY, { pending: 0, excluded: 0, refused: 0 });
   #stopped: Promise<void> | undefined;
@@ -39,9 +42,9 @@ export class Sync {
     this.#driver = this.#drive(plan);
 
     const { signal } = this.#ending;
-    const observer = {
-      changed: () => void this.#refresh(),
-      wrote: this.#refresh,
+    const observer: Observer = {
+      changed: (report) => void ((report.touchesSync || this.#hasCountFailed) && this.#refresh()),
+      wrote: () => connection.reported().then(() => this.#counting),
       lost: () => this.#driver.wake(false),
       closing: (fault?: SetteeError) => (this.#stopped ??= this.#end(fault)),
     };
@@ -127,6 +130,10 @@ export class Sync {
       : new LocalDriver(replication, events);
   }
 
+  #refresh(): Promise<void> {
+    return (this.#counting = this.#count());
+  }
+
   async #recount(): Promise<void> {
     if (this.#stopped) return;
     // Taken before counting, so that the count is never older than the phase that it is shown with.
@@ -135,8 +142,10 @@ export class Sync {
       const tally = await this.#connection.call(() =>
         this.#counter.count(activity.address ?? this.#peer.fixedAddress),
       );
+      this.#hasCountFailed = false;
       if (!this.#stopped) this.#publish(statusOf(activity, tally));
     } catch (error) {
+      this.#hasCountFailed = true;
       if (!this.#stopped) this.#publish({ ...this.#status, state: 'offline', error: error as SetteeError });
     }
   }

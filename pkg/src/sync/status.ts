@@ -1,12 +1,12 @@
 // Works out a status from what the connection is doing and what the database holds.
 import { fromFailure } from '../common/errors.js';
 import { needsAction } from '../couch/retry.js';
-import type { Activity, Tally } from '../generated/engine.js';
+import type { Activity, BacklogCounts } from '../generated/engine.js';
 import type { SyncState, SyncStatus } from '../types/sync.js';
 
 export const NO_ACTIVITY: Activity = { phase: 'connecting', pulled: 0, pushed: 0, remaining: 0 };
 
-function stateOf({ phase, error }: Activity, { pending, refused }: Tally): SyncState {
+function stateOf({ phase, error }: Activity, { pending, refused }: BacklogCounts): SyncState {
   if (phase === 'pulling') return 'syncing';
   if (phase !== 'listening') return phase;
   // An error stays until both directions have worked again.
@@ -14,7 +14,7 @@ function stateOf({ phase, error }: Activity, { pending, refused }: Tally): SyncS
   return refused > 0 ? 'refused' : 'synced';
 }
 
-export function statusOf(activity: Activity, tally: Tally): SyncStatus {
+export function statusOf(activity: Activity, tally: BacklogCounts): SyncStatus {
   const { pulled, pushed, remaining, error } = activity;
   return {
     state: stateOf(activity, tally),

@@ -139,10 +139,17 @@ impl Backend for IndexedDb {
                 if !changes.deletes.is_empty() {
                     self.reclaims_left.set(RECLAIMS);
                 }
+                if let Some(summary) = &changes.summary {
+                    self.tabs.share_summary(summary);
+                }
                 self.tabs.announce(false);
             }
             Ok(committed)
         })
+    }
+
+    fn wants_summaries(&self) -> bool {
+        self.tabs.has_company()
     }
 
     fn recreate(&self) -> LocalFuture<'_, Result<()>> {

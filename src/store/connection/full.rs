@@ -29,7 +29,10 @@ impl Connection {
     }
 
     pub fn drop_unsaved_notes(&self) {
-        self.lost_notes.set(self.lost_notes.get() + u64::from(self.unsaved_notes.take().is_some()));
+        if self.unsaved_notes.take().is_some() {
+            self.lost_notes.set(self.lost_notes.get() + 1);
+            self.report_spans(None);
+        }
     }
 
     pub fn lost_notes(&self) -> u64 {
@@ -54,6 +57,7 @@ impl Connection {
             outcome = self.write(writes.clone(), terms, true, slices).await;
         }
         if is_full(&outcome) && terms.purpose == Purpose::Notes {
+            self.report_writes(&writes);
             self.unsaved_notes.replace(Some((terms.base, Rc::new(writes))));
             return Ok(true);
         }

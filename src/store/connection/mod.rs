@@ -1,15 +1,19 @@
 //! One connection to a backend: its view of the rows, and the two ways in which it commits.
 
 mod full;
+mod reporting;
 
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
+
+use bytes::Bytes;
 
 use super::backend::{Backend, Durability, RowChanges};
 use super::flush::{self, Merging};
 use super::head::Head;
 use super::manifest::Manifest;
 use super::pages::Pages;
+use super::report::{Report, encode_spans};
 use super::reserve::{PARTS, Purpose};
 use super::snapshot::Snapshot;
 use super::staging::Staging;
@@ -30,6 +34,8 @@ pub struct Connection {
     pub is_full: Cell<bool>,
     /// The commit after which room was last made.
     pub freed_at: Cell<Option<Head>>,
+    /// What another connection last said of a flush that it made.
+    pub flush_summary: Cell<Bytes>,
     pages: Rc<Pages>,
     collation: Collation,
     tuning: Tuning,
@@ -40,6 +46,8 @@ pub struct Connection {
     /// Notes that the quota had no room for, and the commit that they lie on top of.
     unsaved_notes: RefCell<Option<(Head, Rc<Writes>)>>,
     lost_notes: Cell<u64>,
+    /// `None` while nobody asks what has changed.
+    report: RefCell<Option<Report>>,
 }
 
 /// How to commit some writes.
@@ -65,7 +73,7 @@ impl Connection {
             let rows = backend.read(&state.rows_to_catch_up()).await?;
             if let Some(head) = rows.first() {
                 state.head.instance = Head::decode(head)?.instance;
-                state.catch_up(&rows, &collation)?;
+                state.catch_up(&rows, &collation, &|_| {})?;
                 break;
             }
             state.head.instance = new_instance;
@@ -77,6 +85,7 @@ impl Connection {
                 puts: vec![(row::HEAD, state.head.encode()), state.manifest.to_row(state.head)],
                 durability: Durability::Relaxed,
                 races_lost: 0,
+                summary: None,
             };
             if backend.commit(creation).await? {
                 break;
@@ -95,6 +104,8 @@ impl Connection {
             races_lost: Cell::new(0),
             unsaved_notes: RefCell::default(),
             lost_notes: Cell::new(0),
+            flush_summary: Cell::default(),
+            report: RefCell::default(),
         })
     }
 
@@ -116,7 +127,12 @@ impl Connection {
     pub async fn refresh(&self) -> Result<()> {
         let wanted = self.state.borrow().rows_to_catch_up();
         let rows = self.backend.read(&wanted).await?;
-        self.state.borrow_mut().catch_up(&rows, &self.collation)
+        let before = self.head();
+        self.state.borrow_mut().catch_up(&rows, &self.collation, &|writes| self.report_writes(writes))?;
+        if self.head().flushed != before.flushed {
+            self.report_flush(before);
+        }
+        Ok(())
     }
 
     pub fn is_compact(&self) -> bool {
@@ -196,6 +212,7 @@ impl Connection {
             return Ok(false);
         }
         self.unsaved_notes.take();
+        self.report_writes(&writes);
         let mut state = self.state.borrow_mut();
         // A refresh may have read this commit back already.
         if state.head == base {
@@ -211,6 +228,7 @@ impl Connection {
             let state = self.state.borrow();
             (state.manifest.clone(), Writes::clone(&state.log))
         };
+        let spans = (self.is_reporting() || self.backend.wants_summaries()).then(|| encode_spans(&writes));
         log.absorb(writes);
         let (mut manifest, staging) = loop {
             let mut manifest = Manifest::clone(&old);
@@ -246,11 +264,13 @@ impl Connection {
         changes.deletes.push(changes.manifest_row..=changes.manifest_row);
         changes.puts.extend(staging.written);
         changes.puts.push(manifest.to_row(head));
+        changes.summary = spans.as_ref().map(|spans| reporting::summarise_flush(head, spans));
         if !self.send(changes).await? {
             return Ok(false);
         }
 
         self.unsaved_notes.take();
+        self.report_spans(spans.as_deref());
         staging.freed.into_iter().for_each(|row| self.pages.forget(row));
         for (row, page) in staging.written_pages {
             self.pages.remember(row, page);
@@ -273,6 +293,7 @@ impl Connection {
             puts: Vec::new(),
             durability,
             races_lost: self.races_lost.get(),
+            summary: None,
         }
     }
 

@@ -179,7 +179,11 @@ impl Replicator {
     }
 
     pub fn caught_up(&self, asked: u64) {
-        self.activity.send_modify(|activity| (activity.phase, activity.checked) = (Phase::Listening, asked));
+        self.activity.send_if_modified(|activity| {
+            let was = (activity.phase, activity.checked);
+            (activity.phase, activity.checked) = (Phase::Listening, asked);
+            was != (Phase::Listening, asked)
+        });
     }
 
     /// Both directions have worked, so earlier failures are over.

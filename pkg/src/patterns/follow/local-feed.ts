@@ -2,6 +2,7 @@
 import type { Database } from '../../api/database.js';
 import { ignore } from '../../common/errors.js';
 import type { Fields } from '../../common/json.js';
+import type { IsTouched } from '../../runtime/commit-report.js';
 import type { Item } from '../../types/items.js';
 import { watchUntil } from '../watch.js';
 import type { LocalDocuments, Subject } from './checkpoint.js';
@@ -25,6 +26,7 @@ export function localDocuments(db: Database): LocalDocuments {
 
 function waiting(
   db: Database,
+  isTouched: IsTouched,
   read: (since: number) => Promise<FeedBatch<SubjectState>>,
 ): Feed<SubjectState>['read'] {
   return async (since, wait, signal) => {
@@ -35,7 +37,7 @@ function waiting(
       from = Number(page.lastSeq);
       return page.isEnd && wait ? undefined : page;
     };
-    return watchUntil(db.connection, probe, signal);
+    return watchUntil(db.connection, isTouched, probe, signal);
   };
 }
 
@@ -43,18 +45,22 @@ export function localDocumentFeed(db: Database, selector: Fields | undefined): F
   const current = async ({ id }: Subject) => stateOf({ id }, await db.get(id).catch(ignore('not_found')));
   return {
     reread: (subjects) => Promise.all(subjects.map(current)),
-    read: waiting(db, async (since) => {
-      const { results, last_seq } = await db.changes({
-        since,
-        selector,
-        limit: ROWS_PER_PAGE,
-        include_docs: true,
-      });
-      const rows = results.map(({ id, seq, deleted, purged, doc }) =>
-        purged ? { id, seq, purged } : { ...stateOf({ id }, deleted ? undefined : doc), seq },
-      );
-      return { rows, lastSeq: last_seq, isEnd: rows.length === 0 };
-    }),
+    read: waiting(
+      db,
+      (report) => report.touchesDocuments(),
+      async (since) => {
+        const { results, last_seq } = await db.changes({
+          since,
+          selector,
+          limit: ROWS_PER_PAGE,
+          include_docs: true,
+        });
+        const rows = results.map(({ id, seq, deleted, purged, doc }) =>
+          purged ? { id, seq, purged } : { ...stateOf({ id }, deleted ? undefined : doc), seq },
+        );
+        return { rows, lastSeq: last_seq, isEnd: rows.length === 0 };
+      },
+    ),
   };
 }
 
@@ -74,15 +80,19 @@ export function localItemFeed(db: Database, collection: string, withEvents: bool
         };
   return {
     reread: (subjects) => Promise.all(subjects.map(current)),
-    read: waiting(db, async (since) => {
-      const rows = await db.connection.rows<ItemRow>((engine) =>
-        engine.itemChanges(collection, since, ROWS_PER_PAGE),
-      );
-      return {
-        rows: await Promise.all(rows.map(toRow)),
-        lastSeq: rows.at(-1)?.seq ?? since,
-        isEnd: rows.length === 0,
-      };
-    }),
+    read: waiting(
+      db,
+      (report) => report.touchesItems(collection),
+      async (since) => {
+        const rows = await db.connection.rows<ItemRow>((engine) =>
+          engine.itemChanges(collection, since, ROWS_PER_PAGE),
+        );
+        return {
+          rows: await Promise.all(rows.map(toRow)),
+          lastSeq: rows.at(-1)?.seq ?? since,
+          isEnd: rows.length === 0,
+        };
+      },
+    ),
   };
 }

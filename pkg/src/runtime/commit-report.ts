@@ -1,0 +1,101 @@
+// What some commits changed. It may name what they left alone, and never leaves out what they changed.
+
+/** The first and the last key of each span, in turn. A key is a list of its parts. */
+type Spans = string[][];
+
+/** As `src/database/report.rs` writes it. */
+interface Described {
+  /** As they are after the commits. */
+  documentCount: number;
+  seq: number;
+  indexes: boolean;
+  /** Whether anything was written but indexes and local documents. */
+  synced: boolean;
+  /** Whether the tree or a body of any document was written. */
+  bodies: boolean;
+  /** By id. */
+  documents: Spans;
+  local: Spans;
+  /** By collection, scope and id. Their records changed, or what a peer has of them. */
+  items: Spans;
+  /** By collection. Some of their merged values changed. */
+  values: Spans;
+}
+
+/** Whether the commits may have changed the result of a read. */
+export type IsTouched = (report: CommitReport) => boolean;
+
+/** Whether any of the ids from `first` to `last` matters. */
+export type IdTest = (first: string, last: string) => boolean;
+
+const ANY_ID: IdTest = () => true;
+
+/** The order of ids in the store, which is that of their code points. `<` would compare UTF-16 units. */
+export function compareIds(left: string, right: string): number {
+  let index = 0;
+  while (index < left.length && left[index] === right[index]) index++;
+  return (left.codePointAt(index) ?? -1) - (right.codePointAt(index) ?? -1);
+}
+
+/** Whether a span may hold a key that starts with these parts, and ends with an id that matters. */
+function overlaps(spans: Spans, leading: string[], matters = ANY_ID): boolean {
+  const overlapsOne = (first: string[], last: string[]) => {
+    for (const [depth, part] of leading.entries()) {
+      // These parts are not in the order of their text, so any may lie between two that differ.
+      if (first[depth] !== last[depth]) return true;
+      if (first[depth] !== part) return false;
+    }
+    return matters(first[leading.length] as string, last[leading.length] as string);
+  };
+  return spans.some((last, index) => index % 2 === 1 && overlapsOne(spans[index - 1] as string[], last));
+}
+
+export class CommitReport {
+  /** Undefined if anything may have changed. */
+  readonly #known: Described | undefined;
+
+  constructor(text: string | undefined) {
+    this.#known = text === undefined ? text : (JSON.parse(text) as Described);
+  }
+
+  get touchesIndexes(): boolean {
+    return this.#known?.indexes ?? true;
+  }
+
+  /** Whether what a peer has yet to take may have changed. */
+  get touchesSync(): boolean {
+    return this.#known?.synced ?? true;
+  }
+
+  /** Whether the database still has this many documents, and is at this sequence number if one is given. */
+  leavesCounts(documentCount: number, seq?: number): boolean {
+    return this.#known?.documentCount === documentCount && (seq ?? this.#known.seq) === this.#known.seq;
+  }
+
+  touchesDocuments(matters?: IdTest): boolean {
+    const known = this.#known;
+    if (!known) return true;
+    // Settee 0.1.0, in another tab, compacts a document and fills in its files without naming it.
+    return known.documents.length === 0 ? known.bodies : overlaps(known.documents, [], matters);
+  }
+
+  touchesLocalDocuments(matters: IdTest): boolean {
+    return !this.#known || overlaps(this.#known.local, [], matters);
+  }
+
+  /** Whether the merged value of an item may have changed. With no scope, it asks about all. */
+  touchesItems(collection: string, scope?: string, matters?: IdTest): boolean {
+    if (this.#known && !overlaps(this.#known.values, [collection])) return false;
+    return scope === undefined || this.touchesHistories(collection, scope, matters);
+  }
+
+  /** Whether the records of an item may have changed, which they can while its value does not. */
+  touchesHistories(collection: string, scope: string, matters?: IdTest): boolean {
+    return !this.#known || overlaps(this.#known.items, [collection, scope], matters);
+  }
+
+  /** Whether what a query reads may have changed: the items of a collection, or with none the plain documents. */
+  touchesSource(collection: string | undefined, scope?: string): boolean {
+    return collection === undefined ? this.touchesDocuments() : this.touchesItems(collection, scope);
+  }
+}

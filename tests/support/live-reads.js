@@ -1,0 +1,145 @@
+// Live reads of every form, and writes of every kind. Both Node and pages import this, so it imports nothing.
+
+const VIEWS = {
+  byN: { map: (doc, emit) => emit(doc.n ?? null, doc.link ? { _id: doc.link } : 1), reduce: '_count' },
+  counts: { from: 'byN', group_level: 1, map: (group, emit) => emit(group.value, group.key) },
+};
+export const DEFINITIONS = {
+  views: VIEWS,
+  indexes: { n: ['n'] },
+  collections: { things: { views: VIEWS, indexes: { n: ['n'] } }, others: {} },
+};
+
+/** The last two are in one order as UTF-16, and in the other as code points. */
+const IDS = ['a', 'a1', 'a2', 'b', 'c', 'd', '\uff5e', '\u{1f600}'];
+const SCOPES = ['', 'north'];
+
+/** Writes, and what the database does by itself after opening. */
+const NO_READS = ['write', 'setReporting', 'reclaimIndexes'];
+
+const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const unlessMissing = (error) => (error.name === 'not_found' ? undefined : Promise.reject(error));
+
+/** `[collection, method, ...arguments]` for each read. */
+function everyRead() {
+  const queries = (collection, scope) => [
+    [collection, 'query', 'byN', { ...scope, reduce: false, include_docs: true, key: 1 }],
+    [collection, 'query', 'byN', { ...scope, update_seq: true }],
+    [collection, 'query', 'byN', { ...scope, stale: 'ok', reduce: false, include_docs: true, limit: 3 }],
+    [collection, 'query', 'counts', scope],
+    [collection, 'find', { ...scope, selector: { n: 2 } }],
+  ];
+  const pages = [
+    { startkey: 'a1', endkey: 'b' },
+    { startkey: 'c', endkey: 'a2', descending: true },
+    { start_key: '\uff5e', include_docs: true },
+    { endkey: '\u{1f600}', startkey: 'd', inclusive_end: false },
+    { key: 'c', update_seq: true },
+    { keys: ['b', 'd'], include_docs: true, conflicts: true },
+    { limit: 2, skip: 1 },
+    { limit: 2, descending: true },
+    { limit: 0 },
+  ];
+  const lists = [
+    { prefix: 'a' },
+    { limit: 2 },
+    { after: 'a1', limit: 2 },
+    { after: '\uff5e' },
+    { after: 'c', descending: true, limit: 2 },
+  ];
+  return [
+    ...[...IDS, '_local/a', 'bulk-150'].map((id) => [undefined, 'get', id, { revs_info: true }]),
+    ...pages.map((options) => [undefined, 'allDocs', options]),
+    ...queries(undefined, {}),
+    [undefined, 'indexes'],
+    ...SCOPES.flatMap((scope) => [
+      ...[...IDS, 'bulk-150'].map((id) => ['things', 'get', id, { scope }]),
+      ...lists.map((options) => ['things', 'all', { ...options, scope }]),
+      ...queries('things', { scope }),
+      ['others', 'all', { scope, limit: 4 }],
+    ]),
+  ];
+}
+
+/** Follows every read. Returns a function that resolves to those that still differ from a fresh read after a long wait. */
+export function followEverything(db) {
+  const reads = everyRead().map(([collection, method, ...args]) => {
+    const owner = collection ? db.collection(collection) : db;
+    const live = owner.live[method](...args);
+    live.subscribe(() => {});
+    const isBehind = async () => {
+      const fresh = await owner[method](...args).catch(unlessMissing);
+      return live.loading || JSON.stringify(fresh) !== JSON.stringify(live.getSnapshot());
+    };
+    return { name: JSON.stringify([collection, method, ...args]), isBehind };
+  });
+  const heard = new Map();
+  db.subscribe(({ id, seq }) => heard.set(id, seq), { since: 0, doc_ids: ['b'] });
+  const isUnheard = async () =>
+    (await db.changes({ doc_ids: ['b'] })).results.some(({ seq }) => heard.get('b') !== seq);
+  reads.push({ name: 'subscribe', isBehind: isUnheard });
+
+  return async () => {
+    let behind = reads;
+    for (const deadline = Date.now() + 20_000; behind.length > 0 && Date.now() < deadline; await pause(2)) {
+      const verdicts = await Promise.all(behind.map((read) => read.isBehind()));
+      behind = behind.filter((_, index) => verdicts[index]);
+    }
+    return behind.map(({ name }) => name);
+  };
+}
+
+/** Makes one write, which `dice`, a list of numbers from 0 to 1, chooses. `peer` is another database. */
+export async function writeAtRandom(db, peer, dice) {
+  const pick = (values) => values[Math.floor(dice.pop() * values.length)];
+  const [id, scope, fields] = [pick(IDS), pick(SCOPES), { n: pick([1, 2, 3]), link: pick(IDS) }];
+  const collection = pick(['things', 'things', 'others']);
+  const editDocument = (db) => db.upsert(id, () => fields);
+  const editItem = async (db, items = db.collection(collection)) =>
+    (await items.get(id, { scope }))
+      ? items.update(id, (draft) => void Object.assign(draft, fields), { scope })
+      : items.create({ _id: id, ...fields }, { scope });
+  // More keys than a report lists one by one, and more bytes than the log takes.
+  const many = () => Array.from({ length: 300 }, (_, n) => ({ _id: `bulk-${n}`, text: 'x'.repeat(1400) }));
+  const writes = [
+    () => editDocument(db),
+    () => editDocument(db),
+    () => editItem(db),
+    () => editItem(db),
+    () => editItem(db),
+    () => db.upsert('_local/a', () => fields),
+    async () => db.remove(await db.get(id)),
+    () => db.purge(id),
+    () => db.collection(collection).remove(id, { scope }),
+    () => db.collection(collection).evict([id], { scope }),
+    () => db.evict([id]),
+    () => editDocument(peer).then(() => db.pull(peer)),
+    () => editItem(peer).then(() => db.pull(peer)),
+    () => db.push(peer),
+    () => Promise.all([db.compact(), editDocument(db)]),
+    () => pick([() => db.rebuild(), () => db.bulkDocs([...many(), { _id: id, ...fields }])])(),
+    () => db.collection(collection).createMany(many(), { scope }),
+  ];
+  await pick(writes)().catch((error) => (error.name === 'conflict' ? undefined : unlessMissing(error)));
+}
+
+/** Records the calls that the database makes into the engine, by method, but for writes. */
+export function countEngineCalls(db) {
+  const { connection } = db;
+  const [use, calls] = [connection.use.bind(connection), []];
+  const spy = (engine) =>
+    new Proxy(engine, {
+      get:
+        (_, method) =>
+        (...args) => (calls.push(method), engine[method](...args)),
+    });
+  connection.use = (action) => use((engine) => action(spy(engine)));
+  /** Resolves to the calls since the last time, once every commit so far has been reported and acted on. */
+  return async () => {
+    for (let seen = -1; seen < calls.length; await pause(5)) {
+      seen = calls.length;
+      await connection.reported();
+    }
+    return calls.splice(0).filter((method) => !NO_READS.includes(method));
+  };
+}
