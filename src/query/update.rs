@@ -16,6 +16,8 @@ const BATCHES: [usize; 3] = [256, 768, 1280];
 /// A commit ends early at either of these, since the app's own writes wait behind it.
 const ROWS_PER_COMMIT: usize = 2000;
 const COMMIT_MILLISECONDS: u64 = 40;
+const SLIGHT_CHANGES: u64 = 16;
+const SLIGHT_MILLISECONDS: u64 = 8;
 /// Mending the summaries above one row costs about as much as summing up this many from nothing.
 const MENDING_COST: u64 = 64;
 
@@ -100,6 +102,9 @@ impl<'a> Update<'a> {
                 let has_more = mending.step(index, &mut self.state, transaction)?;
                 return Ok(Step::unless(has_more, || {
                     self.state.save(transaction, &index.collator);
+                    if self.is_slight() {
+                        transaction.allow_deferral();
+                    }
                     Updated { before: self.before.clone(), after: self.state.clone() }
                 }));
             }
@@ -107,10 +112,23 @@ impl<'a> Update<'a> {
         Ok(Step::Continue)
     }
 
+    /// Whether doing it again would cost less than a commit of its own, which a query would have to wait for. An audit
+    /// vouches for this connection's updates, so those must not be lost and then made by another.
+    fn is_slight(&self) -> bool {
+        let Self { index, before, state, .. } = self;
+        before.is_stored()
+            && index.audit.is_none()
+            && state.seq.abs_diff(before.seq) <= SLIGHT_CHANGES
+            && self.took() <= SLIGHT_MILLISECONDS
+    }
+
+    fn took(&self) -> u64 {
+        self.index.collator.host.now().abs_diff(self.started)
+    }
+
     fn has_done_enough(&self) -> bool {
-        let took = || self.index.collator.host.now().abs_diff(self.started);
         self.batches.len() < BATCHES.len()
-            && (self.changed.len() >= ROWS_PER_COMMIT || took() >= COMMIT_MILLISECONDS)
+            && (self.changed.len() >= ROWS_PER_COMMIT || self.took() >= COMMIT_MILLISECONDS)
     }
 
     fn read(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Phase<'a>> {

@@ -35,7 +35,7 @@ impl Store {
         let _turn = self.lock_between_batches().await;
         let connection = self.connection();
         let with_notes = connection.snapshot();
-        connection.drop_unsaved_notes();
+        connection.drop_unsaved();
         self.announce();
         (with_notes, connection.snapshot())
     }

@@ -77,38 +77,47 @@ impl Snapshot {
 }
 
 /// Collects writes, and reads them back over the snapshot that it started from.
-pub struct Transaction(Snapshot);
+pub struct Transaction {
+    snapshot: Snapshot,
+    pub(super) is_deferrable: bool,
+}
 
 impl Transaction {
     pub(super) fn new(mut base: Snapshot) -> Self {
         base.layers.push(Rc::default());
-        Self(base)
+        Self { snapshot: base, is_deferrable: false }
     }
 
     pub(super) fn into_writes(mut self) -> Writes {
-        self.0.layers.pop().map(Rc::unwrap_or_clone).unwrap_or_default()
+        self.snapshot.layers.pop().map(Rc::unwrap_or_clone).unwrap_or_default()
+    }
+
+    /// Says that the writes may wait in memory for the next commit, and be lost before it. It is for what is derived,
+    /// is quick to derive again, and is read by nothing that outlives it.
+    pub fn allow_deferral(&mut self) {
+        self.is_deferrable = true;
     }
 
     /// Keeps what `body` writes only if it succeeds and misses nothing.
     pub fn atomically<T>(&mut self, body: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.0.layers.push(Rc::default());
+        self.snapshot.layers.push(Rc::default());
         let result = body(self);
         self.end_layer(result.is_ok())?;
         result
     }
 
     fn end_layer(&mut self, keep: bool) -> Result<()> {
-        let layer = self.0.layers.pop();
+        let layer = self.snapshot.layers.pop();
         self.require_loaded()?;
-        if let (Some(layer), Some(own), true) = (layer, self.0.layers.last_mut(), keep) {
+        if let (Some(layer), Some(own), true) = (layer, self.snapshot.layers.last_mut(), keep) {
             Rc::make_mut(own).absorb(Rc::unwrap_or_clone(layer));
         }
         Ok(())
     }
 
     fn set(&mut self, table: Table, key: Bytes, value: Option<Bytes>) {
-        if let Some(own) = self.0.layers.last_mut() {
-            Rc::make_mut(own).set(table, key, value, &self.0.collation);
+        if let Some(own) = self.snapshot.layers.last_mut() {
+            Rc::make_mut(own).set(table, key, value, &self.snapshot.collation);
         }
     }
 
@@ -122,8 +131,8 @@ impl Transaction {
 
     /// Deletes a whole table, without reading it.
     pub fn clear(&mut self, table: Table) {
-        if let Some(own) = self.0.layers.last_mut() {
-            Rc::make_mut(own).clear(table, &self.0.collation);
+        if let Some(own) = self.snapshot.layers.last_mut() {
+            Rc::make_mut(own).clear(table, &self.snapshot.collation);
         }
     }
 }
@@ -132,6 +141,6 @@ impl Deref for Transaction {
     type Target = Snapshot;
 
     fn deref(&self) -> &Snapshot {
-        &self.0
+        &self.snapshot
     }
 }

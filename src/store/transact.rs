@@ -203,6 +203,7 @@ impl Store {
                             durability: Durability::Relaxed,
                             merging: Merging::AsNeeded,
                             purpose,
+                            is_deferrable: true,
                         },
                         slices: Slices::new(&self.0.host),
                         waiting: Vec::new(),
@@ -221,13 +222,14 @@ impl Store {
         durability: Durability,
         merging: Merging,
     ) -> LocalFuture<'_, Result<bool>> {
-        let writes = turn.transaction.into_writes();
+        let (is_deferrable, writes) = (turn.transaction.is_deferrable, turn.transaction.into_writes());
         let (sender, outcome) = oneshot::channel();
         if let Some(batch) = &mut *turn.batch {
             if keep && !writes.is_empty() {
                 Rc::make_mut(&mut batch.writes).absorb(writes);
                 batch.terms.durability = batch.terms.durability.max(durability);
             }
+            batch.terms.is_deferrable &= is_deferrable && keep;
             if merging != Merging::AsNeeded {
                 batch.terms.merging = merging;
             }

@@ -3,6 +3,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod backoff;
+mod deferral;
 mod fold;
 mod misses;
 mod simulation;

@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use super::{Connection, Terms};
+use super::{Connection, Terms, Unsaved};
 use crate::error::{ErrorKind, Result};
 use crate::slices::Slices;
 use crate::store::backend::Durability;
+use crate::store::head::Head;
 use crate::store::manifest::Manifest;
 use crate::store::reserve::{PARTS, Part, Purpose};
 use crate::store::row;
@@ -15,28 +16,33 @@ use crate::store::state::State;
 use crate::store::writes::Writes;
 
 impl Connection {
-    pub(super) fn unsaved_notes(&self) -> Option<Rc<Writes>> {
-        let (base, notes) = self.unsaved_notes.borrow().clone()?;
-        if base != self.head() {
-            self.drop_unsaved_notes();
+    pub(super) fn unsaved(&self) -> Option<Unsaved> {
+        let unsaved = self.unsaved.borrow().clone()?;
+        if unsaved.base != self.head() {
+            self.drop_unsaved();
             return None;
         }
-        Some(notes)
+        Some(unsaved)
+    }
+
+    pub(super) fn keep_unsaved(&self, base: Head, writes: Writes, has_notes: bool) {
+        self.report_writes(&writes);
+        self.unsaved.replace(Some(Unsaved { base, writes: Rc::new(writes), has_notes }));
     }
 
     pub fn has_unsaved_notes(&self) -> bool {
-        self.unsaved_notes().is_some()
+        self.unsaved().is_some_and(|unsaved| unsaved.has_notes)
     }
 
-    pub fn drop_unsaved_notes(&self) {
-        if self.unsaved_notes.take().is_some() {
-            self.lost_notes.set(self.lost_notes.get() + 1);
-            self.report_spans(None);
+    pub fn drop_unsaved(&self) {
+        if let Some(unsaved) = self.unsaved.take() {
+            self.lost_notes.set(self.lost_notes.get() + u64::from(unsaved.has_notes));
+            if unsaved.has_notes { self.report_spans(None) } else { self.report_writes(&unsaved.writes) }
         }
     }
 
     pub fn lost_notes(&self) -> u64 {
-        self.unsaved_notes();
+        self.unsaved();
         self.lost_notes.get()
     }
 
@@ -57,8 +63,7 @@ impl Connection {
             outcome = self.write(writes.clone(), terms, true, slices).await;
         }
         if is_full(&outcome) && terms.purpose == Purpose::Notes {
-            self.report_writes(&writes);
-            self.unsaved_notes.replace(Some((terms.base, Rc::new(writes))));
+            self.keep_unsaved(terms.base, writes, true);
             return Ok(true);
         }
         outcome

@@ -43,8 +43,7 @@ pub struct Connection {
     /// Replaced manifests. While a reader holds one, the garbage stays.
     retired: RefCell<Vec<Weak<Manifest>>>,
     races_lost: Cell<u32>,
-    /// Notes that the quota had no room for, and the commit that they lie on top of.
-    unsaved_notes: RefCell<Option<(Head, Rc<Writes>)>>,
+    unsaved: RefCell<Option<Unsaved>>,
     lost_notes: Cell<u64>,
     /// `None` while nobody asks what has changed.
     report: RefCell<Option<Report>>,
@@ -58,6 +57,18 @@ pub struct Terms {
     pub durability: Durability,
     pub merging: Merging,
     pub purpose: Purpose,
+    /// Whether they may wait in memory for the next commit.
+    pub is_deferrable: bool,
+}
+
+/// Writes that are in memory only. The next commit of this connection's carries them, and any other's voids them.
+#[derive(Clone)]
+struct Unsaved {
+    /// The commit that they lie on top of.
+    base: Head,
+    writes: Rc<Writes>,
+    /// Whether some are notes that the quota had no room for. The rest were deferred, and nobody misses those.
+    has_notes: bool,
 }
 
 impl Connection {
@@ -102,7 +113,7 @@ impl Connection {
             state: RefCell::new(state),
             retired: RefCell::default(),
             races_lost: Cell::new(0),
-            unsaved_notes: RefCell::default(),
+            unsaved: RefCell::default(),
             lost_notes: Cell::new(0),
             flush_summary: Cell::default(),
             report: RefCell::default(),
@@ -120,7 +131,10 @@ impl Connection {
 
     pub fn snapshot(&self) -> Snapshot {
         let state = self.state.borrow();
-        let layers = [Some(state.log.clone()), self.unsaved_notes()].into_iter().flatten().collect();
+        let layers = [Some(state.log.clone()), self.unsaved().map(|unsaved| unsaved.writes)]
+            .into_iter()
+            .flatten()
+            .collect();
         Snapshot::new(self.pages.clone(), self.collation.clone(), state.manifest.clone(), layers)
     }
 
@@ -167,9 +181,14 @@ impl Connection {
             self.races_lost.set(self.races_lost.get().saturating_add(1));
             return Ok(false);
         }
-        if let Some(notes) = self.unsaved_notes() {
-            let later = std::mem::replace(&mut writes, Writes::clone(&notes));
+        let unsaved = self.unsaved();
+        if let Some(unsaved) = &unsaved {
+            let later = std::mem::replace(&mut writes, Writes::clone(&unsaved.writes));
             writes.absorb(later);
+        }
+        if terms.is_deferrable && writes.bytes <= self.tuning.log_bytes / 16 && !self.is_full.get() {
+            self.keep_unsaved(terms.base, writes, unsaved.is_some_and(|unsaved| unsaved.has_notes));
+            return Ok(true);
         }
         let outcome = if terms.purpose == Purpose::Data {
             self.write(writes, terms, false, slices).await
@@ -211,7 +230,7 @@ impl Connection {
         if !self.send(changes).await? {
             return Ok(false);
         }
-        self.unsaved_notes.take();
+        self.unsaved.take();
         self.report_writes(&writes);
         let mut state = self.state.borrow_mut();
         // A refresh may have read this commit back already.
@@ -223,7 +242,7 @@ impl Connection {
     }
 
     async fn flush(&self, writes: Writes, terms: Terms, slices: &Slices) -> Result<bool> {
-        let Terms { base, durability, mut merging, purpose } = terms;
+        let Terms { base, durability, mut merging, purpose, .. } = terms;
         let (old, mut log) = {
             let state = self.state.borrow();
             (state.manifest.clone(), Writes::clone(&state.log))
@@ -269,7 +288,7 @@ impl Connection {
             return Ok(false);
         }
 
-        self.unsaved_notes.take();
+        self.unsaved.take();
         self.report_spans(spans.as_deref());
         staging.freed.into_iter().for_each(|row| self.pages.forget(row));
         for (row, page) in staging.written_pages {
