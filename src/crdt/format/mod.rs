@@ -3,6 +3,7 @@
 mod change;
 mod id;
 mod op;
+pub mod series;
 
 pub use change::Change;
 pub use id::{hashed_id, random_id};
