@@ -23,7 +23,7 @@ impl Connection {
     /// What has changed since the last call.
     pub fn take_report(&self) -> Report {
         // Finds out whether another connection's commit has cost this one its notes.
-        self.unsaved_notes();
+        self.unsaved();
         self.report.borrow_mut().as_mut().map(std::mem::take).unwrap_or_default()
     }
 
