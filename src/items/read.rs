@@ -196,7 +196,7 @@ impl Items {
                 return Err(ErrorKind::VersionUnavailable.because("A change of that version was discarded."));
             }
             for change in history.between(&version, &history.latest()) {
-                rows.push(history.change(change).text());
+                rows.push(&history.change(change).public_text());
             }
             Ok(())
         })?
@@ -208,7 +208,7 @@ impl Items {
         let read = items.inspect(snapshot, id, |item| {
             let history = &item.merged.history;
             let order = if item.summary.erased { Vec::new() } else { history.in_order() };
-            json::array(order.into_iter().map(|change| history.change(change).text()))
+            json::array(order.into_iter().map(|change| history.change(change).public_text()))
         });
         let changes = read?;
         Ok(ObjectWriter::default()

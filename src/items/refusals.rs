@@ -62,7 +62,7 @@ impl RefusedItem {
         let changes: Vec<_> = changes.filter(|change| held_up.contains(&change.id)).collect();
         (!keys.is_empty()).then(|| Self {
             refusal: records().find_map(refusal_of).unwrap_or_else(Refusal::for_waiting),
-            changes: json::array(changes.iter().map(|change| change.text())),
+            changes: json::array(changes.iter().map(|change| change.public_text())),
             waiting: changes
                 .iter()
                 .map(|change| change.id.clone())

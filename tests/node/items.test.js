@@ -230,6 +230,31 @@ test('malformed, cyclic, forged and future records are kept and reported', async
   assert.equal((await items.update('i', (d) => d.a++)).a, 2);
 });
 
+test('a reserved parent is never shown, and what a later format adds is passed over', async (t) => {
+  const db = await device(t);
+  const items = db.collection('c');
+  const ops = [
+    { op: 'explode', path: ['a'] },
+    { op: 'set', path: ['b'], value: 2 },
+  ];
+  const records = [
+    record('0', setting('first', ['format-2'], ['a'], 1)),
+    record('1', setting('first', ['format-3'], ['a'], 1), 'later'),
+  ];
+  await db.bulkDocs(records, { new_edits: false });
+  assert.deepEqual(await items.get('i'), { _id: 'i', _version: ['first'], a: 1 });
+  assert.deepEqual(await items.get('later'), { _id: 'later', _version: ['first'], _incomplete: true, a: 1 });
+  const changes = [{ id: 'next', parents: ['first', 'format-2'], at: 2, ops }];
+  await db.bulkDocs([record('2', { changes })], { new_edits: false });
+  assert.deepEqual(await items.get('i'), { _id: 'i', _version: ['next'], _incomplete: true, a: 1, b: 2 });
+  assert.deepEqual(
+    (await items.history('i')).map(({ parents }) => parents),
+    [[], ['first']],
+  );
+  assert.equal((await items.update('i', (d) => d.b++))._incomplete, true);
+  assert.deepEqual(await db.problems(), []);
+});
+
 test('the committed records of merge format 1 fold as they always have', async (t) => {
   const { records, items, conflicts } = fixture('merge-format-1.json');
   const db = await device(t);

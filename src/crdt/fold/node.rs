@@ -42,6 +42,7 @@ impl Node {
     /// gives a key its first place.
     pub fn apply(&mut self, history: &History, op: OpRef, muted: bool) -> Result<(), OutOfOrder> {
         let (path, action) = (&history.op(op).path, &history.op(op).action);
+        let muted = muted || matches!(action, Action::Unknown(_));
         let mut node = self;
         for segment in path {
             if !muted {
@@ -71,7 +72,7 @@ impl Node {
             _ if muted => {}
             Action::Cut { run, from, to } => node.text.get_or_insert_default().cut(run, *from..*to),
             Action::Set(_) | Action::Inc { .. } | Action::Del => node.register.apply(history, op),
-            Action::Make(_) | Action::Event(_) => {}
+            Action::Make(_) | Action::Event(_) | Action::Unknown(_) => {}
         }
         Ok(())
     }

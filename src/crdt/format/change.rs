@@ -1,8 +1,11 @@
 //! One immutable edit of one item.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 
 use super::op::{Action, Op, opaque_id, push_names};
+use super::parents::{FORMAT, format_for, push_parents, take_format};
 use super::{Flaw, Name};
 use crate::json::{self, Json, Members, ObjectWriter};
 
@@ -11,7 +14,9 @@ pub const MAX_AT: u64 = (1 << 48) - 1;
 #[derive(Debug)]
 pub struct Change {
     pub id: Name,
+    /// Without the reserved one that names its format.
     pub parents: Vec<Name>,
+    pub format: u8,
     /// The writer's wall clock.
     pub at: u64,
     pub meta: Option<Json>,
@@ -26,13 +31,14 @@ impl Change {
     pub fn new(id: Name, parents: Vec<Name>, at: u64, meta: Option<Json>, ops: Vec<Op>) -> Self {
         let at = at.min(MAX_AT);
         let mut out = ObjectWriter::with_capacity(256 + 96 * ops.len());
-        push_names(out.string("id", &id).member("parents"), &parents);
+        let format = format_for(&mut ops.iter());
+        push_parents(out.string("id", &id).member("parents"), &parents, format);
         out.number("at", at);
         if let Some(meta) = &meta {
             meta.write(out.member("meta"));
         }
         json::push_array(out.member("ops"), &ops, |out, op| op.write(out));
-        Self { id, parents, at, meta, ops, cancels: None, text: out.finish().into() }
+        Self { id, parents, format, at, meta, ops, cancels: None, text: out.finish().into() }
     }
 
     pub fn cancelling(self, cancels: Option<Name>) -> Self {
@@ -48,12 +54,15 @@ impl Change {
             parsed.ok_or("a change is nested too deep, or holds a number or string that is out of range")?;
         let Some(Json::Array(ops)) = change.take("ops") else { return Err(WRONG_TYPE) };
         let parents = change.get("parents").and_then(Json::as_array).ok_or(WRONG_TYPE)?;
+        let mut parents = parents.iter().map(opaque_id).collect::<Option<_>>().ok_or(WRONG_TYPE)?;
+        let format = take_format(&mut parents);
         Ok(Self {
             id: change.get("id").and_then(opaque_id).ok_or(WRONG_TYPE)?,
-            parents: parents.iter().map(opaque_id).collect::<Option<_>>().ok_or(WRONG_TYPE)?,
+            parents,
+            format,
             at: change.get("at").and_then(Json::as_u64).filter(|&at| at <= MAX_AT).ok_or(WRONG_TYPE)?,
             meta: change.take("meta"),
-            ops: ops.into_iter().map(Op::parse).collect::<Result<_, _>>()?,
+            ops: ops.into_iter().map(|op| Op::parse(op, format)).collect::<Result<_, _>>()?,
             cancels: change.get("cancels").and_then(opaque_id),
             text,
         })
@@ -61,6 +70,21 @@ impl Change {
 
     pub fn text(&self) -> &str {
         std::str::from_utf8(&self.text).unwrap_or_default()
+    }
+
+    /// The JSON that apps see, which has no reserved parent.
+    pub fn public_text(&self) -> Cow<'_, str> {
+        let members = if self.format > 1 { Members::parse(self.text()).ok() } else { None };
+        let Some(members) = members else { return self.text().into() };
+        let mut out = members.without(&["parents"]);
+        push_names(out.member("parents"), &self.parents);
+        out.finish().into()
+    }
+
+    /// Whether a later version of Settee would make more of it.
+    pub fn is_partly_read(&self) -> bool {
+        self.format > FORMAT
+            || self.format > 1 && self.ops.iter().any(|op| matches!(op.action, Action::Unknown(_)))
     }
 
     pub fn size(&self) -> usize {

@@ -3,11 +3,13 @@
 mod change;
 mod id;
 mod op;
+mod parents;
 pub mod series;
 
 pub use change::Change;
 pub use id::{hashed_id, random_id};
 pub use op::{ATTACHMENTS, Action, Anchor, Kind, MAX_DEPTH, Note, Op, Segment, Side, path_json, push_names};
+pub use parents::{FORMAT, format_for, push_parents};
 
 /// A change id, a run id, a member name or an array key.
 pub type Name = std::rc::Rc<str>;

@@ -67,6 +67,8 @@ pub enum Action {
         keys: Rc<[Name]>,
     },
     Event(Json),
+    /// The whole of an op from a later version. Its path is taken as empty, and it has no effect.
+    Unknown(Json),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,6 +89,7 @@ pub enum Note {
 
 const CONTAINERS: [(&str, Kind); 3] =
     [("object", Kind::Object), ("array", Kind::Array), ("text", Kind::Text)];
+const NAMES: [&str; 8] = ["set", "inc", "del", "make", "ins", "cut", "place", "event"];
 const WRONG_TYPE: Flaw = "an op has a member of the wrong type";
 
 impl Segment {
@@ -135,7 +138,7 @@ impl Action {
             Self::Make(kind) => *kind,
             Self::Insert { .. } | Self::Cut { .. } => Kind::Text,
             Self::Place { .. } => Kind::Array,
-            Self::Event(_) => Kind::Object,
+            Self::Event(_) | Self::Unknown(_) => Kind::Object,
         }
     }
 
@@ -230,7 +233,11 @@ fn parse_keys(op: &Json) -> Option<Rc<[Name]>> {
 }
 
 impl Op {
-    pub fn parse(op: Json) -> Result<Self, Flaw> {
+    /// `format` is that of its change. Format 1 has no room for unknown ops.
+    pub fn parse(op: Json, format: u8) -> Result<Self, Flaw> {
+        if format > 1 && op.get("op").and_then(Json::as_str).is_some_and(|name| !NAMES.contains(&name)) {
+            return Ok(Self { path: Vec::new(), action: Action::Unknown(op), note: None });
+        }
         let path = op.get("path").and_then(Json::as_array).ok_or(WRONG_TYPE)?;
         let path: Vec<Segment> = path.iter().map(Segment::parse).collect::<Option<_>>().ok_or(WRONG_TYPE)?;
         if path.len() > MAX_DEPTH {
@@ -245,6 +252,14 @@ impl Op {
                 Err("an op is on a path that does not take it")
             }
             (Some(Segment::Member(_)), _) => Ok(Self { path, action, note }),
+        }
+    }
+
+    /// The earliest format whose readers fold the op rightly.
+    pub fn format(&self) -> u8 {
+        match self.action {
+            Action::Unknown(_) => 2,
+            _ => 1,
         }
     }
 
@@ -277,8 +292,7 @@ impl Op {
 
     /// Appends the op's JSON.
     pub fn write(&self, text: &mut String) {
-        let mut out = ObjectWriter::after(std::mem::take(text));
-        let name = match self.action {
+        let name = match &self.action {
             Action::Set(_) => "set",
             Action::Inc { .. } => "inc",
             Action::Del => "del",
@@ -287,10 +301,12 @@ impl Op {
             Action::Cut { .. } => "cut",
             Action::Place { .. } => "place",
             Action::Event(_) => "event",
+            Action::Unknown(op) => return op.write(text),
         };
+        let mut out = ObjectWriter::after(std::mem::take(text));
         push_path(out.string("op", name).member("path"), &self.path);
         match &self.action {
-            Action::Set(None) | Action::Del => {}
+            Action::Set(None) | Action::Del | Action::Unknown(_) => {}
             Action::Set(Some(value)) | Action::Event(value) => value.write(out.member("value")),
             Action::Inc { by, once } => {
                 out.raw("by", &by.to_string());

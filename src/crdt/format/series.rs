@@ -10,7 +10,8 @@ const COUNT_LETTERS: usize = 4;
 pub const COUNTS: u32 = 1 << (6 * COUNT_LETTERS);
 
 pub fn split(id: &str) -> Option<(&str, u32)> {
-    let (stem, digits) = id.split_at_checked(id.len().checked_sub(COUNT_LETTERS).filter(|&stem| stem > 0)?)?;
+    let (stem, digits) =
+        id.split_at_checked(id.len().checked_sub(COUNT_LETTERS).filter(|&stem| stem > 0)?)?;
     let mut count = 0;
     for digit in digits.bytes() {
         let value = match digit {

@@ -229,6 +229,8 @@ impl Item {
             summary.troubled |= trouble.is_some();
             summary.incomplete |=
                 trouble.is_some_and(|(kind, flaw)| kind == "waiting" || flaw == Payload::FROM_LATER_VERSION);
+            summary.incomplete |=
+                !summary.erased && record.changes().iter().any(|change| change.is_partly_read());
             summary.suspect |= record.statuses.iter().any(|(_, status)| *status == PeerStatus::Suspect);
             summary.needs_maintenance |= record.is_proposed();
             for (peer, status) in record.statuses.iter().filter(|(_, status)| status.is_held_up()) {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::codec::corrupt;
 use crate::collections::{Map, Set};
 use crate::crdt::fold::{History, OpRef, State};
-use crate::crdt::format::{Action, Change, Name, Op, push_names};
+use crate::crdt::format::{Action, Change, FORMAT, Name, Op, format_for, push_parents};
 use crate::documents::Body;
 use crate::error::Result;
 use crate::host::Host;
@@ -62,7 +62,11 @@ impl Rewrite {
             ops.push(ObjectWriter::default().extend(&text).extend(&annotations).finish());
         }
         let mut out = original.without(&["parents", "at", "ops"]);
-        push_names(out.member("parents"), &self.parents);
+        let format = match history.change(self.change).format {
+            later if later > FORMAT => later,
+            _ => format_for(&mut self.ops.iter().map(|(op, _)| op)),
+        };
+        push_parents(out.member("parents"), &self.parents, format);
         let text = out.number("at", self.at).raw("ops", &json::array(ops)).finish();
         Change::parse(text.into()).map(Rc::new).map_err(corrupt)
     }
