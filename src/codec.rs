@@ -43,6 +43,11 @@ impl Encoder {
         self.number(count as u64)
     }
 
+    /// How far `number` is from another, both below 2^63: twice the distance, less one if it is lower.
+    pub fn difference(&mut self, number: u64, from: u64) -> &mut Self {
+        self.number(2 * number.abs_diff(from) - u64::from(number < from))
+    }
+
     pub fn flag(&mut self, flag: bool) -> &mut Self {
         self.number(flag.into())
     }
@@ -65,12 +70,17 @@ impl Encoder {
         &self.0
     }
 
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub fn finish(&mut self) -> Bytes {
         std::mem::take(&mut self.0).into()
     }
 }
 
 /// Reads what an [`Encoder`] wrote. Byte strings share the source's memory.
+#[derive(Clone)]
 pub struct Decoder<'a> {
     source: &'a Bytes,
     rest: &'a [u8],
@@ -99,6 +109,14 @@ impl<'a> Decoder<'a> {
 
     pub fn count(&mut self) -> Result<usize> {
         Ok(u32::try_from(self.number()?).map_err(|_| corrupt("a count is out of range"))? as usize)
+    }
+
+    /// The number that [`Encoder::difference`] wrote, which may be at most `limit`.
+    pub fn offset_from(&mut self, from: u64, limit: u64) -> Result<u64> {
+        let coded = self.number()?;
+        let number =
+            if coded % 2 == 0 { from.checked_add(coded / 2) } else { from.checked_sub(coded / 2 + 1) };
+        number.filter(|&number| number <= limit).ok_or_else(|| corrupt("a count is out of range"))
     }
 
     pub fn flag(&mut self) -> Result<bool> {

@@ -4,11 +4,15 @@ use std::rc::Rc;
 
 use super::id::RecordKey;
 use crate::collections::Set;
-use crate::crdt::format::{Change, Flaw, Name};
+use crate::crdt::format::{Change, Flaw, Name, dense};
 use crate::documents::Body;
+use crate::error;
 use crate::json::{self, Json, Members, ObjectWriter};
 
-const VERSION: u64 = 1;
+// The values of `settee`.
+const PLAIN: u64 = 1;
+const DENSE: u64 = 2;
+
 pub const ERASE_RECORD: &str = r#"{"settee":1,"erase":true}"#;
 
 /// What a record turns out to hold.
@@ -37,18 +41,20 @@ impl Payload {
             return if genuine { Ok(Self::Blob) } else { Err("the blob's bytes do not match its name") };
         }
         let members = body.fields().and_then(Members::parse).map_err(|_| "it is not a JSON object")?;
-        match members.get("settee").and_then(|version| Json::parse(version).ok()?.as_u64()) {
-            Some(VERSION) => {}
-            Some(version) if version > VERSION => return Err(Self::FROM_LATER_VERSION),
+        let changes = match version(&members) {
+            Some(PLAIN) if members.get("erase") == Some("true") => return Ok(Self::Erase),
+            Some(PLAIN) => {
+                let texts = members.get("changes").and_then(|changes| json::elements(changes).ok());
+                let texts = texts.unwrap_or_default().into_iter();
+                texts.map(|text| Change::parse(body.slice(text)).map(Rc::new)).collect::<Result<_, _>>()?
+            }
+            Some(DENSE) if members.get("dense").is_some() => dense::read(&members)?,
+            Some(DENSE..) => return Err(Self::FROM_LATER_VERSION),
             _ => return Err("it names no known format version"),
+        };
+        if changes.is_empty() {
+            return Err("it has no list of changes");
         }
-        if members.get("erase") == Some("true") {
-            return Ok(Self::Erase);
-        }
-        let texts = members.get("changes").and_then(|changes| json::elements(changes).ok());
-        let texts = texts.filter(|texts| !texts.is_empty()).ok_or("it has no list of changes")?;
-        let changes = texts.into_iter().map(|text| Change::parse(body.slice(text)).map(Rc::new));
-        let changes: Vec<_> = changes.collect::<Result<_, _>>()?;
         if changes.len() > 1
             && changes.iter().map(|change| change.id.clone()).collect::<Set<Name>>().len() < changes.len()
         {
@@ -62,20 +68,59 @@ impl Payload {
     }
 }
 
+fn version(record: &Members) -> Option<u64> {
+    Json::parse(record.get("settee")?).ok()?.as_u64()
+}
+
+fn members(body: &Body) -> Members<'_> {
+    body.fields().and_then(Members::parse).unwrap_or_default()
+}
+
+/// Whether a record that holds changes is a dense pack.
+pub fn is_dense(body: &Body) -> bool {
+    !body.fields().is_ok_and(|text| text.starts_with(r#"{"settee":1,"changes":"#))
+        && version(&members(body)) == Some(DENSE)
+}
+
 /// The body of a record with these changes, keeping the unknown members of the records that they came from.
 pub fn record_text(changes: &[&str], sources: &[&Body]) -> String {
     let mut out =
         ObjectWriter::with_capacity(changes.iter().map(|change| change.len() + 1).sum::<usize>() + 32);
-    json::push_array(out.number("settee", VERSION).member("changes"), changes, |out, change| {
+    json::push_array(out.number("settee", PLAIN).member("changes"), changes, |out, change| {
         out.push_str(change)
     });
+    push_unknown_members(&mut out, sources);
+    out.finish()
+}
+
+/// As [`record_text`], but dense. `None` if the changes are too large, or an unknown member is in the way.
+pub fn dense_record_text(changes: &[Rc<Change>], sources: &[&Body]) -> error::Result<Option<String>> {
+    let mut out = ObjectWriter::default();
+    let unknown = push_unknown_members(out.number("settee", DENSE), sources);
+    if plain_size(changes) > dense::MAX_BYTES || dense::MEMBERS.iter().any(|name| unknown.contains(*name)) {
+        return Ok(None);
+    }
+    dense::write(changes, &mut out)?;
+    Ok(Some(out.finish()))
+}
+
+/// The size of a plain record with these changes.
+pub fn plain_size(changes: &[Rc<Change>]) -> usize {
+    changes.iter().map(|change| change.size() + 1).sum::<usize>() + r#"{"settee":1,"changes":[]}"#.len() - 1
+}
+
+/// Returns their names.
+fn push_unknown_members(out: &mut ObjectWriter, sources: &[&Body]) -> Set<Name> {
     let mut names: Set<Name> = Set::default();
-    for members in sources.iter().filter_map(|source| source.fields().and_then(Members::parse).ok()) {
+    for members in sources.iter().map(|source| members(source)) {
+        let is_dense = version(&members) == Some(DENSE);
         for (name, value) in members.0.iter().rev() {
-            if !matches!(&**name, "settee" | "changes") && names.insert(Name::from(&**name)) {
+            let is_known = matches!(&**name, "settee" | "changes" | "erase")
+                || is_dense && dense::MEMBERS.contains(&&**name);
+            if !is_known && names.insert(Name::from(&**name)) {
                 out.raw(name, value);
             }
         }
     }
-    out.finish()
+    names
 }

@@ -53,7 +53,7 @@ fn wild_op(world: &World, editor: &Editor) -> Value {
 }
 
 /// With `is_forged`, ids repeat and parents may be missing or go round in circles.
-fn wild_changes(world: &World, is_forged: bool) -> Vec<Value> {
+pub fn wild_changes(world: &World, is_forged: bool) -> Vec<Value> {
     let (editor, count) = (Editor::new(world), world.below(24) + 1);
     let change = |index: usize| {
         let reach = if is_forged && world.percent(8) { count + 1 } else { index };

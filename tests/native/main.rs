@@ -4,6 +4,7 @@
 
 mod backoff;
 mod deferral;
+mod dense;
 mod fold;
 mod misses;
 mod simulation;

@@ -1,6 +1,7 @@
 //! One immutable edit of one item.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use bytes::Bytes;
 
@@ -24,27 +25,36 @@ pub struct Change {
     /// The change that this one undoes. Its ops do the undoing; this lets a later cancel see through them.
     pub cancels: Option<Name>,
     /// The JSON that it came as. Packs copy it, which preserves members that this version does not know.
-    text: Bytes,
+    /// A canonical change writes it when it is first asked for.
+    text: OnceCell<Bytes>,
+    size: u32,
+    is_canonical: bool,
 }
 
 impl Change {
     pub fn new(id: Name, parents: Vec<Name>, at: u64, meta: Option<Json>, ops: Vec<Op>) -> Self {
-        let at = at.min(MAX_AT);
-        let mut out = ObjectWriter::with_capacity(256 + 96 * ops.len());
-        let format = format_for(&mut ops.iter());
-        push_parents(out.string("id", &id).member("parents"), &parents, format);
-        out.number("at", at);
-        if let Some(meta) = &meta {
-            meta.write(out.member("meta"));
-        }
-        json::push_array(out.member("ops"), &ops, |out, op| op.write(out));
-        Self { id, parents, format, at, meta, ops, cancels: None, text: out.finish().into() }
+        let mut change = Self::unwritten(id, parents, at.min(MAX_AT), meta, ops, 0);
+        change.size = change.bytes().len() as u32;
+        change
+    }
+
+    /// `size` is that of the JSON that it would have.
+    pub(super) fn unwritten(
+        id: Name,
+        parents: Vec<Name>,
+        at: u64,
+        meta: Option<Json>,
+        ops: Vec<Op>,
+        size: usize,
+    ) -> Self {
+        let (format, text, size) = (format_for(&mut ops.iter()), OnceCell::new(), size as u32);
+        Self { id, parents, format, at, meta, ops, cancels: None, text, size, is_canonical: true }
     }
 
     pub fn cancelling(self, cancels: Option<Name>) -> Self {
         let Some(id) = &cancels else { return self };
-        let text = ObjectWriter::default().extend(self.text()).string("cancels", id).finish().into();
-        Self { cancels, text, ..self }
+        let text: Bytes = ObjectWriter::default().extend(self.text()).string("cancels", id).finish().into();
+        Self { cancels, size: text.len() as u32, text: text.into(), is_canonical: false, ..self }
     }
 
     pub fn parse(text: Bytes) -> Result<Self, Flaw> {
@@ -64,12 +74,32 @@ impl Change {
             meta: change.take("meta"),
             ops: ops.into_iter().map(|op| Op::parse(op, format)).collect::<Result<_, _>>()?,
             cancels: change.get("cancels").and_then(opaque_id),
-            text,
+            size: text.len() as u32,
+            text: text.into(),
+            is_canonical: false,
         })
     }
 
     pub fn text(&self) -> &str {
-        std::str::from_utf8(&self.text).unwrap_or_default()
+        std::str::from_utf8(self.bytes()).unwrap_or_default()
+    }
+
+    fn bytes(&self) -> &[u8] {
+        self.text.get_or_init(|| {
+            let mut out = ObjectWriter::with_capacity(self.size().max(160 + 96 * self.ops.len()));
+            push_parents(out.string("id", &self.id).member("parents"), &self.parents, self.format);
+            out.number("at", self.at);
+            if let Some(meta) = &self.meta {
+                meta.write(out.member("meta"));
+            }
+            json::push_array(out.member("ops"), &self.ops, |out, op| op.write(out));
+            out.finish().into()
+        })
+    }
+
+    /// Whether its JSON is known to follow from its id, parents, time, `meta` and ops.
+    pub(super) fn is_canonical(&self) -> bool {
+        self.is_canonical
     }
 
     /// The JSON that apps see, which has no reserved parent.
@@ -87,8 +117,9 @@ impl Change {
             || self.format > 1 && self.ops.iter().any(|op| matches!(op.action, Action::Unknown(_)))
     }
 
+    /// The size of its JSON.
     pub fn size(&self) -> usize {
-        self.text.len()
+        self.size as usize
     }
 
     pub fn is_trimmed(&self) -> bool {

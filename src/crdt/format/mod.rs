@@ -1,6 +1,7 @@
 //! Changes as they are stored and sent. `docs/merge-format.md` states the format.
 
 mod change;
+pub mod dense;
 mod id;
 mod op;
 mod parents;

@@ -189,10 +189,17 @@ impl Action {
     }
 }
 
-pub(super) fn opaque_id(json: &Json) -> Option<Name> {
-    let id = json.as_str()?;
+pub(super) fn is_opaque_id(id: &str) -> bool {
     let is_base64url = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_');
-    (is_base64url && (1..=64).contains(&id.len())).then(|| id.into())
+    is_base64url && (1..=64).contains(&id.len())
+}
+
+pub(super) fn opaque_id(json: &Json) -> Option<Name> {
+    json.as_str().filter(|id| is_opaque_id(id)).map(Name::from)
+}
+
+pub(super) fn parse_path(json: &Json) -> Option<Vec<Segment>> {
+    json.as_array()?.iter().map(Segment::parse).collect()
 }
 
 impl Note {
@@ -238,8 +245,7 @@ impl Op {
         if format > 1 && op.get("op").and_then(Json::as_str).is_some_and(|name| !NAMES.contains(&name)) {
             return Ok(Self { path: Vec::new(), action: Action::Unknown(op), note: None });
         }
-        let path = op.get("path").and_then(Json::as_array).ok_or(WRONG_TYPE)?;
-        let path: Vec<Segment> = path.iter().map(Segment::parse).collect::<Option<_>>().ok_or(WRONG_TYPE)?;
+        let path = op.get("path").and_then(parse_path).ok_or(WRONG_TYPE)?;
         if path.len() > MAX_DEPTH {
             return Err("a path is longer than 48");
         }

@@ -76,7 +76,7 @@ impl Item {
     pub(super) fn fitting(&self, keys: &[RecordKey]) -> usize {
         let mut bytes = 0;
         let fits = |key: &&RecordKey| {
-            bytes += self.records[*key].body.size();
+            bytes += self.records[*key].weight;
             bytes <= PACK_BYTES
         };
         keys.iter().take_while(fits).count().max(1)
@@ -96,7 +96,7 @@ impl Item {
         if self.records.len() < RECORDS_BEFORE_COMPACTION || self.has_proposed_pack() {
             return Ok(());
         }
-        let size = |key: &RecordKey| self.records[key].body.size();
+        let size = |key: &RecordKey| self.records[key].weight;
         let mut keys = self.keys(&|key, record| {
             self.is_packable(record) && record.is_confirmed_at(peer) && size(key) <= PACK_BYTES / 2
         });

@@ -6,7 +6,7 @@ use crate::crdt::fold::has_bad_trim;
 use crate::crdt::format::Change;
 use crate::documents::{Body, Origin};
 use crate::items::id::RecordKey;
-use crate::items::payload::Payload;
+use crate::items::payload::{Payload, is_dense, plain_size};
 
 /// Why a peer would not take a write, in its own words.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,6 +69,9 @@ pub enum Stage {
 pub struct Record {
     pub body: Body,
     pub payload: Payload,
+    pub is_dense: bool,
+    /// Its size as plain JSON, which the limits on packs go by.
+    pub weight: usize,
     pub statuses: Vec<(Origin, PeerStatus)>,
     pub stage: Stage,
     /// Whether its changes are in the fold. At any stage, that depends only on whether their parents are here.
@@ -77,7 +80,9 @@ pub struct Record {
 
 impl Record {
     pub fn new(body: Body, payload: Payload) -> Self {
-        Self { body, payload, statuses: Vec::new(), stage: Stage::Unsent, is_folded: false }
+        let is_dense = !matches!(payload, Payload::Unusable(_) | Payload::Blob) && is_dense(&body);
+        let weight = if is_dense { plain_size(payload.changes()).max(body.size()) } else { body.size() };
+        Self { body, payload, is_dense, weight, statuses: Vec::new(), stage: Stage::Unsent, is_folded: false }
     }
 
     pub fn is_accepted(&self) -> bool {

@@ -23,7 +23,7 @@ pub struct Item {
     pub merged: Merged,
     pub summary: Summary,
     pub unsaved: Unsaved,
-    /// The size of all the records.
+    /// The weight of all the records.
     pub bytes: usize,
 }
 
@@ -75,7 +75,7 @@ pub struct Unsaved {
 
 impl Item {
     pub fn new(id: ItemId, records: Map<RecordKey, Record>) -> Self {
-        let bytes = records.values().map(|record| record.body.size()).sum();
+        let bytes = records.values().map(|record| record.weight).sum();
         Self {
             id,
             records,
@@ -90,7 +90,7 @@ impl Item {
     /// Takes effect at the next [`Item::update`].
     pub fn add(&mut self, key: RecordKey, record: Record) {
         if !self.records.contains_key(&key) {
-            self.bytes += record.body.size();
+            self.bytes += record.weight;
             self.unsaved.ledger |= record.is_proposed();
             self.unsaved.added.push((key.clone(), record.body.clone()));
             self.records.insert(key, record);
@@ -103,7 +103,7 @@ impl Item {
         if record.is_folded {
             self.merged.release(record.changes());
         }
-        self.bytes -= record.body.size();
+        self.bytes -= record.weight;
         self.unsaved.ledger = true;
         self.unsaved.removed.push((key.clone(), record.body.clone()));
         Some(record)

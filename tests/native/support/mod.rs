@@ -4,6 +4,7 @@ pub mod device;
 pub mod edits;
 mod faulty;
 mod host;
+pub mod memory;
 pub mod slow_fold;
 
 pub use faulty::FaultyBackend;
