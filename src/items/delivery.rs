@@ -57,12 +57,12 @@ impl Delivery {
 
     /// The records that the peer may have from elsewhere.
     pub fn worth_asking(&self, items: &Items, snapshot: &Snapshot) -> Result<Vec<RecordKey>> {
-        items.inspect(snapshot, &self.id, |item| item.worth_asking(self.peer))
+        items.inspect_sealed(snapshot, &self.id, |item| item.worth_asking(self.peer))
     }
 
     /// Notes that the peer has these records.
     pub fn confirm(&self, items: &Items, transaction: &mut Transaction, keys: &[RecordKey]) -> Result<()> {
-        let mut item = items.take(transaction, &self.id)?;
+        let mut item = items.take_sealed(transaction, &self.id)?;
         keys.iter().for_each(|key| item.set_status(key, self.peer, PeerStatus::Confirmed));
         item.update();
         items.save(transaction, item).map(drop)
@@ -70,7 +70,8 @@ impl Delivery {
 
     /// What to send next.
     pub fn plan(&self, items: &Items, snapshot: &Snapshot) -> Result<Plan> {
-        items.inspect(snapshot, &self.id, |item| item.plan(self.peer, self.pack_limit, &*items.host))?
+        items
+            .inspect_sealed(snapshot, &self.id, |item| item.plan(self.peer, self.pack_limit, &*items.host))?
     }
 
     /// Stores the verdicts, one for each record of the plan.
@@ -81,7 +82,7 @@ impl Delivery {
         plan: &Plan,
         verdicts: &[Verdict],
     ) -> Result<()> {
-        let mut item = items.take(transaction, &self.id)?;
+        let mut item = items.take_sealed(transaction, &self.id)?;
         let is_current = item.listing.seq == self.seq;
         self.apply(&mut item, plan, verdicts, is_current, &*items.host)?;
         items.save(transaction, item).map(drop)
@@ -114,6 +115,7 @@ impl Delivery {
         }
         item.update();
         if plan.is_blocked && !is_searching {
+            item.unseal();
             item.unblock(peer, host)?;
             item.update();
         }
@@ -137,7 +139,7 @@ impl Delivery {
 
     /// The records that the peer holds in vain, provided that it holds their covers.
     pub fn covered(&self, items: &Items, snapshot: &Snapshot) -> Result<Vec<Covered>> {
-        let mut covered = items.inspect(snapshot, &self.id, |item| item.covered.clone())?;
+        let mut covered = items.inspect_sealed(snapshot, &self.id, |item| item.covered.clone())?;
         covered.retain(|covered| covered.peer == self.peer);
         Ok(covered)
     }
@@ -149,7 +151,7 @@ impl Delivery {
         transaction: &mut Transaction,
         deleted: &[Covered],
     ) -> Result<()> {
-        let mut item = items.take(transaction, &self.id)?;
+        let mut item = items.take_sealed(transaction, &self.id)?;
         item.note_deleted(self.peer, &deleted.iter().map(|covered| &covered.key).collect());
         items.save(transaction, item).map(drop)
     }

@@ -4,11 +4,36 @@ use super::edit::{Edit, EditKind};
 use super::files::{file_value, with_file};
 use super::item::Item;
 use super::storage::Items;
-use crate::crdt::author::{self, Draft, Mode, Rule};
+use crate::crdt::author::{self, Draft, Mode, Rule, Splice};
 use crate::crdt::fold::Reader;
-use crate::crdt::format::{Action, Kind, Name};
+use crate::crdt::format::{Action, Kind, Name, Segment};
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
+
+impl Edit {
+    /// Unseals the item, if the edit reaches back past its checkpoint.
+    pub(super) fn prepare(&self, item: &mut Item) {
+        match &self.kind {
+            EditKind::Cancel(_) | EditKind::Restore(_) | EditKind::Upgrade(_) => item.unseal(),
+            EditKind::Append { expected: Some(expected), .. } => item.reach(expected),
+            _ => {}
+        }
+        self.version.iter().for_each(|version| item.reach(version));
+        self.provenance.last_save().into_iter().for_each(|change| item.reach(std::slice::from_ref(change)));
+    }
+
+    /// The splice, if it does to the latest value just what it says, in a text that only objects lead to.
+    pub(super) fn splice_of_latest(&self, item: &mut Item) -> Option<&Splice> {
+        let EditKind::Splice(splice) = &self.kind else { return None };
+        let (history, state) = item.merged.latest();
+        let mut node = &state.root;
+        for step in &splice.path {
+            node = node.child(&Segment::parse(step)?).filter(|_| node.kind(history) == Kind::Object)?;
+        }
+        let is_latest = self.version.as_ref().is_none_or(|version| *version == state.head_ids(history));
+        (is_latest && node.kind(history) == Kind::Text && !item.summary.incomplete).then_some(splice)
+    }
+}
 
 impl Items {
     /// The parents and the ops of the change.
@@ -80,7 +105,9 @@ impl Items {
                     "has had refused text corrected since that version",
                 ));
             }
-            (EditKind::Splice(splice), _) => author::splice(host, history, state, splice, rule)?,
+            (EditKind::Splice(splice), _) => {
+                author::splice(host, history, state, splice, rule, &|| item.run_series.next(host))?
+            }
             (EditKind::Reset(reset), _) => author::reset(host, history, state, reset, rule)?,
             (EditKind::Attach { name, content_type, content }, _) => {
                 let file = file_value(content_type, content);

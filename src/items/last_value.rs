@@ -33,6 +33,6 @@ impl Items {
     }
 
     pub fn is_erased(&self, snapshot: &Snapshot, id: &ItemId) -> Result<bool> {
-        self.inspect(snapshot, id, |item| item.summary.erased)
+        self.inspect_sealed(snapshot, id, |item| item.summary.erased)
     }
 }

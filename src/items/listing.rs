@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::id::{ItemId, RecordKey};
 use super::item::Summary;
-use super::{FEED, LISTINGS, VALUES};
+use super::{FEED, LISTINGS};
 use crate::codec::{Decoder, Encoder, key_number, number_key, text};
 use crate::documents::Origin;
 use crate::error::Result;
@@ -23,6 +23,9 @@ pub struct Listing {
     pub is_evicted: bool,
     /// Drawn anew at each write. An item in memory with another stamp is out of date.
     pub stamp: u64,
+    pub has_checkpoint: bool,
+    /// Its row among the values holds patches, and the value that they apply to is stored apart.
+    pub is_patched: bool,
 }
 
 impl Listing {
@@ -47,6 +50,8 @@ impl Listing {
             is_present: input.flag()?,
             is_evicted: input.flag()?,
             stamp: input.number()?,
+            has_checkpoint: !input.is_empty() && input.flag()?,
+            is_patched: !input.is_empty() && input.flag()?,
         })
     }
 
@@ -58,6 +63,8 @@ impl Listing {
             .flag(self.is_present)
             .flag(self.is_evicted)
             .number(self.stamp)
+            .flag(self.has_checkpoint)
+            .flag(self.is_patched)
             .finish()
     }
 
@@ -135,7 +142,9 @@ pub struct ValueRow {
     pub seq: u64,
     pub scope: String,
     pub id: String,
-    json: Bytes,
+    pub(super) json: Bytes,
+    /// What to make of the value that is stored apart, if that is where it is.
+    pub(super) patches: Bytes,
 }
 
 impl ValueRow {
@@ -148,12 +157,13 @@ impl ValueRow {
         Encoder::with_capacity(collection.len() + 10).text(collection).raw(&seq.to_be_bytes()).finish()
     }
 
-    pub(super) fn encode(id: &ItemId, json: Option<&str>) -> Bytes {
+    pub(super) fn encode(id: &ItemId, json: Option<&str>, patches: &[u8]) -> Bytes {
         let json = json.unwrap_or_default();
-        Encoder::with_capacity(id.scope.len() + id.id.len() + json.len() + 8)
+        Encoder::with_capacity(id.scope.len() + id.id.len() + json.len() + patches.len() + 8)
             .text(&id.scope)
             .text(&id.id)
             .text(json)
+            .raw(patches)
             .finish()
     }
 
@@ -164,21 +174,7 @@ impl ValueRow {
             scope: input.text()?.to_owned(),
             id: input.text()?.to_owned(),
             json: input.bytes()?,
+            patches: stored.slice_ref(input.rest()),
         })
-    }
-}
-
-/// Reads the items of one collection whose value changed after a sequence number, in order.
-pub struct ValueFeed(Scan);
-
-impl ValueFeed {
-    pub fn since(collection: &str, seq: u64) -> Self {
-        let high = std::ops::Bound::Included(ValueRow::key(collection, u64::MAX));
-        Self(Scan::new(VALUES, KeyRange { high, ..KeyRange::after(ValueRow::key(collection, seq)) }))
-    }
-
-    /// Up to `limit` more. Only an empty batch means that the feed has ended.
-    pub fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<ValueRow>> {
-        self.0.next(snapshot, limit)?.iter().map(|(key, stored)| ValueRow::decode(key, stored)).collect()
     }
 }

@@ -36,7 +36,7 @@ impl Items {
 
     /// Moves the item to the end of the feed, so that a push comes to it again.
     pub fn touch(&self, transaction: &mut Transaction, id: &ItemId) -> Result<()> {
-        let mut item = self.take(transaction, id)?;
+        let mut item = self.take_sealed(transaction, id)?;
         item.unsaved.news = true;
         self.save(transaction, item).map(drop)
     }
@@ -49,7 +49,7 @@ impl Items {
         id: &ItemId,
         is_held: &dyn Fn(&[Origin], bool) -> bool,
     ) -> Result<bool> {
-        self.inspect(snapshot, id, |item| {
+        self.inspect_sealed(snapshot, id, |item| {
             item.records.iter().filter(|(_, record)| !record.is_proposed()).all(|(key, record)| {
                 let peers = record.statuses.iter().map(|(peer, _)| *peer);
                 let holders: Vec<_> = peers.filter(|&peer| record.is_confirmed_at(peer)).collect();

@@ -13,6 +13,7 @@ mod last_value;
 mod listing;
 mod maintain;
 mod own;
+mod patches;
 mod payload;
 mod read;
 mod receive;
@@ -24,10 +25,11 @@ mod write;
 pub use delivery::{Delivery, Verdict};
 pub use edit::{Edit, EditKind};
 pub use id::{ItemId, RecordId, RecordKey};
+pub use item::SealLimits;
 pub use item::{Covered, Plan, Refusal};
-pub use listing::{ItemFeed, ItemRow, ValueFeed, ValueRow};
+pub use listing::{ItemFeed, ItemRow, ValueRow};
 pub use payload::Payload;
-pub use read::ListQuery;
+pub use read::{ListQuery, changed_values};
 pub use receive::IncomingRecord;
 pub use refusals::{RefusedItem, Refusers};
 pub use storage::Items;
@@ -50,3 +52,7 @@ const TROUBLED: Table = Table::plain(15);
 const REFUSED: Table = Table::plain(16);
 /// The items with a record that a peer seems to have lost.
 const SUSPECT: Table = Table::plain(17);
+/// item number → the fold of its early records.
+const CHECKPOINTS: Table = Table::plain(18);
+/// collection, scope and id → the merged item that its patches apply to.
+const PATCHED: Table = Table::plain(19);

@@ -7,9 +7,9 @@ use bytes::Bytes;
 
 use super::id::ItemId;
 use super::item::item_json;
-use super::listing::{Listing, ValueFeed, ValueRow};
+use super::listing::{Listing, ValueRow};
 use super::storage::Items;
-use super::{LISTINGS, TROUBLED, VALUES};
+use super::{LISTINGS, TROUBLED, VALUES, patches};
 use crate::codec::corrupt;
 use crate::crdt::author::unfinished_cancels;
 use crate::crdt::fold::{Reader, conflicts};
@@ -106,16 +106,32 @@ impl ListQuery {
     }
 }
 
+/// Reads the items of one collection whose value changed after a sequence number, in order. Only an empty batch means
+/// that there are no more.
+pub fn changed_values(
+    snapshot: &Snapshot,
+    collection: &str,
+    since: u64,
+    limit: usize,
+) -> Result<Vec<ValueRow>> {
+    let high = Bound::Included(ValueRow::key(collection, u64::MAX));
+    let mut scan = Scan::new(VALUES, KeyRange { high, ..KeyRange::after(ValueRow::key(collection, since)) });
+    let mut rows = Vec::new();
+    for (key, stored) in scan.next(snapshot, limit)? {
+        rows.push(ValueRow::decode(&key, &stored)?);
+    }
+    patches::apply_all(snapshot, collection, &mut rows).map(|()| rows)
+}
+
 fn values(snapshot: &Snapshot, collection: &str, listings: &[Listing]) -> Result<Vec<ValueRow>> {
     let keys: Vec<Bytes> =
         listings.iter().map(|listing| ValueRow::key(collection, listing.value_seq)).collect();
     let stored = snapshot.get_many(VALUES, &keys)?;
-    keys.iter()
-        .zip(stored)
-        .map(|(key, stored)| {
-            ValueRow::decode(key, &stored.ok_or_else(|| corrupt("a merged item is missing"))?)
-        })
-        .collect()
+    let mut rows = Vec::with_capacity(keys.len());
+    for (key, stored) in keys.iter().zip(stored) {
+        rows.push(ValueRow::decode(key, &stored.ok_or_else(|| corrupt("a merged item is missing"))?)?);
+    }
+    patches::apply_all(snapshot, collection, &mut rows).map(|()| rows)
 }
 
 impl Items {
@@ -141,7 +157,8 @@ impl Items {
             let row = Self::get_many(snapshot, &id.collection, &id.scope, &[&id.id])?.pop().flatten();
             return Ok(row.as_ref().map(ValueRow::json).transpose()?.flatten().map(str::to_owned));
         };
-        self.inspect(snapshot, id, |item| {
+        self.inspect_sealed(snapshot, id, |item| {
+            item.reach(version);
             if item.summary.erased {
                 return Ok(None);
             }
@@ -161,7 +178,7 @@ impl Items {
         limit: usize,
         rows: &mut RowWriter<'_>,
     ) -> Result<()> {
-        for row in ValueFeed::since(collection, since).next(snapshot, limit)? {
+        for row in changed_values(snapshot, collection, since, limit)? {
             let mut out = ObjectWriter::default();
             out.number("seq", row.seq).string("scope", &row.scope).string("id", &row.id);
             if let Some(json) = row.json()? {
@@ -186,7 +203,8 @@ impl Items {
         after: &[Name],
         rows: &mut RowWriter<'_>,
     ) -> Result<()> {
-        self.inspect(snapshot, id, |item| {
+        self.inspect_sealed(snapshot, id, |item| {
+            item.reach(after);
             if item.summary.erased {
                 let erased = ErrorKind::VersionUnavailable.because("The item was erased.");
                 return if after.is_empty() { Ok(()) } else { Err(erased) };
@@ -219,8 +237,9 @@ impl Items {
     }
 
     pub fn conflicts(&self, snapshot: &Snapshot, id: &ItemId, rows: &mut RowWriter<'_>) -> Result<()> {
-        self.inspect(snapshot, id, |item| {
-            if !item.summary.erased {
+        self.inspect_sealed(snapshot, id, |item| {
+            if !item.summary.erased && !item.merged.history.is_simple() {
+                item.unseal();
                 let (history, state) = item.merged.latest();
                 let mut found = conflicts(&Reader::new(history), &state.root);
                 found.extend(unfinished_cancels(&*self.host, history, state));

@@ -92,7 +92,7 @@ impl Items {
         self.preload(transaction, groups.iter().map(|group| &group[0].id.item))?;
         let mut received = 0;
         for group in groups {
-            let mut item = self.take(transaction, &group[0].id.item)?;
+            let mut item = self.take_sealed(transaction, &group[0].id.item)?;
             group.iter().for_each(|incoming| store_fetched(&mut item, incoming));
             received += usize::from(item.unsaved.news);
             item.listing.is_evicted &= !group.iter().any(|incoming| incoming.needs_siblings);

@@ -1,18 +1,20 @@
 //! Moves items between the store and memory.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
 use bytes::Bytes;
 
 use super::id::{ItemId, RecordKey};
-use super::item::{Item, Record, Summary};
+use super::item::{Item, Record, SealLimits, StoredCheckpoint, Summary};
 use super::listing::{ItemRow, Listing, ValueRow, encode_peers};
-use super::{FEED, LEDGERS, LISTINGS, RECORDS, REFUSED, SUSPECT, TROUBLED, VALUES};
+use super::patches::Patches;
+use super::payload::Payload;
+use super::{CHECKPOINTS, FEED, LEDGERS, LISTINGS, PATCHED, RECORDS, REFUSED, SUSPECT, TROUBLED, VALUES};
 use crate::codec::{Decoder, Encoder, number_key};
 use crate::collections::{Map, Recent};
-use crate::crdt::author::Rule;
+use crate::crdt::author::{Rule, Splice};
 use crate::documents::{Body, Counters};
 use crate::error::Result;
 use crate::host::Host;
@@ -26,6 +28,7 @@ pub struct Items {
     pub(super) host: Rc<dyn Host>,
     rules: Map<String, Rule>,
     default_rule: Rule,
+    pub seal_limits: Cell<SealLimits>,
     /// Items stay folded between edits, which is what makes the fold incremental.
     cache: RefCell<Recent<Bytes, Box<Open>>>,
 }
@@ -35,6 +38,8 @@ pub(super) struct Open {
     pub listing: Listing,
     item: Item,
     indexed: Summary,
+    /// Those of the stored value, if more can be added.
+    patches: Option<Patches>,
 }
 
 impl Deref for Open {
@@ -59,6 +64,7 @@ impl Items {
             host,
             rules,
             default_rule: Rule::Auto.for_item(),
+            seal_limits: Cell::default(),
             cache: RefCell::new(Recent::new(CACHE_BYTES)),
         }
     }
@@ -74,6 +80,13 @@ impl Items {
     /// Takes an item, with no records if it is unknown. Give it back with `save` or `put_back`; if it is
     /// dropped half-changed instead, it is simply read again.
     pub(super) fn take(&self, snapshot: &Snapshot, id: &ItemId) -> Result<Box<Open>> {
+        let mut open = self.take_sealed(snapshot, id)?;
+        open.unseal();
+        Ok(open)
+    }
+
+    /// As [`Items::take`], but the early changes of a long history may be unread.
+    pub(super) fn take_sealed(&self, snapshot: &Snapshot, id: &ItemId) -> Result<Box<Open>> {
         let key = id.key();
         let Some(listing) = Listing::load(snapshot, key.clone())? else {
             return Ok(Open::unknown(id));
@@ -120,18 +133,45 @@ impl Items {
         id: &ItemId,
         look: impl FnOnce(&mut Item) -> T,
     ) -> Result<T> {
-        let mut open = self.take(snapshot, id)?;
+        self.inspect_sealed(snapshot, id, |item| {
+            item.unseal();
+            look(item)
+        })
+    }
+
+    /// As [`Items::inspect`], but the early changes of a long history may be unread.
+    pub(super) fn inspect_sealed<T>(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        look: impl FnOnce(&mut Item) -> T,
+    ) -> Result<T> {
+        let mut open = self.take_sealed(snapshot, id)?;
         let seen = look(&mut open);
         self.put_back(open);
         Ok(seen)
     }
 
     /// Writes what has changed. If the merged value is among it, and present, returns that.
-    pub(super) fn save(&self, transaction: &mut Transaction, mut open: Box<Open>) -> Result<Option<String>> {
+    pub(super) fn save(&self, transaction: &mut Transaction, open: Box<Open>) -> Result<Option<String>> {
+        self.save_edit(transaction, open, None)
+    }
+
+    /// As [`Items::save`]. A `splice` says that it alone has changed the merged value, which may then not be returned.
+    pub(super) fn save_edit(
+        &self,
+        transaction: &mut Transaction,
+        mut open: Box<Open>,
+        splice: Option<&Splice>,
+    ) -> Result<Option<String>> {
+        let is_stored = open.listing.has_checkpoint;
+        let checkpoint = open.next_checkpoint(self.seal_limits.get(), is_stored, &*self.host)?;
         let mut unsaved = std::mem::take(&mut open.unsaved);
         let is_new = open.listing.number == 0;
         unsaved.news |= is_new && !unsaved.added.is_empty();
-        if !(unsaved.ledger || unsaved.news || unsaved.value) || is_new && unsaved.added.is_empty() {
+        if !(unsaved.ledger || unsaved.news || unsaved.value || checkpoint.is_some())
+            || is_new && unsaved.added.is_empty()
+        {
             self.put_back(open);
             return Ok(None);
         }
@@ -144,8 +184,10 @@ impl Items {
             open.move_in_feed(transaction, counters.seq);
         }
         if unsaved.value {
-            json = unsaved.json.or_else(|| open.latest_json());
-            open.save_value(transaction, counters.seq, json.as_deref());
+            json = open.save_value(transaction, counters.seq, unsaved.json, splice);
+        }
+        if let Some(checkpoint) = checkpoint {
+            open.save_checkpoint(transaction, checkpoint);
         }
         if unsaved.ledger {
             transaction.put(LEDGERS, number_key(open.listing.number), open.encode_ledger());
@@ -174,21 +216,27 @@ impl Items {
 struct StoredRows {
     records: Vec<(Bytes, Bytes)>,
     ledger: Option<Bytes>,
+    checkpoint: Option<Bytes>,
 }
 
 fn read_rows(snapshot: &Snapshot, listing: &Listing) -> Result<StoredRows> {
     let number = number_key(listing.number);
-    // Both are asked for before either can miss.
-    let (records, ledger) =
-        (Scan::new(RECORDS, KeyRange::prefix(&number)).all(snapshot), snapshot.get(LEDGERS, number));
-    Ok(StoredRows { records: records?, ledger: ledger? })
+    // All are asked for before any can miss.
+    let records = Scan::new(RECORDS, KeyRange::prefix(&number)).all(snapshot);
+    let checkpoint =
+        if listing.has_checkpoint { snapshot.get(CHECKPOINTS, number.clone()) } else { Ok(None) };
+    let ledger = snapshot.get(LEDGERS, number);
+    Ok(StoredRows { records: records?, ledger: ledger?, checkpoint: checkpoint? })
 }
 
 fn load(snapshot: &Snapshot, id: &ItemId, listing: Listing) -> Result<Box<Open>> {
     let (stored, mut records) = (read_rows(snapshot, &listing)?, Map::default());
+    let checkpoint = stored.checkpoint.as_ref().map(StoredCheckpoint::decode).transpose()?;
     for (key, body) in stored.records {
         let key = RecordKey::decode(&mut Decoder::new(&key.slice(size_of::<u64>()..)))?;
-        let record = Record::read(&key, Body::decode(&mut Decoder::new(&body))?);
+        let body = Body::decode(&mut Decoder::new(&body))?;
+        let is_sealed = checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.seals.contains_key(&key));
+        let record = if is_sealed { Record::new(body, Payload::Sealed) } else { Record::read(&key, body) };
         records.insert(key, record);
     }
     let mut item = Item::new(id.clone(), records);
@@ -196,17 +244,20 @@ fn load(snapshot: &Snapshot, id: &ItemId, listing: Listing) -> Result<Box<Open>>
         item.apply_ledger(&ledger)?;
     }
     let was_hidden = item.readmit();
-    item.refold();
+    match &checkpoint {
+        Some(checkpoint) => item.resume(checkpoint),
+        None => item.refold(),
+    }
     item.unsaved = Default::default();
     (item.unsaved.ledger, item.unsaved.news, item.unsaved.value) = (was_hidden, was_hidden, was_hidden);
-    Ok(Box::new(Open { listing, indexed: item.summary.clone(), item }))
+    Ok(Box::new(Open { listing, indexed: item.summary.clone(), item, patches: None }))
 }
 
 impl Open {
     /// An item that the store has nothing of.
     pub fn unknown(id: &ItemId) -> Box<Self> {
         let item = Item::new(id.clone(), Map::default());
-        Box::new(Self { listing: Listing::default(), item, indexed: Summary::default() })
+        Box::new(Self { listing: Listing::default(), item, indexed: Summary::default(), patches: None })
     }
 
     fn move_in_feed(&mut self, transaction: &mut Transaction, seq: u64) {
@@ -217,12 +268,45 @@ impl Open {
         self.listing.seq = seq;
     }
 
-    fn save_value(&mut self, transaction: &mut Transaction, seq: u64, json: Option<&str>) {
-        if self.listing.value_seq > 0 {
-            transaction.delete(VALUES, ValueRow::key(&self.id.collection, self.listing.value_seq));
+    /// Returns the value, unless it is absent or only a patch was stored. `known` spares it the fold.
+    fn save_value(
+        &mut self,
+        transaction: &mut Transaction,
+        seq: u64,
+        known: Option<String>,
+        splice: Option<&Splice>,
+    ) -> Option<String> {
+        let Self { listing, item, patches, .. } = self;
+        let mut json = None;
+        if !patches.as_mut().zip(splice).is_some_and(|(patches, splice)| patches.add(splice)) {
+            json = known.or_else(|| item.latest_json());
+            *patches = splice.zip(json.as_deref()).and_then(|(splice, json)| Patches::after(splice, json));
+            if let Some(value) = json.take_if(|_| patches.is_some()) {
+                transaction.put(PATCHED, item.id.key(), value.into());
+            } else if listing.is_patched {
+                transaction.delete(PATCHED, item.id.key());
+            }
         }
-        transaction.put(VALUES, ValueRow::key(&self.id.collection, seq), ValueRow::encode(&self.id, json));
-        (self.listing.value_seq, self.listing.is_present) = (seq, json.is_some());
+        let encoded = patches.as_ref().map(|patches| {
+            let (history, state) = item.merged.latest();
+            patches.encode(&state.head_ids(history))
+        });
+        if listing.value_seq > 0 {
+            transaction.delete(VALUES, ValueRow::key(&item.id.collection, listing.value_seq));
+        }
+        let row = ValueRow::encode(&item.id, json.as_deref(), encoded.as_deref().unwrap_or_default());
+        transaction.put(VALUES, ValueRow::key(&item.id.collection, seq), row);
+        (listing.value_seq, listing.is_patched) = (seq, encoded.is_some());
+        listing.is_present = listing.is_patched || json.is_some();
+        json
+    }
+
+    fn save_checkpoint(&mut self, transaction: &mut Transaction, checkpoint: Bytes) {
+        self.listing.has_checkpoint = !checkpoint.is_empty();
+        match self.listing.has_checkpoint {
+            true => transaction.put(CHECKPOINTS, number_key(self.listing.number), checkpoint),
+            false => transaction.delete(CHECKPOINTS, number_key(self.listing.number)),
+        }
     }
 
     fn save_indexes(&mut self, transaction: &mut Transaction) {

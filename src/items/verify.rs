@@ -18,7 +18,10 @@ impl Items {
         Box::new(move |snapshot| {
             let check = |ItemRow { id, .. }: &ItemRow| {
                 let cached = self.get(snapshot, id, None)?;
-                if self.take(snapshot, id)?.latest_json() == cached {
+                let mut item = self.take_sealed(snapshot, id)?;
+                let from_checkpoint = item.latest_json();
+                item.unseal();
+                if from_checkpoint == cached && item.latest_json() == cached {
                     return Ok(());
                 }
                 Err(corrupt(&format!("the cached item `{}` of `{}` is wrong", id.id, id.collection)))
@@ -38,11 +41,19 @@ impl Items {
                 transaction.atomically(|transaction| {
                     let mut item = self.take(transaction, &row.id)?;
                     item.unsaved.value = item.listing.value_seq > 0;
+                    item.sealing.is_void = item.listing.has_checkpoint;
                     self.save(transaction, item).map(drop)
                 })
             };
             let has_more = rows.work(refold)? || rows.fill(feed.next(transaction, ITEMS_PER_READ)?);
             Ok(Step::unless(has_more, || ()))
+        })
+    }
+
+    /// How many of an item's records have their changes unread.
+    pub fn sealed_records(&self, snapshot: &Snapshot, id: &ItemId) -> Result<usize> {
+        self.inspect_sealed(snapshot, id, |item| {
+            item.records.values().filter(|record| record.is_sealed()).count()
         })
     }
 
@@ -53,7 +64,7 @@ impl Items {
         id: &ItemId,
         lacking: Option<Origin>,
     ) -> Result<Vec<Document>> {
-        self.inspect(snapshot, id, |item| {
+        self.inspect_sealed(snapshot, id, |item| {
             // What an erase hides must not live on in a file.
             let keys = item.keys(&|key, record| {
                 !record.is_proposed()

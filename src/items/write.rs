@@ -43,8 +43,10 @@ impl Items {
             let writer = Writer::new(transaction.instance(), &key);
             let mut item = match edited.insert(key) && listing.is_none() {
                 true => Open::unknown(&edit.item),
-                false => self.take(transaction, &edit.item)?,
+                false => self.take_sealed(transaction, &edit.item)?,
             };
+            edit.prepare(&mut item);
+            let splice = edit.splice_of_latest(&mut item);
             // An erase cannot be taken back, and burns the id. An evicted item has a listing, and no records.
             if matches!(edit.kind, EditKind::Erase) && item.listing.number == 0 && !item.listing.is_evicted {
                 return Err(edit.failure(ErrorKind::NotFound, "does not exist in that scope"));
@@ -54,8 +56,10 @@ impl Items {
                 false => Sequel::of(edit, &mut item.merged, writer, self.rule(&edit.item.collection))?,
             };
             let stamp = Stamp {
-                id: writer
-                    .new_id(&*self.host, edit.version.as_deref().filter(|_| edit.provenance.is_of_form())),
+                id: writer.new_id(
+                    &item.change_series.next(&*self.host),
+                    edit.version.as_deref().filter(|_| edit.provenance.is_of_form()),
+                ),
                 at: self.host.now().max(sequel.as_ref().map_or(0, |sequel| sequel.earliest)),
             };
             let change = self.apply(
@@ -65,7 +69,7 @@ impl Items {
                 stamp,
             )?;
             let unchanged = if item.unsaved.value { None } else { item.latest_json() };
-            let json = self.save(transaction, item)?.or(unchanged);
+            let json = self.save_edit(transaction, item, splice)?.or(unchanged);
             // A splice runs on every keystroke, and its caller has the text already.
             let json =
                 json.as_deref().filter(|_| !matches!(edit.kind, EditKind::Splice(_))).unwrap_or("null");
@@ -83,9 +87,10 @@ impl Items {
     pub fn check_read(&self, snapshot: &Snapshot, id: &ItemId, version: Option<&[Name]>) -> Result<()> {
         let writer = Writer::new(snapshot.instance(), &id.key());
         let is_outdated = match version {
-            Some(version) => {
-                self.inspect(snapshot, id, |item| has_written_since(&item.merged, writer, version))?
-            }
+            Some(version) => self.inspect_sealed(snapshot, id, |item| {
+                item.reach(version);
+                has_written_since(&item.merged, writer, version)
+            })?,
             None => Listing::load(snapshot, id.key())?.is_some_and(|listing| listing.is_present),
         };
         if is_outdated { Err(overtaken(id)) } else { Ok(()) }
@@ -104,6 +109,10 @@ impl Items {
         let mut version = edit.version.clone().filter(|_| !matches!(edit.kind, EditKind::Cancel(_)));
         let (parents, draft) = loop {
             let (parents, mut draft) = self.draft(item, edit, version.as_deref())?;
+            if item.merged.history.needs_unsealing() {
+                item.unseal();
+                continue;
+            }
             let Some(claimants) = draft.conversion_of.take() else { break (parents, draft) };
             let conversion =
                 self.commit(item, edit, derived_change("convert", edit, claimants, draft.ops))?;

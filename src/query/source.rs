@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::documents::{self, Entry, Extras, Feed, Rendering, Rev, is_design_id};
 use crate::error::Result;
-use crate::items::{Items, ListQuery, ValueFeed, ValueRow};
+use crate::items::{Items, ListQuery, ValueRow, changed_values};
 use crate::json::Options;
 use crate::store::{Snapshot, unless_missed};
 
@@ -98,7 +98,7 @@ impl Source {
                 }
             }
             Self::Items(collection, upgrade) => {
-                for row in ValueFeed::since(collection, since).next(snapshot, limit)? {
+                for row in changed_values(snapshot, collection, since, limit)? {
                     records.push(Record::of_item(row, upgrade)?);
                 }
             }

@@ -1,7 +1,7 @@
 //! The fold and the record reader, given records that no honest writer would make.
 
 use serde_json::{Value, json};
-use settee::crdt::format::Name;
+use settee::crdt::format::{Name, series};
 
 use crate::support::device::{COLLECTION, Device};
 use crate::support::edits::{Editor, rule_sets};
@@ -98,6 +98,44 @@ fn any_order_and_packing_gives_the_slow_fold_at_every_step() {
             }
             device.database.items.clear_cache();
             device.view("x").await.unwrap().assert_is_fold_of(&ready(&records));
+        });
+    });
+}
+
+#[test]
+fn a_checkpoint_gives_the_slow_fold_whatever_follows_it() {
+    for_each_seed(150, |seed| {
+        World::run(seed, async |world| {
+            let (device, editor) = (Device::new(&world, &json!({})).await, Editor::new(&world));
+            let (mut records, mut sealed_steps) = (Vec::new(), 0);
+            for index in 0..40_usize {
+                // Mostly one line of descent, with ids that count up, as keystrokes have.
+                let parent = index.checked_sub(if world.percent(8) { 2 } else { 1 });
+                let mut ops: Vec<Value> = (0..world.below(3)).map(|_| wild_op(&world, &editor)).collect();
+                let key = |count: usize| series::join("k", count as u32).to_string();
+                let (anchor, side) =
+                    (json!([key(index - world.below(4).min(index)), 0]), world.pick(&["after", "before"]));
+                ops.push(match world.below(5) {
+                    0 => json!({ "op": "cut", "path": ["t"], "run": anchor[0], "from": 0, "to": 2 }),
+                    _ => json!({ "op": "ins", "path": ["t"], "run": key(index), "text": index.to_string()[..1], *side: anchor }),
+                });
+                let parents: Vec<_> = parent
+                    .into_iter()
+                    .chain(index.checked_sub(2))
+                    .map(|parent| format!("c{parent}"))
+                    .collect();
+                let change = json!({ "id": format!("c{index}"), "parents": parents, "at": world.below(50), "ops": ops });
+                records.push(record(&world, "x", &[change]));
+                device.write(&json!(records[index..]), false).await.unwrap();
+                device.database.items.clear_cache();
+                sealed_steps += usize::from(device.sealed_records("x").await > 0);
+                assert_eq!(
+                    members(&device.item("x", None).await.unwrap()),
+                    slow_fold(&ready(&records)).value
+                );
+                assert_eq!(device.database.check().await.unwrap(), [""; 0]);
+            }
+            assert!(sealed_steps > 0);
         });
     });
 }

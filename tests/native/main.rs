@@ -7,6 +7,7 @@ mod deferral;
 mod dense;
 mod fold;
 mod misses;
+mod sealing;
 mod simulation;
 mod space;
 mod store;

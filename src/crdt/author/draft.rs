@@ -145,6 +145,9 @@ impl<'a> Author<'a> {
 
     /// The ids of the changes with live claims on a path, sorted.
     pub(super) fn claimants(&self, node: &Node) -> Vec<Name> {
+        if node.live.iter().any(|claim| self.reader.history.is_sealed(claim.op.change)) {
+            self.reader.history.require_unsealing();
+        }
         let mut ids: Vec<Name> =
             node.live.iter().map(|claim| self.reader.history.change(claim.op.change).id.clone()).collect();
         sort_by(&mut ids, Name::cmp);
@@ -160,7 +163,7 @@ impl<'a> Author<'a> {
             previous.is_some_and(|op| op.action == Action::Del && op.path == self.path)
         });
         // Devices that each stated the same value have not seen each other's claims, so only the content can count.
-        let claimants = if is_stated { Vec::new() } else { self.claimants(node) };
+        let claimants = Some(self.claimants(node)).filter(|_| !is_stated).unwrap_or_default();
         derived_run(sequence, "", &claimants.iter().map(|id| &**id).chain([content]).collect::<Vec<_>>())
     }
 }

@@ -32,14 +32,17 @@ struct Errand<'a> {
     finish: &'a dyn Fn(&mut Author, &Node, &Rule) -> Result<()>,
 }
 
+/// `new_run` gives the id of what is typed, where nothing is removed.
 pub fn splice(
     host: &dyn Host,
     history: &History,
     state: &State,
     splice: &Splice,
     rule: &Rule,
+    new_run: &dyn Fn() -> Name,
 ) -> Result<Draft> {
-    let errand = Errand { verb: "splice", finish: &|author, node, _| author.splice_text(node, splice) };
+    let errand =
+        Errand { verb: "splice", finish: &|author, node, _| author.splice_text(node, splice, new_run) };
     errand.run(host, history, state, &splice.path, rule)
 }
 
@@ -127,7 +130,7 @@ impl Author<'_> {
         )
     }
 
-    fn splice_text(&mut self, node: &Node, splice: &Splice) -> Result<()> {
+    fn splice_text(&mut self, node: &Node, splice: &Splice, new_run: &dyn Fn() -> Name) -> Result<()> {
         if self.kind(node) != Kind::Text {
             return match &*self.reader.value(node) {
                 Json::Null => {
@@ -156,7 +159,12 @@ impl Author<'_> {
             );
             self.cannot("splice", &fault)
         })?;
-        self.replace(sequence, left, &removed, &splice.text, Insertion::Keystroke);
+        if removed.is_empty() && !splice.text.is_empty() {
+            let (run, anchor) = (new_run(), sequence.anchor_after(left));
+            self.emit(Action::Insert { run, anchor, text: splice.text.clone() });
+        } else {
+            self.replace(sequence, left, &removed, &splice.text, Insertion::Keystroke);
+        }
         Ok(())
     }
 }

@@ -163,14 +163,18 @@ impl Author<'_> {
 
     fn run_beside(&self, sequence: &Sequence, prefix: &str, element: Option<Element>, text: &str) -> Name {
         let original = element.map(|element| original_of(self.reader.history, sequence, element));
-        let (run, offset) = original.map_or(("", 0), |original| (sequence.run_id(original), original.offset));
-        derived_run(Some(sequence), prefix, &[run, &offset.to_string(), text])
+        let (run, offset) = original.map_or(("".into(), 0), |original| sequence.address(original));
+        derived_run(Some(sequence), prefix, &[&run, &offset.to_string(), text])
     }
 
     /// Replaces the break after an edited line by a copy. If another device deletes the line meanwhile, the edit then
     /// stays on a line of its own. Devices that both renew a break make the same copy.
     fn renew(&mut self, sequence: &Sequence, line_break: &[Element]) {
-        if line_break.iter().zip(&line_break[1..]).all(|(&left, right)| right.continues(left)) {
+        if line_break
+            .iter()
+            .zip(&line_break[1..])
+            .all(|(&left, &right)| sequence.are_consecutive(left, right))
+        {
             self.cut(sequence, line_break);
             self.repeat(sequence, RENEWAL, line_break, None);
         }
@@ -178,7 +182,7 @@ impl Author<'_> {
 
     fn cut_renewals(&mut self, sequence: &Sequence, line_break: &[Element]) {
         let text: String = line_break.iter().map(|&element| sequence.letter(element)).collect();
-        let (mut run, mut offset) = (sequence.run_id(line_break[0]).clone(), line_break[0].offset);
+        let (mut run, mut offset) = sequence.address(line_break[0]);
         for _ in 0..FORESEEN_RENEWALS {
             (run, offset) =
                 (format!("{RENEWAL}{}", hashed_id(&[&run, &offset.to_string(), &text])).into(), 0);
@@ -200,29 +204,23 @@ impl Author<'_> {
             Some(keys) => keys.concat(),
             None => elements.iter().map(|&element| sequence.letter(element)).collect(),
         };
-        let run =
-            derived_run(Some(sequence), prefix, &[sequence.run_id(first), &first.offset.to_string(), &text]);
+        let (repeated, from) = sequence.address(first);
+        let run = derived_run(Some(sequence), prefix, &[&repeated, &from.to_string(), &text]);
         let (anchor, original) =
             (Some(sequence.anchor_before(first, &run)), original_of(self.reader.history, sequence, first));
         let action = match keys {
             Some(keys) => Action::Place { run, anchor, keys: keys.into() },
             None => Action::Insert { run, anchor, text },
         };
-        self.emit_noted(
-            action,
-            Some(Note::Copy { run: sequence.run_id(original).clone(), offset: original.offset as u64 }),
-        );
+        let (run, offset) = sequence.address(original);
+        self.emit_noted(action, Some(Note::Copy { run, offset }));
     }
 
     /// One op for each stretch of a run.
     pub(super) fn cut(&mut self, sequence: &Sequence, elements: &[Element]) {
-        for stretch in elements.chunk_by(|&left, right| right.continues(left)) {
-            let from = stretch[0].offset as u64;
-            self.emit(Action::Cut {
-                run: sequence.run_id(stretch[0]).clone(),
-                from,
-                to: from + stretch.len() as u64,
-            });
+        for stretch in elements.chunk_by(|&left, &right| sequence.are_consecutive(left, right)) {
+            let (run, from) = sequence.address(stretch[0]);
+            self.emit(Action::Cut { run, from, to: from + stretch.len() as u64 });
         }
     }
 }

@@ -6,6 +6,7 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
+use super::checkpoint::{Checkpoint, SEALED};
 use super::clock::Clock;
 use crate::collections::{Map, Set, sort_by};
 use crate::crdt::format::{Change, Name, Op};
@@ -16,6 +17,8 @@ pub struct History {
     entries: Vec<Entry>,
     indexes: Map<Name, usize>,
     chains: Vec<Vec<usize>>,
+    /// Stands for the earliest changes, which are then not here.
+    checkpoint: Option<Rc<Checkpoint>>,
 }
 
 #[derive(Clone)]
@@ -61,6 +64,51 @@ impl History {
         let mut history = Self::default();
         history.extend(&changes, &|parent| ids.contains(parent));
         history
+    }
+
+    pub(super) fn after(checkpoint: Checkpoint) -> Self {
+        Self { checkpoint: Some(Rc::new(checkpoint)), ..Self::default() }
+    }
+
+    pub fn checkpoint(&self) -> Option<&Checkpoint> {
+        self.checkpoint.as_deref()
+    }
+
+    /// How many of the first changes only stand for a checkpoint.
+    pub fn stand_ins(&self) -> usize {
+        self.checkpoint().map_or(0, |checkpoint| checkpoint.heads + 1)
+    }
+
+    pub fn is_sealed(&self, change: usize) -> bool {
+        change == SEALED && self.checkpoint.is_some()
+    }
+
+    /// Says that a result is void, since it needed changes that a checkpoint stands for.
+    pub fn require_unsealing(&self) {
+        self.checkpoint().inspect(|checkpoint| checkpoint.is_insufficient.set(true));
+    }
+
+    pub fn needs_unsealing(&self) -> bool {
+        self.checkpoint().is_some_and(|checkpoint| checkpoint.is_insufficient.get())
+    }
+
+    /// The version of the first so many changes.
+    pub fn first(&self, count: usize) -> Version {
+        Version(self.chains.iter().map(|chain| chain.partition_point(|&change| change < count)).collect())
+    }
+
+    /// How many of the first changes this one has seen without a gap, apart from itself.
+    pub fn seen_without_gap(&self, change: usize) -> usize {
+        let Entry { chain: own, clock, .. } = &self.entries[change];
+        let others = self.chains.iter().enumerate().filter(|(chain, _)| chain != own);
+        others.filter_map(|(chain, changes)| changes.get(clock.get(chain)).copied()).fold(change, usize::min)
+    }
+
+    /// Whether it is one line of descent with no cancel, and so has no conflict.
+    pub fn is_simple(&self) -> bool {
+        self.is_linear()
+            && self.checkpoint().is_none_or(|checkpoint| checkpoint.is_simple)
+            && self.entries.iter().all(|entry| entry.change.cancels.is_none())
     }
 
     pub fn len(&self) -> usize {

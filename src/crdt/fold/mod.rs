@@ -3,6 +3,7 @@
 //! A [`State`] moves forward by applying just the changes that it lacks, so an edit costs the same however
 //! long the history is.
 
+mod checkpoint;
 mod clashes;
 mod clock;
 mod conflicts;
@@ -16,6 +17,7 @@ mod state;
 mod trim;
 mod value;
 
+pub use checkpoint::Checkpoint;
 pub use conflicts::conflicts;
 pub use families::{Families, Replacement, original_of};
 pub use history::{History, OpRef, Version};

@@ -20,7 +20,7 @@ pub struct Node {
     pub register: Register,
     pub text: Option<Box<Sequence>>,
     pub places: Option<Box<Places>>,
-    children: Map<Segment, Node>,
+    pub(super) children: Map<Segment, Node>,
 }
 
 #[derive(Clone, Default)]

@@ -3,8 +3,10 @@
 use std::cell::Cell;
 
 use super::history::{History, OpRef};
+use crate::codec::{Decoder, Encoder};
 use crate::collections::Map;
 use crate::crdt::format::{Action, Name};
+use crate::error::Result;
 use crate::json::Json;
 
 #[derive(Clone, Default)]
@@ -17,6 +19,8 @@ pub struct Register {
     incs: Vec<OpRef>,
     first_with_once: Map<Name, OpRef>,
     total: Cell<Option<f64>>,
+    /// The total of the ops that a checkpoint stands for, and whether any of them is an increment.
+    sealed: (f64, bool),
 }
 
 impl Register {
@@ -36,6 +40,10 @@ impl Register {
                 let place = self.incs.partition_point(|&inc| history.order(inc, op).is_lt());
                 self.incs.insert(place, op);
                 if let Some(once) = once {
+                    // A checkpoint does not say which have counted.
+                    if self.sealed.1 {
+                        history.require_unsealing();
+                    }
                     let first = self.first_with_once.entry(once.clone()).or_insert(op);
                     *first = std::cmp::min_by(*first, op, |&left, &right| history.order(left, right));
                 } else if place + 1 == self.incs.len() {
@@ -52,7 +60,7 @@ impl Register {
     }
 
     pub fn has_incs(&self) -> bool {
-        !self.incs.is_empty()
+        self.sealed.1 || !self.incs.is_empty()
     }
 
     pub fn standing_sets(&self) -> &[OpRef] {
@@ -63,6 +71,16 @@ impl Register {
         self.sets.iter().copied().max_by(|&left, &right| history.order(left, right))
     }
 
+    pub(super) fn encode(&self, history: &History, out: &mut Encoder) {
+        // Small numbers end in zeros, which then take no room.
+        out.number(self.total(history).to_bits().reverse_bits()).flag(self.has_incs());
+    }
+
+    pub(super) fn decode(&mut self, input: &mut Decoder) -> Result<()> {
+        self.sealed = (f64::from_bits(input.number()?.reverse_bits()), input.flag()?);
+        Ok(())
+    }
+
     /// The base, if it is a number, plus the increments that neither it nor a del has seen.
     pub fn total(&self, history: &History) -> f64 {
         if let Some(total) = self.total.get() {
@@ -71,6 +89,7 @@ impl Register {
         let base = self.base(history);
         let mut total = match base.map(|base| &history.op(base).action) {
             Some(Action::Set(Some(Json::Number(number)))) => *number,
+            None if self.dels.is_empty() => self.sealed.0,
             _ => 0.0,
         };
         for &inc in &self.incs {

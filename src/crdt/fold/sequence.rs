@@ -1,11 +1,13 @@
 //! The order of a text's code points, or of an array's places: a Fugue tree, kept flattened in chunks.
 
-use std::cell::OnceCell;
+mod sealed;
+
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use super::history::{History, OpRef};
 use crate::collections::Map;
-use crate::crdt::format::{Anchor, Name, Side};
+use crate::crdt::format::{Anchor, Name, Side, series};
 
 const CHUNK: usize = 128;
 
@@ -30,13 +32,18 @@ struct Run {
     id: Name,
     op: OpRef,
     slots: Vec<Slot>,
+    /// Whether it stands for many runs of one element each, whose ids count up from its own. Only a sealed one can.
+    is_series: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Slot {
     /// Unused in an array.
     letter: char,
     cut: bool,
+    /// Whether it has sealed children on each side. Those are not listed.
+    has_left: bool,
+    has_right: bool,
     chunk: usize,
 }
 
@@ -60,6 +67,9 @@ pub struct Sequence {
     early_cuts: Map<Name, Vec<Range<u64>>>,
     /// For each run id that an anchor named in vain, the last op that did.
     dangling: Map<Name, OpRef>,
+    sealed: sealed::Index,
+    /// The chunk that was last looked up by index, and how many UTF-16 units precede it.
+    cursor: Cell<(usize, usize)>,
 }
 
 /// The op sorts before one that was applied without it, and would have changed what that one did.
@@ -76,24 +86,27 @@ impl Sequence {
         letters: &mut dyn Iterator<Item = char>,
     ) -> Result<Option<Element>, OutOfOrder> {
         let is_earlier = |other: OpRef| history.order(op, other).is_lt();
-        if let Some(&taken) = self.run_indexes.get(id) {
+        if let Some((taken, _)) = self.find_run(id) {
             return if is_earlier(self.runs[taken].op) { Err(OutOfOrder) } else { Ok(None) };
         }
         if self.dangling.get(id).is_some_and(|&dangler| is_earlier(dangler)) {
             return Err(OutOfOrder);
         }
         let parent = anchor.as_ref().and_then(|anchor| self.resolve(history, op, anchor));
+        if !self.can_place(id, parent) {
+            history.require_unsealing();
+        }
         let run = self.runs.len();
         let (chunk, position) = self.position_for(id, parent);
-        let slots: Vec<_> = letters.map(|letter| Slot { letter, cut: false, chunk }).collect();
+        let slots: Vec<_> = letters.map(|letter| Slot { letter, chunk, ..Slot::default() }).collect();
         let elements = (0..slots.len()).map(|offset| Element { run, offset });
-        self.runs.push(Run { id: id.clone(), op, slots });
+        self.runs.push(Run { id: id.clone(), op, slots, is_series: false });
         self.run_indexes.insert(id.clone(), run);
         let siblings = self.children.entry(parent).or_default();
         siblings.insert(siblings.partition_point(|&sibling| self.runs[sibling].id < *id), run);
 
         self.chunks[chunk].elements.splice(position..position, elements);
-        self.chunks[chunk].visible.take();
+        self.touch(chunk);
         self.split(chunk);
         for cut in self.early_cuts.remove(id).unwrap_or_default() {
             self.cut(id, cut);
@@ -138,7 +151,9 @@ impl Sequence {
         let anchored =
             self.children.get(&parent).into_iter().flatten().map(|&run| Element { run, offset: 0 });
         let continued = match parent {
-            Some((Element { run, offset }, Side::After)) if offset + 1 < self.runs[run].slots.len() => {
+            Some((Element { run, offset }, Side::After))
+                if run >= self.sealed.runs && offset + 1 < self.runs[run].slots.len() =>
+            {
                 Some(Element { run, offset: offset + 1 })
             }
             _ => None,
@@ -180,14 +195,31 @@ impl Sequence {
     }
 
     pub fn cut(&mut self, id: &Name, offsets: Range<u64>) {
-        let Some(&run) = self.run_indexes.get(id) else {
+        let Some((run, slots)) = self.find_run(id) else {
             return self.early_cuts.entry(id.clone()).or_default().push(offsets);
         };
-        let slots = &mut self.runs[run].slots;
         let end = offsets.end.min(slots.len() as u64);
-        for slot in &mut slots[offsets.start.min(end) as usize..end as usize] {
+        for offset in offsets.start.min(end) as usize..end as usize {
+            let slot = &mut self.runs[run].slots[slots.start + offset];
             slot.cut = true;
-            self.chunks[slot.chunk].visible.take();
+            let chunk = slot.chunk;
+            self.touch(chunk);
+        }
+    }
+
+    /// Forgets what is known of a chunk's letters, and of the indexes after it.
+    fn touch(&mut self, chunk: usize) {
+        self.chunks[chunk].visible.take();
+        if self.cursor.get().0 != chunk {
+            self.cursor.take();
+        }
+    }
+
+    /// The run that holds the elements with this id, and which of its slots they are.
+    fn find_run(&self, id: &str) -> Option<(usize, Range<usize>)> {
+        match self.run_indexes.get(id) {
+            Some(&run) => Some((run, 0..self.runs[run].slots.len())),
+            None => self.find_in_series(id).map(|Element { run, offset }| (run, offset..offset + 1)),
         }
     }
 
@@ -196,19 +228,33 @@ impl Sequence {
     }
 
     pub fn element(&self, run: &str, offset: u64) -> Option<Element> {
-        let run = *self.run_indexes.get(run)?;
-        (offset < self.runs[run].slots.len() as u64).then_some(Element { run, offset: offset as usize })
+        let (run, slots) = self.find_run(run)?;
+        (offset < slots.len() as u64).then(|| Element { run, offset: slots.start + offset as usize })
     }
 
     pub fn has_run(&self, id: &str) -> bool {
-        self.run_indexes.contains_key(id)
+        self.find_run(id).is_some()
+    }
+
+    /// The run id and the offset by which ops name an element.
+    pub fn address(&self, element: Element) -> (Name, u64) {
+        let run = &self.runs[element.run];
+        match series::split(&run.id).filter(|_| run.is_series) {
+            Some((stem, first)) => (series::join(stem, first + element.offset as u32), 0),
+            None => (run.id.clone(), element.offset as u64),
+        }
+    }
+
+    /// Whether `right` is the next element of `left`'s run.
+    pub fn are_consecutive(&self, left: Element, right: Element) -> bool {
+        right.continues(left) && !self.runs[left.run].is_series
     }
 
     pub(super) fn run_lengths(&self) -> impl Iterator<Item = usize> {
         self.runs.iter().map(|run| run.slots.len())
     }
 
-    pub fn run_id(&self, element: Element) -> &Name {
+    pub(super) fn run_id(&self, element: Element) -> &Name {
         &self.runs[element.run].id
     }
 
@@ -260,12 +306,17 @@ impl Sequence {
 
     /// The visible element that ends at a UTF-16 index above 0. `None` past the end, or inside a surrogate pair.
     fn element_ending_at(&self, mut index: usize) -> Option<Element> {
-        for chunk in self.chunks_from(0) {
+        // Most edits are next to the one before.
+        let (mut at, mut before) =
+            Some(self.cursor.get()).filter(|cursor| cursor.1 < index).unwrap_or_default();
+        index -= before;
+        while let Some(chunk) = self.chunks.get(at) {
             let length = self.visible(chunk).1;
             if index > length {
-                index -= length;
+                (at, before, index) = (chunk.next?, before + length, index - length);
                 continue;
             }
+            self.cursor.set((at, before));
             for &element in chunk.elements.iter().filter(|&&element| !self.is_cut(element)) {
                 index = index.checked_sub(self.letter(element).len_utf16())?;
                 if index == 0 {
@@ -290,24 +341,33 @@ impl Sequence {
     /// The anchor that puts a new run directly after `left`, or with `None` at the very start.
     pub fn anchor_after(&self, left: Option<Element>) -> Option<Anchor> {
         let parent = left.map(|left| (left, Side::After));
-        let (element, side) = match self.children_of(parent).next() {
-            None => parent?,
-            Some(_) => (self.elements_after(left).next()?, Side::Before),
+        let (element, side) = match self.has_children(parent) {
+            false => parent?,
+            true => (self.elements_after(left).next()?, Side::Before),
         };
         Some(self.anchor(element, side))
     }
 
     /// The anchor that puts the new run `id` directly before `right`.
     pub fn anchor_before(&self, right: Element, id: &Name) -> Anchor {
-        match self.outer_child(Some((right, Side::Before)), Side::After) {
-            Some(sibling) if self.run_id(sibling) > id => {
-                self.anchor(self.outermost(sibling, Side::After), Side::After)
+        let is_outranked = self.last_left_child(right).is_some_and(|sibling| sibling > &**id);
+        match is_outranked.then(|| self.element_before(right)).flatten() {
+            Some(left) => self.anchor(left, Side::After),
+            None => self.anchor(right, Side::Before),
+        }
+    }
+
+    fn element_before(&self, element: Element) -> Option<Element> {
+        match self.locate(element) {
+            (chunk, 0) => {
+                self.chunks.iter().find(|other| other.next == Some(chunk))?.elements.last().copied()
             }
-            _ => self.anchor(right, Side::Before),
+            (chunk, position) => Some(self.chunks[chunk].elements[position - 1]),
         }
     }
 
     fn anchor(&self, element: Element, side: Side) -> Anchor {
-        Anchor { side, run: self.run_id(element).clone(), offset: element.offset as u64 }
+        let (run, offset) = self.address(element);
+        Anchor { side, run, offset }
     }
 }

@@ -1,5 +1,6 @@
 //! The fold of an item at one version.
 
+use super::checkpoint::SEALED;
 use super::history::{History, OpRef, Version};
 use super::node::Node;
 use super::sequence::OutOfOrder;
@@ -20,6 +21,14 @@ impl State {
         let mut state = Self::default();
         let _ = state.apply(history, &history.latest(), is_muted);
         state.root
+    }
+
+    pub(super) fn at_checkpoint(history: &History, root: Node) -> Self {
+        Self { root, version: history.latest(), heads: (SEALED + 1..history.len()).collect() }
+    }
+
+    pub(super) fn heads(&self) -> Vec<usize> {
+        self.heads.iter().copied().collect()
     }
 
     pub fn version(&self) -> &Version {
@@ -50,6 +59,10 @@ impl State {
         is_muted: &dyn Fn(OpRef) -> bool,
     ) -> Result<(), OutOfOrder> {
         for change in history.between(&self.version, version) {
+            if let Some(checkpoint) = history.checkpoint().filter(|_| change == SEALED) {
+                self.root = checkpoint.root();
+                continue;
+            }
             for (op, _) in history.ops_of(change) {
                 self.root.apply(history, op, is_muted(op))?;
             }

@@ -51,6 +51,11 @@ impl Change {
         Self { id, parents, format, at, meta, ops, cancels: None, text, size, is_canonical: true }
     }
 
+    /// One that stands for others in a history, and is never stored or sent.
+    pub fn stub(id: Name, parents: Vec<Name>, at: u64, ops: Vec<Op>) -> Self {
+        Self { at, ops, ..Self::new(id, parents, 0, None, Vec::new()) }
+    }
+
     pub fn cancelling(self, cancels: Option<Name>) -> Self {
         let Some(id) = &cancels else { return self };
         let text: Bytes = ObjectWriter::default().extend(self.text()).string("cancels", id).finish().into();

@@ -2,12 +2,29 @@
 //!
 //! Any id of five letters or more can be read as a stem and a count, which is its last four letters in base64url.
 
-use super::Name;
+use std::cell::RefCell;
+
+use super::{Name, random_id};
+use crate::host::Host;
 
 const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 const COUNT_LETTERS: usize = 4;
 /// One more than the highest count.
 pub const COUNTS: u32 = 1 << (6 * COUNT_LETTERS);
+
+/// Gives out ids with a random stem of 48 bits.
+#[derive(Default)]
+pub struct Series(RefCell<Option<(Name, u32)>>);
+
+impl Series {
+    pub fn next(&self, host: &dyn Host) -> Name {
+        let state = &mut *self.0.borrow_mut();
+        state.take_if(|(_, count)| *count == COUNTS);
+        let (stem, count) = state.get_or_insert_with(|| (random_id::<6>(host), 0));
+        *count += 1;
+        join(stem, *count - 1)
+    }
+}
 
 pub fn split(id: &str) -> Option<(&str, u32)> {
     let (stem, digits) =

@@ -2,9 +2,12 @@
 
 use std::rc::Rc;
 
+use bytes::Bytes;
+
 use super::lineage::Lineage;
+use crate::codec::Encoder;
 use crate::collections::Map;
-use crate::crdt::fold::{History, State, Version};
+use crate::crdt::fold::{Checkpoint, History, State, Version};
 use crate::crdt::format::{Change, Name};
 use crate::error::{ErrorKind, Result};
 
@@ -26,6 +29,25 @@ pub struct Merged {
 }
 
 impl Merged {
+    pub fn from_checkpoint(stored: &Bytes) -> Result<Self> {
+        let (history, latest) = Checkpoint::decode(stored)?;
+        let stand_ins = (0..history.len()).map(|index| history.change(index));
+        let copies = stand_ins.map(|change| (change.id.clone(), (change.clone(), 1))).collect();
+        Ok(Self { history, latest, copies, ..Self::default() })
+    }
+
+    /// Writes the fold of the first so many changes.
+    pub fn encode_checkpoint(&mut self, changes: usize, out: &mut Encoder) {
+        let version = self.history.first(changes);
+        if changes == self.history.len() {
+            let (history, state) = self.latest();
+            return Checkpoint::encode(history, state, out);
+        }
+        let mut state = self.take_nearest(&version);
+        state.advance(&self.history, version);
+        Checkpoint::encode(&self.history, &state, out);
+    }
+
     pub fn copies(&self, id: &str) -> usize {
         self.copies.get(id).map_or(0, |(_, count)| *count)
     }

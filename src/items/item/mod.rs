@@ -10,8 +10,10 @@ mod pack;
 mod record;
 mod records;
 mod refused;
+mod seal;
 
 pub use merged::Merged;
 pub use outbox::Plan;
 pub use record::{PeerStatus, Record, Refusal, Stage};
 pub use records::{Covered, Item, SYSTEM_MEMBERS, Summary, first_json, item_json};
+pub use seal::{SealLimits, StoredCheckpoint};

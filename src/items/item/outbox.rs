@@ -1,9 +1,10 @@
 //! Decides what to send a peer next, and takes in its verdicts.
 
 use super::merged::self_contained;
+use super::pack::PACK_BYTES;
 use super::record::{PeerStatus, Record, Refusal};
 use super::records::Item;
-use crate::collections::Set;
+use crate::collections::{Set, sort_by};
 use crate::crdt::format::Name;
 use crate::documents::{Body, Origin};
 use crate::error::Result;
@@ -56,8 +57,26 @@ impl Item {
         self.update();
     }
 
+    /// The sealed record that the peer needs next, if that can go as it is. If one cannot, the item is unsealed.
+    fn next_sealed(&mut self, peer: Origin) -> Option<RecordKey> {
+        let group = |key: &RecordKey| self.records[key].seal.map(|seal| seal.group);
+        let mut lacking = self.keys(&|_, record| record.is_sealed() && !record.is_at(peer));
+        sort_by(&mut lacking, |left, right| group(left).cmp(&group(right)));
+        let first = lacking.first()?;
+        let is_alone = lacking.get(1).is_none_or(|second| group(second) != group(first));
+        if is_alone
+            && self.records[first].status(peer).is_none()
+            && self.records[first].weight > PACK_BYTES / 2
+        {
+            return Some(first.clone());
+        }
+        self.unseal();
+        None
+    }
+
     /// `limit` is the most records that one pack may hold.
-    pub fn plan(&self, peer: Origin, limit: usize, host: &dyn Host) -> Result<Plan> {
+    pub fn plan(&mut self, peer: Origin, limit: usize, host: &dyn Host) -> Result<Plan> {
+        let sealed = self.next_sealed(peer);
         let as_held = |key: RecordKey| {
             let record = &self.records[&key];
             OutgoingRecord {
@@ -70,11 +89,13 @@ impl Item {
         let (owed, others): (Vec<_>, Vec<_>) =
             self.owed(peer).into_iter().partition(|key| self.records[key].is_folded);
         // Files go before the changes that name them.
+        let others = if others.is_empty() { sealed.into_iter().collect() } else { others };
         if !others.is_empty() {
             return Ok(Plan { records: others.into_iter().map(as_held).collect(), is_blocked: false });
         }
 
-        let held = self.change_ids(&|record| record.is_at(peer));
+        let (mut held, history) = (self.change_ids(&|record| record.is_at(peer)), &self.merged.history);
+        held.extend((0..history.stand_ins()).map(|change| history.change(change).id.clone()));
         let proposed = self.keys(&|_, record| {
             record.is_proposed() && record.changes().iter().all(|change| held.contains(&change.id))
         });
@@ -200,6 +221,7 @@ impl Item {
             self.withdraw_pack(&sent.key);
             return Ok(None);
         }
+        self.unseal();
         if sent.sources.len() > 1 && can_halve {
             return Ok(Some(sent.sources.len() / 2));
         }

@@ -84,6 +84,7 @@ impl Item {
 
     fn is_packable(&self, record: &Record) -> bool {
         record.is_folded
+            && !record.is_sealed()
             && !record.is_proposed()
             && self.trouble(record).is_none()
             && record.held_up_at().next().is_none()
@@ -133,6 +134,19 @@ impl Item {
         }
         self.update();
         Ok(())
+    }
+
+    /// Packs the unsent records that fill whole packs, apart from the last `lag`.
+    pub(super) fn pack_backlog(&mut self, lag: usize, host: &dyn Host) -> Result<()> {
+        let mut keys = self.keys(&|_, record| {
+            self.is_packable(record) && !record.is_accepted() && record.weight <= PACK_BYTES / 2
+        });
+        self.sort_causally(&mut keys);
+        let (settled, mut full) = (&keys[..keys.len().saturating_sub(lag)], 0);
+        while full + self.fitting(&settled[full..]) < settled.len() {
+            full += self.fitting(&settled[full..]);
+        }
+        if full > 0 { self.pack_all(&settled[..full], 0, host) } else { Ok(()) }
     }
 
     fn pack_all(&mut self, mut keys: &[RecordKey], trim_before: u64, host: &dyn Host) -> Result<()> {

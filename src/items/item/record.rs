@@ -76,13 +76,30 @@ pub struct Record {
     pub stage: Stage,
     /// Whether its changes are in the fold. At any stage, that depends only on whether their parents are here.
     pub is_folded: bool,
+    /// Present if the stored checkpoint stands for its changes.
+    pub seal: Option<Seal>,
+}
+
+/// What is known of a record's changes without reading them.
+#[derive(Clone, Copy)]
+pub struct Seal {
+    /// A record builds only on those of its own group and of earlier ones.
+    pub group: usize,
+    /// When the oldest of them was made, or 0.
+    pub oldest: u64,
+    pub weight: usize,
 }
 
 impl Record {
     pub fn new(body: Body, payload: Payload) -> Self {
         let is_dense = !matches!(payload, Payload::Unusable(_) | Payload::Blob) && is_dense(&body);
         let weight = if is_dense { plain_size(payload.changes()).max(body.size()) } else { body.size() };
-        Self { body, payload, is_dense, weight, statuses: Vec::new(), stage: Stage::Unsent, is_folded: false }
+        let (statuses, stage) = (Vec::new(), Stage::Unsent);
+        Self { body, payload, is_dense, weight, statuses, stage, is_folded: false, seal: None }
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        matches!(self.payload, Payload::Sealed)
     }
 
     pub fn is_accepted(&self) -> bool {

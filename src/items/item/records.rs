@@ -4,8 +4,10 @@ use std::rc::Rc;
 
 use super::merged::{Merged, self_contained};
 use super::record::{PeerStatus, Record, Refusal, Stage};
+use super::seal::Sealing;
 use crate::collections::{Map, sort_by};
 use crate::crdt::fold::{Reader, State};
+use crate::crdt::format::series::Series;
 use crate::crdt::format::{Change, Flaw, Kind, Name, push_names};
 use crate::documents::{Body, Content, Origin};
 use crate::items::id::{ItemId, RecordKey};
@@ -23,8 +25,12 @@ pub struct Item {
     pub merged: Merged,
     pub summary: Summary,
     pub unsaved: Unsaved,
-    /// The weight of all the records.
+    /// The weight of the records whose changes are in memory, and of the checkpoint.
     pub bytes: usize,
+    pub sealing: Sealing,
+    /// The ids of the changes that are made here, and of their keystrokes.
+    pub change_series: Series,
+    pub run_series: Series,
 }
 
 #[derive(Clone)]
@@ -55,7 +61,7 @@ pub struct Summary {
 
 impl Summary {
     /// What shows in the merged item: whether it is erased, incomplete and refused.
-    fn marks(&self) -> [bool; 3] {
+    pub(super) fn marks(&self) -> [bool; 3] {
         [self.erased, self.incomplete, !self.refused_by.is_empty()]
     }
 }
@@ -84,6 +90,9 @@ impl Item {
             summary: Summary::default(),
             unsaved: Unsaved::default(),
             bytes,
+            sealing: Sealing::default(),
+            change_series: Series::default(),
+            run_series: Series::default(),
         }
     }
 
@@ -103,7 +112,8 @@ impl Item {
         if record.is_folded {
             self.merged.release(record.changes());
         }
-        self.bytes -= record.weight;
+        self.bytes = self.bytes.saturating_sub(record.weight);
+        self.sealing.is_void |= record.seal.is_some();
         self.unsaved.ledger = true;
         self.unsaved.removed.push((key.clone(), record.body.clone()));
         Some(record)
@@ -118,6 +128,10 @@ impl Item {
         self.add(key, Record { is_folded: true, ..Record::new(body, Payload::Changes(vec![change])) });
         self.summary.settled_at = Some(Vec::new());
         (self.unsaved.news, self.unsaved.value) = (true, true);
+        if self.is_sealed() && self.merged.latest().0.needs_unsealing() {
+            self.unseal();
+            self.sealing.is_void = true;
+        }
         // A record may have been waiting for this very change, if its id is derived.
         if self.summary.incomplete {
             self.update();
@@ -148,6 +162,7 @@ impl Item {
         let known = self.merged.history.len();
         let was_empty = self.records.values().all(|record| !record.is_folded);
         self.admit_ready();
+        self.check_seal(known);
         let forgot = self.forget_covered();
         if self.merged.copies_vary && (forgot || !was_empty) {
             self.refold();
@@ -161,6 +176,7 @@ impl Item {
     pub fn refold(&mut self) {
         let lineage = std::mem::take(&mut self.merged).lineage;
         self.merged.lineage = lineage;
+        self.read_sealed();
         self.records.values_mut().for_each(|record| record.is_folded = false);
         self.admit_ready();
         self.unsaved.value = true;
@@ -193,7 +209,7 @@ impl Item {
             Payload::Erase => true,
             _ if self.summary.erased => false,
             Payload::Changes(_) => record.is_folded && !record.is_proposed(),
-            Payload::Blob => true,
+            Payload::Blob | Payload::Sealed => true,
             // It may be from a later version, for which this device is just a carrier.
             Payload::Unusable(_) => key.rev.generation == 1,
         }
@@ -216,7 +232,7 @@ impl Item {
         }
     }
 
-    fn summarize(&mut self) {
+    pub(super) fn summarize(&mut self) {
         let before = self.summary.marks();
         self.summary = Summary {
             erased: self.is_erased(),
@@ -246,8 +262,12 @@ impl Item {
                     .settled_at
                     .get_or_insert_with(|| record.statuses.iter().map(|(peer, _)| *peer).collect());
                 peers.retain(|&peer| !record.is_owed_to(peer));
-                let unsent =
-                    record.changes().iter().filter(|_| !record.is_accepted()).map(|change| change.at);
+                let made = record
+                    .changes()
+                    .iter()
+                    .map(|change| change.at)
+                    .chain(record.seal.map(|seal| seal.oldest));
+                let unsent = made.filter(|_| !record.is_accepted());
                 summary.oldest_unsent = unsent.chain(summary.oldest_unsent).filter(|&at| at > 0).min();
             }
         }

@@ -50,6 +50,11 @@ impl Provenance {
         })
     }
 
+    /// The latest change that earlier saves of the form made.
+    pub fn last_save(&self) -> Option<&Name> {
+        self.form.as_ref()?.change.as_ref()
+    }
+
     pub fn is_of_form(&self) -> bool {
         self.form.is_some()
     }

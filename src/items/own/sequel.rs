@@ -114,7 +114,7 @@ impl Sequel {
         rule: &Rule,
     ) -> Result<Option<Self>> {
         let known = &edit.provenance;
-        let last_save = known.form.as_ref().and_then(|form| form.change.clone());
+        let last_save = known.last_save().cloned();
         // If the form's last save has been discarded, what it said is not all there, and must be said again.
         let is_intact = merged.version_of(last_save.as_slice()).is_ok();
         let (base, form) = if is_intact { (known.base.as_ref(), known.form.as_ref()) } else { (None, None) };

@@ -4,12 +4,10 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use xxhash_rust::xxh64::xxh64;
 
-use crate::crdt::format::{Change, Name, random_id};
-use crate::host::Host;
+use crate::crdt::format::{Change, Name};
 
 const MARK_LETTERS: usize = 6;
 const VERSION_LETTERS: usize = 4;
-const RANDOM_LETTERS: usize = 10;
 
 /// One database, as the writer of one item. Its mark differs from item to item, so it names no device.
 #[derive(Clone, Copy)]
@@ -41,7 +39,8 @@ impl Writer {
         self.mark[..MARK_LETTERS].iter().chain(version).map(|&letter| char::from(letter)).collect()
     }
 
-    pub fn new_id(&self, host: &dyn Host, saved_from: Option<&[Name]>) -> Name {
-        (self.prefix(saved_from) + &random_id::<9>(host)[..RANDOM_LETTERS]).into()
+    /// `unique` is the next id of a series.
+    pub fn new_id(&self, unique: &str, saved_from: Option<&[Name]>) -> Name {
+        (self.prefix(saved_from) + unique).into()
     }
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use settee::crdt::format::Name;
 use settee::database::{Database, Settings};
 use settee::error::{ErrorKind, Result};
-use settee::items::{Edit, ItemId};
+use settee::items::{Edit, ItemId, SealLimits};
 use settee::json::{Options, RowWriter};
 use settee::store::{Durability, MemoryBackend, RowJob, Snapshot, Step, Store, Tuning};
 
@@ -54,7 +54,9 @@ impl Device {
     pub async fn open(world: &World, rows: &MemoryBackend, settings: &Value, skew: i64) -> Self {
         let disk = FaultyBackend::new(world, rows);
         let store = Store::open(disk.clone(), world.host(skew), Rc::new(<[u8]>::cmp), TUNING).await.unwrap();
-        Self { database: Database::new(store, Settings::parse(&options(settings)).unwrap()), disk }
+        let database = Database::new(store, Settings::parse(&options(settings)).unwrap());
+        database.items.seal_limits.set(SealLimits { changes: 2, lag: 1 });
+        Self { database, disk }
     }
 
     pub async fn new(world: &World, settings: &Value) -> Self {
@@ -113,6 +115,11 @@ impl Device {
 
     pub async fn item(&self, id: &str, version: Option<&[Name]>) -> Result<Value> {
         self.database.store.read(|snapshot| self.item_in(snapshot, id, version)).await
+    }
+
+    pub async fn sealed_records(&self, id: &str) -> usize {
+        let Database { store, items, .. } = &*self.database;
+        store.read(|snapshot| items.sealed_records(snapshot, &item_id(id))).await.unwrap()
     }
 
     pub fn view_in(&self, snapshot: &Snapshot, id: &str) -> Result<View> {
