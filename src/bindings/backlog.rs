@@ -14,7 +14,7 @@ use crate::database::Database;
 use crate::error::{Error, Result};
 use crate::items::ItemId;
 use crate::json;
-use crate::store::Purpose;
+use crate::store::{Purpose, unless_missed};
 use crate::sync::{self, Backlog, Peers, Selection, Subject, refetch, refused};
 
 #[wasm_bindgen(typescript_custom_section)]
@@ -84,7 +84,7 @@ impl Engine {
                     return refused::retry_all(database, transaction, &peers, &|_| true);
                 };
                 for subject in subjects {
-                    refused::retry(database, transaction, subject, &peers, &|_| true)?;
+                    unless_missed(refused::retry(database, transaction, subject, &peers, &|_| true))?;
                 }
                 Ok(subjects.len())
             });
@@ -100,7 +100,7 @@ impl Engine {
                 database.store.write_for(Purpose::Freeing, database.settings.durability, |transaction| {
                     let peers = Peers::load(transaction, address.as_ref())?;
                     for subject in &subjects {
-                        refused::discard(database, transaction, subject, &peers, all)?;
+                        unless_missed(refused::discard(database, transaction, subject, &peers, all))?;
                     }
                     Ok(JsValue::UNDEFINED)
                 });

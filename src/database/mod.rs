@@ -4,6 +4,7 @@ mod check;
 mod files;
 mod indexing;
 mod maintain;
+mod offers;
 mod reads;
 mod report;
 mod settings;
@@ -12,6 +13,7 @@ mod write;
 use std::rc::Rc;
 
 pub use files::File;
+pub use offers::{IdlePushes, offered_seq, set_offered_seq};
 pub use reads::Read;
 pub use report::describe_spans;
 pub use settings::Settings;
@@ -27,13 +29,20 @@ pub struct Database {
     pub store: Store,
     pub items: Items,
     pub settings: Settings,
+    pub idle_pushes: IdlePushes,
     ids: IdGenerator,
 }
 
 impl Database {
     pub fn new(store: Store, mut settings: Settings) -> Rc<Self> {
         let items = Items::new(store.host().clone(), std::mem::take(&mut settings.rules));
-        Rc::new(Self { store, items, settings, ids: IdGenerator::default() })
+        Rc::new(Self {
+            store,
+            items,
+            settings,
+            idle_pushes: IdlePushes::default(),
+            ids: IdGenerator::default(),
+        })
     }
 
     pub fn host(&self) -> &dyn Host {

@@ -10,7 +10,7 @@ pub struct Settings {
     /// Of the app's own writes.
     pub durability: Durability,
     pub revs_limit: usize,
-    pub conflicts: ConflictPolicy,
+    pub conflicts: ConflictPolicy<'static>,
     /// A server holds change records as plain documents, tombstones and all, and folds nothing.
     pub is_server: bool,
     pub rules: Vec<(String, Rule)>,

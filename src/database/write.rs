@@ -71,6 +71,7 @@ impl Database {
             let mut editor = self.editor(transaction, &ids)?;
             outcomes = documents::write(&mut editor, &batch.documents, batch.new_edits)?;
             editor.finish();
+            self.idle_pushes.offer_written(transaction)?;
         }
         if let Some(error) =
             outcomes.iter().filter(|_| batch.all_or_nothing).find_map(|outcome| outcome.result.as_ref().err())

@@ -8,16 +8,17 @@ use super::item::{Covered, Item, PeerStatus, Plan, Refusal};
 use super::listing::ItemRow;
 use super::storage::Items;
 use crate::documents::Origin;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::store::{Snapshot, Transaction};
 
-/// What became of one document that was to be sent.
+/// What a peer made of one document that it was sent.
+#[derive(Clone)]
 pub enum Verdict {
-    Taken,
+    Accepted,
     Refused(Refusal),
-    /// It is large, and did not get through. It must not hold up the rest, and is tried again after them.
-    Postponed,
+    /// Something went wrong that is no judgement of it. It must not hold up the rest, and is tried again after them.
+    Failed(Error),
 }
 
 /// How far one push has come with one item.
@@ -98,7 +99,7 @@ impl Delivery {
         let (peer, mut is_searching) = (self.peer, false);
         for (sent, verdict) in plan.records.iter().zip(verdicts) {
             match verdict {
-                Verdict::Taken => {
+                Verdict::Accepted => {
                     item.accept(peer, sent);
                     self.has_pushed |= !sent.is_proposed;
                     self.pack_limit = self.pack_limit.saturating_mul(2);
@@ -109,7 +110,7 @@ impl Delivery {
                         (self.pack_limit, is_searching) = (limit, true);
                     }
                 }
-                Verdict::Postponed => self.is_postponed = true,
+                Verdict::Failed(_) => self.is_postponed = true,
             }
         }
         item.update();
@@ -133,6 +134,13 @@ impl Delivery {
         self.needs_cleanup =
             item.summary.needs_maintenance || item.covered.iter().any(|covered| covered.peer == peer);
         Ok(())
+    }
+
+    /// Moves the item to the end of the feed, so that a push comes to it again.
+    pub fn requeue(&self, items: &Items, transaction: &mut Transaction) -> Result<()> {
+        let mut item = items.take(transaction, &self.id)?;
+        item.unsaved.news = true;
+        items.save(transaction, item).map(drop)
     }
 
     /// The records that the peer holds in vain, provided that it holds their covers.

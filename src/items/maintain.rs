@@ -10,7 +10,7 @@ use super::listing::Listing;
 use super::storage::Items;
 use crate::documents::Origin;
 use crate::error::Result;
-use crate::store::{KeyRange, Scan, Snapshot, Transaction};
+use crate::store::{KeyRange, ReadJob, Scan, Snapshot, Step, Transaction};
 
 const ITEMS_PER_STEP: usize = 200;
 const ITEMS_PER_LOOK: usize = 16;
@@ -32,13 +32,6 @@ impl Items {
             self.save(transaction, item)?;
         }
         Ok(keys.last().cloned())
-    }
-
-    /// Moves the item to the end of the feed, so that a push comes to it again.
-    pub fn touch(&self, transaction: &mut Transaction, id: &ItemId) -> Result<()> {
-        let mut item = self.take(transaction, id)?;
-        item.unsaved.news = true;
-        self.save(transaction, item).map(drop)
     }
 
     /// Whether `is_held` says of each record of the item that it is safe elsewhere, given the peers that have it
@@ -88,23 +81,32 @@ impl Items {
     }
 
     /// One item that is present, for each collection and scope that has any.
-    pub fn one_of_each_scope(snapshot: &Snapshot) -> Result<Vec<ItemId>> {
-        let (mut found, mut scan) = (Vec::new(), Scan::new(LISTINGS, KeyRange::ALL));
-        let mut batch = ITEMS_PER_LOOK;
-        while let rows @ [_, ..] = &scan.next(snapshot, batch)?[..] {
+    pub fn one_of_each_scope() -> ReadJob<'static, Vec<ItemId>> {
+        let (mut found, mut scan, mut limit) =
+            (Vec::new(), Scan::new(LISTINGS, KeyRange::ALL), ITEMS_PER_LOOK);
+        Box::new(move |snapshot| {
+            let rows = scan.next(snapshot, limit)?;
+            let mut has_more = !rows.is_empty();
             // A long stretch of removed items takes few reads.
-            batch = batch.saturating_mul(2);
+            limit = limit.saturating_mul(2);
             let is_present = |(_, stored): &&(Bytes, Bytes)| {
                 Listing::decode(stored).is_ok_and(|listing| listing.is_present)
             };
-            let Some((key, _)) = rows.iter().find(is_present) else { continue };
-            let id = ItemId::from_key(key)?;
-            let scope = KeyRange::prefix(&ItemId::key_of(&id.collection, &id.scope, ""));
-            found.push(id);
-            batch = ITEMS_PER_LOOK;
-            let Bound::Excluded(next) = scope.high else { break };
-            scan = Scan::new(LISTINGS, KeyRange { low: Bound::Included(next), high: Bound::Unbounded });
-        }
-        Ok(found)
+            if let Some((key, _)) = rows.iter().find(is_present) {
+                let id = ItemId::from_key(key)?;
+                match KeyRange::prefix(&ItemId::key_of(&id.collection, &id.scope, "")).high {
+                    Bound::Excluded(next) => {
+                        scan = Scan::new(
+                            LISTINGS,
+                            KeyRange { low: Bound::Included(next), high: Bound::Unbounded },
+                        )
+                    }
+                    _ => has_more = false,
+                }
+                found.push(id);
+                limit = ITEMS_PER_LOOK;
+            }
+            Ok(Step::unless(has_more, || std::mem::take(&mut found)))
+        })
     }
 }

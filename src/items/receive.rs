@@ -133,7 +133,7 @@ impl Items {
                 item.unsaved.news = true;
             }
             item.update();
-            self.save(transaction, item)?;
+            unless_missed(self.save(transaction, item))?;
         }
         Ok(())
     }

@@ -2,45 +2,65 @@
 
 use crate::collections::Map;
 use crate::documents::{Document, Rev};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::host::LocalFuture;
-use crate::items::Refusal;
+use crate::items::Verdict;
 
-/// What a peer lacks of one document.
+/// A document's id, and one of its revisions.
+pub type Revision = (String, Rev);
+
+/// An error from any of these is an unknown outcome. Revisions of one document must be given together.
+pub trait Peer {
+    /// Those of the revisions that it has never heard of.
+    fn unknown<'a>(&'a self, revisions: &'a [Revision]) -> LocalFuture<'a, Result<Missing>>;
+
+    /// Those of the revisions that are not the live winners of their documents.
+    fn unserved<'a>(&'a self, revisions: &'a [Revision]) -> LocalFuture<'a, Result<Missing>>;
+
+    fn write<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Receipt>>;
+}
+
+/// Revisions that a peer lacks, by document.
 #[derive(Default)]
-pub struct Missing {
+pub struct Missing(Map<String, Diff>);
+
+#[derive(Default)]
+pub struct Diff {
     pub revs: Vec<Rev>,
-    /// Its leaves that may be ancestors of those.
+    /// The peer's leaves that may be ancestors of those.
     pub possible_ancestors: Vec<Rev>,
 }
 
-/// What became of one document of a write.
-#[derive(Clone)]
-pub enum Answer {
-    Stored,
-    /// With who it was refused to, if another login might fare better.
-    Refused(Refusal, Option<String>),
-    /// Something went wrong that is no judgement of it.
-    Failed(Error),
+impl Missing {
+    pub fn of_document(&mut self, id: &str) -> &mut Diff {
+        self.0.entry(id.to_owned()).or_default()
+    }
+
+    pub fn includes(&self, id: &str, rev: &Rev) -> bool {
+        self.0.get(id).is_some_and(|diff| diff.revs.contains(rev))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.values().all(|diff| diff.revs.is_empty())
+    }
+
+    /// The generation of the newest ancestor of the document that the peer has named, or 0.
+    pub fn known_generation(&self, document: &Document) -> u64 {
+        let named = self.0.get(&document.id).map_or(&[][..], |diff| &diff.possible_ancestors);
+        document.path.iter().find(|rev| named.contains(rev)).map_or(0, |rev| rev.generation)
+    }
 }
 
-pub trait Peer {
-    /// Revisions of one document must be given together. Documents that lack nothing are left out.
-    fn lacking<'a>(&'a self, revisions: &'a [(String, Rev)])
-    -> LocalFuture<'a, Result<Map<String, Missing>>>;
-
-    /// For each revision, whether it is the live winner of its document.
-    fn serves<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Vec<bool>>>;
-
-    fn write<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Vec<Answer>>>;
+/// What came of a write.
+pub struct Receipt {
+    /// One for each document.
+    pub verdicts: Vec<Verdict>,
+    /// Who something was refused to, if another login might fare better.
+    pub identity: Option<String>,
 }
 
-impl dyn Peer + '_ {
-    pub async fn knows(&self, revisions: &[(String, Rev)]) -> Result<Vec<bool>> {
-        let lacking = self.lacking(revisions).await?;
-        Ok(revisions
-            .iter()
-            .map(|(id, rev)| lacking.get(id).is_none_or(|lack| !lack.revs.contains(rev)))
-            .collect())
+impl Receipt {
+    pub fn of(verdicts: Vec<Verdict>) -> Self {
+        Self { verdicts, identity: None }
     }
 }

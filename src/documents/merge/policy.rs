@@ -5,19 +5,19 @@ use crate::error::Result;
 use crate::json;
 
 /// Takes the JSON of the base, or `null`, and of an array of the versions.
-type Approve = dyn Fn(&str, &str) -> bool;
+type Approve<'a> = dyn Fn(&str, &str) -> bool + 'a;
 
-pub enum ConflictPolicy {
+pub enum ConflictPolicy<'a> {
     Keep,
     Merge,
     /// The app judges each merge that could be made.
-    Ask(Box<Approve>),
+    Ask(Box<Approve<'a>>),
 }
 
 /// A revision with its body.
 pub(super) type Version<'a> = (&'a RevNode, &'a Body);
 
-impl ConflictPolicy {
+impl ConflictPolicy<'_> {
     pub(super) fn allows(
         &self,
         entry: &Entry,

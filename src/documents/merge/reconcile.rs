@@ -86,7 +86,7 @@ struct Branches<'a> {
     tree: &'a RevTree,
     tombstones: Vec<(&'a RevNode, Option<Rev>)>,
     offered_seq: u64,
-    policy: &'a ConflictPolicy,
+    policy: &'a ConflictPolicy<'a>,
 }
 
 impl<'a> Branches<'a> {

@@ -48,7 +48,8 @@ impl Couch {
             return Err(unexpected("_bulk_get"));
         }
         // Only a purge explains it. If the server still knows the revision, it failed to read it.
-        if (self as &dyn Peer).knows(&not_found).await?.contains(&true) {
+        let unknown = self.unknown(&not_found).await?;
+        if !not_found.iter().all(|(id, rev)| unknown.includes(id, rev)) {
             return Err(ErrorKind::ServerError.because("The server lists a revision that it did not serve."));
         }
         Ok(fetched)

@@ -7,10 +7,11 @@ use crate::documents::{Document, Entry, Rev};
 use crate::error::{Error, Result};
 use crate::items::{IncomingRecord, Items};
 use crate::json::ObjectWriter;
-use crate::store::Snapshot;
-use crate::sync::couch::pace::Pulled;
+use crate::store::{Operation, Snapshot, Step};
+use crate::sync::couch::pace::{Pace, Pulled};
 use crate::sync::couch::{Couch, FeedPage, FeedRow, Fetched};
 use crate::sync::pull::files::complete_files;
+use crate::sync::pull::ingest::{Incoming, step_length};
 use crate::sync::pull::refetch::without_evicted;
 use crate::sync::session::Session;
 
@@ -31,18 +32,20 @@ pub enum PassKind {
 /// A page of changes, with all that it takes to store it.
 pub struct FetchedPage {
     pub page: FeedPage,
-    pub documents: Vec<Document>,
-    pub records: Vec<IncomingRecord>,
+    pub incoming: Incoming,
     pub unreadable: Vec<(String, Error)>,
 }
 
+/// What this device lacks of some rows.
 #[derive(Default)]
 struct Wanted {
+    /// Those that are yet to be fetched.
     revisions: Vec<(String, Option<Rev>)>,
-    /// The winner here of each wanted document that has one.
-    held: Map<String, Rev>,
+    /// Those that the feed has brought.
+    documents: Vec<Document>,
     records: Vec<IncomingRecord>,
     unreadable: Vec<(String, Error)>,
+    pulled: Pulled,
 }
 
 /// The live records of the item whose ids start with `prefix`.
@@ -53,125 +56,131 @@ pub async fn list_records(couch: &Couch, prefix: String) -> Result<Vec<FeedRow>>
 
 impl Session<'_> {
     pub async fn fetch(&self, couch: &Couch, kind: PassKind, page: FeedPage) -> Result<FetchedPage> {
-        self.pause_before(&page).await;
-        let mut wanted = self.wanted(couch, kind, &page.rows).await?;
-        self.pause_before(&page).await;
-        let mut pulled = Pulled { rows: page.rows.len(), ..Pulled::default() };
-        let mut documents = wanted.take_from_feed(&page.rows, &mut pulled);
-        let Fetched { documents: mut fetched, mut unreadable, bytes } =
-            couch.bulk_get(&wanted.revisions, false).await?;
-        pulled.bytes += bytes;
-        self.pace.pulled(pulled);
-        documents.append(&mut fetched);
-        complete_files(self.database, couch, &mut documents, self.options.lazy_files).await?;
-
-        let mut records = wanted.records;
-        let places: Map<String, usize> =
-            records.iter().enumerate().map(|(place, record)| (record.id.to_string(), place)).collect();
-        for document in documents.extract_if(.., |document| places.contains_key(&document.id)) {
-            records[places[&document.id]].fetched.push(document);
+        let mut wanted = self.wanted(kind, &page.rows, kind != PassKind::Whole).await?;
+        // A new record of an evicted item brings all the item's others back with it.
+        let prefixes = if kind == PassKind::Whole { Set::default() } else { wanted.evicted_items() };
+        if !prefixes.is_empty() {
+            let mut rows = page.rows.clone();
+            for prefix in prefixes {
+                rows.append(&mut list_records(couch, prefix).await?);
+            }
+            wanted = self.wanted(kind, &rows, false).await?;
         }
-        unreadable.append(&mut wanted.unreadable);
-        Ok(FetchedPage { page, documents, records, unreadable })
+        let fetched = couch.bulk_get(&wanted.revisions, false).await?;
+        wanted.add(fetched, page.rows.len(), self.pace);
+        complete_files(self.database, couch, &mut wanted.documents, self.options.lazy_files).await?;
+        Ok(wanted.into_fetched(page))
     }
 
-    /// Gives the next step with a large page a task of its own.
-    pub async fn pause_before(&self, page: &FeedPage) {
-        if page.rows.len() > 100 {
-            self.database.host().sleep(0).await;
-        }
+    fn wanted<'s>(
+        &'s self,
+        kind: PassKind,
+        rows: &'s [FeedRow],
+        skips_evicted: bool,
+    ) -> Operation<'s, Wanted> {
+        self.database.store.read_in_steps(move |_| {
+            let (mut wanted, mut rows) = (Wanted::default(), rows);
+            Ok(Box::new(move |snapshot| {
+                let size = |at: usize| rows[at].winner.as_ref().map_or(0, Bytes::len);
+                let (first, rest) = rows.split_at(step_length(rows.len(), &size, &|_| false));
+                let news = if skips_evicted {
+                    without_evicted(self.database, snapshot, first)?
+                } else {
+                    first.into()
+                };
+                self.sift(snapshot, kind, &news, &mut wanted)?;
+                wanted.pulled.bytes += (0..first.len()).map(size).sum::<usize>();
+                rows = rest;
+                Ok(Step::unless(!rows.is_empty(), || std::mem::take(&mut wanted)))
+            }))
+        })
     }
 
-    /// A new record of an evicted item brings all the item's others back with it.
-    async fn wanted(&self, couch: &Couch, kind: PassKind, rows: &[FeedRow]) -> Result<Wanted> {
-        let store = &self.database.store;
-        let wanted = store.read(|snapshot| match kind {
-            PassKind::Whole => self.sift(snapshot, kind, rows),
-            _ => self.sift(snapshot, kind, &without_evicted(self.database, snapshot, rows)?),
-        });
-        let wanted = wanted.await?;
-        let evicted = wanted.records.iter().filter(|record| record.needs_siblings);
-        let prefixes: Set<String> = evicted.map(|record| record.id.item.record_id("")).collect();
-        if prefixes.is_empty() || kind == PassKind::Whole {
-            return Ok(wanted);
-        }
-        let mut rows = rows.to_vec();
-        for prefix in prefixes {
-            rows.append(&mut list_records(couch, prefix).await?);
-        }
-        store.read(|snapshot| self.sift(snapshot, kind, &rows)).await
-    }
-
-    /// Picks what this device lacks of the rows.
-    fn sift(&self, snapshot: &Snapshot, kind: PassKind, rows: &[FeedRow]) -> Result<Wanted> {
+    /// Adds what this device lacks of the rows, or if it misses, nothing.
+    fn sift(&self, snapshot: &Snapshot, kind: PassKind, rows: &[FeedRow], wanted: &mut Wanted) -> Result<()> {
         let route = &self.options.route;
-        let (mut wanted, mut documents, mut records) = (Wanted::default(), Vec::new(), Vec::new());
-        for row in rows {
+        let (mut documents, mut records, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
+        // The rows of records that may have come whole.
+        let mut places: Map<&str, usize> = Map::default();
+        for (place, row) in rows.iter().enumerate() {
             let revs = row.revs.iter().map(|rev| Rev::parse(rev)).collect::<Result<Vec<_>>>();
             match (revs, self.database.record_id(&row.id)) {
-                (Err(error), _) => wanted.unreadable.push((row.id.clone(), error)),
+                (Err(error), _) => unreadable.push((row.id.clone(), error)),
                 (Ok(revs), Some(id)) if route.carries_item(&id.item) => {
+                    places.insert(&row.id, place);
                     records.push(IncomingRecord::new(id, if row.deleted { Vec::new() } else { revs }))
                 }
                 (Ok(revs), None) if route.carries_document(&row.id) => documents.push((row, revs)),
                 _ => {}
             }
         }
-
+        if kind == PassKind::Held && !route.names_items() {
+            let items: Vec<_> = records.iter().map(|record| &record.id.item).collect();
+            let mut held = Items::holds(snapshot, &items)?.into_iter();
+            records.retain(|_| held.next() == Some(true));
+        }
         let ids: Vec<&str> = documents.iter().map(|(row, _)| &*row.id).collect();
-        for ((row, revs), entry) in documents.into_iter().zip(Entry::load_many(snapshot, &ids)?) {
+        let (entries, records) =
+            (Entry::load_many(snapshot, &ids), Items::sift(snapshot, self.tag, &records));
+        let (entries, mut records) = (entries?, records?);
+
+        for ((row, revs), entry) in documents.into_iter().zip(entries) {
             let tree = entry.unwrap_or_default().tree;
             match (kind, tree.winner()) {
                 (PassKind::Held, None) => {}
                 (PassKind::Matching, None) if !row.deleted => wanted.revisions.push((row.id.clone(), None)),
                 (PassKind::Matching, _) => {}
                 (_, winner) => {
-                    for rev in revs.into_iter().filter(|rev| tree.get(rev).is_none()) {
-                        wanted.revisions.push((row.id.clone(), Some(rev)));
-                        wanted.held.extend(winner.map(|winner| (row.id.clone(), winner.rev.clone())));
+                    for rev in revs.iter().filter(|rev| tree.get(rev).is_none()) {
+                        wanted.want(row, rev, winner.map(|winner| &winner.rev));
                     }
                 }
             }
         }
-
-        if kind == PassKind::Held && !route.names_items() {
-            let items: Vec<_> = records.iter().map(|record| &record.id.item).collect();
-            let mut held = Items::holds(snapshot, &items)?.into_iter();
-            records.retain(|_| held.next() == Some(true));
-        }
-        wanted.records = Items::sift(snapshot, self.tag, &records)?;
-        for record in &wanted.records {
-            for rev in &record.wanted {
-                wanted.revisions.push((record.id.to_string(), Some(rev.clone())));
+        for record in &records {
+            if let Some(&place) = places.get(&*record.id.to_string()) {
+                record.wanted.iter().for_each(|rev| wanted.want(&rows[place], rev, None));
             }
         }
-        Ok(wanted)
+        wanted.records.append(&mut records);
+        wanted.unreadable.append(&mut unreadable);
+        Ok(())
     }
 }
 
 impl Wanted {
-    /// Strikes off the revisions that the feed has brought, and counts those that it could have.
-    fn take_from_feed(&mut self, rows: &[FeedRow], pulled: &mut Pulled) -> Vec<Document> {
-        let mut lone_leaves: Map<&str, usize> = Map::default();
-        for (place, row) in rows.iter().enumerate() {
-            pulled.bytes += row.winner.as_ref().map_or(0, Bytes::len);
-            if row.revs.len() == 1 && !row.deleted {
-                lone_leaves.insert(&row.id, place);
+    /// Takes the revision from the feed if it can, and counts it if it could have. `held` is the winner here.
+    fn want(&mut self, row: &FeedRow, rev: &Rev, held: Option<&Rev>) {
+        let parent = held.filter(|held| held.generation + 1 == rev.generation);
+        if row.revs.len() == 1 && !row.deleted && (parent.is_some() || rev.generation == 1) {
+            *if parent.is_some() { &mut self.pulled.children } else { &mut self.pulled.firsts } += 1;
+            if let Some(document) = with_history(row, rev, parent) {
+                return self.documents.push(document);
             }
         }
-        let mut documents = Vec::new();
-        self.revisions.retain(|(id, rev)| {
-            let (Some(rev), Some(&place)) = (rev, lone_leaves.get(id.as_str())) else { return true };
-            let parent = self.held.get(id).filter(|held| held.generation + 1 == rev.generation);
-            match parent {
-                Some(_) => pulled.children += 1,
-                None if rev.generation == 1 => pulled.firsts += 1,
-                None => return true,
-            }
-            let brought = with_history(&rows[place], rev, parent);
-            brought.map(|document| documents.push(document)).is_none()
-        });
-        documents
+        self.revisions.push((row.id.clone(), Some(rev.clone())));
+    }
+
+    /// The prefix of the record ids of each.
+    fn evicted_items(&self) -> Set<String> {
+        let evicted = self.records.iter().filter(|record| record.needs_siblings);
+        evicted.map(|record| record.id.item.record_id("")).collect()
+    }
+
+    fn add(&mut self, mut fetched: Fetched, rows: usize, pace: &Pace) {
+        pace.pulled(Pulled { rows, bytes: self.pulled.bytes + fetched.bytes, ..self.pulled });
+        self.documents.append(&mut fetched.documents);
+        self.unreadable.append(&mut fetched.unreadable);
+    }
+
+    fn into_fetched(self, page: FeedPage) -> FetchedPage {
+        let Self { mut documents, mut records, unreadable, .. } = self;
+        let places: Map<String, usize> =
+            records.iter().enumerate().map(|(place, record)| (record.id.to_string(), place)).collect();
+        for document in documents.extract_if(.., |document| places.contains_key(&document.id)) {
+            records[places[&document.id]].fetched.push(document);
+        }
+        FetchedPage { page, incoming: Incoming::new(documents, records), unreadable }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::documents::{Attachment, Content, ContentKey, Document, Entry, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::host::{self, LocalFuture};
 use crate::items::RecordKey;
-use crate::store::{Durability, Snapshot};
+use crate::store::{Durability, Snapshot, unless_missed};
 use crate::sync::couch::Couch;
 use crate::sync::couch::pace::Pace;
 use crate::sync::couch::transport::Remote;
@@ -23,15 +23,24 @@ pub async fn complete_files(
     documents: &mut [Document],
     lazy: bool,
 ) -> Result<()> {
-    let mut missing = Vec::new();
-    for (index, document) in
-        documents.iter_mut().enumerate().filter(|(_, document)| !document.body.attachments.is_empty())
-    {
-        *document =
-            database.store.read(|snapshot| with_held_files(database, snapshot, document.clone())).await?;
+    let with_files: Vec<usize> =
+        (0..documents.len()).filter(|&index| !documents[index].body.attachments.is_empty()).collect();
+    if with_files.is_empty() {
+        return Ok(());
+    }
+    let share = database.store.read(|snapshot| {
+        let mut shared = Vec::new();
+        for &index in &with_files {
+            shared.extend(unless_missed(with_held_files(database, snapshot, documents[index].clone()))?);
+        }
+        Ok(shared)
+    });
+    let (shared, mut missing) = (share.await?, Vec::new());
+    for (index, document) in with_files.into_iter().zip(shared) {
         let stubs =
             document.body.attachments.iter().enumerate().filter(|(_, file)| file.content.is_none() && !lazy);
         missing.extend(stubs.map(|(position, file)| (index, position, file.length)));
+        documents[index] = document;
     }
     let mut missing = &missing[..];
     while !missing.is_empty() {
@@ -40,13 +49,13 @@ pub async fn complete_files(
             bytes = bytes.saturating_add(*length);
             bytes <= BYTES_AT_ONCE
         };
-        let batch;
-        (batch, missing) =
+        let group;
+        (group, missing) =
             missing.split_at(missing.iter().take(FILES_AT_ONCE).take_while(fits).count().max(1));
-        let downloads = batch
+        let downloads = group
             .iter()
             .map(|&(index, position, _)| store_file(database, couch, &documents[index], position));
-        for (&(index, position, _), key) in batch.iter().zip(host::all(downloads.collect()).await?) {
+        for (&(index, position, _), key) in group.iter().zip(host::all(downloads.collect()).await?) {
             documents[index].body.attachments[position].content = Some(key);
         }
     }

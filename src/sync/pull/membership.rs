@@ -4,9 +4,9 @@ use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
 use crate::codec::{Encoder, text};
-use crate::documents::Entry;
+use crate::documents::{Editor, Entry};
 use crate::error::Result;
-use crate::store::{Durability, KeyRange, Scan, Snapshot, Transaction};
+use crate::store::{Durability, KeyRange, Scan, Snapshot, Transaction, unless_missed};
 use crate::sync::couch::FeedRow;
 use crate::sync::evict::{is_safe_to_evict, servers};
 use crate::sync::session::Session;
@@ -45,7 +45,7 @@ impl Membership {
             .get_many(MEMBERS, &rows.iter().map(|row| self.member_key(&row.id)).collect::<Vec<_>>())?;
         for (row, matched) in rows.iter().zip(matched) {
             let Some(matched) = matched else { continue };
-            let entry = Entry::load(transaction, &row.id)?.unwrap_or_default();
+            let entry = unless_missed(Entry::load(transaction, &row.id))?.flatten().unwrap_or_default();
             let listed = entry
                 .tree
                 .nodes()
@@ -62,6 +62,27 @@ impl Membership {
         Ok(())
     }
 
+    /// Returns false if the document must wait for its edits to upload.
+    fn release(
+        &self,
+        editor: &mut Editor,
+        id: &str,
+        servers: &[PeerState],
+        is_pulled_whole: bool,
+    ) -> Result<bool> {
+        if !is_safe_to_evict(editor.transaction, editor.entry(id), servers)? {
+            return Ok(false);
+        }
+        editor.transaction.delete(LEAVING, self.leaving_key(id));
+        editor.transaction.delete(MEMBERS, self.member_key(id));
+        // Another sync may want it all the same.
+        let mut memberships = Scan::new(MEMBERS, KeyRange::prefix(Encoder::default().text(id).written()));
+        if !is_pulled_whole && memberships.next(editor.transaction, 1)?.is_empty() {
+            editor.forget(id)?;
+        }
+        Ok(true)
+    }
+
     fn leaving(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
         let rows = Scan::new(LEAVING, KeyRange::prefix(&self.0)).all(snapshot)?;
         rows.iter().map(|(key, _)| text(&key[self.0.len()..]).map(str::to_owned)).collect()
@@ -70,7 +91,7 @@ impl Membership {
 
 impl Session<'_> {
     /// Call when the pull has caught up. Returns whether any document still waits for its edits to upload.
-    pub async fn release_leavers(&self) -> Result<bool> {
+    pub async fn release_unmatched(&self) -> Result<bool> {
         let Some(membership) = Membership::of(self) else { return Ok(false) };
         let store = &self.database.store;
         if store.read(|snapshot| membership.leaving(snapshot)).await?.is_empty() {
@@ -86,18 +107,8 @@ impl Session<'_> {
             let mut editor = self.database.editor(transaction, &ids)?;
             let mut waiting = false;
             for id in &ids {
-                if !is_safe_to_evict(editor.transaction, editor.entry(id), &servers)? {
-                    waiting = true;
-                    continue;
-                }
-                editor.transaction.delete(LEAVING, membership.leaving_key(id));
-                editor.transaction.delete(MEMBERS, membership.member_key(id));
-                // Another sync may want it all the same.
-                let mut memberships =
-                    Scan::new(MEMBERS, KeyRange::prefix(Encoder::default().text(id).written()));
-                if !is_pulled_whole && memberships.next(editor.transaction, 1)?.is_empty() {
-                    editor.forget(id)?;
-                }
+                waiting |= unless_missed(membership.release(&mut editor, id, &servers, is_pulled_whole))?
+                    == Some(false);
             }
             editor.finish();
             Ok(waiting)

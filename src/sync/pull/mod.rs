@@ -13,10 +13,10 @@ use futures_lite::future::try_zip;
 use crate::documents::{Counters, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::items::Items;
-use crate::store::{Durability, Purpose};
+use crate::store::{Durability, Operation, Purpose, Step, Transaction};
 use crate::sync::couch::{Couch, FeedFilter, FeedPage, FeedRequest};
 use crate::sync::pull::fetch::{FetchedPage, PassKind};
-use crate::sync::pull::ingest::ingest;
+use crate::sync::pull::ingest::{Cursor, Incoming};
 use crate::sync::pull::membership::Membership;
 use crate::sync::session::{Progress, Session};
 use crate::sync::state::refused;
@@ -163,37 +163,50 @@ impl Session<'_> {
 
     /// The position moves in the same commit, so a crash repeats the page and never skips it.
     async fn store(&self, pass: &Pass, fetched: FetchedPage) -> Result<()> {
-        let FetchedPage { page, documents, records, unreadable } = &fetched;
+        let FetchedPage { page, incoming, .. } = &fetched;
         if page.rows.is_empty() && self.peer_state().await?.pulled_seq(pass.key) == Some(&page.last_seq) {
             return Ok(());
         }
-        self.pause_before(page).await;
-        let brings_data = !documents.is_empty() || records.iter().any(|record| !record.fetched.is_empty());
-        let purpose = if brings_data { Purpose::Data } else { Purpose::Notes };
-        let stored = self.database.store.write_for(purpose, Durability::Relaxed, |transaction| {
-            let mut state = self.peer_state_in(transaction)?;
-            let count = ingest(self.database, transaction, self.tag, documents, records)?;
-            unreadable
-                .iter()
-                .for_each(|(id, error)| refused::note_unreadable(transaction, id, self.tag, error));
-            match (Membership::of(self), pass.kind) {
-                (Some(membership), PassKind::Held) => membership.doubt(transaction, &page.rows)?,
-                (Some(membership), _) => membership.confirm(transaction, &page.rows),
-                (None, _) => {}
-            }
-            state.advance_pull(pass.key, &page.last_seq);
-            if let Some(revision) =
-                page.rows.last().and_then(|row| Some((row.id.clone(), Rev::parse(row.revs.first()?).ok()?)))
-            {
-                state.last_pulled = Some(revision);
-            }
-            state.save(transaction, &self.address);
-            Ok(count)
-        });
-        (self.report)(Progress::Pulled {
-            count: stored.await?,
-            remaining: if page.is_last { 0 } else { page.pending },
-        });
+        let purpose = if incoming.has_data() { Purpose::Data } else { Purpose::Notes };
+        let count =
+            self.ingest(purpose, incoming, &|transaction| self.advance(transaction, pass, &fetched)).await?;
+        (self.report)(Progress::Pulled { count, remaining: if page.is_last { 0 } else { page.pending } });
+        Ok(())
+    }
+
+    /// Stores what has come, in steps, and runs `finish` in the same commit. Returns how many documents and items changed.
+    fn ingest<'s>(
+        &'s self,
+        purpose: Purpose,
+        incoming: &'s Incoming,
+        finish: &'s dyn Fn(&mut Transaction) -> Result<()>,
+    ) -> Operation<'s, usize> {
+        self.database.store.write_in_steps(purpose, Durability::Relaxed, move |snapshot| {
+            self.peer_state_in(snapshot)?;
+            let mut cursor = Cursor::default();
+            Ok(Box::new(move |transaction| {
+                let step = incoming.step(self.database, transaction, self.tag, &mut cursor)?;
+                if let Step::Done(_) = step {
+                    transaction.atomically(finish)?;
+                }
+                Ok(step)
+            }))
+        })
+    }
+
+    fn advance(&self, transaction: &mut Transaction, pass: &Pass, fetched: &FetchedPage) -> Result<()> {
+        let (FetchedPage { page, unreadable, .. }, mut state) = (fetched, self.peer_state_in(transaction)?);
+        unreadable.iter().for_each(|(id, error)| refused::note_unreadable(transaction, id, self.tag, error));
+        match (Membership::of(self), pass.kind) {
+            (Some(membership), PassKind::Held) => membership.doubt(transaction, &page.rows)?,
+            (Some(membership), _) => membership.confirm(transaction, &page.rows),
+            (None, _) => {}
+        }
+        state.advance_pull(pass.key, &page.last_seq);
+        let last =
+            page.rows.last().and_then(|row| Some((row.id.clone(), Rev::parse(row.revs.first()?).ok()?)));
+        state.last_pulled = last.or(state.last_pulled);
+        state.save(transaction, &self.address);
         Ok(())
     }
 }

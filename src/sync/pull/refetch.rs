@@ -13,10 +13,10 @@ use crate::error::Result;
 use crate::host::{self, LocalFuture};
 use crate::items::Items;
 use crate::json::{self, ObjectWriter};
-use crate::store::{Durability, KeyRange, Scan, Snapshot, Transaction};
+use crate::store::{KeyRange, Purpose, Scan, Snapshot, Step, Transaction, unless_missed};
 use crate::sync::couch::{Couch, FeedFilter, FeedPage, FeedRequest, FeedRow};
 use crate::sync::pull::fetch::{PassKind, list_records};
-use crate::sync::pull::ingest::ingest;
+
 use crate::sync::session::{Progress, Session};
 use crate::sync::state::EVICTED;
 use crate::sync::state::WANTED;
@@ -82,7 +82,7 @@ pub fn want<'a>(database: &'a Database, subjects: &'a [Subject]) -> LocalFuture<
     Box::pin(database.store.note(database.settings.durability, move |transaction| {
         let mut wanted = Vec::new();
         for subject in subjects {
-            wanted.push(is_away(transaction, subject)?);
+            wanted.push(unless_missed(is_away(transaction, subject))? == Some(true));
             if wanted.last() == Some(&true) {
                 transaction.put(WANTED, key(subject), Bytes::new());
             } else {
@@ -101,17 +101,20 @@ impl Session<'_> {
         if !self.options.pulls || route.size() == 0 {
             return Ok(());
         }
-        let named = self.database.store.read(|snapshot| {
+        let named = self.database.store.read_in_steps(|snapshot| {
             let mut named = evicted(snapshot)?;
-            let has_items =
-                named.iter().any(|subject| matches!(subject, Subject::Item(_))) && route.names_items();
-            let held = if has_items { Items::one_of_each_scope(snapshot)? } else { Vec::new() };
-            let held: Set<&str> = held.iter().filter_map(|id| route.name_for(id)).collect();
             named.retain(|subject| match subject {
                 Subject::Document(id) => route.names(id),
-                Subject::Item(id) => route.name_for(id).is_some_and(|name| !held.contains(name)),
+                Subject::Item(id) => route.name_for(id).is_some(),
             });
-            Ok(named)
+            let mut scopes = named.iter().any(|subject| matches!(subject, Subject::Item(_))).then(Items::one_of_each_scope);
+            Ok(Box::new(move |snapshot| {
+                let step = scopes.as_mut().map_or(Ok(Step::Done(Vec::new())), |scopes| scopes(snapshot))?;
+                let Step::Done(held) = step else { return Ok(Step::Continue) };
+                let held: Set<&str> = held.iter().filter_map(|id| route.name_for(id)).collect();
+                named.retain(|subject| !matches!(subject, Subject::Item(id) if route.name_for(id).is_some_and(|name| held.contains(name))));
+                Ok(Step::Done(std::mem::take(&mut named)))
+            }))
         });
         match &named.await?[..] {
             [] => Ok(()),
@@ -121,10 +124,10 @@ impl Session<'_> {
 
     /// The next that are wanted, and that this server may have. A row lists the servers that were found not to.
     pub fn wanted_again(&self) -> LocalFuture<'_, Result<Vec<Subject>>> {
-        Box::pin(self.database.store.read(|snapshot| {
-            let (mut scan, mut wanted, route) =
-                (Scan::new(WANTED, KeyRange::ALL), Vec::new(), &self.options.route);
-            while let rows @ [_, ..] = &scan.next(snapshot, SUBJECTS_PER_PAGE)?[..] {
+        Box::pin(self.database.store.read_in_steps(move |_| {
+            let (mut scan, route) = (Scan::new(WANTED, KeyRange::ALL), &self.options.route);
+            Ok(Box::new(move |snapshot| {
+                let (rows, mut wanted) = (scan.next(snapshot, SUBJECTS_PER_PAGE)?, Vec::new());
                 for (key, _) in
                     rows.iter().filter(|(_, asked)| !asked.chunks(8).any(|tag| tag == number_key(self.tag.0)))
                 {
@@ -133,11 +136,8 @@ impl Session<'_> {
                         Subject::Item(id) => route.carries_item(id),
                     }));
                 }
-                if !wanted.is_empty() {
-                    break;
-                }
-            }
-            Ok(wanted)
+                Ok(Step::unless(wanted.is_empty() && !rows.is_empty(), || wanted))
+            }))
         }))
     }
 
@@ -145,27 +145,24 @@ impl Session<'_> {
         while let wanted @ [_, ..] = &self.wanted_again().await?[..] {
             let page = FeedPage { rows: list(couch, wanted).await?, ..FeedPage::default() };
             let fetched = self.fetch(couch, PassKind::Whole, page).await?;
-            let store = self.database.store.write(Durability::Relaxed, |transaction| {
-                self.peer_state_in(transaction)?;
-                let count =
-                    ingest(self.database, transaction, self.tag, &fetched.documents, &fetched.records)?;
-                for subject in wanted {
-                    let asked = transaction.get(WANTED, key(subject))?;
-                    match asked {
-                        Some(asked) if is_away(transaction, subject)? => transaction.put(
-                            WANTED,
-                            key(subject),
-                            [asked, number_key(self.tag.0)].concat().into(),
-                        ),
-                        None => {}
-                        Some(_) => [WANTED, EVICTED]
-                            .into_iter()
-                            .for_each(|table| transaction.delete(table, key(subject))),
-                    }
-                }
-                Ok(count)
-            });
-            (self.report)(Progress::Pulled { count: store.await?, remaining: 0 });
+            let finish = |transaction: &mut Transaction| {
+                wanted
+                    .iter()
+                    .try_for_each(|subject| unless_missed(self.note_asked(transaction, subject)).map(drop))
+            };
+            let count = self.ingest(Purpose::Data, &fetched.incoming, &finish).await?;
+            (self.report)(Progress::Pulled { count, remaining: 0 });
+        }
+        Ok(())
+    }
+
+    /// Takes the subject off the lists if it is back, and otherwise notes that this server does not have it.
+    fn note_asked(&self, transaction: &mut Transaction, subject: &Subject) -> Result<()> {
+        let Some(asked) = transaction.get(WANTED, key(subject))? else { return Ok(()) };
+        if is_away(transaction, subject)? {
+            transaction.put(WANTED, key(subject), [asked, number_key(self.tag.0)].concat().into());
+        } else {
+            [WANTED, EVICTED].into_iter().for_each(|table| transaction.delete(table, key(subject)));
         }
         Ok(())
     }

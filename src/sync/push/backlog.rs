@@ -57,7 +57,7 @@ impl Unsent {
 }
 
 /// An unsent document or item.
-struct Owed {
+struct Pending {
     subject: Subject,
     seq: u64,
     /// When its oldest unsent write was made.
@@ -75,7 +75,7 @@ pub struct Backlog {
     read_seq: u64,
     lost_notes: u64,
     /// By a hash of the id.
-    owed: Map<u64, Owed>,
+    owed: Map<u64, Pending>,
 }
 
 impl Backlog {
@@ -106,7 +106,7 @@ impl Backlog {
 
 /// One catching up of a backlog.
 struct Count<'a> {
-    judge: Judge<'a>,
+    check: PendingCheck<'a>,
     seq: u64,
     lost_notes: u64,
     refused: usize,
@@ -143,11 +143,11 @@ impl<'a> Count<'a> {
         // Nothing can miss from here on. Without its peer state, a backlog that is left half done starts afresh.
         let everything = Route::default();
         let start = state.pushed_seq(if backlog.counts_excluded { &everything } else { &selection.route });
-        let judge = Judge { database, state, selection, held };
+        let check = PendingCheck { database, state, selection, held };
         backlog.state = None;
-        backlog.owed.retain(|_, owed| !is_new && judge.is_unsent(&owed.subject, owed.seq));
+        backlog.owed.retain(|_, owed| !is_new && check.is_unsent(&owed.subject, owed.seq));
         Ok(Self {
-            judge,
+            check,
             seq,
             lost_notes,
             refused,
@@ -159,23 +159,24 @@ impl<'a> Count<'a> {
     }
 
     fn step(&mut self, backlog: &mut Backlog, snapshot: &Snapshot) -> Result<Step<BacklogCounts>> {
-        let mut note = |key, owed: Result<Option<Owed>>| {
+        let mut note = |key, owed: Result<Option<Pending>>| {
             match owed? {
                 Some(owed) => backlog.owed.insert(key, owed),
                 None => backlog.owed.remove(&key),
             };
+            self.check.selection.answers.clear();
             Ok(())
         };
-        let judge = &self.judge;
-        if self.entries.work(|entry| note(xxh64(entry.id.as_bytes(), 0), judge.document(snapshot, entry)))?
-            || self.rows.work(|row| note(xxh64(&row.id.key(), 1), judge.item(snapshot, row)))?
+        let check = &self.check;
+        if self.entries.work(|entry| note(xxh64(entry.id.as_bytes(), 0), check.document(snapshot, entry)))?
+            || self.rows.work(|row| note(xxh64(&row.id.key(), 1), check.item(snapshot, row)))?
             || self.entries.fill(self.documents.next(snapshot, ROWS_PER_READ)?)
             || self.rows.fill(self.items.next(snapshot, ROWS_PER_READ)?)
         {
             return Ok(Step::Continue);
         }
         (backlog.state, backlog.read_seq, backlog.lost_notes) =
-            (Some(judge.state.clone()), self.seq, self.lost_notes);
+            (Some(check.state.clone()), self.seq, self.lost_notes);
         let pending = || backlog.owed.values().filter(|owed| owed.is_selected);
         Ok(Step::Done(BacklogCounts {
             pending: pending().count(),
@@ -197,7 +198,7 @@ fn count_refused(snapshot: &Snapshot, state: &PeerState, route: &Route) -> Resul
 }
 
 /// Says what a peer is owed of a document or an item.
-struct Judge<'a> {
+struct PendingCheck<'a> {
     database: &'a Database,
     state: PeerState,
     selection: &'a Selection,
@@ -205,13 +206,13 @@ struct Judge<'a> {
     held: Option<Set<u64>>,
 }
 
-impl Judge<'_> {
+impl PendingCheck<'_> {
     /// Whether no push has sent the subject as it stood at a sequence number.
     fn is_unsent(&self, subject: &Subject, seq: u64) -> bool {
         self.held.as_ref().is_none_or(|held| seq > subject.pushed_seq(&self.state) || held.contains(&seq))
     }
 
-    fn document(&self, snapshot: &Snapshot, entry: &Entry) -> Result<Option<Owed>> {
+    fn document(&self, snapshot: &Snapshot, entry: &Entry) -> Result<Option<Pending>> {
         let (Self { state, selection, .. }, subject) = (self, Subject::Document(entry.id.clone()));
         if !self.is_unsent(&subject, entry.seq) {
             return Ok(None);
@@ -223,7 +224,7 @@ impl Judge<'_> {
         } else {
             (false, !selection.candidates(state, entry).sent.is_empty())
         };
-        Ok((is_selected || is_excluded).then(|| Owed {
+        Ok((is_selected || is_excluded).then(|| Pending {
             subject,
             seq: entry.seq,
             at: oldest_unsent(entry, state),
@@ -231,14 +232,14 @@ impl Judge<'_> {
         }))
     }
 
-    fn item(&self, snapshot: &Snapshot, row: &ItemRow) -> Result<Option<Owed>> {
+    fn item(&self, snapshot: &Snapshot, row: &ItemRow) -> Result<Option<Pending>> {
         let subject = Subject::Item(row.id.clone());
         if !row.is_owed_to(self.state.tag) || !self.is_unsent(&subject, row.seq) {
             return Ok(None);
         }
         let is_selected = self.selection.route.carries_item(&row.id)
             && self.selection.passes_item(self.database, snapshot, &row.id)?;
-        Ok(Some(Owed { subject, seq: row.seq, at: row.oldest_unsent, is_selected }))
+        Ok(Some(Pending { subject, seq: row.seq, at: row.oldest_unsent, is_selected }))
     }
 }
 

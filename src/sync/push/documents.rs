@@ -1,112 +1,153 @@
-//! Offers a peer the leaves of plain documents, and takes in its verdicts.
+//! A plain document's part in the rounds of a push.
 
-use crate::collections::{Map, Set};
-use crate::documents::{Document, Rev};
-use crate::error::Result;
+use super::round::{Outgoing, Round, RoundKind};
+use crate::documents::{Document, Entry, Origin, Rev, RevNode};
+use crate::error::{ErrorKind, Result};
 use crate::items::{Refusal, Verdict};
-use crate::sync::push::upload::{Outgoing, Uploader};
+use crate::store::Snapshot;
+use crate::sync::peer::Missing;
 use crate::sync::state::refused::RefusedDocument;
 
-/// What became of the documents of a batch.
-pub struct Pushed {
-    pub taken: usize,
-    pub refused: Vec<RefusedDocument>,
-    pub postponed: Set<String>,
+#[derive(Clone)]
+pub struct OwedDocument {
+    pub id: String,
+    leaves: Vec<Leaf>,
+    /// The first that the peer gave.
+    refusal: Option<Refusal>,
 }
 
-/// The documents that a peer has not taken whole.
-#[derive(Default)]
-struct Leftovers {
-    refused: Map<String, (Refusal, Vec<Document>)>,
-    postponed: Set<String>,
+#[derive(Clone)]
+struct Leaf {
+    outgoing: Outgoing,
+    status: Status,
+    /// Once it is refused, the newest ancestor that the peer has.
+    base: Option<Rev>,
 }
 
-impl Uploader<'_> {
-    /// Each leaf comes with whether the peer may have it already.
-    pub async fn push_documents(&self, leaves: &[(Document, bool)]) -> Result<Pushed> {
-        let missing = self.missing(leaves).await?;
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    /// The peer may have it already.
+    Unknown,
+    Owed,
+    Sent,
+    /// The peer had it already.
+    Present,
+    Accepted,
+    Refused,
+    Postponed,
+}
+
+impl OwedDocument {
+    /// No peer can have what was written here after `offered_seq`. `None` if there is nothing to send.
+    pub fn load(
+        snapshot: &Snapshot,
+        entry: &Entry,
+        nodes: &[&RevNode],
+        offered_seq: u64,
+    ) -> Result<Option<Self>> {
+        let mut leaves = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            let Some(body) = entry.body(snapshot, node)? else { continue };
+            // Asking also tells which files the peer has.
+            let must_ask =
+                node.origin != Origin::HERE || node.seq <= offered_seq || !body.attachments.is_empty();
+            let path = entry.tree.ancestry(node).map(|node| node.rev.clone()).collect();
+            let document =
+                Document { id: entry.id.clone(), path, deleted: node.deleted, body, contents: Vec::new() };
+            let status = if must_ask { Status::Unknown } else { Status::Owed };
+            leaves.push(Leaf { outgoing: Outgoing::whole(document), status, base: None });
+        }
+        Ok((!leaves.is_empty()).then(|| Self { id: entry.id.clone(), leaves, refusal: None }))
+    }
+
+    /// Adds its part to the round, and returns whether it has one.
+    pub fn prepare(&mut self, round: &mut Round) -> bool {
         // A tombstone may close a branch whose edits a live leaf has taken in. It goes only once that is there.
-        let live: Set<String> = missing
-            .iter()
-            .filter(|leaf| !leaf.document.deleted)
-            .map(|leaf| leaf.document.id.clone())
-            .collect();
-        let (mut second, first): (Vec<_>, Vec<_>) =
-            missing.into_iter().partition(|leaf| leaf.document.deleted && live.contains(&leaf.document.id));
-        let mut left = Leftovers::default();
-        self.send_wave(&first, &mut left).await?;
-        second.retain(|Outgoing { document, .. }| match left.refused.get_mut(&document.id) {
-            Some((_, leaves)) => {
-                leaves.push(document.clone());
-                false
-            }
-            None => !left.postponed.contains(&document.id),
-        });
-        self.send_wave(&second, &mut left).await?;
-
-        let Leftovers { refused, postponed } = left;
-        let ids = first.iter().map(|leaf| &*leaf.document.id);
-        let taken: Set<&str> =
-            ids.filter(|id| !refused.contains_key(*id) && !postponed.contains(*id)).collect();
-        Ok(Pushed { taken: taken.len(), refused: self.describe(refused).await?, postponed })
+        let owes_live =
+            self.leaves.iter().any(|leaf| leaf.status == Status::Owed && !leaf.outgoing.document.deleted);
+        let mut has_part = false;
+        for Leaf { outgoing, status, .. } in &mut self.leaves {
+            let asked = match (round.kind, *status) {
+                (RoundKind::Diff, Status::Unknown) => &outgoing.document.path[..1],
+                (RoundKind::FindBases, Status::Refused) => &outgoing.document.path[1..],
+                (RoundKind::Send, Status::Owed) if !(owes_live && outgoing.document.deleted) => {
+                    round.outgoing.push(outgoing.clone());
+                    *status = Status::Sent;
+                    &[]
+                }
+                _ => continue,
+            };
+            round.questions.extend(asked.iter().map(|rev| (self.id.clone(), rev.clone())));
+            has_part = true;
+        }
+        has_part
     }
 
-    async fn missing(&self, leaves: &[(Document, bool)]) -> Result<Vec<Outgoing>> {
-        let asked: Vec<_> = leaves
-            .iter()
-            .filter(|(_, must_ask)| *must_ask)
-            .map(|(leaf, _)| (leaf.id.clone(), leaf.path[0].clone()))
-            .collect();
-        let lacking = self.peer.lacking(&asked).await?;
-        let outgoing = |(leaf, must_ask): &(Document, bool)| {
-            let lack = lacking.get(&leaf.id);
-            let ancestors = lack
-                .iter()
-                .flat_map(|lack| &lack.possible_ancestors)
-                .filter(|ancestor| leaf.path.contains(ancestor));
-            let known_generation = ancestors.map(|ancestor| ancestor.generation).max().unwrap_or(0);
-            (!must_ask || lack.is_some_and(|lack| lack.revs.contains(&leaf.path[0])))
-                .then(|| Outgoing { document: leaf.clone(), known_generation })
-        };
-        Ok(leaves.iter().filter_map(outgoing).collect())
-    }
-
-    async fn send_wave(&self, wave: &[Outgoing], left: &mut Leftovers) -> Result<()> {
-        for (Outgoing { document, .. }, verdict) in wave.iter().zip(self.upload(wave).await?) {
-            match verdict {
-                Verdict::Taken => {}
-                Verdict::Refused(refusal) => left
-                    .refused
-                    .entry(document.id.clone())
-                    .or_insert((refusal, Vec::new()))
-                    .1
-                    .push(document.clone()),
-                Verdict::Postponed => _ = left.postponed.insert(document.id.clone()),
+    pub fn record(&mut self, kind: RoundKind, missing: &Missing, verdicts: &[Verdict]) {
+        let (mut verdicts, mut hindrance) = (verdicts.iter(), None);
+        for Leaf { outgoing: Outgoing { document, known_generation }, status, base } in &mut self.leaves {
+            let is_missing = |rev| missing.includes(&self.id, rev);
+            match (kind, *status) {
+                (RoundKind::Diff, Status::Unknown) if is_missing(&document.path[0]) => {
+                    (*status, *known_generation) = (Status::Owed, missing.known_generation(document))
+                }
+                (RoundKind::Diff, Status::Unknown) => *status = Status::Present,
+                (RoundKind::FindBases, Status::Refused) => {
+                    *base = document.path[1..].iter().find(|rev| !is_missing(rev)).cloned()
+                }
+                (_, Status::Sent) => match verdicts.next() {
+                    Some(Verdict::Accepted) => *status = Status::Accepted,
+                    // The peer has compacted the ancestor that the stubs rely on.
+                    Some(Verdict::Refused(refusal))
+                        if *known_generation > 0 && refusal.error == ErrorKind::MissingStub.name() =>
+                    {
+                        (*status, *known_generation) = (Status::Owed, 0)
+                    }
+                    Some(Verdict::Refused(refusal)) => {
+                        self.refusal.get_or_insert_with(|| refusal.clone());
+                        (*status, hindrance) = (Status::Refused, Some(Status::Refused));
+                    }
+                    _ => (*status, hindrance) = (Status::Postponed, hindrance.or(Some(Status::Postponed))),
+                },
+                _ => {}
             }
         }
-        Ok(())
+        // The tombstones that waited for a live leaf share its fate.
+        for leaf in &mut self.leaves {
+            if leaf.status == Status::Owed && leaf.outgoing.document.deleted {
+                leaf.status = hindrance.unwrap_or(Status::Owed);
+            }
+        }
     }
 
-    /// Asks how much of each refused branch the peer has, so that `discard` can roll back to that offline.
-    async fn describe(&self, refused: Map<String, (Refusal, Vec<Document>)>) -> Result<Vec<RefusedDocument>> {
-        let leaves = refused.values().flat_map(|(_, leaves)| leaves);
-        let ancestors: Vec<(String, Rev)> =
-            leaves.flat_map(|leaf| leaf.path[1..].iter().map(|rev| (leaf.id.clone(), rev.clone()))).collect();
-        let lacking = self.peer.lacking(&ancestors).await?;
-        let branch = |leaf: &Document| {
-            let is_known = |rev: &&Rev| lacking.get(&leaf.id).is_none_or(|lack| !lack.revs.contains(rev));
-            (leaf.path[0].clone(), leaf.path[1..].iter().find(is_known).cloned())
-        };
-        let peer = self.session.tag;
-        Ok(refused
-            .into_iter()
-            .map(|(id, (refusal, leaves))| RefusedDocument {
-                id,
-                peer,
-                refusal,
-                is_waived: false,
-                branches: leaves.iter().map(branch).collect(),
-            })
-            .collect())
+    fn has(&self, status: Status) -> bool {
+        self.leaves.iter().any(|leaf| leaf.status == status)
+    }
+
+    /// Whether it needs another round after one of this kind.
+    pub fn goes_on(&self, kind: RoundKind) -> bool {
+        matches!(kind, RoundKind::Diff | RoundKind::Send)
+            && (self.has(Status::Owed) || self.refusal.is_some())
+    }
+
+    pub fn is_postponed(&self) -> bool {
+        self.has(Status::Postponed)
+    }
+
+    pub fn is_pushed(&self) -> bool {
+        self.has(Status::Accepted) && self.refusal.is_none() && !self.is_postponed()
+    }
+
+    pub fn to_refused(&self, peer: Origin) -> Option<RefusedDocument> {
+        let refused = self.leaves.iter().filter(|leaf| leaf.status == Status::Refused);
+        Some(RefusedDocument {
+            refusal: self.refusal.clone()?,
+            id: self.id.clone(),
+            peer,
+            is_waived: false,
+            branches: refused
+                .map(|leaf| (leaf.outgoing.document.path[0].clone(), leaf.base.clone()))
+                .collect(),
+        })
     }
 }

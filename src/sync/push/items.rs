@@ -1,144 +1,124 @@
-//! Pushes items in rounds of one pack each, and then deletes the records that packs have replaced.
+//! An item's part in the rounds of a push: one pack a round, and then the deletion of what packs have replaced.
 
-use super::upload::Uploader;
+use std::rc::Rc;
+
+use super::round::{Outgoing, Round, RoundKind};
 use crate::documents::Document;
 use crate::error::Result;
-use crate::items::{Delivery, ItemId, ItemRow, RecordKey};
-use crate::store::Durability;
+use crate::items::{Covered, Delivery, Plan, RecordKey, Verdict};
+use crate::store::{Snapshot, Transaction};
+use crate::sync::peer::{Missing, Revision};
+use crate::sync::session::Session;
 
-const ROUND_BYTES: usize = 4 << 20;
+/// Items that do not fit wait for the next round.
+const MOST_PACKED_BYTES: usize = 4 << 20;
 
-#[derive(Default)]
-pub struct Delivered {
-    pub pushed: usize,
-    pub postponed: Vec<ItemId>,
+#[derive(Clone)]
+pub struct OwedItem {
+    pub delivery: Delivery,
+    asked: Vec<RecordKey>,
+    plan: Rc<Plan>,
+    covered: Vec<Covered>,
 }
 
-impl Uploader<'_> {
-    pub async fn deliver(&self, rows: &[ItemRow]) -> Result<Delivered> {
-        let mut open: Vec<_> = rows.iter().map(|row| Delivery::new(row, self.session.tag)).collect();
-        self.ask(&open).await?;
-        let (mut delivered, mut to_clean) = (Delivered::default(), Vec::new());
-        while !open.is_empty() {
-            let done = self.round(&open).await?;
-            open.drain(..done.len());
-            for delivery in done {
-                if delivery.has_more {
-                    open.push(delivery);
-                    continue;
+impl OwedItem {
+    pub fn new(delivery: Delivery) -> Self {
+        Self { delivery, asked: Vec::new(), plan: Rc::default(), covered: Vec::new() }
+    }
+
+    fn revision(&self, key: &RecordKey) -> Revision {
+        (self.delivery.id.record_id(&key.name), key.rev.clone())
+    }
+
+    /// Whether it may have a part in a round of this kind.
+    pub fn joins(&self, kind: RoundKind) -> bool {
+        match kind {
+            RoundKind::Diff | RoundKind::Send => self.delivery.has_more,
+            RoundKind::FindBases => false,
+            RoundKind::CheckCovers | RoundKind::DeleteCovered => self.delivery.needs_cleanup,
+        }
+    }
+
+    /// Whether it needs another round after one of this kind.
+    pub fn goes_on(&self, kind: RoundKind) -> bool {
+        self.delivery.has_more || self.delivery.needs_cleanup && kind != RoundKind::DeleteCovered
+    }
+
+    /// Adds its part to the round, and returns whether it has one.
+    pub fn prepare(&mut self, session: &Session, snapshot: &Snapshot, round: &mut Round) -> Result<bool> {
+        let (database, items) = (session.database, &session.database.items);
+        Ok(match round.kind {
+            kind if !self.joins(kind) || round.packed_bytes > MOST_PACKED_BYTES => false,
+            RoundKind::Diff => {
+                self.asked = self.delivery.worth_asking(items, snapshot)?;
+                round.questions.extend(self.asked.iter().map(|key| self.revision(key)));
+                !self.asked.is_empty()
+            }
+            // An edit may have turned the filter against it since its batch was read.
+            RoundKind::Send
+                if !session.options.selection.passes_item(database, snapshot, &self.delivery.id)? =>
+            {
+                (self.plan, self.delivery.is_postponed) = (Rc::default(), true);
+                true
+            }
+            RoundKind::Send => {
+                self.plan = Rc::new(self.delivery.plan(items, snapshot)?);
+                for record in &self.plan.records {
+                    let ((id, rev), body) = (self.revision(&record.key), record.body.clone());
+                    round.packed_bytes += body.size();
+                    round.outgoing.push(Outgoing::whole(Document {
+                        id,
+                        path: vec![rev],
+                        body,
+                        ..Document::default()
+                    }));
                 }
-                delivered.pushed += usize::from(delivery.has_pushed);
-                delivered.postponed.extend(delivery.is_postponed.then(|| delivery.id.clone()));
-                to_clean.extend(delivery.needs_cleanup.then_some(delivery));
+                round.rewrites |= self.plan.is_blocked;
+                true
             }
-        }
-        if !to_clean.is_empty() {
-            self.clean_up(&to_clean).await?;
-        }
-        Ok(delivered)
+            RoundKind::CheckCovers => {
+                self.covered = self.delivery.covered(items, snapshot)?;
+                let groups = self.covered.chunk_by(|left, right| left.cover == right.cover);
+                round.questions.extend(groups.map(|group| self.revision(&group[0].cover)));
+                !self.covered.is_empty()
+            }
+            RoundKind::FindBases | RoundKind::DeleteCovered => {
+                round
+                    .outgoing
+                    .extend(self.covered.iter().map(|covered| tombstone(self.revision(&covered.key))));
+                true
+            }
+        })
     }
 
-    async fn ask(&self, open: &[Delivery]) -> Result<()> {
-        let (store, items) = (&self.session.database.store, &self.session.database.items);
-        let asked = store.read(|snapshot| {
-            items.preload(snapshot, open.iter().map(|delivery| &delivery.id))?;
-            open.iter().map(|delivery| delivery.worth_asking(items, snapshot)).collect::<Result<Vec<_>>>()
-        });
-        let (mut asked, mut revisions) = (asked.await?, Vec::new());
-        for (delivery, keys) in open.iter().zip(&asked) {
-            revisions.extend(keys.iter().map(|key| (delivery.id.record_id(&key.name), key.rev.clone())));
-        }
-        if revisions.is_empty() {
-            return Ok(());
-        }
-        let mut known = self.peer.knows(&revisions).await?.into_iter();
-        asked.iter_mut().for_each(|keys| keys.retain(|_| known.next() == Some(true)));
-        let confirm = store.note(Durability::Relaxed, |transaction| {
-            items.preload(transaction, open.iter().map(|delivery| &delivery.id))?;
-            open.iter()
-                .zip(&asked)
-                .try_for_each(|(delivery, keys)| delivery.confirm(items, transaction, keys))
-        });
-        confirm.await
-    }
-
-    async fn round(&self, open: &[Delivery]) -> Result<Vec<Delivery>> {
-        let (store, items) = (&self.session.database.store, &self.session.database.items);
-        let plans = store.read(|snapshot| {
-            items.preload(snapshot, open.iter().map(|delivery| &delivery.id))?;
-            let (mut plans, mut bytes) = (Vec::new(), 0);
-            for delivery in open {
-                let plan = delivery.plan(items, snapshot)?;
-                bytes += plan.records.iter().map(|parcel| parcel.body.size()).sum::<usize>();
-                plans.push(plan);
-                if bytes > ROUND_BYTES {
-                    break;
-                }
+    pub fn record(
+        &mut self,
+        session: &Session,
+        transaction: &mut Transaction,
+        kind: RoundKind,
+        missing: &Missing,
+        verdicts: &[Verdict],
+    ) -> Result<()> {
+        let (items, id) = (&session.database.items, &self.delivery.id);
+        let is_there = |key: &RecordKey| !missing.includes(&id.record_id(&key.name), &key.rev);
+        match kind {
+            RoundKind::Diff => {
+                self.asked.retain(is_there);
+                self.delivery.confirm(items, transaction, &self.asked)
             }
-            Ok(plans)
-        });
-        let (plans, mut documents) = (plans.await?, Vec::new());
-        for (delivery, plan) in open.iter().zip(&plans) {
-            documents.extend(plan.records.iter().map(|parcel| Document {
-                id: delivery.id.record_id(&parcel.key.name),
-                path: vec![parcel.key.rev.clone()],
-                body: parcel.body.clone(),
-                ..Document::default()
-            }));
-        }
-        let verdicts = self.send(&documents).await?;
-        // A change that is rewritten must not come back in its old form once the new one is sent.
-        let durability = if plans.iter().any(|plan| plan.is_blocked)
-            || verdicts.iter().any(|verdict| matches!(verdict, crate::items::Verdict::Refused(_)))
-        {
-            Durability::Strict
-        } else {
-            Durability::Relaxed
-        };
-        let record = store.note(durability, |transaction| {
-            let (mut served, mut verdicts) = (open[..plans.len()].to_vec(), &verdicts[..]);
-            items.preload(transaction, served.iter().map(|delivery| &delivery.id))?;
-            for (delivery, plan) in served.iter_mut().zip(&plans) {
-                let own = verdicts.split_off(..plan.records.len()).unwrap_or_default();
-                delivery.record(items, transaction, plan, own)?;
+            RoundKind::Send => self.delivery.record(items, transaction, &self.plan, verdicts),
+            RoundKind::FindBases | RoundKind::CheckCovers => {
+                self.covered.retain(|covered| is_there(&covered.cover));
+                Ok(())
             }
-            Ok(served)
-        });
-        record.await
-    }
-
-    /// Deletes covered records on the peer, but only those whose cover is there at this moment.
-    async fn clean_up(&self, done: &[Delivery]) -> Result<()> {
-        let (store, items) = (&self.session.database.store, &self.session.database.items);
-        let covered = store.read(|snapshot| {
-            items.preload(snapshot, done.iter().map(|delivery| &delivery.id))?;
-            done.iter().map(|delivery| delivery.covered(items, snapshot)).collect::<Result<Vec<_>>>()
-        });
-        let (mut covered, mut covers) = (covered.await?, Vec::new());
-        for (Delivery { id, .. }, covered) in done.iter().zip(&covered) {
-            let groups = covered.chunk_by(|left, right| left.cover == right.cover);
-            covers.extend(groups.map(|same| (id.record_id(&same[0].cover.name), same[0].cover.rev.clone())));
+            // A refusal is no loss: the server may reserve deleting for others.
+            RoundKind::DeleteCovered => self.delivery.note_deleted(items, transaction, &self.covered),
         }
-        let (mut served, mut tombstones) = (self.peer.serves(&covers).await?.into_iter(), Vec::new());
-        for (Delivery { id, .. }, covered) in done.iter().zip(&mut covered) {
-            let groups = covered.chunk_by(|left, right| left.cover == right.cover);
-            *covered = groups.filter(|_| served.next() == Some(true)).flatten().cloned().collect();
-            tombstones.extend(covered.iter().map(|covered| tombstone(id, &covered.key)));
-        }
-        // A refusal is no loss: the server may reserve deleting for others.
-        self.send(&tombstones).await?;
-        let note = store.note(Durability::Relaxed, |transaction| {
-            items.preload(transaction, done.iter().map(|delivery| &delivery.id))?;
-            done.iter()
-                .zip(&covered)
-                .try_for_each(|(delivery, deleted)| delivery.note_deleted(items, transaction, deleted))
-        });
-        note.await
     }
 }
 
 /// Every device makes the same one, so deleting a record twice leaves a single leaf.
-fn tombstone(id: &ItemId, key: &RecordKey) -> Document {
-    let path = vec![key.rev.in_generation(key.rev.generation + 1), key.rev.clone()];
-    Document { id: id.record_id(&key.name), path, deleted: true, ..Document::default() }
+fn tombstone((id, rev): Revision) -> Outgoing {
+    let path = vec![rev.in_generation(rev.generation + 1), rev];
+    Outgoing::whole(Document { id, path, deleted: true, ..Document::default() })
 }

@@ -1,14 +1,16 @@
 //! Another Settee database as the peer of a push. Syncing two databases is a push each way.
 
-use crate::collections::Map;
+use std::rc::Rc;
+
 use crate::database::Database;
 use crate::documents::{Document, Entry, Origin, Rev};
 use crate::error::Result;
 use crate::host::LocalFuture;
-use crate::items::{IncomingRecord, Items, Refusal};
-use crate::store::{Durability, Snapshot, unless_missed};
-use crate::sync::peer::{Answer, Missing, Peer};
-use crate::sync::pull::ingest::ingest;
+use crate::items::{IncomingRecord, Items, Refusal, Verdict};
+use crate::store::{Durability, Purpose, Snapshot, Step, unless_missed};
+use crate::sync::peer::{Diff, Missing, Peer, Receipt, Revision};
+use crate::sync::pull::ingest::{Cursor, Incoming};
+use crate::sync::session::answers::Answers;
 use crate::sync::state::peer_state::{Address, PeerState};
 
 pub struct LocalPeer<'a> {
@@ -18,20 +20,34 @@ pub struct LocalPeer<'a> {
 }
 
 impl LocalPeer<'_> {
-    fn lack(&self, snapshot: &Snapshot, id: &str, revs: Vec<Rev>) -> Result<Missing> {
+    fn diff(&self, snapshot: &Snapshot, id: &str, mut revs: Vec<Rev>) -> Result<Diff> {
         if let Some(record) = self.database.record_id(id) {
             let news = Items::sift(snapshot, Origin::IMPORT, &[IncomingRecord::new(record, revs)])?;
-            return Ok(Missing {
-                revs: news.into_iter().flat_map(|incoming| incoming.wanted).collect(),
-                ..Missing::default()
+            return Ok(Diff {
+                revs: news.into_iter().flat_map(|record| record.wanted).collect(),
+                ..Diff::default()
             });
         }
         let tree = Entry::load(snapshot, id)?.unwrap_or_default().tree;
-        let possible_ancestors = tree.leaves().iter().map(|leaf| leaf.rev.clone()).collect();
-        Ok(Missing {
-            revs: revs.into_iter().filter(|rev| tree.get(rev).is_none()).collect(),
-            possible_ancestors,
-        })
+        revs.retain(|rev| tree.get(rev).is_none());
+        Ok(Diff { revs, possible_ancestors: tree.leaves().iter().map(|leaf| leaf.rev.clone()).collect() })
+    }
+
+    /// What can be stored of the documents, and a verdict on each.
+    fn admit(&self, snapshot: &Snapshot, sent: &[Document]) -> Result<(Incoming, Vec<Verdict>)> {
+        let (mut verdicts, mut documents, mut records) = (Vec::new(), Vec::new(), Vec::new());
+        for document in sent {
+            let Some(resolved) = unless_missed(Self::resolve_files(snapshot, document))? else { continue };
+            verdicts.push(resolved.as_ref().err().cloned().map_or(Verdict::Accepted, Verdict::Refused));
+            match (resolved, self.database.record_id(&document.id)) {
+                (Ok(document), None) => documents.push(document),
+                (Ok(document), Some(record)) if !document.deleted => {
+                    records.push(IncomingRecord::of_document(record, document))
+                }
+                _ => {}
+            }
+        }
+        Ok((Incoming::new(documents, records), verdicts))
     }
 
     /// The document with its stubs pointed at files that are here, unless one is not.
@@ -61,54 +77,35 @@ impl LocalPeer<'_> {
 }
 
 impl Peer for LocalPeer<'_> {
-    fn lacking<'a>(
-        &'a self,
-        revisions: &'a [(String, Rev)],
-    ) -> LocalFuture<'a, Result<Map<String, Missing>>> {
+    fn unknown<'a>(&'a self, revisions: &'a [Revision]) -> LocalFuture<'a, Result<Missing>> {
         Box::pin(self.database.store.read(move |snapshot| {
-            let mut lacking = Map::default();
-            for revisions in revisions.chunk_by(|left, right| left.0 == right.0) {
-                let lack = self.lack(
-                    snapshot,
-                    &revisions[0].0,
-                    revisions.iter().map(|(_, rev)| rev.clone()).collect(),
-                );
-                if let Some(lack) = unless_missed(lack)?.filter(|lack| !lack.revs.is_empty()) {
-                    lacking.insert(revisions[0].0.clone(), lack);
-                }
+            let mut missing = Missing::default();
+            for same in revisions.chunk_by(|left, right| left.0 == right.0) {
+                let diff = self.diff(snapshot, &same[0].0, same.iter().map(|(_, rev)| rev.clone()).collect());
+                *missing.of_document(&same[0].0) = unless_missed(diff)?.unwrap_or_default();
             }
-            Ok(lacking)
+            Ok(missing)
         }))
     }
 
     /// It is asked before records are deleted. A database forgets covered records itself and ignores their
     /// tombstones, so there is nothing to guard.
-    fn serves<'a>(&'a self, revisions: &'a [(String, Rev)]) -> LocalFuture<'a, Result<Vec<bool>>> {
-        Box::pin(std::future::ready(Ok(vec![true; revisions.len()])))
+    fn unserved<'a>(&'a self, _: &'a [Revision]) -> LocalFuture<'a, Result<Missing>> {
+        Box::pin(std::future::ready(Ok(Missing::default())))
     }
 
-    fn write<'a>(&'a self, sent: &'a [Document]) -> LocalFuture<'a, Result<Vec<Answer>>> {
+    fn write<'a>(&'a self, sent: &'a [Document]) -> LocalFuture<'a, Result<Receipt>> {
+        let (database, answers) = (self.database, Rc::new(Answers::default()));
         // Strict, because the source will never offer these again.
-        Box::pin(self.database.store.write(Durability::Strict, move |transaction| {
-            let (mut verdicts, mut documents, mut records) = (Vec::new(), Vec::new(), Vec::new());
-            for document in sent {
-                let Some(resolved) = unless_missed(Self::resolve_files(transaction, document))? else {
-                    continue;
-                };
-                let refused = resolved.as_ref().err().map(|refusal| Answer::Refused(refusal.clone(), None));
-                verdicts.push(refused.unwrap_or(Answer::Stored));
-                match (resolved, self.database.record_id(&document.id)) {
-                    (Ok(document), None) => documents.push(document),
-                    (Ok(document), Some(record)) if !document.deleted => {
-                        records.push(IncomingRecord::of_document(record, document))
-                    }
-                    _ => {}
-                }
-            }
-            transaction.require_loaded()?;
-            let tag = PeerState::load_or_create(transaction, &self.source, self.database.host())?.tag;
-            ingest(self.database, transaction, tag, &documents, &records)?;
-            Ok(verdicts)
+        Box::pin(database.store.write_in_steps(Purpose::Data, Durability::Strict, move |snapshot| {
+            let ((mut incoming, mut verdicts), mut cursor) = (self.admit(snapshot, sent)?, Cursor::default());
+            incoming.answers = answers.clone();
+            Ok(Box::new(move |transaction| {
+                let tag = PeerState::load_or_create(transaction, &self.source, database.host())?.tag;
+                let has_more =
+                    matches!(incoming.step(database, transaction, tag, &mut cursor)?, Step::Continue);
+                Ok(Step::unless(has_more, || Receipt::of(std::mem::take(&mut verdicts))))
+            }))
         }))
     }
 }

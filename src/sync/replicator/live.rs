@@ -64,7 +64,7 @@ impl Replicator {
             }
             if self.options.pulls {
                 session.pull(couch, page).await?;
-                session.release_leavers().await?;
+                session.release_unmatched().await?;
                 // Starting a request is slow, so the app hears of the news first.
                 self.database.host().sleep(0).await;
             }
@@ -83,7 +83,7 @@ impl Replicator {
     /// Lets documents that no longer match go, as their edits upload. It ends only by failing.
     async fn keep_releasing<T>(&self, session: &Session<'_>) -> Result<T> {
         let mut commits = self.database.store.watch();
-        while session.release_leavers().await? {
+        while session.release_unmatched().await? {
             changed(&mut commits).await;
         }
         pending().await
@@ -91,11 +91,13 @@ impl Replicator {
 
     async fn keep_pushing(&self, session: &Session<'_>, couch: &Couch) -> Result<()> {
         let mut commits = self.database.store.watch();
+        let takes_all = self.options.pushes && self.options.selection.takes_all();
         loop {
             if self.options.pushes {
-                session.push(couch).await?;
+                session.push(couch, &|| ()).await?;
             }
             self.recovered();
+            let _idle = takes_all.then(|| self.database.idle_pushes.join());
             changed(&mut commits).await;
         }
     }

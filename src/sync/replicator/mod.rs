@@ -263,12 +263,12 @@ impl Replicator {
             (self.database.store.watch(), other.store.watch(), self.checks.subscribe());
         loop {
             let asked = *checks.borrow_and_update();
-            if self.options.pulls && !inward.is_pushed().await? {
-                self.set_phase(Phase::Pulling);
-                inward.push(&LocalPeer { database: &self.database, source: other_address.clone() }).await?;
+            if self.options.pulls {
+                let peer = LocalPeer { database: &self.database, source: other_address.clone() };
+                inward.push(&peer, &|| self.set_phase(Phase::Pulling)).await?;
             }
             if self.options.pushes {
-                outward.push(&LocalPeer { database: other, source: own_address.clone() }).await?;
+                outward.push(&LocalPeer { database: other, source: own_address.clone() }, &|| ()).await?;
             }
             if !live {
                 return Ok(());

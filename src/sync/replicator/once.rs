@@ -16,7 +16,7 @@ pub async fn pull_first(session: &Session<'_>, couch: &Couch) -> Result<()> {
         error.kind() == ErrorKind::QuotaExceeded || is_server_fault(error) && session.pace.is_failing()
     };
     if outcome.as_ref().is_err_and(must_push) && session.options.pushes {
-        session.push(couch).await?;
+        session.push(couch, &|| ()).await?;
     }
     outcome
 }
@@ -25,14 +25,14 @@ pub async fn sync_once(session: &Session<'_>, couch: &Couch) -> Result<()> {
     let options = session.options;
     pull_first(session, couch).await?;
     if options.pushes {
-        session.push(couch).await?;
+        session.push(couch, &|| ()).await?;
     }
     // What was just pushed may have stopped matching, which only the server can say.
     if options.pulls && options.pushes && options.matcher.is_some() {
         session.pull(couch, None).await?;
     }
     if options.pulls {
-        session.release_leavers().await?;
+        session.release_unmatched().await?;
     }
     match session.checkpoint(couch).await {
         Err(error) if error.kind() == ErrorKind::ServerReset => Err(error),

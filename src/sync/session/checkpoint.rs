@@ -26,7 +26,7 @@ impl Session<'_> {
         let state = self.verify_token(couch).await?.0;
         if state.moves != state.acknowledged_moves {
             for revision in [state.last_pulled, state.last_pushed].into_iter().flatten() {
-                if (couch as &dyn Peer).knows(&[revision]).await?.contains(&false) {
+                if !couch.unknown(&[revision]).await?.is_empty() {
                     return self.start_over().await;
                 }
             }

@@ -1,16 +1,17 @@
 //! One attempt at syncing one database with one peer.
 
+pub mod answers;
 mod checkpoint;
 mod login;
 pub mod options;
 pub mod selection;
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use tokio::sync::Mutex;
 
 use crate::database::Database;
-use crate::documents::{Origin, Rev};
+use crate::documents::Origin;
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::store::{Durability, Snapshot};
@@ -30,8 +31,8 @@ pub struct Session<'a> {
     pub is_read_only: Cell<bool>,
     /// Held while a checkpoint is written, so that an older one cannot land after a newer.
     pub checkpointing: Mutex<()>,
-    /// The last revision that the peer took.
-    pub last_confirmed: RefCell<Option<(String, Rev)>>,
+    /// Where the feed ended when a push last got to its end. This session has sent nothing that was written since.
+    pub caught_up_seq: Cell<u64>,
     /// The sequence number up to which this session's own selection has judged what pushes held back.
     pub judged_seq: Cell<u64>,
     /// How often the store had lost notes when the session began.
@@ -76,7 +77,7 @@ impl<'a> Session<'a> {
             report,
             is_read_only: Cell::new(false),
             checkpointing: Mutex::new(()),
-            last_confirmed: RefCell::default(),
+            caught_up_seq: Cell::new(u64::MAX),
             judged_seq: Cell::new(0),
             lost_notes: database.store.lost_notes(),
         })

@@ -59,7 +59,8 @@ impl SyncOptions {
     /// The pull from another database, as the push that that database makes.
     pub fn reversed(&self) -> Self {
         let route = self.route.clone();
-        let selection = Selection { route: route.clone(), filter: None, relays_designs: self.takes_designs };
+        let selection =
+            Selection { route: route.clone(), relays_designs: self.takes_designs, ..Selection::default() };
         Self { route, selection, matcher: None, ..*self }
     }
 

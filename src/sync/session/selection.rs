@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::answers::Answers;
 use crate::database::Database;
 use crate::documents::{Body, Entry, Origin, RevNode, is_design_id};
 use crate::error::{ErrorKind, Result};
@@ -21,6 +22,8 @@ pub struct Selection {
     pub filter: Option<Filter>,
     /// Whether design documents that came from one peer go on to another.
     pub relays_designs: bool,
+    /// Of the filter. Whoever starts a read clears them, since the filter may have changed its mind.
+    pub answers: Answers,
 }
 
 /// What a selection makes of the leaves of a document that a peer may lack.
@@ -44,7 +47,12 @@ impl Selection {
             route: Route::parse(options)?,
             filter: None,
             relays_designs: options.flag("designDocuments")?,
+            answers: Answers::default(),
         })
+    }
+
+    pub fn takes_all(&self) -> bool {
+        self.filter.is_none() && self.route == Route::default()
     }
 
     /// The leaves that did not come from the peer, but for the design documents of other peers.
@@ -66,17 +74,24 @@ impl Selection {
 
     pub fn choose<'a>(&self, snapshot: &Snapshot, state: &PeerState, entry: &'a Entry) -> Result<Choice<'a>> {
         let mut choice = self.candidates(state, entry);
-        if let Some(filter) = &self.filter {
-            Judge { filter, snapshot, state, entry }.narrow(&mut choice)?;
+        if self.filter.is_some() {
+            DocumentFilter { selection: self, snapshot, state, entry }.narrow(&mut choice)?;
         }
         Ok(choice)
     }
 
+    fn passes(&self, json: &str, is_item: bool) -> Result<bool> {
+        let Some(filter) = &self.filter else { return Ok(true) };
+        self.answers.get_or_ask([if is_item { "item" } else { "" }, json].concat(), &|| filter(json, is_item))
+    }
+
     /// An item goes with its whole history or not at all. A removed one is judged as it was before its removal.
     pub fn passes_item(&self, database: &Database, snapshot: &Snapshot, id: &ItemId) -> Result<bool> {
-        let Some(filter) = &self.filter else { return Ok(true) };
+        if self.filter.is_none() {
+            return Ok(true);
+        }
         match database.items.last_value(snapshot, id)? {
-            Some(json) => filter(
+            Some(json) => self.passes(
                 &Members::parse(&json)?.without(&[]).string("_collection", &id.collection).finish(),
                 true,
             ),
@@ -86,14 +101,14 @@ impl Selection {
     }
 }
 
-struct Judge<'a> {
-    filter: &'a Filter,
+struct DocumentFilter<'a> {
+    selection: &'a Selection,
     snapshot: &'a Snapshot,
     state: &'a PeerState,
     entry: &'a Entry,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> DocumentFilter<'a> {
     fn narrow(self, choice: &mut Choice) -> Result<()> {
         // Live leaves come first. A tombstone may close a branch whose edits one of them has taken in.
         for leaf in std::mem::take(&mut choice.sent) {
@@ -114,7 +129,7 @@ impl<'a> Judge<'a> {
 
     /// `None` if the revision's body is gone.
     fn passes(&self, node: &RevNode) -> Result<Option<bool>> {
-        self.entry.render(self.snapshot, node)?.map(|json| (self.filter)(&json, false)).transpose()
+        self.entry.render(self.snapshot, node)?.map(|json| self.selection.passes(&json, false)).transpose()
     }
 
     /// A bare tombstone has nothing for a filter to read. It follows its document: it goes where that has gone or

@@ -10,8 +10,6 @@ use crate::store::Table;
 
 /// address → peer state.
 pub const PEERS: Table = Table::plain(20);
-/// The sequence number up to which writes have been offered to any peer.
-pub const OFFERED: Table = Table::plain(21);
 /// document id and peer → why it was refused.
 pub const REFUSED: Table = Table::plain(22);
 /// document id and filter → the revision that matched.

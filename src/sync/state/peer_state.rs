@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::items::ItemId;
 use crate::store::{KeyRange, Scan, Snapshot, Transaction};
-use crate::sync::state::OFFERED;
+
 use crate::sync::state::PEERS;
 use crate::sync::state::route::Route;
 
@@ -214,13 +214,4 @@ impl PeerState {
 
 pub fn new_token(host: &dyn Host) -> u64 {
     host.random_u64() | 1
-}
-
-/// No peer can have a revision that was made here after this sequence number.
-pub fn offered_seq(snapshot: &Snapshot) -> Result<u64> {
-    snapshot.get(OFFERED, Bytes::new())?.map_or(Ok(0), |stored| Decoder::new(&stored).number())
-}
-
-pub fn set_offered_seq(transaction: &mut Transaction, seq: u64) {
-    transaction.put(OFFERED, Bytes::new(), Encoder::default().number(seq).finish());
 }

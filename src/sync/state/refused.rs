@@ -216,7 +216,7 @@ pub fn forget(database: &Database, transaction: &mut Transaction, peers: &Peers)
         refused.delete(transaction);
     }
     for Refusers { id, .. } in Items::refusers(transaction)? {
-        database.items.forget_refusals(transaction, &id, &|peer| peers.include(peer))?;
+        unless_missed(database.items.forget_refusals(transaction, &id, &|peer| peers.include(peer)))?;
     }
     Ok(())
 }

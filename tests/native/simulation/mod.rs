@@ -2,6 +2,7 @@
 //! in `docs/merge-format.md`. `npm run simulate` runs it for longer, or with each safety rule removed.
 
 mod blame;
+mod costs;
 mod line;
 mod outcome;
 mod refusals;
