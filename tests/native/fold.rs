@@ -124,7 +124,10 @@ fn a_checkpoint_gives_the_slow_fold_whatever_follows_it() {
                     .chain(index.checked_sub(2))
                     .map(|parent| format!("c{parent}"))
                     .collect();
-                let change = json!({ "id": format!("c{index}"), "parents": parents, "at": world.below(50), "ops": ops });
+                // Now and then a forger takes the id of an earlier change.
+                let id =
+                    format!("c{}", if index > 30 && world.percent(3) { world.below(index) } else { index });
+                let change = json!({ "id": id, "parents": parents, "at": world.below(50), "ops": ops });
                 records.push(record(&world, "x", &[change]));
                 device.write(&json!(records[index..]), false).await.unwrap();
                 device.database.items.clear_cache();

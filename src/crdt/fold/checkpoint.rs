@@ -10,6 +10,7 @@ use bytes::Bytes;
 
 use super::history::{History, OpRef};
 use super::node::{Claim, Node, Places};
+use super::sealed_ids::SealedIds;
 use super::sequence::Sequence;
 use super::state::State;
 use crate::codec::{Decoder, Encoder, corrupt};
@@ -25,6 +26,7 @@ const KINDS: [Kind; 5] = [Kind::Absent, Kind::Value, Kind::Object, Kind::Array, 
 
 pub struct Checkpoint {
     root: Bytes,
+    pub(super) ids: SealedIds,
     pub(super) heads: usize,
     /// Whether its changes are one line of descent with no cancel, so that they cannot conflict.
     pub is_simple: bool,
@@ -39,6 +41,10 @@ impl Checkpoint {
         for head in heads {
             out.text(&history.change(head).id).number(history.rank(head));
         }
+        let changes = history.between(&history.first(history.stand_ins()), state.version());
+        let mut ids = changes.into_iter().map(|change| &*history.change(change).id);
+        let none = SealedIds::default();
+        out.bytes(&history.checkpoint().map_or(&none, |earlier| &earlier.ids).with(&mut ids).0.0);
         encode_node(history, &state.root, out);
     }
 
@@ -47,9 +53,10 @@ impl Checkpoint {
         let mut input = Decoder::new(stored);
         let is_simple = input.flag()?;
         let heads = input.list(|input| Ok((Name::from(input.text()?), input.number()?)))?;
+        let ids = SealedIds(input.bytes()?);
         let (root, mut ops) = (stored.slice_ref(input.rest()), plain_ops());
         let node = decode_node(&mut Decoder::new(&root), &mut ops, 0)?;
-        let checkpoint = Self { root, heads: heads.len(), is_simple, is_insufficient: Cell::new(false) };
+        let checkpoint = Self { root, ids, heads: heads.len(), is_simple, is_insufficient: Cell::new(false) };
         let mut history = History::after(checkpoint);
         history.push(Rc::new(Change::stub(SEALED_ID.into(), Vec::new(), 0, ops)));
         for (id, rank) in heads {

@@ -167,6 +167,11 @@ impl History {
     /// Adds a change whose parents are all here.
     pub fn push(&mut self, change: Rc<Change>) -> usize {
         let parents: Vec<usize> = change.parents.iter().filter_map(|parent| self.index_of(parent)).collect();
+        if self.len() >= self.stand_ins()
+            && self.checkpoint().is_some_and(|sealed| sealed.ids.may_hold(&change.id))
+        {
+            self.require_unsealing();
+        }
         let rank = parents.iter().map(|&parent| self.entries[parent].rank + 1).fold(change.at, u64::max);
         let (chain, clock) = self.choose_chain(&parents);
         if chain == self.chains.len() {

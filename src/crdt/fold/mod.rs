@@ -12,6 +12,7 @@ mod history;
 mod node;
 mod paths;
 mod register;
+mod sealed_ids;
 mod sequence;
 mod state;
 mod trim;

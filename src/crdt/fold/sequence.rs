@@ -47,12 +47,21 @@ struct Slot {
     chunk: usize,
 }
 
+impl Slot {
+    /// How much it adds to the length of the text in UTF-16.
+    #[inline(always)]
+    fn units(self) -> usize {
+        if self.cut { 0 } else { self.letter.len_utf16() }
+    }
+}
+
 #[derive(Clone, Default)]
 struct Chunk {
     elements: Vec<Element>,
     next: Option<usize>,
     /// The letters that are not cut, and their length in UTF-16.
-    visible: OnceCell<(String, usize)>,
+    visible: OnceCell<String>,
+    units: usize,
 }
 
 #[derive(Clone, Default)]
@@ -99,6 +108,7 @@ impl Sequence {
         let run = self.runs.len();
         let (chunk, position) = self.position_for(id, parent);
         let slots: Vec<_> = letters.map(|letter| Slot { letter, chunk, ..Slot::default() }).collect();
+        self.chunks[chunk].units += slots.iter().map(|slot| slot.units()).sum::<usize>();
         let elements = (0..slots.len()).map(|offset| Element { run, offset });
         self.runs.push(Run { id: id.clone(), op, slots, is_series: false });
         self.run_indexes.insert(id.clone(), run);
@@ -188,8 +198,13 @@ impl Sequence {
             let (index, full) = (self.chunks.len(), &mut self.chunks[chunk]);
             let elements = full.elements.split_off(full.elements.len() - CHUNK);
             let next = full.next.replace(index);
-            elements.iter().for_each(|element| self.runs[element.run].slots[element.offset].chunk = index);
-            self.chunks.push(Chunk { elements, next, visible: OnceCell::new() });
+            let mut units = 0;
+            for element in &elements {
+                let slot = &mut self.runs[element.run].slots[element.offset];
+                (slot.chunk, units) = (index, units + slot.units());
+            }
+            full.units -= units;
+            self.chunks.push(Chunk { elements, next, visible: OnceCell::new(), units });
         }
         self.chunks[chunk].elements.shrink_to(4 * CHUNK);
     }
@@ -201,8 +216,9 @@ impl Sequence {
         let end = offsets.end.min(slots.len() as u64);
         for offset in offsets.start.min(end) as usize..end as usize {
             let slot = &mut self.runs[run].slots[slots.start + offset];
-            slot.cut = true;
             let chunk = slot.chunk;
+            self.chunks[chunk].units -= slot.units();
+            slot.cut = true;
             self.touch(chunk);
         }
     }
@@ -223,6 +239,7 @@ impl Sequence {
         }
     }
 
+    #[inline(always)]
     fn slot(&self, element: Element) -> Slot {
         self.runs[element.run].slots[element.offset]
     }
@@ -286,22 +303,15 @@ impl Sequence {
         self.chunks_from(chunk).flat_map(|chunk| &chunk.elements).copied().skip(skipped)
     }
 
-    fn visible<'a>(&self, chunk: &'a Chunk) -> &'a (String, usize) {
-        chunk.visible.get_or_init(|| {
-            let text: String = chunk
-                .elements
-                .iter()
-                .map(|&element| self.slot(element))
-                .filter(|slot| !slot.cut)
-                .map(|slot| slot.letter)
-                .collect();
-            let length = text.chars().map(char::len_utf16).sum();
-            (text, length)
-        })
-    }
-
     pub fn text(&self) -> String {
-        self.chunks_from(0).map(|chunk| self.visible(chunk).0.as_str()).collect::<Vec<_>>().concat()
+        let mut text = String::with_capacity(self.chunks.iter().map(|chunk| chunk.units).sum());
+        for chunk in self.chunks_from(0) {
+            text += chunk.visible.get_or_init(|| {
+                let slots = chunk.elements.iter().map(|&element| self.slot(element));
+                slots.filter(|slot| !slot.cut).map(|slot| slot.letter).collect()
+            });
+        }
+        text
     }
 
     /// The visible element that ends at a UTF-16 index above 0. `None` past the end, or inside a surrogate pair.
@@ -311,18 +321,19 @@ impl Sequence {
             Some(self.cursor.get()).filter(|cursor| cursor.1 < index).unwrap_or_default();
         index -= before;
         while let Some(chunk) = self.chunks.get(at) {
-            let length = self.visible(chunk).1;
+            let length = chunk.units;
             if index > length {
                 (at, before, index) = (chunk.next?, before + length, index - length);
                 continue;
             }
             self.cursor.set((at, before));
-            for &element in chunk.elements.iter().filter(|&&element| !self.is_cut(element)) {
-                index = index.checked_sub(self.letter(element).len_utf16())?;
+            for &element in &chunk.elements {
+                index = index.checked_sub(self.slot(element).units())?;
                 if index == 0 {
                     return Some(element);
                 }
             }
+            break;
         }
         None
     }

@@ -138,9 +138,13 @@ impl Item {
 
     /// Packs the unsent records that fill whole packs, apart from the last `lag`.
     pub(super) fn pack_backlog(&mut self, lag: usize, host: &dyn Host) -> Result<()> {
-        let mut keys = self.keys(&|_, record| {
-            self.is_packable(record) && !record.is_accepted() && record.weight <= PACK_BYTES / 2
-        });
+        let is_loose = |record: &Record| !record.is_accepted() && record.weight <= PACK_BYTES / 2;
+        if self.records.values().filter(|record| is_loose(record)).map(|record| record.weight).sum::<usize>()
+            <= PACK_BYTES
+        {
+            return Ok(());
+        }
+        let mut keys = self.keys(&|_, record| self.is_packable(record) && is_loose(record));
         self.sort_causally(&mut keys);
         let (settled, mut full) = (&keys[..keys.len().saturating_sub(lag)], 0);
         while full + self.fitting(&settled[full..]) < settled.len() {

@@ -157,7 +157,9 @@ impl Item {
         if length >= least.max(self.sealing.looked_at + interval) && self.may_seal() {
             self.sealing.looked_at = length;
             self.pack_backlog(limits.lag, host)?;
-            let extents = self.extents();
+            let is_full = |record: &Record| !record.is_sealed() && record.weight > PACK_BYTES / 2;
+            let may_cut = length > 4 * limits.changes || self.records.values().any(is_full);
+            let extents = if may_cut { self.extents() } else { Vec::new() };
             if let Some(cut) = self.choose_cut(&extents, limits) {
                 let stored = self.encode_checkpoint(&extents, cut);
                 self.resume(&StoredCheckpoint::decode(&stored)?);

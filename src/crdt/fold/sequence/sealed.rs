@@ -240,6 +240,7 @@ impl Sequence {
             }
             (slot.cut, slot.has_left, slot.has_right) =
                 (cut, has_left && place == 0, has_right || place + 1 < length);
+            self.chunks[chunk].units += slot.units();
             self.chunks[chunk].elements.push(Element { offset: first.offset + place, ..first });
         }
         Ok(())
