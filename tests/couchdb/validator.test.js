@@ -75,6 +75,7 @@ test('a record cannot be overwritten or malformed', async (t) => {
     withOp({ op: 'explode', path: ['a'] }),
     withOp({ op: 'set', path: [], value: 1 }),
     withOp({ op: 'inc', path: ['a'], by: 0.5 }),
+    withOp({ op: 'inc', path: ['a'], by: 1, decimal: '1e-9' }),
     withOp({ op: 'ins', path: ['a'], run: 'r', text: '' }),
     withOp({ op: 'place', path: ['a'], run: 'r', keys: ['k', 'k'] }),
     withOp({ op: 'set', path: ['a'], value: JSON.parse('['.repeat(49) + ']'.repeat(49)) }),

@@ -23,6 +23,10 @@ fn wild_op(world: &World, editor: &Editor) -> Value {
     let run = || world.pick(&["p", "q", "r", "s", "t", "u"]);
     let mut op = match world.below(14) {
         0 | 1 => json!({ "op": "set", "value": editor.any_value(1) }),
+        2 if world.percent(40) => {
+            let whole = world.below(9);
+            json!({ "op": "inc", "by": whole + 1, "decimal": format!("{whole}.{}", world.below(99) + 1) })
+        }
         2 => json!({ "op": "inc", "by": world.below(9) }),
         3 => json!({ "op": "inc", "by": world.below(9), "once": run() }),
         4 => json!({ "op": "del" }),
@@ -57,11 +61,13 @@ pub fn wild_changes(world: &World, is_forged: bool) -> Vec<Value> {
     let (editor, count) = (Editor::new(world), world.below(24) + 1);
     let change = |index: usize| {
         let reach = if is_forged && world.percent(8) { count + 1 } else { index };
-        let parents: Vec<String> =
+        let mut parents: Vec<String> =
             (0..world.below(3).min(reach)).map(|_| format!("c{}", world.below(reach))).collect();
         let id = format!("c{}", if is_forged && world.percent(10) { world.below(count) } else { index });
         let cancels = world.percent(15).then(|| format!("c{}", world.below(count)));
-        json!({ "id": id, "parents": parents, "cancels": cancels, "at": world.below(12), "ops": (0..world.below(5)).map(|_| wild_op(world, &editor)).collect::<Value>() })
+        let ops: Vec<Value> = (0..world.below(5)).map(|_| wild_op(world, &editor)).collect();
+        parents.extend(ops.iter().any(|op| op["decimal"].is_string()).then(|| "format-2".to_owned()));
+        json!({ "id": id, "parents": parents, "cancels": cancels, "at": world.below(12), "ops": ops })
     };
     (0..count).map(change).collect()
 }

@@ -39,13 +39,18 @@ test('a writer without rules counts where others have', async (t) => {
   assert.deepEqual([(await left.get('i')).n, await left.conflicts('i')], [4, []]);
 });
 
-test('a fractional step adds up with whole ones, and is listed beside another fractional one', async (t) => {
-  const take = (step) => edit((d) => (d.n -= step));
-  await eitherWay(t, { merge, start: { n: 100 } }, take(12.5), take(10), { n: 77.5 });
-  for (const early of [take(12.5), inTurn(take(12.5), take(1))]) {
-    const { conflicts, left } = await fork(t, { merge, start: { n: 100 }, early, late: take(12.5) });
-    assert.deepEqual(losers(conflicts), [[['n'], 87.5]]);
-    await take(12)(left);
+test('a step too large for an increment is listed beside another such', async (t) => {
+  const leap = edit((d) => (d.n += 1e18));
+  for (const early of [
+    leap,
+    inTurn(
+      leap,
+      edit((d) => (d.n += 1024)),
+    ),
+  ]) {
+    const { conflicts, left } = await fork(t, { merge, start: { n: 0 }, early, late: leap });
+    assert.deepEqual(losers(conflicts), [[['n'], 1e18]]);
+    await edit((d) => (d.n -= 2048))(left);
     assert.deepEqual(await left.conflicts('i'), []);
   }
 });

@@ -28,6 +28,7 @@ const VALIDATE = String.raw`function (doc, old, user, security) {
   function isText(value) { return typeof value === 'string'; }
   function isId(value) { return isText(value) && /^[\w-]{1,64}$/.test(value); }
   function isInteger(value) { return typeof value === 'number' && Math.floor(value) === value && Math.abs(value) < Math.pow(2, 53); }
+  function isDecimal(value) { return isText(value) && /^-?\d{1,24}(\.\d{1,40})?$/.test(value); }
   function isCount(value) { return isInteger(value) && value >= 0; }
   function isDistinct(list) { var seen = Object.create(null); return list.every(function (entry) { return !seen['.' + entry] && (seen['.' + entry] = true); }); }
   function fits(value, depth) {
@@ -49,7 +50,7 @@ const VALIDATE = String.raw`function (doc, old, user, security) {
     if (!isText(op.path[0])) return false;
     switch (op.op) {
       case 'set': return fits(op.value, 48);
-      case 'inc': return isInteger(op.by) && (op.once === undefined || isText(op.once));
+      case 'inc': return isInteger(op.by) && (op.decimal === undefined || isDecimal(op.decimal)) && (op.once === undefined || isText(op.once));
       case 'del': return true;
       case 'make': return has(['object', 'array', 'text'], op.kind);
       case 'ins': return isRun(op) && isText(op.text) && op.text !== '';

@@ -58,7 +58,7 @@ export function text(): Rule<string> {
 
 /**
  * A number whose concurrent increases and decreases add up. An assignment is a step, and `reset` states a value.
- * Two concurrent fractional steps are a conflict.
+ * Fractions add up exactly, as decimals.
  */
 export function counter(): Rule<number> {
   return rule('counter');

@@ -3,7 +3,7 @@
 use super::diff::{Mode, Wanted, storable};
 use super::draft::Author;
 use super::rule::Rule;
-use crate::crdt::fold::Node;
+use crate::crdt::fold::{Node, Total};
 use crate::crdt::format::{Action, Kind, Note};
 use crate::error::Result;
 use crate::json::Json;
@@ -46,12 +46,12 @@ impl Author<'_> {
         if old.is_none() && self.kind(node) != Kind::Absent {
             self.emit(Action::Del);
         }
-        let old = old.unwrap_or(0.0);
-        // The step is rounded first, since 0.1 + 1 - 0.1 need not be 1.
-        match Json::Number((new - old).round()).as_i64().filter(|&by| old + by as f64 == new) {
-            Some(by) => self.emit(Action::Inc { by, once: None }),
+        let total = if old.is_some() { *node.register.total(self.reader.history) } else { Total::of(0.0) };
+        match total.step_to(new) {
+            Some(step) => self.emit(Action::Inc { step, once: None }),
             None => {
-                self.set(&Json::Number(new), Some(new - old).filter(|step| step.is_finite()).map(Note::Step))?
+                let step = Some(new - total.value()).filter(|step| step.is_finite());
+                self.set(&Json::Number(new), step.map(Note::Step))?
             }
         }
         Ok(())

@@ -125,7 +125,7 @@ impl<'a> Listing<'a, '_> {
             && self.set_value(winner.op).is_none_or(|value| value.as_f64().is_some());
         let Some(value) = self.set_value(rival.op) else {
             // An increment is part of any number that shows.
-            return (!shows_number).then(|| Cow::Owned(Json::Number(node.register.total(history))));
+            return (!shows_number).then(|| Cow::Owned(Json::Number(node.register.number(history))));
         };
         if !shows_number {
             return unless_shown(Cow::Borrowed(value));

@@ -13,6 +13,7 @@ mod paths;
 mod register;
 mod sequence;
 mod state;
+mod total;
 mod trim;
 mod value;
 
@@ -23,5 +24,6 @@ pub use node::{ArrayMember, Node};
 pub use paths::OpsByPath;
 pub use sequence::{Element, Sequence};
 pub use state::State;
+pub use total::Total;
 pub use trim::{has_bad_trim, overwritten_sets};
 pub use value::Reader;

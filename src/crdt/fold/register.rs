@@ -1,8 +1,9 @@
 //! The `set`, `inc` and `del` ops at one path, and the value that they leave.
 
-use std::cell::Cell;
+use std::cell::OnceCell;
 
 use super::history::{History, OpRef};
+use super::total::Total;
 use crate::collections::Map;
 use crate::crdt::format::{Action, Name};
 use crate::json::Json;
@@ -16,7 +17,8 @@ pub struct Register {
     /// In fold order. None is ever dropped: a late concurrent set can make any of them count again.
     incs: Vec<OpRef>,
     first_with_once: Map<Name, OpRef>,
-    total: Cell<Option<f64>>,
+    /// Boxed, since most paths are no counters.
+    total: OnceCell<Box<Total>>,
 }
 
 impl Register {
@@ -32,15 +34,16 @@ impl Register {
                 self.dels.retain(|&del| !history.follows(op, del));
                 self.dels.push(op);
             }
-            Action::Inc { by, once } => {
+            Action::Inc { step, once } => {
                 let place = self.incs.partition_point(|&inc| history.order(inc, op).is_lt());
                 self.incs.insert(place, op);
                 if let Some(once) = once {
                     let first = self.first_with_once.entry(once.clone()).or_insert(op);
                     *first = std::cmp::min_by(*first, op, |&left, &right| history.order(left, right));
-                } else if place + 1 == self.incs.len() {
+                } else if let Some(mut total) = total.filter(|_| place + 1 == self.incs.len()) {
                     // Only at the end: sums of doubles depend on their order.
-                    self.total.set(total.map(|total| total + *by as f64));
+                    total.add(step);
+                    self.total = total.into();
                 }
             }
             _ => {}
@@ -64,23 +67,29 @@ impl Register {
     }
 
     /// The base, if it is a number, plus the increments that neither it nor a del has seen.
-    pub fn total(&self, history: &History) -> f64 {
-        if let Some(total) = self.total.get() {
-            return total;
-        }
-        let base = self.base(history);
-        let mut total = match base.map(|base| &history.op(base).action) {
+    pub fn total(&self, history: &History) -> &Total {
+        self.total.get_or_init(|| {
+            let (base, mut total) = (self.base(history), Total::of(self.start(history)));
+            for &inc in &self.incs {
+                let Action::Inc { step, once } = &history.op(inc).action else { continue };
+                let repeated = once.as_ref().is_some_and(|once| self.first_with_once.get(once) != Some(&inc));
+                if !repeated && !base.iter().chain(&self.dels).any(|&reset| history.follows(reset, inc)) {
+                    total.add(step);
+                }
+            }
+            Box::new(total)
+        })
+    }
+
+    /// The total as it shows.
+    pub fn number(&self, history: &History) -> f64 {
+        if self.has_incs() { self.total(history).value() } else { self.start(history) }
+    }
+
+    fn start(&self, history: &History) -> f64 {
+        match self.base(history).map(|base| &history.op(base).action) {
             Some(Action::Set(Some(Json::Number(number)))) => *number,
             _ => 0.0,
-        };
-        for &inc in &self.incs {
-            let Action::Inc { by, once } = &history.op(inc).action else { continue };
-            let repeated = once.as_ref().is_some_and(|once| self.first_with_once.get(once) != Some(&inc));
-            if !repeated && !base.iter().chain(&self.dels).any(|&reset| history.follows(reset, inc)) {
-                total += *by as f64;
-            }
         }
-        self.total.set(Some(total));
-        total
     }
 }

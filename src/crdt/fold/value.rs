@@ -61,7 +61,7 @@ impl<'a> Reader<'a> {
         match node.winner(self.history).map(|winner| action(winner.op)) {
             Some(Action::Set(None)) => Cow::Owned(Json::Null),
             Some(Action::Set(Some(value))) if value.as_f64().is_none() => Cow::Borrowed(value),
-            _ => Cow::Owned(Json::Number(node.register.total(self.history))),
+            _ => Cow::Owned(Json::Number(node.register.number(self.history))),
         }
     }
 }

@@ -1,16 +1,20 @@
 //! Changes as they are stored and sent. `docs/merge-format.md` states the format.
 
 mod change;
+mod decimal;
 pub mod dense;
 mod id;
 mod op;
 mod parents;
 pub mod series;
+mod step;
 
 pub use change::Change;
+pub use decimal::{Decimal, PLACES};
 pub use id::{hashed_id, random_id};
 pub use op::{ATTACHMENTS, Action, Anchor, Kind, MAX_DEPTH, Note, Op, Segment, Side, path_json, push_names};
 pub use parents::{FORMAT, format_for, push_parents};
+pub use step::Step;
 
 /// A change id, a run id, a member name or an array key.
 pub type Name = std::rc::Rc<str>;

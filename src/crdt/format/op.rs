@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::{Flaw, Name};
+use super::{Flaw, Name, Step};
 use crate::collections::Set;
 use crate::json::{self, Json, ObjectWriter};
 
@@ -46,7 +46,7 @@ pub enum Action {
     /// `None` where a pack has trimmed the value.
     Set(Option<Json>),
     Inc {
-        by: i64,
+        step: Step,
         once: Option<Name>,
     },
     Del,
@@ -142,7 +142,7 @@ impl Action {
         }
     }
 
-    fn parse(mut op: Json) -> Result<Self, Flaw> {
+    fn parse(mut op: Json, format: u8) -> Result<Self, Flaw> {
         let value = op.take("value");
         let run = || op.get("run").and_then(opaque_id).ok_or(WRONG_TYPE);
         let offset = |name| op.get(name).and_then(Json::as_u64).ok_or(WRONG_TYPE);
@@ -151,7 +151,7 @@ impl Action {
             "event" => Self::Event(value.ok_or(WRONG_TYPE)?),
             "del" => Self::Del,
             "inc" => Self::Inc {
-                by: op.get("by").and_then(Json::as_i64).ok_or(WRONG_TYPE)?,
+                step: Step::parse(&op, format).ok_or(WRONG_TYPE)?,
                 once: op
                     .get("once")
                     .map(|once| once.as_str().map(Name::from).ok_or(WRONG_TYPE))
@@ -249,7 +249,7 @@ impl Op {
         if path.len() > MAX_DEPTH {
             return Err("a path is longer than 48");
         }
-        let (note, action) = (Note::parse(&op), Action::parse(op)?);
+        let (note, action) = (Note::parse(&op), Action::parse(op, format)?);
         match (path.first(), &action) {
             (None, Action::Del | Action::Make(Kind::Object) | Action::Event(_)) => {
                 Ok(Self { path, action, note })
@@ -264,7 +264,7 @@ impl Op {
     /// The earliest format whose readers fold the op rightly.
     pub fn format(&self) -> u8 {
         match self.action {
-            Action::Unknown(_) => 2,
+            Action::Unknown(_) | Action::Inc { step: Step { decimal: Some(_), .. }, .. } => 2,
             _ => 1,
         }
     }
@@ -272,7 +272,7 @@ impl Op {
     /// The step of a counter that the op makes or stands for.
     pub fn step(&self) -> Option<f64> {
         match (&self.action, &self.note) {
-            (Action::Inc { by, .. }, _) => Some(*by as f64),
+            (Action::Inc { step, .. }, _) => Some(step.to_f64()),
             (Action::Set(_), Some(Note::Step(step))) => Some(*step),
             _ => None,
         }
@@ -314,8 +314,11 @@ impl Op {
         match &self.action {
             Action::Set(None) | Action::Del | Action::Unknown(_) => {}
             Action::Set(Some(value)) | Action::Event(value) => value.write(out.member("value")),
-            Action::Inc { by, once } => {
-                out.raw("by", &by.to_string());
+            Action::Inc { step, once } => {
+                out.raw("by", &step.by.to_string());
+                if let Some(decimal) = &step.decimal {
+                    out.string("decimal", &decimal.to_text());
+                }
                 if let Some(once) = once {
                     out.string("once", once);
                 }

@@ -4,6 +4,7 @@
 use super::outline::Outline;
 use super::text;
 use crate::crdt::author::{Rule, by_name};
+use crate::crdt::fold::Total;
 use crate::json::Json;
 
 /// How the later value stands to the earlier.
@@ -64,6 +65,19 @@ fn members(object: Option<&Json>) -> &[(String, Json)] {
     object.and_then(Json::as_object).unwrap_or_default()
 }
 
+/// A counter after both steps from `base`.
+fn add_up(base: f64, earlier: f64, later: f64) -> f64 {
+    let mut total = Total::of(base);
+    // The first step is taken again, so that a sum which the app made in doubles is not carried on.
+    for step in [earlier, later].map(|new| Total::of(base).step_to(new)) {
+        let Some(step) = step else {
+            return Some(earlier + (later - base)).filter(|sum| sum.is_finite()).unwrap_or(later);
+        };
+        total.add(&step);
+    }
+    total.value()
+}
+
 impl Merger {
     pub fn new(relation: Relation) -> Self {
         Self { relation, overlaps: false }
@@ -87,8 +101,7 @@ impl Merger {
             (Rule::Counter, Some(Json::Number(earlier)), Some(Json::Number(later)))
                 if self.relation == Relation::Separate =>
             {
-                let sum = earlier + (later - base.and_then(Json::as_f64).unwrap_or(0.0));
-                Json::Number(if sum.is_finite() { sum } else { *later }).into()
+                Json::Number(add_up(base.and_then(Json::as_f64).unwrap_or(0.0), *earlier, *later)).into()
             }
             (_, Some(Json::String(earlier)), Some(Json::String(later)))
                 if is_text && self.relation != Relation::SameForm =>

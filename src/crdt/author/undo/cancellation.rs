@@ -5,8 +5,8 @@
 
 use super::rounds::{Rounds, is_undo};
 use crate::collections::{Map, Set};
-use crate::crdt::fold::{History, OpRef, OpsByPath};
-use crate::crdt::format::{Action, Name, Segment, hashed_id};
+use crate::crdt::fold::{History, OpRef, OpsByPath, Total};
+use crate::crdt::format::{Action, Name, Segment, Step, hashed_id};
 use crate::json::Json;
 
 pub struct Cancellation<'a> {
@@ -62,10 +62,10 @@ impl<'a> Cancellation<'a> {
     }
 
     /// The `inc`s that undo or redo the subject's ops among these, if those are all `inc`s.
-    pub fn steps(&self, ops: &[OpRef]) -> Option<Vec<(i64, Name)>> {
-        let step = |&op: &OpRef| match self.history.op(op).action {
-            Action::Inc { by, .. } => Some((
-                if is_undo(self.round) { -by } else { by },
+    pub fn steps(&self, ops: &[OpRef]) -> Option<Vec<(Step, Name)>> {
+        let step = |&op: &OpRef| match &self.history.op(op).action {
+            Action::Inc { step, .. } => Some((
+                if is_undo(self.round) { step.negated() } else { step.clone() },
                 self.derived_id(op.op, self.round.saturating_sub(1) as u64),
             )),
             _ => None,
@@ -75,19 +75,21 @@ impl<'a> Cancellation<'a> {
 
     /// The number that the ops on a counter give, if a `set` among them stands for a step from a muted one.
     pub fn recount(&self, ops: &[OpRef]) -> Option<f64> {
-        let (mut total, mut is_shifted, mut has_recounted) = (0.0, false, false);
+        let (mut total, mut is_shifted, mut has_recounted) = (Total::of(0.0), false, false);
         for (op, action) in ops.iter().map(|&op| (op, &self.history.op(op).action)) {
             match (self.history.op(op).step(), action) {
                 _ if self.is_muted(op) => is_shifted = true,
-                (Some(step), Action::Inc { .. }) => total += step,
-                (Some(step), _) if is_shifted => (total, has_recounted) = (total + step, true),
-                (_, Action::Set(Some(Json::Number(number)))) => {
-                    (total, is_shifted, has_recounted) = (*number, false, false)
+                (_, Action::Inc { step, .. }) => total.add(step),
+                (Some(step), _) if is_shifted => {
+                    (total, has_recounted) = (Total::of(total.value() + step), true)
                 }
-                _ => (total, is_shifted, has_recounted) = (0.0, false, false),
+                (_, Action::Set(Some(Json::Number(number)))) => {
+                    (total, is_shifted, has_recounted) = (Total::of(*number), false, false)
+                }
+                _ => (total, is_shifted, has_recounted) = (Total::of(0.0), false, false),
             }
         }
-        has_recounted.then_some(total).filter(|total| total.is_finite())
+        has_recounted.then_some(total.value()).filter(|total| total.is_finite())
     }
 
     fn derived_id(&self, op: usize, part: u64) -> Name {

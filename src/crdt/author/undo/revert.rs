@@ -4,8 +4,8 @@ use super::cancellation::Cancellation;
 use super::letters::standing_letters;
 use crate::collections::{Set, sort_by};
 use crate::crdt::author::draft::Author;
-use crate::crdt::fold::{Element, Families, Node, OpsByPath};
-use crate::crdt::format::{Action, Kind, Name, Segment};
+use crate::crdt::fold::{Element, Families, Node, OpsByPath, Total};
+use crate::crdt::format::{Action, Kind, Name, Segment, Step};
 use crate::crdt::words::tokens;
 use crate::error::Result;
 use crate::json::Json;
@@ -54,7 +54,7 @@ impl Author<'_> {
             if let (Some(from), Some(to), Some(steps)) =
                 (count(&value, is_present), count(&wanted, is_wanted), cancellation.steps(ops))
                 && (is_present != is_wanted || from != to)
-                && self.retrace(node, steps, from, to)
+                && self.retrace(node, steps, to)
                 && is_wanted
             {
                 return Ok(());
@@ -75,12 +75,15 @@ impl Author<'_> {
     }
 
     /// Takes the steps, if they are new and lead `to` there. Unlike a `set`, they add up with a concurrent undo.
-    fn retrace(&mut self, node: &Node, steps: Vec<(i64, Name)>, from: f64, to: f64) -> bool {
+    fn retrace(&mut self, node: &Node, steps: Vec<(Step, Name)>, to: f64) -> bool {
+        let is_present = self.kind(node) != Kind::Absent;
+        let mut total = if is_present { *node.register.total(self.reader.history) } else { Total::of(0.0) };
+        steps.iter().for_each(|(step, _)| total.add(step));
         let leads_there = !steps.is_empty()
             && steps.iter().all(|(_, once)| !node.register.has_once(once))
-            && steps.iter().fold(from, |total, (by, _)| total + *by as f64) == to;
-        for (by, once) in steps.into_iter().filter(|_| leads_there) {
-            self.emit(Action::Inc { by, once: Some(once) });
+            && total.value() == to;
+        for (step, once) in steps.into_iter().filter(|_| leads_there) {
+            self.emit(Action::Inc { step, once: Some(once) });
         }
         leads_there
     }

@@ -26,7 +26,7 @@ struct HeldUp<'a> {
 fn claim(op: &Op, length: usize) -> (Kind, i64) {
     match (op.path.get(length), &op.action) {
         (Some(next), _) => (next.container(), 0),
-        (None, Action::Inc { by, .. }) => (Kind::Value, by.signum()),
+        (None, Action::Inc { step, .. }) => (Kind::Value, step.by.signum()),
         (None, action) => (action.claim(), 0),
     }
 }
