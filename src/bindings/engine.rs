@@ -68,7 +68,8 @@ pub fn open_engine(
         let database = Database::new(store, settings);
         // Damage here must not keep the rest from being read. `check` reports it.
         let _ = database.show_refused().await;
-        Ok(Engine { database, tools: QueryTools::new(collator, compile_regex) }.into())
+        let tools = QueryTools::new(collator, compile_regex, Some(database.items.clone()));
+        Ok(Engine { database, tools }.into())
     })
 }
 

@@ -8,6 +8,7 @@ use wasm_bindgen::prelude::*;
 use super::engine::Engine;
 use crate::browser::JsHost;
 use crate::error::{ErrorKind, Result};
+use crate::items::Items;
 use crate::json::{Json, ObjectWriter};
 use crate::query::mango::{self, CompileRegex, FindQuery, Plan, Regex, Selector};
 use crate::query::{self, Audits, Collator, Functions, Goal, Index, Reclaim, Source, Upgrade, ViewQuery};
@@ -71,16 +72,17 @@ pub struct QueryTools {
     pub collator: Collator,
     compile: Box<CompileRegex>,
     audits: Audits,
+    items: Option<Rc<Items>>,
 }
 
 impl QueryTools {
-    pub fn new(collator: Collator, compile: Function) -> Rc<Self> {
+    pub fn new(collator: Collator, compile: Function, items: Option<Rc<Items>>) -> Rc<Self> {
         let call = |function: &Function, text: &str| function.call1(&JsValue::UNDEFINED, &text.into()).ok();
         let compile = move |pattern: &str| -> Option<Regex> {
             let test: Function = call(&compile, pattern).filter(JsValue::is_function)?.unchecked_into();
             Some(Box::new(move |text| call(&test, text) == Some(JsValue::TRUE)))
         };
-        Rc::new(Self { collator, compile: Box::new(compile), audits: Audits::default() })
+        Rc::new(Self { collator, compile: Box::new(compile), audits: Audits::default(), items })
     }
 
     pub fn selector(&self, selector: &Json) -> Result<Selector> {
@@ -94,7 +96,14 @@ impl QueryTools {
     fn index(&self, code: &IndexCode) -> Result<Index> {
         let parent = code.parent().map(|parent| self.index(&parent)).transpose()?;
         let functions: IndexCode = JsValue::clone(code).unchecked_into();
-        Index::new(&code.definition(), Box::new(functions), parent, &self.collator, &self.audits)
+        Index::new(
+            &code.definition(),
+            Box::new(functions),
+            parent,
+            &self.collator,
+            &self.audits,
+            self.items.as_ref(),
+        )
     }
 
     fn indexes(&self, codes: &[IndexCode]) -> Result<Vec<Index>> {
@@ -118,7 +127,7 @@ pub fn matches_selector(
     document: &str,
     #[wasm_bindgen(unchecked_param_type = "CompileRegex")] compile: Function,
 ) -> Result<bool> {
-    let tools = QueryTools::new(COLLATOR.with(Collator::clone), compile);
+    let tools = QueryTools::new(COLLATOR.with(Collator::clone), compile, None);
     Ok(tools.item_selector(&Json::parse(selector)?)?.matches(document))
 }
 

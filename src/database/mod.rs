@@ -25,14 +25,14 @@ use crate::store::{Store, Transaction};
 
 pub struct Database {
     pub store: Store,
-    pub items: Items,
+    pub items: Rc<Items>,
     pub settings: Settings,
     ids: IdGenerator,
 }
 
 impl Database {
     pub fn new(store: Store, mut settings: Settings) -> Rc<Self> {
-        let items = Items::new(store.host().clone(), std::mem::take(&mut settings.rules));
+        let items = Rc::new(Items::new(store.host().clone(), std::mem::take(&mut settings.rules)));
         Rc::new(Self { store, items, settings, ids: IdGenerator::default() })
     }
 

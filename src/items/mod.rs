@@ -24,7 +24,7 @@ mod write;
 pub use delivery::{Delivery, Verdict};
 pub use edit::{Edit, EditKind};
 pub use id::{ItemId, RecordId, RecordKey};
-pub use item::{Covered, Plan, Refusal};
+pub use item::{Chunk, Covered, Plan, Refusal};
 pub use listing::{ItemFeed, ItemRow, ValueFeed, ValueRow};
 pub use payload::Payload;
 pub use read::ListQuery;

@@ -1,22 +1,20 @@
 //! The reads that an app makes of items.
 
 use std::ops::Bound;
-use std::rc::Rc;
 
 use bytes::Bytes;
 
 use super::id::ItemId;
-use super::item::item_json;
+use super::item::{Chunk, Merged, item_json};
 use super::listing::{Listing, ValueFeed, ValueRow};
 use super::storage::Items;
 use super::{LISTINGS, TROUBLED, VALUES};
 use crate::codec::corrupt;
 use crate::crdt::author::unfinished_cancels;
-use crate::crdt::fold::{Reader, conflicts};
+use crate::crdt::fold::{History, Reader, conflicts};
 use crate::crdt::format::Name;
 use crate::error::{ErrorKind, Result};
-use crate::host::Host;
-use crate::json::{self, ObjectWriter, Options, RowWriter};
+use crate::json::{ObjectWriter, Options, RowWriter};
 use crate::store::{KeyRange, RowJob, Scan, Snapshot, Step, for_each_key, unless_missed};
 
 /// Values lie in the order of writing, so a batch of ids may touch every page. Large batches make that rare.
@@ -202,20 +200,18 @@ impl Items {
         })?
     }
 
-    /// `{ _id, _scope, changes }`, which is what a view over events maps. The item is read afresh, and not cached.
-    pub fn with_changes(host: &Rc<dyn Host>, snapshot: &Snapshot, id: &ItemId) -> Result<String> {
-        let items = Self::new(host.clone(), Vec::new());
-        let read = items.inspect(snapshot, id, |item| {
-            let history = &item.merged.history;
-            let order = if item.summary.erased { Vec::new() } else { history.in_order() };
-            json::array(order.into_iter().map(|change| history.change(change).public_text()))
-        });
-        let changes = read?;
-        Ok(ObjectWriter::default()
-            .string("_id", &id.id)
-            .string("_scope", &id.scope)
-            .raw("changes", &changes)
-            .finish())
+    /// Runs a function on the item's events, which is how a view reads them.
+    pub fn read_events(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        read: &mut dyn FnMut(&History, &[Chunk]) -> Result<()>,
+    ) -> Result<()> {
+        self.inspect(snapshot, id, |item| {
+            let Merged { history, events, .. } = &mut item.merged;
+            events.advance(history);
+            read(history, if item.summary.erased { &[] } else { &events.chunks })
+        })?
     }
 
     pub fn conflicts(&self, snapshot: &Snapshot, id: &ItemId, rows: &mut RowWriter<'_>) -> Result<()> {

@@ -108,7 +108,7 @@ impl Finding {
             let (place, seq) = progress.pass.take().unwrap_or((Bytes::new(), state.seq));
             Phase::Pass(Box::new(Pass::new(parent, snapshot, place, INPUTS_PER_LOOK)?), seq)
         } else {
-            let mut inputs = read_feed(index, snapshot, progress.seq, INPUTS_PER_LOOK)?;
+            let mut inputs = read_feed(index, snapshot, progress.seq, INPUTS_PER_LOOK, true)?;
             progress.seq = inputs.last().map_or(state.seq, |last| last.record.seq.min(state.seq));
             inputs.retain(|input| input.record.seq <= state.seq);
             Phase::Map(Mapping::new(inputs))

@@ -90,7 +90,7 @@ pub fn take_pending<'a>(
         let Step::Done(current) = groups.step(parent, transaction)? else { return Ok(Step::Continue) };
         let own = Bytes::from(key::join(&[prefix, &[key::ROW]]));
         for owner in [own].into_iter().chain(spellings.into_iter().map(|(owner, _)| owner)) {
-            add(&mut inputs, Input { owner, record: Record::default() });
+            add(&mut inputs, Input { owner, record: Record::default(), part: None });
         }
         if let Some(current) = &current {
             add(&mut inputs, input(current));
@@ -116,5 +116,5 @@ fn input(group: &Group) -> Input {
     key::write_json(&group.prefix, &mut id);
     let record =
         Record { seq: 0, scope: key::scope(&group.prefix).into_owned(), id, json: Some(group.to_json()) };
-    Input { owner: key::join(&[&group.prefix, &[key::ROW]]).into(), record }
+    Input { owner: key::join(&[&group.prefix, &[key::ROW]]).into(), record, part: None }
 }

@@ -1,5 +1,7 @@
 //! An index's definition, its tables, and the record of how far it has got.
 
+use std::rc::Rc;
+
 use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
@@ -11,11 +13,14 @@ use super::source::{Source, Upgrade};
 use crate::codec::{Decoder, Encoder, key_number, number_key};
 use crate::documents::{Counters, Extras};
 use crate::error::{ErrorKind, Result};
+use crate::items::Items;
 use crate::json::{ObjectWriter, Options};
 use crate::store::{KeyRange, Scan, Snapshot, Table, Transaction};
 
 /// Part of every index's number, so that a new format rebuilds them all.
 const FORMAT: u64 = 1;
+/// As `FORMAT`, for the views over events alone.
+const EVENTS_FORMAT: u64 = 1 << 32;
 pub const MAX_HEIGHT: usize = 8;
 /// A level with more entries than this gets another above it.
 const TOP_ENTRIES: u64 = 128;
@@ -70,8 +75,8 @@ pub struct Index {
     pub(super) parent: Option<(Box<Index>, usize)>,
     /// Those of a Mango index. A view has none.
     pub(super) fields: Vec<Path>,
-    /// Whether it maps each item's changes, in place of its value.
-    pub(super) maps_events: bool,
+    /// Where it reads each item's events, if it maps those in place of the value.
+    pub(super) events: Option<Rc<Items>>,
     pub(super) reduce: Reduce,
     /// `_sum` neither looks at keys nor fails, so they need not be spelled out for it.
     pub(super) reduces_by_key: bool,
@@ -88,9 +93,12 @@ impl Index {
         parent: Option<Index>,
         collator: &Collator,
         audits: &Audits,
+        items: Option<&Rc<Items>>,
     ) -> Result<Self> {
         let options = Options::parse(definition, ErrorKind::BadRequest)?;
         let seed = parent.as_ref().map_or_else(|| collator.fingerprint() ^ FORMAT, |parent| parent.number);
+        let events = if options.flag("events")? { items.cloned() } else { None };
+        let seed = if events.is_some() { seed ^ EVENTS_FORMAT } else { seed };
         let level = options.count("group_level")?.map_or(EXACT, |level| level.min(EXACT));
         let mut fields = Path::parse_all(options.strings("fields")?.unwrap_or_default())?;
         // Rows end with the id anyway, and nothing after it can matter.
@@ -104,7 +112,7 @@ impl Index {
             source: Source::new(options.string("collection")?, functions.upgrade()),
             parent: parent.map(|parent| (Box::new(parent), level)),
             fields,
-            maps_events: options.flag("events")?,
+            events,
             reduce: match options.string("reduce")? {
                 None => Reduce::None,
                 Some("_count") => Reduce::Count,

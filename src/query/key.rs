@@ -149,8 +149,10 @@ pub fn encode(json: &str) -> Vec<u8> {
     out
 }
 
-pub fn row(scope: &str, key: &[u8], id: &str) -> Bytes {
-    join(&[&[RAW], scope.as_bytes(), &[STRING_END], key, &[RAW], id.as_bytes(), &[STRING_END, ROW]]).into()
+/// `part` is empty, or the number of a part of a stream.
+pub fn row(scope: &str, key: &[u8], id: &str, part: &[u8]) -> Bytes {
+    join(&[&[RAW], scope.as_bytes(), &[STRING_END], key, &[RAW], id.as_bytes(), &[STRING_END], part, &[ROW]])
+        .into()
 }
 
 /// The scope of a row or a group.

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
 use super::collation::compare_uncollated;
+use super::events::{Part, push_chunks};
 use super::index::Index;
 use super::node::Node;
 use super::source::{Record, Source};
@@ -12,7 +13,7 @@ use crate::codec::Encoder;
 use crate::collections::sort_by;
 use crate::documents::Extras;
 use crate::error::{ErrorKind, Result};
-use crate::items::{ItemId, Items};
+use crate::items::ItemId;
 use crate::json;
 use crate::store::{Snapshot, unless_missed};
 
@@ -24,24 +25,33 @@ pub struct Input {
     /// Its key in the table of what was emitted.
     pub owner: Bytes,
     pub record: Record,
+    pub part: Option<Part>,
 }
 
 /// A key as tokens, with a value as JSON.
 type Emitted = (Vec<u8>, String);
 
-pub fn read_feed(index: &Index, snapshot: &Snapshot, since: u64, limit: usize) -> Result<Vec<Input>> {
+/// With `is_audit`, the parts of streams that have not changed come too.
+pub fn read_feed(
+    index: &Index,
+    snapshot: &Snapshot,
+    since: u64,
+    limit: usize,
+    is_audit: bool,
+) -> Result<Vec<Input>> {
     let extras = Extras { conflicts: true, ..Extras::default() };
     let mut inputs = Vec::new();
-    for mut record in index.source.changes(snapshot, since, limit, extras)? {
-        if let (true, Source::Items(collection, _)) = (index.maps_events, &index.source) {
+    for record in index.source.changes(snapshot, since, limit, extras)? {
+        if let (Some(items), Source::Items(collection, _)) = (&index.events, &index.source) {
             let id = ItemId::new(&record.scope, collection, &record.id)?;
-            record.json = unless_missed(Items::with_changes(&index.collator.host, snapshot, &id))?;
+            unless_missed(push_chunks((index, items), snapshot, (&id, record.seq), is_audit, &mut inputs))?;
+            continue;
         }
         let owner = Encoder::with_capacity(record.scope.len() + record.id.len() + 1)
             .text(&record.scope)
             .raw(record.id.as_bytes())
             .finish();
-        inputs.push(Input { owner, record });
+        inputs.push(Input { owner, record, part: None });
     }
     snapshot.require_loaded().map(|()| inputs)
 }
@@ -79,13 +89,13 @@ impl Mapping {
         }
         let inputs = &self.inputs[self.mapped..self.inputs.len().min(self.mapped + INPUTS_PER_CALL)];
         let (mut mapped, mut differences) = (map(index, inputs)?.into_iter(), Vec::new());
-        for Input { owner, record } in inputs {
+        for Input { owner, record, part } in inputs {
             let Some(emitted) = (if record.json.is_some() { mapped.next() } else { Some(Vec::new()) }) else {
                 break;
             };
-            let (rows, earlier) = (rows_of(record, emitted), self.earlier[self.mapped].take());
+            let (rows, earlier) = (rows_of(record, *part, emitted), self.earlier[self.mapped].take());
             self.mapped += 1;
-            let listing = list(&rows);
+            let listing = list(&rows, *part);
             if listing != earlier {
                 differences.push(Difference { owner: owner.clone(), rows, listing, earlier });
             }
@@ -119,14 +129,15 @@ fn map(index: &Index, inputs: &[Input]) -> Result<Vec<Vec<Emitted>>> {
 }
 
 /// One node for each distinct key, with its values in CouchDB's order.
-fn rows_of(record: &Record, mut emitted: Vec<Emitted>) -> Vec<Node> {
+fn rows_of(record: &Record, part: Option<Part>, mut emitted: Vec<Emitted>) -> Vec<Node> {
     sort_by(&mut emitted, |left, right| {
         left.0.cmp(&right.0).then_with(|| compare_uncollated(&key::encode(&left.1), &key::encode(&right.1)))
     });
-    let mut rows = Vec::new();
+    let (mut rows, part) =
+        (Vec::new(), part.map_or(Vec::new(), |part| key::encode(&part.number.to_string())));
     for same in emitted.chunk_by(|left, right| left.0 == right.0) {
         let values: Vec<&str> = same.iter().map(|(_, value)| value.as_str()).collect();
-        let first = key::row(&record.scope, &same[0].0, &record.id);
+        let first = key::row(&record.scope, &same[0].0, &record.id, &part);
         rows.push(Node {
             first,
             last: Bytes::new(),
@@ -138,9 +149,13 @@ fn rows_of(record: &Record, mut emitted: Vec<Emitted>) -> Vec<Node> {
     rows
 }
 
-/// A hash of the values, by which an edit that changes no row is noticed, then each key with its count.
-fn list(rows: &[Node]) -> Option<Bytes> {
-    let mut out = Encoder::with_capacity(rows.first()?.first.len() + 12);
+/// A hash of the values, by which an edit that changes no row is noticed, then each key with its count. For a part
+/// of a stream, its own hash comes first.
+fn list(rows: &[Node], part: Option<Part>) -> Option<Bytes> {
+    let mut out = Encoder::with_capacity(rows.first().map(|row| row.first.len()).or(part.map(|_| 0))? + 12);
+    if let Some(part) = part {
+        out.number(part.hash);
+    }
     out.raw(&rows.iter().fold(0, |hash, row| xxh64(&row.content, hash)).to_le_bytes());
     for row in rows {
         out.bytes(&row.first).number(row.rows);

@@ -7,6 +7,7 @@
 mod audit;
 mod chain;
 mod collation;
+mod events;
 mod index;
 mod key;
 pub mod mango;

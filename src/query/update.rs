@@ -134,7 +134,7 @@ impl<'a> Update<'a> {
     fn read(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Phase<'a>> {
         let Self { index, state, .. } = self;
         let Some(parent) = &index.parent else {
-            let inputs = read_feed(index, snapshot, state.seq, limit)?;
+            let inputs = read_feed(index, snapshot, state.seq, limit, false)?;
             state.seq = inputs.last().map_or(state.seq, |last| last.record.seq);
             return Ok(self.map(inputs));
         };
@@ -155,6 +155,9 @@ impl<'a> Update<'a> {
         for Difference { owner, rows, listing, earlier } in differences {
             if let Some(earlier) = &earlier {
                 let mut input = Decoder::new(earlier);
+                if index.events.is_some() {
+                    input.number()?;
+                }
                 input.raw(8)?;
                 while !input.is_empty() {
                     let key = input.bytes()?;

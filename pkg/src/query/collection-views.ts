@@ -39,13 +39,20 @@ export function timelineQuery(options: TimelineOptions | undefined): QueryOption
   return { scope, startkey, endkey: last, limit, descending } as QueryOptions;
 }
 
-export function eachEvent(map: Mapper<LoggedEvent>): Mapper<{ _id: string; changes: ItemChange[] }> {
-  return ({ _id, changes }, emit) => {
-    let time = 0;
-    for (const [index, event] of toEvents<LoggedEvent['value']>(changes).entries()) {
+/** Some of a stream's changes, with the index and the time that the events before them have reached. */
+interface Chunk {
+  _id: string;
+  index: number;
+  time: number;
+  changes: ItemChange[];
+}
+
+export function eachEvent(map: Mapper<LoggedEvent>): Mapper<Chunk> {
+  return ({ _id: stream, index, time, changes }, emit) => {
+    for (const event of toEvents<LoggedEvent['value']>(changes)) {
       // A slow clock must not put an event before one that it follows.
       time = Math.max(time, event.at);
-      const result = map({ ...event, stream: _id, index, time }, emit);
+      const result = map({ ...event, stream, index: index++, time }, emit);
       // The indexer refuses it.
       if (typeName(result) === 'Promise') return result;
     }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::events::EventLog;
 use super::lineage::Lineage;
 use crate::collections::Map;
 use crate::crdt::fold::{History, State, Version};
@@ -21,6 +22,8 @@ pub struct Merged {
     pub copies_vary: bool,
     /// Whether they differ by more than a trim, which takes a forger.
     pub copies_clash: bool,
+    /// Kept up only for views over events.
+    pub events: EventLog,
     latest: State,
     past: Vec<State>,
 }

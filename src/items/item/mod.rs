@@ -2,6 +2,7 @@
 
 mod corrections;
 mod cover;
+mod events;
 mod ledger;
 mod lineage;
 mod merged;
@@ -11,6 +12,7 @@ mod record;
 mod records;
 mod refused;
 
+pub use events::Chunk;
 pub use merged::Merged;
 pub use outbox::Plan;
 pub use record::{PeerStatus, Record, Refusal, Stage};
