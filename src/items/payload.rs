@@ -45,8 +45,7 @@ impl Payload {
             Some(PLAIN) if members.get("erase") == Some("true") => return Ok(Self::Erase),
             Some(PLAIN) => {
                 let texts = members.get("changes").and_then(|changes| json::elements(changes).ok());
-                let texts = texts.unwrap_or_default().into_iter();
-                texts.map(|text| Change::parse(body.slice(text)).map(Rc::new)).collect::<Result<_, _>>()?
+                Change::parse_all(&mut texts.unwrap_or_default().into_iter().map(|text| body.slice(text)))?
             }
             Some(DENSE) if members.get("dense").is_some() => dense::read(&members)?,
             Some(DENSE..) => return Err(Self::FROM_LATER_VERSION),

@@ -17,6 +17,8 @@ use crate::json::{self, ObjectWriter, RowWriter};
 use crate::store::{Snapshot, Transaction};
 
 const MAX_CHANGE_BYTES: usize = 64 << 20;
+/// A change that has more ops written out nears the size that servers refuse.
+const MAX_PLAIN_OPS: usize = 40_000;
 
 /// The id and the time for an edit's change, unless that is derived.
 struct Stamp {
@@ -123,7 +125,7 @@ impl Items {
         let change = match &edit.kind {
             EditKind::Seed(_) => derived_change("seed", edit, parents, ops),
             EditKind::Upgrade(_) => derived_change("upgrade", edit, parents, ops),
-            _ => Change::new(stamp.id, parents, stamp.at, edit.meta.clone(), ops).cancelling(cancels),
+            _ => Change::compact(stamp.id, parents, stamp.at, edit.meta.clone(), ops).cancelling(cancels),
         };
         let id = self.commit(item, edit, change)?;
         if let EditKind::Create(value) = &edit.kind
@@ -169,7 +171,9 @@ impl Items {
 fn derived_change(purpose: &str, edit: &Edit, parents: Vec<Name>, ops: Vec<Op>) -> Change {
     let mut ops_text = String::new();
     ops.iter().for_each(|op| op.write(&mut ops_text));
-    Change::new(
+    // Earlier versions make the same seeds and upgrades, and copies of one change must not differ.
+    let write = if purpose == "convert" || ops.len() > MAX_PLAIN_OPS { Change::compact } else { Change::new };
+    write(
         hashed_id(&[purpose, &edit.item.record_id(""), &parents.join(" "), &ops_text]),
         parents,
         0,

@@ -20,7 +20,7 @@ pub use raw::{Members, elements, objects, string};
 pub use rows::RowWriter;
 pub use string::push_quoted;
 pub use value::Json;
-pub use write::{ObjectWriter, array, push_array, quote};
+pub use write::{ObjectWriter, array, push_array, push_separator, quote};
 
 /// If `text` is not JSON: how many lines into it the fault lies, and what it is, with no position.
 pub fn syntax_fault(text: &str) -> Option<(usize, String)> {

@@ -31,7 +31,8 @@ pub fn push_array<T>(
     out.push(']');
 }
 
-fn push_separator(out: &mut String) {
+/// Appends a comma, unless an array or an object has just begun.
+pub fn push_separator(out: &mut String) {
     if !matches!(out.as_bytes().last(), Some(b'[' | b'{')) {
         out.push(',');
     }

@@ -83,7 +83,7 @@ test('a record cannot be overwritten or malformed', async (t) => {
   const malformed = flaws.map((flaw, index) => ({
     ...record,
     ...flaw,
-    _id: `~:c:i:${String(index).repeat(32)}`,
+    _id: `~:c:i:${index.toString(16).repeat(32)}`,
   }));
   const failures = await asUser.bulk(
     [successor, ...malformed, { _id: `~:c:i:blob-${'0'.repeat(64)}`, _rev: '1-a' }],

@@ -5,6 +5,7 @@ use super::diff::{Mode, Wanted};
 use super::draft::{Author, derived_run};
 use super::pair::{by_name, id_of, pair};
 use super::rule::Rule;
+use super::size::{MIN_SERIES, is_point};
 use crate::collections::Set;
 use crate::crdt::fold::{ArrayMember, Node, Sequence};
 use crate::crdt::format::{Action, Name, Segment, hashed_id, random_id};
@@ -20,11 +21,11 @@ type Elements<'v> = Vec<(usize, Option<Name>, &'v Json)>;
 /// The id of a new array's run, from which its keys come. Devices that start the same array derive the same, so its
 /// members appear once. Numbers are known by position alone, so that two points give one, and not four numbers.
 pub(super) fn first_run(node: &Node, values: &[Json], rule: &Rule) -> Name {
-    let is_point = !matches!(rule, Rule::Set)
+    let is_positional = !matches!(rule, Rule::Set)
         && (2..=MAX_TUPLE).contains(&values.len())
         && values.iter().all(|value| value.as_f64().is_some());
     let content =
-        if is_point { values.len().to_string() } else { Json::Array(values.to_vec()).to_sorted_text() };
+        if is_positional { values.len().to_string() } else { Json::Array(values.to_vec()).to_sorted_text() };
     derived_run(node.places.as_ref().map(|places| &places.sequence), "", &[&content])
 }
 
@@ -51,6 +52,14 @@ fn replaces_tuple(old: &[Json], new: &[Json], rule: &Rule) -> bool {
     }
 }
 
+/// The rule for one of `count` elements that are added together.
+fn rule_for_new<'r>(rule: &'r Rule, value: &Json, count: usize) -> &'r Rule {
+    match rule.element() {
+        Rule::Auto if count >= MIN_SERIES && is_point(value) => &Rule::Value,
+        rule => rule,
+    }
+}
+
 impl Author<'_> {
     /// Writes an array that the path does not show at present.
     pub(super) fn start_array(&mut self, node: &Node, run: Name, wanted: Wanted) -> Result<()> {
@@ -64,7 +73,7 @@ impl Author<'_> {
             self.write_element(
                 node,
                 key,
-                Wanted { value, rule: wanted.rule.element(), origins: None, ..wanted },
+                Wanted { value, rule: rule_for_new(wanted.rule, value, keys.len()), origins: None, ..wanted },
             )?;
         }
         if !keys.is_empty() {
@@ -91,7 +100,8 @@ impl Author<'_> {
                 (*key, *source) = (Some(removed.into()), None);
             }
         }
-        let keys = self.keys(&held, &elements, &sources);
+        let added = sources.iter().filter(|source| source.is_none()).count();
+        let keys = self.keys(&held, &elements, &sources, added);
         self.remove_others(node, &held, &keys)?;
         let inner = by_name(wanted.origins.and_then(Json::as_array).and_then(|origins| origins.get(1)));
         for ((key, source), &(index, _, value)) in keys.iter().zip(&sources).zip(&elements) {
@@ -99,8 +109,11 @@ impl Author<'_> {
                 continue;
             }
             let origins = (!inner.is_empty()).then(|| inner.get(&*index.to_string()).copied()).flatten();
-            let mode = if source.is_some() { Mode::Edit } else { Mode::Anew };
-            self.write_element(node, key, Wanted { value, rule: wanted.rule.element(), mode, origins })?;
+            let (mode, rule) = match source {
+                Some(_) => (Mode::Edit, wanted.rule.element()),
+                None => (Mode::Anew, rule_for_new(wanted.rule, value, added)),
+            };
+            self.write_element(node, key, Wanted { value, rule, mode, origins })?;
         }
         self.place(node, &held, &keys);
         Ok(())
@@ -118,10 +131,22 @@ impl Author<'_> {
 
     /// An element keeps the key of the one that it is. A new one gets the key that another device would give the
     /// same element, where there is one: from its id, or from the element that it replaces.
-    fn keys(&self, held: &[ArrayMember], elements: &Elements, sources: &[Option<usize>]) -> Vec<Name> {
+    fn keys(
+        &self,
+        held: &[ArrayMember],
+        elements: &Elements,
+        sources: &[Option<usize>],
+        added: usize,
+    ) -> Vec<Name> {
         let mut taken: Set<Name> = held.iter().map(|member| member.key.clone()).collect();
         let kept: Set<usize> = sources.iter().flatten().copied().collect();
-        let mut next_held = 0;
+        let (mut next_held, mut counts) = (0, 0_usize..);
+        // Keys that count up from one stem need not be listed in a spread.
+        let stem = (added >= MIN_SERIES).then(|| random_id::<9>(self.host));
+        let mut fresh_key = || match stem.as_ref().and_then(|stem| Some((stem, counts.next()?))) {
+            Some((stem, count)) => format!("{stem}{count}").into(),
+            None => random_id::<9>(self.host),
+        };
         let key = |((_, ruled, value), source): (&(usize, Option<Name>, &Json), &Option<usize>)| {
             if let Some(source) = *source {
                 next_held = source + 1;
@@ -131,7 +156,7 @@ impl Author<'_> {
             next_held += usize::from(replaced.is_some());
             let shared = (ruled.clone().or_else(|| id_of(value, &Rule::Auto)))
                 .or_else(|| Some(hashed_id(&[replaced?.key, &value.to_sorted_text()])));
-            shared.filter(|key| taken.insert(key.clone())).unwrap_or_else(|| random_id::<9>(self.host))
+            shared.filter(|key| taken.insert(key.clone())).unwrap_or_else(&mut fresh_key)
         };
         elements.iter().zip(sources).map(key).collect()
     }

@@ -4,7 +4,7 @@ use super::array::{first_run, fits};
 use super::draft::{Author, Draft, derived_run};
 use super::pair::by_name;
 use super::rule::Rule;
-use super::size::is_too_large_to_spell;
+use super::size::{is_point, is_too_large_to_spell, share_most};
 use super::value::is_tally;
 use crate::collections::Set;
 use crate::crdt::fold::{History, Node, State};
@@ -94,9 +94,13 @@ impl Author<'_> {
         }
         let is_mostly_new =
             kind != wanted_kind || old.is_none_or(|old| length(old) < length(wanted.value) / 2);
+        if let Some(old) = old.filter(|old| kind == Kind::Value && self.is_edit_of(old, wanted_kind, wanted))
+        {
+            return self.convert(node, old, wanted.rule);
+        }
         if wanted_kind != Kind::Value
             && is_mostly_new
-            && is_too_large_to_spell(&self.path, wanted.value, self.spent_bytes)
+            && is_too_large_to_spell(&self.path, wanted.value, self.spent_bytes, self.is_converting)
         {
             return self.state_whole(wanted);
         }
@@ -106,9 +110,6 @@ impl Author<'_> {
             Some(Json::String(old)) if kind == wanted_kind => {
                 self.edit_text(node, old, wanted.value.as_str().unwrap_or_default());
                 Ok(())
-            }
-            Some(old) if kind == Kind::Value && self.can_convert(old, wanted_kind, wanted.rule) => {
-                self.convert(node, old, wanted.rule)
             }
             _ => self.start(node, wanted_kind, wanted),
         }
@@ -122,10 +123,26 @@ impl Author<'_> {
             (Rule::Auto, Json::String(_)) if wanted.mode == Mode::Edit && self.kind(node) == Kind::Text => {
                 Kind::Text
             }
+            // The points of a series stay whole, or an edit of them all would make a conversion for each.
+            (Rule::Auto, Json::Array(_))
+                if matches!(self.path.last(), Some(Segment::Key(_)))
+                    && self.kind(node) == Kind::Value
+                    && is_point(&self.reader.value(node)) =>
+            {
+                Kind::Value
+            }
             (_, Json::Object(_)) if has_room => Kind::Object,
             (_, Json::Array(_)) if has_room => Kind::Array,
             _ => Kind::Value,
         }
+    }
+
+    /// Whether a value that is stored whole should be spelled out and edited, and not replaced.
+    fn is_edit_of(&self, old: &Json, kind: Kind, wanted: Wanted) -> bool {
+        let is_large = |value, spent| is_too_large_to_spell(&self.path, value, spent, false);
+        self.can_convert(old, kind, wanted.rule)
+            && (!is_large(old, 0) && !is_large(wanted.value, self.spent_bytes)
+                || share_most(old, wanted.value))
     }
 
     pub(super) fn can_convert(&self, old: &Json, kind: Kind, rule: &Rule) -> bool {
@@ -134,7 +151,7 @@ impl Author<'_> {
             (Json::Array(values), Kind::Array) => fits(values, rule),
             _ => false,
         };
-        fits && !is_too_large_to_spell(&self.path, old, 0)
+        fits && !is_too_large_to_spell(&self.path, old, 0, true)
     }
 
     /// Spells out, unchanged, a value that is stored whole. Two devices that both do so agree on the start, so that
@@ -142,26 +159,30 @@ impl Author<'_> {
     pub(super) fn convert(&mut self, node: &Node, old: &Json, rule: &Rule) -> Result<()> {
         let (first_op, wanted) =
             (self.ops.len(), Wanted { value: old, rule, mode: Mode::Anew, origins: None });
-        let kind = match old {
-            Json::String(text) => {
-                self.start_text(node, self.conversion_run(node, node.text.as_deref(), text), text);
-                self.ensure_kind(node, Kind::Text, first_op);
-                self.converted = true;
-                return Ok(());
-            }
-            Json::Array(_) => {
-                let places = node.places.as_ref().map(|places| &places.sequence);
-                self.start_array(node, self.conversion_run(node, places, &old.to_sorted_text()), wanted)?;
-                Kind::Array
-            }
-            _ => {
-                self.write_object(node, wanted)?;
-                Kind::Object
-            }
+        if let Json::String(text) = old {
+            self.start_text(node, self.conversion_run(node, node.text.as_deref(), text), text);
+            self.ensure_kind(node, Kind::Text, first_op);
+            self.converted = true;
+            return Ok(());
+        }
+        if self.conversion.is_some() {
+            // The next pass comes to this one.
+            return Ok(());
+        }
+        // What else the edit does must have no bearing on it.
+        (self.spent_bytes, self.is_converting) = (0, true);
+        let kind = if old.as_array().is_some() {
+            let places = node.places.as_ref().map(|places| &places.sequence);
+            self.start_array(node, self.conversion_run(node, places, &old.to_sorted_text()), wanted)?;
+            Kind::Array
+        } else {
+            self.write_object(node, wanted)?;
+            Kind::Object
         };
+        self.is_converting = false;
         self.ensure_kind(node, kind, first_op);
         let (ops, conversion_of) = (self.ops.split_off(first_op), Some(self.claimants(node)));
-        self.conversion.get_or_insert(Draft { ops, conversion_of, ..Draft::default() });
+        self.conversion = Some(Draft { ops, conversion_of, ..Draft::default() });
         Ok(())
     }
 

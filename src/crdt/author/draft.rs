@@ -17,6 +17,8 @@ pub struct Author<'a> {
     /// Stands for every path that no op has touched.
     pub(super) untouched: &'a Node,
     pub(super) conversion: Option<Draft>,
+    /// Whether the ops that are being written belong to such a conversion.
+    pub(super) is_converting: bool,
     /// Set when a string was rewritten, unchanged, as text. The edit itself then needs another pass.
     pub(super) converted: bool,
     pub(super) is_verbatim: bool,
@@ -64,6 +66,7 @@ impl<'a> Author<'a> {
             ops: Vec::new(),
             untouched: &untouched,
             conversion: None,
+            is_converting: false,
             converted: false,
             is_verbatim: true,
             spent_bytes: 0,

@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use bytes::Bytes;
 
 use super::op::{Action, Op, opaque_id, push_names};
 use super::parents::{FORMAT, format_for, push_parents, take_format};
+use super::spread::{self, Expansion};
 use super::{Flaw, Name};
 use crate::json::{self, Json, Members, ObjectWriter};
 
@@ -22,6 +24,8 @@ pub struct Change {
     pub at: u64,
     pub meta: Option<Json>,
     pub ops: Vec<Op>,
+    /// How many of them its JSON holds in spreads.
+    pub spread_ops: usize,
     /// The change that this one undoes. Its ops do the undoing; this lets a later cancel see through them.
     pub cancels: Option<Name>,
     /// The JSON that it came as. Packs copy it, which preserves members that this version does not know.
@@ -48,7 +52,36 @@ impl Change {
         size: usize,
     ) -> Self {
         let (format, text, size) = (format_for(&mut ops.iter()), OnceCell::new(), size as u32);
-        Self { id, parents, format, at, meta, ops, cancels: None, text, size, is_canonical: true }
+        Self {
+            id,
+            parents,
+            format,
+            at,
+            meta,
+            ops,
+            spread_ops: 0,
+            cancels: None,
+            text,
+            size,
+            is_canonical: true,
+        }
+    }
+
+    /// As [`Change::new`], but with large values written as spreads, which may put their ops in another order.
+    pub fn compact(id: Name, parents: Vec<Name>, at: u64, meta: Option<Json>, ops: Vec<Op>) -> Self {
+        let mut list = String::new();
+        if ops.len() >= spread::MIN_OPS && spread::push_ops(&mut list, &ops) {
+            let mut out = ObjectWriter::with_capacity(list.len() + 256);
+            push_parents(out.string("id", &id).member("parents"), &parents, FORMAT);
+            out.number("at", at.min(MAX_AT));
+            if let Some(meta) = &meta {
+                meta.write(out.member("meta"));
+            }
+            if let Ok(change) = Self::parse(out.raw("ops", &list).finish().into()) {
+                return change;
+            }
+        }
+        Self::new(id, parents, at, meta, ops)
     }
 
     pub fn cancelling(self, cancels: Option<Name>) -> Self {
@@ -66,18 +99,36 @@ impl Change {
         let parents = change.get("parents").and_then(Json::as_array).ok_or(WRONG_TYPE)?;
         let mut parents = parents.iter().map(opaque_id).collect::<Option<_>>().ok_or(WRONG_TYPE)?;
         let format = take_format(&mut parents);
+        let mut expansion = Expansion::default();
+        expansion.ops.reserve_exact(ops.len());
+        ops.into_iter().try_for_each(|op| expansion.push(op, format))?;
         Ok(Self {
             id: change.get("id").and_then(opaque_id).ok_or(WRONG_TYPE)?,
             parents,
             format,
             at: change.get("at").and_then(Json::as_u64).filter(|&at| at <= MAX_AT).ok_or(WRONG_TYPE)?,
             meta: change.take("meta"),
-            ops: ops.into_iter().map(|op| Op::parse(op, format)).collect::<Result<_, _>>()?,
+            ops: expansion.ops,
+            spread_ops: expansion.spread_ops,
             cancels: change.get("cancels").and_then(opaque_id),
             size: text.len() as u32,
             text: text.into(),
             is_canonical: false,
         })
+    }
+
+    /// Reads the changes of one record.
+    pub fn parse_all(texts: &mut dyn Iterator<Item = Bytes>) -> Result<Vec<Rc<Self>>, Flaw> {
+        let (mut changes, mut spread_ops) = (Vec::with_capacity(texts.size_hint().0), 0);
+        for text in texts {
+            let change = Self::parse(text)?;
+            spread_ops += change.spread_ops;
+            if spread_ops > spread::MAX_SPREAD_OPS {
+                return Err("its spreads stand for too many ops");
+            }
+            changes.push(Rc::new(change));
+        }
+        Ok(changes)
     }
 
     pub fn text(&self) -> &str {
@@ -135,13 +186,16 @@ impl Change {
     /// The change's JSON, without the values of the ops that `is_trimmed` picks by index.
     pub fn trimmed_text(&self, is_trimmed: &dyn Fn(usize) -> bool) -> crate::error::Result<String> {
         let change = Members::parse(self.text())?;
-        let mut ops = Vec::new();
-        for (index, op) in json::elements(change.get("ops").unwrap_or("[]"))?.into_iter().enumerate() {
-            ops.push(if is_trimmed(index) {
-                Members::parse(op)?.without(&["value"]).finish()
-            } else {
-                op.to_owned()
-            });
+        let (mut ops, mut next) = (Vec::new(), 0);
+        for op in json::elements(change.get("ops").unwrap_or("[]"))? {
+            let spread = if self.spread_ops > 0 { spread::trimmed(op, next, is_trimmed) } else { None };
+            let (text, count) = match spread {
+                Some(spread) => spread,
+                None if is_trimmed(next) => (Members::parse(op)?.without(&["value"]).finish(), 1),
+                None => (op.to_owned(), 1),
+            };
+            ops.push(text);
+            next += count;
         }
         Ok(change.without(&["ops"]).raw("ops", &json::array(ops)).finish())
     }

@@ -7,6 +7,7 @@ mod id;
 mod op;
 mod parents;
 pub mod series;
+mod spread;
 mod step;
 
 pub use change::Change;

@@ -221,7 +221,7 @@ fn element_json(run: &str, offset: u64) -> String {
     json::array([json::quote(run), offset.to_string()])
 }
 
-fn parse_anchor(op: &Json) -> Result<Option<Anchor>, Flaw> {
+pub(super) fn parse_anchor(op: &Json) -> Result<Option<Anchor>, Flaw> {
     let (side, anchor) = match (op.get("after"), op.get("before")) {
         (None, None) => return Ok(None),
         (Some(anchor), None) => (Side::After, anchor),
@@ -346,7 +346,11 @@ impl Op {
     }
 }
 
-fn write_run<'a>(out: &'a mut ObjectWriter, run: &str, anchor: &Option<Anchor>) -> &'a mut ObjectWriter {
+pub(super) fn write_run<'a>(
+    out: &'a mut ObjectWriter,
+    run: &str,
+    anchor: &Option<Anchor>,
+) -> &'a mut ObjectWriter {
     out.string("run", run);
     if let Some(Anchor { side, run, offset }) = anchor {
         out.raw(if *side == Side::After { "after" } else { "before" }, &element_json(run, *offset));

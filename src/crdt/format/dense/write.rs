@@ -95,9 +95,11 @@ impl<'a> Writer<'a> {
         let parents: Vec<Name> =
             list("parents")?.into_iter().filter_map(json::string).map(Name::from).collect();
         self.header(&parents, &previous, members.get("meta"), &members.without(&ROW_MEMBERS).finish());
-        self.row.count(change.ops.len());
-        for (op, text) in change.ops.iter().zip(list("ops")?) {
+        let texts = list("ops")?;
+        self.row.count(texts.len());
+        for (op, text) in change.ops.iter().zip(texts) {
             let mut canonical = String::new();
+            // A spread puts the ops out of step with their texts, which then differ.
             if is_typing(op) {
                 op.write(&mut canonical);
             }

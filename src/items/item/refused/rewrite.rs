@@ -45,8 +45,19 @@ impl Rewrite {
             && self.ops.iter().map(|(op, _)| op).eq(&original.ops)
     }
 
+    /// Ops are written anew, and so lose the members that this version does not know.
+    fn with_spreads(&self, change: &Change, original: &Members) -> Result<Rc<Change>> {
+        let ops = self.ops.iter().map(|(op, _)| op.clone()).collect();
+        let new = Change::compact(change.id.clone(), self.parents.clone(), self.at, None, ops);
+        let text = original.without(&["id", "parents", "at", "ops"]).extend(new.text()).finish();
+        Change::parse(text.into()).map(Rc::new).map_err(corrupt)
+    }
+
     fn to_change(&self, history: &History) -> Result<Rc<Change>> {
         let original = Members::parse(history.change(self.change).text())?;
+        if history.change(self.change).spread_ops > 0 {
+            return self.with_spreads(history.change(self.change), &original);
+        }
         let old_ops = json::elements(original.get("ops").unwrap_or("[]"))?;
         let mut ops = Vec::new();
         for (op, source) in &self.ops {
