@@ -27,7 +27,7 @@ use crate::store::{Store, Transaction};
 
 pub struct Database {
     pub store: Store,
-    pub items: Items,
+    pub items: Rc<Items>,
     pub settings: Settings,
     pub idle_pushes: IdlePushes,
     ids: IdGenerator,
@@ -35,7 +35,7 @@ pub struct Database {
 
 impl Database {
     pub fn new(store: Store, mut settings: Settings) -> Rc<Self> {
-        let items = Items::new(store.host().clone(), std::mem::take(&mut settings.rules));
+        let items = Rc::new(Items::new(store.host().clone(), std::mem::take(&mut settings.rules)));
         Rc::new(Self {
             store,
             items,

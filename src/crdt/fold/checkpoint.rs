@@ -14,7 +14,7 @@ use super::sealed_ids::SealedIds;
 use super::sequence::Sequence;
 use super::state::State;
 use crate::codec::{Decoder, Encoder, corrupt};
-use crate::crdt::format::{Action, Change, Kind, MAX_DEPTH, Name, Note, Op, Segment};
+use crate::crdt::format::{Action, Change, Kind, MAX_DEPTH, Name, Note, Op, Segment, Step};
 use crate::error::Result;
 use crate::json::Json;
 
@@ -78,7 +78,7 @@ impl Checkpoint {
 fn plain_ops() -> Vec<Op> {
     let action = |kind| match kind {
         Kind::Absent => Action::Del,
-        Kind::Value => Action::Inc { by: 0, once: None },
+        Kind::Value => Action::Inc { step: Step::whole(0), once: None },
         kind => Action::Make(kind),
     };
     KINDS.into_iter().map(|kind| Op { path: Vec::new(), action: action(kind), note: None }).collect()

@@ -15,6 +15,7 @@ mod register;
 mod sealed_ids;
 mod sequence;
 mod state;
+mod total;
 mod trim;
 mod value;
 
@@ -26,5 +27,6 @@ pub use node::{ArrayMember, Node};
 pub use paths::OpsByPath;
 pub use sequence::{Element, Sequence};
 pub use state::State;
+pub use total::Total;
 pub use trim::{has_bad_trim, overwritten_sets};
 pub use value::Reader;

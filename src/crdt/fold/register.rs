@@ -1,11 +1,12 @@
 //! The `set`, `inc` and `del` ops at one path, and the value that they leave.
 
-use std::cell::Cell;
+use std::cell::OnceCell;
 
 use super::history::{History, OpRef};
+use super::total::Total;
 use crate::codec::{Decoder, Encoder};
 use crate::collections::Map;
-use crate::crdt::format::{Action, Name};
+use crate::crdt::format::{Action, Decimal, Name};
 use crate::error::Result;
 use crate::json::Json;
 
@@ -18,9 +19,11 @@ pub struct Register {
     /// In fold order. None is ever dropped: a late concurrent set can make any of them count again.
     incs: Vec<OpRef>,
     first_with_once: Map<Name, OpRef>,
-    total: Cell<Option<f64>>,
-    /// The total of the ops that a checkpoint stands for, and whether any of them is an increment.
-    sealed: (f64, bool),
+    /// Boxed, since most paths are no counters.
+    total: OnceCell<Box<Total>>,
+    /// The number that the ops of a checkpoint leave, and their total if any of them is an increment.
+    sealed_number: f64,
+    sealed_total: Option<Box<Total>>,
 }
 
 impl Register {
@@ -36,19 +39,20 @@ impl Register {
                 self.dels.retain(|&del| !history.follows(op, del));
                 self.dels.push(op);
             }
-            Action::Inc { by, once } => {
+            Action::Inc { step, once } => {
                 let place = self.incs.partition_point(|&inc| history.order(inc, op).is_lt());
                 self.incs.insert(place, op);
                 if let Some(once) = once {
                     // A checkpoint does not say which have counted.
-                    if self.sealed.1 {
+                    if self.sealed_total.is_some() {
                         history.require_unsealing();
                     }
                     let first = self.first_with_once.entry(once.clone()).or_insert(op);
                     *first = std::cmp::min_by(*first, op, |&left, &right| history.order(left, right));
-                } else if place + 1 == self.incs.len() {
+                } else if let Some(mut total) = total.filter(|_| place + 1 == self.incs.len()) {
                     // Only at the end: sums of doubles depend on their order.
-                    self.total.set(total.map(|total| total + *by as f64));
+                    total.add(step);
+                    self.total = total.into();
                 }
             }
             _ => {}
@@ -60,7 +64,7 @@ impl Register {
     }
 
     pub fn has_incs(&self) -> bool {
-        self.sealed.1 || !self.incs.is_empty()
+        self.sealed_total.is_some() || !self.incs.is_empty()
     }
 
     pub fn standing_sets(&self) -> &[OpRef] {
@@ -73,33 +77,50 @@ impl Register {
 
     pub(super) fn encode(&self, history: &History, out: &mut Encoder) {
         // Small numbers end in zeros, which then take no room.
-        out.number(self.total(history).to_bits().reverse_bits()).flag(self.has_incs());
+        let total = self.has_incs().then(|| self.total(history));
+        let number = total.map_or_else(|| self.start(history), |total| total.double);
+        out.number(number.to_bits().reverse_bits()).flag(total.is_some());
+        if let Some(total) = total {
+            out.flag(total.is_decimal).text(&total.exact.map_or(String::new(), |exact| exact.to_text()));
+        }
     }
 
     pub(super) fn decode(&mut self, input: &mut Decoder) -> Result<()> {
-        self.sealed = (f64::from_bits(input.number()?.reverse_bits()), input.flag()?);
+        self.sealed_number = f64::from_bits(input.number()?.reverse_bits());
+        if input.flag()? {
+            let (is_decimal, exact) = (input.flag()?, Decimal::parse(input.text()?));
+            self.sealed_total = Some(Box::new(Total { double: self.sealed_number, exact, is_decimal }));
+        }
         Ok(())
     }
 
     /// The base, if it is a number, plus the increments that neither it nor a del has seen.
-    pub fn total(&self, history: &History) -> f64 {
-        if let Some(total) = self.total.get() {
-            return total;
-        }
-        let base = self.base(history);
-        let mut total = match base.map(|base| &history.op(base).action) {
-            Some(Action::Set(Some(Json::Number(number)))) => *number,
-            None if self.dels.is_empty() => self.sealed.0,
-            _ => 0.0,
-        };
-        for &inc in &self.incs {
-            let Action::Inc { by, once } = &history.op(inc).action else { continue };
-            let repeated = once.as_ref().is_some_and(|once| self.first_with_once.get(once) != Some(&inc));
-            if !repeated && !base.iter().chain(&self.dels).any(|&reset| history.follows(reset, inc)) {
-                total += *by as f64;
+    pub fn total(&self, history: &History) -> &Total {
+        self.total.get_or_init(|| {
+            let base = self.base(history);
+            let sealed = self.sealed_total.as_deref().filter(|_| base.is_none() && self.dels.is_empty());
+            let mut total = sealed.copied().unwrap_or_else(|| Total::of(self.start(history)));
+            for &inc in &self.incs {
+                let Action::Inc { step, once } = &history.op(inc).action else { continue };
+                let repeated = once.as_ref().is_some_and(|once| self.first_with_once.get(once) != Some(&inc));
+                if !repeated && !base.iter().chain(&self.dels).any(|&reset| history.follows(reset, inc)) {
+                    total.add(step);
+                }
             }
+            Box::new(total)
+        })
+    }
+
+    /// The total as it shows.
+    pub fn number(&self, history: &History) -> f64 {
+        if self.has_incs() { self.total(history).value() } else { self.start(history) }
+    }
+
+    fn start(&self, history: &History) -> f64 {
+        match self.base(history).map(|base| &history.op(base).action) {
+            Some(Action::Set(Some(Json::Number(number)))) => *number,
+            None if self.dels.is_empty() => self.sealed_number,
+            _ => 0.0,
         }
-        self.total.set(Some(total));
-        total
     }
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
+use super::events::EventLog;
 use super::lineage::Lineage;
 use crate::codec::Encoder;
 use crate::collections::Map;
@@ -24,6 +25,8 @@ pub struct Merged {
     pub copies_vary: bool,
     /// Whether they differ by more than a trim, which takes a forger.
     pub copies_clash: bool,
+    /// Kept up only for views over events.
+    pub events: EventLog,
     latest: State,
     past: Vec<State>,
 }

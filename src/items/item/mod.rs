@@ -2,6 +2,7 @@
 
 mod corrections;
 mod cover;
+mod events;
 mod ledger;
 mod lineage;
 mod merged;
@@ -12,6 +13,7 @@ mod records;
 mod refused;
 mod seal;
 
+pub use events::Chunk;
 pub use merged::Merged;
 pub use outbox::Plan;
 pub use record::{PeerStatus, Record, Refusal, Stage};

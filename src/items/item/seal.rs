@@ -184,6 +184,8 @@ impl Item {
         let summary = &self.summary;
         !(summary.erased || summary.troubled || summary.incomplete || self.merged.copies_vary)
             && summary.refused_by.is_empty()
+            // A view over events would unseal it again at once.
+            && self.merged.events.chunks.is_empty()
     }
 
     /// By their starts.
