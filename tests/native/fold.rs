@@ -56,6 +56,10 @@ fn wild_op(world: &World, editor: &Editor) -> Value {
     op
 }
 
+fn format_parent(ops: &[Value]) -> Option<String> {
+    ops.iter().any(|op| op["decimal"].is_string()).then(|| "format-2".to_owned())
+}
+
 /// With `is_forged`, ids repeat and parents may be missing or go round in circles.
 pub fn wild_changes(world: &World, is_forged: bool) -> Vec<Value> {
     let (editor, count) = (Editor::new(world), world.below(24) + 1);
@@ -66,7 +70,7 @@ pub fn wild_changes(world: &World, is_forged: bool) -> Vec<Value> {
         let id = format!("c{}", if is_forged && world.percent(10) { world.below(count) } else { index });
         let cancels = world.percent(15).then(|| format!("c{}", world.below(count)));
         let ops: Vec<Value> = (0..world.below(5)).map(|_| wild_op(world, &editor)).collect();
-        parents.extend(ops.iter().any(|op| op["decimal"].is_string()).then(|| "format-2".to_owned()));
+        parents.extend(format_parent(&ops));
         json!({ "id": id, "parents": parents, "cancels": cancels, "at": world.below(12), "ops": ops })
     };
     (0..count).map(change).collect()
@@ -129,6 +133,7 @@ fn a_checkpoint_gives_the_slow_fold_whatever_follows_it() {
                     .into_iter()
                     .chain(index.checked_sub(2))
                     .map(|parent| format!("c{parent}"))
+                    .chain(format_parent(&ops))
                     .collect();
                 // Now and then a forger takes the id of an earlier change.
                 let id =
