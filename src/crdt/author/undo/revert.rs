@@ -4,7 +4,7 @@ use super::cancellation::Cancellation;
 use super::letters::standing_letters;
 use crate::collections::{Set, sort_by};
 use crate::crdt::author::draft::Author;
-use crate::crdt::fold::{Element, Families, Node, OpsByPath, Total};
+use crate::crdt::fold::{ArrayMember, Element, Families, Node, OpsByPath, Total};
 use crate::crdt::format::{Action, Kind, Name, Segment, Step};
 use crate::crdt::words::tokens;
 use crate::error::Result;
@@ -107,6 +107,23 @@ impl Author<'_> {
         let (Some(now), Some(then)) = (&node.places, &target.places) else { return };
         let (places, members) =
             (Families::of_places(self.reader.history, &now.sequence), target.array_members());
+        // A member that had no place until the cancelled change gave it one goes back to the end.
+        let was_unplaced = |member: &ArrayMember| {
+            let placing = member.place.map(|place| then.sequence.op_of(place));
+            placing.zip(goal.cancellation).is_some_and(|(op, cancellation)| {
+                cancellation.is_muted(op)
+                    && member.node.live.iter().any(|claim| self.reader.history.follows(op, claim.op))
+            })
+        };
+        if members.iter().any(was_unplaced) {
+            let last_key = |member: &ArrayMember| {
+                (member.place.is_none() || was_unplaced(member)).then(|| member.key.clone())
+            };
+            let mut order: Vec<usize> = (0..members.len()).collect();
+            sort_by(&mut order, |&left, &right| last_key(&members[left]).cmp(&last_key(&members[right])));
+            let keys: Vec<Name> = order.into_iter().map(|index| members[index].key.clone()).collect();
+            return self.place(node, &[], &keys);
+        }
         // Each member's position after this, and whether that is still to be copied.
         let mut positions: Vec<(usize, bool, &Name)> = Vec::new();
         for member in &members {
