@@ -3,7 +3,7 @@
 use crate::database::Database;
 use crate::documents::{Document, Entry, Feed};
 use crate::error::Result;
-use crate::items::ItemFeed;
+use crate::items::{ItemFeed, verify};
 use crate::store::{Queue, ReadJob, Snapshot, Step};
 use crate::sync::Unsent;
 
@@ -41,7 +41,8 @@ pub fn export_lines<'a>(
                     position.documents = entry.seq;
                     Ok(())
                 })? || items.work(|row| {
-                    documents.fill(database.items.records(
+                    documents.fill(verify::records(
+                        &database.items,
                         snapshot,
                         &row.id,
                         unsent.as_ref().map(Unsent::peer),

@@ -4,7 +4,7 @@ use super::replies::{Place, documents_in};
 use crate::database::Database;
 use crate::documents::{self, Document, Origin, Outcome, local};
 use crate::error::{ErrorKind, Result};
-use crate::items::IncomingRecord;
+use crate::items::{IncomingRecord, RecordId, receive};
 use crate::store::{Transaction, unless_missed};
 
 /// A batch that has been checked, and can be written.
@@ -46,7 +46,7 @@ impl Import {
         if document.id.is_empty() {
             document.id = format!("{}{:08x}", self.id_prefix, self.document_count());
         }
-        match (document.rev(), database.record_id(&document.id)) {
+        match (document.rev(), RecordId::parse(&document.id)) {
             _ if local::is_local_id(&document.id) => {
                 local::check(&document)?;
                 document.path.clear();
@@ -76,7 +76,7 @@ impl Import {
         }
         let mut outcomes = documents::write(&mut editor, &self.new_documents, true)?;
         editor.finish();
-        database.items.receive(transaction, Origin::IMPORT, &self.records)?;
+        receive::store(&database.items, transaction, Origin::IMPORT, &self.records)?;
         outcomes.retain(|outcome| outcome.result.is_err());
         Ok(outcomes)
     }

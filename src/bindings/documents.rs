@@ -7,7 +7,7 @@ use super::convert::{Upload, optional_rev, options};
 use super::engine::Engine;
 use crate::documents::{self, AllDocsQuery, ChangesQuery, Document, GetOptions, Outcome, Rev, merge};
 use crate::error::{ErrorKind, Result};
-use crate::json::{self, Json, Members, Options, RowWriter};
+use crate::json::{self, Json, Members, Options};
 use crate::store::Durability;
 
 #[wasm_bindgen]
@@ -27,27 +27,24 @@ impl Engine {
         self.list(move |database, _| documents::bulk_get(&options(&request)?, database.settings.revs_limit))
     }
 
-    /// Answers a `_bulk_docs` request, for the development server. The bodies stay text throughout.
+    /// Answers a `_bulk_docs` request, for the development server, which holds change records as plain documents.
+    /// The bodies stay text throughout. With `is_single` it lists a success too, and rejects on a failure.
     #[wasm_bindgen(js_name = bulkDocs, unchecked_return_type = "Promise<string>")]
-    pub fn bulk_docs(&self, request: String) -> Promise {
+    pub fn bulk_docs(&self, request: String, is_single: bool) -> Promise {
         self.run(async move |database| {
             let request = Members::parse(&request)?;
-            let batch = database.parse_documents(
-                request.get("docs").unwrap_or_default(),
-                Vec::new(),
-                request.get("new_edits") != Some("false"),
-            )?;
+            let new_edits = request.get("new_edits") != Some("false");
+            let documents =
+                database.parse_plain(request.get("docs").unwrap_or_default(), Vec::new(), new_edits)?;
             let write = database.store.write(Durability::Relaxed, |transaction| {
-                database.apply(transaction, &batch, &mut RowWriter::new(|_| {}))
+                database.write_plain(transaction, &documents, new_edits)
             });
-            let outcomes = write.await?;
-            Ok(json::array(
-                outcomes
-                    .iter()
-                    .filter(|outcome| batch.new_edits || outcome.result.is_err())
-                    .map(Outcome::to_json),
-            )
-            .into())
+            let mut outcomes = write.await?;
+            if let ([Outcome { result: Err(error), .. }], true) = (&outcomes[..], is_single) {
+                return Err(error.clone());
+            }
+            outcomes.retain(|outcome| is_single || new_edits || outcome.result.is_err());
+            Ok(json::array(outcomes.iter().map(Outcome::to_json)).into())
         })
     }
 

@@ -9,6 +9,7 @@ use super::items::{item_id, version};
 use crate::browser::{JsRemote, RemoteHandle};
 use crate::database::Database;
 use crate::error::ErrorKind;
+use crate::items::files;
 use crate::sync;
 
 const FILE_TIMEOUT: u32 = 30_000;
@@ -26,7 +27,8 @@ impl Engine {
             let rev = optional_rev(request.string("rev")?.map(str::to_owned))?;
             let found = database.store.read(|snapshot| {
                 let (id, rev, stub) = match request.get("collection") {
-                    Some(_) => database.items.file(
+                    Some(_) => files::find(
+                        &database.items,
                         snapshot,
                         &item_id(&request)?,
                         name,

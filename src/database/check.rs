@@ -4,7 +4,7 @@ use super::Database;
 use crate::documents;
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
-use crate::items::Items;
+use crate::items::{refusals, verify};
 use crate::store::{Durability, Purpose, Step};
 
 impl Database {
@@ -14,7 +14,7 @@ impl Database {
         let checks: [LocalFuture<Result<()>>; 3] = [
             Box::pin(self.store.verify()),
             Box::pin(self.store.read_in_steps(|snapshot| documents::verify(snapshot))),
-            Box::pin(self.store.read_in_steps(|_| Ok(self.items.verify()))),
+            Box::pin(self.store.read_in_steps(|_| Ok(verify::check(&self.items)))),
         ];
         let mut faults = Vec::new();
         for check in checks {
@@ -33,7 +33,7 @@ impl Database {
     pub async fn rebuild(&self) -> Result<()> {
         self.items.clear_cache();
         let rebuild = self.store.write_in_steps(Purpose::Data, Durability::Strict, |snapshot| {
-            let mut jobs = vec![self.items.refold_all(), documents::reindex(snapshot)?];
+            let mut jobs = vec![verify::refold_all(&self.items), documents::reindex(snapshot)?];
             Ok(Box::new(move |transaction| {
                 let Some(job) = jobs.last_mut() else { return Ok(Step::Done(())) };
                 if let Step::Done(()) = job(transaction)? {
@@ -47,9 +47,11 @@ impl Database {
 
     /// Brings back into view the refused changes that Settee 0.1.0 hid.
     pub async fn show_refused(&self) -> Result<()> {
-        if self.store.read(Items::with_hidden_refusals).await?.is_empty() {
+        if self.store.read(refusals::hidden).await?.is_empty() {
             return Ok(());
         }
-        self.store.note(Durability::Relaxed, |transaction| self.items.show_refused(transaction)).await
+        self.store
+            .note(Durability::Relaxed, |transaction| refusals::show_hidden(&self.items, transaction))
+            .await
     }
 }

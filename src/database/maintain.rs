@@ -5,6 +5,7 @@ use bytes::Bytes;
 use super::Database;
 use crate::documents::{self, Retention, Rev};
 use crate::error::{ErrorKind, Result};
+use crate::items::maintain;
 use crate::store::{Durability, Purpose};
 
 impl Database {
@@ -16,7 +17,7 @@ impl Database {
             while let Some(after) = next {
                 let step = self.store.write_for(purpose, Durability::Relaxed, |transaction| match items {
                     false => documents::compact_step(transaction, after.clone(), retention),
-                    true => self.items.compact_step(transaction, after.clone(), trim_before),
+                    true => maintain::compact_step(&self.items, transaction, after.clone(), trim_before),
                 });
                 next = match step.await {
                     // Packing takes room before it gives any.

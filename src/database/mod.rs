@@ -22,7 +22,7 @@ pub use write::Batch;
 use crate::documents::{Editor, IdGenerator};
 use crate::error::Result;
 use crate::host::Host;
-use crate::items::{Items, RecordId};
+use crate::items::Items;
 use crate::store::{Store, Transaction};
 
 pub struct Database {
@@ -51,11 +51,6 @@ impl Database {
 
     pub fn new_id(&self) -> String {
         self.ids.next(self.host())
-    }
-
-    /// The record that an id names, unless it is a plain document's.
-    pub fn record_id(&self, id: &str) -> Option<RecordId> {
-        RecordId::parse(id).filter(|_| !self.settings.is_server)
     }
 
     pub fn editor<'t>(&self, transaction: &'t mut Transaction, ids: &[&str]) -> Result<Editor<'t>> {

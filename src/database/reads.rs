@@ -4,7 +4,7 @@ use super::Database;
 use crate::crdt::format::Name;
 use crate::documents::{Entry, local};
 use crate::error::{ErrorKind, Result};
-use crate::items::ItemId;
+use crate::items::{ItemId, RecordId};
 use crate::json::{self, Members, Options};
 use crate::store::Snapshot;
 
@@ -46,7 +46,9 @@ impl Database {
         match read {
             Read::Item(id, version) => self.items.check_read(snapshot, id, version.as_deref()),
             // A change record is never edited.
-            Read::Document(id, rev) if self.record_id(id).is_some() || current_rev(snapshot, id)? == *rev => {
+            Read::Document(id, rev)
+                if RecordId::parse(id).is_some() || current_rev(snapshot, id)? == *rev =>
+            {
                 Ok(())
             }
             Read::Document(id, _) => {

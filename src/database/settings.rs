@@ -11,8 +11,6 @@ pub struct Settings {
     pub durability: Durability,
     pub revs_limit: usize,
     pub conflicts: ConflictPolicy<'static>,
-    /// A server holds change records as plain documents, tombstones and all, and folds nothing.
-    pub is_server: bool,
     pub rules: Vec<(String, Rule)>,
 }
 
@@ -31,7 +29,7 @@ impl Settings {
                 true => ConflictPolicy::Merge,
                 false => ConflictPolicy::Keep,
             },
-            is_server: options.flag("server")?,
+
             rules: rules
                 .iter()
                 .map(|(collection, rule)| Ok((collection.clone(), Rule::parse(rule)?)))

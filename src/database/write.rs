@@ -4,7 +4,7 @@ use super::files::File;
 use super::{Database, Read};
 use crate::documents::{self, Document, Origin, Outcome, Rev, merge};
 use crate::error::{ErrorKind, Result};
-use crate::items::{Edit, IncomingRecord};
+use crate::items::{Edit, IncomingRecord, RecordId, receive};
 use crate::json::{self, RowWriter};
 use crate::store::{Transaction, unless_missed};
 
@@ -24,6 +24,21 @@ pub struct Batch {
 impl Database {
     /// Reads a JSON array of documents. Each of `files` is attached to the one at its index.
     pub fn parse_documents(&self, text: &str, files: Vec<File>, new_edits: bool) -> Result<Batch> {
+        let mut batch =
+            Batch { new_edits, documents: self.parse_plain(text, files, new_edits)?, ..Batch::default() };
+        if !new_edits {
+            for document in std::mem::take(&mut batch.documents) {
+                match RecordId::parse(&document.id) {
+                    Some(record) => batch.records.push(IncomingRecord::of_document(record, document)),
+                    None => batch.documents.push(document),
+                }
+            }
+        }
+        Ok(batch)
+    }
+
+    /// As [`Database::parse_documents`], but it takes none of them for a change record.
+    pub fn parse_plain(&self, text: &str, files: Vec<File>, new_edits: bool) -> Result<Vec<Document>> {
         let mut documents: Vec<Document> =
             json::objects(text)?.iter().map(Document::from_members).collect::<Result<_>>()?;
         for file in files {
@@ -31,8 +46,7 @@ impl Database {
                 file.attach_to(document)?;
             }
         }
-        let mut batch = Batch { new_edits, ..Batch::default() };
-        for mut document in documents {
+        for document in &mut documents {
             if !new_edits
                 && (document.id.is_empty() || document.rev().is_none())
                 && !documents::local::is_local_id(&document.id)
@@ -43,14 +57,22 @@ impl Database {
             if document.id.is_empty() {
                 document.id = self.new_id();
             }
-            match self.record_id(&document.id) {
-                Some(record) if !new_edits => {
-                    batch.records.push(IncomingRecord::of_document(record, document))
-                }
-                _ => batch.documents.push(document),
-            }
         }
-        Ok(batch)
+        Ok(documents)
+    }
+
+    /// Stores plain documents, whatever their ids. A server holds change records in this way.
+    pub fn write_plain(
+        &self,
+        transaction: &mut Transaction,
+        documents: &[Document],
+        new_edits: bool,
+    ) -> Result<Vec<Outcome>> {
+        let ids: Vec<&str> = documents.iter().map(|document| &*document.id).collect();
+        let mut editor = self.editor(transaction, &ids)?;
+        let outcomes = documents::write(&mut editor, documents, new_edits)?;
+        editor.finish();
+        self.idle_pushes.offer_written(transaction).map(|()| outcomes)
     }
 
     /// Returns what became of each document, and writes the result of each edit to `edited`.
@@ -66,12 +88,8 @@ impl Database {
         transaction.require_loaded()?;
         let mut outcomes = Vec::new();
         if !batch.documents.is_empty() {
-            let ids: Vec<&str> = batch.documents.iter().map(|document| &*document.id).collect();
-            ids.iter().try_for_each(|id| self.check_plain_id(id))?;
-            let mut editor = self.editor(transaction, &ids)?;
-            outcomes = documents::write(&mut editor, &batch.documents, batch.new_edits)?;
-            editor.finish();
-            self.idle_pushes.offer_written(transaction)?;
+            batch.documents.iter().try_for_each(|document| self.check_plain_id(&document.id))?;
+            outcomes = self.write_plain(transaction, &batch.documents, batch.new_edits)?;
         }
         if let Some(error) =
             outcomes.iter().filter(|_| batch.all_or_nothing).find_map(|outcome| outcome.result.as_ref().err())
@@ -79,14 +97,14 @@ impl Database {
             return Err(error.clone());
         }
         if !batch.records.is_empty() {
-            self.items.receive(transaction, Origin::IMPORT, &batch.records)?;
+            receive::store(&self.items, transaction, Origin::IMPORT, &batch.records)?;
         }
         self.items.edit(transaction, &batch.edits, edited)?;
         Ok(outcomes)
     }
 
     pub fn check_plain_id(&self, id: &str) -> Result<()> {
-        match self.record_id(id) {
+        match RecordId::parse(id) {
             Some(_) => Err(ErrorKind::BadRequest
                 .because(format!("Illegal id `{id}`: ids of this form belong to change records."))),
             None => Ok(()),

@@ -10,86 +10,84 @@ use crate::crdt::format::{Action, Kind, Name};
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
 
-impl Items {
-    /// The parents and the ops of the change.
-    pub(super) fn draft(
-        &self,
-        item: &mut Item,
-        edit: &Edit,
-        version: Option<&[Name]>,
-    ) -> Result<(Vec<Name>, Draft)> {
-        let restored = match &edit.kind {
-            EditKind::Restore(version) => Some(item.merged.at(Some(version))?.1.root.clone()),
-            _ => None,
-        };
-        let as_written = match (&edit.kind, version) {
-            (EditKind::Restore(version), _) => as_written(item, version)?,
-            (EditKind::Splice(_), Some(version)) => as_written(item, version)?,
-            _ => None,
-        };
-        let is_as_expected = match &edit.kind {
-            EditKind::Append { expected: Some(expected), .. } => {
-                item.merged.version_of(expected).is_ok_and(|version| version == item.merged.history.latest())
-            }
-            _ => true,
-        };
-        let cancelled = match &edit.kind {
-            EditKind::Cancel(change) => item.merged.index_of(change)?,
-            _ => 0,
-        };
-        if item.records.is_empty()
-            && !matches!(edit.kind, EditKind::Create(_) | EditKind::Seed(_) | EditKind::Append { .. })
-        {
-            return Err(edit.failure(ErrorKind::NotFound, "does not exist"));
+/// The parents and the ops of the change.
+pub(super) fn draft(
+    items: &Items,
+    item: &mut Item,
+    edit: &Edit,
+    version: Option<&[Name]>,
+) -> Result<(Vec<Name>, Draft)> {
+    let restored = match &edit.kind {
+        EditKind::Restore(version) => Some(item.merged.at(Some(version))?.1.root.clone()),
+        _ => None,
+    };
+    let as_written = match (&edit.kind, version) {
+        (EditKind::Restore(version), _) => as_written(item, version)?,
+        (EditKind::Splice(_), Some(version)) => as_written(item, version)?,
+        _ => None,
+    };
+    let is_as_expected = match &edit.kind {
+        EditKind::Append { expected: Some(expected), .. } => {
+            item.merged.version_of(expected).is_ok_and(|version| version == item.merged.history.latest())
         }
-        let (history, state) = item.merged.at(version)?;
-        let (host, parents) = (&*self.host, state.head_ids(history));
-        let exists = state.root.kind(history) != Kind::Absent;
-        let rule = self.rule(&edit.item.collection);
-        let diff = |value: &Json, rule: &Rule, mode| {
-            author::diff(host, history, state, (value, edit.origins.as_ref()), rule, mode)
-        };
-        let draft = match (&edit.kind, &restored) {
-            (EditKind::Create(_), _) if exists => {
-                return Err(edit.failure(ErrorKind::Conflict, "exists already"));
-            }
-            (EditKind::Create(value), _) => diff(value, rule, Mode::Anew)?,
-            (EditKind::Seed(value), _) => diff(value, rule, Mode::Seed)?,
-            (_, Some(target)) => match &as_written {
-                Some(value @ Json::Object(_)) => diff(value, rule, Mode::Edit)?,
-                _ => author::restore(host, history, state, target)?,
-            },
-            (EditKind::Cancel(_), _) => author::cancel(host, history, state, cancelled)?,
-            _ if !is_as_expected => {
-                return Err(edit.failure(ErrorKind::Conflict, "is not at the expected version"));
-            }
-            (EditKind::Append { value, .. }, _) => Draft::on_root(Action::Event(value.clone())),
-            _ if !exists => return Err(edit.failure(ErrorKind::NotFound, "does not exist")),
-            (EditKind::Save(value), _) => diff(value, rule, Mode::Edit)?,
-            (EditKind::Upgrade(value), _) => diff(value, &repeatable(value, rule), Mode::Edit)?,
-            (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase, _) => Draft::on_root(Action::Del),
-            (EditKind::Splice(splice), _)
-                if as_written.as_ref().is_some_and(|then| {
-                    let (now, member) =
-                        (Reader::new(history).value(&state.root), splice.path.first().and_then(Json::as_str));
-                    member.is_some_and(|member| then.get(member) != now.get(member))
-                }) =>
-            {
-                return Err(edit.failure(
-                    ErrorKind::VersionUnavailable,
-                    "has had refused text corrected since that version",
-                ));
-            }
-            (EditKind::Splice(splice), _) => author::splice(host, history, state, splice, rule)?,
-            (EditKind::Reset(reset), _) => author::reset(host, history, state, reset, rule)?,
-            (EditKind::Attach { name, content_type, content }, _) => {
-                let file = file_value(content_type, content);
-                diff(&with_file(history, state, name, Some(file))?, rule, Mode::Edit)?
-            }
-            (EditKind::Detach(name), _) => diff(&with_file(history, state, name, None)?, rule, Mode::Edit)?,
-        };
-        Ok((parents, draft))
+        _ => true,
+    };
+    let cancelled = match &edit.kind {
+        EditKind::Cancel(change) => item.merged.index_of(change)?,
+        _ => 0,
+    };
+    if item.records.is_empty()
+        && !matches!(edit.kind, EditKind::Create(_) | EditKind::Seed(_) | EditKind::Append { .. })
+    {
+        return Err(edit.failure(ErrorKind::NotFound, "does not exist"));
     }
+    let (history, state) = item.merged.at(version)?;
+    let (host, parents) = (&*items.host, state.head_ids(history));
+    let exists = state.root.kind(history) != Kind::Absent;
+    let rule = items.rule(&edit.item.collection);
+    let diff = |value: &Json, rule: &Rule, mode| {
+        author::diff(host, history, state, (value, edit.origins.as_ref()), rule, mode)
+    };
+    let draft = match (&edit.kind, &restored) {
+        (EditKind::Create(_), _) if exists => {
+            return Err(edit.failure(ErrorKind::Conflict, "exists already"));
+        }
+        (EditKind::Create(value), _) => diff(value, rule, Mode::Anew)?,
+        (EditKind::Seed(value), _) => diff(value, rule, Mode::Seed)?,
+        (_, Some(target)) => match &as_written {
+            Some(value @ Json::Object(_)) => diff(value, rule, Mode::Edit)?,
+            _ => author::restore(host, history, state, target)?,
+        },
+        (EditKind::Cancel(_), _) => author::cancel(host, history, state, cancelled)?,
+        _ if !is_as_expected => {
+            return Err(edit.failure(ErrorKind::Conflict, "is not at the expected version"));
+        }
+        (EditKind::Append { value, .. }, _) => Draft::on_root(Action::Event(value.clone())),
+        _ if !exists => return Err(edit.failure(ErrorKind::NotFound, "does not exist")),
+        (EditKind::Save(value), _) => diff(value, rule, Mode::Edit)?,
+        (EditKind::Upgrade(value), _) => diff(value, &repeatable(value, rule), Mode::Edit)?,
+        (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase, _) => Draft::on_root(Action::Del),
+        (EditKind::Splice(splice), _)
+            if as_written.as_ref().is_some_and(|then| {
+                let (now, member) =
+                    (Reader::new(history).value(&state.root), splice.path.first().and_then(Json::as_str));
+                member.is_some_and(|member| then.get(member) != now.get(member))
+            }) =>
+        {
+            return Err(edit.failure(
+                ErrorKind::VersionUnavailable,
+                "has had refused text corrected since that version",
+            ));
+        }
+        (EditKind::Splice(splice), _) => author::splice(host, history, state, splice, rule)?,
+        (EditKind::Reset(reset), _) => author::reset(host, history, state, reset, rule)?,
+        (EditKind::Attach { name, content_type, content }, _) => {
+            let file = file_value(content_type, content);
+            diff(&with_file(history, state, name, Some(file))?, rule, Mode::Edit)?
+        }
+        (EditKind::Detach(name), _) => diff(&with_file(history, state, name, None)?, rule, Mode::Edit)?,
+    };
+    Ok((parents, draft))
 }
 
 /// The item at a version, if it held something then that a refusal has since had corrected out of its changes.

@@ -64,32 +64,30 @@ pub(super) fn add_blob(snapshot: &Snapshot, item: &mut Item, file: ContentKey, e
     Ok(())
 }
 
-impl Items {
-    /// The blob of one of an item's files. The attachment has the type that the item gives the file.
-    pub fn file(
-        &self,
-        snapshot: &Snapshot,
-        id: &ItemId,
-        name: &str,
-        version: Option<&[Name]>,
-    ) -> Result<(String, Rev, Attachment)> {
-        let missing = || ErrorKind::NotFound.because(format!("The item `{}` has no file `{name}`.", id.id));
-        let item = self.get(snapshot, id, version)?.ok_or_else(missing)?;
-        let files = Json::parse(Members::parse(&item)?.get(ATTACHMENTS).ok_or_else(missing)?)?;
-        let file = files.get(name).ok_or_else(missing)?;
-        let wanted = RecordKey::for_blob(
-            &ContentKey::parse(file.get("blob").and_then(Json::as_str).unwrap_or_default())
-                .ok_or_else(missing)?,
-        );
-        let found = self.inspect(snapshot, id, |item| {
-            let key = item
-                .keys(&|key, record| key.name == wanted.name && matches!(record.payload, Payload::Blob))
-                .pop()?;
-            Some((item.records[&key].body.attachment("data")?.clone(), key.rev))
-        });
-        let (data, rev) = found?
-            .ok_or_else(|| ErrorKind::NotFound.because(format!("The file `{name}` has not arrived yet.")))?;
-        let content_type = file.get("type").and_then(Json::as_str).unwrap_or_default().to_owned();
-        Ok((id.record_id(&wanted.name), rev, Attachment { content_type, ..data }))
-    }
+/// The blob of one of an item's files. The attachment has the type that the item gives the file.
+pub fn find(
+    items: &Items,
+    snapshot: &Snapshot,
+    id: &ItemId,
+    name: &str,
+    version: Option<&[Name]>,
+) -> Result<(String, Rev, Attachment)> {
+    let missing = || ErrorKind::NotFound.because(format!("The item `{}` has no file `{name}`.", id.id));
+    let item = items.get(snapshot, id, version)?.ok_or_else(missing)?;
+    let files = Json::parse(Members::parse(&item)?.get(ATTACHMENTS).ok_or_else(missing)?)?;
+    let file = files.get(name).ok_or_else(missing)?;
+    let wanted = RecordKey::for_blob(
+        &ContentKey::parse(file.get("blob").and_then(Json::as_str).unwrap_or_default())
+            .ok_or_else(missing)?,
+    );
+    let found = items.inspect(snapshot, id, |item| {
+        let key = item
+            .keys(&|key, record| key.name == wanted.name && matches!(record.payload, Payload::Blob))
+            .pop()?;
+        Some((item.records[&key].body.attachment("data")?.clone(), key.rev))
+    });
+    let (data, rev) = found?
+        .ok_or_else(|| ErrorKind::NotFound.because(format!("The file `{name}` has not arrived yet.")))?;
+    let content_type = file.get("type").and_then(Json::as_str).unwrap_or_default().to_owned();
+    Ok((id.record_id(&wanted.name), rev, Attachment { content_type, ..data }))
 }

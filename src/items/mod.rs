@@ -6,19 +6,19 @@
 mod delivery;
 mod draft;
 mod edit;
-mod files;
+pub mod files;
 mod id;
 mod item;
-mod last_value;
+pub mod last_value;
 mod listing;
-mod maintain;
+pub mod maintain;
 mod own;
 mod payload;
 mod read;
-mod receive;
-mod refusals;
+pub mod receive;
+pub mod refusals;
 mod storage;
-mod verify;
+pub mod verify;
 mod write;
 
 pub use delivery::{Delivery, Verdict};

@@ -57,111 +57,106 @@ impl IncomingRecord {
     }
 }
 
-impl Items {
-    /// Fills in what must be fetched, and drops the records that tell nothing new.
-    pub fn sift(
-        snapshot: &Snapshot,
-        peer: Origin,
-        records: &[IncomingRecord],
-    ) -> Result<Vec<IncomingRecord>> {
-        let listings = Listing::load_many(
-            snapshot,
-            &records.iter().map(|incoming| incoming.id.item.key()).collect::<Vec<_>>(),
-        )?;
-        let mut news = Vec::new();
-        for (incoming, listing) in records.iter().zip(listings) {
-            news.extend(unless_missed(incoming.news(snapshot, peer, listing))?.flatten());
-        }
-        snapshot.require_loaded().map(|()| news)
+/// Fills in what must be fetched, and drops the records that tell nothing new.
+pub fn select_new(
+    snapshot: &Snapshot,
+    peer: Origin,
+    records: &[IncomingRecord],
+) -> Result<Vec<IncomingRecord>> {
+    let listings = Listing::load_many(
+        snapshot,
+        &records.iter().map(|incoming| incoming.id.item.key()).collect::<Vec<_>>(),
+    )?;
+    let mut news = Vec::new();
+    for (incoming, listing) in records.iter().zip(listings) {
+        news.extend(unless_missed(incoming.news(snapshot, peer, listing))?.flatten());
     }
+    snapshot.require_loaded().map(|()| news)
+}
 
-    /// Stores and folds the records. With [`Origin::IMPORT`] they count as unsent. Returns how many items got new ones.
-    pub fn receive(
-        &self,
-        transaction: &mut Transaction,
-        peer: Origin,
-        records: &[IncomingRecord],
-    ) -> Result<usize> {
-        let mut groups: Vec<Vec<&IncomingRecord>> = Vec::new();
-        let mut group_of: Map<&ItemId, usize> = Map::default();
-        for incoming in records {
-            let group = *group_of.entry(&incoming.id.item).or_insert(groups.len());
-            groups.resize(groups.len().max(group + 1), Vec::new());
-            groups[group].push(incoming);
-        }
-        self.preload(transaction, groups.iter().map(|group| &group[0].id.item))?;
-        let mut received = 0;
-        for group in groups {
-            let mut item = self.take(transaction, &group[0].id.item)?;
-            group.iter().for_each(|incoming| store_fetched(&mut item, incoming));
-            received += usize::from(item.unsaved.news);
-            item.listing.is_evicted &= !group.iter().any(|incoming| incoming.needs_siblings);
-            if peer != Origin::IMPORT {
-                note_statuses(&mut item, peer, &group);
-            }
-            item.update();
-            unless_missed(self.save(transaction, item))?;
-        }
-        transaction.require_loaded().map(|()| received)
+/// Stores and folds the records. With [`Origin::IMPORT`] they count as unsent. Returns how many items got new ones.
+pub fn store(
+    items: &Items,
+    transaction: &mut Transaction,
+    peer: Origin,
+    records: &[IncomingRecord],
+) -> Result<usize> {
+    let mut groups: Vec<Vec<&IncomingRecord>> = Vec::new();
+    let mut group_of: Map<&ItemId, usize> = Map::default();
+    for incoming in records {
+        let group = *group_of.entry(&incoming.id.item).or_insert(groups.len());
+        groups.resize(groups.len().max(group + 1), Vec::new());
+        groups[group].push(incoming);
     }
+    items.preload(transaction, groups.iter().map(|group| &group[0].id.item))?;
+    let mut received = 0;
+    for group in groups {
+        let mut item = items.take(transaction, &group[0].id.item)?;
+        group.iter().for_each(|incoming| store_fetched(&mut item, incoming));
+        received += usize::from(item.unsaved.news);
+        item.listing.is_evicted &= !group.iter().any(|incoming| incoming.needs_siblings);
+        if peer != Origin::IMPORT {
+            note_statuses(&mut item, peer, &group);
+        }
+        item.update();
+        unless_missed(items.save(transaction, item))?;
+    }
+    transaction.require_loaded().map(|()| received)
+}
 
-    /// For each item, whether it is on this device.
-    pub fn holds(snapshot: &Snapshot, ids: &[&ItemId]) -> Result<Vec<bool>> {
-        let listings = Listing::load_many(snapshot, &ids.iter().map(|id| id.key()).collect::<Vec<_>>())?;
-        Ok(listings.iter().map(|listing| listing.is_some_and(|listing| !listing.is_evicted)).collect())
-    }
+/// For each item, whether it is on this device.
+pub fn holds(snapshot: &Snapshot, ids: &[&ItemId]) -> Result<Vec<bool>> {
+    let listings = Listing::load_many(snapshot, &ids.iter().map(|id| id.key()).collect::<Vec<_>>())?;
+    Ok(listings.iter().map(|listing| listing.is_some_and(|listing| !listing.is_evicted)).collect())
+}
 
-    pub fn has_suspects(snapshot: &Snapshot) -> Result<bool> {
-        Ok(!Scan::new(SUSPECT, KeyRange::ALL).next(snapshot, 1)?.is_empty())
-    }
+pub fn has_suspects(snapshot: &Snapshot) -> Result<bool> {
+    Ok(!Scan::new(SUSPECT, KeyRange::ALL).next(snapshot, 1)?.is_empty())
+}
 
-    /// Call when the pull has caught up: a record that is gone from the peer and still uncovered was lost there.
-    pub fn repair(&self, transaction: &mut Transaction, peer: Origin) -> Result<()> {
-        let keys: Vec<_> =
-            Scan::new(SUSPECT, KeyRange::ALL).all(transaction)?.into_iter().map(|row| row.0).collect();
-        self.preload_keys(transaction, &keys)?;
-        for key in keys {
-            let mut item = self.take(transaction, &ItemId::from_key(&key)?)?;
-            for key in item.keys(&|_, record| record.status(peer) == Some(&PeerStatus::Suspect)) {
-                // Only changes can go under a new name.
-                let status = if item.records[&key].changes().is_empty() {
-                    PeerStatus::Waived
-                } else {
-                    PeerStatus::Lost
-                };
-                item.set_status(&key, peer, status);
-                item.unsaved.news = true;
-            }
-            item.update();
-            unless_missed(self.save(transaction, item))?;
+/// Call when the pull has caught up: a record that is gone from the peer and still uncovered was lost there.
+pub fn repair(items: &Items, transaction: &mut Transaction, peer: Origin) -> Result<()> {
+    let keys: Vec<_> =
+        Scan::new(SUSPECT, KeyRange::ALL).all(transaction)?.into_iter().map(|row| row.0).collect();
+    items.preload_keys(transaction, &keys)?;
+    for key in keys {
+        let mut item = items.take(transaction, &ItemId::from_key(&key)?)?;
+        for key in item.keys(&|_, record| record.status(peer) == Some(&PeerStatus::Suspect)) {
+            // Only changes can go under a new name.
+            let status =
+                if item.records[&key].changes().is_empty() { PeerStatus::Waived } else { PeerStatus::Lost };
+            item.set_status(&key, peer, status);
+            item.unsaved.news = true;
         }
-        Ok(())
+        item.update();
+        unless_missed(items.save(transaction, item))?;
     }
+    Ok(())
+}
 
-    /// Stores the bytes of a blob that was pulled without them.
-    pub fn fill_blob(
-        &self,
-        transaction: &mut Transaction,
-        id: &RecordId,
-        rev: &Rev,
-        content: &Content,
-    ) -> Result<()> {
-        let key = RecordKey { name: id.name.clone(), rev: rev.clone() };
-        if key.blob().as_ref() != Some(&content.key) {
-            return Err(ErrorKind::NotFound.because("The server's copy of the file does not match its name."));
-        }
-        let mut item = self.take(transaction, &id.item)?;
-        if let Some(mut blob) = item.remove(&key) {
-            blob.body
-                .attachments
-                .iter_mut()
-                .filter(|file| file.name == "data")
-                .for_each(|file| file.content = Some(content.key.clone()));
-            item.unsaved.contents.push(content.clone());
-            item.add(key, blob);
-        }
-        self.save(transaction, item).map(drop)
+/// Stores the bytes of a blob that was pulled without them.
+pub fn fill_blob(
+    items: &Items,
+    transaction: &mut Transaction,
+    id: &RecordId,
+    rev: &Rev,
+    content: &Content,
+) -> Result<()> {
+    let key = RecordKey { name: id.name.clone(), rev: rev.clone() };
+    if key.blob().as_ref() != Some(&content.key) {
+        return Err(ErrorKind::NotFound.because("The server's copy of the file does not match its name."));
     }
+    let mut item = items.take(transaction, &id.item)?;
+    if let Some(mut blob) = item.remove(&key) {
+        blob.body
+            .attachments
+            .iter_mut()
+            .filter(|file| file.name == "data")
+            .for_each(|file| file.content = Some(content.key.clone()));
+        item.unsaved.contents.push(content.clone());
+        item.add(key, blob);
+    }
+    items.save(transaction, item).map(drop)
 }
 
 /// Whether the peer has confirmed all of the item, so that seeing a record there again changes nothing.

@@ -74,88 +74,85 @@ impl RefusedItem {
     }
 }
 
-impl Items {
-    pub fn refusers(snapshot: &Snapshot) -> Result<Vec<Refusers>> {
-        Scan::new(REFUSED, KeyRange::ALL).all(snapshot)?.iter().map(Refusers::decode).collect()
-    }
+pub fn refusers(snapshot: &Snapshot) -> Result<Vec<Refusers>> {
+    Scan::new(REFUSED, KeyRange::ALL).all(snapshot)?.iter().map(Refusers::decode).collect()
+}
 
-    /// What these peers have refused of the item, if anything.
-    pub fn refused(
-        &self,
-        snapshot: &Snapshot,
-        id: &ItemId,
-        is_meant: &dyn Fn(Origin) -> bool,
-    ) -> Result<Option<RefusedItem>> {
-        self.inspect(snapshot, id, |item| RefusedItem::of(item, is_meant))
-    }
+/// What these peers have refused of the item, if anything.
+pub fn of_item(
+    items: &Items,
+    snapshot: &Snapshot,
+    id: &ItemId,
+    is_meant: &dyn Fn(Origin) -> bool,
+) -> Result<Option<RefusedItem>> {
+    items.inspect(snapshot, id, |item| RefusedItem::of(item, is_meant))
+}
 
-    /// Queues the item's records with such a refusal for the next push.
-    pub fn retry(
-        &self,
-        transaction: &mut Transaction,
-        id: &ItemId,
-        is_meant: &dyn Fn(Origin, &Refusal) -> bool,
-    ) -> Result<()> {
-        self.change(transaction, id, &|item| {
-            item.retry(is_meant);
-            Ok(())
-        })
-    }
-
-    /// Drops what these peers refused, and with `all` the changes that wait for it too.
-    pub fn discard(
-        &self,
-        transaction: &mut Transaction,
-        id: &ItemId,
-        is_meant: &dyn Fn(Origin) -> bool,
-        all: bool,
-    ) -> Result<()> {
-        self.change(transaction, id, &|item| match item.summary.refused_by.iter().any(|&peer| is_meant(peer))
-        {
-            true => item.discard(is_meant, all, &*self.host),
-            false => Ok(()),
-        })
-    }
-
-    pub fn forget_refusals(
-        &self,
-        transaction: &mut Transaction,
-        id: &ItemId,
-        is_meant: &dyn Fn(Origin) -> bool,
-    ) -> Result<()> {
-        self.change(transaction, id, &|item| {
-            item.forget_refusals(is_meant);
-            Ok(())
-        })
-    }
-
-    /// The items with refused changes that Settee 0.1.0 hid.
-    pub fn with_hidden_refusals(snapshot: &Snapshot) -> Result<Vec<ItemId>> {
-        let hidden = Self::refusers(snapshot)?.into_iter().filter(|refusers| refusers.by_login.is_none());
-        Ok(hidden.map(|refusers| refusers.id).collect())
-    }
-
-    /// Brings those changes back into view.
-    pub fn show_refused(&self, transaction: &mut Transaction) -> Result<()> {
-        let ids = Self::with_hidden_refusals(transaction)?;
-        self.preload(transaction, &ids)?;
-        for id in &ids {
-            self.change(transaction, id, &|item| {
-                item.unsaved.value = true;
-                Ok(())
-            })?;
-        }
+/// Queues the item's records with such a refusal for the next push.
+pub fn retry(
+    items: &Items,
+    transaction: &mut Transaction,
+    id: &ItemId,
+    is_meant: &dyn Fn(Origin, &Refusal) -> bool,
+) -> Result<()> {
+    change(items, transaction, id, &|item| {
+        item.retry(is_meant);
         Ok(())
-    }
+    })
+}
 
-    fn change(
-        &self,
-        transaction: &mut Transaction,
-        id: &ItemId,
-        change: &dyn Fn(&mut Item) -> Result<()>,
-    ) -> Result<()> {
-        let mut item = self.take(transaction, id)?;
-        change(&mut item)?;
-        self.save(transaction, item).map(drop)
+/// Drops what these peers refused, and with `all` the changes that wait for it too.
+pub fn discard(
+    items: &Items,
+    transaction: &mut Transaction,
+    id: &ItemId,
+    is_meant: &dyn Fn(Origin) -> bool,
+    all: bool,
+) -> Result<()> {
+    change(items, transaction, id, &|item| match item.summary.refused_by.iter().any(|&peer| is_meant(peer)) {
+        true => item.discard(is_meant, all, &*items.host),
+        false => Ok(()),
+    })
+}
+
+pub fn forget(
+    items: &Items,
+    transaction: &mut Transaction,
+    id: &ItemId,
+    is_meant: &dyn Fn(Origin) -> bool,
+) -> Result<()> {
+    change(items, transaction, id, &|item| {
+        item.forget_refusals(is_meant);
+        Ok(())
+    })
+}
+
+/// The items with refused changes that Settee 0.1.0 hid.
+pub fn hidden(snapshot: &Snapshot) -> Result<Vec<ItemId>> {
+    let hidden = refusers(snapshot)?.into_iter().filter(|refusers| refusers.by_login.is_none());
+    Ok(hidden.map(|refusers| refusers.id).collect())
+}
+
+/// Brings those changes back into view.
+pub fn show_hidden(items: &Items, transaction: &mut Transaction) -> Result<()> {
+    let ids = hidden(transaction)?;
+    items.preload(transaction, &ids)?;
+    for id in &ids {
+        change(items, transaction, id, &|item| {
+            item.unsaved.value = true;
+            Ok(())
+        })?;
     }
+    Ok(())
+}
+
+fn change(
+    items: &Items,
+    transaction: &mut Transaction,
+    id: &ItemId,
+    change: &dyn Fn(&mut Item) -> Result<()>,
+) -> Result<()> {
+    let mut item = items.take(transaction, id)?;
+    change(&mut item)?;
+    items.save(transaction, item).map(drop)
 }

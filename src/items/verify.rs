@@ -11,63 +11,61 @@ use crate::store::{Queue, ReadJob, Snapshot, Step, WriteJob};
 
 const ITEMS_PER_READ: usize = 200;
 
-impl Items {
-    /// Fails as corrupt at the first item that is not the fold of its records.
-    pub fn verify(&self) -> ReadJob<'_, ()> {
-        let (mut feed, mut rows) = (ItemFeed::since(0), Queue::default());
-        Box::new(move |snapshot| {
-            let check = |ItemRow { id, .. }: &ItemRow| {
-                let cached = self.get(snapshot, id, None)?;
-                if self.take(snapshot, id)?.latest_json() == cached {
-                    return Ok(());
-                }
-                Err(corrupt(&format!("the cached item `{}` of `{}` is wrong", id.id, id.collection)))
-            };
-            let has_more = rows.work(check)? || rows.fill(feed.next(snapshot, ITEMS_PER_READ)?);
-            Ok(Step::unless(has_more, || ()))
-        })
-    }
-
-    pub fn refold_all(&self) -> WriteJob<'_, ()> {
-        let (mut feed, mut rows, mut is_first) = (ItemFeed::since(0), Queue::default(), true);
-        Box::new(move |transaction| {
-            if std::mem::take(&mut is_first) {
-                transaction.clear(VALUES);
+/// Fails as corrupt at the first item that is not the fold of its records.
+pub fn check(items: &Items) -> ReadJob<'_, ()> {
+    let (mut feed, mut rows) = (ItemFeed::since(0), Queue::default());
+    Box::new(move |snapshot| {
+        let check = |ItemRow { id, .. }: &ItemRow| {
+            let cached = items.get(snapshot, id, None)?;
+            if items.take(snapshot, id)?.latest_json() == cached {
+                return Ok(());
             }
-            let refold = |row: &ItemRow| {
-                transaction.atomically(|transaction| {
-                    let mut item = self.take(transaction, &row.id)?;
-                    item.unsaved.value = item.listing.value_seq > 0;
-                    self.save(transaction, item).map(drop)
-                })
-            };
-            let has_more = rows.work(refold)? || rows.fill(feed.next(transaction, ITEMS_PER_READ)?);
-            Ok(Step::unless(has_more, || ()))
-        })
-    }
+            Err(corrupt(&format!("the cached item `{}` of `{}` is wrong", id.id, id.collection)))
+        };
+        let has_more = rows.work(check)? || rows.fill(feed.next(snapshot, ITEMS_PER_READ)?);
+        Ok(Step::unless(has_more, || ()))
+    })
+}
 
-    /// An item's records, refused ones included. With `lacking`, only those that this peer has not confirmed.
-    pub fn records(
-        &self,
-        snapshot: &Snapshot,
-        id: &ItemId,
-        lacking: Option<Origin>,
-    ) -> Result<Vec<Document>> {
-        self.inspect(snapshot, id, |item| {
-            // What an erase hides must not live on in a file.
-            let keys = item.keys(&|key, record| {
-                !record.is_proposed()
-                    && (!item.summary.erased || item.is_due(key, record))
-                    && lacking.is_none_or(|peer| !record.is_confirmed_at(peer))
-            });
-            keys.into_iter()
-                .map(|key| Document {
-                    id: id.record_id(&key.name),
-                    body: item.records[&key].body.clone(),
-                    path: vec![key.rev],
-                    ..Document::default()
-                })
-                .collect()
-        })
-    }
+pub fn refold_all(items: &Items) -> WriteJob<'_, ()> {
+    let (mut feed, mut rows, mut is_first) = (ItemFeed::since(0), Queue::default(), true);
+    Box::new(move |transaction| {
+        if std::mem::take(&mut is_first) {
+            transaction.clear(VALUES);
+        }
+        let refold = |row: &ItemRow| {
+            transaction.atomically(|transaction| {
+                let mut item = items.take(transaction, &row.id)?;
+                item.unsaved.value = item.listing.value_seq > 0;
+                items.save(transaction, item).map(drop)
+            })
+        };
+        let has_more = rows.work(refold)? || rows.fill(feed.next(transaction, ITEMS_PER_READ)?);
+        Ok(Step::unless(has_more, || ()))
+    })
+}
+
+/// An item's records, refused ones included. With `lacking`, only those that this peer has not confirmed.
+pub fn records(
+    items: &Items,
+    snapshot: &Snapshot,
+    id: &ItemId,
+    lacking: Option<Origin>,
+) -> Result<Vec<Document>> {
+    items.inspect(snapshot, id, |item| {
+        // What an erase hides must not live on in a file.
+        let keys = item.keys(&|key, record| {
+            !record.is_proposed()
+                && (!item.summary.erased || item.is_due(key, record))
+                && lacking.is_none_or(|peer| !record.is_confirmed_at(peer))
+        });
+        keys.into_iter()
+            .map(|key| Document {
+                id: id.record_id(&key.name),
+                body: item.records[&key].body.clone(),
+                path: vec![key.rev],
+                ..Document::default()
+            })
+            .collect()
+    })
 }

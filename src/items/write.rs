@@ -1,5 +1,6 @@
 //! Turns an app's edits into changes, and commits them.
 
+use super::draft::draft;
 use super::edit::{Edit, EditKind};
 use super::files::{add_blob, check_listed};
 use super::id::{ItemId, RecordKey, attached_file};
@@ -103,7 +104,7 @@ impl Items {
         }
         let mut version = edit.version.clone().filter(|_| !matches!(edit.kind, EditKind::Cancel(_)));
         let (parents, draft) = loop {
-            let (parents, mut draft) = self.draft(item, edit, version.as_deref())?;
+            let (parents, mut draft) = draft(self, item, edit, version.as_deref())?;
             let Some(claimants) = draft.conversion_of.take() else { break (parents, draft) };
             let conversion =
                 self.commit(item, edit, derived_change("convert", edit, claimants, draft.ops))?;

@@ -3,6 +3,7 @@
 use crate::database::Database;
 use crate::documents::{Counters, Entry, Origin, Retention, Rev};
 use crate::error::{ErrorKind, Result};
+use crate::items::maintain;
 use crate::store::{Purpose, Snapshot, Transaction, unless_missed};
 use crate::sync::pull::refetch;
 use crate::sync::state::peer_state::PeerState;
@@ -69,7 +70,7 @@ fn judge(database: &Database, snapshot: &Snapshot, subjects: &[Subject]) -> Resu
                 let is_held = |holders: &[Origin], is_due| {
                     is_safe(&servers, holders, &|route| is_due && route.carries_item(id))
                 };
-                database.items.is_held(snapshot, id, &is_held)
+                maintain::is_held(&database.items, snapshot, id, &is_held)
             }
         };
         may_go.extend(unless_missed(is_safe)?);
@@ -128,7 +129,8 @@ fn forget(
     }
     let revisions: Vec<(String, Rev)> = match subject {
         Subject::Item(id) => {
-            let Some(keys) = database.items.evict(transaction, id, judgement.unchanged_since)? else {
+            let Some(keys) = maintain::evict(&database.items, transaction, id, judgement.unchanged_since)?
+            else {
                 return Ok(false);
             };
             keys.into_iter().map(|key| (id.record_id(&key.name), key.rev)).collect()

@@ -45,13 +45,8 @@ const POUCHDB_ADVICE = {
   auth: 'A database is always local. Give the login to `sync`.',
 };
 
-/** @internal With `server`, change records are held as plain documents, as CouchDB holds them. */
-export async function connect(
-  findWasm: FindWasm,
-  name: string,
-  options: OpenOptions,
-  server = false,
-): Promise<Connection> {
+/** @internal */
+export async function connect(findWasm: FindWasm, name: string, options: OpenOptions): Promise<Connection> {
   if (checkText(name, "database's name") === '') throw badRequest("A database's name may not be empty.");
   const {
     storage = 'indexeddb',
@@ -71,7 +66,6 @@ export async function connect(
     durability,
     revsLimit,
     conflicts: approveMerge ? 'merge' : conflicts,
-    server,
     rules: Object.fromEntries(rules) as unknown,
   });
   const instance = await loadEngine(findWasm);

@@ -32,7 +32,7 @@ export function backendOf(connection: Connection): ReplicationBackend {
     revsDiff: async (body) => (await connection.call((engine) => engine.revsDiff(body)))[0] as string,
     bulkGet: async (options) =>
       `{"results":${joinRows(await connection.call((engine) => engine.bulkGet(JSON.stringify(options))))}}`,
-    bulkDocs: (body) => connection.call((engine) => engine.bulkDocs(body)),
+    bulkDocs: (body) => connection.call((engine) => engine.bulkDocs(body, false)),
     async allDocs(options) {
       const chunks = await connection.call((engine) => engine.allDocs(JSON.stringify(options), false));
       return extend(chunks[0] as string, `"rows":${joinRows(chunks)}`);
@@ -41,10 +41,8 @@ export function backendOf(connection: Connection): ReplicationBackend {
     async put(id, body, rev) {
       const document = extend(body, JSON.stringify({ _id: id, _rev: rev }).slice(1, -1));
       // CouchDB does not check the revision of a local document, and neither does an import.
-      const chunks = await connection.call((engine) =>
-        engine.write(`[${document}]`, '[]', [], !id.startsWith('_local/'), true),
-      );
-      return JSON.stringify(parseReply<unknown[]>(chunks)[0]);
+      const request = `{"docs":[${document}],"new_edits":${!id.startsWith('_local/')}}`;
+      return (await connection.call((engine) => engine.bulkDocs(request, true))).slice(1, -1);
     },
     getAttachment: (id, name, rev) => readFile(connection, { id, name, rev }),
   };

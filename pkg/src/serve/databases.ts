@@ -67,7 +67,7 @@ export class Databases {
   /** A database is created on first use, so that there is nothing to set up. */
   #database(name: string): Promise<Connection> {
     const database =
-      this.#open.get(name) ?? connect(findWasm, name, { storage: 'memory', conflicts: 'keep' }, true);
+      this.#open.get(name) ?? connect(findWasm, name, { storage: 'memory', conflicts: 'keep' });
     this.#open.set(name, database);
     return database;
   }

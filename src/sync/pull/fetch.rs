@@ -5,7 +5,7 @@ use bytes::Bytes;
 use crate::collections::{Map, Set};
 use crate::documents::{Document, Entry, Rev};
 use crate::error::{Error, Result};
-use crate::items::{IncomingRecord, Items};
+use crate::items::{IncomingRecord, RecordId, receive};
 use crate::json::ObjectWriter;
 use crate::store::{Operation, Snapshot, Step};
 use crate::sync::couch::pace::{Pace, Pulled};
@@ -83,12 +83,8 @@ impl Session<'_> {
             Ok(Box::new(move |snapshot| {
                 let size = |at: usize| rows[at].winner.as_ref().map_or(0, Bytes::len);
                 let (first, rest) = rows.split_at(step_length(rows.len(), &size, &|_| false));
-                let news = if skips_evicted {
-                    without_evicted(self.database, snapshot, first)?
-                } else {
-                    first.into()
-                };
-                self.sift(snapshot, kind, &news, &mut wanted)?;
+                let news = if skips_evicted { without_evicted(snapshot, first)? } else { first.into() };
+                self.select_new(snapshot, kind, &news, &mut wanted)?;
                 wanted.pulled.bytes += (0..first.len()).map(size).sum::<usize>();
                 rows = rest;
                 Ok(Step::unless(!rows.is_empty(), || std::mem::take(&mut wanted)))
@@ -97,14 +93,20 @@ impl Session<'_> {
     }
 
     /// Adds what this device lacks of the rows, or if it misses, nothing.
-    fn sift(&self, snapshot: &Snapshot, kind: PassKind, rows: &[FeedRow], wanted: &mut Wanted) -> Result<()> {
+    fn select_new(
+        &self,
+        snapshot: &Snapshot,
+        kind: PassKind,
+        rows: &[FeedRow],
+        wanted: &mut Wanted,
+    ) -> Result<()> {
         let route = &self.options.route;
         let (mut documents, mut records, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
         // The rows of records that may have come whole.
         let mut places: Map<&str, usize> = Map::default();
         for (place, row) in rows.iter().enumerate() {
             let revs = row.revs.iter().map(|rev| Rev::parse(rev)).collect::<Result<Vec<_>>>();
-            match (revs, self.database.record_id(&row.id)) {
+            match (revs, RecordId::parse(&row.id)) {
                 (Err(error), _) => unreadable.push((row.id.clone(), error)),
                 (Ok(revs), Some(id)) if route.carries_item(&id.item) => {
                     places.insert(&row.id, place);
@@ -115,13 +117,13 @@ impl Session<'_> {
             }
         }
         if kind == PassKind::Held && !route.names_items() {
-            let items: Vec<_> = records.iter().map(|record| &record.id.item).collect();
-            let mut held = Items::holds(snapshot, &items)?.into_iter();
+            let ids: Vec<_> = records.iter().map(|record| &record.id.item).collect();
+            let mut held = receive::holds(snapshot, &ids)?.into_iter();
             records.retain(|_| held.next() == Some(true));
         }
         let ids: Vec<&str> = documents.iter().map(|(row, _)| &*row.id).collect();
         let (entries, records) =
-            (Entry::load_many(snapshot, &ids), Items::sift(snapshot, self.tag, &records));
+            (Entry::load_many(snapshot, &ids), receive::select_new(snapshot, self.tag, &records));
         let (entries, mut records) = (entries?, records?);
 
         for ((row, revs), entry) in documents.into_iter().zip(entries) {

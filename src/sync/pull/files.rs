@@ -6,7 +6,7 @@ use crate::database::Database;
 use crate::documents::{Attachment, Content, ContentKey, Document, Entry, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::host::{self, LocalFuture};
-use crate::items::RecordKey;
+use crate::items::{RecordId, RecordKey, receive};
 use crate::store::{Durability, Snapshot, unless_missed};
 use crate::sync::couch::Couch;
 use crate::sync::couch::pace::Pace;
@@ -31,7 +31,7 @@ pub async fn complete_files(
     let share = database.store.read(|snapshot| {
         let mut shared = Vec::new();
         for &index in &with_files {
-            shared.extend(unless_missed(with_held_files(database, snapshot, documents[index].clone()))?);
+            shared.extend(unless_missed(with_held_files(snapshot, documents[index].clone()))?);
         }
         Ok(shared)
     });
@@ -62,8 +62,8 @@ pub async fn complete_files(
     Ok(())
 }
 
-fn with_held_files(database: &Database, snapshot: &Snapshot, mut document: Document) -> Result<Document> {
-    let record = database.record_id(&document.id).zip(document.rev().cloned());
+fn with_held_files(snapshot: &Snapshot, mut document: Document) -> Result<Document> {
+    let record = RecordId::parse(&document.id).zip(document.rev().cloned());
     let Some((record, rev)) = record else {
         if let Some(entry) = Entry::load(snapshot, &document.id)? {
             entry.share_files(snapshot, &mut document)?;
@@ -139,8 +139,8 @@ pub async fn fetch_file(
             outcome => break outcome?,
         }
     };
-    let keep = database.store.write(Durability::Relaxed, |transaction| match database.record_id(id) {
-        Some(record) => database.items.fill_blob(transaction, &record, rev, &content),
+    let keep = database.store.write(Durability::Relaxed, |transaction| match RecordId::parse(id) {
+        Some(record) => receive::fill_blob(&database.items, transaction, &record, rev, &content),
         None => database.editor(transaction, &[id])?.fill_stub(id, rev, &stub.name, &content),
     });
     keep.await.map(|()| content.clone())

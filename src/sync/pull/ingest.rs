@@ -7,7 +7,7 @@ use crate::database::{Database, offered_seq};
 use crate::documents::merge::{self, ConflictPolicy};
 use crate::documents::{Document, Origin};
 use crate::error::Result;
-use crate::items::{IncomingRecord, ItemId};
+use crate::items::{IncomingRecord, ItemId, receive};
 use crate::store::{Step, Transaction, unless_missed};
 use crate::sync::session::answers::Answers;
 
@@ -77,8 +77,9 @@ impl Incoming {
             let size = |at: usize| records[at].fetched.iter().map(|document| document.body.size()).sum();
             let count =
                 step_length(records.len(), &size, &|at| records[at].id.item == records[at - 1].id.item);
-            cursor.changed += transaction
-                .atomically(|transaction| database.items.receive(transaction, peer, &records[..count]))?;
+            cursor.changed += transaction.atomically(|transaction| {
+                receive::store(&database.items, transaction, peer, &records[..count])
+            })?;
             cursor.records += count;
         }
         Ok(Step::unless(

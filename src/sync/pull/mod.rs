@@ -12,7 +12,7 @@ use futures_lite::future::try_zip;
 
 use crate::documents::{Counters, Rev};
 use crate::error::{ErrorKind, Result};
-use crate::items::Items;
+use crate::items::receive;
 use crate::store::{Durability, Operation, Purpose, Step, Transaction};
 use crate::sync::couch::{Couch, FeedFilter, FeedPage, FeedRequest};
 use crate::sync::pull::fetch::{FetchedPage, PassKind};
@@ -58,9 +58,11 @@ impl Session<'_> {
         }
         self.refetch(couch).await?;
         let store = &self.database.store;
-        if store.read(Items::has_suspects).await? {
+        if store.read(receive::has_suspects).await? {
             store
-                .note(Durability::Relaxed, |transaction| self.database.items.repair(transaction, self.tag))
+                .note(Durability::Relaxed, |transaction| {
+                    receive::repair(&self.database.items, transaction, self.tag)
+                })
                 .await?;
         }
         Ok(())

@@ -11,7 +11,7 @@ use crate::database::Database;
 use crate::documents::{Entry, Origin, Rev};
 use crate::error::Result;
 use crate::host::{self, LocalFuture};
-use crate::items::Items;
+use crate::items::{RecordId, maintain};
 use crate::json::{self, ObjectWriter};
 use crate::store::{KeyRange, Purpose, Scan, Snapshot, Step, Transaction, unless_missed};
 use crate::sync::couch::{Couch, FeedFilter, FeedPage, FeedRequest, FeedRow};
@@ -42,17 +42,12 @@ pub fn note_evicted(transaction: &mut Transaction, subject: &Subject, revisions:
 }
 
 /// The rows of a feed, but for those that list only what was evicted.
-pub fn without_evicted<'a>(
-    database: &'a Database,
-    snapshot: &'a Snapshot,
-    rows: &'a [FeedRow],
-) -> Result<Cow<'a, [FeedRow]>> {
+pub fn without_evicted<'a>(snapshot: &Snapshot, rows: &'a [FeedRow]) -> Result<Cow<'a, [FeedRow]>> {
     if Scan::new(EVICTED, KeyRange::ALL).next(snapshot, 1)?.is_empty() {
         return Ok(rows.into());
     }
     let subject = |row: &FeedRow| {
-        database
-            .record_id(&row.id)
+        RecordId::parse(&row.id)
             .map_or_else(|| Subject::Document(row.id.clone()), |id| Subject::Item(id.item))
     };
     let keys: Vec<_> = rows.iter().map(|row| key(&subject(row))).collect();
@@ -70,7 +65,7 @@ pub fn evicted(snapshot: &Snapshot) -> Result<Vec<Subject>> {
 
 fn is_away(snapshot: &Snapshot, subject: &Subject) -> Result<bool> {
     match subject {
-        Subject::Item(id) => Items::is_evicted(snapshot, id),
+        Subject::Item(id) => maintain::is_evicted(snapshot, id),
         Subject::Document(id) => {
             Ok(Entry::load(snapshot, id)?.is_some_and(|entry| entry.tree.winner().is_none()))
         }
@@ -107,7 +102,7 @@ impl Session<'_> {
                 Subject::Document(id) => route.names(id),
                 Subject::Item(id) => route.name_for(id).is_some(),
             });
-            let mut scopes = named.iter().any(|subject| matches!(subject, Subject::Item(_))).then(Items::one_of_each_scope);
+            let mut scopes = named.iter().any(|subject| matches!(subject, Subject::Item(_))).then(maintain::one_of_each_scope);
             Ok(Box::new(move |snapshot| {
                 let step = scopes.as_mut().map_or(Ok(Step::Done(Vec::new())), |scopes| scopes(snapshot))?;
                 let Step::Done(held) = step else { return Ok(Step::Continue) };

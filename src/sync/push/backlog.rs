@@ -8,7 +8,7 @@ use crate::collections::{Map, Set};
 use crate::database::Database;
 use crate::documents::{Counters, Entry, Feed, Origin};
 use crate::error::Result;
-use crate::items::{ItemFeed, ItemRow, Items, Refusers};
+use crate::items::{ItemFeed, ItemRow, Refusers, refusals};
 use crate::store::{Queue, Snapshot, Step};
 use crate::sync::session::selection::Selection;
 use crate::sync::state::peer_state::{Address, PeerState};
@@ -188,7 +188,7 @@ impl<'a> Count<'a> {
 }
 
 fn count_refused(snapshot: &Snapshot, state: &PeerState, route: &Route) -> Result<usize> {
-    let (documents, items) = (refused::documents(snapshot)?, Items::refusers(snapshot)?);
+    let (documents, items) = (refused::documents(snapshot)?, refusals::refusers(snapshot)?);
     let documents =
         documents.iter().filter(|refused| state.has_had(refused.peer) && route.carries_document(&refused.id));
     let items = items.iter().filter(|Refusers { id, peers, .. }| {

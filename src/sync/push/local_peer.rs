@@ -6,7 +6,7 @@ use crate::database::Database;
 use crate::documents::{Document, Entry, Origin, Rev};
 use crate::error::Result;
 use crate::host::LocalFuture;
-use crate::items::{IncomingRecord, Items, Refusal, Verdict};
+use crate::items::{IncomingRecord, RecordId, Refusal, Verdict, receive};
 use crate::store::{Durability, Purpose, Snapshot, Step, unless_missed};
 use crate::sync::peer::{Diff, Missing, Peer, Receipt, Revision};
 use crate::sync::pull::ingest::{Cursor, Incoming};
@@ -21,8 +21,8 @@ pub struct LocalPeer<'a> {
 
 impl LocalPeer<'_> {
     fn diff(&self, snapshot: &Snapshot, id: &str, mut revs: Vec<Rev>) -> Result<Diff> {
-        if let Some(record) = self.database.record_id(id) {
-            let news = Items::sift(snapshot, Origin::IMPORT, &[IncomingRecord::new(record, revs)])?;
+        if let Some(record) = RecordId::parse(id) {
+            let news = receive::select_new(snapshot, Origin::IMPORT, &[IncomingRecord::new(record, revs)])?;
             return Ok(Diff {
                 revs: news.into_iter().flat_map(|record| record.wanted).collect(),
                 ..Diff::default()
@@ -39,7 +39,7 @@ impl LocalPeer<'_> {
         for document in sent {
             let Some(resolved) = unless_missed(Self::resolve_files(snapshot, document))? else { continue };
             verdicts.push(resolved.as_ref().err().cloned().map_or(Verdict::Accepted, Verdict::Refused));
-            match (resolved, self.database.record_id(&document.id)) {
+            match (resolved, RecordId::parse(&document.id)) {
                 (Ok(document), None) => documents.push(document),
                 (Ok(document), Some(record)) if !document.deleted => {
                     records.push(IncomingRecord::of_document(record, document))

@@ -6,7 +6,7 @@ use super::answers::Answers;
 use crate::database::Database;
 use crate::documents::{Body, Entry, Origin, RevNode, is_design_id};
 use crate::error::{ErrorKind, Result};
-use crate::items::ItemId;
+use crate::items::{ItemId, last_value};
 use crate::json::{Members, Options};
 use crate::store::Snapshot;
 use crate::sync::state::peer_state::PeerState;
@@ -90,13 +90,13 @@ impl Selection {
         if self.filter.is_none() {
             return Ok(true);
         }
-        match database.items.last_value(snapshot, id)? {
+        match last_value::read(&database.items, snapshot, id)? {
             Some(json) => self.passes(
                 &Members::parse(&json)?.without(&[]).string("_collection", &id.collection).finish(),
                 true,
             ),
             // An erasure holds nothing but the id, and must reach whatever copy there is.
-            None => database.items.is_erased(snapshot, id),
+            None => last_value::is_erased(&database.items, snapshot, id),
         }
     }
 }

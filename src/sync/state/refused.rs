@@ -7,7 +7,7 @@ use crate::collections::Set;
 use crate::database::Database;
 use crate::documents::{Origin, Rev};
 use crate::error::{Error, Result};
-use crate::items::{Items, Refusal, Refusers};
+use crate::items::{Refusal, Refusers, refusals};
 use crate::json::{self, ObjectWriter};
 use crate::store::{KeyRange, Queue, RowJob, Scan, Snapshot, Step, Transaction, unless_missed};
 use crate::sync::state::REFUSED;
@@ -92,7 +92,7 @@ pub fn list<'a>(database: &'a Database, snapshot: &Snapshot, peers: Peers) -> Re
     let mut documents = documents(snapshot)?;
     documents.retain(|refused| peers.include(refused.peer));
     documents.dedup_by(|later, earlier| later.id == earlier.id);
-    let (mut documents, mut items) = (Queue::new(documents), Queue::new(Items::refusers(snapshot)?));
+    let (mut documents, mut items) = (Queue::new(documents), Queue::new(refusals::refusers(snapshot)?));
     Ok(Box::new(move |snapshot, rows| {
         let mut write = |row: &mut ObjectWriter, refusal: &Refusal| {
             rows.push(&row.string("error", &refusal.error).string("reason", &refusal.reason).finish());
@@ -105,7 +105,9 @@ pub fn list<'a>(database: &'a Database, snapshot: &Snapshot, peers: Peers) -> Re
                 &refused.refusal,
             )
         })? || items.work(|Refusers { id, .. }| {
-            let Some(refused) = database.items.refused(snapshot, id, &|peer| peers.include(peer))? else {
+            let Some(refused) =
+                refusals::of_item(&database.items, snapshot, id, &|peer| peers.include(peer))?
+            else {
                 return Ok(());
             };
             let mut row = id.describe();
@@ -131,7 +133,7 @@ pub fn retry(
 ) -> Result<()> {
     let is_meant = |peer, refusal: &Refusal| peers.include(peer) && is_meant(refusal);
     let id = match subject {
-        Subject::Item(id) => return database.items.retry(transaction, id, &is_meant),
+        Subject::Item(id) => return refusals::retry(&database.items, transaction, id, &is_meant),
         Subject::Document(id) => &**id,
     };
     let (refusals, ids) = (of_document(transaction, id)?, [id]);
@@ -155,7 +157,7 @@ pub fn retry_all(
 ) -> Result<usize> {
     let documents = documents(transaction)?.into_iter().filter(|refused| peers.include(refused.peer));
     let documents: Set<String> = documents.map(|refused| refused.id).collect();
-    let items = Items::refusers(transaction)?.into_iter();
+    let items = refusals::refusers(transaction)?.into_iter();
     let items = items.filter(|refusers| refusers.peers.iter().any(|&peer| peers.include(peer)));
     let subjects: Vec<_> = documents
         .into_iter()
@@ -178,7 +180,7 @@ pub fn discard(
 ) -> Result<()> {
     let id = match subject {
         Subject::Item(id) => {
-            return database.items.discard(transaction, id, &|peer| peers.include(peer), all);
+            return refusals::discard(&database.items, transaction, id, &|peer| peers.include(peer), all);
         }
         Subject::Document(id) => &**id,
     };
@@ -215,8 +217,8 @@ pub fn forget(database: &Database, transaction: &mut Transaction, peers: &Peers)
     for refused in with_waived(transaction)?.iter().filter(|refused| peers.include(refused.peer)) {
         refused.delete(transaction);
     }
-    for Refusers { id, .. } in Items::refusers(transaction)? {
-        unless_missed(database.items.forget_refusals(transaction, &id, &|peer| peers.include(peer)))?;
+    for Refusers { id, .. } in refusals::refusers(transaction)? {
+        unless_missed(refusals::forget(&database.items, transaction, &id, &|peer| peers.include(peer)))?;
     }
     Ok(())
 }
@@ -226,7 +228,7 @@ pub fn any_by_login(snapshot: &Snapshot, state: &PeerState) -> Result<bool> {
     let of_document =
         |refused: &RefusedDocument| state.has_had(refused.peer) && refused.refusal.depends_on_login();
     let of_item = |refusers: &Refusers| refusers.by_login.iter().flatten().any(|&peer| state.has_had(peer));
-    Ok(documents(snapshot)?.iter().any(of_document) || Items::refusers(snapshot)?.iter().any(of_item))
+    Ok(documents(snapshot)?.iter().any(of_document) || refusals::refusers(snapshot)?.iter().any(of_item))
 }
 
 /// Queues all that the peer might take from another login.

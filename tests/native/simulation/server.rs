@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use settee::documents::{self, ChangesQuery, GetOptions};
 use settee::items::RecordId;
 use settee::json::Json;
-use settee::store::MemoryBackend;
+use settee::store::{Durability, MemoryBackend};
 use settee::sync::{Method, Request};
 use tokio::sync::Mutex;
 
@@ -64,7 +64,7 @@ pub struct Server {
 impl Server {
     pub async fn start(world: &World, name: &str, refused: &RefusedIds) -> Rc<Self> {
         let (contents, loss, faults, is_cut_off, signing_key, is_strict) = Default::default();
-        let device = Mutex::new(Device::new(world, &json!({ "server": true })).await);
+        let device = Mutex::new(Device::new(world, &json!({})).await);
         let (most_changes_in_a_record, must_be_whole) = (Cell::new(usize::MAX), Cell::new(true));
         Rc::new(Self {
             name: name.to_owned(),
@@ -89,7 +89,7 @@ impl Server {
     }
 
     pub async fn restore(&self, (rows, contents): (MemoryBackend, Contents)) {
-        *self.device.lock().await = Device::open(&self.world, &rows, &json!({ "server": true }), 0).await;
+        *self.device.lock().await = Device::open(&self.world, &rows, &json!({}), 0).await;
         self.contents.replace(contents);
     }
 
@@ -104,7 +104,12 @@ impl Server {
     }
 
     async fn store(&self, device: &Device, documents: &[Value]) {
-        device.write(&json!(documents), false).await.unwrap();
+        let (database, text) = (&device.database, json!(documents).to_string());
+        let plain = database.parse_plain(&text, Vec::new(), false).unwrap();
+        let write = database
+            .store
+            .write(Durability::Strict, |transaction| database.write_plain(transaction, &plain, false));
+        assert!(write.await.unwrap().iter().all(|outcome| outcome.result.is_ok()));
         assert!(self.writes.replace(self.writes.get() + 1) < MOST_WRITES, "a push never ends");
         let contents = &mut *self.contents.borrow_mut();
         let mut touched = BTreeSet::new();
