@@ -1,7 +1,8 @@
 //! The engine of Settee, an offline-first database that syncs with CouchDB.
 //!
-//! Each layer imports only from those before it: `store`, `crdt`, `documents`, `items`, `query`,
-//! `database`, `sync`, `backup`, `browser`, `bindings`. Only the last two see JavaScript; the rest runs natively too.
+//! Each layer imports only from those before it: `error`, `safety`, `collections`, `codec`, `host`, `slices`, `json`,
+//! `store`, `crdt`, `documents`, `items`, `query`, `database`, `sync`, `backup`, `browser`, `bindings`.
+//! Only the last two see JavaScript; the rest runs natively too.
 
 pub mod backup;
 pub mod codec;
@@ -14,6 +15,7 @@ pub mod host;
 pub mod items;
 pub mod json;
 pub mod query;
+pub mod safety;
 pub mod slices;
 pub mod store;
 pub mod sync;

@@ -9,6 +9,7 @@ use crate::codec::number_key;
 use crate::collections::Map;
 use crate::documents::{Content, Document, Origin, Rev};
 use crate::error::{ErrorKind, Result};
+use crate::safety::SafetyRule;
 use crate::store::{KeyRange, Scan, Snapshot, Transaction, unless_missed};
 
 /// What a peer holds under one record id.
@@ -124,7 +125,11 @@ pub fn repair(items: &Items, transaction: &mut Transaction, peer: Origin) -> Res
         for key in item.keys(&|_, record| record.status(peer) == Some(&PeerStatus::Suspect)) {
             // Only changes can go under a new name.
             let status =
-                if item.records[&key].changes().is_empty() { PeerStatus::Waived } else { PeerStatus::Lost };
+                if item.records[&key].changes().is_empty() || SafetyRule::LostRecordsReturn.is_removed() {
+                    PeerStatus::Waived
+                } else {
+                    PeerStatus::Lost
+                };
             item.set_status(&key, peer, status);
             item.unsaved.news = true;
         }
@@ -191,6 +196,10 @@ fn note_statuses(item: &mut Item, peer: Origin, records: &[&IncomingRecord]) {
         is_there(key) == Some(false) && matches!(record.status(peer), None | Some(PeerStatus::Confirmed))
     }) {
         item.set_status(&key, peer, PeerStatus::Suspect);
+        if SafetyRule::TombstoneRemovesNothing.is_removed() {
+            item.remove(&key);
+            item.refold();
+        }
     }
     let covered = item.covered.len();
     item.covered.retain(|covered| covered.peer != peer || is_there(&covered.key) != Some(false));

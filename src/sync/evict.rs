@@ -4,6 +4,7 @@ use crate::database::Database;
 use crate::documents::{Counters, Entry, Origin, Retention, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::items::maintain;
+use crate::safety::SafetyRule;
 use crate::store::{Purpose, Snapshot, Transaction, unless_missed};
 use crate::sync::pull::refetch;
 use crate::sync::state::peer_state::PeerState;
@@ -33,7 +34,10 @@ pub fn servers(snapshot: &Snapshot) -> Result<Vec<PeerState>> {
 fn is_safe(servers: &[PeerState], holders: &[Origin], is_carried: &dyn Fn(&Route) -> bool) -> bool {
     let holds = |server: &PeerState| holders.contains(&server.tag);
     let is_sent_to = |server: &PeerState| server.pushed().iter().any(|(route, _)| is_carried(route));
-    servers.iter().any(holds) && servers.iter().all(|server| holds(server) || !is_sent_to(server))
+    servers.iter().any(holds)
+        && servers
+            .iter()
+            .all(|server| holds(server) || !is_sent_to(server) || SafetyRule::EvictionWaits.is_removed())
 }
 
 pub fn is_safe_to_evict(snapshot: &Snapshot, entry: Option<&Entry>, servers: &[PeerState]) -> Result<bool> {

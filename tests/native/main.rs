@@ -5,6 +5,7 @@
 mod backoff;
 mod deferral;
 mod fold;
+mod layers;
 mod misses;
 mod simulation;
 mod space;

@@ -9,11 +9,16 @@ use crate::collections::Map;
 use crate::crdt::format::{Change, Name};
 use crate::items::id::RecordKey;
 use crate::items::payload::Payload;
+use crate::safety::SafetyRule;
 
 impl Item {
     /// Returns whether anything was forgotten.
     pub(super) fn forget_covered(&mut self) -> bool {
-        let erases = self.keys(&|_, record| matches!(record.payload, Payload::Erase) && record.is_accepted());
+        let erases = self.keys(&|_, record| {
+            matches!(record.payload, Payload::Erase)
+                && record.is_accepted()
+                && !SafetyRule::EraseCoversLateRecords.is_removed()
+        });
         let covers: Map<RecordKey, RecordKey> = match erases.last() {
             Some(erase) => self
                 .keys(&|_, record| !matches!(record.payload, Payload::Erase))
@@ -56,7 +61,9 @@ impl Item {
         if candidates.is_empty() {
             return Map::default();
         }
-        let packs = self.keys(&|_, record| record.is_folded && record.is_accepted());
+        let packs = self.keys(&|_, record| {
+            record.is_folded && (record.is_accepted() || SafetyRule::CoverIsConfirmed.is_removed())
+        });
         let mut holders: Map<&Name, Vec<(&RecordKey, &Rc<Change>)>> = Map::default();
         for key in &packs {
             for change in self.records[key].changes() {
@@ -75,10 +82,13 @@ impl Item {
                         .any(|(holder, copy)| *holder == pack && copy.equals_but_for_trims(change))
                 })
             };
+            let outranks = |pack: &RecordKey| {
+                rank(pack) > rank(key) || SafetyRule::CoveringIsOneWay.is_removed() && pack != key
+            };
             holders_of(&changes[0])
                 .iter()
                 .map(|(pack, _)| *pack)
-                .find(|pack| rank(pack) > rank(key) && holds_all(pack))
+                .find(|pack| outranks(pack) && holds_all(pack))
         };
         candidates.iter().filter_map(|key| Some((key.clone(), cover_of(key)?.clone()))).collect()
     }

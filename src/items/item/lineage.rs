@@ -8,6 +8,7 @@ use crate::collections::Set;
 use crate::crdt::fold::{History, OpRef, State, Version};
 use crate::crdt::format::{Change, Name};
 use crate::error::Result;
+use crate::safety::SafetyRule;
 
 /// A version that names an older change than these has been out of date for as many edits.
 const MOST_GONE: usize = 200;
@@ -85,7 +86,7 @@ impl Lineage {
             };
             let former = unused.extract_if(.., |(id, _)| is_in(id)).flat_map(|(_, former)| former);
             let more: Vec<usize> = former.filter_map(|id| self.indexes_of(history, id)).flatten().collect();
-            if more.is_empty() {
+            if more.is_empty() || SafetyRule::VersionsKeepMeaning.is_removed() {
                 return version;
             }
             heads.extend(more);

@@ -9,6 +9,7 @@ use crate::documents::{Body, Origin};
 use crate::error::Result;
 use crate::host::Host;
 use crate::items::id::{RecordKey, attached_file};
+use crate::safety::SafetyRule;
 
 /// One document to send.
 pub struct OutgoingRecord {
@@ -126,6 +127,9 @@ impl Item {
     /// The earliest records that fit in a pack, or if those need a later one, as few as can go.
     fn next_pack(&self, mut keys: Vec<RecordKey>, held: &Set<Name>, limit: usize) -> Vec<RecordKey> {
         self.sort_causally(&mut keys);
+        if SafetyRule::ParentsFirst.is_removed() {
+            return keys.pop().into_iter().collect();
+        }
         let mut count = if self.merged.copies_clash { 1 } else { self.fitting(&keys).min(limit) };
         // What another peer has refused, what waits for that, and the rest are packed apart.
         let kind = |key: &RecordKey| {
@@ -147,7 +151,7 @@ impl Item {
     fn smallest_group(&self, mut keys: Vec<RecordKey>, held: &Set<Name>) -> Vec<RecordKey> {
         // What has proved to be needed stays at the front. Leaving out an early record takes all that rests on it.
         let mut needed = 0;
-        while needed < keys.len() {
+        while needed < keys.len() && !SafetyRule::BlameIsNarrow.is_removed() {
             match self.resting_on(&[&keys[..needed], &keys[needed + 1..]].concat(), held) {
                 rest if rest.is_empty() => needed += 1,
                 rest => keys = rest,
@@ -197,6 +201,9 @@ impl Item {
         host: &dyn Host,
     ) -> Result<Option<usize>> {
         if sent.is_proposed {
+            if SafetyRule::RefusedPackIsHarmless.is_removed() {
+                self.keys(&|_, record| record.is_accepted()).iter().for_each(|key| _ = self.remove(key));
+            }
             self.withdraw_pack(&sent.key);
             return Ok(None);
         }

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::host::Host;
 use crate::items::id::RecordKey;
 use crate::items::payload::record_text;
+use crate::safety::SafetyRule;
 
 pub const PACK_BYTES: usize = 256 << 10;
 /// A push compacts an item that has this many small records on the peer.
@@ -37,10 +38,17 @@ impl Item {
             self.merged.history.index_of(&left.id).cmp(&self.merged.history.index_of(&right.id))
         });
 
+        if SafetyRule::PacksAreWhole.is_removed() && changes.len() > 2 {
+            changes.pop();
+        }
         let overwritten = if trim_before > 0 { overwritten_sets(&changes) } else { Default::default() };
         let mut texts = Vec::with_capacity(changes.len());
         for change in &changes {
-            let is_trimmed = |op| change.at < trim_before && overwritten.contains(&(change.id.clone(), op));
+            let is_trimmed = |op| {
+                change.at < trim_before
+                    && (overwritten.contains(&(change.id.clone(), op))
+                        || SafetyRule::OnlyOverwrittenIsTrimmed.is_removed())
+            };
             texts.push(if (0..change.ops.len()).any(is_trimmed) {
                 change.trimmed_text(&is_trimmed)?
             } else {

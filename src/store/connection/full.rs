@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::{Connection, Terms, Unsaved};
 use crate::error::{ErrorKind, Result};
+use crate::safety::SafetyRule;
 use crate::slices::Slices;
 use crate::store::backend::Durability;
 use crate::store::head::Head;
@@ -62,7 +63,7 @@ impl Connection {
             }
             outcome = self.write(writes.clone(), terms, true, slices).await;
         }
-        if is_full(&outcome) && terms.purpose == Purpose::Notes {
+        if is_full(&outcome) && terms.purpose == Purpose::Notes && !SafetyRule::FullDiskUploads.is_removed() {
             self.keep_unsaved(terms.base, writes, true);
             return Ok(true);
         }

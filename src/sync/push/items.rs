@@ -6,6 +6,7 @@ use super::round::{Outgoing, Round, RoundKind};
 use crate::documents::Document;
 use crate::error::Result;
 use crate::items::{Covered, Delivery, Plan, RecordKey, Verdict};
+use crate::safety::SafetyRule;
 use crate::store::{Snapshot, Transaction};
 use crate::sync::peer::{Missing, Revision};
 use crate::sync::session::Session;
@@ -108,7 +109,8 @@ impl OwedItem {
             }
             RoundKind::Send => self.delivery.record(items, transaction, &self.plan, verdicts),
             RoundKind::FindBases | RoundKind::CheckCovers => {
-                self.covered.retain(|covered| is_there(&covered.cover));
+                self.covered
+                    .retain(|covered| is_there(&covered.cover) || SafetyRule::CoverIsSeen.is_removed());
                 Ok(())
             }
             // A refusal is no loss: the server may reserve deleting for others.

@@ -9,6 +9,7 @@ use crate::documents::{Origin, Rev};
 use crate::error::{Error, Result};
 use crate::items::{Refusal, Refusers, refusals};
 use crate::json::{self, ObjectWriter};
+use crate::safety::SafetyRule;
 use crate::store::{KeyRange, Queue, RowJob, Scan, Snapshot, Step, Transaction, unless_missed};
 use crate::sync::state::REFUSED;
 use crate::sync::state::peer_state::PeerState;
@@ -233,5 +234,7 @@ pub fn any_by_login(snapshot: &Snapshot, state: &PeerState) -> Result<bool> {
 
 /// Queues all that the peer might take from another login.
 pub fn offer_again(database: &Database, transaction: &mut Transaction, state: &PeerState) -> Result<()> {
-    retry_all(database, transaction, &Peers::of(state), &Refusal::depends_on_login).map(drop)
+    let is_meant =
+        |refusal: &Refusal| refusal.depends_on_login() && !SafetyRule::NewLoginRetries.is_removed();
+    retry_all(database, transaction, &Peers::of(state), &is_meant).map(drop)
 }

@@ -79,7 +79,7 @@ fn the_changes_of_a_trimmed_pack_are_judged_apart() {
 }
 
 #[test]
-fn overlapping_syncs_and_compactions_blame_no_innocent_change() {
+pub fn overlapping_syncs_and_compactions_blame_no_innocent_change() {
     for_each_seed(100, |seed| {
         World::run(seed, async |world| {
             let (replicas, servers) = start(&world, 3).await;

@@ -7,6 +7,8 @@ mod line;
 mod outcome;
 mod refusals;
 mod replica;
+#[cfg(feature = "rule-switches")]
+mod rules;
 mod server;
 mod upkeep;
 

@@ -108,7 +108,7 @@ fn for_each_trial(count: u64, test: impl AsyncFn(Trial) + Copy + 'static) {
 }
 
 #[test]
-fn refused_edits_stay_as_they_were_made_until_they_are_retried_or_discarded() {
+pub fn refused_edits_stay_as_they_were_made_until_they_are_retried_or_discarded() {
     for_each_trial(300, async |trial| {
         let (world, trims, mut versions) = (&trial.world, trial.world.percent(30), Vec::new());
         for _ in 0..14 {
@@ -136,7 +136,7 @@ fn refused_edits_stay_as_they_were_made_until_they_are_retried_or_discarded() {
 }
 
 #[test]
-fn edits_of_other_members_get_through_and_old_versions_keep_their_meaning() {
+pub fn edits_of_other_members_get_through_and_old_versions_keep_their_meaning() {
     for_each_trial(60, async |trial| {
         let (mut versions, mut expected) = (Vec::new(), members(&trial.read().await));
         for step in 0..12 {
@@ -162,7 +162,7 @@ fn edits_of_other_members_get_through_and_old_versions_keep_their_meaning() {
 }
 
 #[test]
-fn a_full_disk_gets_its_room_back_even_if_there_is_none_to_note_the_uploads() {
+pub fn a_full_disk_gets_its_room_back_even_if_there_is_none_to_note_the_uploads() {
     for_each_trial(3, async |trial| {
         let (device, mut ids) = (&trial.replica.device, (0..).map(|number| number.to_string()));
         device.disk.quota.set(500_000);
@@ -191,7 +191,7 @@ fn a_full_disk_gets_its_room_back_even_if_there_is_none_to_note_the_uploads() {
 }
 
 #[test]
-fn discarding_typing_keeps_every_other_letter_in_its_place() {
+pub fn discarding_typing_keeps_every_other_letter_in_its_place() {
     for_each_trial(150, async |trial| {
         let mut refused = BTreeSet::new();
         for _ in 0..12 {

@@ -9,6 +9,7 @@ use crate::crdt::format::{ATTACHMENTS, Action, Change, Kind, Name, Op, Segment};
 use crate::error::Result;
 use crate::host::Host;
 use crate::items::item::Item;
+use crate::safety::SafetyRule;
 
 /// What the changes that are held up have touched.
 struct HeldUp<'a> {
@@ -113,7 +114,9 @@ impl Item {
             if !absent[index] && !later[index] {
                 continue;
             }
-            is_held[index] = absent[index] || !rewritable[index] || held_up.is_needed_by(change);
+            is_held[index] = absent[index]
+                || !rewritable[index]
+                || held_up.is_needed_by(change) && !SafetyRule::DependantsWait.is_removed();
             let nearest = |held: bool| {
                 let sides = parents.iter().flat_map(|parent| match is_held[*parent] == held {
                     true => std::slice::from_ref(parent),

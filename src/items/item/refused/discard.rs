@@ -13,6 +13,7 @@ use crate::host::Host;
 use crate::items::id::{RecordKey, attached_file};
 use crate::items::item::{Item, PeerStatus, Record};
 use crate::items::payload::Payload;
+use crate::safety::SafetyRule;
 
 /// Decides, op by op in the order of the fold, what goes.
 struct Sieve<'a> {
@@ -118,7 +119,9 @@ impl Item {
             rewrites.push(rewrite);
         }
         others().flat_map(|change| &change.ops).for_each(|op| sieve.strikes.exempt(op));
-        sieve.strikes.keep_anchors(&rewrites);
+        if !SafetyRule::AnchorsStay.is_removed() {
+            sieve.strikes.keep_anchors(&rewrites);
+        }
         sieve.strikes.apply(&mut rewrites);
 
         let amendment = Amendment::new(history, &mut rewrites)?;
