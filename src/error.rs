@@ -75,8 +75,6 @@ kinds! {
     BadResponse = "bad_response", None;
     ServerError = "server_error", Some(500);
     RateLimited = "too_many_requests", Some(429);
-    /// A validator wants a login. Unlike `Unauthorized`, it does not say that the password is wrong.
-    LoginRequired = "unauthorized", Some(401);
     /// The server has lost writes that it had confirmed. Sync starts over at once.
     ServerReset = "server_reset", None;
 }

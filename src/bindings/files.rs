@@ -6,20 +6,18 @@ use wasm_bindgen::prelude::*;
 use super::convert::{optional_rev, options};
 use super::engine::Engine;
 use super::items::{item_id, version};
-use crate::browser::{JsRemote, RemoteHandle};
+use crate::browser::{Fetch, SessionHandle};
 use crate::database::Database;
 use crate::error::ErrorKind;
 use crate::items::files;
 use crate::sync;
 
-const FILE_TIMEOUT: u32 = 30_000;
-
 #[wasm_bindgen]
 impl Engine {
     /// The type and bytes of `{ id, rev, name }`, or of `{ collection, scope, id, version, name }`. A file that is
-    /// not here is fetched from the first of `remotes` that has it.
+    /// not here is fetched through `session`, or with none fails as `missing_stub`.
     #[wasm_bindgen(unchecked_return_type = "Promise<[string, Uint8Array<ArrayBuffer>]>")]
-    pub fn file(&self, request: String, remotes: Vec<RemoteHandle>) -> Promise {
+    pub fn file(&self, request: String, session: Option<SessionHandle>) -> Promise {
         self.run(async move |database| {
             let request = options(&request)?;
             let (id, name) =
@@ -46,11 +44,8 @@ impl Engine {
                 Ok((id, rev, stub, content))
             });
             let (id, rev, stub, mut content) = found.await?;
-            for remote in remotes {
-                if content.is_err() {
-                    content =
-                        sync::fetch_file(database, &JsRemote(remote), FILE_TIMEOUT, &id, &rev, &stub).await;
-                }
+            if let Some(session) = session.filter(|_| content.is_err()) {
+                content = sync::fetch_file(database, Fetch::transport(session), &id, &rev, &stub).await;
             }
             Ok(Array::of2(&stub.content_type.into(), &Uint8Array::from(&content?.bytes[..])).into())
         })

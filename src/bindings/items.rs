@@ -1,13 +1,13 @@
 //! Reads of items. Their writes go through [`Engine::write`].
 
-use js_sys::Promise;
+use js_sys::{JsString, Promise};
 use wasm_bindgen::prelude::*;
 
-use super::convert::options;
+use super::convert::{options, text_of};
 use super::engine::Engine;
 use crate::crdt::format::Name;
 use crate::error::Result;
-use crate::items::{ItemId, Items, ListQuery};
+use crate::items::{self, ItemId, Items, ListQuery};
 use crate::json::Options;
 
 /// Reads `{ collection, scope, id }`.
@@ -19,6 +19,14 @@ pub(super) fn item_id(request: &Options) -> Result<ItemId> {
 
 pub(super) fn version(request: &Options) -> Result<Option<Vec<Name>>> {
     Ok(request.strings("version")?.map(|ids| ids.into_iter().map(Name::from).collect()))
+}
+
+/// Merges the records of the item that `{ collection, scope, id, version, withChanges }` names. It needs no database.
+#[wasm_bindgen(js_name = mergeRecords)]
+pub fn merge_records(request: &str, records: &JsString) -> Result<String> {
+    let request = options(request)?;
+    let version = version(&request)?.unwrap_or_default();
+    items::merge_records(item_id(&request)?, &text_of(records)?, &version, request.flag("withChanges")?)
 }
 
 #[wasm_bindgen]

@@ -10,7 +10,7 @@ use wasm_bindgen::prelude::*;
 
 use super::convert::{Failure, options, promise, to_js};
 use super::engine::Engine;
-use crate::browser::{JsRemote, RemoteHandle};
+use crate::browser::{JsRemote, RemoteHandle, RetryHandle};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::Options;
 use crate::sync::{Activity, Address, Endpoint, Filter, Phase, Replicator, Selection, SyncOptions};
@@ -19,7 +19,7 @@ use crate::sync::{Activity, Address, Endpoint, Filter, Phase, Replicator, Select
 const TYPES: &str = r#"
 export interface Activity {
   phase: 'connecting' | 'pulling' | 'listening' | 'offline' | 'unauthorized';
-  error?: Failure & { status?: number };
+  error?: Failure;
   address?: string;
   pulled: number;
   pushed: number;
@@ -165,11 +165,17 @@ impl Engine {
         Ok(Selection { filter: is_filtered.then_some(filter), ..Selection::of_push(options)? })
     }
 
-    fn replication(&self, peer: Endpoint, settings: &str, filter: Option<PushFilter>) -> Result<Replication> {
+    fn replication(
+        &self,
+        peer: Endpoint,
+        retries: RetryHandle,
+        settings: &str,
+        filter: Option<PushFilter>,
+    ) -> Result<Replication> {
         let options = options(settings)?;
         let options =
             SyncOptions { selection: self.selection(&options, filter)?, ..SyncOptions::parse(&options)? };
-        let replicator = Replicator::new(self.database.clone(), peer, options)?;
+        let replicator = Replicator::new(self.database.clone(), peer, options, retries.into_policy())?;
         Ok(Replication { replicator: Rc::new(replicator), stops: watch::Sender::new(0) })
     }
 }
@@ -180,20 +186,22 @@ impl Engine {
     pub fn replicate_remote(
         &self,
         remote: RemoteHandle,
+        retries: RetryHandle,
         settings: &str,
         filter: Option<PushFilter>,
     ) -> std::result::Result<Replication, Error> {
-        self.replication(Endpoint::Remote(Rc::new(JsRemote(remote))), settings, filter)
+        self.replication(Endpoint::Remote(Rc::new(JsRemote(remote))), retries, settings, filter)
     }
 
     #[wasm_bindgen(js_name = replicateLocal)]
     pub fn replicate_local(
         &self,
         other: &Engine,
+        retries: RetryHandle,
         settings: &str,
         filter: Option<PushFilter>,
     ) -> std::result::Result<Replication, Error> {
-        self.replication(Endpoint::Local(other.database.clone()), settings, filter)
+        self.replication(Endpoint::Local(other.database.clone()), retries, settings, filter)
     }
 
     /// What other databases know this one by.

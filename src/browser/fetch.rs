@@ -1,90 +1,154 @@
-//! HTTP through `fetch`. The package decides the URL and the login; this adds timeouts and cancelling.
+//! HTTP. This builds each request and can cancel it; the package's client logs in, sends it and reads the reply.
 
 use std::any::Any;
 use std::rc::Rc;
 
-use futures_lite::future::or;
-use gloo_net::http::{self, Headers, RequestBuilder};
-use js_sys::{Date, Function, Promise, Uint8Array};
+use gloo_net::http::{self, RequestBuilder};
+use js_sys::{Function, Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
-use web_sys::{AbortController, ReadableStreamDefaultReader, ReadableStreamReadResult, RequestCredentials};
+use web_sys::{AbortController, AbortSignal};
 
-use super::host::sleep;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
-use crate::sync::{Method, Remote, Request, Response, Transport};
+use crate::items::Refusal;
+use crate::sync::transport::{
+    Failure, Judgement, Meaning, Method, Remote, Reply, Request, Response, Transport,
+};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
-export interface Failure { name: string; message: string }
+export interface Failure { name: string; message: string; status?: number }
 
-export interface Endpoint {
+/** Why a request or a row failed. The last two members are there if the server answered. */
+export interface RequestFailure extends Failure {
+  meaning?: ReplyMeaning;
+  /** CouchDB's own words. */
+  details?: { error: string; reason: string };
+}
+
+/** Its promises reject with a `RequestFailure`. `src/sync/couch/transport.rs` describes the members. */
+export interface SessionHandle {
   /** The database's URL, with no credentials and no slash at its end. */
   url: string;
-  /** What identifies the database. */
   address: string;
-  headers: Headers;
-  cookies: boolean;
-  /** Rejects with a `Failure`. */
-  send(request: Request): Promise<Response>;
-  /** Names the login without giving it away. It is empty if there is none, or only the server can read it. */
-  login: string;
+  isServer: boolean;
+  send(request: Request, uploadBytes: number, heartbeat: number, maxBytes: number): Promise<{ status: number; chunks: Uint8Array[] }>;
+  judge(rows: string, signal: AbortSignal): Promise<{ failures: RequestFailure[]; identity?: string }>;
+  identity(signal: AbortSignal): Promise<string>;
   refreshLogin(): Promise<void>;
   expectAnswers(): void;
-  /** Leave to hold a request open, as a function that gives it back. There is none while connections are scarce. */
+  /** Resolves to a function that gives the leave back. */
   reserveWait(): Promise<(() => void) | undefined>;
 }
 
 export interface RemoteHandle {
-  /** Rejects with a `Failure`. */
-  connect(expired: boolean): Promise<Endpoint>;
+  /** Rejects with a `RequestFailure`. */
+  connect(renewsLogin: boolean): Promise<SessionHandle>;
 }
 "#;
+
+#[wasm_bindgen]
+pub enum ReplyMeaning {
+    Verdict = "verdict",
+    Absent = "absent",
+    Login = "login",
+    Conflict = "conflict",
+    Mistake = "mistake",
+    Fault = "fault",
+}
 
 #[wasm_bindgen]
 extern "C" {
     #[wasm_bindgen(typescript_type = "RemoteHandle")]
     pub type RemoteHandle;
     #[wasm_bindgen(method)]
-    fn connect(this: &RemoteHandle, expired: bool) -> Promise;
+    fn connect(this: &RemoteHandle, renews_login: bool) -> Promise;
 
-    type Endpoint;
+    #[wasm_bindgen(typescript_type = "SessionHandle")]
+    pub type SessionHandle;
     #[wasm_bindgen(method, getter)]
-    fn url(this: &Endpoint) -> String;
+    fn url(this: &SessionHandle) -> String;
     #[wasm_bindgen(method, getter)]
-    fn address(this: &Endpoint) -> String;
-    #[wasm_bindgen(method, getter)]
-    fn headers(this: &Endpoint) -> web_sys::Headers;
-    #[wasm_bindgen(method, getter)]
-    fn cookies(this: &Endpoint) -> bool;
+    fn address(this: &SessionHandle) -> String;
+    #[wasm_bindgen(method, getter, js_name = isServer)]
+    fn is_server(this: &SessionHandle) -> bool;
     #[wasm_bindgen(method)]
-    fn send(this: &Endpoint, request: web_sys::Request) -> Promise;
-    #[wasm_bindgen(method, getter)]
-    fn login(this: &Endpoint) -> String;
+    fn send(
+        this: &SessionHandle,
+        request: web_sys::Request,
+        upload: usize,
+        heartbeat: u32,
+        max: usize,
+    ) -> Promise;
+    #[wasm_bindgen(method)]
+    fn judge(this: &SessionHandle, rows: &str, signal: AbortSignal) -> Promise;
+    #[wasm_bindgen(method)]
+    fn identity(this: &SessionHandle, signal: AbortSignal) -> Promise;
     #[wasm_bindgen(method, js_name = refreshLogin)]
-    fn refresh_login(this: &Endpoint) -> Promise;
+    fn refresh_login(this: &SessionHandle) -> Promise;
     #[wasm_bindgen(method, js_name = expectAnswers)]
-    fn expect_answers(this: &Endpoint);
+    fn expect_answers(this: &SessionHandle);
     #[wasm_bindgen(method, js_name = reserveWait)]
-    fn reserve_wait(this: &Endpoint) -> Promise;
+    fn reserve_wait(this: &SessionHandle) -> Promise;
 
-    type Failure;
+    type JsResponse;
     #[wasm_bindgen(method, getter)]
-    fn name(this: &Failure) -> String;
+    fn status(this: &JsResponse) -> u16;
     #[wasm_bindgen(method, getter)]
-    fn message(this: &Failure) -> String;
+    fn chunks(this: &JsResponse) -> Vec<JsValue>;
+
+    type JsJudgement;
+    #[wasm_bindgen(method, getter)]
+    fn failures(this: &JsJudgement) -> Vec<JsValue>;
+    #[wasm_bindgen(method, getter)]
+    fn identity(this: &JsJudgement) -> Option<String>;
+
+    type RequestFailure;
+    #[wasm_bindgen(method, getter)]
+    fn name(this: &RequestFailure) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn message(this: &RequestFailure) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn meaning(this: &RequestFailure) -> Option<ReplyMeaning>;
+    #[wasm_bindgen(method, getter)]
+    fn details(this: &RequestFailure) -> Option<Details>;
+
+    type Details;
+    #[wasm_bindgen(method, getter)]
+    fn error(this: &Details) -> String;
+    #[wasm_bindgen(method, getter)]
+    fn reason(this: &Details) -> String;
 }
+
+const KINDS: [ErrorKind; 10] = [
+    ErrorKind::BadRequest,
+    ErrorKind::Unauthorized,
+    ErrorKind::Forbidden,
+    ErrorKind::NotFound,
+    ErrorKind::TooLarge,
+    ErrorKind::RateLimited,
+    ErrorKind::ServerError,
+    ErrorKind::Unreachable,
+    ErrorKind::Timeout,
+    ErrorKind::Cors,
+];
 
 pub struct JsRemote(pub RemoteHandle);
 
-struct Fetch {
-    endpoint: Endpoint,
+pub struct Fetch {
+    session: SessionHandle,
     address: String,
 }
 
 /// Dropping a future does not cancel its `fetch`, so this does.
 struct AbortOnDrop(AbortController);
+
+impl AbortOnDrop {
+    fn new() -> Result<Self> {
+        AbortController::new().map(Self).map_err(broken)
+    }
+}
 
 impl Drop for AbortOnDrop {
     fn drop(&mut self) {
@@ -107,27 +171,62 @@ impl Drop for Reservation {
     }
 }
 
-fn failure(rejection: JsValue) -> Error {
-    let failure: Failure = rejection.unchecked_into();
-    let kinds = [ErrorKind::Unauthorized, ErrorKind::Cors, ErrorKind::BadRequest];
-    kinds
-        .into_iter()
-        .find(|kind| kind.name() == failure.name())
-        .unwrap_or(ErrorKind::Unreachable)
-        .because(failure.message())
+fn to_failure(rejection: JsValue) -> Failure {
+    let failure: RequestFailure = rejection.unchecked_into();
+    let name = failure.name();
+    let kind = KINDS.into_iter().find(|kind| kind.name() == name).unwrap_or(ErrorKind::BadResponse);
+    let meaning = match (failure.meaning(), failure.details()) {
+        (Some(ReplyMeaning::Verdict), Some(details)) => {
+            Meaning::Verdict(Refusal { error: details.error(), reason: details.reason() })
+        }
+        // Only a gateway's 413 is a verdict without words.
+        (Some(ReplyMeaning::Verdict), None) => Meaning::Verdict(Refusal {
+            error: name,
+            reason: "The request is too large for the server.".to_owned(),
+        }),
+        (Some(ReplyMeaning::Absent), _) => Meaning::Absent,
+        (Some(ReplyMeaning::Login), _) => Meaning::Login,
+        _ => Meaning::Fault,
+    };
+    Failure { error: kind.because(failure.message()), meaning }
 }
 
 fn broken<E>(_: E) -> Error {
-    ErrorKind::Unreachable.because("The connection to the server broke.")
+    ErrorKind::Unreachable.because("The request could not be made.")
 }
 
 impl Remote for JsRemote {
-    fn connect(&self, expired: bool) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
+    fn connect(&self, renews_login: bool) -> LocalFuture<'_, Result<Rc<dyn Transport>>> {
         Box::pin(async move {
-            let connecting = self.0.connect(expired);
-            let endpoint: Endpoint = JsFuture::from(connecting).await.map_err(failure)?.unchecked_into();
-            Ok(Rc::new(Fetch { address: endpoint.address(), endpoint }) as Rc<dyn Transport>)
+            let session = JsFuture::from(self.0.connect(renews_login)).await.map_err(to_failure)?;
+            Ok(Fetch::transport(session.unchecked_into()))
         })
+    }
+}
+
+impl Fetch {
+    pub fn transport(session: SessionHandle) -> Rc<dyn Transport> {
+        Rc::new(Self { address: session.address(), session })
+    }
+
+    fn start(&self, request: Request, abort: &AbortOnDrop) -> Result<JsFuture> {
+        let method = match request.method {
+            Method::Get => http::Method::GET,
+            Method::Post => http::Method::POST,
+            Method::Put => http::Method::PUT,
+        };
+        let builder = RequestBuilder::new(&format!("{}/{}", self.session.url(), request.path))
+            .method(method)
+            .abort_signal(Some(&abort.0.signal()));
+        let built = match &request.body {
+            Some(body) => builder.body(Uint8Array::from(body.as_bytes())),
+            None => builder.build(),
+        };
+        let (upload, heartbeat) = (request.body.map_or(0, |body| body.len()), request.heartbeat.unwrap_or(0));
+        Ok(self
+            .session
+            .send(built.map_err(broken)?.into(), upload, heartbeat, request.max_reply_bytes)
+            .into())
     }
 }
 
@@ -136,108 +235,61 @@ impl Transport for Fetch {
         &self.address
     }
 
-    fn login(&self) -> String {
-        self.endpoint.login()
+    fn is_server(&self) -> bool {
+        self.session.is_server()
     }
 
-    fn refresh_login(&self) -> LocalFuture<'_, ()> {
-        Box::pin(async { _ = JsFuture::from(self.endpoint.refresh_login()).await })
-    }
-
-    fn expect_answers(&self) {
-        self.endpoint.expect_answers();
-    }
-
-    fn reserve_wait(&self) -> LocalFuture<'_, Option<Box<dyn Any>>> {
-        Box::pin(async {
-            let reservation = Reservation(self.endpoint.reserve_wait());
-            let is_granted =
-                JsFuture::from(reservation.0.clone()).await.is_ok_and(|release| release.is_function());
-            is_granted.then(|| Box::new(reservation) as Box<dyn Any>)
-        })
-    }
-
-    fn send(&self, request: Request) -> LocalFuture<'_, Result<Response>> {
+    fn send(&self, request: Request) -> LocalFuture<'_, Reply> {
         Box::pin(async move {
-            let abort = AbortOnDrop(AbortController::new().map_err(broken)?);
-            let (patience, max_bytes) = (request.patience, request.max_reply_bytes);
-            let sending = self.endpoint.send(self.build(request, &abort.0)?.into());
-            let response = http::Response::from(
-                within(patience, sending, failure).await?.unchecked_into::<web_sys::Response>(),
-            );
-
-            let (mut chunks, mut length) = (Vec::new(), 0);
-            if let Some(stream) = response.body() {
-                let reader = ReadableStreamDefaultReader::new(&stream).map_err(broken)?;
-                while let Some(chunk) = next_chunk(&reader, patience).await? {
-                    length += chunk.length() as usize;
-                    if length > max_bytes {
-                        return Err(ErrorKind::TooLarge.because("The server's reply is too large."));
-                    }
-                    chunks.push(chunk);
-                }
-            }
+            let abort = AbortOnDrop::new()?;
+            let response: JsResponse =
+                self.start(request, &abort)?.await.map_err(to_failure)?.unchecked_into();
+            let chunks = response.chunks();
+            let chunks = chunks.iter().map(JsCast::unchecked_ref::<Uint8Array>);
             // Allocated once: a buffer that grows leaves holes, and WASM memory never shrinks.
-            let mut body = Vec::with_capacity(length);
+            let mut body = Vec::with_capacity(chunks.clone().map(|chunk| chunk.length() as usize).sum());
             for chunk in chunks {
                 let start = body.len();
                 body.resize(start + chunk.length() as usize, 0);
                 chunk.copy_to(&mut body[start..]);
             }
-            Ok(Response {
-                status: response.status(),
-                body: body.into(),
-                retry_after: response.headers().get("retry-after").and_then(|text| delay(&text)),
-            })
+            Ok(Response { status: response.status(), body: body.into() })
         })
     }
-}
 
-impl Fetch {
-    fn build(&self, request: Request, abort: &AbortController) -> Result<http::Request> {
-        let method = match request.method {
-            Method::Get => http::Method::GET,
-            Method::Post => http::Method::POST,
-            Method::Put => http::Method::PUT,
-        };
-        let headers =
-            Headers::from_raw(web_sys::Headers::new_with_headers(&self.endpoint.headers()).map_err(broken)?);
-        let builder = RequestBuilder::new(&format!("{}/{}", self.endpoint.url(), request.path))
-            .method(method)
-            .headers(headers)
-            .header("accept", "application/json")
-            .credentials(if self.endpoint.cookies() {
-                RequestCredentials::Include
-            } else {
-                RequestCredentials::SameOrigin
-            })
-            .abort_signal(Some(&abort.signal()));
-        let built = match request.body {
-            Some(body) => {
-                builder.header("content-type", "application/json").body(Uint8Array::from(body.as_bytes()))
-            }
-            None => builder.build(),
-        };
-        built.map_err(broken)
+    fn judge(&self, rows: String) -> LocalFuture<'_, Result<Judgement>> {
+        Box::pin(async move {
+            let abort = AbortOnDrop::new()?;
+            let judging = JsFuture::from(self.session.judge(&rows, abort.0.signal()));
+            let judgement: JsJudgement = judging.await.map_err(to_failure)?.unchecked_into();
+            let failures = judgement.failures().into_iter().map(to_failure).collect();
+            Ok(Judgement { failures, identity: judgement.identity() })
+        })
     }
-}
 
-async fn within(patience: u32, promise: Promise, on_rejection: fn(JsValue) -> Error) -> Result<JsValue> {
-    let timeout = async {
-        sleep(patience).await;
-        Err(ErrorKind::Timeout.because(format!("The server sent nothing for {patience} ms.")))
-    };
-    or(async { JsFuture::from(promise).await.map_err(on_rejection) }, timeout).await
-}
+    fn identity(&self) -> LocalFuture<'_, Result<String>> {
+        Box::pin(async {
+            let abort = AbortOnDrop::new()?;
+            let identity =
+                JsFuture::from(self.session.identity(abort.0.signal())).await.map_err(to_failure)?;
+            Ok(identity.as_string().unwrap_or_default())
+        })
+    }
 
-async fn next_chunk(reader: &ReadableStreamDefaultReader, patience: u32) -> Result<Option<Uint8Array>> {
-    let read: ReadableStreamReadResult = within(patience, reader.read(), broken).await?.unchecked_into();
-    Ok((read.get_done() != Some(true)).then(|| Uint8Array::new(&read.get_value())))
-}
+    fn refresh_login(&self) -> LocalFuture<'_, ()> {
+        Box::pin(async { _ = JsFuture::from(self.session.refresh_login()).await })
+    }
 
-/// `Retry-After` holds seconds or a date.
-fn delay(header: &str) -> Option<u32> {
-    let until_date =
-        || Some(Date::parse(header) - Date::now()).filter(|wait| wait.is_finite()).map(|wait| wait as u32);
-    header.parse::<u32>().ok().map(|seconds| seconds.saturating_mul(1000)).or_else(until_date)
+    fn expect_answers(&self) {
+        self.session.expect_answers();
+    }
+
+    fn reserve_wait(&self) -> LocalFuture<'_, Option<Box<dyn Any>>> {
+        Box::pin(async {
+            let reservation = Reservation(self.session.reserve_wait());
+            let is_granted =
+                JsFuture::from(reservation.0.clone()).await.is_ok_and(|release| release.is_function());
+            is_granted.then(|| Box::new(reservation) as Box<dyn Any>)
+        })
+    }
 }

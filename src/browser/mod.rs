@@ -3,12 +3,14 @@
 mod fetch;
 mod host;
 mod indexed_db;
+mod retry;
 mod tabs;
 mod tasks;
 
-pub use fetch::{JsRemote, RemoteHandle};
+pub use fetch::{Fetch, JsRemote, RemoteHandle, SessionHandle};
 pub use host::JsHost;
 pub use indexed_db::IndexedDb;
+pub use retry::RetryHandle;
 
 /// Growing memory is slow, and the allocator asks for 64 kB at a time. What is never touched costs nothing.
 #[wasm_bindgen::prelude::wasm_bindgen(start, private)]

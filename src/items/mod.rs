@@ -17,6 +17,7 @@ mod payload;
 mod read;
 pub mod receive;
 pub mod refusals;
+mod standalone;
 mod storage;
 pub mod verify;
 mod write;
@@ -30,6 +31,7 @@ pub use payload::Payload;
 pub use read::ListQuery;
 pub use receive::IncomingRecord;
 pub use refusals::{RefusedItem, Refusers};
+pub use standalone::merge_records;
 pub use storage::Items;
 
 use crate::store::Table;

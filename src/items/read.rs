@@ -16,7 +16,7 @@ use crate::crdt::fold::{Reader, conflicts};
 use crate::crdt::format::Name;
 use crate::error::{ErrorKind, Result};
 use crate::host::Host;
-use crate::json::{self, ObjectWriter, Options, RowWriter};
+use crate::json::{ObjectWriter, Options, RowWriter};
 use crate::store::{KeyRange, RowJob, Scan, Snapshot, Step, for_each_key, unless_missed};
 
 /// Values lie in the order of writing, so a batch of ids may touch every page. Large batches make that rare.
@@ -205,11 +205,7 @@ impl Items {
     /// `{ _id, _scope, changes }`, which is what a view over events maps. The item is read afresh, and not cached.
     pub fn with_changes(host: &Rc<dyn Host>, snapshot: &Snapshot, id: &ItemId) -> Result<String> {
         let items = Self::new(host.clone(), Vec::new());
-        let read = items.inspect(snapshot, id, |item| {
-            let history = &item.merged.history;
-            let order = if item.summary.erased { Vec::new() } else { history.in_order() };
-            json::array(order.into_iter().map(|change| history.change(change).text()))
-        });
+        let read = items.inspect(snapshot, id, |item| item.changes_json());
         let changes = read?;
         Ok(ObjectWriter::default()
             .string("_id", &id.id)

@@ -13,7 +13,7 @@ mod replicator;
 mod session;
 mod state;
 
-pub use couch::transport::{Method, Remote, Request, Response, Transport};
+pub use couch::transport;
 pub use evict::{evict, retention};
 pub use pull::files::fetch_file;
 pub use pull::refetch;

@@ -1,4 +1,5 @@
-//! How a live sync waits between attempts, on the virtual clock.
+//! A live sync counts its failures and waits as its policy says, on the virtual clock. `tests/node/retry.test.js`
+//! holds the package's policy to the same figures.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -7,9 +8,11 @@ use futures_lite::future::or;
 use serde_json::json;
 use settee::error::{ErrorKind, Result};
 use settee::host::{Host, LocalFuture};
-use settee::sync::{Endpoint, Remote, Replicator, SyncOptions, Transport};
+use settee::sync::transport::{Remote, Transport};
+use settee::sync::{Endpoint, Replicator, SyncOptions};
 
 use crate::support::World;
+use crate::support::client::retry_policy;
 use crate::support::device::{Device, options};
 
 /// Notes when it is tried.
@@ -30,6 +33,7 @@ async fn waits(world: &World) -> (Vec<u64>, bool) {
         Device::new(world, &json!({})).await.database,
         Endpoint::Remote(server.clone()),
         settings,
+        retry_policy(world.host(0)),
     )
     .unwrap();
     let watch = async {

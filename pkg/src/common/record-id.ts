@@ -1,5 +1,5 @@
 // The id of a change record, for code that must run without the engine: the validator, and readers of a server's feed.
-import { joinId, rangeUnder, splitId } from './ids.js';
+import { joinId, splitId } from './ids.js';
 
 const PART = '(?:[^:%]|%25|%3A)';
 
@@ -21,7 +21,7 @@ export function parseRecordId(documentId: string): (ItemId & { isBlob: boolean }
   return { scope, collection, id, isBlob: name.startsWith('blob-') };
 }
 
-/** The range of the ids of an item's records. */
-export function recordRange({ scope = '', collection = '', id }: Partial<ItemId> & { id: string }) {
-  return rangeUnder(`~${joinId(scope, collection, id)}`);
+/** What the ids of an item's records have before their last colon. */
+export function recordPrefix({ scope = '', collection = '', id }: Partial<ItemId> & { id: string }): string {
+  return `~${joinId(scope, collection, id)}`;
 }

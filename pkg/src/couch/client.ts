@@ -32,7 +32,9 @@ export interface Destination {
   login: Login;
 }
 
-export const DEFAULT_TIMEOUT = 30_000;
+export function timeoutOf({ timeout }: ServerOptions): number {
+  return wholeNumber(timeout ?? 30_000, 'timeout', 1, HOUR);
+}
 
 function parseHeaders(given: HeadersInit | undefined): Headers {
   try {
@@ -66,7 +68,7 @@ export class Client {
     if (typeof source !== 'function') parseUrl(source);
     if (options.fetch !== undefined && typeof options.fetch !== 'function')
       throw badRequest('The option `fetch` must be a function.');
-    this.timeout = wholeNumber(options.timeout ?? DEFAULT_TIMEOUT, 'timeout', 1, HOUR);
+    this.timeout = timeoutOf(options);
     this.#source = source;
     this.#headers = parseHeaders(options.headers);
     this.#fetch = options.fetch;

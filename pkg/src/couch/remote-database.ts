@@ -7,7 +7,8 @@ import type { Change, Document } from '../types/documents.js';
 import { Client, type ServerOptions, type ServerUrl } from './client.js';
 import type { LongIntegers } from './long-integers.js';
 import { type ReplyError, isAboutDocument, means } from './replies.js';
-import { type Session, decodeChunks } from './session.js';
+import { decodeChunks } from './response.js';
+import type { Session } from './session.js';
 
 /** A position in a changes feed. Only its database can read it. */
 export type Seq = string | number;

@@ -4,14 +4,117 @@
 // one that it lists, and the `reason` holds one of its phrases. A row of a bulk write has the status `row`.
 import { type ErrorName, SetteeError, hasName } from '../common/errors.js';
 import { type Fields, isObject } from '../common/json.js';
-import RULES from './replies.json' with { type: 'json' };
 
 /**
- * A `verdict` judges a document, and so does `verdict_if_signed_in` unless the session has run out. A fresh `login`
- * may help, and nothing will with a `mistake` in the request. A `fault` may pass by itself.
+ * A `verdict` judges a document. A fresh `login` may help, and nothing will with a `mistake` in the request. A `fault`
+ * may pass by itself.
  */
-export type Meaning =
-  'verdict' | 'verdict_if_signed_in' | 'login' | 'mistake' | 'absent' | 'conflict' | 'fault';
+export type Meaning = 'verdict' | 'login' | 'mistake' | 'absent' | 'conflict' | 'fault';
+
+interface Rule {
+  status: string;
+  error?: string[];
+  reason?: string[];
+  means: Meaning;
+  name: ErrorName;
+}
+
+const RULES: Rule[] = [
+  { status: '401', means: 'login', name: 'unauthorized' },
+  { status: '403', means: 'login', name: 'forbidden' },
+
+  { status: '413', means: 'verdict', name: 'too_large' },
+  { status: '412', error: ['missing_stub'], means: 'verdict', name: 'bad_request' },
+  {
+    status: '400',
+    error: ['doc_validation', 'illegal_docid', 'illegal_partition', 'invalid_design_doc'],
+    means: 'verdict',
+    name: 'bad_request',
+  },
+  {
+    status: '400',
+    error: ['bad_request'],
+    reason: [
+      'invalid UTF-8 JSON',
+      'Invalid rev format',
+      'Attachment name',
+      'Invalid attachment data',
+      'needs `_rev`',
+    ],
+    means: 'verdict',
+    name: 'bad_request',
+  },
+  {
+    status: '400',
+    error: ['bad_request'],
+    reason: [
+      'Invalid operator',
+      'Bad argument for operator',
+      'missing a field name',
+      'Selector error',
+      'Malformed sequence',
+    ],
+    means: 'mistake',
+    name: 'bad_request',
+  },
+  {
+    status: '400',
+    error: ['bad_request'],
+    reason: [
+      'Bad HMAC',
+      'Bad signature',
+      'Malformed token',
+      'Unknown kid',
+      ' claim',
+      ' header parameter',
+      'Malformed AuthSession',
+    ],
+    means: 'login',
+    name: 'unauthorized',
+  },
+  { status: '400', error: ['illegal_database_name'], means: 'fault', name: 'not_found' },
+  { status: '400', means: 'login', name: 'bad_request' },
+
+  { status: '404', error: ['not_found'], reason: ['missing', 'deleted'], means: 'absent', name: 'not_found' },
+  { status: '404', error: ['not_found'], means: 'fault', name: 'not_found' },
+  { status: '409', error: ['conflict'], means: 'conflict', name: 'conflict' },
+  { status: '429', means: 'fault', name: 'too_many_requests' },
+  { status: '5', means: 'fault', name: 'server_error' },
+
+  // A session makes it a verdict if its user is signed in, since the login has then not run out.
+  { status: 'row', error: ['unauthorized'], means: 'login', name: 'unauthorized' },
+  { status: 'row', error: ['forbidden'], means: 'verdict', name: 'forbidden' },
+  { status: 'row', error: ['conflict'], means: 'conflict', name: 'conflict' },
+  {
+    status: 'row',
+    error: [
+      'doc_validation',
+      'illegal_docid',
+      'invalid_design_doc',
+      'bad_request',
+      'missing_stub',
+      'too_large',
+      'document_too_large',
+      'attachment_too_large',
+    ],
+    means: 'verdict',
+    name: 'bad_request',
+  },
+  {
+    status: 'row',
+    error: ['compilation_error'],
+    reason: ['Compilation of the'],
+    means: 'verdict',
+    name: 'bad_request',
+  },
+  {
+    status: 'row',
+    error: ['Error', 'TypeError', 'ReferenceError', 'RangeError', 'SyntaxError', 'URIError'],
+    means: 'verdict',
+    name: 'bad_request',
+  },
+  { status: 'row', means: 'fault', name: 'server_error' },
+];
 
 /** A server may quote the whole request. */
 const MAX_QUOTED_LETTERS = 300;
@@ -48,14 +151,14 @@ export class ReplyError extends SetteeError {
         (error?.some((name) => details?.error === name) ?? true) &&
         (reason?.some((phrase) => details?.reason.includes(phrase)) ?? true),
     );
-    const name = (rule?.name ?? 'bad_response') as ErrorName;
+    const name = rule?.name ?? 'bad_response';
     const quote = details ? ` (${`${details.error}: ${details.reason}`.slice(0, MAX_QUOTED_LETTERS)})` : '';
     const lead =
       status === 'row'
         ? `The server did not write \`${toText(id)}\``
         : `The server answered with status ${status}`;
     super(name, `${lead}${quote}.`, { status: status === 'row' ? (ROW_STATUSES[name] ?? 500) : status });
-    this.meaning = (rule?.means ?? 'fault') as Meaning;
+    this.meaning = rule?.means ?? 'fault';
     this.details = details;
   }
 }

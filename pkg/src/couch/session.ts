@@ -7,6 +7,7 @@ import type { PasswordGuard } from './lockout.js';
 import type { Login } from './login.js';
 import { reserveLongPoll } from './long-polls.js';
 import { ReplyError, isUnauthorized } from './replies.js';
+import { decodeChunks, readChunks, retryAfterOf } from './response.js';
 
 /** What a session has from its client. */
 export interface SessionHost {
@@ -46,17 +47,6 @@ export interface User {
 const SLOWEST_BYTES_PER_MILLISECOND = 8;
 const MISSED_HEARTBEATS = 2.5;
 
-export function decodeChunks(chunks: Uint8Array[]): string {
-  const decoder = new TextDecoder();
-  return chunks.map((chunk) => decoder.decode(chunk, { stream: true })).join('') + decoder.decode();
-}
-
-/** `Retry-After` holds seconds or a date. */
-function retryAfterOf({ headers }: Response): number {
-  const text = headers.get('retry-after') ?? '';
-  return Math.max(/^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now() || 0, 0);
-}
-
 export class Session {
   readonly #host: SessionHost;
   readonly #origin: string;
@@ -85,34 +75,22 @@ export class Session {
     );
     request.signal.throwIfAborted();
     const ending = new AbortController();
-    let reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
     let timer: ReturnType<typeof setTimeout> | undefined;
     let interrupt: (reason: unknown) => void;
     const onAbort = () => interrupt(request.signal.reason);
     const expectBytes = () => {
       clearTimeout(timer);
-      ending.signal.throwIfAborted();
+      if (ending.signal.aborted) return;
       const expire = () =>
         interrupt(new SetteeError('timeout', `The server sent nothing for ${silence} ms.`));
       timer = setTimeout(expire, silence);
     };
     const exchange = async (): Promise<Reply> => {
       expectBytes();
-      const response = await this.transmit(request, this.#optionsFor(request, ending.signal));
-      const [{ ok, status }, chunks] = [response, [] as Uint8Array[]];
-      reader = response.body?.getReader();
-      for (let length = 0; ;) {
-        expectBytes();
-        const next = await reader?.read().catch(() => {
-          throw new SetteeError('unreachable', 'The connection to the server broke.');
-        });
-        if (!next || next.done) break;
-        if ((length += next.value.length) > maxBytes)
-          throw new SetteeError('too_large', "The server's reply is too large.", { status: 413 });
-        chunks.push(next.value);
-      }
-      if (ok) return { status, chunks };
-      throw new ReplyError(status, tryParse(decodeChunks(chunks)), retryAfterOf(response));
+      const response = await this.#transmit(request, this.#optionsFor(request, ending.signal));
+      const chunks = await readChunks(response, maxBytes, ending.signal, expectBytes);
+      if (response.ok) return { status: response.status, chunks };
+      throw new ReplyError(response.status, tryParse(decodeChunks(chunks)), retryAfterOf(response));
     };
     try {
       // It does not wait for the abort to take effect, since an app's own `fetch` may ignore it.
@@ -123,8 +101,6 @@ export class Session {
       });
     } catch (error) {
       ending.abort();
-      // Node stops passing on an abort once it has collected its own copy of the request.
-      reader?.cancel().catch(() => {});
       throw error;
     } finally {
       clearTimeout(timer);
@@ -154,8 +130,7 @@ export class Session {
     const errors = rows.map((row) => new ReplyError('row', row));
     if (!errors.some(isUnauthorized)) return { errors };
     const user = await this.user(signal);
-    for (const error of errors)
-      if (error.meaning === 'verdict_if_signed_in') error.meaning = user.isSignedIn ? 'verdict' : 'login';
+    for (const error of errors) if (error.meaning === 'login' && user.isSignedIn) error.meaning = 'verdict';
     return { errors, user };
   }
 
@@ -174,10 +149,6 @@ export class Session {
     return reserveLongPoll(this.#origin);
   }
 
-  get login(): Login {
-    return this.#login;
-  }
-
   #optionsFor({ method }: Request, signal: AbortSignal): RequestOptions {
     const headers = new Headers(this.#login.headers);
     headers.set('accept', 'application/json');
@@ -185,7 +156,7 @@ export class Session {
     return { headers, signal, credentials: this.#login.cookies ? 'include' : 'same-origin' };
   }
 
-  async transmit(request: Request, options: RequestOptions): Promise<Response> {
+  async #transmit(request: Request, options: RequestOptions): Promise<Response> {
     const [password, { guard }] = [options.headers.get('authorization'), this.#host];
     const send = () => this.#fetch(request, options);
     if (!password?.startsWith('Basic ')) return send();

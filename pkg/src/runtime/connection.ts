@@ -1,12 +1,15 @@
 // The one way into an open engine: it refuses calls after closing, and turns results and errors into JavaScript's.
 import { SetteeError, fromEngine, hasName } from '../common/errors.js';
 import { coalesce } from '../common/queues.js';
-import type { Engine, RemoteHandle } from '../generated/engine.js';
+import type { Engine, SessionHandle } from '../generated/engine.js';
 import { CommitReport } from './commit-report.js';
 import type { EngineInstance } from './engine-instance.js';
 
 /** A long result: the reply without its rows, then the rows in chunks, each a JSON array. */
 type ChunkedReply = string[];
+
+/** Runs a read that may need a server, and again for as long as the server's client says. */
+export type FileSource = <T>(read: (session: SessionHandle) => Promise<T>) => Promise<T>;
 
 /** Something that lives as long as the database, unless it ends first. */
 export interface Observer {
@@ -39,8 +42,8 @@ export function joinRows(chunks: ChunkedReply): string {
 }
 
 export class Connection {
-  /** The servers that files may be fetched from, by address. */
-  readonly fileSources = new Map<string, RemoteHandle>();
+  /** The servers that files may be fetched from, by URL. */
+  readonly fileSources = new Map<string, FileSource>();
   /** Let go on closing, so that a database that the app still holds does not keep a failed engine's memory. */
   #engine: Engine | undefined;
   readonly #unwatchFaults: () => void;

@@ -1,5 +1,6 @@
 // Files on their way in and out.
 import { fromBase64, isDataUrl, readContent } from '../common/bytes.js';
+import { hasName } from '../common/errors.js';
 import {
   type Fields,
   MAX_WRITE_MEGABYTES,
@@ -9,7 +10,7 @@ import {
   isObject,
   toJson,
 } from '../common/json.js';
-import type { Upload } from '../generated/engine.js';
+import type { SessionHandle, Upload } from '../generated/engine.js';
 import type { Connection } from './connection.js';
 
 /** @internal `index` says which document of a batch it belongs to. */
@@ -51,9 +52,16 @@ export function decodeFiles(document: unknown): void {
   }
 }
 
-/** @internal */
+/** @internal A file that is not on the device is fetched from the first server that has it, the latest first. */
 export async function readFile(connection: Connection, request: object): Promise<Blob> {
-  const sources = [...connection.fileSources.values()].reverse();
-  const [type, bytes] = await connection.call((engine) => engine.file(encodeOptions(request), sources));
+  const text = encodeOptions(request);
+  const read = (session?: SessionHandle) => connection.call((engine) => engine.file(text, session));
+  const [type, bytes] = await read().catch((error: Error) => {
+    if (!hasName(error, 'missing_stub')) throw error;
+    return [...connection.fileSources.values()].reduceRight(
+      (earlier, source) => earlier.catch(() => source(read)),
+      Promise.reject<Awaited<ReturnType<typeof read>>>(error),
+    );
+  });
   return new Blob([bytes], { type });
 }

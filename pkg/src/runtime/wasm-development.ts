@@ -1,4 +1,4 @@
-// Finds the binary under a bundler's development server, where no one way to name it suits them all.
+// Finds the binary where a bundler's development server may be serving it, since no one way to name it suits them all.
 import { fetchWasm } from './fetch-wasm.js';
 
 export async function findWasm(): Promise<Response | URL> {

@@ -1,10 +1,11 @@
 // The three kinds of peer, behind one shape.
-import { Client } from '../couch/client.js';
+import { Client, timeoutOf } from '../couch/client.js';
 import { type UrlSource, parseUrl } from '../couch/url.js';
-import { type RemoteHandle, type Replication, addressOf } from '../generated/engine.js';
+import { type Replication, type SessionHandle, addressOf } from '../generated/engine.js';
 import { type Connection, connectionOf } from '../runtime/connection.js';
 import type { SyncPlan } from './options.js';
-import { type PouchDatabase, PouchRemote, isPouch } from './pouch.js';
+import { type PouchDatabase, isPouch, pouchAddress, pouchClient } from './pouch.js';
+import { Retries, fileSource, sessionHandle } from './transport.js';
 
 /** An open Settee database. Only the methods that tell it from other peers are listed. */
 interface SetteeDatabase {
@@ -32,55 +33,6 @@ export interface PeerHandle {
   client?: Client;
 }
 
-/** An engine that has failed gives nothing back, so its leave to wait also ends with the database. */
-function untilClosed(connection: Connection, release: (() => void) | undefined): (() => void) | undefined {
-  if (!release) return undefined;
-  let unobserve: (() => void) | undefined;
-  const end = () => {
-    unobserve?.();
-    release?.();
-    release = undefined;
-  };
-  try {
-    unobserve = connection.observe({ closing: end });
-  } catch {
-    end();
-  }
-  return end;
-}
-
-/** The engine learns no more of a login than a digest. */
-function handleOf(connection: Connection, client: Client): RemoteHandle {
-  return {
-    async connect(expired) {
-      const endpoint = await client.connect(expired);
-      return {
-        url: endpoint.url,
-        send: (request) =>
-          endpoint.transmit(request, {
-            headers: request.headers,
-            credentials: request.credentials,
-            signal: request.signal,
-          }),
-        refreshLogin: () => endpoint.refreshLogin(),
-        expectAnswers: () => endpoint.expectAnswers(),
-        get headers() {
-          return endpoint.login.headers;
-        },
-        get cookies() {
-          return endpoint.login.cookies;
-        },
-        get login() {
-          const { kind, identity } = endpoint.login;
-          return kind === 'ambient' ? '' : addressOf(identity);
-        },
-        address: endpoint.url,
-        reserveWait: async () => untilClosed(connection, await endpoint.reserveWait()),
-      };
-    },
-  };
-}
-
 function resolveServer(
   connection: Connection,
   peer: UrlSource,
@@ -92,14 +44,16 @@ function resolveServer(
   const isComparable = options.name !== undefined || (url !== undefined && !filter);
   return {
     replicate() {
-      const handle = handleOf(connection, client);
+      const retries = new Retries(client.timeout);
+      const connect = async (renewsLogin: boolean) =>
+        sessionHandle(connection, await client.connect(renewsLogin), retries);
       const offerFiles = (url: string) => {
         connection.fileSources.delete(url);
-        connection.fileSources.set(url, handle);
+        connection.fileSources.set(url, fileSource(connection, client));
       };
       if (url !== undefined) offerFiles(url);
       else client.watch((target) => offerFiles(target.url));
-      return connection.use((engine) => engine.replicateRemote(handle, settings, filter));
+      return connection.use((engine) => engine.replicateRemote({ connect }, retries, settings, filter));
     },
     address: async () => addressOf(await client.url()),
     fixedAddress: url && addressOf(url),
@@ -110,21 +64,32 @@ function resolveServer(
 
 /** @internal */
 export function resolvePeer(connection: Connection, peer: Peer, plan: SyncPlan): PeerHandle {
-  const { settings, filter } = plan;
+  const { options, settings, filter } = plan;
+  const retries = new Retries(timeoutOf(options));
   const other = connectionOf(peer);
   if (other) {
     return {
       replicate: () =>
-        other.use((target) => connection.use((engine) => engine.replicateLocal(target, settings, filter))),
+        other.use((target) =>
+          connection.use((engine) => engine.replicateLocal(target, retries, settings, filter)),
+        ),
       address: async () => other.use((engine) => engine.address()),
       fixedAddress: other.use((engine) => engine.address()),
     };
   }
   if (isPouch(peer)) {
-    const client = new PouchRemote(peer);
+    const client = pouchClient(peer, options.timeout);
+    const connect = async (): Promise<SessionHandle> => ({
+      ...sessionHandle(connection, await client.connect(false), retries),
+      address: await pouchAddress(peer),
+      isServer: false,
+      // Its feed takes up no connection.
+      reserveWait: async () => () => {},
+    });
     return {
-      replicate: () => connection.use((engine) => engine.replicateRemote(client, settings, filter)),
-      address: async () => addressOf(await client.address()),
+      replicate: () =>
+        connection.use((engine) => engine.replicateRemote({ connect }, retries, settings, filter)),
+      address: async () => addressOf(await pouchAddress(peer)),
     };
   }
   return connection.use(() => resolveServer(connection, peer as UrlSource, plan));

@@ -1,8 +1,8 @@
 // A PouchDB instance as a peer. It is made to look like a server, so the one replicator serves for both.
 import { SetteeError } from '../common/errors.js';
 import { type Fields, isObject } from '../common/json.js';
+import { Client } from '../couch/client.js';
 import { type ReplicationBackend, answer, errorResponseFor } from '../couch/replication-api.js';
-import type { Endpoint, RemoteHandle } from '../generated/engine.js';
 
 /** A PouchDB instance. Only the methods that tell it from other peers are listed. */
 export interface PouchDatabase {
@@ -84,42 +84,19 @@ function backendOf(pouch: Pouch): ReplicationBackend {
 }
 
 /** @internal */
-export class PouchRemote implements RemoteHandle {
-  readonly #pouch: Pouch;
+export async function pouchAddress(pouch: PouchDatabase): Promise<string> {
+  const id = await (pouch as unknown as Pouch)
+    .id()
+    .catch(() => Promise.reject(new SetteeError('unreachable', 'The PouchDB database cannot be read.')));
+  return `pouchdb:${id}`;
+}
 
-  constructor(pouch: PouchDatabase) {
-    this.#pouch = pouch as unknown as Pouch;
-  }
-
-  async address(): Promise<string> {
-    const id = await this.#pouch
-      .id()
-      .catch(() => Promise.reject(new SetteeError('unreachable', 'The PouchDB database cannot be read.')));
-    return `pouchdb:${id}`;
-  }
-
-  async connect(): Promise<Endpoint> {
-    const backend = backendOf(this.#pouch);
-    const send = async (request: Request) => {
-      const path = new URL(request.url).pathname.split('/').slice(1).map(decodeURIComponent);
-      const response = await answer(backend, request, path).catch(errorResponseFor);
-      // Through a pipe, so that aborting the request ends a waiting feed.
-      return new Response(
-        response.body?.pipeThrough(new TransformStream(), { signal: request.signal }),
-        response,
-      );
-    };
-    // No request leaves the page; a `Request` just needs some URL.
-    return {
-      url: 'http://pouchdb.invalid',
-      address: await this.address(),
-      headers: new Headers(),
-      cookies: false,
-      send,
-      login: '',
-      refreshLogin: async () => {},
-      expectAnswers() {},
-      reserveWait: async () => () => {},
-    };
-  }
+/** @internal No request leaves the page; a client just needs some URL. */
+export function pouchClient(pouch: PouchDatabase, timeout: number | undefined): Client {
+  const backend = backendOf(pouch as unknown as Pouch);
+  const fetch = (url: string, init: RequestInit) => {
+    const path = new URL(url).pathname.split('/').slice(1).map(decodeURIComponent);
+    return answer(backend, new Request(url, init), path).catch(errorResponseFor);
+  };
+  return new Client('http://pouchdb.invalid', { fetch, timeout });
 }

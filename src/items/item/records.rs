@@ -10,7 +10,7 @@ use crate::crdt::format::{Change, Flaw, Kind, Name, push_names};
 use crate::documents::{Body, Content, Origin};
 use crate::items::id::{ItemId, RecordKey};
 use crate::items::payload::{Payload, record_text};
-use crate::json::{Json, ObjectWriter};
+use crate::json::{self, Json, ObjectWriter};
 
 /// The members that Settee adds to an item. A record cannot set them.
 pub const SYSTEM_MEMBERS: [&str; 5] = ["_id", "_version", "_scope", "_incomplete", "_refused"];
@@ -252,6 +252,13 @@ impl Item {
         summary.needs_maintenance |= summary.erased && !self.covered.is_empty();
         self.unsaved.value |= before != summary.marks();
         self.summary = summary;
+    }
+
+    /// The JSON array of its changes, in the order in which they merge.
+    pub fn changes_json(&self) -> String {
+        let history = &self.merged.history;
+        let order = if self.summary.erased { Vec::new() } else { history.in_order() };
+        json::array(order.into_iter().map(|change| history.change(change).text()))
     }
 
     /// The merged item as users see it, unless it is absent.

@@ -86,9 +86,8 @@ impl Couch {
             path,
             Some(feed.filter.body.clone().unwrap_or_else(|| "{}".to_owned())),
         );
-        let patience = feed.heartbeat.map_or(request.patience, |heartbeat| heartbeat / 2 * 5);
         let max_reply_bytes = if feed.with_winners { MAX_BATCH_BYTES } else { request.max_reply_bytes };
-        let response = self.call(Request { patience, max_reply_bytes, ..request }).await?;
+        let response = self.call(Request { heartbeat: feed.heartbeat, max_reply_bytes, ..request }).await?;
         page(&response.body, response.text(), feed.limit).ok_or_else(|| unexpected("_changes"))
     }
 }

@@ -1,17 +1,12 @@
-//! How much to move at once, and how long to wait after a failure.
+//! How much to move at once.
 
 use std::cell::Cell;
-
-use crate::host::Host;
 
 const MAX_ROWS: usize = 1000;
 /// Small enough that storing one batch is a short task, and that a poor connection gets one through.
 const MAX_BYTES: usize = 768 << 10;
 /// Bodies of this size cost less than the request that they may save.
 const LIGHT_BYTES: usize = 16 << 10;
-const FIRST_DELAY: u32 = 500;
-const LONGEST_DELAY: u32 = 30_000;
-const LONGEST_RETRY_AFTER: u32 = 3_600_000;
 
 /// What one page of changes came to.
 #[derive(Default)]
@@ -32,7 +27,6 @@ pub struct Pace {
     rows: Cell<usize>,
     /// For how many more pages to have the feed bring bodies, even if they turn out not to be wanted.
     winner_pages: Cell<u32>,
-    retry_after: Cell<u32>,
     had_bad_request: Cell<bool>,
 }
 
@@ -43,7 +37,6 @@ impl Default for Pace {
             caution: Cell::new(0),
             rows: Cell::new(MAX_ROWS / 2),
             winner_pages: Cell::new(0),
-            retry_after: Cell::new(0),
             had_bad_request: Cell::new(false),
         }
     }
@@ -94,15 +87,6 @@ impl Pace {
         self.caution.set((self.caution.get() + 2).min(10));
     }
 
-    pub fn server_asks_for(&self, milliseconds: u32) {
-        self.retry_after.set(milliseconds.min(LONGEST_RETRY_AFTER));
-    }
-
-    /// The wait that the server asked for. Nothing cuts it short.
-    pub fn take_retry_after(&self) -> u32 {
-        self.retry_after.take()
-    }
-
     /// Whether the trouble has outlasted a few attempts.
     pub fn is_failing(&self) -> bool {
         self.failures.get() >= 2
@@ -118,10 +102,12 @@ impl Pace {
         self.failures.set(0);
     }
 
-    /// Doubles with each failure, and is spread so that clients do not all return together.
-    pub fn next_delay(&self, host: &dyn Host) -> u32 {
-        let failures = self.failures.replace(self.failures.get().saturating_add(1));
-        let longest = (FIRST_DELAY << failures.min(10)).min(LONGEST_DELAY);
-        longest / 2 + host.random_u64() as u32 % (longest / 2)
+    /// How many times the sync has waited after a failure, since it last succeeded.
+    pub fn failures(&self) -> u32 {
+        self.failures.get()
+    }
+
+    pub fn failed(&self) {
+        self.failures.set(self.failures.get().saturating_add(1));
     }
 }

@@ -3,8 +3,7 @@
 use bytes::Bytes;
 
 use super::feed::FeedRow;
-use super::reply::{ErrorReply, Meaning};
-use super::transport::{Method, Request};
+use super::transport::{Failure, Meaning, Method, Request};
 use super::{Couch, MAX_BATCH_BYTES, MAX_REPLY_BYTES, escape, unexpected};
 use crate::collections::Set;
 use crate::documents::{Document, Rev, is_design_id};
@@ -14,6 +13,8 @@ use crate::sync::peer::Peer;
 
 /// Servers and proxies refuse much longer URLs.
 const MAX_PATH_BYTES: usize = 2000;
+/// A server may quote the whole request.
+const MAX_QUOTED_LETTERS: usize = 300;
 
 #[derive(Default)]
 pub struct Fetched {
@@ -88,13 +89,12 @@ impl Couch {
 
     /// A local document, if there is one. It fails if the database is missing.
     pub async fn read_local(&self, name: &str) -> Result<Option<Json>> {
-        let response = self.transport.send(self.request(Method::Get, format!("_local/{name}"), None)).await?;
-        if response.error_reply().is_some_and(|error| error.meaning == Meaning::Absent) {
-            return Ok(None);
-        }
-        let document = Json::parse(self.successful(response)?.text())
-            .ok()
-            .filter(|document| document.get("_id").is_some());
+        let response =
+            match self.transport.send(self.request(Method::Get, format!("_local/{name}"), None)).await {
+                Err(Failure { meaning: Meaning::Absent, .. }) => return Ok(None),
+                reply => reply?,
+            };
+        let document = Json::parse(response.text()).ok().filter(|document| document.get("_id").is_some());
         document.map(Some).ok_or_else(|| unexpected("a checkpoint request"))
     }
 }
@@ -125,10 +125,15 @@ fn read_results(text: &str, fetched: &mut Fetched) -> Option<Result<(Set<String>
                 }
             } else {
                 let failure = Members::parse(outcome.get("error")?).ok()?;
-                let error = ErrorReply::of_row(&failure)?;
-                if !error.is("not_found") {
+                let error = failure.get("error")?;
+                if json::string(error).as_deref() != Some("not_found") {
+                    let reason = failure.string("reason").unwrap_or_default();
+                    let words: String = format!("{}: {reason}", error.trim_matches('"'))
+                        .chars()
+                        .take(MAX_QUOTED_LETTERS)
+                        .collect();
                     return Some(Err(ErrorKind::ServerError
-                        .because(format!("The server could not read `{id}`{}.", error.quote()))));
+                        .because(format!("The server could not read `{id}` ({words})."))));
                 }
                 not_found.extend(
                     failure.string("rev").and_then(|rev| Rev::parse(&rev).ok()).map(|rev| (id.clone(), rev)),

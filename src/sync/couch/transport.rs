@@ -1,4 +1,6 @@
-//! What sync needs from the network. Credentials live behind it, and never enter the core.
+//! What sync needs from a CouchDB client. The package has the client, since its patterns use it without the engine.
+//!
+//! Credentials live behind it and never enter the core. It also says what a failure means, and when to try again.
 
 use std::any::Any;
 use std::future::ready;
@@ -6,8 +8,9 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::LocalFuture;
+use crate::items::Refusal;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
@@ -22,17 +25,55 @@ pub struct Request {
     pub path: String,
     /// JSON.
     pub body: Option<String>,
-    /// How long the server may send nothing, in milliseconds, before the request fails as `Timeout`.
-    pub patience: u32,
+    /// How often the server is asked for a sign of life, in milliseconds.
+    pub heartbeat: Option<u32>,
     /// A longer reply fails as `TooLarge`.
     pub max_reply_bytes: usize,
 }
 
+/// A reply with a status of success.
 pub struct Response {
     pub status: u16,
     pub body: Bytes,
-    /// In milliseconds.
-    pub retry_after: Option<u32>,
+}
+
+pub enum Meaning {
+    /// A judgement of a document that was sent.
+    Verdict(Refusal),
+    /// The document that was asked for does not exist.
+    Absent,
+    /// A fresh login may help.
+    Login,
+    /// Anything else. It says nothing about a document.
+    Fault,
+}
+
+/// A failed request, or a failed row of one.
+pub struct Failure {
+    pub error: Error,
+    pub meaning: Meaning,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, meaning: Meaning::Fault }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        failure.error
+    }
+}
+
+pub type Reply = std::result::Result<Response, Failure>;
+
+/// What the failed rows of a bulk write mean.
+#[derive(Default)]
+pub struct Judgement {
+    pub failures: Vec<Failure>,
+    /// As [`Transport::identity`], if any of them depends on the login.
+    pub identity: Option<String>,
 }
 
 /// One server, with one login.
@@ -40,13 +81,20 @@ pub trait Transport {
     /// The database's URL, without credentials.
     fn address(&self) -> &str;
 
-    /// Dropping the future cancels the request.
-    fn send(&self, request: Request) -> LocalFuture<'_, Result<Response>>;
-
-    /// Names the login without giving it away. It is empty if there is none, or only the server can read it.
-    fn login(&self) -> String {
-        String::new()
+    /// Whether it is a server, and not a database on this device that answers as one.
+    fn is_server(&self) -> bool {
+        true
     }
+
+    /// Dropping the future cancels the request.
+    fn send(&self, request: Request) -> LocalFuture<'_, Reply>;
+
+    /// `rows` is a JSON array.
+    fn judge(&self, rows: String) -> LocalFuture<'_, Result<Judgement>>;
+
+    /// Who the server takes this connection for. It differs whenever a validator might judge differently, and holds
+    /// no credential.
+    fn identity(&self) -> LocalFuture<'_, Result<String>>;
 
     /// Has later requests go with the app's login as it is now.
     fn refresh_login(&self) -> LocalFuture<'_, ()> {
@@ -63,7 +111,39 @@ pub trait Transport {
 }
 
 pub trait Remote {
-    /// Called before each attempt, so that the app can name another server. With `expired`, the last attempt
-    /// failed in a way that a fresh login may mend.
-    fn connect(&self, expired: bool) -> LocalFuture<'_, Result<Rc<dyn Transport>>>;
+    /// Called before each attempt, so that the app can name another server. With `renews_login`, the last
+    /// attempt failed in a way that a fresh login may mend.
+    fn connect(&self, renews_login: bool) -> LocalFuture<'_, Result<Rc<dyn Transport>>>;
 }
+
+/// How the attempts of a sync have gone so far.
+#[derive(Clone, Copy)]
+pub struct History {
+    pub is_live: bool,
+    /// How many attempts failed before this one.
+    pub failures: u32,
+    /// Whether this attempt had a fresh login, because the one before may have needed it.
+    pub has_renewed_login: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    /// At once, and nobody need hear of the failure.
+    Reconnect,
+    Wait,
+    Fail,
+}
+
+pub struct Recovery {
+    pub action: Action,
+    pub renews_login: bool,
+    /// The milliseconds that the server asked for. Nothing cuts them short.
+    pub retry_after: u32,
+    /// The milliseconds to wait after those, unless the sync is woken.
+    pub backoff: u32,
+    pub is_unauthorized: bool,
+    /// Waiting is of no use until somebody logs in, creates the database, or mends a filter.
+    pub needs_action: bool,
+}
+
+pub type RetryPolicy = Box<dyn Fn(&Error, History) -> Recovery>;

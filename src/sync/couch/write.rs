@@ -1,8 +1,6 @@
 //! CouchDB as the peer of a push.
 
-use super::reply::{ErrorReply, Meaning};
-use super::transport::{Method, Response};
-use super::user::User;
+use super::transport::{Failure, Judgement, Meaning, Method, Response};
 use super::{Couch, unexpected};
 use crate::collections::Map;
 use crate::documents::{Document, Rev, rev_list};
@@ -50,16 +48,18 @@ impl Peer for Couch {
         Box::pin(async move {
             let request =
                 self.request(Method::Post, "_bulk_docs".to_owned(), Some(bulk_docs_body(documents)?));
-            let response = self.transport.send(request).await?;
-            let verdict = match response.error_reply() {
-                Some(error) if error.meaning == Meaning::Verdict => Verdict::Refused(error.into_refusal()),
+            let verdict = match self.transport.send(request).await {
+                Ok(response) => return self.receipt(documents, response).await,
+                Err(Failure { meaning: Meaning::Verdict(refusal), .. }) => Verdict::Refused(refusal),
                 // A 400 that outlasts a fresh login, and that an empty write does not get, has to do with some
                 // document. It is no verdict, but must not hold up the others.
-                Some(error) if error.kind == ErrorKind::BadRequest && self.pace.repeats_bad_request() => {
+                Err(Failure { error, .. })
+                    if error.kind() == ErrorKind::BadRequest && self.pace.repeats_bad_request() =>
+                {
                     self.post("_bulk_docs", bulk_docs_body(&[])?).await?;
-                    Verdict::Failed(error.to_error(response.status))
+                    Verdict::Failed(error)
                 }
-                _ => return self.receipt(documents, self.successful(response)?).await,
+                Err(failure) => return Err(failure.error),
             };
             // One bad document fails the whole request, so halve it until the culprit is alone.
             if documents.len() == 1 {
@@ -126,47 +126,36 @@ fn bulk_docs_body(documents: &[Document]) -> Result<String> {
 }
 
 /// A row of the reply to a write. Only failures are listed, and in no particular order.
-struct Failure {
+struct FailedRow<'a> {
+    text: &'a str,
     id: String,
     rev: Option<Rev>,
-    error: ErrorReply,
 }
 
-impl Failure {
-    fn read_all(reply: &str) -> Option<Vec<Self>> {
-        let mut failures = Vec::new();
-        for row in json::elements(reply).ok()? {
-            let row = Members::parse(row).ok()?;
-            let (id, rev) =
-                (row.string("id")?.into_owned(), row.string("rev").and_then(|rev| Rev::parse(&rev).ok()));
-            failures.extend(ErrorReply::of_row(&row).map(|error| Self { id, rev, error }));
-        }
-        Some(failures)
+fn failed_rows(reply: &str) -> Option<Vec<FailedRow<'_>>> {
+    let mut failed = Vec::new();
+    for text in json::elements(reply).ok()? {
+        let row = Members::parse(text).ok()?;
+        let (id, rev) =
+            (row.string("id")?.into_owned(), row.string("rev").and_then(|rev| Rev::parse(&rev).ok()));
+        failed.extend(row.get("error").map(|_| FailedRow { text, id, rev }));
     }
-
-    fn is_about_login(&self) -> bool {
-        matches!(self.error.kind, ErrorKind::Forbidden | ErrorKind::Unauthorized)
-    }
+    Some(failed)
 }
 
-fn to_receipt(documents: &[Document], failures: Vec<Failure>, user: Option<User>) -> Result<Receipt> {
-    let mut receipt = Receipt::of(vec![Verdict::Accepted; documents.len()]);
-    for failure in failures {
-        let user = user.as_ref().filter(|_| failure.is_about_login());
-        let Failure { id, rev, error } = failure;
-        let verdict = match error.meaning {
-            Meaning::VerdictIfSignedIn if !user.is_some_and(|user| user.is_signed_in) => {
-                return Err(ErrorKind::LoginRequired
-                    .because(format!("The server wants a login to write `{id}`{}.", error.quote())));
+fn to_receipt(documents: &[Document], rows: Vec<FailedRow>, judgement: Judgement) -> Result<Receipt> {
+    if judgement.failures.len() != rows.len() {
+        return Err(unexpected("_bulk_docs"));
+    }
+    let mut receipt =
+        Receipt { identity: judgement.identity, ..Receipt::of(vec![Verdict::Accepted; documents.len()]) };
+    for (FailedRow { id, rev, .. }, Failure { error, meaning }) in rows.into_iter().zip(judgement.failures) {
+        let verdict = match meaning {
+            Meaning::Login => return Err(error),
+            Meaning::Verdict(refusal) => Verdict::Refused(refusal),
+            Meaning::Absent | Meaning::Fault => {
+                Verdict::Failed(ErrorKind::ServerError.because(error.message()))
             }
-            Meaning::Verdict | Meaning::VerdictIfSignedIn => {
-                receipt.identity = receipt.identity.or(user.map(|user| user.identity.clone()));
-                Verdict::Refused(error.into_refusal())
-            }
-            Meaning::Absent | Meaning::Fault => Verdict::Failed(
-                ErrorKind::ServerError
-                    .because(format!("The server could not write `{id}`{}.", error.quote())),
-            ),
         };
         let is_meant =
             |document: &Document| document.id == id && (rev.is_none() || document.rev() == rev.as_ref());
@@ -184,9 +173,12 @@ fn to_receipt(documents: &[Document], failures: Vec<Failure>, user: Option<User>
 
 impl Couch {
     async fn receipt(&self, documents: &[Document], response: Response) -> Result<Receipt> {
-        let failures = Failure::read_all(response.text()).ok_or_else(|| unexpected("_bulk_docs"))?;
-        let user = if failures.iter().any(Failure::is_about_login) { Some(self.user().await) } else { None };
-        let receipt = to_receipt(documents, failures, user)?;
+        let rows = failed_rows(response.text()).ok_or_else(|| unexpected("_bulk_docs"))?;
+        let judgement = match rows.is_empty() {
+            true => Judgement::default(),
+            false => self.transport.judge(json::array(rows.iter().map(|row| row.text))).await?,
+        };
+        let receipt = to_receipt(documents, rows, judgement)?;
         // 202 means stored on fewer nodes than the quorum. It counts once the cluster can find it.
         if response.status == 202 {
             let stored = documents

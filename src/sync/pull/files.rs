@@ -9,9 +9,7 @@ use crate::host::{self, LocalFuture};
 use crate::items::{RecordId, RecordKey, receive};
 use crate::store::{Durability, Snapshot, unless_missed};
 use crate::sync::couch::Couch;
-use crate::sync::couch::pace::Pace;
-use crate::sync::couch::transport::Remote;
-use crate::sync::replicator::may_need_login;
+use crate::sync::couch::transport::Transport;
 
 const FILES_AT_ONCE: usize = 4;
 const BYTES_AT_ONCE: u64 = 4 << 20;
@@ -124,21 +122,12 @@ async fn download(couch: &Couch, id: &str, rev: &Rev, stub: &Attachment) -> Resu
 /// Downloads and keeps a file that a lazy pull left on the server.
 pub async fn fetch_file(
     database: &Database,
-    remote: &dyn Remote,
-    timeout: u32,
+    transport: Rc<dyn Transport>,
     id: &str,
     rev: &Rev,
     stub: &Attachment,
 ) -> Result<Content> {
-    let mut expired = false;
-    let content = loop {
-        let couch =
-            Couch { transport: remote.connect(expired).await?, pace: Rc::new(Pace::default()), timeout };
-        match download(&couch, id, rev, stub).await {
-            Err(error) if may_need_login(&error) && !expired => expired = true,
-            outcome => break outcome?,
-        }
-    };
+    let content = download(&Couch { transport, pace: Rc::default() }, id, rev, stub).await?;
     let keep = database.store.write(Durability::Relaxed, |transaction| match RecordId::parse(id) {
         Some(record) => receive::fill_blob(&database.items, transaction, &record, rev, &content),
         None => database.editor(transaction, &[id])?.fill_stub(id, rev, &stub.name, &content),

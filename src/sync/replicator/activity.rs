@@ -25,4 +25,6 @@ pub struct Activity {
     pub remaining: u64,
     /// The last request for a check that an attempt has answered, by catching up or by failing in a way that waiting will not mend.
     pub checked: u64,
+    /// Whether waiting will not mend the error.
+    pub needs_action: bool,
 }

@@ -15,7 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::sync::couch::Couch;
 use crate::sync::couch::pace::Pace;
-use crate::sync::couch::transport::Remote;
+use crate::sync::couch::transport::{Action, History, Recovery, Remote, RetryPolicy};
 use crate::sync::push::local_peer::LocalPeer;
 use crate::sync::replicator::activity::{Activity, Phase};
 use crate::sync::replicator::once::sync_once;
@@ -23,8 +23,8 @@ use crate::sync::session::options::SyncOptions;
 use crate::sync::session::{Progress, Session};
 use crate::sync::state::peer_state::Address;
 
-/// How often a single run starts again after a reset, a fresh login, or being told to slow down.
-const RESTARTS: usize = 3;
+/// How often a single run starts again for a server that was reset.
+const RESTARTS: u32 = 3;
 
 pub enum Endpoint {
     Remote(Rc<dyn Remote>),
@@ -37,27 +37,14 @@ pub struct Replicator {
     pub options: SyncOptions,
     pub activity: watch::Sender<Activity>,
     pace: Rc<Pace>,
+    policy: RetryPolicy,
     /// Counts the requests to look at the server now.
     pub checks: watch::Sender<u64>,
     /// Counts the requests to drop the connection and make a new one.
     reconnects: watch::Sender<u64>,
     /// Whether the last attempt failed in a way that a fresh login may mend.
-    is_expired: Cell<bool>,
+    renews_login: Cell<bool>,
     has_begun: Cell<bool>,
-}
-
-fn is_about_login(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Unauthorized | ErrorKind::LoginRequired | ErrorKind::Forbidden)
-}
-
-/// A bad token gets a 400 from CouchDB, and from many gateways.
-pub fn may_need_login(error: &Error) -> bool {
-    is_about_login(error) || error.kind() == ErrorKind::BadRequest
-}
-
-/// Whether waiting is of no use until somebody acts: logs in, creates the database, or mends a filter.
-fn needs_a_person(error: &Error) -> bool {
-    is_about_login(error) || matches!(error.kind(), ErrorKind::NotFound | ErrorKind::BadArgument)
 }
 
 /// Resolves at the next change. The senders here outlive their receivers, so it cannot fail.
@@ -66,7 +53,12 @@ pub async fn changed<T>(receiver: &mut watch::Receiver<T>) {
 }
 
 impl Replicator {
-    pub fn new(database: Rc<Database>, peer: Endpoint, options: SyncOptions) -> Result<Self> {
+    pub fn new(
+        database: Rc<Database>,
+        peer: Endpoint,
+        options: SyncOptions,
+        policy: RetryPolicy,
+    ) -> Result<Self> {
         if let Endpoint::Local(other) = &peer {
             if other.store.instance() == database.store.instance() {
                 return Err(ErrorKind::BadRequest.because("A database cannot sync with itself."));
@@ -75,8 +67,19 @@ impl Replicator {
                 return Err(ErrorKind::BadRequest.because("A pull's `selector` or `filter` needs a server. Between databases, use `ids`, `scopes` or `collections`, or filter the push."));
             }
         }
-        let (activity, pace, checks, reconnects, is_expired, has_begun) = Default::default();
-        Ok(Self { database, peer, options, activity, pace, checks, reconnects, is_expired, has_begun })
+        let (activity, pace, checks, reconnects, renews_login, has_begun) = Default::default();
+        Ok(Self {
+            database,
+            peer,
+            options,
+            activity,
+            pace,
+            policy,
+            checks,
+            reconnects,
+            renews_login,
+            has_begun,
+        })
     }
 
     /// Ends any wait, and has the server looked at afresh.
@@ -86,7 +89,7 @@ impl Replicator {
 
     /// Has a live sync connect again at once, as it must when its login has been replaced.
     pub fn reconnect(&self) {
-        self.is_expired.set(false);
+        self.renews_login.set(false);
         self.reconnects.send_modify(|reconnects| *reconnects += 1);
         self.wake();
     }
@@ -100,25 +103,24 @@ impl Replicator {
         }
         let activity = activity.borrow();
         let has_failed = matches!(activity.phase, Phase::Unauthorized | Phase::Offline);
-        activity.error.clone().filter(|error| has_failed && needs_a_person(error)).map_or(Ok(()), Err)
+        activity.error.clone().filter(|_| has_failed && activity.needs_action).map_or(Ok(()), Err)
     }
 
     pub async fn run_once(&self) -> Result<()> {
-        let mut restarts = 0;
+        let mut failures = 0;
         loop {
             let Err(error) = self.attempt(false).await else { return Ok(()) };
-            let was_untested = self.note_failure(&error);
-            let delay = self.pace.take_retry_after();
-            restarts += 1;
-            match error.kind() {
-                _ if restarts > RESTARTS => return Err(error),
-                ErrorKind::ServerReset => {}
-                _ if may_need_login(&error) && was_untested => {}
-                ErrorKind::RateLimited if delay <= self.options.timeout => {
-                    self.database.host().sleep(delay.max(self.pace.next_delay(self.database.host()))).await
+            let recovery = self.recovery_from(&error, false, failures);
+            match recovery.action {
+                _ if error.kind() == ErrorKind::ServerReset && failures < RESTARTS => {}
+                Action::Reconnect => {}
+                Action::Wait => {
+                    self.pace.failed();
+                    self.database.host().sleep(recovery.retry_after.saturating_add(recovery.backoff)).await;
                 }
-                _ => return Err(error),
+                Action::Fail => return Err(error),
             }
+            failures += 1;
         }
     }
 
@@ -136,12 +138,12 @@ impl Replicator {
                 Ok(())
             };
             let Err(error) = or(interruption, self.attempt(true)).await else { continue };
-            if error.kind() == ErrorKind::Closed {
+            let recovery = self.recovery_from(&error, true, self.pace.failures());
+            if error.kind() == ErrorKind::Closed || recovery.action == Action::Fail {
                 return error;
             }
             // An expired login or a reset server is mended by connecting again, so nobody need hear of it.
-            let was_untested = self.note_failure(&error);
-            if may_need_login(&error) && was_untested
+            if recovery.action == Action::Reconnect
                 || error.kind() == ErrorKind::ServerReset && !std::mem::replace(&mut hurried, true)
             {
                 self.set_phase(Phase::Connecting);
@@ -149,20 +151,23 @@ impl Replicator {
             }
             hurried = false;
             self.activity.send_modify(|activity| {
-                activity.phase = if is_about_login(&error) { Phase::Unauthorized } else { Phase::Offline };
-                activity.checked = if needs_a_person(&error) { asked } else { activity.checked };
-                activity.error = Some(error);
+                activity.phase = if recovery.is_unauthorized { Phase::Unauthorized } else { Phase::Offline };
+                activity.checked = if recovery.needs_action { asked } else { activity.checked };
+                (activity.error, activity.needs_action) = (Some(error), recovery.needs_action);
             });
-            if let delay @ 1.. = self.pace.take_retry_after() {
-                host.sleep(delay).await;
+            self.pace.failed();
+            if recovery.retry_after > 0 {
+                host.sleep(recovery.retry_after).await;
             }
-            or(host.sleep(self.pace.next_delay(host)), changed(&mut checks)).await;
+            or(host.sleep(recovery.backoff), changed(&mut checks)).await;
         }
     }
 
-    /// Returns whether the login had worked until this failure.
-    fn note_failure(&self, error: &Error) -> bool {
-        !self.is_expired.replace(may_need_login(error))
+    fn recovery_from(&self, error: &Error, is_live: bool, failures: u32) -> Recovery {
+        let history = History { is_live, failures, has_renewed_login: self.renews_login.get() };
+        let recovery = (self.policy)(error, history);
+        self.renews_login.set(recovery.renews_login);
+        recovery
     }
 
     pub fn set_phase(&self, phase: Phase) {
@@ -189,7 +194,7 @@ impl Replicator {
     /// Both directions have worked, so earlier failures are over.
     pub fn recovered(&self) {
         self.pace.succeeded();
-        self.is_expired.set(false);
+        self.renews_login.set(false);
         self.activity.send_if_modified(|activity| activity.error.take().is_some());
     }
 
@@ -201,15 +206,12 @@ impl Replicator {
     }
 
     async fn attempt_remote(&self, remote: &dyn Remote, live: bool) -> Result<()> {
-        let couch = Couch {
-            transport: remote.connect(self.is_expired.get()).await?,
-            pace: self.pace.clone(),
-            timeout: self.options.timeout,
-        };
+        let couch =
+            Couch { transport: remote.connect(self.renews_login.get()).await?, pace: self.pace.clone() };
         let (address, report) =
             (Address::of_url(couch.transport.address()), |progress| self.report(progress));
         self.activity.send_modify(|activity| activity.address = Some(address.clone()));
-        let is_server = !couch.transport.address().starts_with("pouchdb:");
+        let is_server = couch.transport.is_server();
         let session =
             Session::open(&self.database, &self.options, &self.pace, address, is_server, &report).await?;
         let asked = *self.checks.borrow();

@@ -51,7 +51,7 @@ impl Session<'_> {
             if !self.awaits_login().await? {
                 return Ok(());
             }
-            let fingerprint = self.fingerprint(&couch.user().await.identity);
+            let fingerprint = self.fingerprint(&couch.transport.identity().await?);
             let review = self.database.store.note(Durability::Relaxed, |transaction| {
                 if transaction.get(LOGINS, self.address.0.clone())?.as_ref() != Some(&fingerprint) {
                     let state = self.peer_state_in(transaction)?;

@@ -22,8 +22,7 @@ pub struct SyncOptions {
     pub matcher: Option<Matcher>,
     /// Whether files wait on the server until they are first read.
     pub lazy_files: bool,
-    /// In milliseconds, as `heartbeat` is.
-    pub timeout: u32,
+    /// In milliseconds.
     pub heartbeat: u32,
 }
 
@@ -39,9 +38,9 @@ impl SyncOptions {
             "direction",
             &[("both", (true, true)), ("pull", (true, false)), ("push", (false, true))],
         )?;
-        let milliseconds = |name, default| match options.number(name)?.unwrap_or(default) {
-            value @ 1..=3_600_000 => Ok(value as u32),
-            _ => Err(options.wrong(name, "between 1 and 3,600,000 milliseconds")),
+        let heartbeat = match options.number("heartbeat")?.unwrap_or(10_000) {
+            value @ 1..=3_600_000 => value as u32,
+            _ => return Err(options.wrong("heartbeat", "between 1 and 3,600,000 milliseconds")),
         };
         Ok(Self {
             pulls,
@@ -51,8 +50,7 @@ impl SyncOptions {
             takes_designs: options.flag("designDocuments")?,
             matcher: Matcher::parse(options)?,
             lazy_files: options.choice("attachments", &[("eager", false), ("lazy", true)])?,
-            timeout: milliseconds("timeout", 30_000)?,
-            heartbeat: milliseconds("heartbeat", 10_000)?,
+            heartbeat,
         })
     }
 

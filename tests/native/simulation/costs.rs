@@ -10,11 +10,13 @@ use settee::documents::merge::ConflictPolicy;
 use settee::error::Result;
 use settee::host::LocalFuture;
 use settee::store::MemoryBackend;
-use settee::sync::{Endpoint, Filter, Remote, Replicator, Request, Response, SyncOptions, Transport};
+use settee::sync::transport::{Judgement, Remote, Reply, Request, Transport};
+use settee::sync::{Endpoint, Filter, Replicator, SyncOptions};
 
 use super::line::Line;
 use super::server::Server;
 use crate::support::World;
+use crate::support::client::retry_policy;
 use crate::support::device::{Device, options};
 
 /// Each request's endpoint, with how many calls the disk had had when it was made.
@@ -38,10 +40,18 @@ impl Transport for Tap {
         self.line.address()
     }
 
-    fn send(&self, request: Request) -> LocalFuture<'_, Result<Response>> {
+    fn send(&self, request: Request) -> LocalFuture<'_, Reply> {
         let endpoint = request.path.split(['?', '/']).next().unwrap().to_owned();
         self.log.borrow_mut().push((endpoint, self.device.disk.calls.get()));
         self.line.send(request)
+    }
+
+    fn judge(&self, rows: String) -> LocalFuture<'_, Result<Judgement>> {
+        self.line.judge(rows)
+    }
+
+    fn identity(&self) -> LocalFuture<'_, Result<String>> {
+        self.line.identity()
     }
 }
 
@@ -56,7 +66,8 @@ async fn replicator(
         (SyncOptions::parse(&options(&json!({ "direction": direction }))).unwrap(), Log::default());
     settings.selection.filter = filter;
     let tap = Rc::new(Tap { line, device: device.clone(), log: log.clone() });
-    (Replicator::new(device.database.clone(), Endpoint::Remote(tap), settings).unwrap(), log)
+    let policy = retry_policy(server.world.host(0));
+    (Replicator::new(device.database.clone(), Endpoint::Remote(tap), settings, policy).unwrap(), log)
 }
 
 async fn sync(device: &Device, server: &Rc<Server>, direction: &str) -> Log {

@@ -3,12 +3,13 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use settee::error::{ErrorKind, Result};
 use settee::host::LocalFuture;
-use settee::sync::{Remote, Request, Response, Transport};
+use settee::sync::transport::{Judgement, Method, Remote, Reply, Request, Transport};
 
 use super::server::Server;
+use crate::support::client::{read_reply, read_row};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum User {
@@ -55,16 +56,43 @@ impl Remote for Line {
     }
 }
 
+impl Connection {
+    /// Null if the server's answer is lost.
+    async fn user(&self) -> Value {
+        let path = "../_session".to_owned();
+        let request =
+            Request { method: Method::Get, path, body: None, heartbeat: None, max_reply_bytes: 1000 };
+        let reply =
+            self.send(request).await.ok().and_then(|reply| serde_json::from_slice::<Value>(&reply.body).ok());
+        reply.unwrap_or_default()["userCtx"].take()
+    }
+}
+
 impl Transport for Connection {
     fn address(&self) -> &str {
         &self.server.name
+    }
+
+    fn judge(&self, rows: String) -> LocalFuture<'_, Result<Judgement>> {
+        Box::pin(async move {
+            let rows = serde_json::from_str::<Vec<Value>>(&rows).unwrap();
+            let needs_user =
+                rows.iter().any(|row| row["error"] == "forbidden" || row["error"] == "unauthorized");
+            let user = if needs_user { self.user().await } else { Value::Null };
+            let failures = rows.iter().map(|row| read_row(row, user["name"].is_string())).collect();
+            Ok(Judgement { failures, identity: needs_user.then(|| user.to_string()) })
+        })
+    }
+
+    fn identity(&self) -> LocalFuture<'_, Result<String>> {
+        Box::pin(async { Ok(self.user().await.to_string()) })
     }
 
     fn refresh_login(&self) -> LocalFuture<'_, ()> {
         Box::pin(async { self.user.set(self.current_user.get()) })
     }
 
-    fn send(&self, request: Request) -> LocalFuture<'_, Result<Response>> {
+    fn send(&self, request: Request) -> LocalFuture<'_, Reply> {
         let (server, user, signing_key) = (self.server.clone(), self.user.get(), self.signing_key);
         let (sender, reply) = tokio::sync::oneshot::channel();
         // The server carries on even if the client gives up.
@@ -91,9 +119,9 @@ impl Transport for Connection {
                 (status, body.to_string())
             };
             if !is_lost().await {
-                let _ = sender.send(Response { status, body: body.into(), retry_after: None });
+                let _ = sender.send(read_reply(status, body));
             }
         });
-        Box::pin(async { reply.await.map_err(|_| ErrorKind::Unreachable.because("lost")) })
+        Box::pin(async { reply.await.map_err(|_| ErrorKind::Unreachable.because("lost"))? })
     }
 }

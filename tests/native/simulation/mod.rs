@@ -29,7 +29,7 @@ const ITEMS: [&str; 3] = ["busy", "quiet", "doomed"];
 /// The one item that may be erased.
 const DOOMED: &str = "doomed";
 const STEPS: usize = 150;
-const PASSING_ERRORS: [ErrorKind; 10] = [
+const PASSING_ERRORS: [ErrorKind; 9] = [
     ErrorKind::Unreachable,
     ErrorKind::Storage,
     ErrorKind::ServerReset,
@@ -38,7 +38,6 @@ const PASSING_ERRORS: [ErrorKind; 10] = [
     ErrorKind::BadRequest,
     ErrorKind::RateLimited,
     ErrorKind::Unauthorized,
-    ErrorKind::LoginRequired,
     ErrorKind::QuotaExceeded,
 ];
 

@@ -9,7 +9,7 @@ use settee::documents::{self, ChangesQuery, GetOptions};
 use settee::items::RecordId;
 use settee::json::Json;
 use settee::store::{Durability, MemoryBackend};
-use settee::sync::{Method, Request};
+use settee::sync::transport::{Method, Request};
 use tokio::sync::Mutex;
 
 use super::line::User;

@@ -15,6 +15,7 @@ use tokio::sync::oneshot;
 use super::line::{Line, User};
 use super::replica::Replica;
 use super::server::{Server, leaves};
+use crate::support::client::retry_policy;
 use crate::support::device::{item_id, options};
 use crate::support::slow_fold::id_of;
 
@@ -33,9 +34,9 @@ impl Replica {
     fn replicator(&self, server: &Rc<Server>, direction: &str) -> Rc<Replicator> {
         let settings = SyncOptions::parse(&options(&json!({ "direction": direction }))).unwrap();
         let line = Line { server: server.clone(), user: self.user.clone() };
-        Rc::new(
-            Replicator::new(self.device.database.clone(), Endpoint::Remote(Rc::new(line)), settings).unwrap(),
-        )
+        let (database, peer) = (self.device.database.clone(), Endpoint::Remote(Rc::new(line)));
+        let policy = retry_policy(self.world.host(0));
+        Rc::new(Replicator::new(database, peer, settings, policy).unwrap())
     }
 
     pub fn sync(&self, server: &Rc<Server>, direction: &str) -> impl Future<Output = Result<()>> + use<> {

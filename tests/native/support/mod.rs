@@ -1,5 +1,6 @@
 //! What the native tests share: a seeded host, a failing disk, random edits and a reference fold.
 
+pub mod client;
 pub mod device;
 pub mod edits;
 mod faulty;

@@ -2,12 +2,15 @@
 //
 // A cluster reads a range of ids from one copy of each shard, which may lag behind the copy that gave the feed. So
 // whatever the feed has named, and a read lacks, is asked for by its revision, for which every copy is consulted.
-import type { Database } from '../../api/database.js';
-import { opener } from '../../api/open.js';
 import { sleep } from '../../common/delays.js';
-import { SetteeError, ignore } from '../../common/errors.js';
-import { parseRecordId, recordRange } from '../../common/record-id.js';
+import { SetteeError } from '../../common/errors.js';
+import { rangeUnder } from '../../common/ids.js';
+import type { Json } from '../../common/json.js';
+import { parseRecordId, recordPrefix } from '../../common/record-id.js';
 import type { RemoteDatabase, RevisionId, Seq } from '../../couch/remote-database.js';
+import { toEvents } from '../../items/events.js';
+import { mergeItem } from '../../items/merge-records.js';
+import { loadEngine } from '../../runtime/loader.js';
 import { findWasm } from '../../runtime/wasm-any.js';
 import type { Document } from '../../types/documents.js';
 import { type Subject, keyOf } from './checkpoint.js';
@@ -25,6 +28,8 @@ const LAST_REVISIONS = 16;
 const PAUSES = [0, 100, 400, 1500];
 
 const isItem = (subject: Subject) => subject.collection !== undefined;
+const isVersion = (value: unknown): value is string[] =>
+  Array.isArray(value) && value.every((id) => typeof id === 'string');
 
 /** CouchDB's order among live leaves. */
 function beats({ _rev: left }: Document, { _rev: right }: Document): boolean {
@@ -127,55 +132,42 @@ export class SourceReader {
     );
   }
 
-  async #readRecords(items: Subject[], signal?: AbortSignal): Promise<Document[]> {
-    const winners = (await this.server.ranges(items.map(recordRange), signal)).flat();
+  /** Adds the items' live records to those that are `held` for each, by its prefix. */
+  async #readRecords(items: Subject[], held: Map<string, Document[]>, signal?: AbortSignal): Promise<void> {
+    const winners = (await this.server.ranges(items.map(recordPrefix).map(rangeUnder), signal)).flat();
     const listed = new Set(winners.map(({ _id }) => _id));
     const losers = winners.flatMap(({ _id, _conflicts = [] }) => _conflicts.map((rev) => ({ id: _id, rev })));
     const lagging = items.flatMap((item) => this.#namedOf(item)).filter(({ id }) => !listed.has(id));
-    // The stubs of files could not be stored.
-    return [...winners, ...(await this.#readNamed([...losers, ...lagging], signal))]
-      .filter(({ _id, _deleted }) => parseRecordId(_id)?.isBlob === false && !_deleted)
-      .map((record) => ({ ...record, _attachments: undefined, _conflicts: undefined }));
-  }
-
-  /** The engine folds each item's records, in a database that lasts for this call. */
-  async #readItems(items: Wanted[], withEvents: boolean, signal?: AbortSignal): Promise<SubjectState[]> {
-    if (items.length === 0) return [];
-    const records = await this.#readRecords(items, signal);
-    const scratch = await opener(findWasm)('merge', { storage: 'memory' });
-    try {
-      await scratch.bulkDocs(records, { new_edits: false });
-      let lacking = items;
-      for (const pause of PAUSES) {
-        lacking = await thoseLacking(scratch, lacking);
-        if (lacking.length === 0) break;
-        await sleep(pause, signal);
-        await scratch.bulkDocs(await this.#readRecords(lacking, signal), { new_edits: false });
-      }
-      const read = async (item: Subject) => {
-        const { collection = '', id, scope } = item;
-        const state = stateOf(item, await scratch.collection(collection).get(id, { scope }));
-        return withEvents
-          ? { ...state, events: await scratch.stream(collection, id, { scope }).events() }
-          : state;
-      };
-      return await Promise.all(items.map(read));
-    } finally {
-      await scratch.close();
+    for (const document of [...winners, ...(await this.#readNamed([...losers, ...lagging], signal))]) {
+      const record = parseRecordId(document._id);
+      if (record && !record.isBlob)
+        held.get(recordPrefix(record))?.push({ ...document, _attachments: undefined, _conflicts: undefined });
     }
   }
-}
 
-/** The items with a change whose parent is not there, or that fall short of their known version. */
-async function thoseLacking(scratch: Database, items: Wanted[]): Promise<Wanted[]> {
-  const waiting = new Set((await scratch.problems()).filter(({ kind }) => kind === 'waiting').map(keyOf));
-  const lacks = async (item: Wanted) => {
-    const { collection = '', id, scope, version } = item;
-    if (waiting.has(keyOf(item))) return true;
-    if (!Array.isArray(version)) return false;
-    const reading = scratch.collection(collection).get(id, { scope, version });
-    return !(await reading.then(() => true, ignore('version_unavailable')).catch(() => true));
-  };
-  const answers = await Promise.all(items.map(lacks));
-  return items.filter((_, index) => answers[index]);
+  async #readItems(items: Wanted[], withEvents: boolean, signal?: AbortSignal): Promise<SubjectState[]> {
+    if (items.length === 0) return [];
+    const records = new Map(items.map((item) => [recordPrefix(item), [] as Document[]]));
+    await Promise.all([loadEngine(findWasm), this.#readRecords(items, records, signal)]);
+    const merge = (item: Wanted) => {
+      const { collection, scope, id, version } = item;
+      const request = { collection, scope, id, version: isVersion(version) ? version : undefined };
+      return {
+        subject: item,
+        ...mergeItem({ ...request, withChanges: withEvents }, records.get(recordPrefix(item)) ?? []),
+      };
+    };
+    let results = items.map(merge);
+    for (const pause of PAUSES) {
+      const lacking = results.filter(({ lacksRecords }) => lacksRecords).map(({ subject }) => subject);
+      if (lacking.length === 0) break;
+      await sleep(pause, signal);
+      await this.#readRecords(lacking, records, signal);
+      results = results.map((result) => (result.lacksRecords ? merge(result.subject) : result));
+    }
+    return results.map(({ subject, item, changes }) => ({
+      ...stateOf(subject, item),
+      ...(changes && { events: toEvents<Json>(changes) }),
+    }));
+  }
 }
