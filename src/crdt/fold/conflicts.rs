@@ -77,8 +77,10 @@ impl<'a> Listing<'a, '_> {
         }
     }
 
+    /// A trimmed value reads as null. It can still count where another form of the change that overwrote it has won.
     fn set_value(&self, op: OpRef) -> Option<&'a Json> {
-        if let Action::Set(value) = &self.reader.history.op(op).action { value.as_ref() } else { None }
+        let Action::Set(value) = &self.reader.history.op(op).action else { return None };
+        Some(value.as_ref().unwrap_or(&Json::Null))
     }
 
     /// In the order of the fold.
