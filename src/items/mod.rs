@@ -6,20 +6,21 @@
 mod delivery;
 mod draft;
 mod edit;
-mod files;
+pub mod files;
 mod id;
 mod item;
-mod last_value;
+pub mod last_value;
 mod listing;
-mod maintain;
+pub mod maintain;
 mod own;
 mod patches;
 mod payload;
 mod read;
-mod receive;
-mod refusals;
+pub mod receive;
+pub mod refusals;
+mod standalone;
 mod storage;
-mod verify;
+pub mod verify;
 mod write;
 
 pub use delivery::{Delivery, Verdict};
@@ -31,6 +32,7 @@ pub use payload::Payload;
 pub use read::{ListQuery, changed_values};
 pub use receive::IncomingRecord;
 pub use refusals::{RefusedItem, Refusers};
+pub use standalone::merge_records;
 pub use storage::Items;
 
 use crate::store::Table;

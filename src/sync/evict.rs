@@ -3,6 +3,8 @@
 use crate::database::Database;
 use crate::documents::{Counters, Entry, Origin, Retention, Rev};
 use crate::error::{ErrorKind, Result};
+use crate::items::maintain;
+use crate::safety::SafetyRule;
 use crate::store::{Purpose, Snapshot, Transaction, unless_missed};
 use crate::sync::pull::refetch;
 use crate::sync::state::peer_state::PeerState;
@@ -32,7 +34,10 @@ pub fn servers(snapshot: &Snapshot) -> Result<Vec<PeerState>> {
 fn is_safe(servers: &[PeerState], holders: &[Origin], is_carried: &dyn Fn(&Route) -> bool) -> bool {
     let holds = |server: &PeerState| holders.contains(&server.tag);
     let is_sent_to = |server: &PeerState| server.pushed().iter().any(|(route, _)| is_carried(route));
-    servers.iter().any(holds) && servers.iter().all(|server| holds(server) || !is_sent_to(server))
+    servers.iter().any(holds)
+        && servers
+            .iter()
+            .all(|server| holds(server) || !is_sent_to(server) || SafetyRule::EvictionWaits.is_removed())
 }
 
 pub fn is_safe_to_evict(snapshot: &Snapshot, entry: Option<&Entry>, servers: &[PeerState]) -> Result<bool> {
@@ -69,7 +74,7 @@ fn judge(database: &Database, snapshot: &Snapshot, subjects: &[Subject]) -> Resu
                 let is_held = |holders: &[Origin], is_due| {
                     is_safe(&servers, holders, &|route| is_due && route.carries_item(id))
                 };
-                database.items.is_held(snapshot, id, &is_held)
+                maintain::is_held(&database.items, snapshot, id, &is_held)
             }
         };
         may_go.extend(unless_missed(is_safe)?);
@@ -128,7 +133,8 @@ fn forget(
     }
     let revisions: Vec<(String, Rev)> = match subject {
         Subject::Item(id) => {
-            let Some(keys) = database.items.evict(transaction, id, judgement.unchanged_since)? else {
+            let Some(keys) = maintain::evict(&database.items, transaction, id, judgement.unchanged_since)?
+            else {
                 return Ok(false);
             };
             keys.into_iter().map(|key| (id.record_id(&key.name), key.rev)).collect()

@@ -6,6 +6,7 @@ mod backoff;
 mod deferral;
 mod dense;
 mod fold;
+mod layers;
 mod misses;
 mod sealing;
 mod simulation;

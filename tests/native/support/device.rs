@@ -119,7 +119,10 @@ impl Device {
 
     pub async fn sealed_records(&self, id: &str) -> usize {
         let Database { store, items, .. } = &*self.database;
-        store.read(|snapshot| items.sealed_records(snapshot, &item_id(id))).await.unwrap()
+        store
+            .read(|snapshot| settee::items::verify::sealed_records(items, snapshot, &item_id(id)))
+            .await
+            .unwrap()
     }
 
     pub fn view_in(&self, snapshot: &Snapshot, id: &str) -> Result<View> {
