@@ -1,4 +1,4 @@
-// npm run bench -- [--trace FILE] [--baseline FOLDER] [--suites a,b] [--only CONTENDER] [--samples N] [--write]
+// npm run bench -- [--trace FILE] [--typed FILE] [--baseline FOLDER] [--suites a,b] [--only CONTENDER] [--samples N] [--write]
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -9,17 +9,18 @@ import { root, run } from './lib/process.js';
 const text = (value) => ({ type: 'string', default: value });
 const options = {
   trace: text(''),
+  typed: text(''),
   baseline: text(''),
-  suites: text('store,visit,cold,large,sync,items,records,trace,strain,million'),
+  suites: text('store,visit,cold,large,sync,items,records,trace,typing,text,reopening,backlog,sizes,file,strain,million'),
   only: text(''),
   samples: text('5'),
   write: { type: 'boolean' },
 };
 const { values } = parseArgs({ options });
 const suites = values.suites.split(',').filter((suite) => suite !== 'trace' || values.trace);
-if (!values.trace)
+if (!values.trace || !values.typed)
   console.log(
-    'The editing trace is left out. Give its file with --trace; docs/performance.md says where it is from.',
+    'An editing trace is left out. Give the files with --trace and --typed; docs/performance.md says where they are from.',
   );
 
 build();

@@ -7,10 +7,13 @@ use crate::codec::{Decoder, Encoder, corrupt};
 use crate::error::{ErrorKind, Result};
 
 const MAGIC: &[u8] = b"settee";
-const FORMAT: u64 = 1;
+/// Format 1 is a part of this one, so its rows are read as they are.
+pub const FORMAT: u64 = 2;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Head {
+    /// The first commit to a database of an earlier format raises this, which stops older code from writing.
+    pub format: u64,
     /// Drawn at random when the database is created.
     pub instance: u64,
     /// Not stored in the head row: it is that of the last log row, or else `flushed`.
@@ -22,7 +25,7 @@ pub struct Head {
 impl Head {
     pub fn encode(&self) -> Bytes {
         let mut out = Encoder::default();
-        out.raw(MAGIC).number(FORMAT).number(self.instance).number(self.flushed);
+        out.raw(MAGIC).number(self.format).number(self.instance).number(self.flushed);
         row::seal(&mut out, row::HEAD, 0)
     }
 
@@ -43,6 +46,6 @@ impl Head {
         if flushed >= row::MANIFEST {
             return Err(corrupt("the head row is out of range"));
         }
-        Ok(Self { instance, commit: flushed, flushed })
+        Ok(Self { format, instance, commit: flushed, flushed })
     }
 }

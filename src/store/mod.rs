@@ -9,6 +9,7 @@
 
 mod backend;
 mod builder;
+mod compression;
 mod connection;
 mod cursor;
 mod driver;

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::backend::Backend;
 use super::manifest::Manifest;
 use super::page::{LazyPage, Page, PageRef};
-use super::row;
+use super::{compression, row};
 use crate::codec::corrupt;
 use crate::collections::{Map, Recent};
 use crate::error::{Error, Result};
@@ -69,7 +69,7 @@ impl Pages {
         let mut pages = Vec::with_capacity(wanted.len());
         for PageRef { row, level, .. } in wanted.iter().map(Rc::as_ref) {
             pages.push(rows.payload(*row).and_then(|payload| {
-                let page = LazyPage::new(payload.clone());
+                let page = LazyPage::new(compression::expand(payload)?);
                 let nodes = page.nodes(*level)?;
                 self.remember(*row, page);
                 Ok(nodes)

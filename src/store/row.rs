@@ -39,12 +39,7 @@ pub fn unseal(row: &Bytes, instance: u64) -> Result<(u64, Bytes)> {
     if key_number(row)? != xxh64(&row[..row.len() - 8], instance) {
         return Err(corrupt("a row fails its checksum"));
     }
-    Ok((number, payload(row)))
-}
-
-/// The payload of a row that is known to be sound.
-pub fn payload(row: &Bytes) -> Bytes {
-    row.slice(..row.len() - SEAL_BYTES)
+    Ok((number, row.slice(..row.len() - SEAL_BYTES)))
 }
 
 /// Joins neighbouring numbers into ranges, since a backend pays by the request.

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::cursor::Cursor;
 use super::page::{LazyPage, Node, PIECE_BYTES, PageRef, Value};
 use super::pages::Pages;
-use super::{Tuning, filter, row};
+use super::{Tuning, compression, filter, row};
 use crate::codec::Encoder;
 use crate::collections::Map;
 use crate::error::Result;
@@ -31,12 +31,11 @@ impl<'a> Staging<'a> {
         Self { tuning, next_row, written, written_pages, freed: Vec::new(), slices, pages, instance }
     }
 
-    fn write_row(&mut self, payload: &mut Encoder) -> (u64, Bytes) {
+    fn write_row(&mut self, payload: &mut Encoder) -> u64 {
         let number = self.next_row;
         self.next_row += 1;
-        let sealed = row::seal(payload, number, self.instance);
-        self.written.insert(number, sealed.clone());
-        (number, row::payload(&sealed))
+        self.written.insert(number, row::seal(payload, number, self.instance));
+        number
     }
 
     /// Moves a long value out to rows of its own.
@@ -58,7 +57,8 @@ impl<'a> Staging<'a> {
         let mut payload = Encoder::with_capacity(nodes.iter().map(Node::size).sum::<usize>() + 32);
         payload.count(nodes.len());
         nodes.iter().for_each(|node| node.encode(&mut payload));
-        let (row, payload) = self.write_row(&mut payload);
+        let payload = payload.finish();
+        let row = self.write_row(&mut compression::compress(&payload));
 
         let level = nodes[0].level();
         // Copied, because a slice would keep the page that it came from in memory.

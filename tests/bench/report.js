@@ -72,10 +72,43 @@ function limits(medians) {
       medians.Baseline?.[name],
       ' ms',
     ]),
+    ...HISTORY_LIMITS.map(([name, label, limit, unit]) => [label, own[name], limit, unit]),
     ['WASM memory, pulling and querying 100,000', own.pullMemory, 96, ' MB'],
     ['Longest task in that, or 0 if none is over 50 ms', own.longestTask, 50, ' ms'],
     ['JavaScript and WASM, gzipped', own.size, 380, ' kB'],
   ].filter(([, value]) => value >= 0);
+}
+
+/** The figure, its label, the peer that it is set against, and the most times that peer's figure it should be. */
+const TYPING = [
+  ['recorded bytes', 'Recorded code: kB of history', 'Loro', 2.5],
+  ['recorded type', 'Recorded code: ms to type', 'Yjs', 3],
+  ['paper bytes', 'Generated paper: kB of history', 'Loro', 2.5],
+  ['paper type', 'Generated paper: ms to type', 'Yjs', 10],
+  ['paper load', 'Generated paper: ms to load and edit', 'Yjs', 3],
+];
+
+const HISTORY_LIMITS = [
+  ['longTextRatio', 'A keystroke in 1 MB of text, over one in 1 kB', 3, '×'],
+  ['firstEditRatio', 'The first edit after opening, with 100,000 changes over with 100', 3, '×'],
+  ['typingMemory', 'WASM memory after 100,000 keystrokes', 32, ' MB'],
+  ['backlogRatio', 'Pushing 100,000 unsent keystrokes, over 10,000', 12, '×'],
+  ['coordinatesRatio', '40,000 coordinate pairs on the server, over their JSON', 1.5, '×'],
+  ['newItems', 'New items on the device, over their JSON', 2, '×'],
+  ['editedItems', 'The same after five edits and `compact`', 3, '×'],
+  ['download', 'First pull of a 3 kB text that was pushed key by key', 100, ' kB'],
+  ['pushFile', 'WASM memory to store and push a 100 MB file', 64, ' MB'],
+  ['pullFile', 'WASM memory to pull and read it', 64, ' MB'],
+];
+
+function typing(medians) {
+  const rows = TYPING.filter(([name]) => medians.Settee?.[name] !== undefined).map(([name, label, peer, target]) => {
+    const ratio = medians.Settee[name] / medians[peer]?.[name];
+    const figures = ['Settee', 'Yjs', 'Loro'].map((contender) => show(medians[contender]?.[name]));
+    const judged = [`${show(ratio)}× ${peer}`, `${target}× ${verdict(ratio <= target)}`];
+    return [label, ...figures, ...(ratio > 0 ? judged : ['', ''])];
+  });
+  return rows.length > 0 ? [table(['Typing', 'Settee', 'Yjs', 'Loro', 'Ratio', 'Target'], rows)] : [];
 }
 
 function firstVisit({ Settee: own, 'PouchDB idb': rival }) {
@@ -117,6 +150,7 @@ export function tables(medians) {
       raceRows,
     ),
     ...firstVisit(medians),
+    ...typing(medians),
     table(['Figure', 'Settee', 'Limit'], limitRows),
     ...(insert
       ? [

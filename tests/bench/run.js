@@ -2,12 +2,13 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { gunzipSync, gzipSync } from 'node:zlib';
+import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 import { root } from '../../scripts/lib/process.js';
 import { Profile, exposeWasmMemory, startSite } from '../support/browser.js';
 import { chart, tables } from './report.js';
 import { SUITES } from './suites.js';
+import { readTrace } from './typing.js';
 
 const CONTENDERS = {
   Settee: ['settee'],
@@ -19,6 +20,7 @@ const CONTENDERS = {
   IndexedDB: ['indexeddb'],
   Automerge: ['automerge'],
   Yjs: ['yjs'],
+  Loro: ['loro'],
 };
 
 /** Stands in for a test's context, which the support code cleans up through. */
@@ -108,8 +110,8 @@ function publish(medians) {
   writeFileSync(join(root, 'docs/images/performance.svg'), chart(medians));
 }
 
-export async function runBenchmark({ suites, only, samples, trace, baseline, write }) {
-  const context = Object.assign(scope(), { trace: trace && JSON.parse(gunzipSync(readFileSync(trace))) });
+export async function runBenchmark({ suites, only, samples, trace, typed, baseline, write }) {
+  const context = Object.assign(scope(), { trace: trace && readTrace(trace), typed: typed && readTrace(typed) });
   const figures = { Settee: { size: [await gzippedSize()] } };
   try {
     for (const suiteName of suites) {

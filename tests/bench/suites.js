@@ -3,6 +3,7 @@ import { counter, open } from '../../pkg/dist/node.js';
 import { createDatabase } from '../support/couch.js';
 import { documents } from './data.js';
 import { firstVisit } from './first-visit.js';
+import { HISTORY_SUITES } from './history-suites.js';
 import { SMALL } from './workloads.js';
 
 const [LARGE, ITEMS, EDITS] = [100_000, 1000, 40];
@@ -105,6 +106,7 @@ export const SUITES = {
     prepare: (context) => context.trace,
     sample: ({ run }, trace) => run('trace', trace),
   },
+  ...HISTORY_SUITES,
   strain: {
     contenders: ['Settee'],
     prepare: (context) => filled(context, LARGE),

@@ -5,10 +5,17 @@ import { gunzipSync } from 'node:zlib';
 import { root } from '../../scripts/lib/process.js';
 import { seeded } from '../support/helpers.js';
 
+/** A file in the format of the `editing-traces` collection. */
 export const readTrace = (file) => JSON.parse(gunzipSync(readFileSync(file)));
 
 /** `[position, deleted, inserted]` for each edit of one person's trace. */
 export const editsOf = ({ txns }) => txns.flatMap(({ patches }) => patches);
+
+export function textOf(edits) {
+  const letters = [];
+  for (const [position, deleted, inserted] of edits) letters.splice(position, deleted, ...inserted);
+  return letters.join('');
+}
 
 /** English that does not repeat itself, so that it compresses no better than a paper does. */
 function prose() {

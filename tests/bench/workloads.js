@@ -1,30 +1,11 @@
 // The workloads. They run in a page, check their own results, and return milliseconds by name.
 import { CATEGORIES, amountOf, categoryOf, documentAt, documents, idOf } from './data.js';
+import { each, expect, timed } from './measure.js';
+
+export * from './history-workloads.js';
 
 const BATCH = 1000;
 export const SMALL = 10_000;
-
-function expect(found, expected, what) {
-  if (found !== expected)
-    throw new Error(
-      `Wrong result for ${what}: ${String(found).slice(0, 80)}, not ${String(expected).slice(0, 80)}`,
-    );
-}
-
-async function timed(work) {
-  const start = performance.now();
-  await work();
-  return performance.now() - start;
-}
-
-/** The mean of `count` runs, one after another. */
-async function each(count, work) {
-  return (
-    (await timed(async () => {
-      for (let run = 0; run < count; run++) await work(run);
-    })) / count
-  );
-}
 
 /** Making the documents is not timed. */
 async function load(write, count) {

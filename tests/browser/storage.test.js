@@ -285,7 +285,7 @@ test('a blocked IndexedDB, a barred engine and a newer format are each named', a
   const { profile, site } = await setUp(t);
   const opening = (page) => page.evaluate(() => window.settee.open('test').catch((error) => error.name));
   const page = await profile.open(site);
-  const newer = [[0, btoa('settee\x02 and so on')]];
+  const newer = [[0, btoa('settee\x03 and so on')]];
   await page.evaluate(accessRows, newer);
   assert.deepEqual([await opening(page), await page.evaluate(accessRows)], ['unsupported_format', newer]);
   await page.evaluate(() => {

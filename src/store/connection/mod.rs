@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::backend::{Backend, Durability, RowChanges};
 use super::flush::{self, Merging};
-use super::head::Head;
+use super::head::{FORMAT, Head};
 use super::manifest::Manifest;
 use super::pages::Pages;
 use super::report::{Report, encode_spans};
@@ -87,7 +87,7 @@ impl Connection {
                 state.catch_up(&rows, &collation, &|_| {})?;
                 break;
             }
-            state.head.instance = new_instance;
+            state.head = Head { format: FORMAT, instance: new_instance, ..state.head };
             let creation = RowChanges {
                 head: None,
                 manifest_row: row::MANIFEST,
@@ -221,11 +221,12 @@ impl Connection {
     }
 
     async fn append(&self, writes: Writes, Terms { base, durability, purpose, .. }: Terms) -> Result<bool> {
-        let head = Head { commit: base.commit + 1, ..base };
+        let head = Head { format: FORMAT, commit: base.commit + 1, ..base };
         let mut payload = Encoder::with_capacity(writes.bytes + 64);
         writes.encode(&mut payload);
         let mut changes = self.changes(base, durability);
         changes.puts = self.missing_reserve(&self.state.borrow().manifest, &|part| purpose.must_keep(part));
+        changes.puts.extend((head.format != base.format).then(|| (row::HEAD, head.encode())));
         changes.puts.push((changes.log_row, row::seal(&mut payload, changes.log_row, head.instance)));
         if !self.send(changes).await? {
             return Ok(false);
@@ -263,7 +264,7 @@ impl Connection {
         };
         drop((log, old));
 
-        let head = Head { commit: base.commit + 1, flushed: base.commit + 1, ..base };
+        let head = Head { format: FORMAT, commit: base.commit + 1, flushed: base.commit + 1, ..base };
         let mut changes = self.changes(base, durability);
         changes.puts = self.missing_reserve(&manifest, &|part| purpose.must_keep(part));
         changes.puts.push((row::HEAD, head.encode()));

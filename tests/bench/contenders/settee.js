@@ -59,3 +59,33 @@ export async function replay({ txns }) {
   }
   return (await notes.get('n')).body;
 }
+
+const NOTES = { notes: { merge: { body: text() } } };
+
+function noteIn(db) {
+  const notes = db.collection('notes');
+  return {
+    db,
+    async type(edits) {
+      for (const [index, deleted, inserted] of edits) await notes.splice('n', ['body'], index, deleted, inserted);
+    },
+    read: async () => (await notes.get('n')).body,
+    async save(url) {
+      await db.compact();
+      await db.push(url);
+      return url;
+    },
+  };
+}
+
+export async function openNote(name, { body = '', storage = 'memory' } = {}) {
+  const db = await open(name, { storage, durability: 'relaxed', collections: NOTES });
+  if ((await db.info()).update_seq === 0) await db.collection('notes').create({ body }, { id: 'n' });
+  return noteIn(db);
+}
+
+export async function loadNote(url) {
+  const db = await open('loaded', { storage: 'memory', collections: NOTES });
+  await db.pull(url);
+  return noteIn(db);
+}

@@ -19,3 +19,23 @@ export function replay(trace) {
     read: (doc) => doc.getText().toString(),
   });
 }
+
+function noteIn(doc) {
+  const text = doc.getText();
+  return {
+    type(edits) {
+      for (const [index, deleted, inserted] of edits)
+        doc.transact(() => (text.delete(index, deleted), text.insert(index, inserted)));
+    },
+    read: () => text.toString(),
+    save: () => Y.encodeStateAsUpdateV2(doc).toBase64(),
+  };
+}
+
+export const openNote = () => noteIn(new Y.Doc());
+
+export function loadNote(saved) {
+  const doc = new Y.Doc();
+  Y.applyUpdateV2(doc, Uint8Array.fromBase64(saved));
+  return noteIn(doc);
+}
