@@ -32,3 +32,22 @@ pub fn expand(stored: &Bytes) -> Result<Bytes> {
     let page = (length / MAX_RATIO <= block.len()).then(|| lz4_flex::block::decompress(block, length).ok());
     page.flatten().map(Bytes::from).ok_or_else(|| corrupt("a page does not decompress"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_block_is_an_error_or_stays_within_its_ratio() {
+        let page = Bytes::from("\u{1}the same words, and the same words again. ".repeat(40));
+        let stored = compress(&page).finish();
+        assert!(stored.len() < page.len() / 4);
+        assert_eq!(expand(&stored), Ok(page));
+        for (place, byte) in (1..stored.len()).flat_map(|place| [0, 0x7f, 0xff].map(|byte| (place, byte))) {
+            let mut damaged = stored.to_vec();
+            damaged[place] = byte;
+            assert!(expand(&damaged.into()).map_or(0, |page| page.len()) <= MAX_RATIO * stored.len());
+        }
+        assert!(expand(&Bytes::from_static(&[MARK, 0xff, 0xff, 0xff, 0x7f, 0])).is_err());
+    }
+}

@@ -9,6 +9,7 @@ use futures_lite::future::zip;
 use settee::error::{ErrorKind, Result};
 use settee::host::{LocalFuture, all};
 use settee::store::{Backend, Durability, END_OF_PAGES, KeyRange, MemoryBackend, Scan, Store, Table, Tuning};
+use xxhash_rust::xxh64::xxh64;
 
 use crate::support::{FaultyBackend, TINY, World, for_each_seed};
 
@@ -306,11 +307,51 @@ fn a_damaged_or_missing_row_is_an_error_and_never_a_wrong_answer() {
 fn a_newer_format_is_refused_untouched() {
     World::run(0, async |world| {
         let rows = MemoryBackend::default();
-        let head = Bytes::from_static(b"settee\x02whatever comes next");
+        let head = Bytes::from_static(b"settee\x03whatever comes next");
         rows.rows().borrow_mut().insert(0, head.clone());
         let error = open(&world, Rc::new(rows.clone()), TINY).await.err().unwrap();
         assert_eq!(error.kind(), ErrorKind::UnsupportedFormat);
         assert_eq!(rows.rows().borrow().values().collect::<Vec<_>>(), [&head]);
+    });
+}
+
+#[test]
+fn the_first_commit_raises_the_format_and_a_crash_leaves_all_of_it_or_none() {
+    const FORMAT_BYTE: usize = "settee".len();
+    for_each_seed(60, |seed| {
+        World::run(seed, async |world| {
+            let (rows, mut before) = (MemoryBackend::default(), Model::default());
+            let store = open(&world, Rc::new(rows.clone()), TINY).await.unwrap();
+            for writes in (0..world.below(12)).map(|_| random_writes(&world)) {
+                apply(&mut before, &writes);
+                commit(&store, &writes).await.unwrap();
+            }
+            let mut head = rows.rows().borrow()[&0].to_vec();
+            head[FORMAT_BYTE] = 1;
+            head.truncate(head.len() - 8);
+            head.extend(xxh64(&head, 0).to_be_bytes());
+            rows.rows().borrow_mut().insert(0, head.into());
+            let format = || rows.rows().borrow()[&0][FORMAT_BYTE];
+
+            let backend = FaultyBackend::new(&world, &rows);
+            let store = open(&world, backend.clone(), TINY).await.unwrap();
+            let other_tab = open(&world, Rc::new(rows.clone()), TINY).await.unwrap();
+            assert_eq!((contents(&store).await.unwrap(), format()), (before.clone(), 1));
+            backend.crash_at.set(backend.calls.get() + world.below(3));
+            backend.last_commit_lands.set(world.percent(50));
+            let (mut writes, mut after) = (random_writes(&world), before.clone());
+            writes.push(Write::Put(0, "new".into(), "value".into()));
+            apply(&mut after, &writes);
+            let is_acknowledged = commit(&store, &writes).await.is_ok();
+
+            let found = contents(&open(&world, Rc::new(rows.clone()), TINY).await.unwrap()).await.unwrap();
+            assert!(
+                (&found, format()) == (&after, 2)
+                    || (&found, format(), is_acknowledged) == (&before, 1, false)
+            );
+            commit(&other_tab, &writes).await.unwrap();
+            assert_eq!((contents(&other_tab).await.unwrap(), format()), (after, 2));
+        });
     });
 }
 
