@@ -1,7 +1,7 @@
 //! Writes a database out as documents that `_bulk_docs` would take with `new_edits: false`.
 
 use crate::database::Database;
-use crate::documents::{Document, Entry, Feed};
+use crate::documents::{Document, Entry, Feed, Part};
 use crate::error::Result;
 use crate::items::{ItemFeed, verify};
 use crate::store::{Queue, ReadJob, Snapshot, Step};
@@ -11,13 +11,17 @@ const ROWS_PER_PIECE: usize = 200;
 const BYTES_PER_PIECE: usize = 1 << 20;
 
 /// How far along each feed an export is. What is written meanwhile moves ahead of it, and so is not missed.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct ExportPosition {
     documents: u64,
     items: u64,
+    /// What is left of the document or item that it has come to, last first.
+    revisions: Vec<Document>,
+    /// What is left of the line, last first.
+    parts: Vec<Part>,
 }
 
-/// Ends with the next lines and where to go on from, or with `None` when there are no more.
+/// Ends with the next text and where to go on from, or with `None` when there are no more.
 pub fn export_lines<'a>(
     database: &'a Database,
     snapshot: &Snapshot,
@@ -27,21 +31,23 @@ pub fn export_lines<'a>(
     let entries = Feed::since(position.documents).next(snapshot, ROWS_PER_PIECE)?;
     let items = ItemFeed::since(position.items)
         .next(snapshot, if entries.is_empty() { ROWS_PER_PIECE } else { 0 })?;
-    let has_any = !entries.is_empty() || !items.is_empty();
-    let (mut entries, mut items) = (Queue::new(entries), Queue::new(items));
-    let (mut documents, mut lines) = (Queue::default(), String::new());
+    let has_any = !(entries.is_empty()
+        && items.is_empty()
+        && position.revisions.is_empty()
+        && position.parts.is_empty());
+    let (mut entries, mut items, mut text) = (Queue::new(entries), Queue::new(items), String::new());
     Ok(Box::new(move |snapshot| {
-        // A piece ends only between one document or item and the next.
-        let has_more = documents.work(|document| write_line(snapshot, document, &mut lines))?
-            || lines.len() <= BYTES_PER_PIECE
-                && (entries.work(|entry| {
+        let has_more = text.len() <= BYTES_PER_PIECE
+            && (position.write_next(snapshot, &mut text)?
+                || entries.work(|entry| {
                     if unsent.as_ref().is_none_or(|unsent| unsent.includes(entry)) {
-                        documents.fill(revisions(snapshot, entry, unsent.is_none())?);
+                        position.begin(revisions(snapshot, entry, unsent.is_none())?);
                     }
                     position.documents = entry.seq;
                     Ok(())
-                })? || items.work(|row| {
-                    documents.fill(verify::records(
+                })?
+                || items.work(|row| {
+                    position.begin(verify::records(
                         &database.items,
                         snapshot,
                         &row.id,
@@ -50,8 +56,38 @@ pub fn export_lines<'a>(
                     position.items = row.seq;
                     Ok(())
                 })?);
-        Ok(Step::unless(has_more, || has_any.then(|| (std::mem::take(&mut lines), position))))
+        Ok(Step::unless(has_more, || {
+            has_any.then(|| (std::mem::take(&mut text), std::mem::take(&mut position)))
+        }))
     }))
+}
+
+impl ExportPosition {
+    fn begin(&mut self, revisions: Vec<Document>) {
+        self.revisions = revisions;
+        self.revisions.reverse();
+    }
+
+    /// False if nothing that was begun is left.
+    fn write_next(&mut self, snapshot: &Snapshot, text: &mut String) -> Result<bool> {
+        match (self.parts.last(), self.revisions.last()) {
+            // A body is stored as received, and may have been indented. Inside a string, a line break is always escaped.
+            (Some(Part::Text(part)), _) => text.extend(part.split(['\n', '\r'])),
+            (Some(piece), _) => piece.write(snapshot, text)?,
+            (None, Some(document)) => {
+                let files: Vec<_> = document.body.content_keys().cloned().collect();
+                self.parts = document.to_parts(snapshot, &files)?;
+                self.revisions.pop();
+                return Ok(true);
+            }
+            (None, None) => return Ok(false),
+        }
+        self.parts.pop();
+        if self.parts.is_empty() {
+            text.push('\n');
+        }
+        Ok(true)
+    }
 }
 
 /// The leaves with their ancestry, then with `has_past` the earlier revisions that still have bodies.
@@ -75,14 +111,4 @@ fn revisions(snapshot: &Snapshot, entry: &Entry, has_past: bool) -> Result<Vec<D
         }
     }
     Ok(documents)
-}
-
-fn write_line(snapshot: &Snapshot, document: &Document, lines: &mut String) -> Result<()> {
-    let document = Document { contents: document.body.read_files(snapshot)?, ..document.clone() };
-    // A body is stored as received, and may have been indented. Inside a string, a line break is always escaped.
-    for part in document.to_json()?.split(['\n', '\r']) {
-        lines.push_str(part);
-    }
-    lines.push('\n');
-    Ok(())
 }

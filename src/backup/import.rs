@@ -1,7 +1,7 @@
 //! Reads documents from a file: an export, plain documents, or a saved reply.
 
 use super::replies::{Place, documents_in};
-use crate::database::Database;
+use crate::database::{Database, File};
 use crate::documents::{self, Document, Origin, Outcome, local};
 use crate::error::{ErrorKind, Result};
 use crate::items::{IncomingRecord, RecordId, receive};
@@ -24,8 +24,17 @@ impl Import {
     }
 
     /// With `may_lack_files`, a stub stands for a file that is still on a server, as in an export of a lazy sync.
-    pub fn add(&mut self, database: &Database, text: &str, place: Place, may_lack_files: bool) -> Result<()> {
-        for document in documents_in(text, place)? {
+    /// `files` are those that were too large to leave in the text, which is then of one document.
+    pub fn add(
+        &mut self,
+        database: &Database,
+        text: &str,
+        files: &[File],
+        place: Place,
+        may_lack_files: bool,
+    ) -> Result<()> {
+        for mut document in documents_in(text, place)? {
+            files.iter().try_for_each(|file| file.fill(&mut document))?;
             self.add_document(database, document, may_lack_files)?;
         }
         Ok(())

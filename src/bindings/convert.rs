@@ -88,8 +88,10 @@ impl Pieces {
 }
 
 #[wasm_bindgen(typescript_custom_section)]
-const TYPES: &str =
-    "export interface Upload { index: number; name: string; type: string; bytes: Uint8Array }";
+const TYPES: &str = r#"
+/** The `bytes` of a spooled file are its receipt. */
+export interface Upload { index: number; name: string; type: string; bytes: Uint8Array; isSpooled: boolean }
+"#;
 
 #[wasm_bindgen]
 extern "C" {
@@ -103,6 +105,9 @@ extern "C" {
     fn content_type(this: &Upload) -> String;
     #[wasm_bindgen(method, getter)]
     fn bytes(this: &Upload) -> Uint8Array;
+
+    #[wasm_bindgen(method, getter, js_name = isSpooled)]
+    fn is_spooled(this: &Upload) -> bool;
 
     type TextEncoder;
     #[wasm_bindgen(constructor)]
@@ -119,9 +124,12 @@ extern "C" {
 
 impl Upload {
     pub fn to_file(&self) -> Result<File> {
-        let bytes = self.bytes();
-        // Checked before the copy, which a huge file would not survive.
-        Content::check_size(bytes.length() as usize)?;
-        File::new(self.index(), self.name(), self.content_type(), bytes.to_vec().into())
+        let bytes = self.bytes().to_vec().into();
+        let content = if self.is_spooled() { Content::from_receipt(&bytes)? } else { Content::new(bytes)? };
+        Ok(File { index: self.index(), name: self.name(), content_type: self.content_type(), content })
+    }
+
+    pub fn to_files(uploads: &[Self]) -> Result<Vec<File>> {
+        uploads.iter().map(Self::to_file).collect()
     }
 }

@@ -6,43 +6,41 @@ use wasm_bindgen::prelude::*;
 use super::convert::{Pieces, Upload, text_of};
 use super::engine::Engine;
 use crate::database::{Database, Read};
-use crate::documents::{Content, Outcome};
+use crate::documents::Outcome;
 use crate::error::Result;
 use crate::items::{Edit, EditKind};
 use crate::json;
 use crate::store::Purpose;
 
-fn parse_edits(database: &Database, edits: &JsString, mut file: Option<Content>) -> Result<Vec<Edit>> {
-    let text = text_of(edits)?;
-    json::elements(&text)?
-        .into_iter()
-        .map(|edit| Edit::parse(edit, file.take(), &|| database.new_id()))
-        .collect()
+fn parse_edits(database: &Database, edits: &JsString, files: &[Upload]) -> Result<Vec<Edit>> {
+    let (text, files) = (text_of(edits)?, Upload::to_files(files)?);
+    let file = |index| files.iter().find(|file| file.index == index).map(|file| file.content.clone());
+    let edits = json::elements(&text)?.into_iter().enumerate();
+    edits.map(|(index, edit)| Edit::parse(edit, file(index), &|| database.new_id())).collect()
 }
 
 #[wasm_bindgen]
 impl Engine {
     /// Commits documents and item edits together, if the `reads` still hold. The reply lists what became of the
-    /// documents; the rows are the results of the edits. The files belong to the documents, or if there are none, to
-    /// the edits.
+    /// documents; the rows are the results of the edits.
+    #[expect(clippy::too_many_arguments)]
     #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
     pub fn write(
         &self,
         documents: JsString,
         edits: JsString,
         files: Vec<Upload>,
+        edit_files: Vec<Upload>,
         new_edits: bool,
         all_or_nothing: bool,
         reads: Option<String>,
     ) -> Promise {
         self.run(async move |database| {
             let documents = text_of(&documents)?;
-            let mut files: Vec<_> = files.iter().map(Upload::to_file).collect::<Result<_>>()?;
-            let edit_file = files.pop_if(|_| documents == "[]").map(|file| file.content);
-            let mut batch = database.parse_documents(&documents, files, new_edits)?;
+            let mut batch = database.parse_documents(&documents, Upload::to_files(&files)?, new_edits)?;
             drop(documents);
             batch.all_or_nothing = all_or_nothing;
-            batch.edits = parse_edits(database, &edits, edit_file)?;
+            batch.edits = parse_edits(database, &edits, &edit_files)?;
             batch.reads = reads.as_deref().map(Read::parse_all).transpose()?.unwrap_or_default();
             let erases = |edit: &Edit| matches!(edit.kind, EditKind::Erase);
             let only_frees =
@@ -59,9 +57,9 @@ impl Engine {
 
     /// Answers as `write` would for these edits, and stores nothing.
     #[wasm_bindgen(js_name = tryEdits, unchecked_return_type = "Promise<string[]>")]
-    pub fn try_edits(&self, edits: JsString) -> Promise {
+    pub fn try_edits(&self, edits: JsString, files: Vec<Upload>) -> Promise {
         self.read_rows(move |database, snapshot, rows| {
-            let edits = parse_edits(database, &edits, None)?;
+            let edits = parse_edits(database, &edits, &files)?;
             database.items.edit(&mut snapshot.scratch(), &edits, rows).map(|()| "[]".to_owned())
         })
     }

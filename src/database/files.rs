@@ -1,7 +1,5 @@
 //! Attachments, read and written as bytes.
 
-use bytes::Bytes;
-
 use super::Database;
 use crate::documents::{Attachment, Content, Document, Entry, Rev, check_id, local, missing};
 use crate::error::Result;
@@ -17,8 +15,14 @@ pub struct File {
 }
 
 impl File {
-    pub fn new(index: usize, name: String, content_type: String, bytes: Bytes) -> Result<Self> {
-        Ok(Self { index, name, content_type, content: Content::new(bytes)? })
+    /// Gives the bytes to an attachment that a document lists without them.
+    pub fn fill(&self, document: &mut Document) -> Result<()> {
+        for listed in document.body.attachments.iter_mut().filter(|listed| listed.name == self.name) {
+            let filled = Attachment::new(&listed.name, &listed.content_type, &self.content)?;
+            *listed = Attachment { revpos: listed.revpos, ..filled };
+        }
+        document.contents.push(self.content.clone());
+        Ok(())
     }
 
     pub(super) fn attach_to(&self, document: &mut Document) -> Result<()> {

@@ -22,16 +22,23 @@ pub struct Attachment {
     pub content: Option<ContentKey>,
 }
 
+pub(super) fn digest_text(md5: &[u8]) -> String {
+    format!("md5-{}", BASE64_STANDARD.encode(md5))
+}
+
 impl Attachment {
     pub fn new(name: &str, content_type: &str, content: &Content) -> Result<Self> {
         let mut attachment = Self::stub(name, content_type)?;
-        attachment.length = content.bytes.len() as u64;
-        attachment.digest = format!("md5-{}", BASE64_STANDARD.encode(Md5::digest(&content.bytes)));
+        attachment.length = content.length();
+        attachment.digest = match &content.spooled {
+            Some(spooled) => spooled.digest.clone(),
+            None => digest_text(&Md5::digest(&content.bytes)),
+        };
         attachment.content = Some(content.key.clone());
         Ok(attachment)
     }
 
-    fn stub(name: &str, content_type: &str) -> Result<Self> {
+    pub fn stub(name: &str, content_type: &str) -> Result<Self> {
         if name.is_empty() || name.starts_with('_') {
             let message =
                 format!("Illegal attachment name `{name}`: it may not be empty or start with an underscore.");

@@ -74,7 +74,7 @@ fn needed_revisions(tree: &RevTree, sent_seq: u64) -> Set<Rev> {
 fn free_unheld_files(transaction: &mut Transaction) -> Result<()> {
     for (key, holders) in Scan::new(HOLDERS, KeyRange::ALL).all(transaction)? {
         if Decoder::new(&holders).number()? == 0 {
-            ContentKey(key).free(transaction);
+            ContentKey(key).free(transaction)?;
         }
     }
     Ok(())

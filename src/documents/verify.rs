@@ -5,6 +5,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::changes::{ENTRIES_PER_READ, Feed};
+use super::content::ContentKey;
 use super::counters::Counters;
 use super::entry::{Entry, id_key};
 use super::{CONFLICTED, IDS};
@@ -17,8 +18,13 @@ pub fn verify(snapshot: &Snapshot) -> Result<ReadJob<'static, ()>> {
     let stored = Counters::load(snapshot)?;
     let (mut feed, mut counted) = (Feed::since(0), Counters { seq: stored.seq, ..Counters::default() });
     let (mut batch, mut revisions) = (Vec::new(), Queue::default());
+    let mut pieces = Queue::default();
     Ok(Box::new(move |snapshot| {
-        if revisions.work(|(entry, node): &(Rc<Entry>, usize)| read_revision(snapshot, entry, *node))? {
+        if pieces.work(|piece: &ContentKey| piece.read(snapshot).map(drop))?
+            || revisions.work(|(entry, node): &(Rc<Entry>, usize)| {
+                pieces_of(snapshot, entry, *node).map(|found| _ = pieces.fill(found))
+            })?
+        {
             return Ok(Step::Continue);
         }
         if batch.is_empty() {
@@ -56,8 +62,12 @@ fn check_indexes(snapshot: &Snapshot, entries: &[Entry], last_seq: u64) -> Resul
     Ok(())
 }
 
-fn read_revision(snapshot: &Snapshot, entry: &Entry, node: usize) -> Result<()> {
-    entry.body(snapshot, &entry.tree.nodes()[node])?.unwrap_or_default().read_files(snapshot).map(drop)
+fn pieces_of(snapshot: &Snapshot, entry: &Entry, node: usize) -> Result<Vec<ContentKey>> {
+    let mut pieces = Vec::new();
+    for key in entry.body(snapshot, &entry.tree.nodes()[node])?.unwrap_or_default().content_keys() {
+        pieces.append(&mut key.pieces(snapshot)?);
+    }
+    Ok(pieces)
 }
 
 pub fn reindex(snapshot: &Snapshot) -> Result<WriteJob<'static, ()>> {

@@ -1,16 +1,24 @@
-//! Files on items. The item lists them as values, and a blob record holds the bytes of each.
+//! Files on items. The item lists them as values, and blob records hold their bytes: one for a small file, and one for
+//! each piece of a large one.
 
 use super::edit::{Edit, EditKind, fields};
-use super::id::{ItemId, RecordKey, attached_file};
+use super::id::{ItemId, RecordKey, attached_blobs, blobs_of};
 use super::item::{Item, Record};
 use super::payload::Payload;
 use super::storage::Items;
 use crate::crdt::fold::{History, Reader, State};
 use crate::crdt::format::{ATTACHMENTS, Action, Kind, Name, Op, Segment};
-use crate::documents::{Attachment, Body, Content, ContentKey, Rev};
+use crate::documents::{Attachment, Body, Content, ContentKey, MAX_WHOLE_BYTES, PIECE_BYTES, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::json::{Json, Members};
 use crate::store::Snapshot;
+
+/// An attachment, with the id and revision of the document that has it.
+pub struct FileSource {
+    pub id: String,
+    pub rev: Rev,
+    pub attachment: Attachment,
+}
 
 /// The item with one of its files replaced or removed.
 pub(super) fn with_file(history: &History, state: &State, name: &str, file: Option<Json>) -> Result<Json> {
@@ -26,10 +34,16 @@ pub(super) fn with_file(history: &History, state: &State, name: &str, file: Opti
 }
 
 pub(super) fn file_value(content_type: &str, content: &Content) -> Json {
-    let blob = Json::String(hex::encode(&content.key.0));
-    let members =
-        [("blob", blob), ("type", content_type.into()), ("length", Json::Number(content.bytes.len() as f64))];
-    Json::Object(members.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+    let digits = |key: &ContentKey| Json::String(hex::encode(&key.0));
+    let mut members = vec![
+        ("blob".to_owned(), digits(&content.key)),
+        ("type".to_owned(), content_type.into()),
+        ("length".to_owned(), Json::Number(content.length() as f64)),
+    ];
+    if let Some(spooled) = &content.spooled {
+        members.push(("pieces".to_owned(), Json::Array(spooled.pieces.iter().map(digits).collect())));
+    }
+    Json::Object(members)
 }
 
 /// Refuses to list a file that could never be read, as a stub of a plain document's attachment would be.
@@ -40,54 +54,81 @@ pub(super) fn check_listed(op: &Op, edit: &Edit) -> Result<()> {
             true
         }
         (_, Action::Del) | ([], Action::Make(Kind::Object) | Action::Set(Some(Json::Null))) => true,
-        _ => attached_file(op).is_some(),
+        _ => !attached_blobs(op).is_empty(),
     };
     let fault =
         "lists a file in `_attachments` that no item has. Leave that out, and add files with `putAttachment`";
     if is_sound { Ok(()) } else { Err(edit.failure(ErrorKind::MissingStub, fault)) }
 }
 
-/// Gives the item a blob for a file that it names: a new one, or one copied from another item.
-pub(super) fn add_blob(snapshot: &Snapshot, item: &mut Item, file: ContentKey, edit: &Edit) -> Result<()> {
-    let key = RecordKey::for_blob(&file);
-    if item.records.contains_key(&key) {
-        return Ok(());
+/// Gives the item the blobs of a file that it lists: new ones, or copies of another item's.
+pub(super) fn add_blobs(snapshot: &Snapshot, item: &mut Item, file: &Json, edit: &Edit) -> Result<()> {
+    let (blobs, mut rest) = (blobs_of(file), file.get("length").and_then(Json::as_u64).unwrap_or(0));
+    for blob in &blobs {
+        let length = if blobs.len() > 1 { rest.min(PIECE_BYTES as u64) } else { rest };
+        rest -= length;
+        let held = item.blob(blob).map(|(key, data)| (key.clone(), data.content.is_some()));
+        let content = match (&held, &edit.kind) {
+            (Some((_, true)), _) => continue,
+            (_, EditKind::Attach { content, .. }) if content.key == *blob => Some(content.clone()),
+            _ if !blob.is_stored(snapshot)? => match held {
+                // Its bytes are on a server.
+                Some(_) => continue,
+                None => {
+                    return Err(
+                        edit.failure(ErrorKind::MissingStub, "names a file that is not on this device")
+                    );
+                }
+            },
+            // A large file is not read just for a digest, which servers work out themselves.
+            _ if blobs.len() > 1 || length > MAX_WHOLE_BYTES as u64 => None,
+            _ => Some(blob.read(snapshot)?),
+        };
+        let data = match &content {
+            Some(content) => Attachment::new("data", "", content)?,
+            None => Attachment { length, content: Some(blob.clone()), ..Attachment::stub("data", "")? },
+        };
+        item.unsaved.contents.extend(content);
+        match held {
+            Some((key, _)) => item.set_blob_content(&key, Some(blob)),
+            None => {
+                let body = Body::new("{}".to_owned(), vec![Attachment { revpos: 1, ..data }]);
+                item.add(RecordKey::for_blob(blob), Record::new(body, Payload::Blob));
+            }
+        }
     }
-    let content = match &edit.kind {
-        EditKind::Attach { content, .. } => content.clone(),
-        _ if file.is_stored(snapshot)? => file.read(snapshot)?,
-        _ => return Err(edit.failure(ErrorKind::MissingStub, "names a file that is not on this device")),
-    };
-    let data = Attachment { revpos: 1, ..Attachment::new("data", "", &content)? };
-    item.unsaved.contents.push(content);
-    item.add(key, Record::new(Body::new("{}".to_owned(), vec![data]), Payload::Blob));
     Ok(())
 }
 
-/// The blob of one of an item's files. The attachment has the type that the item gives the file.
+/// The type of one of an item's files, and its blobs in order.
 pub fn find(
     items: &Items,
     snapshot: &Snapshot,
     id: &ItemId,
     name: &str,
     version: Option<&[Name]>,
-) -> Result<(String, Rev, Attachment)> {
+) -> Result<(String, Vec<FileSource>)> {
     let missing = || ErrorKind::NotFound.because(format!("The item `{}` has no file `{name}`.", id.id));
     let item = items.get(snapshot, id, version)?.ok_or_else(missing)?;
     let files = Json::parse(Members::parse(&item)?.get(ATTACHMENTS).ok_or_else(missing)?)?;
     let file = files.get(name).ok_or_else(missing)?;
-    let wanted = RecordKey::for_blob(
-        &ContentKey::parse(file.get("blob").and_then(Json::as_str).unwrap_or_default())
-            .ok_or_else(missing)?,
-    );
-    let found = items.inspect(snapshot, id, |item| {
-        let key = item
-            .keys(&|key, record| key.name == wanted.name && matches!(record.payload, Payload::Blob))
-            .pop()?;
-        Some((item.records[&key].body.attachment("data")?.clone(), key.rev))
-    });
-    let (data, rev) = found?
-        .ok_or_else(|| ErrorKind::NotFound.because(format!("The file `{name}` has not arrived yet.")))?;
-    let content_type = file.get("type").and_then(Json::as_str).unwrap_or_default().to_owned();
-    Ok((id.record_id(&wanted.name), rev, Attachment { content_type, ..data }))
+    let blobs = Some(blobs_of(file)).filter(|blobs| !blobs.is_empty()).ok_or_else(missing)?;
+    let mut sources = Vec::new();
+    items.inspect_sealed(snapshot, id, |item| {
+        for (key, data) in blobs.iter().filter_map(|blob| item.blob(blob)) {
+            if !item.records[key].is_doomed() {
+                let (id, rev) = (id.record_id(&key.name), key.rev.clone());
+                sources.push(FileSource { id, rev, attachment: data.clone() });
+            }
+        }
+    })?;
+    if sources.len() < blobs.len() {
+        return Err(ErrorKind::NotFound
+            .because(format!("The file `{name}` has not arrived yet, or was removed and trimmed.")));
+    }
+    let length = sources.iter().fold(0, |sum, source| source.attachment.length.saturating_add(sum));
+    if blobs.len() > 1 && file.get("length").and_then(Json::as_u64) != Some(length) {
+        return Err(ErrorKind::NotFound.because(format!("The pieces of `{name}` do not add up to it.")));
+    }
+    Ok((file.get("type").and_then(Json::as_str).unwrap_or_default().to_owned(), sources))
 }

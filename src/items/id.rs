@@ -6,10 +6,10 @@ use bytes::Bytes;
 
 use crate::codec::{Decoder, Encoder, text};
 use crate::crdt::format::{Name, Op};
-use crate::documents::{ContentKey, Rev};
+use crate::documents::{ContentKey, MAX_FILE_BYTES, PIECE_BYTES, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::host::Host;
-use crate::json::ObjectWriter;
+use crate::json::{Json, ObjectWriter};
 
 /// With escapes, a record's id then stays far below the limit on document ids.
 const MAX_PART_BYTES: usize = 4096;
@@ -151,9 +151,20 @@ impl RecordKey {
     }
 }
 
-/// The file that an op attaches to its item.
-pub fn attached_file(op: &Op) -> Option<ContentKey> {
-    ContentKey::parse(op.attached_blob()?)
+/// The blobs that hold the file with this entry, in order. There are none if the entry is malformed.
+pub fn blobs_of(file: &Json) -> Vec<ContentKey> {
+    let names = match file.get("pieces") {
+        Some(pieces) => {
+            pieces.as_array().filter(|pieces| pieces.len() <= MAX_FILE_BYTES.div_ceil(PIECE_BYTES))
+        }
+        None => file.get("blob").map(std::slice::from_ref),
+    };
+    let keys = names.unwrap_or_default().iter().map(|name| ContentKey::parse(name.as_str()?));
+    keys.collect::<Option<_>>().unwrap_or_default()
+}
+
+pub fn attached_blobs(op: &Op) -> Vec<ContentKey> {
+    op.attached_file().map(blobs_of).unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -42,11 +42,13 @@ pub fn is_held(
     is_held: &dyn Fn(&[Origin], bool) -> bool,
 ) -> Result<bool> {
     items.inspect_sealed(snapshot, id, |item| {
-        item.records.iter().filter(|(_, record)| !record.is_proposed()).all(|(key, record)| {
-            let peers = record.statuses.iter().map(|(peer, _)| *peer);
-            let holders: Vec<_> = peers.filter(|&peer| record.is_confirmed_at(peer)).collect();
-            record.held_up_at().next().is_none() && is_held(&holders, item.is_due(key, record))
-        })
+        item.records.iter().filter(|(_, record)| !record.is_proposed() && !record.is_stub()).all(
+            |(key, record)| {
+                let peers = record.statuses.iter().map(|(peer, _)| *peer);
+                let holders: Vec<_> = peers.filter(|&peer| record.is_confirmed_at(peer)).collect();
+                record.held_up_at().next().is_none() && is_held(&holders, item.is_due(key, record))
+            },
+        )
     })
 }
 

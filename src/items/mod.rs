@@ -57,3 +57,5 @@ const SUSPECT: Table = Table::plain(17);
 const CHECKPOINTS: Table = Table::plain(18);
 /// collection, scope and id → the merged item that its patches apply to.
 const PATCHED: Table = Table::plain(19);
+/// The items with a blob to download, or to delete on a peer.
+const FILE_WORK: Table = Table::plain(41);

@@ -122,7 +122,10 @@ pub fn repair(items: &Items, transaction: &mut Transaction, peer: Origin) -> Res
     items.preload_keys(transaction, &keys)?;
     for key in keys {
         let mut item = items.take(transaction, &ItemId::from_key(&key)?)?;
-        for key in item.keys(&|_, record| record.status(peer) == Some(&PeerStatus::Suspect)) {
+        let is_gone = |record: &Record| record.status(peer) == Some(&PeerStatus::Suspect);
+        let blobs = item.keys(&|_, record| is_gone(record) && record.blob_data().is_some());
+        item.note_blobs_gone(peer, &blobs, &*items.host);
+        for key in item.keys(&|_, record| is_gone(record)) {
             // Only changes can go under a new name.
             let status =
                 if item.records[&key].changes().is_empty() || SafetyRule::LostRecordsReturn.is_removed() {
@@ -151,15 +154,13 @@ pub fn fill_blob(
     if key.blob().as_ref() != Some(&content.key) {
         return Err(ErrorKind::NotFound.because("The server's copy of the file does not match its name."));
     }
-    let mut item = items.take(transaction, &id.item)?;
-    if let Some(mut blob) = item.remove(&key) {
-        blob.body
-            .attachments
-            .iter_mut()
-            .filter(|file| file.name == "data")
-            .for_each(|file| file.content = Some(content.key.clone()));
+    let mut item = items.take_sealed(transaction, &id.item)?;
+    if item.records.get(&key).is_some_and(|record| record.is_stub() && !record.is_doomed()) {
         item.unsaved.contents.push(content.clone());
-        item.add(key, blob);
+        item.set_blob_content(&key, Some(&content.key));
+        item.update();
+        // Other peers can be given it at last.
+        item.unsaved.news = true;
     }
     items.save(transaction, item).map(drop)
 }
@@ -189,11 +190,13 @@ fn note_statuses(item: &mut Item, peer: Origin, records: &[&IncomingRecord]) {
     let leaves: Map<&str, &[Rev]> =
         records.iter().map(|incoming| (&*incoming.id.name, &incoming.leaves[..])).collect();
     let is_there = |key: &RecordKey| leaves.get(&*key.name).map(|leaves| leaves.contains(&key.rev));
-    for key in item.keys(&|key, record| is_there(key) == Some(true) && !record.is_confirmed_at(peer)) {
+    for key in item.keys(&|key, record| {
+        is_there(key) == Some(true) && !record.status(peer).is_some_and(PeerStatus::is_there)
+    }) {
         item.set_status(&key, peer, PeerStatus::Confirmed);
     }
     for key in item.keys(&|key, record| {
-        is_there(key) == Some(false) && matches!(record.status(peer), None | Some(PeerStatus::Confirmed))
+        is_there(key) == Some(false) && record.status(peer).is_none_or(PeerStatus::is_there)
     }) {
         item.set_status(&key, peer, PeerStatus::Suspect);
         if SafetyRule::TombstoneRemovesNothing.is_removed() {

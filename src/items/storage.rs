@@ -11,7 +11,9 @@ use super::item::{Item, Record, SealLimits, StoredCheckpoint, Summary};
 use super::listing::{ItemRow, Listing, ValueRow, encode_peers};
 use super::patches::Patches;
 use super::payload::Payload;
-use super::{CHECKPOINTS, FEED, LEDGERS, LISTINGS, PATCHED, RECORDS, REFUSED, SUSPECT, TROUBLED, VALUES};
+use super::{
+    CHECKPOINTS, FEED, FILE_WORK, LEDGERS, LISTINGS, PATCHED, RECORDS, REFUSED, SUSPECT, TROUBLED, VALUES,
+};
 use crate::codec::{Decoder, Encoder, number_key};
 use crate::collections::{Map, Recent};
 use crate::crdt::author::{Rule, Splice};
@@ -313,8 +315,11 @@ impl Open {
         let (key, old, new) = (self.id.key(), &self.indexed, &self.item.summary);
         transaction.put(LISTINGS, key.clone(), self.listing.encode());
         transaction.put(FEED, number_key(self.listing.seq), ItemRow::encode(&key, new));
-        for (table, was, is) in [(TROUBLED, old.troubled, new.troubled), (SUSPECT, old.suspect, new.suspect)]
-        {
+        for (table, was, is) in [
+            (TROUBLED, old.troubled, new.troubled),
+            (SUSPECT, old.suspect, new.suspect),
+            (FILE_WORK, old.has_file_work, new.has_file_work),
+        ] {
             match (was, is) {
                 (false, true) => transaction.put(table, key.clone(), Bytes::new()),
                 (true, false) => transaction.delete(table, key.clone()),

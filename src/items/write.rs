@@ -2,8 +2,8 @@
 
 use super::draft::draft;
 use super::edit::{Edit, EditKind};
-use super::files::{add_blob, check_listed};
-use super::id::{ItemId, RecordKey, attached_file};
+use super::files::{add_blobs, check_listed, file_value};
+use super::id::{ItemId, RecordKey};
 use super::item::{Item, Record, first_json};
 use super::listing::Listing;
 use super::own::{Sequel, Writer, has_written_since, overtaken};
@@ -122,14 +122,20 @@ impl Items {
             version = Some([parents, vec![conversion]].concat());
         };
         if draft.is_empty() {
+            // The item may list this very file, and lack its bytes.
+            if let EditKind::Attach { content, .. } = &edit.kind {
+                add_blobs(snapshot, item, &file_value("", content), edit)?;
+                item.unsaved.news |= !item.unsaved.added.is_empty();
+                item.update();
+            }
             return Ok(None);
         }
         let Draft { ops, is_verbatim, cancels, .. } = draft;
         for op in &ops {
             check_reserved(op)?;
             check_listed(op, edit)?;
-            if let Some(file) = attached_file(op) {
-                add_blob(snapshot, item, file, edit)?;
+            if let Some(file) = op.attached_file() {
+                add_blobs(snapshot, item, file, edit)?;
             }
         }
         let change = match &edit.kind {

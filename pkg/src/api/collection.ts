@@ -11,6 +11,7 @@ import { readPage } from '../query/paging.js';
 import type { Queries } from '../query/queries.js';
 import type { Connection } from '../runtime/connection.js';
 import { readFile, toUpload } from '../runtime/files.js';
+import { withSpools } from '../runtime/spools.js';
 import { upgradeAll } from '../schema/items.js';
 import type { Shape } from '../schema/shape.js';
 import { strandedEdits } from '../schema/stranded.js';
@@ -254,16 +255,12 @@ export class Collection<T extends object = Fields, View extends string = string>
     options?: Types.AttachOptions,
   ): Promise<Item<T>> {
     const { type, ...known } = knownOptions(options, ATTACH, '`putAttachment`');
-    const file = await toUpload(0, name, data, type);
-    const edit: Edit = {
-      action: 'attach',
-      collection: this.name,
-      id: checkText(id, 'id'),
-      ...known,
-      name,
-      type: file.type,
-    };
-    return (await this.store.write(edit, file)).item as Item<T>;
+    const target = { collection: this.name, id: checkText(id, 'id'), ...known };
+    return withSpools(this.#connection, async (spools) => {
+      const file = await toUpload(spools, 0, name, data, type);
+      return (await this.store.write({ action: 'attach', ...target, name, type: file.type }, file))
+        .item as Item<T>;
+    });
   }
 
   /** Reads a file. One that a lazy sync left on the server is downloaded and kept. */
@@ -272,7 +269,7 @@ export class Collection<T extends object = Fields, View extends string = string>
     return readFile(this.#connection, { collection: this.name, id, name, ...known });
   }
 
-  /** Takes a file off the item. Its bytes stay in the history until the item is erased. */
+  /** Takes a file off the item. Its bytes stay in the history until that is trimmed, or the item is erased. */
   async removeAttachment(id: string, name: string, options?: Types.WriteOptions): Promise<Item<T>> {
     const target = { collection: this.name, id, ...knownOptions(options, WRITE, '`removeAttachment`') };
     return (await this.#write({ action: 'detach', ...target, name })).item as Item<T>;

@@ -20,6 +20,7 @@ import { readPage } from '../query/paging.js';
 import { Queries } from '../query/queries.js';
 import type { Connection } from '../runtime/connection.js';
 import { readFile } from '../runtime/files.js';
+import { sweepSpools } from '../runtime/spools.js';
 import type { Shape } from '../schema/shape.js';
 import { countPending, forgetPeer } from '../sync/backlog.js';
 import { Sync } from '../sync/live-sync.js';
@@ -389,6 +390,7 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     if (!(Number(trimBefore) >= 0))
       throw badRequest('The option `trimBefore` must be a Date or a time in milliseconds.');
     await this.viewCleanup();
+    await sweepSpools(this.#connection);
     await this.#connection.write((engine) => engine.compact(Number(trimBefore)));
     return { ok: true };
   }

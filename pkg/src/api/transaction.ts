@@ -6,12 +6,20 @@ import { typeName } from '../common/realms.js';
 import type { Updater } from '../items/drafts.js';
 import { copyEdit, createEdit, resetEdit, saveEdit } from '../items/edits.js';
 import type { ItemStore } from '../items/item-store.js';
-import { CREATE, SCOPE, WRITE } from '../items/options.js';
+import { ATTACH, CREATE, SCOPE, WRITE } from '../items/options.js';
 import type { Connection } from '../runtime/connection.js';
+import { toUpload } from '../runtime/files.js';
 import { PendingTransaction } from '../transactions/pending-transaction.js';
 import type { DatabaseTypes, FieldsOf } from '../types/definitions.js';
-import type { Document, DocumentMeta } from '../types/documents.js';
-import type { CreateOptions, Item, MemberPath, ScopeOptions, WriteOptions } from '../types/items.js';
+import type { Document, DocumentMeta, FileData } from '../types/documents.js';
+import type {
+  AttachOptions,
+  CreateOptions,
+  Item,
+  MemberPath,
+  ScopeOptions,
+  WriteOptions,
+} from '../types/items.js';
 import { retryIfOvertaken } from '../writes/attempts.js';
 import { TRANSACTIONS, itemKey, locksOf } from '../writes/locks.js';
 
@@ -72,6 +80,25 @@ export class TransactionCollection<T extends object = Fields> {
         resetEdit(this.#store.name, id, path, value, knownOptions(options, WRITE, '`reset`')),
       );
       return this.#write(edit, (item) => item.reset(edit));
+    });
+  }
+
+  /** Adds or replaces a file. */
+  putAttachment(id: string, name: string, data: FileData, options?: AttachOptions): Promise<Item<T>> {
+    return this.#transaction.step(async () => {
+      const { type, ...known } = toJson(knownOptions(options, ATTACH, '`putAttachment`'), 'options');
+      const file = toUpload(this.#transaction.spools, 0, name, data, type);
+      // The step takes its turn at once, and meets a failure when that comes.
+      file.catch(() => {});
+      return this.#write({ id, ...known }, async (item) => item.attach(await file, known));
+    });
+  }
+
+  /** Takes a file off the item. */
+  removeAttachment(id: string, name: string, options?: WriteOptions): Promise<Item<T>> {
+    return this.#transaction.step(async () => {
+      const known = toJson(knownOptions(options, WRITE, '`removeAttachment`'), 'options');
+      return this.#write({ id, ...known }, (item) => item.detach(checkText(name, 'file name'), known));
     });
   }
 

@@ -1,5 +1,6 @@
 // Cuts a file into the JSON texts of its entries, without holding all of it or parsing any.
 import { badRequest } from '../common/errors.js';
+import { type FilePiece, LONG_STRING, LargeFile, attachmentAt } from './large-files.js';
 
 /** At the top level, in an array there, or in a dump's list of this name. */
 export type EntryContext = 'top' | 'array' | 'docs' | 'rows';
@@ -55,10 +56,14 @@ export class Splitter {
   #entry: Entry = { text: '', line: 1, context: 'top' };
   /** The end of the chunks so far. */
   #tail = '';
+  /** Where in the entry the latest string starts, until it has been looked at for being long. */
+  #stringStart = Infinity;
+  /** What the string being read goes to, in place of the entry. */
+  #file: LargeFile | undefined;
 
-  /** The entries that end in this chunk of the file. */
-  push(text: string): Entry[] {
-    const entries: Entry[] = [];
+  /** The entries that end in this chunk of the file, each after the pieces of its large attachments. */
+  push(text: string): (Entry | FilePiece)[] {
+    const entries: (Entry | FilePiece)[] = [];
     let start = 0;
     for (let index = 0; index < text.length; index++) {
       const letter = text.charAt(index);
@@ -66,11 +71,16 @@ export class Splitter {
         this.#endLine(text, index);
       } else if (this.#isInString) {
         this.#readString(letter);
+        if (this.#file && !this.#isInString) {
+          entries.push(...this.#file.read(text.slice(start, index), true));
+          [this.#file, start] = [undefined, index];
+        }
       } else if (this.#depth === 0) {
         this.#readBetween(letter);
         start = letter === '{' ? index : index + 1;
       } else if (letter === '"') {
         this.#isInString = true;
+        this.#stringStart = this.#entry.text.length + index + 1 - start;
       } else if (letter === '{' || letter === '[') {
         if (++this.#depth === 2 && this.#context === 'top') this.#tryDump(text.slice(start, index + 1));
       } else if (letter === '}' || letter === ']') {
@@ -79,7 +89,7 @@ export class Splitter {
         else if (this.#depth === 0) entries.push(...this.#endEntry(text.slice(start, index + 1)));
       }
     }
-    if (this.#depth > 0) this.#entry.text += text.slice(start);
+    if (this.#depth > 0) entries.push(...this.#keep(text.slice(start)));
     this.#tail = (this.#tail + text.slice(-50)).slice(-50);
     if (this.#entry.text.length > MAX_ENTRY_LENGTH)
       throw this.#fault('The entry is larger than 420 MB, or is never closed.', this.#entry.line);
@@ -90,6 +100,20 @@ export class Splitter {
     if (this.#isBlank) throw badRequest('The file is empty.');
     if (this.#depth > 0) throw this.#fault('The object that starts here is never closed.', this.#entry.line);
     if (this.#context !== 'top') throw this.#fault('The file ends in the middle of a list.');
+  }
+
+  /** Takes the end of a chunk, which lies inside an entry. */
+  #keep(text: string): Iterable<FilePiece> {
+    if (this.#file) return this.#file.read(text, false);
+    const [entry, start] = [this.#entry, this.#stringStart];
+    entry.text += text;
+    if (!this.#isInString || entry.text.length - start < LONG_STRING) return [];
+    this.#stringStart = Infinity;
+    const [head, data] = [entry.text.slice(0, start), entry.text.slice(start)];
+    const attachment = attachmentAt(head, this.#depth);
+    if (attachment === undefined) return [];
+    [entry.text, this.#file] = [head, new LargeFile(attachment, this.#line)];
+    return this.#file.read(data, false);
   }
 
   #endLine(text: string, end: number): void {

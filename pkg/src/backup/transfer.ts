@@ -1,12 +1,14 @@
 // Export and import.
 import { badRequest, hasName } from '../common/errors.js';
 import { toJson } from '../common/json.js';
-import { addressOf } from '../generated/engine.js';
+import { type Upload, addressOf } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
+import { type Spool, type Spools, withSpools } from '../runtime/spools.js';
 import { planOnce } from '../sync/options.js';
 import { type Peer, resolvePeer } from '../sync/peer.js';
 import { noteOwnWrite } from '../writes/persistence.js';
 import { type Entry, Splitter } from './entries.js';
+import type { FilePiece } from './large-files.js';
 import { bookkeepingTest } from './other-tools.js';
 import { type ImportSource, openSource } from './source.js';
 
@@ -58,9 +60,10 @@ export function exportDatabase(
 
 type Text = Awaited<ReturnType<typeof openSource>>;
 
-async function* entriesOf(file: Text): AsyncGenerator<Entry> {
+async function* entriesOf(file: Text): AsyncGenerator<Entry | FilePiece> {
   const [splitter, isBookkeeping] = [new Splitter(), bookkeepingTest()];
-  for await (const chunk of file()) yield* splitter.push(chunk).filter((entry) => !isBookkeeping(entry));
+  for await (const chunk of file())
+    yield* splitter.push(chunk).filter((entry) => 'bytes' in entry || !isBookkeeping(entry));
   splitter.end();
 }
 
@@ -79,18 +82,31 @@ function checkEscapes({ text, line }: Entry): void {
 async function pass(
   connection: Connection,
   file: Text,
+  spools: Spools,
   fileDigest?: string,
 ): Promise<[ImportResult, string]> {
-  const [write, digests] = [fileDigest !== undefined, [] as string[]];
+  const [write, digests, fileDigests] = [fileDigest !== undefined, [] as string[], [] as string[]];
   const result: ImportResult = { documents: 0, records: 0, skipped: [] };
   let [batch, length, isInExport] = [[] as Entry[], 0, false];
+  const uploads: Upload[] = [];
+  let spool: Spool | undefined;
+  const addPiece = async ({ attachment, bytes, isLast }: FilePiece) => {
+    // The entry's text lacks the data, and must not pass for one with other data.
+    if (!write) fileDigests.push(connection.use((engine) => engine.digest(bytes)));
+    else await (spool ??= spools.open()).add(bytes);
+    if (!spool || !isLast) return;
+    uploads.push({ index: 0, name: attachment, type: '', bytes: await spool.finish(), isSpooled: true });
+    spool = undefined;
+  };
   const flush = async () => {
     const [texts, lines] = [batch.map(({ text }) => text), Uint32Array.from(batch, ({ line }) => line)];
     const contexts = Uint32Array.from(batch, ({ context }) => CONTEXT_NUMBERS[context]);
     [batch, length] = [[], 0];
     const idPrefix = `${fileDigest ?? ''}${digests.length.toString(16).padStart(6, '0')}`;
     const { documents, records, digest, skipped } = JSON.parse(
-      await connection.write((engine) => engine.import(texts, lines, contexts, isInExport, write, idPrefix)),
+      await connection.write((engine) =>
+        engine.import(texts, lines, contexts, uploads.splice(0), isInExport, write, idPrefix),
+      ),
     ) as ImportResult & { digest: string };
     digests.push(digest);
     if (write) noteOwnWrite(connection);
@@ -99,6 +115,12 @@ async function pass(
     for (const { id, error, reason } of skipped) result.skipped.push({ id, error, reason });
   };
   for await (const entry of entriesOf(file)) {
+    if ('bytes' in entry) {
+      await addPiece(entry);
+      // The engine gives the files to the last entry of a batch.
+      length = Infinity;
+      continue;
+    }
     const marker = MARKER.exec(entry.text)?.[1];
     if (marker === undefined) {
       checkEscapes(entry);
@@ -116,13 +138,15 @@ async function pass(
   await flush();
   if (isInExport)
     throw badRequest(`The export was cut short. To import what there is, add the line ${FOOTER} at its end.`);
-  return [result, addressOf(digests.join()).slice(0, 18)];
+  return [result, addressOf([...digests, ...fileDigests].join()).slice(0, 18)];
 }
 
 /** @internal The file is read twice, so that a bad line is found before anything is written. */
 export async function importFile(connection: Connection, source: ImportSource): Promise<ImportResult> {
   const file = await openSource(source);
-  const [, digest] = await pass(connection, file);
-  const [result] = await pass(connection, file, digest);
-  return result;
+  return withSpools(connection, async (spools) => {
+    const [, digest] = await pass(connection, file, spools);
+    const [result] = await pass(connection, file, spools, digest);
+    return result;
+  });
 }

@@ -67,32 +67,34 @@ export function isDataUrl(value: unknown): boolean {
   return typeof value === 'string' && DATA_URL.test(value);
 }
 
-function checkSize(bytes: number): void {
+/** @internal */
+export function checkSize(bytes: number): void {
   if (bytes > MAX_FILE_BYTES)
     throw new SetteeError('too_large', 'A file may be at most 256 MB.', { status: 413 });
 }
 
 function decodeText(text: string): { bytes: Bytes; type?: string } {
   const [header = '', type, base64] = DATA_URL.exec(text) ?? [];
-  // Line breaks and escapes leave the exact size to the engine. None makes a byte longer than three characters.
+  // Line breaks and escapes hide the exact size. None makes a byte longer than three characters.
   checkSize((text.length - header.length) / (header && !base64 ? 3 : 1.4));
   const content = text.slice(header.length);
   if (!header) return { bytes: fromBase64(content) };
   return { type, bytes: base64 ? fromBase64(content.replace(/%3d/gi, '=')) : fromPercentEncoding(content) };
 }
 
-/**
- * @internal A file's bytes, and the type that it states. Its size is checked first. A buffer is copied before this
- * first waits, so that the caller may reuse it at once.
- */
-export async function readContent(data: unknown): Promise<{ bytes: Uint8Array; type?: string }> {
-  if (typeof data === 'string') return decodeText(data);
+/** @internal A file's content, and the type that it states. A buffer is copied, so that the caller may reuse it at once. */
+export function contentOf(data: unknown): { content: Blob | Bytes; type?: string } {
+  if (typeof data === 'string') {
+    const { bytes, type } = decodeText(data);
+    checkSize(bytes.length);
+    return { content: bytes, type };
+  }
   if (isBlob(data)) {
     checkSize(data.size);
-    return { type: data.type, bytes: await readBlob(data) };
+    return { content: data, type: data.type };
   }
   const view = bytesOf(data);
   if (!view) throw badRequest('A file must be a Blob, bytes, a base64 string or a data URL.');
   checkSize(view.length);
-  return { bytes: view.slice() };
+  return { content: view.slice() };
 }

@@ -2,6 +2,7 @@
 import { checkText } from '../common/json.js';
 import type { Connection } from '../runtime/connection.js';
 import { toUpload } from '../runtime/files.js';
+import { withSpools } from '../runtime/spools.js';
 import type { Written } from '../types/documents.js';
 import { noteOwnWrite } from '../writes/persistence.js';
 
@@ -23,9 +24,13 @@ export async function putAttachment(
 ): Promise<Written> {
   const [given, data, type] = startsWithRev(rest) ? rest : [undefined, ...rest];
   const rev = checkText(given ?? '', 'revision') || undefined;
-  const file = await toUpload(0, name, data, type);
-  const change = connection.write((engine) => engine.changeAttachment(checkText(id, 'id'), rev, name, file));
-  return { ok: true, id, rev: await change.finally(() => noteOwnWrite(connection)) };
+  return withSpools(connection, async (spools) => {
+    const file = await toUpload(spools, 0, name, data, type);
+    const change = connection.write((engine) =>
+      engine.changeAttachment(checkText(id, 'id'), rev, name, file),
+    );
+    return { ok: true, id, rev: await change.finally(() => noteOwnWrite(connection)) };
+  });
 }
 
 export async function removeAttachment(

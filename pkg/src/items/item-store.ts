@@ -95,11 +95,11 @@ export class ItemStore {
   }
 
   async #commitOne(edit: Edit, file?: Upload): Promise<EditResult<Item>> {
-    return (await this.#commit([edit], file))[0] as EditResult<Item>;
+    return (await this.#commit([edit], file && new Map([[edit, file]])))[0] as EditResult<Item>;
   }
 
-  async #commit(edits: Edit[], file?: Upload): Promise<EditResult<Item>[]> {
-    const edited = await commitShaped(this.#connection, () => this.shape, { edits, file });
+  async #commit(edits: Edit[], files?: Map<Edit, Upload>): Promise<EditResult<Item>[]> {
+    const edited = await commitShaped(this.#connection, () => this.shape, { edits, files });
     for (const result of edited) {
       const item = result.item && this.present(result.item);
       result.item = item instanceof Promise ? await item : item;

@@ -1,5 +1,5 @@
 // Files on their way in and out.
-import { fromBase64, isDataUrl, readContent } from '../common/bytes.js';
+import { contentOf, fromBase64, isBlob, isDataUrl, readBlob } from '../common/bytes.js';
 import { hasName } from '../common/errors.js';
 import {
   type Fields,
@@ -12,22 +12,35 @@ import {
 } from '../common/json.js';
 import type { SessionHandle, Upload } from '../generated/engine.js';
 import type { Connection } from './connection.js';
+import { MAX_WHOLE_BYTES, PIECE_BYTES, type Spools } from './spools.js';
 
-/** @internal `index` says which document of a batch it belongs to. */
-export async function toUpload(index: number, name: unknown, data: unknown, type: unknown): Promise<Upload> {
+/** @internal `index` says which document of a batch it belongs to. A buffer is copied before this first waits. */
+export async function toUpload(
+  spools: Spools,
+  index: number,
+  name: unknown,
+  data: unknown,
+  type: unknown,
+): Promise<Upload> {
   const [fileName, givenType] = [checkText(name, 'file name'), checkText(type ?? '', 'content type')];
-  const content = await readContent(data);
-  const contentType = givenType || content.type || 'application/octet-stream';
-  return { index, name: fileName, type: contentType, bytes: content.bytes };
+  const { content, type: ownType } = contentOf(data);
+  const file = { index, name: fileName, type: givenType || ownType || 'application/octet-stream' };
+  const size = isBlob(content) ? content.size : content.length;
+  if (size <= MAX_WHOLE_BYTES)
+    return { ...file, bytes: isBlob(content) ? await readBlob(content) : content, isSpooled: false };
+  const spool = spools.open();
+  for (let start = 0; start < size; start += PIECE_BYTES) {
+    const piece = content.slice(start, start + PIECE_BYTES);
+    await spool.add(isBlob(piece) ? await readBlob(piece) : piece);
+  }
+  return { ...file, bytes: await spool.finish(), isSpooled: true };
 }
 
+/** @internal An attachment of a document that is yet to be read. */
+export type PendingUpload = (spools: Spools) => Promise<Upload>;
+
 /** @internal A checked copy of a document, without the attachments that JSON cannot carry. They are added to `uploads`. */
-export function copyDocument(
-  given: unknown,
-  label: string,
-  index: number,
-  uploads: (() => Promise<Upload>)[],
-): Fields {
+export function copyDocument(given: unknown, label: string, index: number, uploads: PendingUpload[]): Fields {
   const document = checkObject(given, 'document');
   const files = document._attachments;
   if (!isObject(files)) return toJson(document, label);
@@ -36,7 +49,7 @@ export function copyDocument(
     const { data, content_type } = file ?? {};
     if ((typeof data !== 'object' || data === null) && !isDataUrl(data))
       return [[name, file ?? entry] as const];
-    uploads.push(() => toUpload(index, name, data, content_type));
+    uploads.push((spools) => toUpload(spools, index, name, data, content_type));
     return [];
   });
   const _attachments = toJson(Object.fromEntries(inline), `${label}._attachments`, MAX_WRITE_MEGABYTES);
@@ -55,13 +68,18 @@ export function decodeFiles(document: unknown): void {
 /** @internal A file that is not on the device is fetched from the first server that has it, the latest first. */
 export async function readFile(connection: Connection, request: object): Promise<Blob> {
   const text = encodeOptions(request);
-  const read = (session?: SessionHandle) => connection.call((engine) => engine.file(text, session));
-  const [type, bytes] = await read().catch((error: Error) => {
+  const read = async (session?: SessionHandle) => {
+    // A browser keeps each Blob outside the page's heap, and joins them without copying.
+    const pieces: Blob[] = [];
+    const take = (piece: Uint8Array<ArrayBuffer>) => void pieces.push(new Blob([piece]));
+    const type = await connection.call((engine) => engine.file(text, session, take));
+    return new Blob(pieces, { type });
+  };
+  return read().catch((error: Error) => {
     if (!hasName(error, 'missing_stub')) throw error;
     return [...connection.fileSources.values()].reduceRight(
       (earlier, source) => earlier.catch(() => source(read)),
-      Promise.reject<Awaited<ReturnType<typeof read>>>(error),
+      Promise.reject<Blob>(error),
     );
   });
-  return new Blob([bytes], { type });
 }

@@ -52,7 +52,9 @@ export class Databases {
     if (request.method === 'PUT') return jsonResponse('{"ok":true}', 201);
     if (request.method === 'POST') {
       const documents = `[${await request.text()}]`;
-      const [written = ''] = await database.call((engine) => engine.write(documents, '[]', [], true, true));
+      const [written = ''] = await database.call((engine) =>
+        engine.write(documents, '[]', [], [], true, true),
+      );
       return jsonResponse(written.slice(1, -1), 201);
     }
     return jsonResponse(

@@ -34,13 +34,19 @@ function describeFile({ name, length }: RefusedFile): string {
   return `“${name}” (${length < 1e6 ? `${Math.ceil(length / 1e3)} kB` : `${(length / 1e6).toFixed(1)} MB`})`;
 }
 
+/** Whether the value is the entry of a file that is stored in one of these blobs. */
+function needsAny(value: unknown, blobs: string[]): boolean {
+  const { blob, pieces } = Object(value) as ItemFile;
+  return (Array.isArray(pieces) ? pieces : [blob]).some((name) => blobs.includes(name));
+}
+
 function refusedFiles({ collection, changes = [], blobs = [], error, reason }: RefusalReport): RefusedFile[] {
   // CouchDB gives the attachment's name as the reason.
   if (collection === undefined) return error === 'attachment_too_large' ? [{ name: reason }] : [];
   const files = new Map<string, RefusedFile>();
   for (const { path, value } of changes.flatMap(({ ops }) => ops)) {
-    const [{ blob, length }, name] = [Object(value) as ItemFile, String(path[1])];
-    if (path[0] === '_attachments' && blobs.includes(blob)) files.set(name, { name, length });
+    const [{ length }, name] = [Object(value) as ItemFile, String(path[1])];
+    if (path[0] === '_attachments' && needsAny(value, blobs)) files.set(name, { name, length });
   }
   return [...files.values()];
 }
@@ -60,7 +66,7 @@ function describeRefused(report: RefusalReport, files: RefusedFile[]): string {
   const { id, collection, changes = [], waiting = [], blobs = [] } = report;
   const subject = collection === undefined ? `the document “${id}”` : `the item “${id}” of “${collection}”`;
   const isOnlyWaiting = new Set(changes.length > waiting.length ? waiting : []);
-  const namesFile = ({ value }: Op) => blobs.includes((Object(value) as ItemFile).blob);
+  const namesFile = ({ value }: Op) => needsAny(value, blobs);
   const edits = changes.filter(({ id, ops }) => !isOnlyWaiting.has(id) && !ops.some(namesFile));
   const parts = [
     files.length > 0 && `the file${files.length > 1 ? 's' : ''} ${inWords(files.map(describeFile))} of`,

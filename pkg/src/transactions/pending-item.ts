@@ -1,5 +1,6 @@
 // What a transaction has read of one item, and the edits that it has gathered for it.
 import { isSameData } from '../common/same-data.js';
+import type { Upload } from '../generated/engine.js';
 import { applyChange } from '../items/drafts.js';
 import { noSuchItem } from '../items/edits.js';
 import { type PendingSave, handOut } from '../items/forms.js';
@@ -15,6 +16,7 @@ import { type Origins, joinOrigins } from '../writes/origins.js';
 
 export class PendingItem {
   readonly edits: Edit[] = [];
+  readonly files = new Map<Edit, Upload>();
   readonly #connection: Connection;
   readonly #store: ItemStore;
   readonly #address: { collection: string; scope: string | undefined; id: string };
@@ -83,6 +85,18 @@ export class PendingItem {
 
   async reset(edit: ResetEdit): Promise<Item> {
     return this.#pushAndDryRun({ ...edit, base: JSON.stringify(await this.#existing()) });
+  }
+
+  async attach(file: Upload, { meta }: WriteOptions): Promise<Item> {
+    await this.#existing();
+    const edit: Edit = { action: 'attach', ...this.#address, meta, name: file.name, type: file.type };
+    this.files.set(edit, file);
+    return this.#pushAndDryRun(edit);
+  }
+
+  async detach(name: string, { meta }: WriteOptions): Promise<Item> {
+    await this.#existing();
+    return this.#pushAndDryRun({ action: 'detach', ...this.#address, meta, name });
   }
 
   remove({ meta }: WriteOptions): void {
@@ -168,7 +182,7 @@ export class PendingItem {
 
   /** What the last edit would give, if the transaction were committed now. */
   async #dryRun(): Promise<EditResult<Item>> {
-    const request = { edits: [...this.edits], isDryRun: true };
+    const request = { edits: [...this.edits], files: this.files, isDryRun: true };
     return (await commitShaped(this.#connection, () => this.#store.shape, request)).at(
       -1,
     ) as EditResult<Item>;

@@ -4,6 +4,7 @@ import type { Fields } from '../common/json.js';
 import { getDocument } from '../documents/read.js';
 import type { ItemStore } from '../items/item-store.js';
 import type { Connection } from '../runtime/connection.js';
+import { Spools } from '../runtime/spools.js';
 import { commitShaped } from '../schema/write.js';
 import type { Document } from '../types/documents.js';
 import { type Attempt, whileWatchingWrites } from '../writes/attempts.js';
@@ -14,6 +15,7 @@ import { Steps } from './steps.js';
 
 export class PendingTransaction {
   readonly documents = new Map<string, Fields>();
+  readonly spools: Spools;
   readonly #connection: Connection;
   readonly #stores = new Map<string, ItemStore>();
   readonly #items = new Map<string, PendingItem>();
@@ -29,6 +31,7 @@ export class PendingTransaction {
 
   constructor(connection: Connection) {
     this.#connection = connection;
+    this.spools = new Spools(connection);
     this.#ended = new Promise((resolve) => (this.#end = resolve));
   }
 
@@ -102,6 +105,7 @@ export class PendingTransaction {
       this.#isOpen = false;
       for (const item of this.#items.values()) item.end();
       this.#end();
+      await this.spools.release();
     }
   }
 
@@ -122,7 +126,8 @@ export class PendingTransaction {
       if (attempt.overtaking !== 'reentry') attempt.overtaking = overtaking ?? attempt.overtaking;
     }
     const edits = [...this.#items.values()].flatMap((item) => item.edits);
-    const request = { documents: [...this.documents.values()], edits, reads };
+    const files = new Map([...this.#items.values()].flatMap((item) => [...item.files]));
+    const request = { documents: [...this.documents.values()], edits, files, reads };
     const edited = await commitShaped(this.#connection, (name) => this.#stores.get(name)?.shape, request);
     const changes = new Map(edits.map((edit, index) => [edit, edited[index]?.change]));
     for (const item of this.#items.values()) item.end(changes);

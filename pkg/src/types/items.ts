@@ -11,6 +11,8 @@ export interface ItemFile {
   blob: string;
   type: string;
   length: number;
+  /** For a file of over 4 MB, the SHA-256 of each piece. */
+  pieces?: string[];
 }
 
 /** The members that Settee adds to an item. */

@@ -3,7 +3,8 @@ import { badRequest, fromFailure } from '../common/errors.js';
 import { encodeBatch, toJson } from '../common/json.js';
 import type { Upload } from '../generated/engine.js';
 import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
-import { copyDocument } from '../runtime/files.js';
+import { type PendingUpload, copyDocument } from '../runtime/files.js';
+import { withSpools } from '../runtime/spools.js';
 import type { NotWritten, Written } from '../types/documents.js';
 import type { Edit } from './edit.js';
 import { noteOwnWrite } from './persistence.js';
@@ -26,14 +27,15 @@ export interface CommitRequest {
   reads?: Read[];
   /** Gives the results of the edits, and stores nothing. */
   isDryRun?: boolean;
-  file?: Upload;
+  /** Those of the edits that attach one. */
+  files?: ReadonlyMap<Edit, Upload>;
   newEdits?: boolean;
   allOrNothing?: boolean;
 }
 
 type Outcome = Written | { id: string; error: string; reason: string; status: number };
 
-function encodeDocuments(documents: readonly unknown[], uploads: (() => Promise<Upload>)[]): string {
+function encodeDocuments(documents: readonly unknown[], uploads: PendingUpload[]): string {
   if (!Array.isArray(documents)) throw badRequest('The documents must be an array.');
   return encodeBatch(documents, (document, index) =>
     copyDocument(document, documents.length > 1 ? `docs[${index}]` : 'doc', index, uploads),
@@ -59,23 +61,28 @@ export async function commit<T>(
   connection: Connection,
   request: CommitRequest,
 ): Promise<{ written: (Written | NotWritten)[]; edited: EditResult<T>[] }> {
-  const uploads: (() => Promise<Upload>)[] = [];
+  const uploads: PendingUpload[] = [];
   const [documents, edits] = [
     encodeDocuments(request.documents ?? [], uploads),
     encodeEdits(request.edits ?? []),
   ];
-  const files =
-    uploads.length > 0
-      ? await Promise.all(uploads.map((upload) => upload()))
-      : request.file
-        ? [request.file]
-        : [];
+  const editFiles = Array.from(request.files ?? [], ([edit, file]) => ({
+    ...file,
+    index: request.edits?.indexOf(edit) ?? -1,
+  })).filter(({ index }) => index >= 0);
   const reads = request.reads?.length ? JSON.stringify(request.reads) : undefined;
+  const { newEdits = true, allOrNothing = true } = request;
+  const write = (files: Upload[]) =>
+    connection.write((engine) =>
+      engine.write(documents, edits, files, editFiles, newEdits, allOrNothing, reads),
+    );
   const chunks = await (request.isDryRun
-    ? connection.call((engine) => engine.tryEdits(edits))
-    : connection.write((engine) =>
-        engine.write(documents, edits, files, request.newEdits ?? true, request.allOrNothing ?? true, reads),
-      ));
+    ? connection.call((engine) => engine.tryEdits(edits, editFiles))
+    : uploads.length === 0
+      ? write([])
+      : withSpools(connection, async (spools) =>
+          write(await Promise.all(uploads.map((upload) => upload(spools)))),
+        ));
   if (!request.isDryRun) noteOwnWrite(connection);
   return { written: parseReply<Outcome[]>(chunks).map(toResult), edited: parseRows(chunks) };
 }

@@ -265,6 +265,7 @@ impl Op {
     pub fn format(&self) -> u8 {
         match self.action {
             Action::Unknown(_) | Action::Inc { step: Step { decimal: Some(_), .. }, .. } => 2,
+            _ if self.attached_file().is_some_and(|file| file.get("pieces").is_some()) => 2,
             _ => 1,
         }
     }
@@ -278,12 +279,10 @@ impl Op {
         }
     }
 
-    /// The SHA-256, in hex, of the file that the op attaches to its item.
-    pub fn attached_blob(&self) -> Option<&str> {
+    /// The entry of the file that the op attaches to its item.
+    pub fn attached_file(&self) -> Option<&Json> {
         match (&self.path[..], &self.action) {
-            ([Segment::Member(first), _], Action::Set(Some(file))) if &**first == ATTACHMENTS => {
-                file.get("blob")?.as_str()
-            }
+            ([Segment::Member(first), _], Action::Set(Some(file))) if &**first == ATTACHMENTS => Some(file),
             _ => None,
         }
     }

@@ -3,7 +3,7 @@
 use std::iter::successors;
 use std::rc::Rc;
 
-use super::record::{PeerStatus, Record};
+use super::record::Record;
 use super::records::{Covered, Item};
 use crate::collections::Map;
 use crate::crdt::format::{Change, Name};
@@ -32,7 +32,7 @@ impl Item {
         }
         for key in self.keys(&|key, _| covers.contains_key(key)) {
             let statuses = self.remove(&key).map(|record| record.statuses).unwrap_or_default();
-            for (peer, _) in statuses.into_iter().filter(|(_, status)| *status == PeerStatus::Confirmed) {
+            for (peer, _) in statuses.into_iter().filter(|(_, status)| status.is_there()) {
                 self.covered.push(Covered { key: key.clone(), cover: covers[&key].clone(), peer });
             }
         }

@@ -76,6 +76,7 @@ fn encode_status(status: &PeerStatus, out: &mut Encoder) {
         PeerStatus::Suspect => _ = out.number(1),
         PeerStatus::Lost => _ = out.number(2),
         PeerStatus::Waived => _ = out.number(3),
+        PeerStatus::Doomed => _ = out.number(5),
         PeerStatus::Waiting => refused(out, &Refusal::for_waiting()),
         PeerStatus::Refused(refusal) => refused(out, refusal),
     }
@@ -91,6 +92,7 @@ fn decode_status(input: &mut Decoder) -> Result<PeerStatus> {
             refusal if refusal == Refusal::for_waiting() => PeerStatus::Waiting,
             refusal => PeerStatus::Refused(refusal),
         },
+        5 => PeerStatus::Doomed,
         _ => return Err(corrupt("a record's status is of no known kind")),
     })
 }

@@ -1,5 +1,6 @@
 //! One item in memory: its records, what peers have done with them, and their fold. Nothing here does I/O.
 
+mod blobs;
 mod corrections;
 mod cover;
 mod events;

@@ -9,7 +9,7 @@ use crate::crdt::format::Name;
 use crate::documents::{Body, Origin};
 use crate::error::Result;
 use crate::host::Host;
-use crate::items::id::{RecordKey, attached_file};
+use crate::items::id::RecordKey;
 use crate::safety::SafetyRule;
 
 /// One document to send.
@@ -183,9 +183,12 @@ impl Item {
 
     /// Whether the record names a file that the peer has refused.
     pub fn lacks_blob(&self, record: &Record, peer: Origin) -> bool {
-        let ops = record.changes().iter().flat_map(|change| &change.ops);
-        let mut blobs = ops.filter_map(|op| self.records.get(&RecordKey::for_blob(&attached_file(op)?)));
-        blobs.any(|blob| matches!(blob.status(peer), Some(PeerStatus::Refused(_))))
+        let named = record.named_blobs();
+        !named.is_empty()
+            && self.records.iter().any(|(key, record)| {
+                matches!(record.status(peer), Some(PeerStatus::Refused(_)))
+                    && key.blob().is_some_and(|blob| named.contains(&blob))
+            })
     }
 
     pub fn accept(&mut self, peer: Origin, sent: &OutgoingRecord) {

@@ -128,6 +128,7 @@ impl Item {
 
     /// Packs all that can be packed. What peers hold gets a proposed pack, which replaces it once one has taken it.
     pub fn compact(&mut self, trim_before: u64, host: &dyn Host) -> Result<()> {
+        self.trim_files(trim_before)?;
         for proposed in self.keys(&|_, record| record.is_proposed()) {
             self.remove(&proposed);
         }

@@ -41,11 +41,17 @@ pub enum PeerStatus {
     Waiting,
     /// Not there, and not to be sent.
     Waived,
+    /// A blob that is there, and is to be deleted: its file was trimmed.
+    Doomed,
 }
 
 impl PeerStatus {
     pub fn refusal(&self) -> Option<&Refusal> {
         if let Self::Refused(refusal) = self { Some(refusal) } else { None }
+    }
+
+    pub fn is_there(&self) -> bool {
+        matches!(self, Self::Confirmed | Self::Doomed)
     }
 
     pub fn is_held_up(&self) -> bool {

@@ -22,6 +22,8 @@ pub struct Item {
     pub records: Map<RecordKey, Record>,
     /// Records that were forgotten here, and are yet to be deleted on a peer.
     pub covered: Vec<Covered>,
+    /// The blobs whose bytes are not here, and whether the item shows each.
+    pub(super) stubs: Map<RecordKey, bool>,
     pub merged: Merged,
     pub summary: Summary,
     pub unsaved: Unsaved,
@@ -57,6 +59,8 @@ pub struct Summary {
     pub oldest_unsent: Option<u64>,
     /// A push has work to do that is not the user's: a pack to send, or records to delete.
     pub needs_maintenance: bool,
+    /// A blob is to be downloaded, or to be deleted on a peer.
+    pub has_file_work: bool,
 }
 
 impl Summary {
@@ -82,9 +86,15 @@ pub struct Unsaved {
 impl Item {
     pub fn new(id: ItemId, records: Map<RecordKey, Record>) -> Self {
         let bytes = records.values().map(|record| record.weight).sum();
+        let mut stubs = Map::default();
+        records
+            .iter()
+            .filter(|(_, record)| record.is_stub())
+            .for_each(|(key, _)| _ = stubs.insert(key.clone(), false));
         Self {
             id,
             records,
+            stubs,
             covered: Vec::new(),
             merged: Merged::default(),
             summary: Summary::default(),
@@ -102,6 +112,9 @@ impl Item {
             self.bytes += record.weight;
             self.unsaved.ledger |= record.is_proposed();
             self.unsaved.added.push((key.clone(), record.body.clone()));
+            if record.is_stub() {
+                self.stubs.insert(key.clone(), false);
+            }
             self.records.insert(key, record);
         }
     }
@@ -114,6 +127,7 @@ impl Item {
         }
         self.bytes = self.bytes.saturating_sub(record.weight);
         self.sealing.is_void |= record.seal.is_some();
+        self.stubs.remove(key);
         self.unsaved.ledger = true;
         self.unsaved.removed.push((key.clone(), record.body.clone()));
         Some(record)
@@ -132,6 +146,7 @@ impl Item {
             self.unseal();
             self.sealing.is_void = true;
         }
+        self.review_stubs();
         // A record may have been waiting for this very change, if its id is derived.
         if self.summary.incomplete {
             self.update();
@@ -209,7 +224,8 @@ impl Item {
             Payload::Erase => true,
             _ if self.summary.erased => false,
             Payload::Changes(_) => record.is_folded && !record.is_proposed(),
-            Payload::Blob | Payload::Sealed => true,
+            Payload::Sealed => true,
+            Payload::Blob => self.stubs.get(key) != Some(&false),
             // It may be from a later version, for which this device is just a carrier.
             Payload::Unusable(_) => key.rev.generation == 1,
         }
@@ -239,6 +255,7 @@ impl Item {
             needs_maintenance: self.summary.needs_maintenance,
             ..Summary::default()
         };
+        self.review_stubs();
         let mut summary = self.summary.clone();
         for (key, record) in &self.records {
             let trouble = self.trouble(record).filter(|_| !summary.erased);

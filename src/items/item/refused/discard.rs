@@ -10,7 +10,7 @@ use crate::crdt::format::{Action, Kind, Op, Segment};
 use crate::documents::Origin;
 use crate::error::Result;
 use crate::host::Host;
-use crate::items::id::{RecordKey, attached_file};
+use crate::items::id::{RecordKey, attached_blobs};
 use crate::items::item::{Item, PeerStatus, Record};
 use crate::items::payload::Payload;
 use crate::safety::SafetyRule;
@@ -89,10 +89,9 @@ impl Item {
         let public = self.change_ids(&|record| record.is_accepted());
         let dropped = self
             .change_ids(&|record| !record.is_accepted() && (is_refused(record) || all && is_held_up(record)));
-        let blobs: Set<RecordKey> =
-            self.keys(&|_, record| !record.is_accepted() && is_refused(record)).into_iter().collect();
-        let names_blob =
-            |op: &Op| attached_file(op).is_some_and(|file| blobs.contains(&RecordKey::for_blob(&file)));
+        let refused = self.keys(&|_, record| !record.is_accepted() && is_refused(record));
+        let blobs: Vec<_> = refused.iter().filter_map(RecordKey::blob).collect();
+        let names_blob = |op: &Op| attached_blobs(op).iter().any(|blob| blobs.contains(blob));
 
         let history = &self.merged.history;
         let is_root = |change| {

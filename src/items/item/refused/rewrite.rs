@@ -9,7 +9,7 @@ use crate::crdt::format::{Action, Change, FORMAT, Name, Op, format_for, push_par
 use crate::documents::Body;
 use crate::error::Result;
 use crate::host::Host;
-use crate::items::id::{RecordKey, attached_file};
+use crate::items::id::RecordKey;
 use crate::items::item::{Item, Record};
 use crate::items::payload::{Payload, record_text};
 use crate::json::{self, Members, ObjectWriter};
@@ -171,12 +171,12 @@ impl Item {
 
     /// Drops the files that no peer has, and that no change names any more.
     pub(super) fn drop_unnamed_blobs(&mut self) {
-        let ops = self.records.values().flat_map(Record::changes).flat_map(|change| &change.ops);
-        let named: Set<RecordKey> =
-            ops.filter_map(|op| Some(RecordKey::for_blob(&attached_file(op)?))).collect();
+        let named = self.blobs_named_by(&|_| true);
         let is_unsent_blob =
             |record: &Record| matches!(record.payload, Payload::Blob) && !record.is_accepted();
-        for key in self.keys(&|key, record| is_unsent_blob(record) && !named.contains(key)) {
+        for key in self.keys(&|key, record| {
+            is_unsent_blob(record) && key.blob().is_none_or(|blob| !named.contains(&blob))
+        }) {
             self.remove(&key);
         }
     }
