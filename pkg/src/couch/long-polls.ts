@@ -5,7 +5,7 @@ import { hasWebLocks } from '../common/web-locks.js';
 
 const LONG_POLLS_PER_HOST = 3;
 
-/** The places that this page holds. Where there are Web Locks, each is also a lock. */
+/** The slots that this page holds. Where there are Web Locks, each is also a lock. */
 const held = new Set<string>();
 /** Origins that were last reached over HTTP/2 or 3. One that is not the page's shows it only with `Timing-Allow-Origin`. */
 let multiplexed: Set<string> | undefined;
@@ -34,7 +34,7 @@ function tryLock(name: string): Promise<(() => void) | undefined> {
   });
 }
 
-/** Resolves to a function that gives the place back, or to undefined if all are taken. */
+/** Resolves to a function that gives the slot back, or to undefined if all are taken. */
 export async function reserveLongPoll(origin: string): Promise<(() => void) | undefined> {
   // Only browsers have the limit, and only HTTPS can lift it.
   const isLimited =
