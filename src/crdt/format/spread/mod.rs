@@ -4,6 +4,8 @@
 //! encoding: the fold sees the ops, and they merge as if each had been written out.
 
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub(super) use read::Expansion;
