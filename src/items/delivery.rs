@@ -7,6 +7,7 @@ use super::id::{ItemId, RecordKey};
 use super::item::{Covered, Item, PeerStatus, Plan, Refusal};
 use super::listing::ItemRow;
 use super::storage::Items;
+use crate::crdt::format::Kind;
 use crate::documents::Origin;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -59,6 +60,18 @@ impl Delivery {
     /// The records that the peer may have from elsewhere.
     pub fn worth_asking(&self, items: &Items, snapshot: &Snapshot) -> Result<Vec<RecordKey>> {
         items.inspect_sealed(snapshot, &self.id, |item| item.worth_asking(self.peer))
+    }
+
+    /// Whether all that the peer is owed is this device's edits of texts.
+    pub fn is_only_typing(&self, items: &Items, snapshot: &Snapshot) -> Result<bool> {
+        items.inspect_sealed(snapshot, &self.id, |item| {
+            item.records.values().filter(|record| record.is_owed_to(self.peer)).all(|record| {
+                let mut ops = record.changes().iter().flat_map(|change| &change.ops);
+                !record.is_accepted()
+                    && !record.changes().is_empty()
+                    && ops.all(|op| op.action.claim() == Kind::Text)
+            })
+        })
     }
 
     /// Notes that the peer has these records.

@@ -28,6 +28,8 @@ pub struct Pace {
     /// For how many more pages to have the feed bring bodies, even if they turn out not to be wanted.
     winner_pages: Cell<u32>,
     had_bad_request: Cell<bool>,
+    /// Cleared once the server has failed to leave tombstones out.
+    pub filters_tombstones: Cell<bool>,
 }
 
 impl Default for Pace {
@@ -38,6 +40,7 @@ impl Default for Pace {
             rows: Cell::new(MAX_ROWS / 2),
             winner_pages: Cell::new(0),
             had_bad_request: Cell::new(false),
+            filters_tombstones: Cell::new(true),
         }
     }
 }

@@ -87,6 +87,14 @@ impl Couch {
             .collect())
     }
 
+    /// How many live documents the database has, and how many deleted ones.
+    pub async fn counts(&self) -> Result<(u64, u64)> {
+        let response = self.call(self.request(Method::Get, String::new(), None)).await?;
+        let info = Json::parse(response.text()).unwrap_or_default();
+        let count = |name| info.get(name).and_then(Json::as_u64);
+        count("doc_count").zip(count("doc_del_count")).ok_or_else(|| unexpected("a request for counts"))
+    }
+
     /// A local document, if there is one. It fails if the database is missing.
     pub async fn read_local(&self, name: &str) -> Result<Option<Json>> {
         let response =

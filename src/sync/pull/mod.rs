@@ -4,6 +4,7 @@
 
 mod fetch;
 pub mod files;
+mod first;
 pub mod ingest;
 mod membership;
 pub mod refetch;
@@ -53,6 +54,7 @@ impl Session<'_> {
 
     /// Pulls until the end of the feed. `first` is the page that ended a wait.
     pub async fn pull(&self, couch: &Couch, mut first: Option<FeedPage>) -> Result<()> {
+        self.pull_past(couch).await?;
         for pass in self.passes() {
             while !self.copy(couch, &pass, first.take()).await? {}
         }

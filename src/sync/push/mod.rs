@@ -5,6 +5,7 @@
 
 pub mod backlog;
 mod batch;
+mod burst;
 mod documents;
 mod items;
 pub mod local_peer;
@@ -13,6 +14,7 @@ mod round;
 mod upload;
 
 use batch::{Batch, Next};
+pub use burst::Burst;
 use outbox::{Outbox, Owed};
 use round::{Replies, Round};
 use upload::Uploader;
@@ -27,9 +29,22 @@ impl Session<'_> {
     /// Pushes until the end of the feed, and calls `on_batch` before each. If anything was postponed, it then fails
     /// as that did.
     pub async fn push(&self, peer: &dyn Peer, on_batch: &dyn Fn()) -> Result<()> {
+        self.push_paced(peer, on_batch, None).await
+    }
+
+    /// As [`Session::push`], but with a burst it may wait before a batch, to gather keystrokes.
+    pub async fn push_paced(
+        &self,
+        peer: &dyn Peer,
+        on_batch: &dyn Fn(),
+        mut burst: Option<&mut Burst>,
+    ) -> Result<()> {
         let (store, answers) = (&self.database.store, &self.options.selection.answers);
         let (mut uploader, mut end) = (Uploader::new(self, peer), u64::MAX);
         loop {
+            if let Some(burst) = &mut burst {
+                Box::pin(burst.gather(self)).await?;
+            }
             answers.clear();
             let (batch, mut outbox) = match store.read(|snapshot| batch::peek(self, snapshot)).await? {
                 Next::End(seq) => break self.caught_up_seq.set(seq),

@@ -5,6 +5,7 @@ use futures_lite::future::{or, pending};
 use crate::error::Result;
 use crate::host::LocalFuture;
 use crate::sync::couch::Couch;
+use crate::sync::push::Burst;
 use crate::sync::replicator::activity::Phase;
 use crate::sync::replicator::once::pull_first;
 use crate::sync::replicator::{Replicator, changed};
@@ -92,9 +93,10 @@ impl Replicator {
     async fn keep_pushing(&self, session: &Session<'_>, couch: &Couch) -> Result<()> {
         let mut commits = self.database.store.watch();
         let takes_all = self.options.pushes && self.options.selection.takes_all();
+        let mut burst = Burst::default();
         loop {
             if self.options.pushes {
-                session.push(couch, &|| ()).await?;
+                session.push_paced(couch, &|| (), Some(&mut burst)).await?;
             }
             self.recovered();
             let _idle = takes_all.then(|| self.database.idle_pushes.join());

@@ -222,7 +222,7 @@ impl Replicator {
             session.want_named().await?;
             self.has_begun.set(true);
         }
-        session.verify(&couch).await?;
+        session.greet(&couch).await?;
         session.review_login(&couch).await?;
         self.set_phase(Phase::Pulling);
         let outcome = if live {

@@ -154,8 +154,12 @@ impl PeerState {
         self.pulled.iter().find(|(other, _)| *other == filter).map(|(_, seq)| seq.as_str())
     }
 
-    pub fn advance_pull(&mut self, filter: u64, seq: &str) {
+    pub fn end_pull(&mut self, filter: u64) {
         self.pulled.retain(|(other, _)| *other != filter);
+    }
+
+    pub fn advance_pull(&mut self, filter: u64, seq: &str) {
+        self.end_pull(filter);
         self.pulled.push((filter, seq.to_owned()));
         self.moves += 1;
     }

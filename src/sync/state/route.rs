@@ -89,7 +89,7 @@ impl Route {
         (self.names_items() && self.carries_item(id)).then_some(name)
     }
 
-    fn carries_no_items(&self) -> bool {
+    pub fn carries_no_items(&self) -> bool {
         [&self.scopes, &self.collections].iter().any(|list| list.as_ref().is_some_and(Vec::is_empty))
     }
 
@@ -115,26 +115,37 @@ impl Route {
     /// The filter's name and the request body that make a server leave out the rest. Tombstones keep their id,
     /// so deletions pass.
     pub fn server_filter(&self) -> Option<(&'static str, String)> {
-        let on_id = |operator, operand: &str| {
-            ObjectWriter::default()
-                .raw("_id", &ObjectWriter::default().raw(operator, operand).finish())
-                .finish()
-        };
+        match &self.ids {
+            Some(ids) if self.carries_no_items() => Some(("_doc_ids", object("doc_ids", &quoted(ids)))),
+            _ => Some(("_selector", object("selector", &self.selector()?))),
+        }
+    }
+
+    /// The body for `_selector` that also leaves out the tombstones of records.
+    pub fn filter_without_tombstones(&self) -> String {
+        // The pattern is slow, so it comes second.
+        let live = object("$or", &json::array([r#"{"_deleted":{"$exists":false}}"#, &no_record()]));
+        object("selector", &object("$and", &json::array([live].into_iter().chain(self.selector()))))
+    }
+
+    /// `None` if everything passes.
+    fn selector(&self) -> Option<String> {
         let documents = match &self.ids {
             None if !self.names_items() => return None,
-            Some(ids) if self.carries_no_items() => {
-                return Some(("_doc_ids", ObjectWriter::default().raw("doc_ids", &quoted(ids)).finish()));
-            }
-            Some(ids) => on_id("$in", &quoted(ids)),
-            None => on_id("$not", &ObjectWriter::default().string("$regex", RECORD_PATTERN).finish()),
+            Some(ids) => object("_id", &object("$in", &quoted(ids))),
+            None => no_record(),
         };
-        let items = on_id(
-            "$regex",
-            &json::quote(&format!("^~{}{}", any_of(&self.scopes), any_of(&self.collections))),
-        );
-        let selector = ObjectWriter::default().raw("$or", &json::array([items, documents])).finish();
-        Some(("_selector", ObjectWriter::default().raw("selector", &selector).finish()))
+        let pattern = json::quote(&format!("^~{}{}", any_of(&self.scopes), any_of(&self.collections)));
+        Some(object("$or", &json::array([object("_id", &object("$regex", &pattern)), documents])))
     }
+}
+
+fn object(name: &str, value: &str) -> String {
+    ObjectWriter::default().raw(name, value).finish()
+}
+
+fn no_record() -> String {
+    object("_id", &object("$not", &object("$regex", &json::quote(RECORD_PATTERN))))
 }
 
 fn fit_a_pattern(names: &[String]) -> bool {
