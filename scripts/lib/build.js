@@ -19,6 +19,9 @@ import { shrink } from './wasm/shrink.js';
 const generated = join(root, 'pkg/src/generated');
 const dist = join(root, 'pkg/dist');
 
+/** Built like the others, for the tests, but not exported. */
+const INTERNAL_ENTRY_POINTS = ['pkg/dist/storage/storage.js'];
+
 // LLVM inlines a function that has one caller almost whatever its size. The huge functions that result share few bytes
 // with each other, and gzip badly. No setting lowers that bonus, so every other cost is raised in proportion.
 const INLINING_SCALE = 30;
@@ -73,7 +76,7 @@ function buildEngine(profile) {
  */
 function bundleEntryPoints() {
   const { bin, exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
-  const targets = [bin, ...Object.values(exports)].flatMap((target) =>
+  const targets = [bin, ...Object.values(exports), ...INTERNAL_ENTRY_POINTS].flatMap((target) =>
     typeof target === 'string' ? target : Object.values(target),
   );
   const sources = targets

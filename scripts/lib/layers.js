@@ -10,7 +10,7 @@ const LAYERS = [
   ['api'],
   ['backup', 'live', 'query', 'transactions'],
   ['documents', 'items', 'sync'],
-  ['couch', 'schema'],
+  ['couch', 'schema', 'storage'],
   ['writes'],
   ['runtime'],
   ['types'],

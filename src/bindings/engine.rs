@@ -6,9 +6,10 @@ use js_sys::{Function, Promise};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
+use super::backend::{SuppliedBackend, open_built_in};
 use super::convert::{Pieces, options, promise, to_js};
 use super::views::QueryTools;
-use crate::browser::{IndexedDb, JsHost};
+use crate::browser::JsHost;
 use crate::database::{Database, Settings, describe_spans};
 use crate::documents::Counters;
 use crate::documents::merge::ConflictPolicy;
@@ -16,7 +17,7 @@ use crate::error::Result;
 use crate::host::Host;
 use crate::json::RowWriter;
 use crate::query::Collator;
-use crate::store::{Backend, MemoryBackend, ReadJob, RowJob, Snapshot, Step, Store, Tuning};
+use crate::store::{Backend, ReadJob, RowJob, Snapshot, Step, Store, Tuning};
 use crate::sync;
 
 #[wasm_bindgen]
@@ -39,6 +40,7 @@ pub fn open_engine(
     #[wasm_bindgen(unchecked_param_type = "CompileRegex")] compile_regex: Function,
     #[wasm_bindgen(unchecked_param_type = "((base: string, versions: string) => boolean) | undefined")]
     approve_merge: Option<Function>,
+    supplied: Option<SuppliedBackend>,
 ) -> Promise {
     promise(async move {
         let options = options(&settings)?;
@@ -48,23 +50,21 @@ pub fn open_engine(
                 approve.call2(&JsValue::UNDEFINED, &base.into(), &versions.into()) == Ok(JsValue::TRUE)
             }));
         }
-        let indexed_db = match options.choice("storage", &[("indexeddb", true), ("memory", false)])? {
-            true => Some(Rc::new(IndexedDb::open(&name).await?)),
-            false => None,
+        let backend: Rc<dyn Backend> = match supplied {
+            Some(backend) => Rc::new(backend),
+            None => {
+                open_built_in(&name, options.choice("storage", &[("indexeddb", false), ("memory", true)])?)
+                    .await?
+            }
         };
-        let backend = indexed_db
-            .clone()
-            .map_or_else(|| Rc::new(MemoryBackend::default()) as Rc<dyn Backend>, |backend| backend);
         let host: Rc<dyn Host> = Rc::new(JsHost::default());
         let collator = Collator::new(host.clone());
-        let store = Store::open(backend, host, collator.for_store(), Tuning::default()).await?;
-        if let Some(indexed_db) = indexed_db {
-            let store = store.clone();
-            indexed_db.tabs.listen(Box::new(move |summary| match summary {
-                Some(summary) => store.expect_flush(summary),
-                None => store.invalidate(),
-            }));
-        }
+        let store = Store::open(backend.clone(), host, collator.for_store(), Tuning::default()).await?;
+        let told = store.clone();
+        backend.listen(Box::new(move |summary| match summary {
+            Some(summary) => told.expect_flush(summary),
+            None => told.invalidate(),
+        }));
         let database = Database::new(store, settings);
         // Damage here must not keep the rest from being read. `check` reports it.
         let _ = database.show_refused().await;

@@ -3,12 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
-use bytes::Bytes;
 use js_sys::{ArrayBuffer, Date, Uint8Array};
 use wasm_bindgen::prelude::*;
 use web_sys::{BroadcastChannel, MessageEvent};
 
 use super::host::sleep;
+use crate::store::Listener;
 
 /// A connection that has lost this many races in a row asks the others to let it through.
 const RACES_BEFORE_ASKING: u32 = 2;
@@ -18,9 +18,6 @@ thread_local! {
     /// Connections in this very page are told at once, since a message would come after their next read.
     static NEIGHBOURS: RefCell<Vec<Weak<Tabs>>> = RefCell::default();
 }
-
-/// Called for each commit of another connection. Before that of a flush, it may be given the flush's summary.
-type Listener = Box<dyn Fn(Option<Bytes>)>;
 
 pub struct Tabs {
     name: String,

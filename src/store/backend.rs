@@ -49,12 +49,18 @@ impl RowChanges {
     }
 }
 
+/// Called when another connection has committed. Before that call for a flush, it may be given the flush's summary.
+pub type Listener = Box<dyn Fn(Option<Bytes>)>;
+
 pub trait Backend {
     /// The rows that exist in the ranges, all as of one moment, range by range.
     fn read<'a>(&'a self, ranges: &'a [Rows]) -> LocalFuture<'a, Result<Vec<Bytes>>>;
 
     /// Makes all the changes or none. False means that another commit got in first.
     fn commit(&self, changes: RowChanges) -> LocalFuture<'_, Result<bool>>;
+
+    /// Tells `listener` of other connections' commits, until it is closed.
+    fn listen(&self, _listener: Listener) {}
 
     /// Whether there are other connections that it would pass a commit's summary on to.
     fn wants_summaries(&self) -> bool {

@@ -35,7 +35,7 @@ mod verify;
 mod working_set;
 mod writes;
 
-pub use backend::{Backend, Durability, RowChanges, Rows};
+pub use backend::{Backend, Durability, Listener, RowChanges, Rows};
 pub use driver::Operation;
 pub use job::{Queue, ReadJob, RowJob, Step, WriteJob, for_each_key};
 pub use memory::MemoryBackend;

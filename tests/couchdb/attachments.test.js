@@ -72,3 +72,19 @@ test('a lazy pull fetches no file until it is opened, and then once', async (t) 
   await assert.rejects(b.getAttachment('d2', 'photo'), { name: 'unreachable' });
   assert.equal((await b.getAttachment('d1', 'photo')).type, 'image/png');
 });
+
+test('a live read shows a lazy file once it is fetched, also in a report that names another document', async (t) => {
+  const { remote, a, b } = await setUp(t);
+  await a.putAttachment('d', 'f', new Blob(['file']), 'text/plain');
+  await a.push(remote.url);
+  await b.pull(remote.url, { attachments: 'lazy' });
+  const live = b.live.get('d', { attachments: true });
+  live.subscribe(() => {});
+  await eventually(() => live.getSnapshot()?._attachments.f.stub);
+  const held = t.mock.method(b.connection, 'reported', async () => {});
+  await b.getAttachment('d', 'f');
+  await b.put({ _id: 'other' });
+  held.mock.restore();
+  await b.connection.reported();
+  await eventually(() => live.getSnapshot()._attachments.f.data === btoa('file'));
+});

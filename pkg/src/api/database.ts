@@ -379,8 +379,9 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
 
   /** Counts the plain documents, and gives the latest sequence number. */
   async info(): Promise<DatabaseInfo> {
-    const { name, storage } = this.#connection;
-    return { db_name: name, ...(await this.#connection.call((engine) => engine.info())), storage };
+    // No public option makes custom storage.
+    const storage = this.#connection.storage as DatabaseInfo['storage'];
+    return { db_name: this.name, ...(await this.#connection.call((engine) => engine.info())), storage };
   }
 
   /** Frees old revisions of plain documents, and packs items' records. The next push completes it on the server. */

@@ -6,6 +6,7 @@ import { openEngine } from '../generated/engine.js';
 import { querySettings } from '../query/definitions.js';
 import { compileRegex } from '../query/regex.js';
 import { Connection } from '../runtime/connection.js';
+import { CustomStorage } from '../runtime/custom-storage.js';
 import { type WasmSource, loadEngine } from '../runtime/loader.js';
 import { checkPlatform } from '../runtime/platform.js';
 import { Shape } from '../schema/shape.js';
@@ -46,7 +47,11 @@ const POUCHDB_ADVICE = {
 };
 
 /** @internal */
-export async function connect(findWasm: FindWasm, name: string, options: OpenOptions): Promise<Connection> {
+export async function connect(
+  findWasm: FindWasm,
+  name: string,
+  options: Omit<OpenOptions, 'storage'> & { storage?: OpenOptions['storage'] | CustomStorage },
+): Promise<Connection> {
   if (checkText(name, "database's name") === '') throw badRequest("A database's name may not be empty.");
   const {
     storage = 'indexeddb',
@@ -61,22 +66,22 @@ export async function connect(findWasm: FindWasm, name: string, options: OpenOpt
     checkObject(checkObject(definition, 'collection').merge ?? {}, 'option `merge`'),
   ]);
   const approveMerge = typeof conflicts === 'function' ? mergeApprover(conflicts) : undefined;
+  const custom = storage instanceof CustomStorage ? storage : undefined;
+  const kind = storage instanceof CustomStorage ? storage.kind : storage;
   const settings = encodeOptions({
-    storage,
+    storage: kind,
     durability,
     revsLimit,
     conflicts: approveMerge ? 'merge' : conflicts,
     rules: Object.fromEntries(rules) as unknown,
   });
   const instance = await loadEngine(findWasm);
+  const backend = await custom?.attach(name);
   try {
-    return new Connection(
-      await openEngine(name, settings, compileRegex, approveMerge),
-      instance,
-      name,
-      storage,
-    );
+    const engine = await openEngine(name, settings, compileRegex, approveMerge, backend);
+    return new Connection(engine, instance, name, kind, backend);
   } catch (thrown) {
+    await backend?.close(false).catch(() => {});
     throw fromEngine(thrown);
   }
 }

@@ -3,6 +3,7 @@ import { SetteeError, fromEngine, hasName } from '../common/errors.js';
 import { coalesce } from '../common/queues.js';
 import type { Engine, SessionHandle } from '../generated/engine.js';
 import { CommitReport } from './commit-report.js';
+import type { AttachedBackend, StorageKind } from './custom-storage.js';
 import type { EngineInstance } from './engine-instance.js';
 
 /** A long result: the reply without its rows, then the rows in chunks, each a JSON array. */
@@ -46,6 +47,8 @@ export class Connection {
   readonly fileSources = new Map<string, FileSource>();
   /** Let go on closing, so that a database that the app still holds does not keep a failed engine's memory. */
   #engine: Engine | undefined;
+  /** Present if JavaScript supplies the rows. */
+  readonly #backend: AttachedBackend | undefined;
   readonly #unwatchFaults: () => void;
   readonly #observers = new Set<Observer>();
   readonly #running = new Set<Promise<unknown>>();
@@ -62,9 +65,12 @@ export class Connection {
     engine: Engine,
     instance: EngineInstance,
     readonly name: string,
-    readonly storage: 'indexeddb' | 'memory',
+    readonly storage: StorageKind,
+    backend?: AttachedBackend,
   ) {
     this.#engine = engine;
+    this.#backend = backend;
+    backend?.watch(() => void (instance.fault ?? this.#engine?.invalidate()));
     engine.watch(() => void (this.#isReporting && this.reported()));
     this.#unwatchFaults = instance.onFault((fault) => {
       this.#closeReason ??= fault;
@@ -167,12 +173,14 @@ export class Connection {
     try {
       await this.#engine?.close(destroy);
     } catch (thrown) {
+      await this.#backend?.close(false).catch(() => {});
       throw fromEngine(thrown);
     } finally {
       this.#unwatchFaults();
       this.#engine?.free();
       this.#engine = undefined;
     }
+    await this.#backend?.close(destroy);
   }
 }
 

@@ -155,15 +155,15 @@ export class WriteLocks {
   }
 }
 
-const locksInMemory = new WeakMap<Connection, WriteLocks>();
+const locksByConnection = new WeakMap<Connection, WriteLocks>();
 const locksByName = new Map<string, WriteLocks>();
 
 /** A page that opens one stored database twice has one order of writes for both. */
 export function locksOf(connection: Connection): WriteLocks {
-  const isInMemory = connection.storage === 'memory';
+  const isApart = connection.storage !== 'indexeddb';
   const locks =
-    (isInMemory ? locksInMemory.get(connection) : locksByName.get(connection.name)) ?? new WriteLocks();
-  if (isInMemory) locksInMemory.set(connection, locks);
+    (isApart ? locksByConnection.get(connection) : locksByName.get(connection.name)) ?? new WriteLocks();
+  if (isApart) locksByConnection.set(connection, locks);
   else locksByName.set(connection.name, locks);
   return locks;
 }

@@ -16,14 +16,14 @@ use wasm_bindgen_futures::spawn_local;
 use super::tabs::Tabs;
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
-use crate::store::{self, Backend, RowChanges, Rows};
+use crate::store::{self, Backend, Listener, RowChanges, Rows};
 
 /// How many times to have the browser reclaim space after a deletion, before a full quota is believed.
 const RECLAIMS: u32 = 3;
 
 pub struct IndexedDb {
     name: String,
-    pub tabs: Rc<Tabs>,
+    tabs: Rc<Tabs>,
     connection: RefCell<Option<Rc<Connection>>>,
     closed: Cell<bool>,
     /// Above 0 while the browser may still be counting rows that were deleted.
@@ -146,6 +146,10 @@ impl Backend for IndexedDb {
             }
             Ok(committed)
         })
+    }
+
+    fn listen(&self, listener: Listener) {
+        self.tabs.listen(listener);
     }
 
     fn wants_summaries(&self) -> bool {
