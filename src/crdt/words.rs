@@ -44,7 +44,7 @@ pub fn is_in_word(letter: char) -> bool {
         | '\u{1780}'..='\u{17ff}' // Khmer
         | '\u{2e80}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{ff66}'..='\u{ff9f}' | '\u{20000}'.. // Han, kana
     );
-    letter.is_numeric() || !has_no_spaces && letter.is_alphabetic()
+    letter.is_numeric() || letter == super::format::TRIMMED_LETTER || !has_no_spaces && letter.is_alphabetic()
 }
 
 pub fn is_blank(text: &str) -> bool {

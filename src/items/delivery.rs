@@ -6,6 +6,7 @@
 use super::id::{ItemId, RecordKey};
 use super::item::{Covered, Item, PeerStatus, Plan, Refusal};
 use super::listing::ItemRow;
+use super::plain_peers;
 use super::storage::Items;
 use crate::crdt::format::Kind;
 use crate::documents::Origin;
@@ -34,6 +35,10 @@ pub struct Delivery {
     pack_limit: usize,
     /// A push compacts an item once, so that a refused pack is not made again and again.
     has_compacted: bool,
+    /// Whether the peer has refused a dense pack in this push. That is no verdict on its changes.
+    refused_dense: bool,
+    /// The long records that it has taken plain.
+    bulky: Vec<RecordKey>,
     /// Whether the peer has taken any of the user's work.
     pub has_pushed: bool,
     pub is_postponed: bool,
@@ -50,6 +55,8 @@ impl Delivery {
             seq: row.seq,
             pack_limit: usize::MAX,
             has_compacted: false,
+            refused_dense: false,
+            bulky: Vec::new(),
             has_pushed: false,
             is_postponed: false,
             has_more: true,
@@ -84,8 +91,14 @@ impl Delivery {
 
     /// What to send next.
     pub fn plan(&self, items: &Items, snapshot: &Snapshot) -> Result<Plan> {
-        items
-            .inspect_sealed(snapshot, &self.id, |item| item.plan(self.peer, self.pack_limit, &*items.host))?
+        let takes_dense = self.takes_dense(items, snapshot)?;
+        items.inspect_sealed(snapshot, &self.id, |item| {
+            item.plan(self.peer, self.pack_limit, takes_dense, &*items.host)
+        })?
+    }
+
+    fn takes_dense(&self, items: &Items, snapshot: &Snapshot) -> Result<bool> {
+        Ok(!self.refused_dense && !plain_peers::includes(snapshot, self.peer, items.host.now())?)
     }
 
     /// Stores the verdicts, one for each record of the plan.
@@ -96,9 +109,14 @@ impl Delivery {
         plan: &Plan,
         verdicts: &[Verdict],
     ) -> Result<()> {
+        let takes_dense = self.takes_dense(items, transaction)?;
         let mut item = items.take_sealed(transaction, &self.id)?;
         let is_current = item.listing.seq == self.seq;
-        self.apply(&mut item, plan, verdicts, is_current, &*items.host)?;
+        self.apply(&mut item, plan, verdicts, is_current, takes_dense, &*items.host)?;
+        // A peer that refuses all of the item's records may well take dense ones from another login.
+        if self.refused_dense && item.summary.refused_by.is_empty() && !item.owes(self.peer) {
+            plain_peers::add(transaction, self.peer, items.host.now());
+        }
         items.save(transaction, item).map(drop)
     }
 
@@ -108,6 +126,7 @@ impl Delivery {
         plan: &Plan,
         verdicts: &[Verdict],
         is_current: bool,
+        mut takes_dense: bool,
         host: &dyn Host,
     ) -> Result<()> {
         let (peer, mut is_searching) = (self.peer, false);
@@ -116,7 +135,11 @@ impl Delivery {
                 Verdict::Accepted => {
                     item.accept(peer, sent);
                     self.has_pushed |= !sent.is_proposed;
+                    self.bulky.extend(sent.is_bulky.then(|| sent.key.clone()));
                     self.pack_limit = self.pack_limit.saturating_mul(2);
+                }
+                Verdict::Refused(_) if sent.is_dense => {
+                    (self.refused_dense, takes_dense, is_searching) = (true, false, true);
                 }
                 Verdict::Refused(refusal) => {
                     let can_halve = sent.sources.len() <= self.pack_limit;
@@ -126,6 +149,9 @@ impl Delivery {
                 }
                 Verdict::Failed(_) => self.is_postponed = true,
             }
+        }
+        if !takes_dense {
+            item.withdraw_recodings();
         }
         item.update();
         if plan.is_blocked && !is_searching {
@@ -137,6 +163,9 @@ impl Delivery {
             self.has_compacted = true;
             item.compact_if_busy(peer, host)?;
         }
+        if takes_dense && (!is_current || !item.owes(peer)) {
+            item.recode(&std::mem::take(&mut self.bulky), host)?;
+        }
         // An item that was written meanwhile comes up again in the feed. Staying with it could starve the rest.
         let did_something = !plan.records.is_empty() || plan.is_blocked;
         let must_stay = is_current
@@ -147,7 +176,7 @@ impl Delivery {
         self.has_more =
             did_something && !self.is_postponed && must_stay && (item.owes(peer) || item.has_proposed_pack());
         self.needs_cleanup =
-            item.summary.needs_maintenance || item.covered.iter().any(|covered| covered.peer == peer);
+            item.summary.needs_maintenance || item.covered.iter().any(|covered| self.deletes(covered));
         Ok(())
     }
 
@@ -160,9 +189,16 @@ impl Delivery {
 
     /// The records that the peer holds in vain, provided that it holds their covers.
     pub fn covered(&self, items: &Items, snapshot: &Snapshot) -> Result<Vec<Covered>> {
-        let mut covered = items.inspect_sealed(snapshot, &self.id, |item| item.covered.clone())?;
-        covered.retain(|covered| covered.peer == self.peer);
-        Ok(covered)
+        items.inspect_sealed(snapshot, &self.id, |item| {
+            let mut covered = item.covered.clone();
+            let must_wait = item.may_lack_removals(self.peer);
+            covered.retain(|covered| self.deletes(covered) && !must_wait);
+            covered
+        })
+    }
+
+    fn deletes(&self, covered: &Covered) -> bool {
+        covered.peer == self.peer && !covered.is_echo
     }
 
     /// Notes that the peer has been asked to delete these.

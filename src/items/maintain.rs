@@ -26,7 +26,7 @@ pub fn compact_step(
     let keys: Vec<_> = listings.into_iter().map(|(key, _)| key).collect();
     items.preload_keys(transaction, &keys)?;
     for key in &keys {
-        let mut item = items.take(transaction, &ItemId::from_key(key)?)?;
+        let mut item = items.take_sealed(transaction, &ItemId::from_key(key)?)?;
         item.compact(trim_before, &*items.host)?;
         items.save(transaction, item)?;
     }

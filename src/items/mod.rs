@@ -15,6 +15,7 @@ pub mod maintain;
 mod own;
 mod patches;
 mod payload;
+mod plain_peers;
 mod read;
 pub mod receive;
 pub mod refusals;
@@ -59,3 +60,5 @@ const CHECKPOINTS: Table = Table::plain(18);
 const PATCHED: Table = Table::plain(19);
 /// The items with a blob to download, or to delete on a peer.
 const FILE_WORK: Table = Table::plain(41);
+/// peer → when it last refused a dense pack.
+const PLAIN_PEERS: Table = Table::plain(50);

@@ -94,15 +94,22 @@ pub fn record_text(changes: &[&str], sources: &[&Body]) -> String {
     out.finish()
 }
 
-/// As [`record_text`], but dense. `None` if the changes are too large, or an unknown member is in the way.
-pub fn dense_record_text(changes: &[Rc<Change>], sources: &[&Body]) -> error::Result<Option<String>> {
-    let mut out = ObjectWriter::default();
+pub fn plain_body(changes: &[Rc<Change>], sources: &[&Body]) -> Body {
+    Body::new(
+        record_text(&changes.iter().map(|change| change.text()).collect::<Vec<_>>(), sources),
+        Vec::new(),
+    )
+}
+
+/// `None` if the changes are too large for a dense pack or gain nothing by it, or an unknown member is in the way.
+pub fn dense_body(changes: &[Rc<Change>], sources: &[&Body]) -> error::Result<Option<Body>> {
+    let (mut out, size) = (ObjectWriter::default(), plain_size(changes));
     let unknown = push_unknown_members(out.number("settee", DENSE), sources);
-    if plain_size(changes) > dense::MAX_BYTES || dense::MEMBERS.iter().any(|name| unknown.contains(*name)) {
+    if size > dense::MAX_BYTES || dense::MEMBERS.iter().any(|name| unknown.contains(*name)) {
         return Ok(None);
     }
     dense::write(changes, &mut out)?;
-    Ok(Some(out.finish()))
+    Ok(Some(Body::new(out.finish(), Vec::new())).filter(|body| body.size() < size))
 }
 
 /// The size of a plain record with these changes.

@@ -14,6 +14,8 @@ export interface ValidatorOptions {
   eraseRole?: string;
   /** Reserves deleting records for this role. Others' packs then add to the server, until someone with it compacts. */
   deleteRole?: string;
+  /** With `false`, dense packs are refused, so that other validators see every value. Devices then send plain records. */
+  dense?: boolean;
 }
 
 // CouchDB may run this on an old engine, so it keeps to ES5. It is text, so that no bundler rewrites it.
@@ -42,12 +44,12 @@ const VALIDATE = String.raw`function (doc, old, user, security) {
     });
   }
   function isSegment(segment) { return isText(segment) || (every(segment, isText) && segment.length === 1); }
+  function isPath(path) { return every(path, isSegment) && path.length <= 48 && (path.length === 0 || isText(path[0])); }
   function isOp(op) {
-    if (!op || !every(op.path, isSegment) || op.path.length > 48) return false;
+    if (!op || !isPath(op.path)) return false;
     if (op.path.length === 0) {
       return op.op === 'del' || (op.op === 'make' && op.kind === 'object') || (op.op === 'event' && 'value' in op && fits(op.value, 48));
     }
-    if (!isText(op.path[0])) return false;
     switch (op.op) {
       case 'set': return fits(op.value, 48);
       case 'inc': return isInteger(op.by) && (op.decimal === undefined || isDecimal(op.decimal)) && (op.once === undefined || isText(op.once));
@@ -79,7 +81,12 @@ const VALIDATE = String.raw`function (doc, old, user, security) {
   // A replicated write names its own revision, and an ordinary one the revision that it replaces.
   need(!old && (!doc._revisions || doc._revisions.start <= 1), 'A change record cannot be overwritten.');
   if (id[4].length > 32) return need(doc._attachments && Object.keys(doc._attachments).join() === 'data', 'A blob has one attachment, named data.');
-  need(doc.settee === 1 && !doc._attachments, 'This is not a change record of format 1.');
+  need((doc.settee === 1 || doc.settee === 2) && !doc._attachments, 'This is not a change record of format 1 or 2.');
+  if (doc.settee === 2) {
+    need(rules.dense, 'Dense packs are not allowed here.');
+    var isBody = isText(doc.dense) && doc.dense.length <= 1048576 && doc.dense.length % 4 === 0 && !/[^A-Za-z0-9+\/=]/.test(doc.dense);
+    return need(isBody && every(doc.paths, isPath) && isArray(doc.metas) && doc.changes === undefined && doc.erase === undefined, 'The dense pack is malformed.');
+  }
   if (doc.erase === true) return needRole(rules.eraseRole, 'erase items');
   need(every(doc.changes, isChange) && doc.changes.length > 0 && isDistinct(doc.changes.map(function (change) { return change.id; })), 'The change record is malformed.');
 }`;
@@ -98,9 +105,10 @@ export function validator(options: ValidatorOptions = {}): {
     rolePrefix = 'scope:',
     eraseRole = '',
     deleteRole = '',
+    dense = true,
   } = knownOptions(
     options,
-    { sharedScopes: true, rolePrefix: true, eraseRole: true, deleteRole: true },
+    { sharedScopes: true, rolePrefix: true, eraseRole: true, deleteRole: true, dense: true },
     '`validator`',
   );
   if (
@@ -109,8 +117,9 @@ export function validator(options: ValidatorOptions = {}): {
   ) {
     throw badRequest("The validator's scopes and roles must be strings.");
   }
+  if (typeof dense !== 'boolean') throw badRequest('The option `dense` must be true or false.');
   // Escaped to ASCII, since an old engine takes U+2028 in a string for the end of a line.
-  const rules = encode({ sharedScopes, rolePrefix, eraseRole, deleteRole }, 'options').replace(
+  const rules = encode({ sharedScopes, rolePrefix, eraseRole, deleteRole, dense }, 'options').replace(
     /[^ -~]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );

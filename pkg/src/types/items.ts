@@ -98,6 +98,8 @@ export interface ItemChange {
   meta?: Json;
   /** The id of the change that this one undoes, if `cancel` made it. */
   cancels?: string;
+  /** Present if letters of its insertions were trimmed. U+007F stands for each. */
+  trimmed?: true;
   ops: Op[];
 }
 

@@ -6,7 +6,7 @@ use super::pair::id_of;
 use super::rule::Rule;
 use super::size::{MAX_SPELLED_BYTES, text_bytes};
 use super::text::Insertion;
-use crate::crdt::fold::{History, Node, Sequence, State};
+use crate::crdt::fold::{History, Node, Reader, Sequence, State};
 use crate::crdt::format::{Action, Kind, MAX_DEPTH, Name, Segment, path_json};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
@@ -41,6 +41,12 @@ pub fn splice(
     rule: &Rule,
     new_run: &dyn Fn() -> Name,
 ) -> Result<Draft> {
+    // A trimmed letter may have been a surrogate pair, so the index could mean another place.
+    if history.has_trimmed_letters && !state.version().includes(&history.latest()) {
+        let reader = Reader::new(history);
+        reader.value(&state.root);
+        reader.check_whole()?;
+    }
     let errand =
         Errand { verb: "splice", finish: &|author, node, _| author.splice_text(node, splice, new_run) };
     errand.run(host, history, state, &splice.path, rule)

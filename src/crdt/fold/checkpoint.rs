@@ -37,7 +37,7 @@ pub struct Checkpoint {
 impl Checkpoint {
     pub fn encode(history: &History, state: &State, out: &mut Encoder) {
         let heads = state.heads();
-        out.flag(history.is_simple()).count(heads.len());
+        out.flag(history.is_simple()).flag(history.has_trimmed_letters).count(heads.len());
         for head in heads {
             out.text(&history.change(head).id).number(history.rank(head));
         }
@@ -51,13 +51,14 @@ impl Checkpoint {
     /// A history that begins with the checkpoint, and its fold.
     pub fn decode(stored: &Bytes) -> Result<(History, State)> {
         let mut input = Decoder::new(stored);
-        let is_simple = input.flag()?;
+        let (is_simple, has_trimmed_letters) = (input.flag()?, input.flag()?);
         let heads = input.list(|input| Ok((Name::from(input.text()?), input.number()?)))?;
         let ids = SealedIds(input.bytes()?);
         let (root, mut ops) = (stored.slice_ref(input.rest()), plain_ops());
         let node = decode_node(&mut Decoder::new(&root), &mut ops, 0)?;
         let checkpoint = Self { root, ids, heads: heads.len(), is_simple, is_insufficient: Cell::new(false) };
         let mut history = History::after(checkpoint);
+        history.has_trimmed_letters = has_trimmed_letters;
         history.push(Rc::new(Change::stub(SEALED_ID.into(), Vec::new(), 0, ops)));
         for (id, rank) in heads {
             // A rank is far below this, and its descendants' must not overflow.

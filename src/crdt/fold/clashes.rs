@@ -6,7 +6,7 @@ use super::families::Families;
 use super::history::OpRef;
 use super::sequence::Element;
 use crate::collections::{Map, Set, sort_by};
-use crate::crdt::format::{Action, Kind};
+use crate::crdt::format::{Action, Kind, TRIMMED_LETTER};
 use crate::crdt::words::{is_blank, is_in_word, tokens};
 
 /// Each side is listed with its whole text, so their number is bounded.
@@ -70,9 +70,10 @@ impl Search<'_> {
             .map(|at| self.visible.partition_point(|&shown| shown < at));
         let around =
             start.saturating_sub(CONTEXT)..self.visible.len().min(end.min(start + MAX_PASSAGE) + CONTEXT);
+        let is_kept = |&letter: &char| letter != TRIMMED_LETTER || !letters.history.has_trimmed_letters;
         Side {
             change,
-            text: seen.map(|position| letters.letter(position)).collect(),
+            text: seen.map(|position| letters.letter(position)).filter(is_kept).collect(),
             excerpt: letters.text(&self.visible[around]),
         }
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::history::{History, OpRef};
 use super::sequence::{Element, Sequence};
 use crate::collections::{Map, sort_by};
-use crate::crdt::format::{Action, Anchor, Note, Side};
+use crate::crdt::format::{Action, Anchor, Note, Side, TRIMMED_LETTER};
 
 pub struct Families<'a> {
     pub history: &'a History,
@@ -36,9 +36,12 @@ pub struct Replacement {
 pub fn original_of(history: &History, sequence: &Sequence, element: Element) -> Element {
     let note = |element| &history.op(sequence.op_of(element)).note;
     let Some(Note::Copy { run, offset }) = note(element) else { return element };
+    let agree = |letters: [char; 2]| letters[0] == letters[1] || letters.contains(&TRIMMED_LETTER);
     let original = sequence.element(run, offset.saturating_add(element.offset as u64));
     original
-        .filter(|&original| note(original).is_none() && sequence.letter(original) == sequence.letter(element))
+        .filter(|&original| {
+            note(original).is_none() && agree([original, element].map(|own| sequence.letter(own)))
+        })
         .unwrap_or(element)
 }
 

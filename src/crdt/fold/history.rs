@@ -19,6 +19,7 @@ pub struct History {
     chains: Vec<Vec<usize>>,
     /// Stands for the earliest changes, which are then not here.
     checkpoint: Option<Rc<Checkpoint>>,
+    pub has_trimmed_letters: bool,
 }
 
 #[derive(Clone)]
@@ -178,6 +179,7 @@ impl History {
             self.chains.push(Vec::new());
         }
         let (index, position) = (self.entries.len(), self.chains[chain].len());
+        self.has_trimmed_letters |= change.has_trimmed_letters;
         self.chains[chain].push(index);
         self.indexes.insert(change.id.clone(), index);
         self.entries.push(Entry { change, parents, rank, chain, position, clock });

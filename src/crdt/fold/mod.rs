@@ -28,5 +28,5 @@ pub use paths::OpsByPath;
 pub use sequence::{Element, Sequence};
 pub use state::State;
 pub use total::Total;
-pub use trim::{has_bad_trim, overwritten_sets};
+pub use trim::{Removals, has_bad_trim};
 pub use value::Reader;

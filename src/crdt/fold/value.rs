@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use super::history::History;
 use super::node::Node;
-use crate::crdt::format::{Action, Kind};
+use crate::crdt::format::{Action, Kind, TRIMMED_LETTER};
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
 
@@ -19,13 +19,20 @@ impl<'a> Reader<'a> {
         Self { history, met_trim: Cell::new(false) }
     }
 
-    /// Fails if a value that was read had been trimmed away; it read as null.
+    /// Fails if a value or a letter that was read had been trimmed away.
     pub fn check_whole(&self) -> Result<()> {
         if self.met_trim.get() {
             return Err(ErrorKind::VersionUnavailable
-                .because("This needs an old value that was trimmed from the item's history."));
+                .because("This needs an old value or text that was trimmed from the item's history."));
         }
         Ok(())
+    }
+
+    /// Counts these letters as read.
+    pub fn note_letters(&self, text: &str) {
+        if self.history.has_trimmed_letters && text.as_bytes().contains(&(TRIMMED_LETTER as u8)) {
+            self.met_trim.set(true);
+        }
     }
 
     /// Null if the path is absent.
@@ -38,7 +45,11 @@ impl<'a> Reader<'a> {
         Cow::Owned(match kind {
             Kind::Absent => Json::Null,
             Kind::Value => return self.plain_value(node),
-            Kind::Text => Json::String(node.text.as_ref().map(|text| text.text()).unwrap_or_default()),
+            Kind::Text => {
+                let text = node.text.as_ref().map(|text| text.text()).unwrap_or_default();
+                self.note_letters(&text);
+                Json::String(text)
+            }
             Kind::Array => Json::Array(
                 node.array_members().iter().map(|member| self.value(member.node).into_owned()).collect(),
             ),

@@ -13,6 +13,8 @@ use super::{Flaw, Name};
 use crate::json::{self, Json, Members, ObjectWriter};
 
 pub const MAX_AT: u64 = (1 << 48) - 1;
+/// Stands for a letter that was trimmed, in a change that says it has such.
+pub const TRIMMED_LETTER: char = '\u{7f}';
 
 #[derive(Debug)]
 pub struct Change {
@@ -28,6 +30,7 @@ pub struct Change {
     pub spread_ops: usize,
     /// The change that this one undoes. Its ops do the undoing; this lets a later cancel see through them.
     pub cancels: Option<Name>,
+    pub has_trimmed_letters: bool,
     /// The JSON that it came as. Packs copy it, which preserves members that this version does not know.
     /// A canonical change writes it when it is first asked for.
     text: OnceCell<Bytes>,
@@ -61,6 +64,7 @@ impl Change {
             ops,
             spread_ops: 0,
             cancels: None,
+            has_trimmed_letters: false,
             text,
             size,
             is_canonical: true,
@@ -116,6 +120,7 @@ impl Change {
             ops: expansion.ops,
             spread_ops: expansion.spread_ops,
             cancels: change.get("cancels").and_then(opaque_id),
+            has_trimmed_letters: format > 1 && change.get("trimmed") == Some(&Json::Bool(true)),
             size: text.len() as u32,
             text: text.into(),
             is_canonical: false,
@@ -179,29 +184,61 @@ impl Change {
     }
 
     pub fn is_trimmed(&self) -> bool {
-        self.ops.iter().any(|op| op.action == Action::Set(None))
+        self.has_trimmed_letters || self.ops.iter().any(|op| op.action == Action::Set(None))
     }
 
     pub fn equals_but_for_trims(&self, other: &Self) -> bool {
+        let agree = |(left, right): (char, char)| {
+            left == right
+                || self.has_trimmed_letters && left == TRIMMED_LETTER
+                || other.has_trimmed_letters && right == TRIMMED_LETTER
+        };
+        let is_same = |(left, right): (&Op, &Op)| {
+            left.path == right.path
+                && match (&left.action, &right.action) {
+                    (Action::Set(None), Action::Set(_)) | (Action::Set(_), Action::Set(None)) => true,
+                    (
+                        Action::Insert { run, anchor, text },
+                        Action::Insert { run: its_run, anchor: its_anchor, text: its_text },
+                    ) => {
+                        (run, anchor, text.chars().count()) == (its_run, its_anchor, its_text.chars().count())
+                            && text.chars().zip(its_text.chars()).all(agree)
+                    }
+                    (left, right) => left == right,
+                }
+        };
         (&self.id, &self.parents, self.at, &self.meta, self.ops.len())
             == (&other.id, &other.parents, other.at, &other.meta, other.ops.len())
-            && self.ops.iter().zip(&other.ops).all(|(left, right)| left.equals_but_for_trim(right))
+            && self.ops.iter().zip(&other.ops).all(is_same)
     }
 
-    /// The change's JSON, without the values of the ops that `is_trimmed` picks by index.
-    pub fn trimmed_text(&self, is_trimmed: &dyn Fn(usize) -> bool) -> crate::error::Result<String> {
+    /// The change with less in the ops that have a new action here, and at least in this format.
+    pub fn trimmed(
+        &self,
+        actions: &[Option<Action>],
+        format: u8,
+        has_letters: bool,
+    ) -> crate::error::Result<Self> {
         let change = Members::parse(self.text())?;
-        let (mut ops, mut next) = (Vec::new(), 0);
+        let (mut ops, mut actions) = (Vec::new(), actions);
         for op in json::elements(change.get("ops").unwrap_or("[]"))? {
-            let spread = if self.spread_ops > 0 { spread::trimmed(op, next, is_trimmed) } else { None };
-            let (text, count) = match spread {
-                Some(spread) => spread,
-                None if is_trimmed(next) => (Members::parse(op)?.without(&["value"]).finish(), 1),
-                None => (op.to_owned(), 1),
+            let spread = if self.spread_ops > 0 { spread::trimmed(op, actions) } else { None };
+            let (text, count) = match (spread, actions.first()) {
+                (Some(spread), _) => spread,
+                (_, Some(Some(Action::Insert { text, .. }))) => {
+                    (Members::parse(op)?.without(&["text"]).string("text", text).finish(), 1)
+                }
+                (_, Some(Some(_))) => (Members::parse(op)?.without(&["value"]).finish(), 1),
+                _ => (op.to_owned(), 1),
             };
             ops.push(text);
-            next += count;
+            actions = actions.get(count..).unwrap_or_default();
         }
-        Ok(change.without(&["ops"]).raw("ops", &json::array(ops)).finish())
+        let mut out = change.without(&["parents", "ops", "trimmed"]);
+        push_parents(out.member("parents"), &self.parents, self.format.max(format));
+        if has_letters || self.has_trimmed_letters {
+            out.flag("trimmed", true);
+        }
+        Self::parse(out.raw("ops", &json::array(ops)).finish().into()).map_err(crate::codec::corrupt)
     }
 }

@@ -287,14 +287,6 @@ impl Op {
         }
     }
 
-    pub fn equals_but_for_trim(&self, other: &Self) -> bool {
-        self.path == other.path
-            && match (&self.action, &other.action) {
-                (Action::Set(None), Action::Set(_)) | (Action::Set(_), Action::Set(None)) => true,
-                (left, right) => left == right,
-            }
-    }
-
     /// Appends the op's JSON.
     pub fn write(&self, text: &mut String) {
         let name = match &self.action {

@@ -41,6 +41,13 @@ impl Corrections {
         }
     }
 
+    /// Forgets the content of changes that were made before a time. Returns whether there was any.
+    pub fn trim(&mut self, before: u64) -> bool {
+        let is_old =
+            |correction: &&mut Correction| correction.originals.iter().any(|change| change.at < before);
+        self.0.iter_mut().filter(is_old).map(|correction| correction.originals.clear()).count() > 0
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

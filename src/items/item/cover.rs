@@ -30,14 +30,17 @@ impl Item {
         if covers.is_empty() {
             return false;
         }
+        let may_be_echo = erases.is_empty() && !self.has_packed && self.may_cause_echoes();
         for key in self.keys(&|key, _| covers.contains_key(key)) {
-            let statuses = self.remove(&key).map(|record| record.statuses).unwrap_or_default();
+            let Some(Record { statuses, is_dense, .. }) = self.remove(&key) else { continue };
+            let (cover, is_echo) = (&covers[&key], may_be_echo && !is_dense);
             for (peer, _) in statuses.into_iter().filter(|(_, status)| status.is_there()) {
-                self.covered.push(Covered { key: key.clone(), cover: covers[&key].clone(), peer });
+                self.covered.push(Covered { key: key.clone(), cover: cover.clone(), peer, is_echo });
             }
         }
         // A cover may be covered in turn. Only one that is still held can be looked for on a peer.
         for covered in &mut self.covered {
+            covered.is_echo &= erases.is_empty();
             let chain = successors(covers.get(&covered.cover), |cover| covers.get(*cover));
             if let Some(outermost) = chain.take(covers.len()).last() {
                 covered.cover = outermost.clone();
@@ -48,6 +51,17 @@ impl Item {
             self.refold();
         }
         true
+    }
+
+    /// Whether a peer may hold a record of the item that a reader of format 1 cannot fold. One that is plain here may
+    /// be dense at a second peer.
+    pub(super) fn may_cause_echoes(&self) -> bool {
+        self.records.values().any(|record| {
+            record.is_dense
+                || record.is_sealed()
+                || record.statuses.len() > 1
+                || record.changes().iter().any(|change| change.format > 1)
+        })
     }
 
     /// Each covered record, with a ready and confirmed record that covers it.

@@ -12,13 +12,17 @@ use crate::items::id::RecordKey;
 
 /// Each is stored as a flag of its own.
 const FLAGGED_STAGES: [Stage; 3] = [Stage::Accepted, Stage::Suspended, Stage::Proposed];
+/// A bit of the first number. With it, each covered record says whether it is an echo.
+const HAS_ECHOES: u64 = 2;
 
 impl Item {
     pub fn encode_ledger(&self) -> Bytes {
         let is_listed = |record: &Record| record.stage != Stage::Unsent || !record.statuses.is_empty();
         let listed: Vec<_> = self.records.iter().filter(|(_, record)| is_listed(record)).collect();
         let mut out = Encoder::default();
-        out.flag(self.summary.needs_maintenance).count(listed.len());
+        let has_echoes = self.covered.iter().any(|covered| covered.is_echo);
+        out.number(u64::from(self.summary.needs_maintenance) | if has_echoes { HAS_ECHOES } else { 0 })
+            .count(listed.len());
         for (key, record) in listed {
             key.encode(&mut out);
             FLAGGED_STAGES.iter().for_each(|&stage| _ = out.flag(record.stage == stage));
@@ -32,6 +36,9 @@ impl Item {
             covered.key.encode(&mut out);
             covered.cover.encode(&mut out);
             out.number(covered.peer.0);
+            if has_echoes {
+                out.flag(covered.is_echo);
+            }
         }
         if !self.merged.lineage.is_empty() {
             self.merged.lineage.encode(&mut out);
@@ -41,7 +48,8 @@ impl Item {
 
     pub fn apply_ledger(&mut self, ledger: &Bytes) -> Result<()> {
         let mut input = Decoder::new(ledger);
-        self.summary.needs_maintenance = input.flag()?;
+        let flags = input.number()?;
+        self.summary.needs_maintenance = flags & 1 != 0;
         for _ in 0..input.count()? {
             let record = self
                 .records
@@ -59,6 +67,7 @@ impl Item {
                 key: RecordKey::decode(input)?,
                 cover: RecordKey::decode(input)?,
                 peer: Origin(input.number()?),
+                is_echo: flags & HAS_ECHOES != 0 && input.flag()?,
             })
         })?;
         if !input.is_empty() {

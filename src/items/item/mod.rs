@@ -3,6 +3,7 @@
 mod blobs;
 mod corrections;
 mod cover;
+mod encoding;
 mod events;
 mod ledger;
 mod lineage;
@@ -13,6 +14,7 @@ mod record;
 mod records;
 mod refused;
 mod seal;
+mod trimmed;
 
 pub use events::Chunk;
 pub use merged::Merged;

@@ -19,6 +19,9 @@ pub struct OutgoingRecord {
     /// The records that it packs. Empty if it is a record that is held as it is.
     pub sources: Vec<RecordKey>,
     pub is_proposed: bool,
+    pub is_dense: bool,
+    /// Whether it is plain only so that it can be judged, and a dense copy should follow.
+    pub is_bulky: bool,
 }
 
 /// Records that do not depend on one another.
@@ -76,17 +79,9 @@ impl Item {
     }
 
     /// `limit` is the most records that one pack may hold.
-    pub fn plan(&mut self, peer: Origin, limit: usize, host: &dyn Host) -> Result<Plan> {
+    pub fn plan(&mut self, peer: Origin, limit: usize, takes_dense: bool, host: &dyn Host) -> Result<Plan> {
         let sealed = self.next_sealed(peer);
-        let as_held = |key: RecordKey| {
-            let record = &self.records[&key];
-            OutgoingRecord {
-                key,
-                body: record.body.clone(),
-                sources: Vec::new(),
-                is_proposed: record.is_proposed(),
-            }
-        };
+        let as_held = |key: RecordKey| self.outgoing(key, peer, takes_dense);
         let (owed, others): (Vec<_>, Vec<_>) =
             self.owed(peer).into_iter().partition(|key| self.records[key].is_folded);
         // Files go before the changes that name them.
@@ -98,7 +93,9 @@ impl Item {
         let (mut held, history) = (self.change_ids(&|record| record.is_at(peer)), &self.merged.history);
         held.extend((0..history.stand_ins()).map(|change| history.change(change).id.clone()));
         let proposed = self.keys(&|_, record| {
-            record.is_proposed() && record.changes().iter().all(|change| held.contains(&change.id))
+            record.is_proposed()
+                && record.changes().iter().all(|change| held.contains(&change.id))
+                && (takes_dense || !self.is_recoding(record))
         });
         let sendable = self.sendable(&owed, &held, peer);
         let mut plan = Plan {
@@ -108,15 +105,7 @@ impl Item {
         match &self.next_pack(sendable, &held, limit)[..] {
             [] => {}
             [only] if self.records[only].status(peer).is_none() => plan.records.push(as_held(only.clone())),
-            sources => {
-                let (key, body) = self.pack(sources, 0, host)?;
-                plan.records.push(OutgoingRecord {
-                    key,
-                    body,
-                    sources: sources.to_vec(),
-                    is_proposed: false,
-                });
-            }
+            sources => plan.records.push(self.outgoing_pack(sources, takes_dense, host)?),
         }
         Ok(plan)
     }
@@ -159,6 +148,14 @@ impl Item {
         };
         count =
             count.min(keys.chunk_by(|left, right| kind(left) == kind(right)).next().map_or(1, <[_]>::len));
+        // A reader of format 1 can then show the item, though not what came later.
+        let is_format_1 =
+            |key: &&RecordKey| self.records[*key].changes().iter().all(|change| change.format == 1);
+        if let (true, plain @ 1..) =
+            (held.is_empty(), keys.iter().take(count).take_while(is_format_1).count())
+        {
+            count = plain;
+        }
         if count >= keys.len() {
             return keys;
         }
@@ -205,6 +202,7 @@ impl Item {
                 }
             }
             self.add(sent.key.clone(), pack);
+            self.has_packed = true;
         }
         self.set_status(&sent.key, peer, PeerStatus::Confirmed);
         // The pack covers them, unless copies clash. Either way they are not to be sent again.

@@ -4,66 +4,57 @@ use std::rc::Rc;
 
 use super::record::{Record, Stage};
 use super::records::Item;
-use crate::collections::{Map, sort_by};
-use crate::crdt::fold::overwritten_sets;
+use crate::collections::{Map, sort_by, sorted_indexes};
+use crate::crdt::fold::Removals;
 use crate::crdt::format::{Change, Name};
-use crate::documents::{Body, Origin};
+use crate::documents::Origin;
 use crate::error::Result;
 use crate::host::Host;
 use crate::items::id::RecordKey;
-use crate::items::payload::record_text;
+use crate::items::payload::{dense_body, plain_body};
 use crate::safety::SafetyRule;
 
 pub const PACK_BYTES: usize = 256 << 10;
 /// A push compacts an item that has this many small records on the peer.
 const RECORDS_BEFORE_COMPACTION: usize = 8;
 
+/// A single record that is smaller is not worth sending again to make it dense.
+const LEAST_RECODED_BYTES: usize = 4 << 10;
+
+/// What a compaction destroys: what changes from before a time wrote, and has been removed since.
+struct Trim {
+    before: u64,
+    removals: Removals,
+}
+
 impl Item {
-    /// A record that covers the sources. It leaves out the overwritten values of changes before `trim_before`.
-    pub(super) fn pack(
-        &self,
-        sources: &[RecordKey],
-        trim_before: u64,
-        host: &dyn Host,
-    ) -> Result<(RecordKey, Body)> {
+    /// The changes of these records, once each.
+    pub(super) fn union(&self, sources: &[RecordKey]) -> Vec<Rc<Change>> {
         let mut union: Map<Name, Rc<Change>> = Map::default();
         for change in sources.iter().flat_map(|key| self.records[key].changes()) {
-            // A value that was trimmed once stays so.
+            // What was trimmed once stays so.
             if change.is_trimmed() || !union.contains_key(&change.id) {
                 union.insert(change.id.clone(), change.clone());
             }
         }
-        let mut changes: Vec<Rc<Change>> = union.into_values().collect();
-        sort_by(&mut changes, |left, right| {
-            self.merged.history.index_of(&left.id).cmp(&self.merged.history.index_of(&right.id))
-        });
-
+        let mut changes = self.in_order(union.into_values().collect());
         if SafetyRule::PacksAreWhole.is_removed() && changes.len() > 2 {
             changes.pop();
         }
-        let overwritten = if trim_before > 0 { overwritten_sets(&changes) } else { Default::default() };
-        let mut texts = Vec::with_capacity(changes.len());
-        for change in &changes {
-            let is_trimmed = |op| {
-                change.at < trim_before
-                    && (overwritten.contains(&(change.id.clone(), op))
-                        || SafetyRule::OnlyOverwrittenIsTrimmed.is_removed())
-            };
-            texts.push(if (0..change.ops.len()).any(is_trimmed) {
-                change.trimmed_text(&is_trimmed)?
-            } else {
-                change.text().to_owned()
-            });
-        }
-        let bodies: Vec<&Body> = sources.iter().map(|key| &self.records[key].body).collect();
-        let text = record_text(&texts.iter().map(String::as_str).collect::<Vec<_>>(), &bodies);
+        changes
+    }
 
+    pub(super) fn in_order(&self, changes: Vec<Rc<Change>>) -> Vec<Rc<Change>> {
+        let places: Vec<_> = changes.iter().map(|change| self.merged.history.index_of(&change.id)).collect();
+        let order = sorted_indexes(changes.len(), &|left, right| places[left].cmp(&places[right]));
+        order.into_iter().map(|index| changes[index].clone()).collect()
+    }
+
+    /// A key under which a pack of so many changes covers its sources.
+    pub(super) fn key_over(&self, sources: &[RecordKey], changes: usize, host: &dyn Host) -> RecordKey {
         // With no more changes than a source has, only a greater id covers it.
-        let rival = sources.iter().filter(|key| self.records[*key].changes().len() == changes.len()).max();
-        Ok((
-            rival.map_or_else(|| RecordKey::new(host.random()), |rival| rival.after(host)),
-            Body::new(text, Vec::new()),
-        ))
+        let rival = sources.iter().filter(|key| self.records[*key].changes().len() == changes).max();
+        rival.map_or_else(|| RecordKey::new(host.random()), |rival| rival.after(host))
     }
 
     /// Puts the records in an order in which most build only on earlier ones.
@@ -106,8 +97,17 @@ impl Item {
             return Ok(());
         }
         let size = |key: &RecordKey| self.records[key].weight;
+        // Were an echo packed and deleted, the device that cannot read its covers would send it again.
+        let is_echo = |record: &Record| {
+            !record.is_dense
+                && record.changes().iter().all(|change| self.merged.copies(&change.id) > 1)
+                && self.may_cause_echoes()
+        };
         let mut keys = self.keys(&|key, record| {
-            self.is_packable(record) && record.is_confirmed_at(peer) && size(key) <= PACK_BYTES / 2
+            self.is_packable(record)
+                && record.is_confirmed_at(peer)
+                && size(key) <= PACK_BYTES / 2
+                && !is_echo(record)
         });
         if keys.len() < RECORDS_BEFORE_COMPACTION {
             return Ok(());
@@ -121,13 +121,17 @@ impl Item {
         }
         if keys.len() > 1 {
             self.sort_causally(&mut keys);
-            self.pack_all(&keys, 0, host)?;
+            self.pack_all(&keys, None, host)?;
         }
         Ok(())
     }
 
     /// Packs all that can be packed. What peers hold gets a proposed pack, which replaces it once one has taken it.
     pub fn compact(&mut self, trim_before: u64, host: &dyn Host) -> Result<()> {
+        let is_final = |record: &Record| record.is_dense && record.weight > PACK_BYTES / 2;
+        if trim_before > 0 || self.records.values().any(|record| record.is_sealed() && !is_final(record)) {
+            self.unseal();
+        }
         self.trim_files(trim_before)?;
         for proposed in self.keys(&|_, record| record.is_proposed()) {
             self.remove(&proposed);
@@ -136,8 +140,21 @@ impl Item {
             let mut keys =
                 self.keys(&|_, record| self.is_packable(record) && record.is_accepted() == accepted);
             self.sort_causally(&mut keys);
-            self.pack_all(&keys, trim_before, host)?;
+            // What a peer holds is not trimmed on the strength of a change that may yet be refused.
+            let is_sure = |record: &&Record| record.is_folded && (record.is_accepted() || !accepted);
+            let trim = (trim_before > 0 && !keys.is_empty()).then(|| {
+                let changes = self.records.values().filter(is_sure).flat_map(Record::changes);
+                Trim {
+                    before: trim_before,
+                    removals: Removals::of(&changes.cloned().collect::<Vec<_>>(), trim_before),
+                }
+            });
+            self.pack_all(&keys, trim.as_ref(), host)?;
         }
+        if trim_before > 0 {
+            self.unsaved.ledger |= self.merged.lineage.corrections.trim(trim_before);
+        }
+        self.covered.iter_mut().for_each(|covered| covered.is_echo = false);
         if !self.covered.is_empty() || self.has_proposed_pack() {
             (self.summary.needs_maintenance, self.unsaved.news, self.unsaved.ledger) = (true, true, true);
         }
@@ -159,36 +176,80 @@ impl Item {
         while full + self.fitting(&settled[full..]) < settled.len() {
             full += self.fitting(&settled[full..]);
         }
-        if full > 0 { self.pack_all(&settled[..full], 0, host) } else { Ok(()) }
+        if full > 0 { self.pack_all(&settled[..full], None, host) } else { Ok(()) }
     }
 
-    fn pack_all(&mut self, mut keys: &[RecordKey], trim_before: u64, host: &dyn Host) -> Result<()> {
-        while !keys.is_empty() {
-            let sources;
-            (sources, keys) = keys.split_at(self.fitting(keys));
-            if sources.len() == 1 && trim_before == 0 {
-                continue;
-            }
-            let (key, body) = self.pack(sources, trim_before, host)?;
-            let first = &self.records[&sources[0]];
-            if sources.len() == 1 && body.size() >= first.body.size() {
-                continue;
-            }
-            let stage = if first.is_accepted() { Stage::Proposed } else { Stage::Unsent };
-            self.add(key.clone(), Record { stage, ..Record::read(&key, body) });
-            if stage == Stage::Unsent {
-                self.replace_unsent(sources);
+    /// Proposes a dense copy of each of these accepted records.
+    pub fn recode(&mut self, keys: &[RecordKey], host: &dyn Host) -> Result<()> {
+        if keys.is_empty() {
+            return Ok(());
+        }
+        self.unseal();
+        for key in keys {
+            if self.records.get(key).is_some_and(|record| self.is_packable(record)) {
+                self.pack(std::slice::from_ref(key), None, true, host)?;
             }
         }
         self.update();
         Ok(())
     }
 
-    /// Drops records that no peer is known to hold, whose changes have just been added in another form.
-    fn replace_unsent(&mut self, keys: &[RecordKey]) {
-        self.admit_ready();
-        for key in keys {
-            self.remove(key);
+    fn pack_all(&mut self, mut keys: &[RecordKey], trim: Option<&Trim>, host: &dyn Host) -> Result<()> {
+        while let Some(first) = keys.first().map(|key| &self.records[key]) {
+            let (is_bulky, sources) =
+                (!first.is_dense && first.weight >= LEAST_RECODED_BYTES, self.fitting(keys));
+            if sources > 1 || is_bulky || trim.is_some() {
+                self.pack(&keys[..sources], trim, is_bulky, host)?;
+            }
+            keys = &keys[sources..];
+        }
+        self.update();
+        Ok(())
+    }
+
+    /// Adds a record that covers the sources, unless it would only repeat one. With `recodes`, being dense is enough.
+    fn pack(
+        &mut self,
+        sources: &[RecordKey],
+        trim: Option<&Trim>,
+        recodes: bool,
+        host: &dyn Host,
+    ) -> Result<()> {
+        let (mut changes, mut is_news) = (self.union(sources), sources.len() > 1);
+        if let Some(Trim { before, removals }) = trim {
+            let in_pack = Removals::in_format_1(&changes);
+            for change in changes.iter_mut().filter(|change| change.at < *before) {
+                if let Some(trimmed) = removals.trim(change, &in_pack)? {
+                    (*change, is_news) = (Rc::new(trimmed), true);
+                }
+            }
+        }
+        let bodies = self.bodies(sources);
+        let body = match if is_news || recodes { dense_body(&changes, &bodies)? } else { None } {
+            Some(dense) => dense,
+            None if is_news => plain_body(&changes, &bodies),
+            None => return Ok(()),
+        };
+        let key = self.key_over(sources, changes.len(), host);
+        let stage = if self.records[&sources[0]].is_accepted() { Stage::Proposed } else { Stage::Unsent };
+        let pack = Record { stage, ..Record::read(&key, body) };
+        // One that passes a reader's limits must not take the place of anything.
+        if pack.changes().len() == changes.len() {
+            if stage == Stage::Unsent {
+                self.replace_unsent(sources, &key, pack);
+            } else {
+                self.add(key, pack);
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts a pack in the place of records that no peer is known to hold. Since they were ready, it is.
+    fn replace_unsent(&mut self, sources: &[RecordKey], key: &RecordKey, pack: Record) {
+        self.merged.admit(&mut pack.changes().iter());
+        self.add(key.clone(), Record { is_folded: true, ..pack });
+        for source in sources {
+            self.remove(source);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::merged::{Merged, self_contained};
+use super::merged::Merged;
 use super::record::{PeerStatus, Record, Refusal, Stage};
 use super::seal::Sealing;
 use crate::collections::{Map, sort_by};
@@ -24,6 +24,8 @@ pub struct Item {
     pub covered: Vec<Covered>,
     /// The blobs whose bytes are not here, and whether the item shows each.
     pub(super) stubs: Map<RecordKey, bool>,
+    /// Whether a peer has taken a pack from this device since the last [`Item::update`].
+    pub(super) has_packed: bool,
     pub merged: Merged,
     pub summary: Summary,
     pub unsaved: Unsaved,
@@ -40,6 +42,8 @@ pub struct Covered {
     pub key: RecordKey,
     pub cover: RecordKey,
     pub peer: Origin,
+    /// It may be from a device that cannot read the cover, and would send it again. Only `compact` has it deleted.
+    pub is_echo: bool,
 }
 
 /// What the indexes say about an item, so that nobody need read its records to find out.
@@ -96,6 +100,7 @@ impl Item {
             records,
             stubs,
             covered: Vec::new(),
+            has_packed: false,
             merged: Merged::default(),
             summary: Summary::default(),
             unsaved: Unsaved::default(),
@@ -155,6 +160,7 @@ impl Item {
 
     pub fn set_status(&mut self, key: &RecordKey, peer: Origin, status: PeerStatus) {
         if let Some(record) = self.records.get_mut(key) {
+            self.has_packed |= record.is_proposed() && status == PeerStatus::Confirmed;
             record.set_status(peer, status);
             self.unsaved.ledger = true;
         }
@@ -179,6 +185,7 @@ impl Item {
         self.admit_ready();
         self.check_seal(known);
         let forgot = self.forget_covered();
+        self.has_packed = false;
         if self.merged.copies_vary && (forgot || !was_empty) {
             self.refold();
         }
@@ -203,7 +210,7 @@ impl Item {
         // Where copies of a change differ, the greatest id counts.
         keys.reverse();
         let waiting: Vec<_> = keys.iter().map(|key| self.records[key].changes()).collect();
-        let ready = self_contained(&waiting, &|parent| self.merged.copies(parent) > 0);
+        let ready = self.ready_among(waiting.clone());
         self.merged.admit(
             &mut waiting.iter().zip(&ready).filter(|(_, ready)| **ready).flat_map(|(changes, _)| *changes),
         );

@@ -179,6 +179,7 @@ impl Author<'_> {
         let lost: Vec<usize> = wanted.into_iter().filter(|&position| !letters.is_visible(position)).collect();
         for mut stretch in lost.chunk_by(|&left, &right| are_consecutive(&letters, left, right)) {
             let text = letters.text(stretch);
+            self.reader.note_letters(&text);
             let pieces = if lost.len() <= MAX_SEPARATE_LETTERS {
                 tokens(&text)
             } else {

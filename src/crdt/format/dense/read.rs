@@ -13,6 +13,7 @@ use super::{
 };
 use crate::codec::Decoder;
 use crate::crdt::format::op::{is_opaque_id, parse_path};
+use crate::crdt::format::spread::MAX_SPREAD_OPS;
 use crate::crdt::format::{
     Action, Anchor, Change, Flaw, MAX_DEPTH, Name, Op, Segment, Side, change::MAX_AT, path_json, push_names,
     series,
@@ -62,7 +63,7 @@ fn read_changes(record: &Members) -> Result<Vec<Rc<Change>>> {
         bytes: 0,
         scratch: String::new(),
     };
-    let mut changes = Vec::new();
+    let (mut changes, mut spread_ops) = (Vec::new(), 0);
     while !reader.row.is_empty() {
         let (repeats, row) = (reader.row.count()?, reader.row.clone());
         if repeats == 0 {
@@ -70,7 +71,12 @@ fn read_changes(record: &Members) -> Result<Vec<Rc<Change>>> {
         }
         for _ in 0..repeats {
             reader.row = row.clone();
-            changes.push(Rc::new(reader.change()?));
+            let change = reader.change()?;
+            spread_ops += change.spread_ops;
+            if spread_ops > MAX_SPREAD_OPS {
+                return Err(Fault("its spreads stand for too many ops"));
+            }
+            changes.push(Rc::new(change));
         }
     }
     let is_used_up = [columns, reader.times, reader.strings].iter().all(Decoder::is_empty);

@@ -18,18 +18,13 @@ use crate::json::{Json, Members};
 /// The most ops that the spreads of one record may stand for.
 pub(super) const MAX_SPREAD_OPS: usize = 1 << 18;
 
-/// If an op is a spread: its JSON without the values that `is_trimmed` picks, and how many ops it stands for. Those
-/// are counted from `first`.
-pub(super) fn trimmed(
-    text: &str,
-    first: usize,
-    is_trimmed: &dyn Fn(usize) -> bool,
-) -> Option<(String, usize)> {
+/// If an op is a spread: its JSON with these trimmed actions in place of its own, and how many ops it stands for.
+pub(super) fn trimmed(text: &str, actions: &[Option<Action>]) -> Option<(String, usize)> {
     let (written, mut expansion) = (Json::parse(text).ok()?, Expansion::default());
     let depth = written.get("path")?.as_array()?.len();
     expansion.push(written, FORMAT).ok().filter(|()| expansion.spread_ops > 0)?;
-    for (_, op) in expansion.ops.iter_mut().enumerate().filter(|(index, _)| is_trimmed(first + index)) {
-        op.action = Action::Set(None);
+    for (op, action) in expansion.ops.iter_mut().zip(actions) {
+        action.iter().for_each(|action| op.action = action.clone());
     }
     let mut out = Members::parse(text).ok()?.without(&["op", "path", "value", "spread"]);
     Some((out.extend(&write::spread_json(&expansion.ops, depth)?).finish(), expansion.spread_ops))

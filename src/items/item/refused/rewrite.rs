@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::codec::corrupt;
 use crate::collections::{Map, Set};
-use crate::crdt::fold::{History, OpRef, State};
+use crate::crdt::fold::{History, OpRef, Removals, State};
 use crate::crdt::format::{Action, Change, FORMAT, Name, Op, format_for, push_parents};
 use crate::documents::Body;
 use crate::error::Result;
@@ -26,11 +26,13 @@ pub struct Rewrite {
 }
 
 impl Rewrite {
-    /// A trimmed value is left out with its op, since it may be missing only inside its own pack.
+    /// A trimmed value is left out with its op, and trimmed letters are cut, so that it needs no later change.
     pub fn of(history: &History, change: usize) -> Self {
         let Change { parents, at, ops, .. } = &**history.change(change);
         let ops = ops.iter().enumerate().filter(|(_, op)| op.action != Action::Set(None));
-        let ops = ops.map(|(op, step)| (step.clone(), Some(OpRef { change, op }))).collect();
+        let mut ops: Vec<_> = ops.map(|(op, step)| (step.clone(), Some(OpRef { change, op }))).collect();
+        let removals = Removals::default().lacking_for(history.change(change));
+        ops.extend(removals.into_iter().filter(|op| op.action != Action::Del).map(|cut| (cut, None)));
         Self { change, parents: parents.clone(), at: *at, ops, is_gone: false }
     }
 
@@ -72,7 +74,7 @@ impl Rewrite {
             let annotations = Members::parse(old.unwrap_or(&"{}"))?.without(&own).finish();
             ops.push(ObjectWriter::default().extend(&text).extend(&annotations).finish());
         }
-        let mut out = original.without(&["parents", "at", "ops"]);
+        let mut out = original.without(&["parents", "at", "ops", "trimmed"]);
         let format = match history.change(self.change).format {
             later if later > FORMAT => later,
             _ => format_for(&mut self.ops.iter().map(|(op, _)| op)),
@@ -165,6 +167,7 @@ impl Item {
                 self.add(key.clone(), Record { statuses, ..Record::read(&key, body) });
             }
         }
+        self.restate_removals(host);
         self.unsaved.news = true;
         self.refold();
     }
