@@ -29,6 +29,7 @@ rules! {
     TombstoneRemovesNothing = "A tombstone removes nothing",
     LostRecordsReturn = "A record that the server lost is sent again",
     OnlyOverwrittenIsTrimmed = "Only overwritten values are trimmed",
+    EchoesStay = "A record that a device of format 1 sends again is not deleted again",
     EraseCoversLateRecords = "An erase covers late records too",
     EvictionWaits = "Eviction waits for every server",
     FullDiskUploads = "A full disk stops no upload",

@@ -281,3 +281,11 @@ test('a new item reads as its change folds, whatever the rules make of its value
   }
   assert.deepEqual(await db.check(), { ok: true, faults: [] });
 });
+
+test('the committed records of merge format 2 fold as they always have', async (t) => {
+  const { records, items, history } = fixture('merge-format-2.json');
+  const db = await device(t);
+  await db.bulkDocs(records, { new_edits: false });
+  assert.deepEqual(await db.collection('c').all(), items);
+  assert.deepEqual(await db.collection('c').history('note'), history);
+});

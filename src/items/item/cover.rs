@@ -33,7 +33,8 @@ impl Item {
         let may_be_echo = erases.is_empty() && !self.has_packed && self.may_cause_echoes();
         for key in self.keys(&|key, _| covers.contains_key(key)) {
             let Some(Record { statuses, is_dense, .. }) = self.remove(&key) else { continue };
-            let (cover, is_echo) = (&covers[&key], may_be_echo && !is_dense);
+            let (cover, is_echo) =
+                (&covers[&key], may_be_echo && !is_dense && !SafetyRule::EchoesStay.is_removed());
             for (peer, _) in statuses.into_iter().filter(|(_, status)| status.is_there()) {
                 self.covered.push(Covered { key: key.clone(), cover: cover.clone(), peer, is_echo });
             }

@@ -3,9 +3,11 @@
 
 mod blame;
 mod costs;
+mod formats;
 mod line;
 mod outcome;
 mod refusals;
+mod released;
 mod replica;
 #[cfg(feature = "rule-switches")]
 mod rules;
@@ -17,6 +19,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use line::User;
+use released::ReleasedReplica;
 use replica::{DOCUMENTS, Replica};
 use serde_json::{Value, json};
 use server::{RefusedIds, Server};
@@ -45,6 +48,7 @@ struct Simulation {
     world: World,
     replicas: Vec<Replica>,
     servers: [Rc<Server>; 2],
+    released: Option<ReleasedReplica>,
     editor: Editor,
     /// The replicas that have completed a push, each with the server's name.
     pushed_to: Rc<RefCell<BTreeSet<(usize, String)>>>,
@@ -68,7 +72,9 @@ impl Simulation {
             [Server::start(&world, "north", &refused).await, Server::start(&world, "south", &refused).await];
         servers.iter().for_each(|server| server.loss.set(*world.pick(&[0, 2, 6])));
         servers.iter().for_each(|server| server.faults.set(*world.pick(&[0, 0, 3])));
+        servers.iter().for_each(|server| server.takes_dense.set(world.percent(65)));
         Self {
+            released: world.percent(40).then(|| ReleasedReplica::new(&servers[0], ITEMS[0])),
             editor: Editor::new(&world),
             pushed_to: Rc::default(),
             world,
@@ -138,6 +144,9 @@ impl Simulation {
             116 | 117 => server.most_changes_in_a_record.set(*world.pick(&[1, 3, usize::MAX])),
             118 => server.signing_key.set(server.signing_key.get() + 1),
             _ => self.replicate_between_servers(world.below(2)).await,
+        }
+        if let Some(released) = self.released.as_ref().filter(|_| world.percent(15)) {
+            released.sync(world.percent(30)).await;
         }
         world.sleep(world.below(120) as u32).await;
         let keeps_letters = self.has_same_rules && !self.has_clash(id);
@@ -220,6 +229,9 @@ impl Simulation {
                 .flat_map(|replica| self.servers.iter().map(move |server| (replica, server)))
             {
                 replica.sync(server, "both").await.unwrap();
+            }
+            if let Some(released) = &self.released {
+                released.sync(false).await;
             }
             let after = [self.servers[0].leaves().await, self.servers[1].leaves().await].concat();
             if std::mem::replace(&mut before, after.clone()) == after {

@@ -211,7 +211,7 @@ impl Replica {
         let view = self.view(id).await;
         view.assert_is_fold_of(&view.history);
         for entry in self.refused().await {
-            assert_ne!(entry["reason"], "passing", "{entry} is no verdict");
+            assert!(entry["reason"] != "passing" && entry["reason"] != "dense", "{entry} is no verdict");
         }
 
         let now: BTreeSet<String> = view.history.iter().map(|change| id_of(change).to_owned()).collect();

@@ -5,10 +5,11 @@ use std::panic::{catch_unwind, set_hook, take_hook};
 
 use settee::safety::{REMOVED, RULES};
 
-use super::{blame, refusals};
+use super::{blame, formats, refusals};
 
 /// The quick ones come first.
-const TRIALS: [fn(); 6] = [
+const TRIALS: [fn(); 7] = [
+    formats::echoes_come_to_rest,
     blame::overlapping_syncs_and_compactions_blame_no_innocent_change,
     refusals::a_full_disk_gets_its_room_back_even_if_there_is_none_to_note_the_uploads,
     refusals::edits_of_other_members_get_through_and_old_versions_keep_their_meaning,

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use serde_json::{Value, json};
+use settee::crdt::format::dense;
 use settee::documents::{self, ChangesQuery, GetOptions};
 use settee::items::RecordId;
-use settee::json::Json;
+use settee::json::{Json, Members};
 use settee::store::{Durability, MemoryBackend};
 use settee::sync::transport::{Method, Request};
 use tokio::sync::Mutex;
@@ -15,11 +16,11 @@ use tokio::sync::Mutex;
 use super::line::User;
 use crate::support::World;
 use crate::support::device::{Device, options};
-use crate::support::slow_fold::{id_of, ready_changes};
+use crate::support::slow_fold::{id_of, parents_of, ready_changes};
 
 #[derive(Clone, Default)]
 pub struct Contents {
-    /// By item, then by `_id`.
+    /// By item, then by `_id`. A dense one is given `changes` too.
     pub live_records: BTreeMap<String, BTreeMap<String, Value>>,
     deleted: BTreeSet<String>,
     /// Every change that it has ever taken, by item and id.
@@ -52,6 +53,9 @@ pub struct Server {
     pub refused: RefusedIds,
     /// Refuses every record that holds changes.
     pub is_strict: Cell<bool>,
+    /// Off if it has the validator of 0.1.0.
+    pub takes_dense: Cell<bool>,
+    pub dense_offers: Cell<usize>,
     pub most_changes_in_a_record: Cell<usize>,
     /// Off while it is being repaired from damage that the test did.
     pub must_be_whole: Cell<bool>,
@@ -76,6 +80,8 @@ impl Server {
             forbids_by_meta: Cell::new(true),
             refused: refused.clone(),
             is_strict,
+            takes_dense: Cell::new(true),
+            dense_offers: Cell::new(0),
             most_changes_in_a_record,
             must_be_whole,
             writes: Cell::new(0),
@@ -113,7 +119,7 @@ impl Server {
         assert!(self.writes.replace(self.writes.get() + 1) < MOST_WRITES, "a push never ends");
         let contents = &mut *self.contents.borrow_mut();
         let mut touched = BTreeSet::new();
-        for document in documents {
+        for document in documents.iter().map(unpacked) {
             let id = document["_id"].as_str().unwrap();
             let Some(item) = RecordId::parse(id).map(|record| record.item.id) else { continue };
             let records = contents.live_records.entry(item.clone()).or_default();
@@ -145,7 +151,8 @@ impl Server {
     }
 
     async fn bulk_docs(&self, device: &Device, documents: &[Value], user: User) -> (u16, Value) {
-        let changes = |document: &Value| document["changes"].as_array().cloned().unwrap_or_default();
+        let changes =
+            |document: &Value| unpacked(document)["changes"].as_array().cloned().unwrap_or_default();
         if let Some(large) =
             documents.iter().find(|document| changes(document).len() > self.most_changes_in_a_record.get())
         {
@@ -158,6 +165,7 @@ impl Server {
                 _ if self.world.percent(self.faults.get()) => Some(("all_dbs_active", "passing")),
                 User::Anonymous => Some(("unauthorized", "passing")),
                 _ if changes(document).is_empty() => None,
+                _ if document["settee"] == 2 && !self.takes_dense.get() => Some(("forbidden", "dense")),
                 User::Guest => Some(("forbidden", "guest")),
                 _ => (self.is_strict.get() || is_marked && self.forbids_by_meta.get())
                     .then_some(("forbidden", "no")),
@@ -165,6 +173,7 @@ impl Server {
         };
         let (mut rows, mut taken) = (Vec::new(), Vec::new());
         for document in documents {
+            self.dense_offers.set(self.dense_offers.get() + usize::from(document["settee"] == 2));
             let Some((error, reason)) = complaint(document) else {
                 taken.push(document.clone());
                 continue;
@@ -181,6 +190,12 @@ impl Server {
         (if self.world.percent(5) { 202 } else { 201 }, rows.into())
     }
 
+    /// Returns whether it took the record.
+    pub async fn offer(&self, record: &Value, user: User) -> bool {
+        self.bulk_docs(&*self.device.lock().await, std::slice::from_ref(record), user).await.1 == json!([])
+    }
+
+    /// The refusal of a dense pack is no verdict on its changes, so it excuses the loss of none.
     fn note_refused(&self, record: &Value) {
         let changes = record["changes"].as_array().into_iter().flatten();
         self.refused.borrow_mut().extend(changes.map(|change| id_of(change).to_owned()));
@@ -259,14 +274,26 @@ impl Server {
     }
 }
 
-/// A change without the values that a pack may trim.
+/// The record, with its changes listed if it is dense.
+fn unpacked(record: &Value) -> Value {
+    let mut record = record.clone();
+    if record["settee"] == 2 {
+        let changes = dense::read(&Members::parse(&record.to_string()).unwrap()).unwrap();
+        record["changes"] =
+            changes.iter().map(|change| serde_json::from_str::<Value>(change.text()).unwrap()).collect();
+    }
+    record
+}
+
+/// A change without what a pack may trim.
 pub fn outline(change: &Value) -> Value {
     let mut change = change.clone();
-    change["ops"]
-        .as_array_mut()
-        .unwrap()
-        .iter_mut()
-        .for_each(|op| _ = op.as_object_mut().unwrap().remove("value"));
+    change["parents"] = parents_of(&change).collect();
+    change.as_object_mut().unwrap().remove("trimmed");
+    for op in change["ops"].as_array_mut().unwrap() {
+        op["text"] = op["text"].as_str().map(|text| text.chars().count()).into();
+        op.as_object_mut().unwrap().remove("value");
+    }
     change
 }
 
