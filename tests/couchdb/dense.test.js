@@ -29,6 +29,9 @@ test('typing costs the server a few bytes a keystroke, and keeps every id, time 
   const { remote, db, items, type, pulled, sync } = await setUp(t);
   await remote.put(validator());
   await type('The quick brown fox. '.repeat(150), { device: 'phone' });
+  await type('one\ntwo\nthree');
+  await items.update('i', (draft) => void (draft.body = draft.body.replace('two', 'two more')));
+  await items.splice('i', ['body'], 3153, 1, '');
   await db.compact();
   await sync();
   const [records, history] = [await remote.documents(), await items.history('i')];

@@ -1,4 +1,5 @@
 // A reader of dense packs that follows docs/merge-format.md, and shares nothing with the engine.
+import { createHash } from 'node:crypto';
 import { inflateSync } from 'node:zlib';
 
 const DIGITS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_';
@@ -31,6 +32,12 @@ function countedOn(id, difference) {
   return id.slice(0, -4) + [18, 12, 6, 0].map((shift) => DIGITS[(count >> shift) & 63]).join('');
 }
 
+function renewalOf([run, offset]) {
+  const hash = createHash('sha256');
+  for (const part of [run, String(offset), '\n']) hash.update(Uint8Array.of(0, 0, 0, 0, 0, 0, 0, part.length)).update(part);
+  return `zzz0${hash.digest().subarray(0, 12).toString('base64url')}`;
+}
+
 /** The changes of a record, dense or plain. */
 export function changesOf(record) {
   if (record.settee !== 2) return record.changes ?? [];
@@ -42,8 +49,8 @@ export function changesOf(record) {
   const list = (read) => Array.from({ length: rows.number() }, read);
   function id(expected) {
     const source = rows.number();
-    if (source !== 1) return countedOn(source === 0 ? expected : spelled[source - 2], rows.difference());
-    spelled.push(strings.string().toString());
+    if (source === 0 || source > 2) return countedOn(source === 0 ? expected : spelled[source - 3], rows.difference());
+    spelled.push(source === 1 ? strings.string().toString() : renewalOf(caret));
     return spelled.at(-1);
   }
   function element() {
@@ -58,9 +65,10 @@ export function changesOf(record) {
       return { op: 'cut', path, run: caret[0], from: caret[1], to: caret[1] + rows.number() };
     }
     inserted = id(inserted);
-    const anchor = kind > 2 && { [kind === 3 ? 'after' : 'before']: element() };
+    const side = ['after', 'before'][kind % 3];
+    const members = { ...(side && { [side]: element() }), ...(kind > 4 && { copy: element() }) };
     caret = [inserted, rows.number()];
-    return { op: 'ins', path, run: inserted, ...anchor, text: letters.splice(0, caret[1] + 1).join('') };
+    return { op: 'ins', path, run: inserted, ...members, text: letters.splice(0, caret[1] + 1).join('') };
   }
   function change({ id: previous = '', at = 0 } = {}) {
     const read = { id: id(previous), parents: list(() => id(previous)), at: at + times.difference() };

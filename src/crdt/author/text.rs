@@ -9,14 +9,13 @@ use unicode_segmentation::UnicodeSegmentation;
 use super::draft::{Author, derived_run};
 use super::text_diff::{Replacement, replacements};
 use crate::crdt::fold::{Element, Node, Sequence, original_of};
-use crate::crdt::format::{Action, Name, Note, hashed_id, random_id};
+use crate::crdt::format::{Action, Name, Note, RENEWAL, hashed_id, random_id};
 use crate::crdt::words::{has_digit, is_blank, is_in_word, tokens, words};
 
 // Runs before one element sort by id. So an insertion there comes first, then what replaces the element, and then a
 // copy of it.
 const INSERTION: &str = "i";
 const REPLACEMENT: &str = "zzy";
-const RENEWAL: &str = "zzz0";
 const COPY: &str = "zzz1";
 /// How many renewals of a line break are cut in advance by whoever joins its line to the next.
 const FORESEEN_RENEWALS: usize = 4;

@@ -109,7 +109,10 @@ impl<'a> Listing<'a, '_> {
                 let saw_both =
                     |claim: &Claim| history.follows(claim.op, set) && history.follows(claim.op, base);
                 let is_step = |op| history.op(op).step().is_some();
-                set != base && (is_step(set) || is_step(base)) && !node.live.iter().any(saw_both)
+                set != base
+                    && self.set_value(set).and_then(Json::as_f64).is_some()
+                    && (is_step(set) || is_step(base))
+                    && !node.live.iter().any(saw_both)
             })
         })
     }

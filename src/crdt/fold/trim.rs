@@ -6,7 +6,6 @@ use std::rc::Rc;
 use super::history::{History, OpRef};
 use crate::collections::{Map, Set};
 use crate::crdt::format::{Action, Change, Name, Op, Segment, TRIMMED_LETTER};
-use crate::error::Result;
 use crate::json::Json;
 use crate::safety::SafetyRule;
 
@@ -83,7 +82,7 @@ impl Removals {
 
     /// The change without what has been removed, unless it has none of that. `in_pack` is what format 1 allows in
     /// the pack that it goes into.
-    pub fn trim(&self, change: &Change, in_pack: &Self) -> Result<Option<Change>> {
+    pub fn trim(&self, change: &Change, in_pack: &Self) -> Option<Change> {
         let (mut actions, mut is_format_2, mut spares_letters) = (Vec::new(), false, false);
         for (index, op) in change.ops.iter().enumerate() {
             actions.push(match &op.action {
@@ -122,11 +121,16 @@ impl Removals {
             has_letters = !spares_letters;
         }
         if actions.iter().all(Option::is_none) {
-            return Ok(None);
+            return None;
         }
-        let trimmed =
-            change.trimmed(&actions, if is_format_2 || has_letters { 2 } else { 1 }, has_letters)?;
-        Ok(Some(trimmed).filter(|trimmed| trimmed.equals_but_for_trims(change)))
+        let format = if is_format_2 || has_letters { 2 } else { 1 };
+        let trimmed = change.trimmed(&actions, format, has_letters).ok()?;
+        // Another writer's spread may have no trimmed form.
+        let is_as_meant = |(index, op): (usize, &Op)| {
+            op.action == *actions[index].as_ref().unwrap_or(&change.ops[index].action)
+        };
+        (trimmed.equals_but_for_trims(change) && trimmed.ops.iter().enumerate().all(is_as_meant))
+            .then_some(trimmed)
     }
 
     /// The ops that would remove what the change leaves out, as far as nothing here has removed it.

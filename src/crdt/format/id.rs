@@ -7,6 +7,9 @@ use sha2::{Digest, Sha256};
 use super::Name;
 use crate::host::Host;
 
+/// How the run id of a renewed line break starts.
+pub const RENEWAL: &str = "zzz0";
+
 /// `N` random bytes in base64url: 12 for a change, 9 for a run or a list key.
 pub fn random_id<const N: usize>(host: &dyn Host) -> Name {
     BASE64_URL_SAFE_NO_PAD.encode(host.random::<N>()).into()

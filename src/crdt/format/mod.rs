@@ -12,7 +12,7 @@ mod step;
 
 pub use change::{Change, TRIMMED_LETTER};
 pub use decimal::{Decimal, PLACES};
-pub use id::{hashed_id, random_id};
+pub use id::{RENEWAL, hashed_id, random_id};
 pub use op::{ATTACHMENTS, Action, Anchor, Kind, MAX_DEPTH, Note, Op, Segment, Side, path_json, push_names};
 pub use parents::{FORMAT, format_for, push_parents};
 pub use step::Step;

@@ -219,7 +219,7 @@ impl Item {
         if let Some(Trim { before, removals }) = trim {
             let in_pack = Removals::in_format_1(&changes);
             for change in changes.iter_mut().filter(|change| change.at < *before) {
-                if let Some(trimmed) = removals.trim(change, &in_pack)? {
+                if let Some(trimmed) = removals.trim(change, &in_pack) {
                     (*change, is_news) = (Rc::new(trimmed), true);
                 }
             }

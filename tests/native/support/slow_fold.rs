@@ -326,7 +326,8 @@ impl Fold<'_> {
         let is_step = |op: &Op| op.json["step"].is_number();
         let at_path = || self.ops.iter().filter(|op| op.claim(path).is_some());
         sets.retain(|set| {
-            (is_step(set) || is_step(base))
+            set.json["value"].is_number()
+                && (is_step(set) || is_step(base))
                 && !self.at(path, "set").iter().any(|other| self.follows(other, set))
                 && !at_path().any(|op| self.follows(op, set) && self.follows(op, base))
         });

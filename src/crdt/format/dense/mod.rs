@@ -9,7 +9,7 @@ mod write;
 pub use read::read;
 pub use write::write;
 
-use super::Name;
+use super::{Name, RENEWAL, hashed_id};
 
 /// The most that a pack may hold, measured as plain JSON. It bounds what its body inflates to as well.
 pub const MAX_BYTES: usize = 512 << 10;
@@ -25,10 +25,13 @@ const CUT: usize = 1;
 const INSERT: usize = 2;
 const INSERT_AFTER: usize = 3;
 const INSERT_BEFORE: usize = 4;
+/// Added to the kind of an insertion that is a copy.
+const COPYING: usize = 3;
 
-// Where an id takes its stem from. Higher numbers pick among the ids that were spelled out.
+// Where an id comes from. Higher numbers take the stem of one that was spelled out or derived.
 const FROM_EXPECTED: usize = 0;
 const SPELLED: usize = 1;
+const RENEWS_CARET: usize = 2;
 
 /// What the next row is told apart from.
 #[derive(Default)]
@@ -41,6 +44,11 @@ struct Last {
 }
 
 impl Last {
+    /// The run id of the copy that renews a line break at the caret. Every joined line has four of these.
+    fn renewal(&self) -> Name {
+        format!("{RENEWAL}{}", hashed_id(&[&self.caret.0, &self.caret.1.to_string(), "\n"])).into()
+    }
+
     /// What an offset in this run is counted from.
     fn offset_in(&self, run: &Name) -> u64 {
         if *run == self.caret.0 { self.caret.1 } else { 0 }

@@ -8,15 +8,15 @@ use bytes::Bytes;
 use miniz_oxide::inflate::{TINFLStatus, decompress_to_vec_zlib_with_limit};
 
 use super::{
-    AS_JSON, CUT, FROM_EXPECTED, INSERT, INSERT_AFTER, INSERT_BEFORE, Last, MAX_BYTES, MEMBERS, ROW_MEMBERS,
-    SPELLED,
+    AS_JSON, COPYING, CUT, FROM_EXPECTED, INSERT, INSERT_AFTER, INSERT_BEFORE, Last, MAX_BYTES, MEMBERS,
+    RENEWS_CARET, ROW_MEMBERS, SPELLED,
 };
 use crate::codec::Decoder;
 use crate::crdt::format::op::{is_opaque_id, parse_path};
 use crate::crdt::format::spread::MAX_SPREAD_OPS;
 use crate::crdt::format::{
-    Action, Anchor, Change, Flaw, MAX_DEPTH, Name, Op, Segment, Side, change::MAX_AT, path_json, push_names,
-    series,
+    Action, Anchor, Change, Flaw, MAX_DEPTH, Name, Note, Op, Segment, Side, change::MAX_AT, path_json,
+    push_names, series,
 };
 use crate::error::Error;
 use crate::json::{self, Json, Members, ObjectWriter};
@@ -206,7 +206,8 @@ impl<'a> Reader<'a> {
         let entry = self.paths.get(path.wrapping_sub(1)).and_then(|entry| entry.1.clone());
         let (path, path_bytes) = entry.ok_or(DAMAGED)?;
         self.count_bytes(r#"{"op":"ins","path":,"run":""}"#.len() + path_bytes)?;
-        let side = match kind {
+        let is_copy = kind > INSERT_BEFORE;
+        let side = match if is_copy { kind - COPYING } else { kind } {
             CUT => {
                 let (run, from) = self.element()?;
                 let to =
@@ -227,6 +228,12 @@ impl<'a> Reader<'a> {
             self.count_bytes(bytes)?;
             anchor = Some(Anchor { side, run, offset });
         }
+        let mut note = None;
+        if is_copy {
+            let (run, offset) = self.element()?;
+            self.count_bytes(r#","copy":["",]"#.len())?;
+            note = Some(Note::Copy { run, offset });
+        }
         let last_offset = self.row.count()?;
         let (start, last) = self.letters.char_indices().nth(last_offset).ok_or(DAMAGED)?;
         let text;
@@ -235,7 +242,7 @@ impl<'a> Reader<'a> {
         json::push_quoted(&mut self.scratch, text);
         self.count_bytes(r#","text":"#.len() + self.scratch.len())?;
         (self.last.inserted_run, self.last.caret) = (run.clone(), (run.clone(), last_offset as u64));
-        Ok(Op { path, action: Action::Insert { run, anchor, text: text.to_owned() }, note: None })
+        Ok(Op { path, action: Action::Insert { run, anchor, text: text.to_owned() }, note })
     }
 
     fn element(&mut self) -> Result<(Name, u64)> {
@@ -247,16 +254,20 @@ impl<'a> Reader<'a> {
 
     fn id(&mut self, expected: &Name) -> Result<Name> {
         let id = match self.row.count()? {
-            SPELLED => {
-                let id: Name =
-                    Some(self.strings.text()?).filter(|id| is_opaque_id(id)).ok_or(DAMAGED)?.into();
+            source @ (SPELLED | RENEWS_CARET) => {
+                let id: Name = match source {
+                    SPELLED => {
+                        Some(self.strings.text()?).filter(|id| is_opaque_id(id)).ok_or(DAMAGED)?.into()
+                    }
+                    _ => self.last.renewal(),
+                };
                 self.spelled.push(id.clone());
                 id
             }
             source => {
                 let source = match source {
                     FROM_EXPECTED => expected,
-                    _ => self.spelled.get(source - SPELLED - 1).ok_or(DAMAGED)?,
+                    _ => self.spelled.get(source - RENEWS_CARET - 1).ok_or(DAMAGED)?,
                 };
                 let (stem, from) = series::split(source).ok_or(DAMAGED)?;
                 match self.row.offset_from(from.into(), u64::from(series::COUNTS) - 1)? as u32 {

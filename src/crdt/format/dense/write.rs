@@ -5,10 +5,13 @@ use std::rc::Rc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{AS_JSON, CUT, FROM_EXPECTED, INSERT, INSERT_AFTER, INSERT_BEFORE, Last, ROW_MEMBERS, SPELLED};
+use super::{
+    AS_JSON, COPYING, CUT, FROM_EXPECTED, INSERT, INSERT_AFTER, INSERT_BEFORE, Last, RENEWS_CARET,
+    ROW_MEMBERS, SPELLED,
+};
 use crate::codec::Encoder;
 use crate::collections::Map;
-use crate::crdt::format::{Action, Change, Name, Op, Segment, Side, path_json, series};
+use crate::crdt::format::{Action, Change, Name, Note, Op, RENEWAL, Segment, Side, path_json, series};
 use crate::error::Result;
 use crate::json::{self, Json, Members, ObjectWriter};
 
@@ -142,11 +145,14 @@ impl<'a> Writer<'a> {
                     Some(Side::After) => INSERT_AFTER,
                     Some(Side::Before) => INSERT_BEFORE,
                 };
-                self.row.count(kind).count(path);
+                self.row.count(kind + if op.note.is_some() { COPYING } else { 0 }).count(path);
                 let previous = std::mem::replace(&mut self.last.inserted_run, run.clone());
                 self.id(run, &previous);
                 if let Some(anchor) = anchor {
                     self.element(&anchor.run, anchor.offset);
+                }
+                if let Some(Note::Copy { run, offset }) = &op.note {
+                    self.element(run, *offset);
                 }
                 let last_offset = (text.chars().count() as u64).saturating_sub(1);
                 self.row.number(last_offset);
@@ -168,19 +174,26 @@ impl<'a> Writer<'a> {
             let count_of = |other| series::split(other).filter(|other| other.0 == stem).map(|other| other.1);
             let source = count_of(expected).map(|from| (FROM_EXPECTED, from)).or_else(|| {
                 let number = *self.spelled.numbers.get(stem)?;
-                Some((SPELLED + number, count_of(&self.spelled.entries[number - 1])?))
+                Some((RENEWS_CARET + number, count_of(&self.spelled.entries[number - 1])?))
             });
             if let Some((source, from)) = source {
                 self.row.count(source).difference(count.into(), from.into());
                 return;
             }
         }
-        self.row.count(SPELLED);
-        self.strings.text(id);
+        if id.starts_with(RENEWAL) && *id == self.last.renewal() {
+            self.row.count(RENEWS_CARET);
+        } else {
+            self.row.count(SPELLED);
+            self.strings.text(id);
+        }
         self.spelled.add(parts.map_or("", |parts| parts.0), id.clone());
     }
 }
 
 fn is_typing(op: &Op) -> bool {
-    op.note.is_none() && matches!(op.action, Action::Insert { .. } | Action::Cut { .. })
+    matches!(
+        (&op.action, &op.note),
+        (Action::Insert { .. }, None | Some(Note::Copy { .. })) | (Action::Cut { .. }, None)
+    )
 }
