@@ -5,8 +5,9 @@ use std::rc::Rc;
 use super::merged::self_contained;
 use super::record::Record;
 use super::records::Item;
+use crate::collections::Map;
 use crate::crdt::fold::Removals;
-use crate::crdt::format::{Change, random_id};
+use crate::crdt::format::{Change, Name, random_id};
 use crate::documents::{Body, Origin};
 use crate::host::Host;
 use crate::items::id::RecordKey;
@@ -15,6 +16,16 @@ use crate::items::payload::record_text;
 /// Whether its trims may rest on changes in other records.
 fn needs_removals(change: &&Rc<Change>) -> bool {
     change.format > 1 && change.is_trimmed()
+}
+
+/// Whether two copies of a change differ by more than a trim.
+fn has_clash(changes: &[Rc<Change>]) -> bool {
+    let mut copies: Map<Name, Rc<Change>> = Map::default();
+    changes.iter().any(|change| {
+        copies
+            .insert(change.id.clone(), change.clone())
+            .is_some_and(|other| !other.equals_but_for_trims(change))
+    })
 }
 
 impl Item {
@@ -33,7 +44,12 @@ impl Item {
                 return ready;
             }
             let known = (0..history.len()).map(|change| history.change(change));
-            let removals = Removals::of(&arriving().chain(known).cloned().collect::<Vec<_>>(), u64::MAX);
+            let changes: Vec<_> = arriving().chain(known).cloned().collect();
+            // The form of a change that did the removing may have lost to another. Waiting would hide the item for good.
+            if self.merged.copies_clash || has_clash(&changes) {
+                return ready;
+            }
+            let removals = Removals::of(&changes, u64::MAX);
             let mut is_settled = true;
             for changes in &mut waiting {
                 if changes
