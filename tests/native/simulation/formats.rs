@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use bytes::Bytes;
 use serde_json::{Value, json};
+use settee::codec::Decoder;
 use settee::error::ErrorKind;
 
 use super::released::ReleasedReplica;
@@ -13,6 +15,8 @@ use super::server::{RefusedIds, Server};
 use crate::support::World;
 
 const ITEM: &str = "item";
+/// Every row ends with its number and a checksum.
+const SEAL_BYTES: usize = 16;
 
 async fn start(world: &World) -> ([Replica; 2], Rc<Server>) {
     let refused = RefusedIds::default();
@@ -49,8 +53,23 @@ fn holds(bytes: &[u8], word: &str) -> bool {
     text.contains(word) || bodies.any(|body| holds(&body, word))
 }
 
+/// The page in a row, if it is compressed.
+fn expanded(row: &Bytes) -> Option<Vec<u8>> {
+    let payload = row.slice(..row.len().checked_sub(SEAL_BYTES)?);
+    let mut input = Decoder::new(&payload);
+    let (mark, length) = (input.number().ok()?, input.count().ok()?);
+    (mark == 0).then(|| lz4_flex::block::decompress(input.rest(), length).ok())?
+}
+
 fn device_holds(replica: &Replica, word: &str) -> bool {
-    replica.device.disk.rows.rows().borrow().values().any(|row| holds(row, word))
+    replica
+        .device
+        .disk
+        .rows
+        .rows()
+        .borrow()
+        .values()
+        .any(|row| holds(expanded(row).as_deref().unwrap_or(row), word))
 }
 
 async fn server_holds(server: &Server, word: &str) -> bool {
