@@ -103,9 +103,19 @@ test('the validator checks what it can of a dense pack', async (t) => {
   await remote.put(validator());
   const { records } = fixture('merge-format-2.json');
   assert.deepEqual(await remote.bulk(records, { new_edits: false }), []);
-  const flaws = [{ dense: 'not base64!!' }, { paths: [[['k']]] }, { metas: 1 }, { changes: [] }, { erase: true }];
+  const flaws = [
+    { dense: 'not base64!!' },
+    { paths: [[['k']]] },
+    { metas: 1 },
+    { changes: [] },
+    { erase: true },
+  ];
   const pack = records.find((record) => record.settee === 2);
-  const malformed = flaws.map((flaw, index) => ({ ...pack, ...flaw, _id: `~:c:x:${String(index).repeat(32)}` }));
+  const malformed = flaws.map((flaw, index) => ({
+    ...pack,
+    ...flaw,
+    _id: `~:c:x:${String(index).repeat(32)}`,
+  }));
   assert.deepEqual(
     (await remote.bulk(malformed, { new_edits: false })).map(({ error }) => error),
     flaws.map(() => 'forbidden'),
@@ -152,6 +162,9 @@ test('a damaged pack is kept and reported, and the rest of the item still syncs'
   });
   await sync();
   const [{ kind, reason }] = await db.problems();
-  assert.deepEqual([kind, reason, (await items.get('i')).body], ['unusable', 'its dense pack is damaged', '']);
+  assert.deepEqual(
+    [kind, reason, (await items.get('i')).body],
+    ['unusable', 'its dense pack is damaged', ''],
+  );
   assert.equal((await remote.ids()).length, 2);
 });

@@ -30,13 +30,18 @@ async function syncUntilQuiet(devices, remote) {
 async function share(t, makeValidator, usesFormat2, seed) {
   const [remote, random] = [await createDatabase(t), seeded(seed)];
   await remote.put(makeValidator());
-  const devices = await Promise.all([current, current, released, released].map((settee) => device(t, settee)));
+  const devices = await Promise.all(
+    [current, current, released, released].map((settee) => device(t, settee)),
+  );
   await devices[2].items.create({ body: '', visits: 0 }, { id: 'i' });
   await devices[2].db.push(remote.url);
   await syncUntilQuiet(devices, remote);
 
   // No letter is typed twice, so each can be looked for.
-  const [kept, letters] = [new Set(), Array.from({ length: 9000 }, (_, n) => String.fromCharCode(0x4e00 + n))];
+  const [kept, letters] = [
+    new Set(),
+    Array.from({ length: 9000 }, (_, n) => String.fromCharCode(0x4e00 + n)),
+  ];
   let visits = 0;
   for (let step = 0; step < 120; step++) {
     const { db, items, isCurrent } = random.pick(devices);

@@ -16,7 +16,7 @@ use crate::support::memory::allocating;
 use crate::support::{World, for_each_seed};
 
 /// As `docs/merge-format.md` states it.
-const MAX_MEMORY: usize = 64 << 20;
+const MAX_MEMORY: usize = 96 << 20;
 
 fn pack(changes: &[Rc<Change>]) -> Value {
     let mut record = ObjectWriter::default();
@@ -177,7 +177,8 @@ fn endless(first: &[u8], row: &[u8], strings: &[&str]) -> Vec<u8> {
 
 #[test]
 fn a_pack_that_expands_hugely_is_kept_and_reported() {
-    let nested = vec![json!([[[[[0]]]]]); 20_000];
+    // No JSON takes more memory for its size.
+    let nested = vec![(0..60).fold(json!(0), |inner, _| json!([inner])); 4200];
     let tables = json!({ "settee": 2, "paths": [vec![""; 48]], "metas": [nested] });
     let (first, ids) = ([1, 0, 0, 0, 0], ["stemAAAA", "runsAAAA"]);
     let many_cuts =

@@ -34,7 +34,8 @@ function countedOn(id, difference) {
 
 function renewalOf([run, offset]) {
   const hash = createHash('sha256');
-  for (const part of [run, String(offset), '\n']) hash.update(Uint8Array.of(0, 0, 0, 0, 0, 0, 0, part.length)).update(part);
+  for (const part of [run, String(offset), '\n'])
+    hash.update(Uint8Array.of(0, 0, 0, 0, 0, 0, 0, part.length)).update(part);
   return `zzz0${hash.digest().subarray(0, 12).toString('base64url')}`;
 }
 
@@ -49,7 +50,8 @@ export function changesOf(record) {
   const list = (read) => Array.from({ length: rows.number() }, read);
   function id(expected) {
     const source = rows.number();
-    if (source === 0 || source > 2) return countedOn(source === 0 ? expected : spelled[source - 3], rows.difference());
+    if (source === 0 || source > 2)
+      return countedOn(source === 0 ? expected : spelled[source - 3], rows.difference());
     spelled.push(source === 1 ? strings.string().toString() : renewalOf(caret));
     return spelled.at(-1);
   }

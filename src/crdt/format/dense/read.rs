@@ -42,7 +42,7 @@ pub fn read(record: &Members) -> std::result::Result<Vec<Rc<Change>>, Flaw> {
 
 fn read_changes(record: &Members) -> Result<Vec<Rc<Change>>> {
     let [paths, metas, dense] = MEMBERS.map(|name| record.get(name).unwrap_or_default());
-    if paths.len() + metas.len() + dense.len() > 2 * MAX_BYTES {
+    if paths.len() + metas.len() > MAX_BYTES || dense.len() > 2 * MAX_BYTES {
         return Err(TOO_LARGE);
     }
     let deflated = BASE64_STANDARD.decode(&*json::string(dense).ok_or(DAMAGED)?).map_err(|_| DAMAGED)?;
