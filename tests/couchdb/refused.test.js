@@ -286,3 +286,18 @@ test('a server that refuses everything is not asked about each of many edits, an
   await db.push(proxy.url);
   assert.deepEqual([await theirs(), await db.refused()], [{ ...START, n: 150, title: 'Draft 149' }, []]);
 });
+
+test('a refused large value is corrected, and still costs about its size', async (t) => {
+  const [remote, db, other] = [await createDatabase(t), await device(t), await device(t)];
+  await remote.validate(NO_BAD);
+  const list = Array.from({ length: 400 }, (_, n) => ({ n, title: n === 7 ? 'bad!' : 'fine' }));
+  await db.collection('c').create({ list }, { id: 'i' });
+  await db.push(remote.url).catch(() => {});
+  assert.equal((await db.refused()).length, 1);
+  await db.collection('c').update('i', (d) => void (d.list[7].title = 'mended'));
+  await db.push(remote.url);
+  await other.pull(remote.url);
+  list[7].title = 'mended';
+  assert.deepEqual(fields(await other.collection('c').get('i')), { list });
+  assert.ok(JSON.stringify(await remote.documents()).length < 1.5 * JSON.stringify(list).length);
+});
