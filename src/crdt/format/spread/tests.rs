@@ -55,8 +55,9 @@ fn any_ops_read_back_as_they_were_also_when_trimmed() {
         spread += usize::from(change.spread_ops > 0);
 
         let is_trimmed = |index: usize| index % 7 == 0 && matches!(change.ops[index].action, Action::Set(_));
-        let text = change.trimmed_text(&is_trimmed).unwrap_or_default();
-        let trimmed = Change::parse(text.into()).map(|trimmed| trimmed.ops).unwrap_or_default();
+        let actions: Vec<_> =
+            (0..change.ops.len()).map(|index| is_trimmed(index).then_some(Action::Set(None))).collect();
+        let trimmed = change.trimmed(&actions, 1, false).map(|trimmed| trimmed.ops).unwrap_or_default();
         let mut expected = change.ops.clone();
         for (_, op) in expected.iter_mut().enumerate().filter(|(index, _)| is_trimmed(*index)) {
             op.action = Action::Set(None);
