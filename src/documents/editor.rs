@@ -42,7 +42,7 @@ impl<'t> Editor<'t> {
         instance: u64,
     ) -> Result<Self> {
         let loaded = Entry::load_many(transaction, ids)?;
-        let mut entries = Map::with_capacity_and_hasher(ids.len(), Default::default());
+        let mut entries = Map::with_capacity(ids.len());
         entries.extend(loaded.into_iter().flatten().map(|entry| (entry.id.clone(), entry)));
         let counters = Counters::load(transaction)?;
         Ok(Self { transaction, entries, counters, first_seq: counters.seq, revs_limit, now, instance })

@@ -258,7 +258,7 @@ fn random_keys_cost_little_to_write_and_opening_reads_little() {
                     .rows()
                     .borrow()
                     .iter()
-                    .all(|(&number, row)| row.len() < 64 << 10 || number >= END_OF_PAGES)
+                    .all(|&(number, ref row)| row.len() < 64 << 10 || number >= END_OF_PAGES)
         );
 
         let backend = FaultyBackend::new(&world, &rows);

@@ -78,7 +78,7 @@ impl Item {
                     && record.changes().iter().all(|change| there.contains(&change.id))
             };
             let blocked: Set<RecordKey> = self.blocked(peer).into_iter().collect();
-            for (key, record) in &mut self.records {
+            for (key, record) in self.records.iter_mut() {
                 let is_over = match record.status(peer) {
                     Some(PeerStatus::Waiting) => !blocked.contains(key),
                     Some(PeerStatus::Refused(_)) if is_there(record) => {
