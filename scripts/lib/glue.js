@@ -18,12 +18,16 @@ export function restartableGlue(glue) {
 
 function makeGlue(guard) {
 ${body}
-return { init: __wbg_init, ${names} };
+async function init(source) {
+  const { instance, module } = await __wbg_load(source, __wbg_get_imports());
+  __wbg_finalize_init(instance, module);
+}
+return { init, ${names} };
 }
 
 export default async function start(source, guard) {
   const glue = makeGlue(guard);
-  await glue.init({ module_or_path: source });
+  await glue.init(source);
   ({ ${names} } = glue);
 }
 `;
@@ -31,7 +35,7 @@ export default async function start(source, guard) {
 
 export function restartableTypes(types) {
   const start = `export default function start(
-  source: string | URL | BufferSource | Response | WebAssembly.Module,
+  source: BufferSource | Response | WebAssembly.Module,
   guard: (exports: WebAssembly.Exports, module: WebAssembly.Module) => object,
 ): Promise<void>;
 `;

@@ -4,16 +4,18 @@ import { join } from 'node:path';
 import { runPackage } from '../process.js';
 import { Binary } from './binary.js';
 import { shortenImports } from './imports.js';
-import { alignLocals } from './locals.js';
+import { makeUniform } from './uniform.js';
 import { rankByLikeness } from './order.js';
 import { silencePanics } from './panics.js';
 
 const SETTINGS = [
   '--debuginfo',
   // Browsers compile a function when it is first called, and optimise it once it is hot. Huge ones do badly at both.
-  '--one-caller-inline-max-function-size=0',
+  '--one-caller-inline-max-function-size=12',
   // The lowest addresses are the far end of the stack. This lets small offsets move into loads and stores.
   '--low-memory-unused',
+  // gzip does better with the zeros in the data than with the many segments that leave them out.
+  '--skip-pass=memory-packing',
 ];
 
 function optimise(binary, passes, file) {
@@ -31,12 +33,12 @@ export function shrink(folder) {
   let binary = new Binary(readFileSync(join(folder, 'engine_bg.wasm')));
   const glue = shortenImports(binary, readFileSync(join(folder, 'engine.js'), 'utf8'));
   silencePanics(binary);
-  binary = optimise(binary, ['--flatten', '--rereloop', '-Os'], named);
+  binary = optimise(binary, ['-Os', '--flatten', '--rereloop', '-Os'], named);
   // wasm-opt numbers the locals anew, but likeness must be judged on the bytes as they will be.
-  alignLocals(binary);
+  makeUniform(binary);
   rankByLikeness(binary);
   binary = optimise(binary, ['-Os', '--reorder-functions-by-name'], named);
-  alignLocals(binary);
+  makeUniform(binary);
   writeFileSync(named, binary.toBytes({ names: true }));
   writeFileSync(join(folder, 'settee.js'), glue);
   writeFileSync(join(folder, 'settee.wasm'), binary.toBytes({ names: false }));

@@ -1,5 +1,7 @@
-// Numbers the locals of every function from the same start. They come after the parameters, so the same code has
-// other bytes in a function with one more parameter, and gzip finds no match. Unused locals fill the gaps.
+// Spells the same code with the same bytes in every function, so that gzip finds more matches.
+//
+// Locals are numbered after the parameters, so unused ones are added to start them all from the same index. The
+// alignment of a load or a store is only a hint, so all get the one that promises nothing.
 import { Reader, encode } from './encoding.js';
 
 /** The first index for locals of type i32, and of type i64. */
@@ -7,13 +9,13 @@ const STARTS = new Map([
   [0x7f, 8],
   [0x7e, 32],
 ]);
-const [LOCAL_GET, LOCAL_TEE] = [0x20, 0x22];
+const [LOCAL_GET, LOCAL_TEE, FIRST_LOAD, LAST_STORE] = [0x20, 0x22, 0x28, 0x3e];
 
-export function alignLocals({ functions }) {
-  for (const entry of functions) entry.body = withAlignedLocals(entry);
+export function makeUniform({ functions }) {
+  for (const entry of functions) entry.body = uniformBody(entry);
 }
 
-function withAlignedLocals({ parameters, body }) {
+function uniformBody({ parameters, body }) {
   const reader = new Reader(body);
   // The new index of each parameter and local.
   const indexes = Array.from({ length: parameters }, (_, index) => index);
@@ -33,6 +35,7 @@ function withAlignedLocals({ parameters, body }) {
       parts.push(body.subarray(copied, reader.position), encode.number(indexes[reader.number()]));
       copied = reader.position;
     } else {
+      if (opcode >= FIRST_LOAD && opcode <= LAST_STORE) body[reader.position] = 0;
       skipOperands(opcode, reader);
     }
   }
