@@ -20,6 +20,10 @@ pub fn tokens(text: &str) -> Vec<&str> {
     tokens
 }
 
+pub fn clusters(text: &str) -> Vec<&str> {
+    text.graphemes(true).collect()
+}
+
 fn first(cluster: &str) -> char {
     cluster.chars().next().unwrap_or(' ')
 }

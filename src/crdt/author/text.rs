@@ -10,7 +10,7 @@ use super::draft::{Author, derived_run};
 use super::text_diff::{Replacement, replacements};
 use crate::crdt::fold::{Element, Node, Sequence, original_of};
 use crate::crdt::format::{Action, Name, Note, hashed_id, random_id};
-use crate::crdt::words::{has_digit, is_blank, is_in_word, tokens, words};
+use crate::crdt::words::{clusters, has_digit, is_blank, is_in_word, tokens, words};
 
 // Runs before one element sort by id. So an insertion there comes first, then what replaces the element, and then a
 // copy of it.
@@ -253,9 +253,11 @@ fn adjust(old: &str, new: &str, (removed, inserted): Replacement) -> Replacement
         return (removed, inserted);
     }
     // A word that only gains letters, as it does while it is typed, keeps those that it had.
-    let shared = |(left, right): (&str, &str)| (left == right).then_some(left.len());
-    let start: usize = word.graphemes(true).zip(text.graphemes(true)).map_while(shared).sum();
-    let ends = word[start..].graphemes(true).rev().zip(text[start..].graphemes(true).rev());
+    let (had, has) = (clusters(word), clusters(text));
+    let shared = |(left, right): (&&str, &&str)| (left == right).then_some(left.len());
+    let (count, start) =
+        had.iter().zip(&has).map_while(shared).fold((0, 0), |(count, bytes), more| (count + 1, bytes + more));
+    let ends = had[count..].iter().rev().zip(has[count..].iter().rev());
     let end: usize = ends.map_while(shared).sum();
     if start + end < word.len() {
         return (removed, inserted);

@@ -49,17 +49,19 @@ pub fn clashing_sides(letters: &Families) -> Vec<Side> {
         settlers: letters.ops().iter().filter(settles).map(|op| op.change).collect(),
     };
     let mut clashes = search.rival_replacements();
-    clashes.extend(
-        [search.unseen_words(), search.stranded_edits(), search.rival_beginnings()].into_iter().flatten(),
-    );
+    clashes.append(&mut search.unseen_words());
+    clashes.append(&mut search.stranded_edits());
+    clashes.append(&mut search.rival_beginnings());
     sort_by(&mut clashes, |left, right| left.positions.start.cmp(&right.positions.start));
-    let mut listed: Set<usize> = Set::default();
-    let sides = clashes.iter().flat_map(|clash| clash.changes.iter().map(move |&change| (clash, change)));
+    let (mut sides, mut listed) = (Vec::new(), Set::<usize>::default());
+    for clash in &clashes {
+        for &change in &clash.changes {
+            if sides.len() < MAX_SIDES && listed.insert(change) {
+                sides.push(search.side(clash, change));
+            }
+        }
+    }
     sides
-        .filter(|&(_, change)| listed.insert(change))
-        .take(MAX_SIDES)
-        .map(|(clash, change)| search.side(clash, change))
-        .collect()
 }
 
 impl Search<'_> {
@@ -196,14 +198,17 @@ impl Search<'_> {
         }
         let saw_it = |&change: &usize| {
             members.iter().all(|&position| {
-                letters.family(position).rev().any(|member| letters.was_visible(member, change))
+                letters.family(position).iter().rev().any(|&member| letters.was_visible(member, change))
                     == letters.is_visible(position)
             })
         };
-        let mut authors =
-            self.authors(word.iter().flat_map(|&at| letters.family(at)).flat_map(|at| letters.inserts(at)));
-        let cuts = members.iter().flat_map(|&at| letters.family(at)).flat_map(|at| letters.cuts(at));
-        authors.extend(self.authors(cuts).into_iter().take(MAX_WITNESSES));
+        let (mut inserts, mut cuts) = (Vec::new(), Vec::new());
+        for &at in word {
+            letters.family(at).iter().for_each(|&member| inserts.extend_from_slice(letters.inserts(member)));
+        }
+        members.iter().for_each(|&at| cuts.extend_from_slice(&letters.family_cuts(at)));
+        let (mut authors, cutters) = (self.authors(&inserts), self.authors(&cuts));
+        authors.extend_from_slice(&cutters[..cutters.len().min(MAX_WITNESSES)]);
         if authors.iter().chain(&self.settlers).any(saw_it) {
             return None;
         }
@@ -243,9 +248,10 @@ impl Search<'_> {
     }
 
     /// The changes of these ops, latest first. Nobody has read what a cancel leaves, so those do not count.
-    fn authors<'o>(&self, ops: impl Iterator<Item = &'o OpRef>) -> Vec<usize> {
+    fn authors(&self, ops: &[OpRef]) -> Vec<usize> {
         let (history, mut seen) = (self.letters.history, Set::default());
-        let changes = ops.map(|op| op.change).filter(|&change| history.change(change).cancels.is_none());
+        let changes =
+            ops.iter().map(|op| op.change).filter(|&change| history.change(change).cancels.is_none());
         let mut changes: Vec<usize> = changes.filter(|&change| seen.insert(change)).collect();
         sort_by(&mut changes, |&left, &right| history.order_changes(right, left));
         changes

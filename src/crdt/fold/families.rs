@@ -3,6 +3,7 @@
 //! What is cut cannot come back, so an undo inserts a copy beside it. An element and its copies are one **family**,
 //! which stands for a single letter or place. Elements are known here by their position in the sequence.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::history::{History, OpRef};
@@ -22,8 +23,8 @@ pub struct Families<'a> {
     inserts: Vec<Vec<OpRef>>,
     cuts: Vec<Vec<OpRef>>,
     originals: Vec<usize>,
-    /// By original, in the order of the fold.
-    copies: Map<usize, Vec<usize>>,
+    /// By original, if it has copies: itself, and then those in the order of the fold.
+    members: Map<usize, Vec<usize>>,
 }
 
 /// An insertion, with the cuts that it takes the place of.
@@ -66,18 +67,21 @@ impl<'a> Families<'a> {
         for (position, element) in elements.iter().enumerate() {
             positions[element.run][element.offset] = position;
         }
-        let (mut originals, mut copies) = (Vec::new(), Map::<usize, Vec<usize>>::default());
+        let (mut originals, mut members) = (Vec::new(), Map::<usize, Vec<usize>>::default());
         for (position, &element) in elements.iter().enumerate() {
             let original = original_of(history, sequence, element);
             originals.push(positions[original.run][original.offset]);
             if original != element {
-                copies.entry(originals[position]).or_default().push(position);
+                let original = originals[position];
+                members.entry(original).or_insert_with(|| vec![original]).push(position);
             }
         }
         let op = |position: usize| sequence.op_of(elements[position]);
-        copies.values_mut().for_each(|copies| sort_by(copies, |&a, &b| history.order(op(a), op(b))));
+        members
+            .values_mut()
+            .for_each(|family| sort_by(&mut family[1..], |&a, &b| history.order(op(a), op(b))));
         let (ops, inserts, cuts) = (&[], Vec::new(), Vec::new());
-        Self { history, sequence, elements, ops, positions, inserts, cuts, originals, copies }
+        Self { history, sequence, elements, ops, positions, inserts, cuts, originals, members }
     }
 
     fn span(&self, op: OpRef) -> Option<(usize, Range<usize>)> {
@@ -127,17 +131,23 @@ impl<'a> Families<'a> {
     }
 
     /// The original first, and the latest copy last.
-    pub fn family(&self, position: usize) -> impl DoubleEndedIterator<Item = usize> {
-        let original = self.original(position);
-        std::iter::once(original).chain(self.copies.get(&original).into_iter().flatten().copied())
+    pub fn family(&self, position: usize) -> &[usize] {
+        let original = &self.originals[position];
+        self.members.get(original).map_or(std::slice::from_ref(original), Vec::as_slice)
+    }
+
+    /// The ops that cut a letter, or any member of its family.
+    pub fn family_cuts(&self, position: usize) -> Cow<'_, [OpRef]> {
+        match self.family(position) {
+            &[only] => self.cuts(only).into(),
+            members => members.iter().map(|&member| self.cuts(member)).collect::<Vec<_>>().concat().into(),
+        }
     }
 
     /// The member that stands for the family: one that shows, or else the latest, which later edits lie around.
     pub fn representative(&self, position: usize) -> usize {
-        let mut latest_first = self.family(position).rev();
-        let latest = latest_first.next().unwrap_or(position);
-        let is_visible = |&member: &usize| self.is_visible(member);
-        Some(latest).filter(is_visible).or_else(|| latest_first.find(is_visible)).unwrap_or(latest)
+        let family = self.family(position);
+        *family.iter().rfind(|&&member| self.is_visible(member)).or(family.last()).unwrap_or(&position)
     }
 
     /// Whether the letter showed when a change had just been made.

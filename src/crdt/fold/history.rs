@@ -199,14 +199,22 @@ impl History {
 
     /// The changes that `to` has and `from` lacks, in the order of the fold.
     pub fn between(&self, from: &Version, to: &Version) -> Vec<usize> {
-        let chains = self.chains.iter().enumerate();
-        let lacking = chains.filter_map(|(chain, changes)| changes.get(from.count(chain)..to.count(chain)));
-        let mut changes: Vec<usize> = lacking.flatten().copied().collect();
+        let mut changes = Vec::new();
+        for (chain, all) in self.chains.iter().enumerate() {
+            changes.extend_from_slice(all.get(from.count(chain)..to.count(chain)).unwrap_or_default());
+        }
         sort_by(&mut changes, |&left, &right| self.order_changes(left, right));
         changes
     }
 
     pub fn in_order(&self) -> Vec<usize> {
         self.between(&Version::default(), &self.latest())
+    }
+
+    /// Every op, in the order of the fold.
+    pub fn ops_in_order(&self) -> Vec<(OpRef, &Op)> {
+        let mut ops = Vec::new();
+        self.in_order().into_iter().for_each(|change| ops.extend(self.ops_of(change)));
+        ops
     }
 }

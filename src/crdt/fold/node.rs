@@ -114,15 +114,19 @@ impl Node {
     /// In the order of their places; those with none come last.
     pub fn array_members(&self) -> Vec<ArrayMember<'_>> {
         let place = |key: &Name| self.places.as_ref()?.last.get(key).copied();
-        let members = self.members(Kind::Array).into_iter().map(|(key, node)| ArrayMember {
-            key,
-            node,
-            place: place(key),
-        });
-        let (placed, unplaced): (Vec<_>, Vec<_>) = members.partition(|member| member.place.is_some());
-        let mut by_place: Map<_, _> = placed.into_iter().map(|member| (member.place, member)).collect();
-        let elements = self.places.iter().flat_map(|places| places.sequence.elements());
-        elements.filter_map(|element| by_place.remove(&Some(element))).chain(unplaced).collect()
+        let (mut by_place, mut unplaced, mut members) = (Map::default(), Vec::new(), Vec::new());
+        for (key, node) in self.members(Kind::Array) {
+            let member = ArrayMember { key, node, place: place(key) };
+            match member.place {
+                Some(place) => _ = by_place.insert(place, member),
+                None => unplaced.push(member),
+            }
+        }
+        if let Some(places) = &self.places {
+            members = places.sequence.elements().filter_map(|element| by_place.remove(&element)).collect();
+        }
+        members.append(&mut unplaced);
+        members
     }
 }
 

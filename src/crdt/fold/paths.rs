@@ -9,7 +9,7 @@ pub struct OpsByPath<'a>(Map<&'a [Segment], Vec<OpRef>>);
 impl<'a> OpsByPath<'a> {
     pub fn new(history: &'a History) -> Self {
         let mut by_path: Map<&[Segment], Vec<OpRef>> = Map::default();
-        for (reference, op) in history.in_order().into_iter().flat_map(|change| history.ops_of(change)) {
+        for (reference, op) in history.ops_in_order() {
             by_path.entry(&op.path).or_default().push(reference);
         }
         Self(by_path)

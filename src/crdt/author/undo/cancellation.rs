@@ -6,7 +6,7 @@
 use super::rounds::{Rounds, is_undo};
 use crate::collections::{Map, Set};
 use crate::crdt::fold::{History, OpRef, OpsByPath};
-use crate::crdt::format::{Action, Name, Segment, hashed_id};
+use crate::crdt::format::{Action, Name, Op, Segment, hashed_id};
 use crate::json::Json;
 
 pub struct Cancellation<'a> {
@@ -29,13 +29,16 @@ impl<'a> Cancellation<'a> {
         let rounds = Rounds::new(history);
         let (subject, round) = rounds.next(change, &|_| true);
         let last_round = |subject| rounds.last(subject, &|_| true);
-        let paths = history.change(subject).ops.iter().map(|op| &op.path);
+        let mut touched = Set::default();
+        for Op { path, .. } in &history.change(subject).ops {
+            touched.extend((0..path.len() + 1).map(|length| &path[..length]));
+        }
         let mut this = Self {
             history,
             subject,
             round,
             is_repeated: round == last_round(subject),
-            touched: paths.flat_map(|path| (0..=path.len()).map(|length| &path[..length])).collect(),
+            touched,
             muted: Set::default(),
             spared: Set::default(),
         };
@@ -110,7 +113,7 @@ impl<'a> Cancellation<'a> {
             Action::Inc { once: Some(id), .. } | Action::Insert { run: id, .. } => ids.contains(id),
             _ => false,
         };
-        paths.into_iter().flat_map(|path| ops.at(path)).find(is_derived).map(|op| op.change)
+        paths.iter().find_map(|path| ops.at(path).iter().find(is_derived)).map(|op| op.change)
     }
 
     /// Mutes the cancels that the subject had not seen, and those that their own subjects had not. Returns all these
@@ -136,7 +139,7 @@ impl<'a> Cancellation<'a> {
     fn spare_rows(&mut self, undone: &Set<usize>) {
         let history = self.history;
         let mut by_row: Map<&[Segment], Vec<OpRef>> = Map::default();
-        for (reference, op) in history.in_order().into_iter().flat_map(|change| history.ops_of(change)) {
+        for (reference, op) in history.ops_in_order() {
             for length in (1..=op.path.len()).filter(|&length| matches!(op.path[length - 1], Segment::Key(_)))
             {
                 by_row.entry(&op.path[..length]).or_default().push(reference);
@@ -163,11 +166,11 @@ impl<'a> Cancellation<'a> {
     /// Spelling out a whole value is no edit. It stands if the value does, or if an edit that stands was made on it.
     fn settle_conversions(&mut self, ops: &OpsByPath) {
         let history = self.history;
+        let all = history.ops_in_order();
         for change in history.in_order().into_iter().rev() {
             if let Some((source, path)) = converted_container(history, ops, change) {
-                let mut later = (0..history.len()).flat_map(|change| history.ops_of(change));
                 let is_needed = !self.is_muted(source)
-                    || later.any(|(other, op)| {
+                    || all.iter().any(|&(other, op)| {
                         other.change != change
                             && op.path.starts_with(path)
                             && !self.is_muted(other)

@@ -45,8 +45,9 @@ impl Standing<'_> {
 
     /// Whether a cut that counts, and follows `op`, has cut a letter or a copy of it.
     fn is_cut_after(&self, position: usize, op: OpRef) -> bool {
-        let mut cuts = self.letters.family(position).flat_map(|member| self.letters.cuts(member));
-        cuts.any(|&cut| self.deletes(cut) && cut.change != op.change && self.letters.history.follows(cut, op))
+        let cuts = self.letters.family_cuts(position);
+        cuts.iter()
+            .any(|&cut| self.deletes(cut) && cut.change != op.change && self.letters.history.follows(cut, op))
     }
 
     fn deletes(&self, cut: OpRef) -> bool {
@@ -77,17 +78,20 @@ impl Standing<'_> {
     /// A letter stands if an op that counts has written it, or a copy of it, and no cut that counts has taken that.
     fn stands(&self, position: usize) -> bool {
         let letters = self.letters;
-        let writes = || {
-            let members = letters.family(position).rev();
-            members
-                .flat_map(|member| letters.inserts(member).iter().map(move |&op| (member, op)))
-                .filter(|&(_, op)| self.counts(op))
-        };
-        // A renewal only carries on a letter that something else has written.
-        writes().any(|(_, op)| !self.renewals.contains(&op))
-            && writes().any(|(member, op)| {
-                !letters.cuts(member).iter().any(|&cut| self.deletes(cut)) && !self.is_cut_after(member, op)
-            })
+        let (mut is_written, mut is_kept) = (false, false);
+        for &member in letters.family(position).iter().rev() {
+            for &op in letters.inserts(member).iter().filter(|&&op| self.counts(op)) {
+                // A renewal only carries on a letter that something else has written.
+                is_written |= !self.renewals.contains(&op);
+                is_kept = is_kept
+                    || !letters.cuts(member).iter().any(|&cut| self.deletes(cut))
+                        && !self.is_cut_after(member, op);
+                if is_written && is_kept {
+                    return true;
+                }
+            }
+        }
+        false
     }
 
     /// A space or a line break that was written with some words goes with them, unless later words were written
@@ -99,10 +103,7 @@ impl Standing<'_> {
             first_write(separator).is_some_and(|write| {
                 let came_with_words =
                     matches!(&history.op(write).action, Action::Insert { text, .. } if !is_blank(text));
-                let is_deleted = letters
-                    .family(separator)
-                    .flat_map(|member| letters.cuts(member))
-                    .any(|&cut| self.deletes(cut));
+                let is_deleted = letters.family_cuts(separator).iter().any(|&cut| self.deletes(cut));
                 let mut neighbours = [left, right].into_iter().filter_map(first_write);
                 came_with_words
                     && !is_deleted
@@ -110,7 +111,8 @@ impl Standing<'_> {
                         later.change != write.change
                             && letters
                                 .family(separator)
-                                .any(|member| letters.was_visible(member, later.change))
+                                .iter()
+                                .any(|&member| letters.was_visible(member, later.change))
                     })
             })
         };

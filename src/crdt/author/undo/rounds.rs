@@ -53,7 +53,7 @@ impl Rounds {
 
     /// The latest round of a subject, or 0.
     pub fn last(&self, subject: usize, has_seen: &dyn Fn(usize) -> bool) -> usize {
-        let cancels = self.by_subject.get(&subject).into_iter().flatten();
+        let cancels = self.by_subject.get(&subject).map_or(&[][..], Vec::as_slice).iter();
         cancels.filter(|cancel| has_seen(cancel.change)).map(|cancel| cancel.round).max().unwrap_or(0)
     }
 }
