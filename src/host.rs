@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::future::Future;
 use std::pin::Pin;
+use std::task::Poll;
 
 use crate::error::Result;
 
@@ -26,13 +27,21 @@ pub trait Host {
 
 /// Runs futures side by side. The first error drops the rest.
 pub fn all<'a, T: 'a>(futures: Vec<LocalFuture<'a, Result<T>>>) -> LocalFuture<'a, Result<Vec<T>>> {
-    futures.into_iter().fold(Box::pin(std::future::ready(Ok(Vec::new()))), |earlier, next| {
-        Box::pin(async move {
-            let (mut values, value) = futures_lite::future::try_zip(earlier, next).await?;
-            values.push(value);
-            Ok(values)
-        })
-    })
+    let mut futures: Vec<_> = futures.into_iter().map(|future| (future, None)).collect();
+    Box::pin(std::future::poll_fn(move |context| {
+        let mut is_done = true;
+        for (future, value) in futures.iter_mut().filter(|(_, value)| value.is_none()) {
+            match future.as_mut().poll(context)? {
+                Poll::Ready(ready) => *value = Some(ready),
+                Poll::Pending => is_done = false,
+            }
+        }
+        if is_done {
+            Poll::Ready(Ok(futures.drain(..).filter_map(|(_, value)| value).collect()))
+        } else {
+            Poll::Pending
+        }
+    }))
 }
 
 impl dyn Host + '_ {

@@ -78,10 +78,18 @@ fn escape(part: &str) -> String {
 
 /// Only the one spelling that [`escape`] gives is accepted, so that an item has a single prefix.
 fn unescape(part: &str) -> Option<String> {
-    if !part.contains('%') {
-        return Some(part.to_owned());
+    let mut pieces = part.split('%');
+    let mut plain = pieces.next()?.to_owned();
+    for piece in pieces {
+        let (code, rest) = piece.split_at_checked(2)?;
+        plain.push(match code {
+            "25" => '%',
+            "3A" => ':',
+            _ => return None,
+        });
+        plain.push_str(rest);
     }
-    Some(part.replace("%3A", ":").replace("%25", "%")).filter(|plain| escape(plain) == part)
+    Some(plain)
 }
 
 /// A document id of the form `~scope:collection:item:name`.

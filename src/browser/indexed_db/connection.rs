@@ -8,6 +8,7 @@ use futures_lite::future::{or, pending, poll_once};
 use indexed_db_futures::KeyRange;
 use indexed_db_futures::database::Database;
 use indexed_db_futures::error::{DomException, Error as IdbError, OpenDbError};
+use indexed_db_futures::future::OpenDbRequest;
 use indexed_db_futures::internals::SystemRepr;
 use indexed_db_futures::prelude::*;
 use indexed_db_futures::transaction::{
@@ -16,7 +17,7 @@ use indexed_db_futures::transaction::{
 use js_sys::{ArrayBuffer, Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
-use web_sys::{IdbObjectStore, IdbVersionChangeEvent};
+use web_sys::IdbVersionChangeEvent;
 
 use crate::browser::tabs::Tabs;
 use crate::codec::corrupt;
@@ -55,31 +56,41 @@ impl From<IdbError> for Error {
     }
 }
 
-/// Returning an error from an upgrade would do the same, but the page would see it as uncaught.
-fn abort_upgrade(database: &Database) -> indexed_db_futures::Result<()> {
-    let store = database.create_object_store("aborted").build()?;
-    Ok(IdbObjectStore::transaction(store.as_sys()).abort()?)
+/// Waits for a database to open. If it needs an upgrade, that creates the store of rows, or else is aborted.
+/// The library's own hook for upgrades would add 10 kB to the download, to word its errors.
+async fn opened(
+    request: OpenDbRequest,
+    may_create: bool,
+    is_upgrade: Rc<Cell<bool>>,
+) -> std::result::Result<Database, OpenDbError> {
+    let raw = request.as_sys().clone();
+    let on_upgrade = Closure::<dyn Fn()>::new(move || {
+        is_upgrade.set(true);
+        let Some(upgrade) = raw.transaction() else { return };
+        if !may_create || upgrade.db().create_object_store(ROWS).is_err() {
+            // Throwing would do the same, but the page would see it as uncaught.
+            let _ = upgrade.abort();
+        }
+    });
+    request.as_sys().set_onupgradeneeded(Some(on_upgrade.as_ref().unchecked_ref()));
+    request.await
 }
 
 pub async fn destroy(name: &str) -> Result<()> {
-    let warning = Database::open(name).with_version(DESTROYING);
-    let _aborted = warning.with_on_upgrade_needed(|_, database| abort_upgrade(&database)).await;
+    if let Ok(warning) = Database::open(name).with_version(DESTROYING).build() {
+        let _aborted = opened(warning, false, Rc::default()).await;
+    }
     Ok(Database::delete_by_name(name).map_err(|_| unavailable())?.await?)
 }
 
 impl Connection {
     pub async fn open(name: &str, tabs: &Rc<Tabs>, may_create: bool) -> Result<Self> {
         let was_missing = Rc::new(Cell::new(false));
-        let missing = was_missing.clone();
-        let opening = Database::open(name).with_on_upgrade_needed(move |_, database| {
-            missing.set(true);
-            if may_create {
-                database.create_object_store(ROWS).build().map(drop)
-            } else {
-                abort_upgrade(&database)
-            }
-        });
-        let database = opening.await.map_err(|error| match error {
+        let opening = match Database::open(name).build() {
+            Ok(request) => opened(request, may_create, was_missing.clone()).await,
+            Err(error) => Err(error),
+        };
+        let database = opening.map_err(|error| match error {
             _ if was_missing.get() && !may_create => store::deleted(),
             OpenDbError::Base(error) if !may_create || was_missing.get() => error.into(),
             _ => unavailable(),
