@@ -99,6 +99,9 @@ impl<K: Hash + Eq, V> Map<K, V> {
     where
         K: Borrow<Q>,
     {
+        if self.is_empty() {
+            return None;
+        }
         Some(&self.entries[self.find(hash_of(key), key)?].1)
     }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::history::{History, OpRef};
 use super::sequence::{Element, Sequence};
-use crate::collections::{Map, sort_by};
+use crate::collections::sorted_indexes;
 use crate::crdt::format::{Action, Anchor, Note, Side};
 
 pub struct Families<'a> {
@@ -23,8 +23,10 @@ pub struct Families<'a> {
     inserts: Vec<Vec<OpRef>>,
     cuts: Vec<Vec<OpRef>>,
     originals: Vec<usize>,
-    /// By original, if it has copies: itself, and then those in the order of the fold.
-    members: Map<usize, Vec<usize>>,
+    /// Family by family: the original, and then its copies in the order of the fold.
+    members: Vec<usize>,
+    /// By position, where in `members` the family of that original starts. One more says where the last ends.
+    starts: Vec<usize>,
 }
 
 /// An insertion, with the cuts that it takes the place of.
@@ -67,21 +69,30 @@ impl<'a> Families<'a> {
         for (position, element) in elements.iter().enumerate() {
             positions[element.run][element.offset] = position;
         }
-        let (mut originals, mut members) = (Vec::new(), Map::<usize, Vec<usize>>::default());
-        for (position, &element) in elements.iter().enumerate() {
+        let (mut originals, mut starts) = (Vec::new(), vec![0; elements.len() + 1]);
+        for &element in &elements {
             let original = original_of(history, sequence, element);
-            originals.push(positions[original.run][original.offset]);
-            if original != element {
-                let original = originals[position];
-                members.entry(original).or_insert_with(|| vec![original]).push(position);
+            let original = positions[original.run][original.offset];
+            originals.push(original);
+            starts[original] += 1;
+        }
+        for position in 1..starts.len() {
+            starts[position] += starts[position - 1];
+        }
+        // Each start is at first where its family ends, and moves back as the family is filled from its latest member.
+        let op = |run| sequence.op_of(Element { run, offset: 0 });
+        let runs = sorted_indexes(positions.len(), &|left, right| history.order(op(right), op(left)));
+        let mut members = vec![0; elements.len()];
+        for are_originals in [false, true] {
+            for &run in &runs {
+                for &position in positions[run].iter().filter(|&&at| (originals[at] == at) == are_originals) {
+                    starts[originals[position]] -= 1;
+                    members[starts[originals[position]]] = position;
+                }
             }
         }
-        let op = |position: usize| sequence.op_of(elements[position]);
-        members
-            .values_mut()
-            .for_each(|family| sort_by(&mut family[1..], |&a, &b| history.order(op(a), op(b))));
         let (ops, inserts, cuts) = (&[], Vec::new(), Vec::new());
-        Self { history, sequence, elements, ops, positions, inserts, cuts, originals, members }
+        Self { history, sequence, elements, ops, positions, inserts, cuts, originals, members, starts }
     }
 
     fn span(&self, op: OpRef) -> Option<(usize, Range<usize>)> {
@@ -132,8 +143,8 @@ impl<'a> Families<'a> {
 
     /// The original first, and the latest copy last.
     pub fn family(&self, position: usize) -> &[usize] {
-        let original = &self.originals[position];
-        self.members.get(original).map_or(std::slice::from_ref(original), Vec::as_slice)
+        let original = self.original(position);
+        &self.members[self.starts[original]..self.starts[original + 1]]
     }
 
     /// The ops that cut a letter, or any member of its family.
