@@ -28,6 +28,8 @@ const INLINING_SCALE = 30;
 const INLINING = { 'instr-cost': 5, 'call-penalty': 25, threshold: 10 };
 const RELEASE_FLAGS = [
   ...Object.entries(INLINING).map(([name, cost]) => `-Cllvm-args=-inline-${name}=${cost * INLINING_SCALE}`),
+  // A value of more than two words moves with one instruction, and not word by word.
+  '-Cllvm-args=-max-store-memcpy=2',
   // Names that say which instance of a generic function each is, for profiles.
   '-Csymbol-mangling-version=v0',
 ];
