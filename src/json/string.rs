@@ -30,13 +30,16 @@ pub fn plain_length(bytes: &[u8]) -> usize {
 
 pub fn push_quoted(out: &mut String, mut text: &str) {
     out.reserve(text.len() + 3);
-    out.push_str("\"");
+    out.push('"');
     loop {
         let (plain, rest) = text.split_at(plain_length(text.as_bytes()));
         out.push_str(plain);
-        let Some(byte) = rest.as_bytes().first() else { return out.push_str("\"") };
+        let Some(byte) = rest.as_bytes().first() else { return out.push('"') };
         match ESCAPED.iter().position(|escaped| escaped == byte) {
-            Some(index) => out.extend(['\\', LETTERS[index].into()]),
+            Some(index) => {
+                out.push('\\');
+                out.push(LETTERS[index].into());
+            }
             None => _ = write!(out, "\\u{byte:04x}"),
         }
         text = &rest[1..];
