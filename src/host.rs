@@ -5,6 +5,7 @@ use std::future::Future;
 use std::pin::Pin;
 use std::task::Poll;
 
+use crate::collections::Gather;
 use crate::error::Result;
 
 pub type LocalFuture<'a, T> = Pin<Box<dyn Future<Output = T> + 'a>>;
@@ -27,7 +28,7 @@ pub trait Host {
 
 /// Runs futures side by side. The first error drops the rest.
 pub fn all<'a, T: 'a>(futures: Vec<LocalFuture<'a, Result<T>>>) -> LocalFuture<'a, Result<Vec<T>>> {
-    let mut futures: Vec<_> = futures.into_iter().map(|future| (future, None)).collect();
+    let mut futures: Vec<_> = futures.into_iter().map(|future| (future, None)).gather();
     Box::pin(std::future::poll_fn(move |context| {
         let mut is_done = true;
         for (future, value) in futures.iter_mut().filter(|(_, value)| value.is_none()) {
@@ -37,7 +38,7 @@ pub fn all<'a, T: 'a>(futures: Vec<LocalFuture<'a, Result<T>>>) -> LocalFuture<'
             }
         }
         if is_done {
-            Poll::Ready(Ok(futures.drain(..).filter_map(|(_, value)| value).collect()))
+            Poll::Ready(Ok(futures.drain(..).filter_map(|(_, value)| value).gather()))
         } else {
             Poll::Pending
         }

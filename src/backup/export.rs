@@ -1,5 +1,6 @@
 //! Writes a database out as documents that `_bulk_docs` would take with `new_edits: false`.
 
+use crate::collections::Gather;
 use crate::database::Database;
 use crate::documents::{Document, Entry, Feed};
 use crate::error::Result;
@@ -58,13 +59,13 @@ pub fn export_lines<'a>(
 fn revisions(snapshot: &Snapshot, entry: &Entry, has_past: bool) -> Result<Vec<Document>> {
     let leaves = entry.tree.leaves();
     let past = entry.tree.nodes().iter().filter(|node| has_past && !leaves.contains(node));
-    let nodes: Vec<_> = leaves.iter().copied().chain(past).collect();
+    let nodes: Vec<_> = leaves.iter().copied().chain(past).gather();
     entry.preload_bodies(snapshot, &nodes)?;
     let mut documents = Vec::new();
     for (index, node) in nodes.into_iter().enumerate() {
         if let Some(body) = entry.body(snapshot, node)? {
             let ancestry = entry.tree.ancestry(node).take(if index < leaves.len() { usize::MAX } else { 1 });
-            let path = ancestry.map(|node| node.rev.clone()).collect();
+            let path = ancestry.map(|node| node.rev.clone()).gather();
             documents.push(Document {
                 id: entry.id.clone(),
                 path,

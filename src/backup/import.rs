@@ -1,6 +1,7 @@
 //! Reads documents from a file: an export, plain documents, or a saved reply.
 
 use super::replies::{Place, documents_in};
+use crate::collections::Gather;
 use crate::database::Database;
 use crate::documents::{self, Document, Origin, Outcome, local};
 use crate::error::{ErrorKind, Result};
@@ -69,7 +70,7 @@ impl Import {
     /// Returns the new documents that were not written, because their ids are taken.
     pub fn write(&self, database: &Database, transaction: &mut Transaction) -> Result<Vec<Outcome>> {
         let ids: Vec<&str> =
-            self.revisions.iter().chain(&self.new_documents).map(|document| &*document.id).collect();
+            self.revisions.iter().chain(&self.new_documents).map(|document| &*document.id).gather();
         let mut editor = database.editor(transaction, &ids)?;
         for revisions in self.revisions.chunk_by(|left, right| left.id == right.id) {
             unless_missed(editor.graft_all(revisions, Origin::IMPORT))?;

@@ -2,6 +2,7 @@
 //!
 //! A wrapper is known by its whole shape, and never has an `_id`. Anything else is a document itself.
 
+use crate::collections::Gather;
 use crate::documents::{Document, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::json::{self, Members};
@@ -106,7 +107,7 @@ pub fn documents_in(text: &str, place: Place) -> Result<Vec<Document>> {
         entry.is(&["id", "docs"], &[]) || entry.is(&["rows"], &["total_rows", "offset", "update_seq"]);
     let entries = match entry.0.get("docs").or(entry.0.get("rows")) {
         Some(list) if has_list && place == Place::Rows => {
-            json::objects(list)?.into_iter().map(Entry).collect()
+            json::objects(list)?.into_iter().map(Entry).gather()
         }
         _ => vec![entry],
     };

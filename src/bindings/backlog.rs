@@ -10,6 +10,7 @@ use wasm_bindgen::prelude::*;
 use super::convert::{options, promise, to_js};
 use super::engine::Engine;
 use super::sync::{PushFilter, parse_address};
+use crate::collections::Gather;
 use crate::database::Database;
 use crate::error::{Error, Result};
 use crate::items::ItemId;
@@ -158,7 +159,7 @@ fn subjects(request: &str) -> Result<Vec<Subject>> {
         None => Ok(Subject::Document(id.to_owned())),
         Some(collection) => ItemId::new(scope, collection, id).map(Subject::Item),
     };
-    request.strings("ids")?.unwrap_or_default().into_iter().map(subject).collect()
+    request.strings("ids")?.unwrap_or_default().into_iter().map(subject).gather()
 }
 
 fn flags(flags: Vec<bool>) -> JsValue {

@@ -5,6 +5,7 @@ use wasm_bindgen::prelude::*;
 
 use super::convert::{Upload, optional_rev, options};
 use super::engine::Engine;
+use crate::collections::Gather;
 use crate::documents::{self, AllDocsQuery, ChangesQuery, Document, GetOptions, Outcome, Rev, merge};
 use crate::error::{ErrorKind, Result};
 use crate::json::{self, Json, Members, Options};
@@ -96,7 +97,7 @@ impl Engine {
     #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
     pub fn resolve(&self, seen: Vec<String>, result: String) -> Promise {
         self.run(async move |database| {
-            let seen: Vec<Rev> = seen.iter().map(|rev| Rev::parse(rev)).collect::<Result<_>>()?;
+            let seen: Vec<Rev> = seen.iter().map(|rev| Rev::parse(rev)).gather::<Result<_>>()?;
             Ok(database.resolve(&seen, &Document::parse(&result)?).await?.to_string().into())
         })
     }

@@ -5,6 +5,7 @@ use wasm_bindgen::prelude::*;
 
 use super::convert::{options, text_of};
 use super::engine::Engine;
+use crate::collections::Gather;
 use crate::crdt::format::Name;
 use crate::error::Result;
 use crate::items::{self, ItemId, Items, ListQuery};
@@ -18,7 +19,7 @@ pub(super) fn item_id(request: &Options) -> Result<ItemId> {
 }
 
 pub(super) fn version(request: &Options) -> Result<Option<Vec<Name>>> {
-    Ok(request.strings("version")?.map(|ids| ids.into_iter().map(Name::from).collect()))
+    Ok(request.strings("version")?.map(|ids| ids.into_iter().map(Name::from).gather()))
 }
 
 /// Merges the records of the item that `{ collection, scope, id, version, withChanges }` names. It needs no database.

@@ -5,6 +5,7 @@ use wasm_bindgen::prelude::*;
 
 use super::convert::{Pieces, Upload, text_of};
 use super::engine::Engine;
+use crate::collections::Gather;
 use crate::database::{Database, Read};
 use crate::documents::{Content, Outcome};
 use crate::error::Result;
@@ -17,7 +18,7 @@ fn parse_edits(database: &Database, edits: &JsString, mut file: Option<Content>)
     json::elements(&text)?
         .into_iter()
         .map(|edit| Edit::parse(edit, file.take(), &|| database.new_id()))
-        .collect()
+        .gather()
 }
 
 #[wasm_bindgen]
@@ -37,7 +38,7 @@ impl Engine {
     ) -> Promise {
         self.run(async move |database| {
             let documents = text_of(&documents)?;
-            let mut files: Vec<_> = files.iter().map(Upload::to_file).collect::<Result<_>>()?;
+            let mut files: Vec<_> = files.iter().map(Upload::to_file).gather::<Result<_>>()?;
             let edit_file = files.pop_if(|_| documents == "[]").map(|file| file.content);
             let mut batch = database.parse_documents(&documents, files, new_edits)?;
             drop(documents);

@@ -9,6 +9,7 @@ use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{AbortController, AbortSignal};
 
+use crate::collections::Gather;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::items::Refusal;
@@ -262,7 +263,7 @@ impl Transport for Fetch {
             let abort = AbortOnDrop::new()?;
             let judging = JsFuture::from(self.session.judge(&rows, abort.0.signal()));
             let judgement: JsJudgement = judging.await.map_err(to_failure)?.unchecked_into();
-            let failures = judgement.failures().into_iter().map(to_failure).collect();
+            let failures = judgement.failures().into_iter().map(to_failure).gather();
             Ok(Judgement { failures, identity: judgement.identity() })
         })
     }

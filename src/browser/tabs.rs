@@ -8,6 +8,7 @@ use wasm_bindgen::prelude::*;
 use web_sys::{BroadcastChannel, MessageEvent};
 
 use super::host::sleep;
+use crate::collections::Gather;
 use crate::store::Listener;
 
 /// A connection that has lost this many races in a row asks the others to let it through.
@@ -128,7 +129,7 @@ impl Tabs {
             self.post(message.clone());
         }
         let neighbours = NEIGHBOURS
-            .with_borrow(|neighbours| neighbours.iter().filter_map(Weak::upgrade).collect::<Vec<_>>());
+            .with_borrow(|neighbours| neighbours.iter().filter_map(Weak::upgrade).gather::<Vec<_>>());
         neighbours
             .iter()
             .filter(|other| other.name == self.name && !std::ptr::eq(&***other, self))

@@ -2,6 +2,8 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
+use crate::collections::Gather;
+
 /// The tokens in order. Each space, line break and mark is one of its own, so together they are the text.
 pub fn tokens(text: &str) -> Vec<&str> {
     let (mut tokens, mut start) = (Vec::new(), 0);
@@ -21,7 +23,7 @@ pub fn tokens(text: &str) -> Vec<&str> {
 }
 
 pub fn clusters(text: &str) -> Vec<&str> {
-    text.graphemes(true).collect()
+    text.graphemes(true).gather()
 }
 
 fn first(cluster: &str) -> char {

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::Database;
+use crate::collections::Gather;
 use crate::documents::{Attachment, Content, Document, Entry, Rev, check_id, local, missing};
 use crate::error::Result;
 use crate::store::Snapshot;
@@ -47,7 +48,7 @@ impl Database {
             let ids = [id];
             let mut editor = self.editor(transaction, &ids)?;
             let mut document =
-                Document { id: id.to_owned(), path: rev.iter().cloned().collect(), ..Document::default() };
+                Document { id: id.to_owned(), path: rev.iter().cloned().gather(), ..Document::default() };
             if let Some((entry, node)) =
                 editor.entry(id).and_then(|entry| Some((entry, entry.tree.get(rev.as_ref()?)?)))
             {

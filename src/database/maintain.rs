@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::Database;
+use crate::collections::Gather;
 use crate::documents::{self, Retention, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::items::maintain;
@@ -45,7 +46,7 @@ impl Database {
             let removed = match leaf {
                 Some(leaf) => editor.prune(id, leaf, None)?,
                 None => {
-                    editor.forget(id).map(|()| tree.nodes().iter().map(|node| node.rev.clone()).collect())?
+                    editor.forget(id).map(|()| tree.nodes().iter().map(|node| node.rev.clone()).gather())?
                 }
             };
             editor.finish();

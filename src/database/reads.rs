@@ -1,6 +1,7 @@
 //! What a transaction has read, which must still be so when it commits.
 
 use super::Database;
+use crate::collections::Gather;
 use crate::crdt::format::Name;
 use crate::documents::{Entry, local};
 use crate::error::{ErrorKind, Result};
@@ -17,7 +18,7 @@ pub enum Read {
 impl Read {
     /// Reads an array of `{ collection, scope, id, version }` and `{ id, rev }`.
     pub fn parse_all(text: &str) -> Result<Vec<Self>> {
-        json::elements(text)?.into_iter().map(Self::parse).collect()
+        json::elements(text)?.into_iter().map(Self::parse).gather()
     }
 
     fn parse(text: &str) -> Result<Self> {
@@ -26,7 +27,7 @@ impl Read {
         Ok(match read.string("collection")? {
             Some(collection) => Self::Item(
                 ItemId::new(read.string("scope")?.unwrap_or_default(), collection, id)?,
-                read.strings("version")?.map(|ids| ids.into_iter().map(Name::from).collect()),
+                read.strings("version")?.map(|ids| ids.into_iter().map(Name::from).gather()),
             ),
             None => Self::Document(id.to_owned(), read.string("rev")?.map(str::to_owned)),
         })

@@ -1,5 +1,6 @@
 //! The options of `open`.
 
+use crate::collections::Gather;
 use crate::crdt::author::Rule;
 use crate::documents::merge::ConflictPolicy;
 use crate::error::Result;
@@ -33,7 +34,7 @@ impl Settings {
             rules: rules
                 .iter()
                 .map(|(collection, rule)| Ok((collection.clone(), Rule::parse(rule)?)))
-                .collect::<Result<_>>()?,
+                .gather::<Result<_>>()?,
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use super::files::File;
 use super::{Database, Read};
+use crate::collections::Gather;
 use crate::documents::{self, Document, Origin, Outcome, Rev, merge};
 use crate::error::{ErrorKind, Result};
 use crate::items::{Edit, IncomingRecord, RecordId, receive};
@@ -40,7 +41,7 @@ impl Database {
     /// As [`Database::parse_documents`], but it takes none of them for a change record.
     pub fn parse_plain(&self, text: &str, files: Vec<File>, new_edits: bool) -> Result<Vec<Document>> {
         let mut documents: Vec<Document> =
-            json::objects(text)?.iter().map(Document::from_members).collect::<Result<_>>()?;
+            json::objects(text)?.iter().map(Document::from_members).gather::<Result<_>>()?;
         for file in files {
             if let Some(document) = documents.get_mut(file.index) {
                 file.attach_to(document)?;
@@ -68,7 +69,7 @@ impl Database {
         documents: &[Document],
         new_edits: bool,
     ) -> Result<Vec<Outcome>> {
-        let ids: Vec<&str> = documents.iter().map(|document| &*document.id).collect();
+        let ids: Vec<&str> = documents.iter().map(|document| &*document.id).gather();
         let mut editor = self.editor(transaction, &ids)?;
         let outcomes = documents::write(&mut editor, documents, new_edits)?;
         editor.finish();

@@ -9,6 +9,7 @@ use super::counters::Counters;
 use super::entry::{Entry, Listing, id_key};
 use super::render::{Extras, Rendering};
 use crate::codec::text;
+use crate::collections::Gather;
 use crate::error::{ErrorKind, Result};
 use crate::json::{ObjectWriter, Options, RowWriter};
 use crate::store::{KeyRange, Queue, RowJob, Scan, Snapshot, Step};
@@ -47,7 +48,7 @@ impl AllDocsQuery {
             (Some(end), _) => Bound::Included(id_key(end)),
         };
         Ok(Self {
-            keys: keys.map(|keys| keys.into_iter().map(str::to_owned).collect()),
+            keys: keys.map(|keys| keys.into_iter().map(str::to_owned).gather()),
             range: KeyRange::walked(start, end, descending),
             descending,
             skip: options.count("skip")?.unwrap_or(0),
@@ -148,7 +149,7 @@ impl List {
     /// False at the end.
     fn list_keys(&mut self, snapshot: &Snapshot) -> Result<bool> {
         let Some(keys) = self.keys.as_mut().filter(|keys| !keys.is_empty()) else { return Ok(false) };
-        let ids: Vec<&str> = keys.iter().take(IDS_PER_READ).map(String::as_str).collect();
+        let ids: Vec<&str> = keys.iter().take(IDS_PER_READ).map(String::as_str).gather();
         let listings = Listing::load_many(snapshot, &ids)?;
         for (id, listing) in keys.drain(..listings.len()).zip(listings) {
             self.listed.push(Row { id: id.into(), listing, entry: None });
@@ -182,7 +183,7 @@ impl List {
 
     fn load_entries(&mut self, snapshot: &Snapshot) -> Result<()> {
         if self.query.include_docs.is_some() {
-            let seqs: Vec<u64> = self.listed.iter().filter_map(Row::live_seq).collect();
+            let seqs: Vec<u64> = self.listed.iter().filter_map(Row::live_seq).gather();
             let mut entries = Entry::load_at(snapshot, &seqs)?.into_iter();
             self.listed.iter_mut().for_each(|row| row.entry = row.live_seq().and_then(|_| entries.next()));
         }

@@ -7,6 +7,7 @@ use super::attachment::Attachment;
 use super::content::{Content, ContentKey};
 use super::rev::Rev;
 use crate::codec::{Decoder, Encoder, text};
+use crate::collections::Gather;
 use crate::error::Result;
 use crate::json::ObjectWriter;
 use crate::store::{Snapshot, Transaction};
@@ -53,7 +54,7 @@ impl Body {
 
     /// Those of its files that are on this device.
     pub fn read_files(&self, snapshot: &Snapshot) -> Result<Vec<Content>> {
-        Content::read_all(snapshot, self.content_keys().cloned().collect())
+        Content::read_all(snapshot, self.content_keys().cloned().gather())
     }
 
     /// Takes hold of the body's files, first storing those given in `contents`.

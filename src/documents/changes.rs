@@ -5,7 +5,7 @@ use super::counters::Counters;
 use super::entry::Entry;
 use super::render::{Extras, Rendering};
 use crate::codec::number_key;
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::error::Result;
 use crate::json::{self, Json, ObjectWriter, Options};
 use crate::store::{KeyRange, Queue, RowJob, Scan, Snapshot, Step};
@@ -22,7 +22,7 @@ impl Feed {
 
     /// Up to `limit` more. Only an empty batch means that the feed has ended.
     pub fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<Entry>> {
-        self.0.next(snapshot, limit)?.iter().map(|(key, stored)| Entry::decode(key, stored)).collect()
+        self.0.next(snapshot, limit)?.iter().map(|(key, stored)| Entry::decode(key, stored)).gather()
     }
 }
 
@@ -52,7 +52,7 @@ impl ChangesQuery {
             limit: options.count("limit")?.unwrap_or(usize::MAX),
             descending: options.flag("descending")?,
             all_leaves: options.choice("style", &[("main_only", false), ("all_docs", true)])?,
-            ids: options.strings("doc_ids")?.map(|ids| ids.into_iter().map(str::to_owned).collect()),
+            ids: options.strings("doc_ids")?.map(|ids| ids.into_iter().map(str::to_owned).gather()),
             include_docs: options.flag("include_docs")?.then_some(Extras::parse(options)?),
             filters: Vec::new(),
         })

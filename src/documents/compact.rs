@@ -9,7 +9,7 @@ use super::rev::Rev;
 use super::tree::{Origin, RevTree};
 use super::{BODIES, FEED, HOLDERS};
 use crate::codec::{Decoder, number_key};
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::error::Result;
 use crate::store::{KeyRange, Scan, Transaction, unless_missed};
 
@@ -37,7 +37,7 @@ pub fn compact_step(
     let id_of = |key: &Bytes| Decoder::new(key).bytes();
     let by_document = || stored.chunk_by(|left, right| id_of(&left.0) == id_of(&right.0));
     let ids: Vec<&str> =
-        by_document().map(|bodies| Decoder::new(&bodies[0].0).text()).collect::<Result<_>>()?;
+        by_document().map(|bodies| Decoder::new(&bodies[0].0).text()).gather::<Result<_>>()?;
     for (bodies, entry) in by_document().zip(Entry::load_many(transaction, &ids)?) {
         let Some(mut entry) = entry else { continue };
         if retention.pinned.contains(&entry.id) {

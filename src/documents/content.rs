@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 
 use super::{CONTENT, HOLDERS};
 use crate::codec::{Decoder, Encoder, corrupt};
+use crate::collections::Gather;
 use crate::error::{ErrorKind, Result};
 use crate::store::{Snapshot, Transaction};
 
@@ -38,7 +39,7 @@ impl Content {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
-        let stored = snapshot.get_many(CONTENT, &keys.iter().map(|key| key.0.clone()).collect::<Vec<_>>())?;
+        let stored = snapshot.get_many(CONTENT, &keys.iter().map(|key| key.0.clone()).gather::<Vec<_>>())?;
         let mut contents = Vec::new();
         for (key, bytes) in keys.into_iter().zip(stored) {
             contents.push(Self { key, bytes: bytes.ok_or_else(|| corrupt("a file is missing"))? });

@@ -13,7 +13,7 @@ use super::tree::{Origin, RevNode, RevTree};
 use super::wire::Document;
 use super::{BODIES, CONFLICTED, FEED, IDS};
 use crate::codec::number_key;
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::Transaction;
 
@@ -97,7 +97,7 @@ impl<'t> Editor<'t> {
         if may_be_step && is_update && changes_a_number(Some(inherited.fields()?), body.fields()?) {
             rev = rev.salted(&self.instance.to_le_bytes());
         }
-        let path = [Some(rev.clone()), parent].into_iter().flatten().collect();
+        let path = [Some(rev.clone()), parent].into_iter().flatten().gather();
         let contents = document.contents.clone();
         self.graft(
             &Document { id: document.id.clone(), path, deleted: document.deleted, body, contents },
@@ -141,7 +141,7 @@ impl<'t> Editor<'t> {
     /// As `graft`, for revisions of one document. Its entry is written once, however many they are.
     pub fn graft_all(&mut self, revisions: &[Document], origin: Origin) -> Result<bool> {
         let Some(Document { id, .. }) = revisions.first() else { return Ok(false) };
-        let paths: Vec<&[Rev]> = revisions.iter().map(|revision| &revision.path[..]).collect();
+        let paths: Vec<&[Rev]> = revisions.iter().map(|revision| &revision.path[..]).gather();
         if paths.iter().any(|path| path.is_empty()) {
             return Err(ErrorKind::BadRequest.because("With `new_edits: false`, `_rev` is required."));
         }
@@ -179,14 +179,14 @@ impl<'t> Editor<'t> {
         let deletion_of = |leaf: &Rev| body.rev_after(Some(leaf), true);
         let (deletions, removed) =
             entry.tree.close_leaves(leaves, &deletion_of, self.counters.seq + 1, self.now, self.revs_limit);
-        self.save(entry, deletions.iter().map(|deletion| (deletion, body)).collect(), removed)
+        self.save(entry, deletions.iter().map(|deletion| (deletion, body)).gather(), removed)
     }
 
     /// Forgets a leaf, with the history after `base` that only it has, as if they had never been here.
     pub fn prune(&mut self, id: &str, leaf: &Rev, base: Option<&Rev>) -> Result<Vec<Rev>> {
         let Some(mut entry) = self.entry(id).cloned() else { return Ok(Vec::new()) };
         let removed = entry.tree.prune(leaf, base);
-        let revs: Vec<_> = removed.iter().map(|node| node.rev.clone()).collect();
+        let revs: Vec<_> = removed.iter().map(|node| node.rev.clone()).gather();
         if !revs.is_empty() {
             self.save(entry, Vec::new(), removed)?;
         }
@@ -249,7 +249,7 @@ impl<'t> Editor<'t> {
     ) -> Result<()> {
         let old = self.entries.remove(&entry.id).unwrap_or_default();
         let old_winner = old.tree.winner().map(|winner| (&winner.rev, &old.winning_body));
-        let at_hand = old_winner.into_iter().chain(new_bodies).collect();
+        let at_hand = old_winner.into_iter().chain(new_bodies).gather();
         self.place_bodies(&mut entry, at_hand, removed)?;
 
         self.replace(&old, entry);

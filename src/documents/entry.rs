@@ -8,6 +8,7 @@ use super::tree::{RevNode, RevTree};
 use super::wire::Document;
 use super::{BODIES, FEED, IDS};
 use crate::codec::{Decoder, Encoder, corrupt, key_number, number_key};
+use crate::collections::Gather;
 use crate::error::Result;
 use crate::store::{Snapshot, Transaction};
 
@@ -42,12 +43,12 @@ impl Listing {
     }
 
     pub fn load_many(snapshot: &Snapshot, ids: &[&str]) -> Result<Vec<Option<Self>>> {
-        let keys: Vec<_> = ids.iter().map(|id| id_key(id)).collect();
+        let keys: Vec<_> = ids.iter().map(|id| id_key(id)).gather();
         snapshot
             .get_many(IDS, &keys)?
             .iter()
             .map(|stored| stored.as_ref().map(Self::decode).transpose())
-            .collect()
+            .gather()
     }
 }
 
@@ -69,18 +70,18 @@ impl Entry {
     /// The entry of each id, if it has one.
     pub fn load_many(snapshot: &Snapshot, ids: &[&str]) -> Result<Vec<Option<Self>>> {
         let listings = Listing::load_many(snapshot, ids)?;
-        let seqs: Vec<_> = listings.iter().flatten().map(|listing| listing.seq).collect();
+        let seqs: Vec<_> = listings.iter().flatten().map(|listing| listing.seq).gather();
         let mut entries = Self::load_at(snapshot, &seqs)?.into_iter();
-        Ok(listings.iter().map(|listing| listing.as_ref().and_then(|_| entries.next())).collect())
+        Ok(listings.iter().map(|listing| listing.as_ref().and_then(|_| entries.next())).gather())
     }
 
     pub(super) fn load_at(snapshot: &Snapshot, seqs: &[u64]) -> Result<Vec<Self>> {
-        let keys: Vec<_> = seqs.iter().map(|&seq| number_key(seq)).collect();
+        let keys: Vec<_> = seqs.iter().map(|&seq| number_key(seq)).gather();
         let stored = snapshot.get_many(FEED, &keys)?;
         let decode = |(key, stored): (&Bytes, Option<Bytes>)| {
             Self::decode(key, &stored.ok_or_else(|| corrupt("a document's entry is missing"))?)
         };
-        keys.iter().zip(stored).map(decode).collect()
+        keys.iter().zip(stored).map(decode).gather()
     }
 
     /// The winning revision, unless it is a deletion.
@@ -103,7 +104,7 @@ impl Entry {
     pub fn preload_bodies(&self, snapshot: &Snapshot, nodes: &[&RevNode]) -> Result<()> {
         let winner = self.tree.winner().map(|winner| &winner.rev);
         let apart = nodes.iter().filter(|node| node.has_body && Some(&node.rev) != winner);
-        let keys: Vec<_> = apart.map(|node| body_key(&self.id, &node.rev)).collect();
+        let keys: Vec<_> = apart.map(|node| body_key(&self.id, &node.rev)).gather();
         if keys.len() > 1 {
             snapshot.get_many(BODIES, &keys)?;
         }

@@ -6,7 +6,7 @@ use super::local::{self, is_local_id};
 use super::render::{Extras, Rendering};
 use super::rev::{Rev, rev_list};
 use super::tree::RevNode;
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{self, Json, ObjectWriter, Options};
 use crate::store::{Queue, RowJob, Snapshot, Step};
@@ -41,7 +41,7 @@ impl GetOptions {
 }
 
 fn parse_revs(revs: Vec<&str>) -> Result<Vec<Rev>> {
-    revs.into_iter().map(Rev::parse).collect()
+    revs.into_iter().map(Rev::parse).gather()
 }
 
 pub fn get(snapshot: &Snapshot, id: &str, options: &GetOptions) -> Result<String> {
@@ -73,7 +73,7 @@ fn get_open_revs(
     let wanted = match open_revs {
         OpenRevs::All if entry.tree.winner().is_none() => return Err(missing()),
         OpenRevs::All => vec![None],
-        OpenRevs::These(revs) => revs.iter().map(Some).collect(),
+        OpenRevs::These(revs) => revs.iter().map(Some).gather(),
     };
     let (mut results, mut listed) = (Vec::new(), Set::default());
     for rev in wanted {
@@ -96,7 +96,7 @@ fn ok(document: &str) -> String {
 fn nodes_for<'a>(entry: &'a Entry, rev: Option<&Rev>, options: &GetOptions) -> Vec<&'a RevNode> {
     let tree = &entry.tree;
     let mut nodes = match rev {
-        Some(rev) if !options.latest => tree.get(rev).into_iter().collect(),
+        Some(rev) if !options.latest => tree.get(rev).into_iter().gather(),
         _ => tree.leaves(),
     };
     nodes.retain(|node| {
@@ -145,9 +145,9 @@ impl Requests {
             return Ok(true);
         }
         let next = self.unread.len().saturating_sub(IDS_PER_READ);
-        let ids: Vec<&str> = self.unread[next..].iter().rev().map(|(id, _)| id.as_str()).collect();
+        let ids: Vec<&str> = self.unread[next..].iter().rev().map(|(id, _)| id.as_str()).gather();
         let entries = Entry::load_many(snapshot, &ids)?;
-        Ok(self.read.fill(self.unread.drain(next..).rev().zip(entries).collect()))
+        Ok(self.read.fill(self.unread.drain(next..).rev().zip(entries).gather()))
     }
 }
 
@@ -194,9 +194,9 @@ pub fn revs_diff(offer: Json) -> Result<RowJob<'static>> {
     Ok(Box::new(move |snapshot, _| {
         let has_more = requests.step(snapshot, &mut |id, revs, Entry { tree, .. }| {
             let revs =
-                revs.as_array().and_then(|revs| revs.iter().map(Json::as_str).collect()).ok_or_else(wrong)?;
+                revs.as_array().and_then(|revs| revs.iter().map(Json::as_str).gather()).ok_or_else(wrong)?;
             let unknown: Vec<Rev> =
-                parse_revs(revs)?.into_iter().filter(|rev| tree.get(rev).is_none()).collect();
+                parse_revs(revs)?.into_iter().filter(|rev| tree.get(rev).is_none()).gather();
             let Some(newest) = unknown.iter().map(|rev| rev.generation).max() else { return Ok(()) };
             let mut row = ObjectWriter::default();
             row.raw("missing", &rev_list(&unknown));

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use crate::collections::Gather;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 
@@ -53,6 +54,6 @@ impl IdGenerator {
             self.last.get() + 1 + u128::from(chance as u32)
         };
         self.last.set(id);
-        (0..22).rev().map(|place| char::from(DIGITS[(id >> (5 * place)) as usize & 31])).collect()
+        (0..22).rev().map(|place| char::from(DIGITS[(id >> (5 * place)) as usize & 31])).gather()
     }
 }

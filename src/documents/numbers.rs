@@ -1,6 +1,6 @@
 //! What an edit does to the numbers of a body.
 
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::error::{ErrorKind, Result};
 use crate::json::{self, Json, Members};
 
@@ -21,7 +21,7 @@ fn changes_within(old: &str, new: &str, depth: usize) -> bool {
         Some(b'{' | b'[') if depth == MAX_DEPTH => true,
         Some(b'{') => {
             let [old, new] = [old, new].map(|text| Members::parse(text).unwrap_or_default());
-            let old: Map<&str, &str> = old.0.iter().map(|(name, value)| (&**name, *value)).collect();
+            let old: Map<&str, &str> = old.0.iter().map(|(name, value)| (&**name, *value)).gather();
             new.0.iter().any(|(name, new)| changes_within(old.get(&**name).unwrap_or(&""), new, depth + 1))
         }
         Some(b'[') => {
@@ -81,7 +81,7 @@ fn is_big_integer(number: &str) -> bool {
 fn is_as_javascript_writes(number: &str) -> bool {
     let digits = |number: &str| {
         let mantissa = number.bytes().take_while(|byte| !byte.eq_ignore_ascii_case(&b'e'));
-        let digits: String = mantissa.filter(u8::is_ascii_digit).map(char::from).collect();
+        let digits: String = mantissa.filter(u8::is_ascii_digit).map(char::from).gather();
         digits.trim_end_matches('0').to_owned()
     };
     double(number).is_some_and(|double| digits(&Json::Number(double).to_text()) == digits(number))

@@ -6,6 +6,7 @@ use super::entry::Entry;
 use super::rev::rev_list;
 use super::tree::RevNode;
 use super::wire::revisions_json;
+use crate::collections::Gather;
 use crate::error::Result;
 use crate::json::{self, ObjectWriter, Options};
 use crate::store::Snapshot;
@@ -71,8 +72,7 @@ impl<'a> Rendering<'a> {
         }
         // CouchDB lists no conflicts on a tombstone.
         if (extras.conflicts || extras.deleted_conflicts) && !node.deleted && entry.tree.nodes().len() > 1 {
-            let others: Vec<_> =
-                entry.tree.leaves().into_iter().filter(|leaf| leaf.rev != node.rev).collect();
+            let others: Vec<_> = entry.tree.leaves().into_iter().filter(|leaf| leaf.rev != node.rev).gather();
             for (wanted, name, deleted) in [
                 (extras.conflicts, "_conflicts", false),
                 (extras.deleted_conflicts, "_deleted_conflicts", true),

@@ -9,6 +9,7 @@ use super::counters::Counters;
 use super::entry::{Entry, id_key};
 use super::{CONFLICTED, IDS};
 use crate::codec::corrupt;
+use crate::collections::Gather;
 use crate::error::Result;
 use crate::store::{Queue, ReadJob, Snapshot, Step, WriteJob};
 
@@ -43,7 +44,7 @@ pub fn verify(snapshot: &Snapshot) -> Result<ReadJob<'static, ()>> {
 }
 
 fn check_indexes(snapshot: &Snapshot, entries: &[Entry], last_seq: u64) -> Result<()> {
-    let keys: Vec<Bytes> = entries.iter().map(|entry| id_key(&entry.id)).collect();
+    let keys: Vec<Bytes> = entries.iter().map(|entry| id_key(&entry.id)).gather();
     let (listings, conflicts) = (snapshot.get_many(IDS, &keys)?, snapshot.get_many(CONFLICTED, &keys)?);
     for (index, entry) in entries.iter().enumerate() {
         if listings[index] != Some(entry.encode_listing())

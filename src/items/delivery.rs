@@ -7,6 +7,7 @@ use super::id::{ItemId, RecordKey};
 use super::item::{Covered, Item, PeerStatus, Plan, Refusal};
 use super::listing::ItemRow;
 use super::storage::Items;
+use crate::collections::Gather;
 use crate::documents::Origin;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -158,7 +159,7 @@ impl Delivery {
         deleted: &[Covered],
     ) -> Result<()> {
         let mut item = items.take(transaction, &self.id)?;
-        item.note_deleted(self.peer, &deleted.iter().map(|covered| &covered.key).collect());
+        item.note_deleted(self.peer, &deleted.iter().map(|covered| &covered.key).gather());
         items.save(transaction, item).map(drop)
     }
 }

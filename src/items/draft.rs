@@ -4,6 +4,7 @@ use super::edit::{Edit, EditKind};
 use super::files::{file_value, with_file};
 use super::item::Item;
 use super::storage::Items;
+use crate::collections::Gather;
 use crate::crdt::author::{self, Draft, Mode, Rule};
 use crate::crdt::fold::Reader;
 use crate::crdt::format::{Action, Kind, Name};
@@ -107,7 +108,7 @@ fn repeatable(value: &Json, rule: &Rule) -> Rule {
             members
                 .iter()
                 .map(|(name, member)| (name.clone(), repeatable(member, rule.member(name))))
-                .collect(),
+                .gather(),
         ),
     }
 }

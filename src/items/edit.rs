@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::id::ItemId;
 use super::item::SYSTEM_MEMBERS;
 use super::own::Provenance;
+use crate::collections::Gather;
 use crate::crdt::author::{Reset, Splice, check_size, storable};
 use crate::crdt::format::Name;
 use crate::documents::Content;
@@ -64,9 +65,8 @@ impl Edit {
             let steps = options.get("path").and_then(Json::as_array);
             steps.map(<[Json]>::to_vec).ok_or_else(|| options.wrong("path", "an array"))
         };
-        let version = |name| {
-            Ok::<_, Error>(options.strings(name)?.map(|ids| ids.into_iter().map(Name::from).collect()))
-        };
+        let version =
+            |name| Ok::<_, Error>(options.strings(name)?.map(|ids| ids.into_iter().map(Name::from).gather()));
         let kind = match string("action")? {
             "create" => EditKind::Create(fields(value)?),
             "seed" => EditKind::Seed(Json::parse(&fields(value)?.to_sorted_text())?),

@@ -5,6 +5,7 @@ use super::id::{ItemId, RecordKey, attached_file};
 use super::item::{Item, Record};
 use super::payload::Payload;
 use super::storage::Items;
+use crate::collections::Gather;
 use crate::crdt::fold::{History, Reader, State};
 use crate::crdt::format::{ATTACHMENTS, Action, Kind, Name, Op, Segment};
 use crate::documents::{Attachment, Body, Content, ContentKey, Rev};
@@ -29,7 +30,7 @@ pub(super) fn file_value(content_type: &str, content: &Content) -> Json {
     let blob = Json::String(hex::encode(&content.key.0));
     let members =
         [("blob", blob), ("type", content_type.into()), ("length", Json::Number(content.bytes.len() as f64))];
-    Json::Object(members.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
+    Json::Object(members.into_iter().map(|(name, value)| (name.to_owned(), value)).gather())
 }
 
 /// Refuses to list a file that could never be read, as a stub of a plain document's attachment would be.

@@ -5,6 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use crate::codec::{Decoder, Encoder, text};
+use crate::collections::Gather;
 use crate::crdt::format::{Name, Op};
 use crate::documents::{ContentKey, Rev};
 use crate::error::{ErrorKind, Result};
@@ -102,7 +103,7 @@ pub struct RecordId {
 impl RecordId {
     /// `None` for the id of a plain document.
     pub fn parse(id: &str) -> Option<Self> {
-        let parts: Vec<&str> = id.strip_prefix('~')?.splitn(4, ':').collect();
+        let parts: Vec<&str> = id.strip_prefix('~')?.splitn(4, ':').gather();
         let [scope, collection, item, name] = parts[..] else { return None };
         let (digits, length) = name.strip_prefix(BLOB).map_or((name, 32), |digits| (digits, 64));
         let is_name =

@@ -2,6 +2,7 @@
 
 use super::id::ItemId;
 use super::storage::Items;
+use crate::collections::Gather;
 use crate::error::{ErrorKind, Result};
 use crate::store::Snapshot;
 
@@ -17,7 +18,7 @@ pub fn read(items: &Items, snapshot: &Snapshot, id: &ItemId) -> Result<Option<St
     let versions = items.inspect(snapshot, id, |item| {
         let history = &item.merged.history;
         let latest = history.in_order().into_iter().rev().take(CHANGES_TO_UNDO);
-        latest.map(|change| history.change(change).clone()).collect::<Vec<_>>()
+        latest.map(|change| history.change(change).clone()).gather::<Vec<_>>()
     });
     for change in versions? {
         if value.is_none() {

@@ -6,6 +6,7 @@ use super::id::{ItemId, RecordKey};
 use super::item::Summary;
 use super::{FEED, LISTINGS, VALUES};
 use crate::codec::{Decoder, Encoder, key_number, number_key, text};
+use crate::collections::Gather;
 use crate::documents::Origin;
 use crate::error::Result;
 use crate::store::{KeyRange, Scan, Snapshot};
@@ -31,7 +32,7 @@ impl Listing {
             .get_many(LISTINGS, keys)?
             .iter()
             .map(|stored| stored.as_ref().map(Self::decode).transpose())
-            .collect()
+            .gather()
     }
 
     pub fn load(snapshot: &Snapshot, key: Bytes) -> Result<Option<Self>> {
@@ -126,7 +127,7 @@ impl ItemFeed {
 
     /// Up to `limit` more. Only an empty batch means that the feed has ended.
     pub fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<ItemRow>> {
-        self.0.next(snapshot, limit)?.iter().map(|(key, stored)| ItemRow::decode(key, stored)).collect()
+        self.0.next(snapshot, limit)?.iter().map(|(key, stored)| ItemRow::decode(key, stored)).gather()
     }
 }
 
@@ -179,6 +180,6 @@ impl ValueFeed {
 
     /// Up to `limit` more. Only an empty batch means that the feed has ended.
     pub fn next(&mut self, snapshot: &Snapshot, limit: usize) -> Result<Vec<ValueRow>> {
-        self.0.next(snapshot, limit)?.iter().map(|(key, stored)| ValueRow::decode(key, stored)).collect()
+        self.0.next(snapshot, limit)?.iter().map(|(key, stored)| ValueRow::decode(key, stored)).gather()
     }
 }

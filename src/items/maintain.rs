@@ -8,6 +8,7 @@ use super::LISTINGS;
 use super::id::{ItemId, RecordKey};
 use super::listing::Listing;
 use super::storage::Items;
+use crate::collections::Gather;
 use crate::documents::Origin;
 use crate::error::Result;
 use crate::store::{KeyRange, ReadJob, Scan, Snapshot, Step, Transaction};
@@ -23,7 +24,7 @@ pub fn compact_step(
     trim_before: u64,
 ) -> Result<Option<Bytes>> {
     let listings = Scan::new(LISTINGS, KeyRange::after(after)).next(transaction, ITEMS_PER_STEP)?;
-    let keys: Vec<_> = listings.into_iter().map(|(key, _)| key).collect();
+    let keys: Vec<_> = listings.into_iter().map(|(key, _)| key).gather();
     items.preload_keys(transaction, &keys)?;
     for key in &keys {
         let mut item = items.take(transaction, &ItemId::from_key(key)?)?;
@@ -44,7 +45,7 @@ pub fn is_held(
     items.inspect(snapshot, id, |item| {
         item.records.iter().filter(|(_, record)| !record.is_proposed()).all(|(key, record)| {
             let peers = record.statuses.iter().map(|(peer, _)| *peer);
-            let holders: Vec<_> = peers.filter(|&peer| record.is_confirmed_at(peer)).collect();
+            let holders: Vec<_> = peers.filter(|&peer| record.is_confirmed_at(peer)).gather();
             record.held_up_at().next().is_none() && is_held(&holders, item.is_due(key, record))
         })
     })

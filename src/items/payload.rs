@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::id::RecordKey;
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::format::{Change, Flaw, Name};
 use crate::documents::Body;
 use crate::json::{self, Json, Members, ObjectWriter};
@@ -48,9 +48,9 @@ impl Payload {
         let texts = members.get("changes").and_then(|changes| json::elements(changes).ok());
         let texts = texts.filter(|texts| !texts.is_empty()).ok_or("it has no list of changes")?;
         let changes = texts.into_iter().map(|text| Change::parse(body.slice(text)).map(Rc::new));
-        let changes: Vec<_> = changes.collect::<Result<_, _>>()?;
+        let changes: Vec<_> = changes.gather::<Result<_, _>>()?;
         if changes.len() > 1
-            && changes.iter().map(|change| change.id.clone()).collect::<Set<Name>>().len() < changes.len()
+            && changes.iter().map(|change| change.id.clone()).gather::<Set<Name>>().len() < changes.len()
         {
             return Err("a change id is repeated");
         }

@@ -11,6 +11,7 @@ use super::listing::{Listing, ValueFeed, ValueRow};
 use super::storage::Items;
 use super::{LISTINGS, TROUBLED, VALUES};
 use crate::codec::corrupt;
+use crate::collections::Gather;
 use crate::crdt::author::unfinished_cancels;
 use crate::crdt::fold::{Reader, conflicts};
 use crate::crdt::format::Name;
@@ -108,14 +109,14 @@ impl ListQuery {
 
 fn values(snapshot: &Snapshot, collection: &str, listings: &[Listing]) -> Result<Vec<ValueRow>> {
     let keys: Vec<Bytes> =
-        listings.iter().map(|listing| ValueRow::key(collection, listing.value_seq)).collect();
+        listings.iter().map(|listing| ValueRow::key(collection, listing.value_seq)).gather();
     let stored = snapshot.get_many(VALUES, &keys)?;
     keys.iter()
         .zip(stored)
         .map(|(key, stored)| {
             ValueRow::decode(key, &stored.ok_or_else(|| corrupt("a merged item is missing"))?)
         })
-        .collect()
+        .gather()
 }
 
 impl Items {
@@ -126,14 +127,14 @@ impl Items {
         scope: &str,
         ids: &[&str],
     ) -> Result<Vec<Option<ValueRow>>> {
-        let keys: Vec<Bytes> = ids.iter().map(|id| ItemId::key_of(collection, scope, id)).collect();
+        let keys: Vec<Bytes> = ids.iter().map(|id| ItemId::key_of(collection, scope, id)).gather();
         let listings: Vec<_> = Listing::load_many(snapshot, &keys)?
             .into_iter()
             .map(|found| found.filter(|listing| listing.is_present))
-            .collect();
-        let mut rows = values(snapshot, collection, &listings.iter().flatten().copied().collect::<Vec<_>>())?
-            .into_iter();
-        Ok(listings.iter().map(|listing| listing.and_then(|_| rows.next())).collect())
+            .gather();
+        let mut rows =
+            values(snapshot, collection, &listings.iter().flatten().copied().gather::<Vec<_>>())?.into_iter();
+        Ok(listings.iter().map(|listing| listing.and_then(|_| rows.next())).gather())
     }
 
     pub fn get(&self, snapshot: &Snapshot, id: &ItemId, version: Option<&[Name]>) -> Result<Option<String>> {

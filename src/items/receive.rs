@@ -6,7 +6,7 @@ use super::listing::{ItemRow, Listing};
 use super::storage::Items;
 use super::{FEED, RECORDS, REFUSED, SUSPECT};
 use crate::codec::number_key;
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::documents::{Content, Document, Origin, Rev};
 use crate::error::{ErrorKind, Result};
 use crate::safety::SafetyRule;
@@ -32,7 +32,7 @@ impl IncomingRecord {
 
     /// A record that comes whole, with no feed row.
     pub fn of_document(id: RecordId, document: Document) -> Self {
-        let leaves = document.rev().cloned().into_iter().filter(|_| !document.deleted).collect();
+        let leaves = document.rev().cloned().into_iter().filter(|_| !document.deleted).gather();
         Self { fetched: vec![document], ..Self::new(id, leaves) }
     }
 
@@ -42,7 +42,7 @@ impl IncomingRecord {
         let is_news = match listing {
             None => !wanted.is_empty(),
             Some(listing) => {
-                let keys: Vec<_> = wanted.iter().map(|rev| listing.record_key(&self.key(rev))).collect();
+                let keys: Vec<_> = wanted.iter().map(|rev| listing.record_key(&self.key(rev))).gather();
                 let mut held = snapshot.get_many(RECORDS, &keys)?.into_iter();
                 wanted.retain(|_| held.next().flatten().is_none());
                 !wanted.is_empty() || keys.len() != 1 || !is_settled(snapshot, listing, peer)?
@@ -66,7 +66,7 @@ pub fn select_new(
 ) -> Result<Vec<IncomingRecord>> {
     let listings = Listing::load_many(
         snapshot,
-        &records.iter().map(|incoming| incoming.id.item.key()).collect::<Vec<_>>(),
+        &records.iter().map(|incoming| incoming.id.item.key()).gather::<Vec<_>>(),
     )?;
     let mut news = Vec::new();
     for (incoming, listing) in records.iter().zip(listings) {
@@ -107,8 +107,8 @@ pub fn store(
 
 /// For each item, whether it is on this device.
 pub fn holds(snapshot: &Snapshot, ids: &[&ItemId]) -> Result<Vec<bool>> {
-    let listings = Listing::load_many(snapshot, &ids.iter().map(|id| id.key()).collect::<Vec<_>>())?;
-    Ok(listings.iter().map(|listing| listing.is_some_and(|listing| !listing.is_evicted)).collect())
+    let listings = Listing::load_many(snapshot, &ids.iter().map(|id| id.key()).gather::<Vec<_>>())?;
+    Ok(listings.iter().map(|listing| listing.is_some_and(|listing| !listing.is_evicted)).gather())
 }
 
 pub fn has_suspects(snapshot: &Snapshot) -> Result<bool> {
@@ -118,7 +118,7 @@ pub fn has_suspects(snapshot: &Snapshot) -> Result<bool> {
 /// Call when the pull has caught up: a record that is gone from the peer and still uncovered was lost there.
 pub fn repair(items: &Items, transaction: &mut Transaction, peer: Origin) -> Result<()> {
     let keys: Vec<_> =
-        Scan::new(SUSPECT, KeyRange::ALL).all(transaction)?.into_iter().map(|row| row.0).collect();
+        Scan::new(SUSPECT, KeyRange::ALL).all(transaction)?.into_iter().map(|row| row.0).gather();
     items.preload_keys(transaction, &keys)?;
     for key in keys {
         let mut item = items.take(transaction, &ItemId::from_key(&key)?)?;
@@ -187,7 +187,7 @@ fn store_fetched(item: &mut Item, incoming: &IncomingRecord) {
 
 fn note_statuses(item: &mut Item, peer: Origin, records: &[&IncomingRecord]) {
     let leaves: Map<&str, &[Rev]> =
-        records.iter().map(|incoming| (&*incoming.id.name, &incoming.leaves[..])).collect();
+        records.iter().map(|incoming| (&*incoming.id.name, &incoming.leaves[..])).gather();
     let is_there = |key: &RecordKey| leaves.get(&*key.name).map(|leaves| leaves.contains(&key.rev));
     for key in item.keys(&|key, record| is_there(key) == Some(true) && !record.is_confirmed_at(peer)) {
         item.set_status(&key, peer, PeerStatus::Confirmed);

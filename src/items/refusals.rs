@@ -9,7 +9,7 @@ use super::listing::decode_peers;
 use super::payload::Payload;
 use super::storage::Items;
 use crate::codec::Decoder;
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::format::Name;
 use crate::documents::{ContentKey, Origin};
 use crate::error::Result;
@@ -59,7 +59,7 @@ impl RefusedItem {
         }
         let history = &item.merged.history;
         let changes = history.in_order().into_iter().map(|change| history.change(change));
-        let changes: Vec<_> = changes.filter(|change| held_up.contains(&change.id)).collect();
+        let changes: Vec<_> = changes.filter(|change| held_up.contains(&change.id)).gather();
         (!keys.is_empty()).then(|| Self {
             refusal: records().find_map(refusal_of).unwrap_or_else(Refusal::for_waiting),
             changes: json::array(changes.iter().map(|change| change.text())),
@@ -67,15 +67,15 @@ impl RefusedItem {
                 .iter()
                 .map(|change| change.id.clone())
                 .filter(|id| !refused.contains(id))
-                .collect(),
-            files: keys.iter().filter_map(|key| key.blob()).collect(),
+                .gather(),
+            files: keys.iter().filter_map(|key| key.blob()).gather(),
             is_erase: records().any(|record| matches!(record.payload, Payload::Erase)),
         })
     }
 }
 
 pub fn refusers(snapshot: &Snapshot) -> Result<Vec<Refusers>> {
-    Scan::new(REFUSED, KeyRange::ALL).all(snapshot)?.iter().map(Refusers::decode).collect()
+    Scan::new(REFUSED, KeyRange::ALL).all(snapshot)?.iter().map(Refusers::decode).gather()
 }
 
 /// What these peers have refused of the item, if anything.
@@ -130,7 +130,7 @@ pub fn forget(
 /// The items with refused changes that Settee 0.1.0 hid.
 pub fn hidden(snapshot: &Snapshot) -> Result<Vec<ItemId>> {
     let hidden = refusers(snapshot)?.into_iter().filter(|refusers| refusers.by_login.is_none());
-    Ok(hidden.map(|refusers| refusers.id).collect())
+    Ok(hidden.map(|refusers| refusers.id).gather())
 }
 
 /// Brings those changes back into view.

@@ -11,7 +11,7 @@ use super::item::{Item, Record, Summary};
 use super::listing::{ItemRow, Listing, ValueRow, encode_peers};
 use super::{FEED, LEDGERS, LISTINGS, RECORDS, REFUSED, SUSPECT, TROUBLED, VALUES};
 use crate::codec::{Decoder, Encoder, number_key};
-use crate::collections::{Map, Recent};
+use crate::collections::{Gather, Map, Recent};
 use crate::crdt::author::Rule;
 use crate::documents::{Body, Counters};
 use crate::error::Result;
@@ -54,7 +54,7 @@ impl DerefMut for Open {
 impl Items {
     /// `rules` are by collection.
     pub fn new(host: Rc<dyn Host>, rules: Vec<(String, Rule)>) -> Self {
-        let rules = rules.into_iter().map(|(collection, rule)| (collection, rule.for_item())).collect();
+        let rules = rules.into_iter().map(|(collection, rule)| (collection, rule.for_item())).gather();
         Self {
             host,
             rules,
@@ -92,7 +92,7 @@ impl Items {
         snapshot: &Snapshot,
         ids: impl IntoIterator<Item = &'i ItemId>,
     ) -> Result<Vec<Option<Listing>>> {
-        self.preload_keys(snapshot, &ids.into_iter().map(ItemId::key).collect::<Vec<_>>())
+        self.preload_keys(snapshot, &ids.into_iter().map(ItemId::key).gather::<Vec<_>>())
     }
 
     pub(super) fn preload_keys(&self, snapshot: &Snapshot, keys: &[Bytes]) -> Result<Vec<Option<Listing>>> {

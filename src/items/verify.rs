@@ -5,6 +5,7 @@ use super::id::ItemId;
 use super::listing::{ItemFeed, ItemRow};
 use super::storage::Items;
 use crate::codec::corrupt;
+use crate::collections::Gather;
 use crate::documents::{Document, Origin};
 use crate::error::Result;
 use crate::store::{Queue, ReadJob, Snapshot, Step, WriteJob};
@@ -66,6 +67,6 @@ pub fn records(
                 path: vec![key.rev],
                 ..Document::default()
             })
-            .collect()
+            .gather()
     })
 }

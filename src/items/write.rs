@@ -9,7 +9,7 @@ use super::listing::Listing;
 use super::own::{Sequel, Writer, has_written_since, overtaken};
 use super::payload::{ERASE_RECORD, Payload};
 use super::storage::{Items, Open};
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::author::Draft;
 use crate::crdt::format::{ATTACHMENTS, Action, Change, Name, Op, Segment, hashed_id};
 use crate::documents::Body;
@@ -36,7 +36,7 @@ impl Items {
         if edits.is_empty() {
             return Ok(());
         }
-        let keys: Vec<_> = edits.iter().map(|edit| edit.item.key()).collect();
+        let keys: Vec<_> = edits.iter().map(|edit| edit.item.key()).gather();
         // An earlier edit of the same item outdates its listing.
         let listings = self.preload_keys(transaction, &keys)?;
         let mut edited = Set::default();

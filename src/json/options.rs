@@ -1,6 +1,7 @@
 //! Reads a call's options, with errors that name the option at fault.
 
 use super::Json;
+use crate::collections::Gather;
 use crate::error::{Error, ErrorKind, Result};
 
 pub struct Options {
@@ -76,6 +77,6 @@ impl Options {
     }
 
     pub fn strings(&self, name: &str) -> Result<Option<Vec<&str>>> {
-        self.read(name, "an array of strings", |value| value.as_array()?.iter().map(Json::as_str).collect())
+        self.read(name, "an array of strings", |value| value.as_array()?.iter().map(Json::as_str).gather())
     }
 }

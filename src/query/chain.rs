@@ -11,6 +11,7 @@ use super::mapping::Input;
 use super::reduce::{Group, Groups};
 use super::source::Record;
 use super::walk::Walk;
+use crate::collections::Gather;
 use crate::error::Result;
 use crate::store::{KeyRange, Scan, Snapshot, Step, Transaction, WriteJob};
 
@@ -63,8 +64,7 @@ impl<'a> Pass<'a> {
 
 /// Leaves out the groups that `index` has yet to map again.
 pub fn drop_pending(index: &Index, snapshot: &Snapshot, inputs: &mut Vec<Input>) -> Result<()> {
-    let prefixes: Vec<Bytes> =
-        inputs.iter().map(|input| input.owner.slice(..input.owner.len() - 1)).collect();
+    let prefixes: Vec<Bytes> = inputs.iter().map(|input| input.owner.slice(..input.owner.len() - 1)).gather();
     let mut pending = snapshot.get_many(Tables(index.number).pending(), &prefixes)?.into_iter();
     inputs.retain(|_| pending.next().flatten().is_none());
     Ok(())

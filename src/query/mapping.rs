@@ -9,7 +9,7 @@ use super::node::Node;
 use super::source::{Record, Source};
 use super::{key, mango};
 use crate::codec::Encoder;
-use crate::collections::sort_by;
+use crate::collections::{Gather, sort_by};
 use crate::documents::Extras;
 use crate::error::{ErrorKind, Result};
 use crate::items::{ItemId, Items};
@@ -74,7 +74,7 @@ impl Mapping {
             return Ok(None);
         }
         if self.earlier.is_empty() {
-            let owners: Vec<Bytes> = self.inputs.iter().map(|input| input.owner.clone()).collect();
+            let owners: Vec<Bytes> = self.inputs.iter().map(|input| input.owner.clone()).gather();
             self.earlier = snapshot.get_many(index.emitted(), &owners)?;
         }
         let inputs = &self.inputs[self.mapped..self.inputs.len().min(self.mapped + INPUTS_PER_CALL)];
@@ -96,7 +96,7 @@ impl Mapping {
 
 /// What the inputs that have JSON emit: the first of them at least.
 fn map(index: &Index, inputs: &[Input]) -> Result<Vec<Vec<Emitted>>> {
-    let documents: Vec<&str> = inputs.iter().filter_map(|input| input.record.json.as_deref()).collect();
+    let documents: Vec<&str> = inputs.iter().filter_map(|input| input.record.json.as_deref()).gather();
     let mut mapped = Vec::with_capacity(documents.len());
     if documents.is_empty() || !index.fields.is_empty() {
         for document in documents {
@@ -125,7 +125,7 @@ fn rows_of(record: &Record, mut emitted: Vec<Emitted>) -> Vec<Node> {
     });
     let mut rows = Vec::new();
     for same in emitted.chunk_by(|left, right| left.0 == right.0) {
-        let values: Vec<&str> = same.iter().map(|(_, value)| value.as_str()).collect();
+        let values: Vec<&str> = same.iter().map(|(_, value)| value.as_str()).gather();
         let first = key::row(&record.scope, &same[0].0, &record.id);
         rows.push(Node {
             first,

@@ -4,6 +4,7 @@ use super::STATES;
 use super::collation::Collator;
 use super::index::{Index, MAX_HEIGHT, State, Tables};
 use crate::codec::number_key;
+use crate::collections::Gather;
 use crate::error::Result;
 use crate::store::{Snapshot, Transaction};
 
@@ -53,7 +54,7 @@ impl Reclaim<'_> {
 pub fn drop_stale(transaction: &mut Transaction, index: &Index, birth: u64) -> Result<()> {
     let states = State::all(transaction)?;
     let stale = states.iter().filter(|state| (state.number, state.birth) == (index.number, birth));
-    drop_all(stale.collect(), &states, transaction);
+    drop_all(stale.gather(), &states, transaction);
     Ok(())
 }
 

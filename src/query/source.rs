@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::collections::Gather;
 use crate::documents::{self, Entry, Extras, Feed, Rendering, Rev, is_design_id};
 use crate::error::Result;
 use crate::items::{Items, ListQuery, ValueFeed, ValueRow};
@@ -114,7 +115,7 @@ impl Source {
         ids: &[String],
         extras: Extras,
     ) -> Result<Vec<Record>> {
-        let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
+        let ids: Vec<&str> = ids.iter().map(String::as_str).gather();
         let mut records = Vec::new();
         match self {
             Self::Documents => {
@@ -167,7 +168,7 @@ impl Source {
         links: &[Link],
         extras: Extras,
     ) -> Result<Vec<Option<String>>> {
-        let ids: Vec<&str> = links.iter().map(|link| link.id.as_str()).collect();
+        let ids: Vec<&str> = links.iter().map(|link| link.id.as_str()).gather();
         let mut found = Vec::new();
         if let Self::Items(collection, upgrade) = self {
             for row in Items::get_many(snapshot, collection, scope, &ids)? {

@@ -12,7 +12,7 @@ use super::index::{Index, Reduce, State};
 use super::key::Span;
 use super::node::Node;
 use super::reduce::Reduction;
-use crate::collections::sort_by;
+use crate::collections::{Gather, sort_by};
 use crate::error::Result;
 use crate::store::{KeyRange, ReadJob, Scan, Snapshot, Step, Transaction, unless_missed};
 
@@ -161,7 +161,7 @@ pub fn agree(
 }
 
 fn decode_all(stored: Vec<(Bytes, Bytes)>) -> Result<Vec<Node>> {
-    stored.into_iter().map(|(key, stored)| Node::decode(key, &stored)).collect()
+    stored.into_iter().map(|(key, stored)| Node::decode(key, &stored)).gather()
 }
 
 /// The keys of the summaries to replace when an entry below them changes, and the range that they cover.

@@ -11,6 +11,7 @@ use super::page::{Node, PageRef, Value};
 use super::staging::Staging;
 use super::table::{Collation, KeyRange};
 use super::writes::{TableWrites, Writes};
+use crate::collections::Gather;
 use crate::error::{ErrorKind, Result};
 
 /// A run is merged with the newer ones once they outweigh it this many times. Each entry is then rewritten
@@ -143,7 +144,7 @@ async fn merge_step(
     // With nothing older to hide, deletions have done their work.
     let drop_deletions = inputs.start == 0;
     let mut cursors: Vec<_> =
-        table.runs[inputs.clone()].iter().map(|run| Cursor::over_run(walk, run)).collect();
+        table.runs[inputs.clone()].iter().map(|run| Cursor::over_run(walk, run)).gather();
     let mut output = RunBuilder::new(table.table, staging);
     let mut spent = 0;
     while let Some(index) = leader(&cursors).filter(|_| spent < budget) {
@@ -173,7 +174,7 @@ async fn merge_step(
         output.push(node, staging);
     }
 
-    let mut runs: Vec<Rc<PageRef>> = output.finish(staging).into_iter().collect();
+    let mut runs: Vec<Rc<PageRef>> = output.finish(staging).into_iter().gather();
     let outputs = runs.len();
     for mut cursor in cursors {
         let mut rest = RunBuilder::new(table.table, staging);

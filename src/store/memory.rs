@@ -7,7 +7,7 @@ use bytes::Bytes;
 
 use super::backend::{Backend, RowChanges, Rows};
 use super::row::HEAD;
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::error::Result;
 use crate::host::LocalFuture;
 
@@ -28,9 +28,9 @@ impl MemoryBackend {
     fn numbers_in(&self, range: &Rows) -> Vec<u64> {
         let rows = self.0.borrow();
         if range.end() - range.start() < rows.len() as u64 {
-            range.clone().filter(|number| rows.contains_key(number)).collect()
+            range.clone().filter(|number| rows.contains_key(number)).gather()
         } else {
-            rows.keys().copied().filter(|number| range.contains(number)).collect()
+            rows.keys().copied().filter(|number| range.contains(number)).gather()
         }
     }
 }
@@ -38,7 +38,7 @@ impl MemoryBackend {
 impl Backend for MemoryBackend {
     fn read<'a>(&'a self, ranges: &'a [Rows]) -> LocalFuture<'a, Result<Vec<Bytes>>> {
         let numbers = ranges.iter().flat_map(|range| self.numbers_in(range));
-        let rows = numbers.filter_map(|number| self.0.borrow().get(&number).cloned()).collect();
+        let rows = numbers.filter_map(|number| self.0.borrow().get(&number).cloned()).gather();
         Box::pin(std::future::ready(Ok(rows)))
     }
 

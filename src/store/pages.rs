@@ -11,7 +11,7 @@ use super::manifest::Manifest;
 use super::page::{LazyPage, Page, PageRef};
 use super::row;
 use crate::codec::corrupt;
-use crate::collections::{Map, Recent};
+use crate::collections::{Gather, Map, Recent};
 use crate::error::{Error, Result};
 
 /// How many pages are asked for at once.
@@ -65,7 +65,7 @@ impl Pages {
 
     /// Reads pages in one request, and caches them. A damaged one does not spoil the others.
     pub async fn read(&self, wanted: &[Rc<PageRef>]) -> Result<Vec<Result<Page>>> {
-        let rows = self.read_rows(wanted.iter().map(|page| page.row).collect()).await?;
+        let rows = self.read_rows(wanted.iter().map(|page| page.row).gather()).await?;
         let mut pages = Vec::with_capacity(wanted.len());
         for PageRef { row, level, .. } in wanted.iter().map(Rc::as_ref) {
             pages.push(rows.payload(*row).and_then(|payload| {
@@ -80,8 +80,8 @@ impl Pages {
 
     /// Reads values that lie outside pages, in one request. They are not cached.
     pub async fn read_values(&self, wanted: &[Range<u64>]) -> Result<Vec<Result<Bytes>>> {
-        let rows = self.read_rows(wanted.iter().cloned().flatten().collect()).await?;
-        Ok(wanted.iter().map(|pieces| rows.join(pieces.clone())).collect())
+        let rows = self.read_rows(wanted.iter().cloned().flatten().gather()).await?;
+        Ok(wanted.iter().map(|pieces| rows.join(pieces.clone())).gather())
     }
 
     async fn read_rows(&self, numbers: Vec<u64>) -> Result<Unsealed> {

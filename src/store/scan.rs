@@ -9,6 +9,7 @@ use super::page::{Node, PIECE_BYTES, Value};
 use super::snapshot::Snapshot;
 use super::table::{KeyRange, Table};
 use super::working_set::{ScanStart, WorkingSet, miss};
+use crate::collections::Gather;
 use crate::error::Result;
 
 /// A batch ends early once it holds this much, so large values do not pile up in memory.
@@ -65,7 +66,7 @@ impl Scan {
         if let Some(last) = keys.last() {
             self.range = self.range_after(last.clone());
         }
-        Ok(keys.into_iter().zip(values.into_iter().flatten()).collect())
+        Ok(keys.into_iter().zip(values.into_iter().flatten()).gather())
     }
 
     fn range_after(&self, key: Bytes) -> KeyRange {
@@ -87,7 +88,7 @@ impl Scan {
         let range = rest.as_ref().unwrap_or(&self.range);
         let walk = Walk { range, order: &order, descending: self.descending };
         let (runs, layers) = snapshot.sources(self.table);
-        let mut cursors: Vec<_> = runs.iter().map(|run| Cursor::over_run(&walk, run)).collect();
+        let mut cursors: Vec<_> = runs.iter().map(|run| Cursor::over_run(&walk, run)).gather();
         cursors.extend(
             layers.iter().map(|layer| Cursor::over_layer(&walk, layer.nodes(range, self.descending))),
         );

@@ -4,11 +4,12 @@ use super::job::{ReadJob, Step};
 use super::page::{Node, Value};
 use super::pages::PAGES_PER_READ;
 use super::snapshot::Snapshot;
+use crate::collections::Gather;
 
 /// Checksums make any damage an error on reading, so it is enough to read.
 pub fn read_every_row(snapshot: &Snapshot) -> ReadJob<'static, ()> {
     snapshot.working_set.pages.forget_all();
-    let mut pages: Vec<_> = snapshot.manifest.tables.iter().flat_map(|table| &table.runs).cloned().collect();
+    let mut pages: Vec<_> = snapshot.manifest.tables.iter().flat_map(|table| &table.runs).cloned().gather();
     let mut values: Vec<Value> = Vec::new();
     Box::new(move |snapshot| {
         let working_set = &snapshot.working_set;

@@ -1,5 +1,6 @@
 //! Frees space on this device, but never what a server lacks.
 
+use crate::collections::Gather;
 use crate::database::Database;
 use crate::documents::{Counters, Entry, Origin, Retention, Rev};
 use crate::error::{ErrorKind, Result};
@@ -137,7 +138,7 @@ fn forget(
             else {
                 return Ok(false);
             };
-            keys.into_iter().map(|key| (id.record_id(&key.name), key.rev)).collect()
+            keys.into_iter().map(|key| (id.record_id(&key.name), key.rev)).gather()
         }
         Subject::Document(id) => {
             let ids = [&**id];
@@ -148,7 +149,7 @@ fn forget(
             }
             editor.forget(id)?;
             editor.finish();
-            entry.tree.leaves().into_iter().map(|leaf| (id.clone(), leaf.rev.clone())).collect()
+            entry.tree.leaves().into_iter().map(|leaf| (id.clone(), leaf.rev.clone())).gather()
         }
     };
     if !revisions.is_empty() {
@@ -162,7 +163,7 @@ pub fn retention(snapshot: &Snapshot) -> Result<Retention> {
     let peers = PeerState::all(snapshot)?;
     let mut retention = Retention {
         sent_seq: peers.iter().map(|state| state.furthest(&|_| true)).max().unwrap_or(0),
-        pinned: refused::documents(snapshot)?.into_iter().map(|refused| refused.id).collect(),
+        pinned: refused::documents(snapshot)?.into_iter().map(|refused| refused.id).gather(),
     };
     for state in &peers {
         for withheld in Withheld::all(snapshot, state)? {

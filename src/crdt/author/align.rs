@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use imara_diff::{Algorithm, Diff, Token};
 
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 
 /// A stretch of the old list, and the stretch of the new one that replaces it.
 pub struct Hunk {
@@ -19,12 +19,12 @@ pub fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
             let next = numbers.len();
             Token(*numbers.entry(text).or_insert(next) as u32)
         };
-        list.iter().copied().map(token).collect::<Vec<_>>()
+        list.iter().copied().map(token).gather::<Vec<_>>()
     });
     let mut diff = Diff::default();
     diff.compute_with(Algorithm::Myers, &old, &new, numbers.len() as u32);
     let range = |range: Range<u32>| range.start as usize..range.end as usize;
-    diff.hunks().map(|hunk| Hunk { old: range(hunk.before), new: range(hunk.after) }).collect()
+    diff.hunks().map(|hunk| Hunk { old: range(hunk.before), new: range(hunk.after) }).gather()
 }
 
 /// For each index of the new list, the index of the old one that it was left unchanged from.

@@ -5,7 +5,7 @@ use super::diff::{Mode, Wanted};
 use super::draft::{Author, derived_run};
 use super::pair::{by_name, id_of, pair};
 use super::rule::Rule;
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::fold::{ArrayMember, Node, Sequence};
 use crate::crdt::format::{Action, Name, Segment, hashed_id, random_id};
 use crate::error::Result;
@@ -58,7 +58,7 @@ impl Author<'_> {
         let key = |(index, key, _): &(usize, Option<Name>, _)| {
             key.clone().unwrap_or_else(|| format!("{run}{index}").into())
         };
-        let keys: Vec<Name> = elements.iter().map(key).collect();
+        let keys: Vec<Name> = elements.iter().map(key).gather();
         self.remove_others(node, &node.array_members(), &keys)?;
         for (key, &(_, _, value)) in keys.iter().zip(&elements) {
             self.write_element(
@@ -82,8 +82,8 @@ impl Author<'_> {
             });
         }
         let mut elements = self.elements(values, wanted.rule)?;
-        let new: Vec<&Json> = elements.iter().map(|&(_, _, value)| value).collect();
-        let mut sources = pair(&old.iter().collect::<Vec<_>>(), &new, wanted.rule, wanted.origins);
+        let new: Vec<&Json> = elements.iter().map(|&(_, _, value)| value).gather();
+        let mut sources = pair(&old.iter().gather::<Vec<_>>(), &new, wanted.rule, wanted.origins);
         // An origin that is a string is the key of a removed element, which this one brings back.
         let origins = wanted.origins.and_then(|origins| origins.as_array()?.first()?.as_array());
         for ((index, key, _), source) in elements.iter_mut().zip(&mut sources) {
@@ -111,7 +111,7 @@ impl Author<'_> {
     }
 
     fn remove_others(&mut self, node: &Node, held: &[ArrayMember], keys: &[Name]) -> Result<()> {
-        let keys: Set<&str> = keys.iter().filter(|_| !held.is_empty()).map(|key| &**key).collect();
+        let keys: Set<&str> = keys.iter().filter(|_| !held.is_empty()).map(|key| &**key).gather();
         let mut others = held.iter().filter(|member| !keys.contains(&**member.key));
         others.try_for_each(|member| self.delete(node, Segment::Key(member.key.clone())))
     }
@@ -119,8 +119,8 @@ impl Author<'_> {
     /// An element keeps the key of the one that it is. A new one gets the key that another device would give the
     /// same element, where there is one: from its id, or from the element that it replaces.
     fn keys(&self, held: &[ArrayMember], elements: &Elements, sources: &[Option<usize>]) -> Vec<Name> {
-        let mut taken: Set<Name> = held.iter().map(|member| member.key.clone()).collect();
-        let kept: Set<usize> = sources.iter().flatten().copied().collect();
+        let mut taken: Set<Name> = held.iter().map(|member| member.key.clone()).gather();
+        let kept: Set<usize> = sources.iter().flatten().copied().gather();
         let mut next_held = 0;
         let key = |((_, ruled, value), source): (&(usize, Option<Name>, &Json), &Option<usize>)| {
             if let Some(source) = *source {
@@ -133,7 +133,7 @@ impl Author<'_> {
                 .or_else(|| Some(hashed_id(&[replaced?.key, &value.to_sorted_text()])));
             shared.filter(|key| taken.insert(key.clone())).unwrap_or_else(|| random_id::<9>(self.host))
         };
-        elements.iter().zip(sources).map(key).collect()
+        elements.iter().zip(sources).map(key).gather()
     }
 
     /// Leaves as many members as it can where they are, and places the rest after them.
@@ -141,8 +141,8 @@ impl Author<'_> {
         let empty = Sequence::default();
         let sequence = node.places.as_ref().map_or(&empty, |places| &places.sequence);
         let placed: Vec<&str> =
-            held.iter().filter(|member| member.place.is_some()).map(|member| &**member.key).collect();
-        let wanted: Vec<&str> = keys.iter().map(|key| &**key).collect();
+            held.iter().filter(|member| member.place.is_some()).map(|member| &**member.key).gather();
+        let wanted: Vec<&str> = keys.iter().map(|key| &**key).gather();
         for hunk in hunks(&placed, &wanted).into_iter().filter(|hunk| !hunk.new.is_empty()) {
             let anchor =
                 sequence.anchor_after(hunk.old.start.checked_sub(1).and_then(|left| held[left].place));
@@ -165,7 +165,7 @@ impl Author<'_> {
                 Json::Array(
                     elements
                         .map(|(_, _, value)| self.as_rules_store(value, rule.element()))
-                        .collect::<Result<_>>()?,
+                        .gather::<Result<_>>()?,
                 )
             }
             Json::Object(members) => {

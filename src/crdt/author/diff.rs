@@ -6,7 +6,7 @@ use super::pair::by_name;
 use super::rule::Rule;
 use super::size::is_too_large_to_spell;
 use super::value::is_tally;
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::fold::{History, Node, State};
 use crate::crdt::format::{Action, Kind, MAX_DEPTH, Segment};
 use crate::error::{ErrorKind, Result};
@@ -56,9 +56,9 @@ pub fn storable(value: &Json) -> Result<Json> {
     fn round(value: &Json) -> Json {
         match value {
             Json::Number(number) if number.abs() <= 5e-324 => Json::Number(0.0),
-            Json::Array(values) => Json::Array(values.iter().map(round).collect()),
+            Json::Array(values) => Json::Array(values.iter().map(round).gather()),
             Json::Object(members) => {
-                Json::Object(members.iter().map(|(name, value)| (name.clone(), round(value))).collect())
+                Json::Object(members.iter().map(|(name, value)| (name.clone(), round(value))).gather())
             }
             other => other.clone(),
         }
@@ -200,7 +200,7 @@ impl Author<'_> {
     fn write_object(&mut self, node: &Node, wanted: Wanted) -> Result<()> {
         let (held, members) = (node.members(Kind::Object), wanted.value.as_object().unwrap_or_default());
         if !held.is_empty() {
-            let names: Set<&str> = members.iter().map(|member| member.0.as_str()).collect();
+            let names: Set<&str> = members.iter().map(|member| member.0.as_str()).gather();
             for (name, _) in held.into_iter().filter(|(name, _)| !names.contains(&***name)) {
                 self.delete(node, Segment::Member(name.clone()))?;
             }

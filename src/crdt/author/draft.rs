@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::size::{MAX_OP_BYTES, op_bytes, text_bytes};
-use crate::collections::sort_by;
+use crate::collections::{Gather, sort_by};
 use crate::crdt::fold::{History, Node, Reader, Sequence, State};
 use crate::crdt::format::{Action, Change, Kind, Name, Note, Op, Segment, hashed_id, path_json};
 use crate::error::{Error, ErrorKind, Result};
@@ -146,7 +146,7 @@ impl<'a> Author<'a> {
     /// The ids of the changes with live claims on a path, sorted.
     pub(super) fn claimants(&self, node: &Node) -> Vec<Name> {
         let mut ids: Vec<Name> =
-            node.live.iter().map(|claim| self.reader.history.change(claim.op.change).id.clone()).collect();
+            node.live.iter().map(|claim| self.reader.history.change(claim.op.change).id.clone()).gather();
         sort_by(&mut ids, Name::cmp);
         ids
     }
@@ -161,7 +161,7 @@ impl<'a> Author<'a> {
         });
         // Devices that each stated the same value have not seen each other's claims, so only the content can count.
         let claimants = if is_stated { Vec::new() } else { self.claimants(node) };
-        derived_run(sequence, "", &claimants.iter().map(|id| &**id).chain([content]).collect::<Vec<_>>())
+        derived_run(sequence, "", &claimants.iter().map(|id| &**id).chain([content]).gather::<Vec<_>>())
     }
 }
 

@@ -3,7 +3,7 @@
 use super::align::shared_count;
 use super::pair::sole_holders;
 use super::rule::Rule;
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::words::words;
 use crate::json::Json;
 
@@ -47,9 +47,9 @@ fn doubt(old: &Json, new: &Json, rule: &Rule) -> i32 {
 /// The members of an object by name, or those of an array by index.
 fn parts(value: &Json) -> Vec<(String, &Json)> {
     match value {
-        Json::Object(members) => members.iter().map(|(name, value)| (name.clone(), value)).collect(),
+        Json::Object(members) => members.iter().map(|(name, value)| (name.clone(), value)).gather(),
         Json::Array(values) => {
-            values.iter().enumerate().map(|(index, value)| (index.to_string(), value)).collect()
+            values.iter().enumerate().map(|(index, value)| (index.to_string(), value)).gather()
         }
         _ => Vec::new(),
     }
@@ -65,7 +65,7 @@ pub(super) fn is_edited_in_place(old: &Json, new: &Json, rule: &Rule, is_exact: 
         (Json::Number(_), Json::Number(_)) => is_exact || matches!(rule, Rule::Counter),
         (Json::String(old), Json::String(new)) if matches!(rule, Rule::Text) => is_reworded(old, new, rule),
         (Json::Object(_), Json::Object(_)) | (Json::Array(_), Json::Array(_)) => {
-            let new_parts: Map<String, &Json> = parts(new).into_iter().collect();
+            let new_parts: Map<String, &Json> = parts(new).into_iter().gather();
             let (mut kept, mut doubts, mut has_common_name) = (0, 0, false);
             for (name, part) in parts(old) {
                 let new_part = new_parts.get(&name).copied();
@@ -106,7 +106,7 @@ impl<'a> Traits<'a> {
             value,
         };
         let traits =
-            elements.iter().map(|element| parts(element).into_iter().map(to_trait).collect()).collect();
+            elements.iter().map(|element| parts(element).into_iter().map(to_trait).gather()).gather();
         Self { elements, traits }
     }
 
@@ -133,7 +133,7 @@ impl<'a> Traits<'a> {
                     *shared.entry(source).or_default() += weight(one.value);
                 }
             }
-            let by_name: Map<&str, &Trait> = new.traits[index].iter().map(|one| (&*one.name, one)).collect();
+            let by_name: Map<&str, &Trait> = new.traits[index].iter().map(|one| (&*one.name, one)).gather();
             for (source, shared) in shared {
                 let element = self.elements[source];
                 let doubt = |old: &Trait| match by_name.get(&*old.name) {
@@ -152,7 +152,7 @@ impl<'a> Traits<'a> {
         scored.retain(|&(source, index, score)| {
             [best_for_old.get(&source), best_for_new.get(&index)] == [Some(&(score, true)); 2]
         });
-        scored.into_iter().map(|(source, index, _)| (source, index)).collect()
+        scored.into_iter().map(|(source, index, _)| (source, index)).gather()
     }
 }
 

@@ -6,7 +6,7 @@
 use super::align::{hunks, unchanged};
 use super::likeness::{Traits, is_edited_in_place};
 use super::rule::Rule;
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::format::Name;
 use crate::json::Json;
 
@@ -24,9 +24,9 @@ struct Pairing<'a> {
 pub fn pair(old: &[&Json], new: &[&Json], rule: &Rule, origins: Option<&Json>) -> Vec<Option<usize>> {
     // Counters have nothing but their positions to be known by.
     if matches!(rule.element(), Rule::Counter) && old.len() == new.len() {
-        return (0..new.len()).map(Some).collect();
+        return (0..new.len()).map(Some).gather();
     }
-    let [old_ids, new_ids] = [old, new].map(|values| values.iter().map(|value| id_of(value, rule)).collect());
+    let [old_ids, new_ids] = [old, new].map(|values| values.iter().map(|value| id_of(value, rule)).gather());
     let (sources, is_taken) = (vec![None; new.len()], vec![false; old.len()]);
     let mut pairing = Pairing { old, new, rule, old_ids, new_ids, sources, is_taken };
     if matches!(rule, Rule::Set) {
@@ -52,12 +52,7 @@ pub fn id_of(value: &Json, rule: &Rule) -> Option<Name> {
 }
 
 pub fn by_name(object: Option<&Json>) -> Map<&str, &Json> {
-    object
-        .and_then(Json::as_object)
-        .unwrap_or_default()
-        .iter()
-        .map(|(name, value)| (&**name, value))
-        .collect()
+    object.and_then(Json::as_object).unwrap_or_default().iter().map(|(name, value)| (&**name, value)).gather()
 }
 
 /// For each key, the index of the one element that has it, or `None` if several do.
@@ -83,8 +78,8 @@ impl Pairing<'_> {
 
     /// The old and the new elements that are not paired yet, if there are some of each.
     fn rest(&self) -> Option<(Vec<usize>, Vec<usize>)> {
-        let old: Vec<usize> = (0..self.old.len()).filter(|&source| !self.is_taken[source]).collect();
-        let new: Vec<usize> = (0..self.new.len()).filter(|&index| self.sources[index].is_none()).collect();
+        let old: Vec<usize> = (0..self.old.len()).filter(|&source| !self.is_taken[source]).gather();
+        let new: Vec<usize> = (0..self.new.len()).filter(|&index| self.sources[index].is_none()).gather();
         (!old.is_empty() && !new.is_empty()).then_some((old, new))
     }
 
@@ -92,8 +87,7 @@ impl Pairing<'_> {
         let [old, new] = [&self.old_ids, &self.new_ids].map(|ids| {
             sole_holders(&mut ids.iter().enumerate().filter_map(|(index, id)| Some((index, id.as_deref()?))))
         });
-        let pairs: Vec<_> =
-            new.iter().filter_map(|(id, index)| Some(((*old.get(id)?)?, (*index)?))).collect();
+        let pairs: Vec<_> = new.iter().filter_map(|(id, index)| Some(((*old.get(id)?)?, (*index)?))).gather();
         pairs.into_iter().for_each(|(source, index)| self.join(source, index));
     }
 
@@ -110,14 +104,14 @@ impl Pairing<'_> {
     fn by_equality(&mut self) {
         let Some((old, new)) = self.rest() else { return };
         let [old_texts, new_texts] = [(&old, self.old), (&new, self.new)].map(|(rest, values)| {
-            rest.iter().map(|&index| values[index].to_sorted_text()).collect::<Vec<_>>()
+            rest.iter().map(|&index| values[index].to_sorted_text()).gather::<Vec<_>>()
         });
         let [old_texts, new_texts] =
-            [&old_texts, &new_texts].map(|texts| texts.iter().map(String::as_str).collect::<Vec<_>>());
+            [&old_texts, &new_texts].map(|texts| texts.iter().map(String::as_str).gather::<Vec<_>>());
         let in_order = unchanged(&hunks(&old_texts, &new_texts), new.len());
         let in_place: Vec<_> = (0..new.len())
             .map(|at| Some(at).filter(|&at| old_texts.get(at) == Some(&new_texts[at])))
-            .collect();
+            .gather();
         let count = |sources: &[Option<usize>]| sources.iter().flatten().count();
         let stays_in_place = old.len() == new.len() && count(&in_place) >= count(&in_order);
         for (at, source) in (if stays_in_place { in_place } else { in_order }).into_iter().enumerate() {

@@ -1,5 +1,6 @@
 //! How the app wants each path to merge. Rules steer only the diff; the fold never sees them.
 
+use crate::collections::Gather;
 use crate::crdt::format::ATTACHMENTS;
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
@@ -30,7 +31,7 @@ impl Rule {
             return members
                 .iter()
                 .map(|(name, rule)| Ok((name.clone(), Self::parse(rule)?)))
-                .collect::<Result<_>>()
+                .gather::<Result<_>>()
                 .map(Self::Members);
         }
         let (name, arguments) = json.as_array().and_then(<[Json]>::split_first).unwrap_or((&Json::Null, &[]));

@@ -8,6 +8,7 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::draft::{Author, derived_run};
 use super::text_diff::{Replacement, replacements};
+use crate::collections::Gather;
 use crate::crdt::fold::{Element, Node, Sequence, original_of};
 use crate::crdt::format::{Action, Name, Note, hashed_id, random_id};
 use crate::crdt::words::{clusters, has_digit, is_blank, is_in_word, tokens, words};
@@ -50,7 +51,7 @@ impl Letters {
         Some(Self {
             left,
             elements,
-            starts: text[start..end].char_indices().map(|(at, _)| start + at).collect(),
+            starts: text[start..end].char_indices().map(|(at, _)| start + at).gather(),
         })
     }
 
@@ -80,7 +81,7 @@ impl Author<'_> {
         if let Some(hidden) = &node.text {
             self.cut(
                 hidden,
-                &hidden.elements().filter(|&element| !hidden.is_cut(element)).collect::<Vec<_>>(),
+                &hidden.elements().filter(|&element| !hidden.is_cut(element)).gather::<Vec<_>>(),
             );
         }
     }
@@ -177,7 +178,7 @@ impl Author<'_> {
     }
 
     fn cut_renewals(&mut self, sequence: &Sequence, line_break: &[Element]) {
-        let text: String = line_break.iter().map(|&element| sequence.letter(element)).collect();
+        let text: String = line_break.iter().map(|&element| sequence.letter(element)).gather();
         let (mut run, mut offset) = (sequence.run_id(line_break[0]).clone(), line_break[0].offset);
         for _ in 0..FORESEEN_RENEWALS {
             (run, offset) =
@@ -198,7 +199,7 @@ impl Author<'_> {
         let Some(&first) = elements.first() else { return };
         let text: String = match keys {
             Some(keys) => keys.concat(),
-            None => elements.iter().map(|&element| sequence.letter(element)).collect(),
+            None => elements.iter().map(|&element| sequence.letter(element)).gather(),
         };
         let run =
             derived_run(Some(sequence), prefix, &[sequence.run_id(first), &first.offset.to_string(), &text]);

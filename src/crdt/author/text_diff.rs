@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::align::{Hunk, hunks, shared_count, unchanged};
 use super::lines::{Stretch, stretches};
+use crate::collections::Gather;
 use crate::crdt::words::{has_digit, is_blank, tokens, words};
 
 /// Above this many pairs of lines, a changed passage is compared as a whole.
@@ -95,7 +96,7 @@ impl Comparison<'_> {
     fn compare_lines(&mut self) {
         let (removed, inserted) = self.trim((0..self.old.len(), 0..self.new.len()), b'\n');
         let [old, new] = [(self.old, removed), (self.new, inserted)]
-            .map(|(text, range)| Pieces::new(range.start, text[range].split_inclusive('\n').collect()));
+            .map(|(text, range)| Pieces::new(range.start, text[range].split_inclusive('\n').gather()));
         for hunk in hunks(&old.texts, &new.texts) {
             self.compare_passage(&old, &new, hunk);
         }
@@ -121,7 +122,7 @@ impl Comparison<'_> {
             return self.compare_line(passage);
         }
         let [old_words, new_words] = [&old.texts[lines.old.clone()], &new.texts[lines.new.clone()]]
-            .map(|lines| lines.iter().map(|line| words(line)).collect::<Vec<_>>());
+            .map(|lines| lines.iter().map(|line| words(line)).gather::<Vec<_>>());
         for Stretch { lines: part, is_edited } in stretches(&old_words, &new_words) {
             let (from, to) = (lines.old.start, lines.new.start);
             let bytes = (
@@ -152,10 +153,10 @@ impl Comparison<'_> {
             .map(|(text, range)| Pieces::new(range.start, tokens(&text[range])));
         // Any two texts have spaces in common, so those are not matched.
         let [old_marks, new_marks] = [&old, &new].map(|pieces| {
-            (0..pieces.texts.len()).filter(|&at| !is_blank(pieces.texts[at])).collect::<Vec<_>>()
+            (0..pieces.texts.len()).filter(|&at| !is_blank(pieces.texts[at])).gather::<Vec<_>>()
         });
         let [old_texts, new_texts] = [(&old, &old_marks), (&new, &new_marks)]
-            .map(|(pieces, marks)| marks.iter().map(|&at| pieces.texts[at]).collect::<Vec<_>>());
+            .map(|(pieces, marks)| marks.iter().map(|&at| pieces.texts[at]).gather::<Vec<_>>());
         let sources = unchanged(&hunks(&old_texts, &new_texts), new_marks.len());
         let kept =
             sources.iter().zip(&new_marks).filter_map(|(source, &to)| Some((old_marks[(*source)?], to)));

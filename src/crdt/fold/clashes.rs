@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::families::Families;
 use super::history::OpRef;
 use super::sequence::Element;
-use crate::collections::{Map, Set, sort_by};
+use crate::collections::{Gather, Map, Set, sort_by};
 use crate::crdt::format::{Action, Kind};
 use crate::crdt::words::{is_blank, is_in_word, tokens};
 
@@ -45,8 +45,8 @@ pub fn clashing_sides(letters: &Families) -> Vec<Side> {
     };
     let search = Search {
         letters,
-        visible: (0..letters.elements.len()).filter(|&position| letters.is_visible(position)).collect(),
-        settlers: letters.ops().iter().filter(settles).map(|op| op.change).collect(),
+        visible: (0..letters.elements.len()).filter(|&position| letters.is_visible(position)).gather(),
+        settlers: letters.ops().iter().filter(settles).map(|op| op.change).gather(),
     };
     let mut clashes = search.rival_replacements();
     clashes.append(&mut search.unseen_words());
@@ -74,7 +74,7 @@ impl Search<'_> {
             start.saturating_sub(CONTEXT)..self.visible.len().min(end.min(start + MAX_PASSAGE) + CONTEXT);
         Side {
             change,
-            text: seen.map(|position| letters.letter(position)).collect(),
+            text: seen.map(|position| letters.letter(position)).gather(),
             excerpt: letters.text(&self.visible[around]),
         }
     }
@@ -136,11 +136,11 @@ impl Search<'_> {
             .iter()
             .filter(begins)
             .filter_map(|&op| Some((op.change, self.shown_part(op)?)))
-            .collect();
+            .gather();
         beginnings.dedup_by(|later, earlier| later.1 == earlier.1);
-        let editors: Vec<usize> = letters.ops().iter().map(|op| op.change).collect();
+        let editors: Vec<usize> = letters.ops().iter().map(|op| op.change).gather();
         let rivals = beginnings.iter().zip(beginnings.iter().skip(1));
-        rivals.filter_map(|(a, b)| self.between([a.0, b.0], cover(&a.1, &b.1), &editors)).collect()
+        rivals.filter_map(|(a, b)| self.between([a.0, b.0], cover(&a.1, &b.1), &editors)).gather()
     }
 
     /// Edits of a line that was deleted meanwhile, which have ended up in the line next to it.
@@ -150,7 +150,7 @@ impl Search<'_> {
             matches!(history.op(**op).action, Action::Cut { .. })
                 && !is_blank(&letters.text(letters.letters_of(**op)))
         };
-        let deleters: Set<usize> = letters.ops().iter().filter(cuts_words).map(|op| op.change).collect();
+        let deleters: Set<usize> = letters.ops().iter().filter(cuts_words).map(|op| op.change).gather();
         let stranded = |left: usize, right: usize, line_break: usize| {
             let cuts = letters.cuts(line_break);
             let deleter = cuts.iter().find(|cut| deleters.contains(&cut.change))?.change;
@@ -170,7 +170,7 @@ impl Search<'_> {
                 let lost = (left + 1..right).filter(|at| is_break(at) && letters.representative(*at) == *at);
                 lost.into_iter().find_map(|line_break| stranded(left, right, line_break))
             })
-            .collect()
+            .gather()
     }
 
     /// Words, numbers and clusters that no one change had before it as they are now.
@@ -190,8 +190,8 @@ impl Search<'_> {
         let (letters, history) = (self.letters, self.letters.history);
         let positions = self.with_lost_letters(*word.first()?, *word.last()?);
         let members: Vec<usize> =
-            positions.clone().filter(|&at| letters.is_visible(at) || self.is_lost(at)).collect();
-        let originals: Vec<_> = word.iter().map(|&at| letters.elements[letters.original(at)]).collect();
+            positions.clone().filter(|&at| letters.is_visible(at) || self.is_lost(at)).gather();
+        let originals: Vec<_> = word.iter().map(|&at| letters.elements[letters.original(at)]).gather();
         let is_one_piece = originals.iter().zip(&originals[1..]).all(|(&left, right)| right.continues(left));
         if is_one_piece && (members.len() == word.len() || self.is_first_word(&originals)) {
             return None;
@@ -215,7 +215,7 @@ impl Search<'_> {
         let is_last = |&change: &usize| {
             !authors.iter().any(|&other| other != change && history.has_seen(other, change))
         };
-        let mut changes: Vec<usize> = authors.iter().copied().filter(is_last).collect();
+        let mut changes: Vec<usize> = authors.iter().copied().filter(is_last).gather();
         sort_by(&mut changes, |&left, &right| history.order_changes(left, right));
         Some(Clash { positions, changes })
     }
@@ -252,7 +252,7 @@ impl Search<'_> {
         let (history, mut seen) = (self.letters.history, Set::default());
         let changes =
             ops.iter().map(|op| op.change).filter(|&change| history.change(change).cancels.is_none());
-        let mut changes: Vec<usize> = changes.filter(|&change| seen.insert(change)).collect();
+        let mut changes: Vec<usize> = changes.filter(|&change| seen.insert(change)).gather();
         sort_by(&mut changes, |&left, &right| history.order_changes(right, left));
         changes
     }

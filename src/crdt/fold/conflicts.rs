@@ -9,7 +9,7 @@ use super::history::OpRef;
 use super::node::{Claim, Node};
 use super::paths::OpsByPath;
 use super::value::Reader;
-use crate::collections::sort_by;
+use crate::collections::{Gather, sort_by};
 use crate::crdt::format::{Action, Kind, Segment, path_json};
 use crate::json::{Json, ObjectWriter};
 
@@ -47,7 +47,7 @@ impl<'a> Listing<'a, '_> {
         if winner.kind == Kind::Text {
             self.list_clashes(node);
         }
-        let listed: Vec<usize> = tuples.iter().map(|(change, _)| *change).collect();
+        let listed: Vec<usize> = tuples.iter().map(|(change, _)| *change).gather();
         for (name, member) in node.members(winner.kind) {
             self.path.push(Segment::inside(winner.kind, name.clone()));
             self.visit(member, &listed);
@@ -87,7 +87,7 @@ impl<'a> Listing<'a, '_> {
     fn lost_values(&self, node: &Node, winner: Claim) -> Vec<(OpRef, Cow<'a, Json>)> {
         let history = self.reader.history;
         let mut rivals: Vec<Claim> =
-            node.live.iter().copied().filter(|claim| claim.kind != Kind::Absent).collect();
+            node.live.iter().copied().filter(|claim| claim.kind != Kind::Absent).gather();
         for set in self.lost_steps(node).filter(|_| winner.kind == Kind::Value) {
             rivals.extend(
                 rivals.iter().all(|rival| rival.op != set).then_some(Claim { op: set, kind: Kind::Value }),
@@ -98,7 +98,7 @@ impl<'a> Listing<'a, '_> {
         rivals
             .into_iter()
             .filter_map(|rival| Some((rival.op, self.lost_value(node, rival, winner)?)))
-            .collect()
+            .gather()
     }
 
     /// A step that was written as a `set` does not add up with a concurrent one, even if both give one number.
@@ -144,7 +144,7 @@ impl<'a> Listing<'a, '_> {
         let history = self.reader.history;
         let members = node.array_members();
         let [first, _, ..] = &members[..] else { return Vec::new() };
-        let mut changes: Vec<usize> = first.node.live.iter().map(|claim| claim.op.change).collect();
+        let mut changes: Vec<usize> = first.node.live.iter().map(|claim| claim.op.change).gather();
         sort_by(&mut changes, |&left, &right| history.order_changes(left, right));
         let tuple = |change: usize| {
             let (mut values, mut has_lost) = (Vec::new(), false);
@@ -159,6 +159,6 @@ impl<'a> Listing<'a, '_> {
             }
             has_lost.then_some((change, Json::Array(values)))
         };
-        changes.into_iter().filter(|_| first.node.live.len() > 1).filter_map(tuple).collect()
+        changes.into_iter().filter(|_| first.node.live.len() > 1).filter_map(tuple).gather()
     }
 }

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::history::{History, OpRef};
 use super::sequence::{Element, Sequence};
-use crate::collections::sorted_indexes;
+use crate::collections::{Gather, sorted_indexes};
 use crate::crdt::format::{Action, Anchor, Note, Side};
 
 pub struct Families<'a> {
@@ -64,8 +64,8 @@ impl<'a> Families<'a> {
 
     /// Knows families alone.
     pub fn of_places(history: &'a History, sequence: &'a Sequence) -> Self {
-        let elements: Vec<Element> = sequence.elements().collect();
-        let mut positions: Vec<Vec<usize>> = sequence.run_lengths().map(|length| vec![0; length]).collect();
+        let elements: Vec<Element> = sequence.elements().gather();
+        let mut positions: Vec<Vec<usize>> = sequence.run_lengths().map(|length| vec![0; length]).gather();
         for (position, element) in elements.iter().enumerate() {
             positions[element.run][element.offset] = position;
         }
@@ -122,7 +122,7 @@ impl<'a> Families<'a> {
     }
 
     pub fn text(&self, positions: &[usize]) -> String {
-        positions.iter().map(|&position| self.letter(position)).collect()
+        positions.iter().map(|&position| self.letter(position)).gather()
     }
 
     pub fn is_visible(&self, position: usize) -> bool {
@@ -151,7 +151,7 @@ impl<'a> Families<'a> {
     pub fn family_cuts(&self, position: usize) -> Cow<'_, [OpRef]> {
         match self.family(position) {
             &[only] => self.cuts(only).into(),
-            members => members.iter().map(|&member| self.cuts(member)).collect::<Vec<_>>().concat().into(),
+            members => members.iter().map(|&member| self.cuts(member)).gather::<Vec<_>>().concat().into(),
         }
     }
 
@@ -186,7 +186,7 @@ impl<'a> Families<'a> {
             }
             None
         };
-        self.ops.iter().copied().filter_map(replacement).collect()
+        self.ops.iter().copied().filter_map(replacement).gather()
     }
 
     pub fn ops(&self) -> &'a [OpRef] {

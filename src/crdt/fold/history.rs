@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::clock::Clock;
-use crate::collections::{Map, Set, sort_by};
+use crate::collections::{Gather, Map, Set, sort_by};
 use crate::crdt::format::{Change, Name, Op};
 
 #[derive(Clone, Default)]
@@ -57,7 +57,7 @@ impl History {
     /// A history of just these changes, as if their other parents did not exist.
     pub fn of_part<'a>(changes: impl Iterator<Item = &'a Rc<Change>>) -> Self {
         let mut ids: Set<Name> = Set::default();
-        let changes: Vec<_> = changes.filter(|change| ids.insert(change.id.clone())).cloned().collect();
+        let changes: Vec<_> = changes.filter(|change| ids.insert(change.id.clone())).cloned().gather();
         let mut history = Self::default();
         history.extend(&changes, &|parent| ids.contains(parent));
         history
@@ -104,7 +104,7 @@ impl History {
                 children.entry(parent.clone()).or_default().push(index);
             }
         }
-        let mut ready: Vec<usize> = (0..changes.len()).filter(|&index| unmet[index] == 0).collect();
+        let mut ready: Vec<usize> = (0..changes.len()).filter(|&index| unmet[index] == 0).gather();
         while let Some(index) = ready.pop() {
             self.push(changes[index].clone());
             for child in children.remove(&changes[index].id).unwrap_or_default() {
@@ -118,7 +118,7 @@ impl History {
 
     /// Adds a change whose parents are all here.
     pub fn push(&mut self, change: Rc<Change>) -> usize {
-        let parents: Vec<usize> = change.parents.iter().filter_map(|parent| self.index_of(parent)).collect();
+        let parents: Vec<usize> = change.parents.iter().filter_map(|parent| self.index_of(parent)).gather();
         let rank = parents.iter().map(|&parent| self.entries[parent].rank + 1).fold(change.at, u64::max);
         let (chain, clock) = self.choose_chain(&parents);
         if chain == self.chains.len() {
@@ -189,12 +189,12 @@ impl History {
     }
 
     pub fn latest(&self) -> Version {
-        Version(self.chains.iter().map(Vec::len).collect())
+        Version(self.chains.iter().map(Vec::len).gather())
     }
 
     pub fn version_of(&self, heads: &[usize]) -> Version {
         let clock = self.clock_of(heads);
-        Version((0..self.chains.len()).map(|chain| clock.get(chain)).collect())
+        Version((0..self.chains.len()).map(|chain| clock.get(chain)).gather())
     }
 
     /// The changes that `to` has and `from` lacks, in the order of the fold.

@@ -3,7 +3,7 @@
 use super::history::{History, OpRef};
 use super::register::Register;
 use super::sequence::{Element, OutOfOrder, Sequence};
-use crate::collections::{Map, sort_by};
+use crate::collections::{Gather, Map, sort_by};
 use crate::crdt::format::{Action, Kind, Name, Segment};
 
 #[derive(Clone, Copy)]
@@ -106,7 +106,7 @@ impl Node {
             .iter()
             .filter(|(segment, child)| segment.container() == container && child.is_present());
         let mut members: Vec<_> =
-            present.map(|(Segment::Member(name) | Segment::Key(name), child)| (name, child)).collect();
+            present.map(|(Segment::Member(name) | Segment::Key(name), child)| (name, child)).gather();
         sort_by(&mut members, |left, right| left.0.cmp(right.0));
         members
     }
@@ -123,7 +123,7 @@ impl Node {
             }
         }
         if let Some(places) = &self.places {
-            members = places.sequence.elements().filter_map(|element| by_place.remove(&element)).collect();
+            members = places.sequence.elements().filter_map(|element| by_place.remove(&element)).gather();
         }
         members.append(&mut unplaced);
         members

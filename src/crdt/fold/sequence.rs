@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::history::{History, OpRef};
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::format::{Anchor, Name, Side};
 
 const CHUNK: usize = 128;
@@ -85,7 +85,7 @@ impl Sequence {
         let parent = anchor.as_ref().and_then(|anchor| self.resolve(history, op, anchor));
         let run = self.runs.len();
         let (chunk, position) = self.position_for(id, parent);
-        let slots: Vec<_> = letters.map(|letter| Slot { letter, cut: false, chunk }).collect();
+        let slots: Vec<_> = letters.map(|letter| Slot { letter, cut: false, chunk }).gather();
         let elements = (0..slots.len()).map(|offset| Element { run, offset });
         self.runs.push(Run { id: id.clone(), op, slots });
         self.run_indexes.insert(id.clone(), run);
@@ -248,14 +248,14 @@ impl Sequence {
                 .map(|&element| self.slot(element))
                 .filter(|slot| !slot.cut)
                 .map(|slot| slot.letter)
-                .collect();
+                .gather();
             let length = text.chars().map(char::len_utf16).sum();
             (text, length)
         })
     }
 
     pub fn text(&self) -> String {
-        self.chunks_from(0).map(|chunk| self.visible(chunk).0.as_str()).collect::<Vec<_>>().concat()
+        self.chunks_from(0).map(|chunk| self.visible(chunk).0.as_str()).gather::<Vec<_>>().concat()
     }
 
     /// The visible element that ends at a UTF-16 index above 0. `None` past the end, or inside a surrogate pair.
@@ -284,7 +284,7 @@ impl Sequence {
         }
         let last = self.element_ending_at(units.end)?;
         let visible = self.elements_after(left).filter(|&element| !self.is_cut(element));
-        Some((left, visible.take_while(|&element| element != last).chain([last]).collect()))
+        Some((left, visible.take_while(|&element| element != last).chain([last]).gather()))
     }
 
     /// The anchor that puts a new run directly after `left`, or with `None` at the very start.

@@ -3,7 +3,7 @@
 use super::history::{History, OpRef, Version};
 use super::node::Node;
 use super::sequence::OutOfOrder;
-use crate::collections::{Set, sort_by};
+use crate::collections::{Gather, Set, sort_by};
 use crate::crdt::format::Name;
 
 #[derive(Clone, Default)]
@@ -28,7 +28,7 @@ impl State {
 
     /// The version as users see it: the ids of the heads, sorted.
     pub fn head_ids(&self, history: &History) -> Vec<Name> {
-        let mut ids: Vec<_> = self.heads.iter().map(|&head| history.change(head).id.clone()).collect();
+        let mut ids: Vec<_> = self.heads.iter().map(|&head| history.change(head).id.clone()).gather();
         sort_by(&mut ids, Name::cmp);
         ids
     }

@@ -5,6 +5,7 @@ use std::cell::Cell;
 
 use super::history::History;
 use super::node::Node;
+use crate::collections::Gather;
 use crate::crdt::format::{Action, Kind};
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
@@ -40,14 +41,14 @@ impl<'a> Reader<'a> {
             Kind::Value => return self.plain_value(node),
             Kind::Text => Json::String(node.text.as_ref().map(|text| text.text()).unwrap_or_default()),
             Kind::Array => Json::Array(
-                node.array_members().iter().map(|member| self.value(member.node).into_owned()).collect(),
+                node.array_members().iter().map(|member| self.value(member.node).into_owned()).gather(),
             ),
             Kind::Object => {
                 let members = node.members(Kind::Object).into_iter();
                 Json::Object(
                     members
                         .map(|(name, member)| (name.to_string(), self.value(member).into_owned()))
-                        .collect(),
+                        .gather(),
                 )
             }
         })

@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use super::op::{Action, Op, opaque_id, push_names};
 use super::{Flaw, Name};
+use crate::collections::Gather;
 use crate::json::{self, Json, Members, ObjectWriter};
 
 pub const MAX_AT: u64 = (1 << 48) - 1;
@@ -50,10 +51,10 @@ impl Change {
         let parents = change.get("parents").and_then(Json::as_array).ok_or(WRONG_TYPE)?;
         Ok(Self {
             id: change.get("id").and_then(opaque_id).ok_or(WRONG_TYPE)?,
-            parents: parents.iter().map(opaque_id).collect::<Option<_>>().ok_or(WRONG_TYPE)?,
+            parents: parents.iter().map(opaque_id).gather::<Option<_>>().ok_or(WRONG_TYPE)?,
             at: change.get("at").and_then(Json::as_u64).filter(|&at| at <= MAX_AT).ok_or(WRONG_TYPE)?,
             meta: change.take("meta"),
-            ops: ops.into_iter().map(Op::parse).collect::<Result<_, _>>()?,
+            ops: ops.into_iter().map(Op::parse).gather::<Result<_, _>>()?,
             cancels: change.get("cancels").and_then(opaque_id),
             text,
         })

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Flaw, Name};
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::json::{self, Json, ObjectWriter};
 
 /// The limit on the length of a path, and on the nesting of a value.
@@ -224,15 +224,15 @@ fn parse_anchor(op: &Json) -> Result<Option<Anchor>, Flaw> {
 
 fn parse_keys(op: &Json) -> Option<Rc<[Name]>> {
     let keys: Vec<Name> =
-        op.get("keys")?.as_array()?.iter().map(|key| key.as_str().map(Name::from)).collect::<Option<_>>()?;
-    let distinct: Set<Name> = keys.iter().cloned().collect();
+        op.get("keys")?.as_array()?.iter().map(|key| key.as_str().map(Name::from)).gather::<Option<_>>()?;
+    let distinct: Set<Name> = keys.iter().cloned().gather();
     (!keys.is_empty() && distinct.len() == keys.len()).then(|| keys.into())
 }
 
 impl Op {
     pub fn parse(op: Json) -> Result<Self, Flaw> {
         let path = op.get("path").and_then(Json::as_array).ok_or(WRONG_TYPE)?;
-        let path: Vec<Segment> = path.iter().map(Segment::parse).collect::<Option<_>>().ok_or(WRONG_TYPE)?;
+        let path: Vec<Segment> = path.iter().map(Segment::parse).gather::<Option<_>>().ok_or(WRONG_TYPE)?;
         if path.len() > MAX_DEPTH {
             return Err("a path is longer than 48");
         }

@@ -6,6 +6,7 @@
 use super::closing::{close, tombstones};
 use super::policy::ConflictPolicy;
 use super::three_way::{merge, same_body};
+use crate::collections::Gather;
 use crate::documents::{Body, Document, Editor, Entry, Origin, Rev, RevNode, RevTree, changes_a_number};
 use crate::error::Result;
 use crate::json::Json;
@@ -96,7 +97,7 @@ impl<'a> Branches<'a> {
 
     fn next_merge(&self, snapshot: &Snapshot) -> Result<Option<Merge>> {
         let live: Vec<&RevNode> =
-            self.tree.leaves().into_iter().filter(|leaf| !leaf.deleted).take(MAX_LEAVES).collect();
+            self.tree.leaves().into_iter().filter(|leaf| !leaf.deleted).take(MAX_LEAVES).gather();
         for (rank, &winner) in live.iter().enumerate() {
             for &loser in live[rank + 1..]
                 .iter()
@@ -197,7 +198,7 @@ impl<'a> Branches<'a> {
 
     /// The real deletions that have just met the one live revision, where this device made either.
     fn disputed_deletions(&self, old_seq: u64) -> Vec<Rev> {
-        let [edit] = self.tree.leaves().into_iter().filter(|leaf| !leaf.deleted).collect::<Vec<_>>()[..]
+        let [edit] = self.tree.leaves().into_iter().filter(|leaf| !leaf.deleted).gather::<Vec<_>>()[..]
         else {
             return Vec::new();
         };
@@ -213,6 +214,6 @@ impl<'a> Branches<'a> {
             own.origin == Origin::HERE && arrived.origin != Origin::HERE && is_direct && is_first_meeting
         };
         let real = self.tombstones.iter().filter(|(_, into)| into.is_none()).map(|(deletion, _)| *deletion);
-        real.filter(is_disputed).map(|deletion| deletion.rev.clone()).collect()
+        real.filter(is_disputed).map(|deletion| deletion.rev.clone()).gather()
     }
 }

@@ -1,6 +1,6 @@
 //! Merges two edits of one body, member by member. Arrays and strings count as one member.
 
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::documents::{Attachment, Body, changes_a_number};
 use crate::json::{Json, Members, ObjectWriter};
 
@@ -54,7 +54,7 @@ fn merge_objects(base: &str, ours: &str, theirs: &str, depth: usize) -> Result<S
     let [base, ours, theirs] = [base, ours, theirs].map(|text| Members::parse(text).map_err(|_| Overlap));
     let (base, ours, theirs) = (base?, ours?, theirs?);
     let [base_values, mut our_values, mut their_values] = [&base, &ours, &theirs]
-        .map(|members| members.0.iter().map(|(name, value)| (&**name, *value)).collect::<Map<&str, &str>>());
+        .map(|members| members.0.iter().map(|(name, value)| (&**name, *value)).gather::<Map<&str, &str>>());
     let mut merged = ObjectWriter::default();
     for (name, _) in ours.0.iter().chain(&theirs.0) {
         // Taken out, so that a name on both sides is merged once.

@@ -1,7 +1,7 @@
 //! Adds revisions that come with their histories.
 
 use super::{Origin, RevNode, RevTree};
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::documents::rev::Rev;
 
 impl RevTree {
@@ -48,11 +48,8 @@ impl RevTree {
         }
         let (new, known) = path.split_at(path.iter().take_while(|rev| !places.contains_key(rev)).count());
         let mut parent = known.first().and_then(|rev| places.get(rev)).copied();
-        let history: Vec<&Rev> = parent
-            .iter()
-            .flat_map(|&index| self.ancestry(&self.nodes[index]))
-            .map(|node| &node.rev)
-            .collect();
+        let history: Vec<&Rev> =
+            parent.iter().flat_map(|&index| self.ancestry(&self.nodes[index])).map(|node| &node.rev).gather();
         if new.len() + history.len() > limit || !known.iter().eq(history.into_iter().take(known.len())) {
             return None;
         }

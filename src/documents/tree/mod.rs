@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 
 use super::rev::Rev;
 use crate::codec::{Decoder, Encoder, corrupt};
-use crate::collections::{Set, sort_by};
+use crate::collections::{Gather, Set, sort_by};
 use crate::error::Result;
 
 /// Where a revision came from: this device, an import, or the peer with this tag.
@@ -83,7 +83,7 @@ impl RevTree {
 
     /// The leaves, winner first.
     pub fn leaves(&self) -> Vec<&RevNode> {
-        let mut leaves: Vec<_> = self.leaf_indexes().into_iter().map(|index| &self.nodes[index]).collect();
+        let mut leaves: Vec<_> = self.leaf_indexes().into_iter().map(|index| &self.nodes[index]).gather();
         sort_by(&mut leaves, |left, right| by_rank(left, right));
         leaves
     }
@@ -106,9 +106,9 @@ impl RevTree {
         let mut leaves = self.leaves().into_iter();
         match leaves.next() {
             Some(winner) if !winner.deleted => {
-                [winner].into_iter().chain(leaves.filter(|leaf| !leaf.deleted || leaf.disputes)).collect()
+                [winner].into_iter().chain(leaves.filter(|leaf| !leaf.deleted || leaf.disputes)).gather()
             }
-            winner => winner.into_iter().collect(),
+            winner => winner.into_iter().gather(),
         }
     }
 
@@ -145,7 +145,7 @@ impl RevTree {
         limit: usize,
     ) -> (Vec<Rev>, Vec<RevNode>) {
         self.winner.take();
-        let leaves: Set<&Rev> = leaves.iter().collect();
+        let leaves: Set<&Rev> = leaves.iter().gather();
         let mut deletions = Vec::new();
         for index in self.leaf_indexes() {
             let leaf = &mut self.nodes[index];
@@ -190,7 +190,7 @@ impl RevTree {
             // Its parent may stay for a shorter branch, and still be no part of this one.
             node.parent = node.parent.filter(|_| keeps_parent);
         }
-        self.retain(&distances.iter().map(|&distance| distance < limit).collect::<Vec<_>>())
+        self.retain(&distances.iter().map(|&distance| distance < limit).gather::<Vec<_>>())
     }
 
     /// Removes a leaf with the ancestors that no other leaf needs, as far back as `base`, and returns them.
@@ -232,7 +232,7 @@ impl RevTree {
         for parent in self.nodes.iter().filter_map(|node| node.parent) {
             is_leaf[parent] = false;
         }
-        (0..is_leaf.len()).filter(|&index| is_leaf[index]).collect()
+        (0..is_leaf.len()).filter(|&index| is_leaf[index]).gather()
     }
 
     pub fn encode(&self, out: &mut Encoder) {

@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use crate::codec::{Decoder, Encoder, corrupt};
-use crate::collections::{Map, Set};
+use crate::collections::{Gather, Map, Set};
 use crate::crdt::fold::{History, State, Version};
 use crate::crdt::format::{Change, Name};
 use crate::error::{ErrorKind, Result};
@@ -29,7 +29,7 @@ pub struct Corrections(Vec<Correction>);
 
 impl Corrections {
     pub fn add(&mut self, heads: Vec<Name>, originals: Vec<Rc<Change>>) {
-        let altered = originals.iter().map(|change| change.id.clone()).collect();
+        let altered = originals.iter().map(|change| change.id.clone()).gather();
         self.0.push(Correction { heads, altered, originals });
         self.0.drain(..self.0.len().saturating_sub(MOST_CORRECTIONS));
         let mut bytes = 0;
@@ -61,13 +61,13 @@ impl Corrections {
                 break;
             }
             let changes = (0..history.len()).map(|change| history.change(change)).chain(originals);
-            let changes: Map<&Name, &Rc<Change>> = changes.map(|change| (&change.id, change)).collect();
-            let changes: Vec<_> = changes.into_values().map(reattach).collect();
+            let changes: Map<&Name, &Rc<Change>> = changes.map(|change| (&change.id, change)).gather();
+            let changes: Vec<_> = changes.into_values().map(reattach).gather();
             let history = earlier.insert(History::of_part(changes.iter()));
 
             let changes = history.between(&Version::default(), &version_in(history, heads));
             let ids: Set<&Name> =
-                changes.into_iter().map(|change| &history.change(change).id).chain(heads).collect();
+                changes.into_iter().map(|change| &history.change(change).id).chain(heads).gather();
             let alters_it = altered.iter().any(|id| ids.contains(id));
             if alters_it && originals.is_empty() {
                 return Err(ErrorKind::VersionUnavailable.because(

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::record::{PeerStatus, Record};
 use super::records::{Covered, Item};
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::format::{Change, Name};
 use crate::items::id::RecordKey;
 use crate::items::payload::Payload;
@@ -24,7 +24,7 @@ impl Item {
                 .keys(&|_, record| !matches!(record.payload, Payload::Erase))
                 .into_iter()
                 .map(|key| (key, erase.clone()))
-                .collect(),
+                .gather(),
             None => self.covers(),
         };
         if covers.is_empty() {
@@ -90,6 +90,6 @@ impl Item {
                 .map(|(pack, _)| *pack)
                 .find(|pack| outranks(pack) && holds_all(pack))
         };
-        candidates.iter().filter_map(|key| Some((key.clone(), cover_of(key)?.clone()))).collect()
+        candidates.iter().filter_map(|key| Some((key.clone(), cover_of(key)?.clone()))).gather()
     }
 }

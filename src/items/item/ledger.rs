@@ -6,6 +6,7 @@ use super::lineage::Lineage;
 use super::record::{PeerStatus, Record, Refusal, Stage};
 use super::records::{Covered, Item};
 use crate::codec::{Decoder, Encoder, corrupt};
+use crate::collections::Gather;
 use crate::documents::Origin;
 use crate::error::Result;
 use crate::items::id::RecordKey;
@@ -16,7 +17,7 @@ const FLAGGED_STAGES: [Stage; 3] = [Stage::Accepted, Stage::Suspended, Stage::Pr
 impl Item {
     pub fn encode_ledger(&self) -> Bytes {
         let is_listed = |record: &Record| record.stage != Stage::Unsent || !record.statuses.is_empty();
-        let listed: Vec<_> = self.records.iter().filter(|(_, record)| is_listed(record)).collect();
+        let listed: Vec<_> = self.records.iter().filter(|(_, record)| is_listed(record)).gather();
         let mut out = Encoder::default();
         out.flag(self.summary.needs_maintenance).count(listed.len());
         for (key, record) in listed {

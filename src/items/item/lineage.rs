@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::corrections::{Corrections, decode_names, encode_names};
 use crate::codec::{Decoder, Encoder};
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::fold::{History, OpRef, State, Version};
 use crate::crdt::format::{Change, Name};
 use crate::error::Result;
@@ -31,9 +31,9 @@ impl Lineage {
             other.is_some_and(|other| history.follows(OpRef { change, op: 0 }, other))
         };
         let known = self.detached.iter().filter(|(id, _)| is_ancestor(id)).flat_map(|(_, former)| former);
-        let known: Set<&Name> = known.collect();
+        let known: Set<&Name> = known.gather();
         let ids = former.iter().map(|&former| &history.change(former).id);
-        let new: Vec<Name> = ids.filter(|id| !known.contains(id)).cloned().collect();
+        let new: Vec<Name> = ids.filter(|id| !known.contains(id)).cloned().gather();
         if !new.is_empty() {
             self.detached.push((history.change(change).id.clone(), new));
         }
@@ -57,7 +57,7 @@ impl Lineage {
 
     /// Whether what was read at this version may have included a change that has been discarded since.
     pub fn is_ambiguous(&self, history: &History, version: &Version) -> bool {
-        let heads: Vec<usize> = self.ambiguous.iter().filter_map(|id| history.index_of(id)).collect();
+        let heads: Vec<usize> = self.ambiguous.iter().filter_map(|id| history.index_of(id)).gather();
         !heads.is_empty() && version.size() > 0 && history.version_of(&heads).includes(version)
     }
 
@@ -79,13 +79,13 @@ impl Lineage {
     /// The version with these heads, and with all that its changes were made after.
     pub fn version_of(&self, history: &History, mut heads: Vec<usize>) -> Version {
         let (mut version, mut unused): (_, Vec<_>) =
-            (history.version_of(&heads), self.detached.iter().collect());
+            (history.version_of(&heads), self.detached.iter().gather());
         loop {
             let is_in = |id: &Name| {
                 history.index_of(id).is_some_and(|change| version.includes(&history.version_of(&[change])))
             };
             let former = unused.extract_if(.., |(id, _)| is_in(id)).flat_map(|(_, former)| former);
-            let more: Vec<usize> = former.filter_map(|id| self.indexes_of(history, id)).flatten().collect();
+            let more: Vec<usize> = former.filter_map(|id| self.indexes_of(history, id)).flatten().gather();
             if more.is_empty() || SafetyRule::VersionsKeepMeaning.is_removed() {
                 return version;
             }
@@ -98,7 +98,7 @@ impl Lineage {
     pub fn as_written(&self, history: &History, heads: &[Name]) -> Result<Option<(History, State)>> {
         let version_in = |history: &History, heads: &[Name]| {
             let indexes = heads.iter().filter_map(|id| self.indexes_of(history, id));
-            self.version_of(history, indexes.flatten().collect())
+            self.version_of(history, indexes.flatten().gather())
         };
         self.corrections.as_written(history, heads, &version_in, &|change| self.reattach(change))
     }
@@ -107,7 +107,7 @@ impl Lineage {
     fn reattach(&self, change: &Rc<Change>) -> Rc<Change> {
         let Change { id, parents, at, meta, ops, .. } = &**change;
         let former = self.detached.iter().filter(|(other, _)| other == id).flat_map(|(_, former)| former);
-        match parents.iter().chain(former).cloned().collect::<Vec<_>>() {
+        match parents.iter().chain(former).cloned().gather::<Vec<_>>() {
             all if all.len() == parents.len() => change.clone(),
             all => Rc::new(Change::new(id.clone(), all, *at, meta.clone(), ops.clone())),
         }

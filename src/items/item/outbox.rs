@@ -3,7 +3,7 @@
 use super::merged::self_contained;
 use super::record::{PeerStatus, Record, Refusal};
 use super::records::Item;
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::format::Name;
 use crate::documents::{Body, Origin};
 use crate::error::Result;
@@ -72,7 +72,7 @@ impl Item {
             self.owed(peer).into_iter().partition(|key| self.records[key].is_folded);
         // Files go before the changes that name them.
         if !others.is_empty() {
-            return Ok(Plan { records: others.into_iter().map(as_held).collect(), is_blocked: false });
+            return Ok(Plan { records: others.into_iter().map(as_held).gather(), is_blocked: false });
         }
 
         let held = self.change_ids(&|record| record.is_at(peer));
@@ -81,7 +81,7 @@ impl Item {
         });
         let sendable = self.sendable(&owed, &held, peer);
         let mut plan = Plan {
-            records: proposed.into_iter().map(as_held).collect(),
+            records: proposed.into_iter().map(as_held).gather(),
             is_blocked: sendable.len() < owed.len(),
         };
         match &self.next_pack(sendable, &held, limit)[..] {
@@ -107,28 +107,28 @@ impl Item {
             record.is_folded && self.is_due(key, record) && (record.is_owed_to(peer) || is_waiting)
         });
         let held = self.change_ids(&|record| record.is_at(peer));
-        let sendable: Set<RecordKey> = self.sendable(&keys, &held, peer).into_iter().collect();
+        let sendable: Set<RecordKey> = self.sendable(&keys, &held, peer).into_iter().gather();
         keys.retain(|key| !sendable.contains(key));
         keys
     }
 
     fn sendable(&self, keys: &[RecordKey], held: &Set<Name>, peer: Origin) -> Vec<RecordKey> {
         let has_files = |key: &&RecordKey| !self.lacks_blob(&self.records[*key], peer);
-        self.resting_on(&keys.iter().filter(has_files).cloned().collect::<Vec<_>>(), held)
+        self.resting_on(&keys.iter().filter(has_files).cloned().gather::<Vec<_>>(), held)
     }
 
     /// Those of the records whose parents are all on the peer, or among them.
     fn resting_on(&self, keys: &[RecordKey], held: &Set<Name>) -> Vec<RecordKey> {
-        let changes: Vec<_> = keys.iter().map(|key| self.records[key].changes()).collect();
+        let changes: Vec<_> = keys.iter().map(|key| self.records[key].changes()).gather();
         let kept = self_contained(&changes, &|parent| held.contains(parent));
-        keys.iter().zip(kept).filter(|(_, kept)| *kept).map(|(key, _)| key.clone()).collect()
+        keys.iter().zip(kept).filter(|(_, kept)| *kept).map(|(key, _)| key.clone()).gather()
     }
 
     /// The earliest records that fit in a pack, or if those need a later one, as few as can go.
     fn next_pack(&self, mut keys: Vec<RecordKey>, held: &Set<Name>, limit: usize) -> Vec<RecordKey> {
         self.sort_causally(&mut keys);
         if SafetyRule::ParentsFirst.is_removed() {
-            return keys.pop().into_iter().collect();
+            return keys.pop().into_iter().gather();
         }
         let mut count = if self.merged.copies_clash { 1 } else { self.fitting(&keys).min(limit) };
         // What another peer has refused, what waits for that, and the rest are packed apart.

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::record::{Record, Stage};
 use super::records::Item;
-use crate::collections::{Map, sort_by};
+use crate::collections::{Gather, Map, sort_by};
 use crate::crdt::fold::overwritten_sets;
 use crate::crdt::format::{Change, Name};
 use crate::documents::{Body, Origin};
@@ -33,7 +33,7 @@ impl Item {
                 union.insert(change.id.clone(), change.clone());
             }
         }
-        let mut changes: Vec<Rc<Change>> = union.into_values().collect();
+        let mut changes: Vec<Rc<Change>> = union.into_values().gather();
         sort_by(&mut changes, |left, right| {
             self.merged.history.index_of(&left.id).cmp(&self.merged.history.index_of(&right.id))
         });
@@ -55,8 +55,8 @@ impl Item {
                 change.text().to_owned()
             });
         }
-        let bodies: Vec<&Body> = sources.iter().map(|key| &self.records[key].body).collect();
-        let text = record_text(&texts.iter().map(String::as_str).collect::<Vec<_>>(), &bodies);
+        let bodies: Vec<&Body> = sources.iter().map(|key| &self.records[key].body).gather();
+        let text = record_text(&texts.iter().map(String::as_str).gather::<Vec<_>>(), &bodies);
 
         // With no more changes than a source has, only a greater id covers it.
         let rival = sources.iter().filter(|key| self.records[*key].changes().len() == changes.len()).max();
@@ -75,7 +75,7 @@ impl Item {
                 .map(|change| self.merged.history.index_of(&change.id).unwrap_or(usize::MAX))
                 .max()
         };
-        let mut ranked: Vec<_> = keys.iter().map(|key| (last(key), key.clone())).collect();
+        let mut ranked: Vec<_> = keys.iter().map(|key| (last(key), key.clone())).gather();
         sort_by(&mut ranked, |left, right| left.0.cmp(&right.0));
         keys.iter_mut().zip(ranked).for_each(|(key, (_, ranked))| *key = ranked);
     }

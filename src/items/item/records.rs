@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::merged::{Merged, self_contained};
 use super::record::{PeerStatus, Record, Refusal, Stage};
-use crate::collections::{Map, sort_by};
+use crate::collections::{Gather, Map, sort_by};
 use crate::crdt::fold::{Reader, State};
 use crate::crdt::format::{Change, Flaw, Kind, Name, push_names};
 use crate::documents::{Body, Content, Origin};
@@ -138,7 +138,7 @@ impl Item {
             .iter()
             .filter(|(key, record)| test(key, record))
             .map(|(key, _)| key.clone())
-            .collect();
+            .gather();
         sort_by(&mut keys, RecordKey::cmp);
         keys
     }
@@ -171,7 +171,7 @@ impl Item {
         let mut keys = self.keys(&|_, record| !record.is_folded && !record.changes().is_empty());
         // Where copies of a change differ, the greatest id counts.
         keys.reverse();
-        let waiting: Vec<_> = keys.iter().map(|key| self.records[key].changes()).collect();
+        let waiting: Vec<_> = keys.iter().map(|key| self.records[key].changes()).gather();
         let ready = self_contained(&waiting, &|parent| self.merged.copies(parent) > 0);
         self.merged.admit(
             &mut waiting.iter().zip(&ready).filter(|(_, ready)| **ready).flat_map(|(changes, _)| *changes),
@@ -242,7 +242,7 @@ impl Item {
             if self.is_due(key, record) {
                 let peers = summary
                     .settled_at
-                    .get_or_insert_with(|| record.statuses.iter().map(|(peer, _)| *peer).collect());
+                    .get_or_insert_with(|| record.statuses.iter().map(|(peer, _)| *peer).gather());
                 peers.retain(|&peer| !record.is_owed_to(peer));
                 let unsent =
                     record.changes().iter().filter(|_| !record.is_accepted()).map(|change| change.at);

@@ -1,7 +1,7 @@
 //! Works out what several copies of one read, saved one after another, say together.
 
 use super::three_way::{Merger, Relation, Sides, same};
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::author::{Rule, by_name, pair};
 use crate::crdt::format::Name;
 use crate::json::Json;
@@ -51,7 +51,7 @@ fn adds_nothing(base: Option<&Json>, earlier: Option<&Json>, later: Option<&Json
         }
         (_, Some(Json::Array(earlier)), Some(Json::Array(later))) => {
             let base = base.and_then(Json::as_array).unwrap_or_default();
-            let [base, earlier, later] = [base, earlier, later].map(|list| list.iter().collect::<Vec<_>>());
+            let [base, earlier, later] = [base, earlier, later].map(|list| list.iter().gather::<Vec<_>>());
             adds_no_element(&base, &earlier, &later, rule)
         }
         _ => false,
@@ -61,7 +61,7 @@ fn adds_nothing(base: Option<&Json>, earlier: Option<&Json>, later: Option<&Json
 /// Whether `later` is `earlier` with edits undone, with additions taken out, or with removals put back.
 fn adds_no_element(base: &[&Json], earlier: &[&Json], later: &[&Json], rule: &Rule) -> bool {
     let [in_earlier, in_base] = [earlier, base].map(|old| pair(old, later, rule, None));
-    let kept: Set<usize> = in_earlier.iter().flatten().copied().collect();
+    let kept: Set<usize> = in_earlier.iter().flatten().copied().gather();
     let keeps_order = in_earlier.iter().flatten().is_sorted() || in_base.iter().flatten().is_sorted();
     let removes_none = (pair(base, earlier, rule, None).iter().enumerate())
         .all(|(index, source)| source.is_none() || kept.contains(&index));

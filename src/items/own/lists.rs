@@ -1,7 +1,7 @@
 //! The three-way merge of arrays.
 
 use super::three_way::{Merger, Outcome, Relation, Sides, same};
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::author::{Rule, id_of, pair};
 use crate::json::Json;
 
@@ -34,7 +34,7 @@ fn match_up(
 ) -> [Vec<Element>; 2] {
     let mut of_earlier: Vec<Element> = (earlier_sources.iter().enumerate())
         .map(|(index, &base)| Element { base, earlier: Some(index), later: None })
-        .collect();
+        .gather();
     let mut kept: Map<usize, usize> = Map::default();
     let mut added: Map<String, Vec<usize>> = Map::default();
     for (index, source) in earlier_sources.iter().enumerate().rev() {
@@ -80,15 +80,15 @@ fn arrange([earlier, later]: [Vec<Element>; 2]) -> Vec<Element> {
         }
     }
     let leading = leading.iter().copied().map(Some).chain([None]);
-    gaps.into_iter().zip(leading).flat_map(|(gap, element)| gap.into_iter().chain(element)).collect()
+    gaps.into_iter().zip(leading).flat_map(|(gap, element)| gap.into_iter().chain(element)).gather()
 }
 
 impl Merger {
     pub(super) fn merge_lists(&mut self, sides: Sides, earlier: &[Json], later: &[Json]) -> Option<Outcome> {
         let (base, rule) = (sides.base.and_then(Json::as_array).unwrap_or_default(), sides.rule);
-        let old: Vec<&Json> = base.iter().collect();
+        let old: Vec<&Json> = base.iter().gather();
         let sources_in_base =
-            |list: &[Json], origins| pair(&old, &list.iter().collect::<Vec<_>>(), rule, origins);
+            |list: &[Json], origins| pair(&old, &list.iter().gather::<Vec<_>>(), rule, origins);
         let earlier_sources = sides
             .earlier_outline
             .sources(sides.base_outline)
@@ -115,7 +115,7 @@ impl Merger {
             (0..base.len())
                 .map(Some)
                 .map(|index| Element { base: index, earlier: index, later: index })
-                .collect()
+                .gather()
         };
         Some(self.merge_elements(sides, &elements))
     }
@@ -127,7 +127,7 @@ impl Merger {
         let inside: Map<&str, &Json> =
             (at(list.origins, Some(1)).and_then(Json::as_object).unwrap_or_default().iter())
                 .map(|(index, origins)| (index.as_str(), origins))
-                .collect();
+                .gather();
         let sides_of = |element: &Element| Sides {
             base: at(list.base, element.base),
             earlier: at(list.earlier, element.earlier),

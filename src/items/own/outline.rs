@@ -1,6 +1,6 @@
 //! What a fold knows of a value that its JSON does not show: which strings are texts, and the keys of arrays.
 
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::fold::{History, Node};
 use crate::crdt::format::{Kind, Name};
 
@@ -18,11 +18,11 @@ impl Outline {
             Kind::Absent | Kind::Value => Self::Value,
             Kind::Text => Self::Text,
             Kind::Object => Self::Object(
-                node.members(Kind::Object).into_iter().map(|(name, child)| entry(name, child)).collect(),
+                node.members(Kind::Object).into_iter().map(|(name, child)| entry(name, child)).gather(),
             ),
-            Kind::Array => Self::Array(
-                node.array_members().iter().map(|member| entry(member.key, member.node)).collect(),
-            ),
+            Kind::Array => {
+                Self::Array(node.array_members().iter().map(|member| entry(member.key, member.node)).gather())
+            }
         }
     }
 
@@ -44,7 +44,7 @@ impl Outline {
     pub fn sources(&self, earlier: &Self) -> Option<Vec<Option<usize>>> {
         let (Self::Array(elements), Self::Array(earlier)) = (self, earlier) else { return None };
         let indexes: Map<&str, usize> =
-            earlier.iter().enumerate().map(|(index, (key, _))| (&**key, index)).collect();
-        Some(elements.iter().map(|(key, _)| indexes.get(&**key).copied()).collect())
+            earlier.iter().enumerate().map(|(index, (key, _))| (&**key, index)).gather();
+        Some(elements.iter().map(|(key, _)| indexes.get(&**key).copied()).gather())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::collections::sort_by;
+use crate::collections::{Gather, sort_by};
 use crate::crdt::author::replacements;
 use crate::crdt::words::is_in_word;
 
@@ -10,7 +10,7 @@ use crate::crdt::words::is_in_word;
 type Hunk<'a> = (Range<usize>, &'a str);
 
 fn hunks<'a>(base: &str, new: &'a str) -> Vec<Hunk<'a>> {
-    replacements(base, new).into_iter().map(|(removed, inserted)| (removed, &new[inserted])).collect()
+    replacements(base, new).into_iter().map(|(removed, inserted)| (removed, &new[inserted])).gather()
 }
 
 /// Whether one is the other with more typed in one place, as "He" and "Hel" are.

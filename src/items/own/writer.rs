@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use xxhash_rust::xxh64::xxh64;
 
+use crate::collections::Gather;
 use crate::crdt::format::{Change, Name, random_id};
 use crate::host::Host;
 
@@ -38,7 +39,7 @@ impl Writer {
     pub fn prefix(&self, saved_from: Option<&[Name]>) -> String {
         let version = saved_from.map(|version| letters(xxh64(version.join(" ").as_bytes(), self.hash)));
         let version = version.iter().flat_map(|letters| &letters[..VERSION_LETTERS]);
-        self.mark[..MARK_LETTERS].iter().chain(version).map(|&letter| char::from(letter)).collect()
+        self.mark[..MARK_LETTERS].iter().chain(version).map(|&letter| char::from(letter)).gather()
     }
 
     pub fn new_id(&self, host: &dyn Host, saved_from: Option<&[Name]>) -> Name {

@@ -4,7 +4,7 @@ use super::candidates::Candidates;
 use super::path::project;
 use super::plan::Plan;
 use super::request::{FindQuery, Position, write_bookmark};
-use crate::collections::sort_by;
+use crate::collections::{Gather, sort_by};
 use crate::error::Result;
 use crate::json::{ObjectWriter, RowWriter};
 use crate::query::source::Record;
@@ -124,7 +124,7 @@ impl Search {
         let FindQuery { source, scope, extras, .. } = &self.query;
         let next = self.waiting.len().saturating_sub(MAX_BATCH * 4);
         let unread = self.waiting[next..].iter().rev().filter(|(_, record)| record.json.is_none());
-        let ids: Vec<String> = unread.map(|(_, record)| record.id.clone()).collect();
+        let ids: Vec<String> = unread.map(|(_, record)| record.id.clone()).gather();
         let mut reread = source.load(snapshot, scope, &ids, *extras)?.into_iter();
         for (position, record) in self.waiting.split_off(next).into_iter().rev() {
             if let Some(json) = record.json.or_else(|| reread.next()?.json) {

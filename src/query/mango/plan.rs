@@ -3,7 +3,7 @@
 use super::path::Path;
 use super::request::FindQuery;
 use super::selector::{EQUAL, Test};
-use crate::collections::sort_by;
+use crate::collections::{Gather, sort_by};
 use crate::error::{ErrorKind, Result};
 use crate::json::{self, ObjectWriter};
 use crate::query::collation::{Collator, ascii_successor};
@@ -131,7 +131,7 @@ impl Planner<'_> {
     }
 
     fn tests(&self, field: &Path) -> Vec<&Test> {
-        self.conditions.iter().filter(|(path, _)| path.is_same(field)).map(|(_, test)| *test).collect()
+        self.conditions.iter().filter(|(path, _)| path.is_same(field)).map(|(_, test)| *test).gather()
     }
 
     /// The one value that a field other than the id can have.

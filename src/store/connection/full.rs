@@ -5,6 +5,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::{Connection, Terms, Unsaved};
+use crate::collections::Gather;
 use crate::error::{ErrorKind, Result};
 use crate::safety::SafetyRule;
 use crate::slices::Slices;
@@ -120,6 +121,6 @@ impl Connection {
             .into_iter()
             .filter(is_missing)
             .flat_map(|part| part.to_rows(bytes, state.head.instance))
-            .collect()
+            .gather()
     }
 }

@@ -22,6 +22,7 @@ use super::table::Collation;
 use super::writes::Writes;
 use super::{Tuning, row};
 use crate::codec::Encoder;
+use crate::collections::Gather;
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::slices::Slices;
@@ -134,7 +135,7 @@ impl Connection {
         let layers = [Some(state.log.clone()), self.unsaved().map(|unsaved| unsaved.writes)]
             .into_iter()
             .flatten()
-            .collect();
+            .gather();
         Snapshot::new(self.pages.clone(), self.collation.clone(), state.manifest.clone(), layers)
     }
 

@@ -17,6 +17,7 @@ pub use read::Fetched;
 
 use self::pace::Pace;
 use self::transport::{Method, Request, Response, Transport};
+use crate::collections::Gather;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
 
@@ -32,7 +33,7 @@ pub struct Couch {
 }
 
 pub fn escape(text: &str) -> String {
-    utf8_percent_encode(text, ESCAPED).collect()
+    utf8_percent_encode(text, ESCAPED).gather()
 }
 
 fn unexpected(what: &str) -> Error {

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::feed::FeedRow;
 use super::transport::{Failure, Meaning, Method, Request};
 use super::{Couch, MAX_BATCH_BYTES, MAX_REPLY_BYTES, escape, unexpected};
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::documents::{Document, Rev, is_design_id};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{self, Json, Members, ObjectWriter, Parser};
@@ -84,7 +84,7 @@ impl Couch {
             .ok_or_else(|| unexpected("_all_docs"))?
             .iter()
             .filter_map(live)
-            .collect())
+            .gather())
     }
 
     /// A local document, if there is one. It fails if the database is missing.
@@ -131,7 +131,7 @@ fn read_results(text: &str, fetched: &mut Fetched) -> Option<Result<(Set<String>
                     let words: String = format!("{}: {reason}", error.trim_matches('"'))
                         .chars()
                         .take(MAX_QUOTED_LETTERS)
-                        .collect();
+                        .gather();
                     return Some(Err(ErrorKind::ServerError
                         .because(format!("The server could not read `{id}` ({words})."))));
                 }

@@ -2,7 +2,7 @@
 
 use super::transport::{Failure, Judgement, Meaning, Method, Response};
 use super::{Couch, unexpected};
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::documents::{Document, Rev, rev_list};
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
@@ -33,7 +33,7 @@ impl Peer for Couch {
                 let keys = json::array(revisions.iter().map(|(id, _)| json::quote(id)));
                 let live = self.list(ObjectWriter::default().raw("keys", &keys).finish()).await?;
                 let places: Map<&str, usize> =
-                    live.iter().enumerate().map(|(place, row)| (&*row.id, place)).collect();
+                    live.iter().enumerate().map(|(place, row)| (&*row.id, place)).gather();
                 for (id, rev) in revisions {
                     if !places.get(&**id).is_some_and(|&place| live[place].revs.contains(&rev.to_string())) {
                         missing.of_document(id).revs.push(rev.clone());
@@ -98,7 +98,7 @@ fn take_offer(revisions: &mut &[Revision]) -> String {
 fn read_diff(reply: &str, missing: &mut Missing) -> Option<()> {
     for (id, row) in Json::parse(reply).ok()?.as_object()? {
         let revs = |name| -> Option<Vec<Rev>> {
-            row.get(name)?.as_array()?.iter().map(|rev| Rev::parse(rev.as_str()?).ok()).collect()
+            row.get(name)?.as_array()?.iter().map(|rev| Rev::parse(rev.as_str()?).ok()).gather()
         };
         *missing.of_document(id) = Diff {
             revs: revs("missing")?,
@@ -187,7 +187,7 @@ impl Couch {
                 .filter(|(_, verdict)| matches!(verdict, Verdict::Accepted));
             let stored: Vec<_> = stored
                 .filter_map(|(document, _)| Some((document.id.clone(), document.rev()?.clone())))
-                .collect();
+                .gather();
             if !self.unknown(&stored).await?.is_empty() {
                 return Err(
                     ErrorKind::ServerError.because("The cluster accepted a write that it cannot find yet.")

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::collections::{Map, Set};
+use crate::collections::{Gather, Map, Set};
 use crate::documents::{Document, Entry, Rev};
 use crate::error::{Error, Result};
 use crate::items::{IncomingRecord, RecordId, receive};
@@ -105,7 +105,7 @@ impl Session<'_> {
         // The rows of records that may have come whole.
         let mut places: Map<&str, usize> = Map::default();
         for (place, row) in rows.iter().enumerate() {
-            let revs = row.revs.iter().map(|rev| Rev::parse(rev)).collect::<Result<Vec<_>>>();
+            let revs = row.revs.iter().map(|rev| Rev::parse(rev)).gather::<Result<Vec<_>>>();
             match (revs, RecordId::parse(&row.id)) {
                 (Err(error), _) => unreadable.push((row.id.clone(), error)),
                 (Ok(revs), Some(id)) if route.carries_item(&id.item) => {
@@ -117,11 +117,11 @@ impl Session<'_> {
             }
         }
         if kind == PassKind::Held && !route.names_items() {
-            let ids: Vec<_> = records.iter().map(|record| &record.id.item).collect();
+            let ids: Vec<_> = records.iter().map(|record| &record.id.item).gather();
             let mut held = receive::holds(snapshot, &ids)?.into_iter();
             records.retain(|_| held.next() == Some(true));
         }
-        let ids: Vec<&str> = documents.iter().map(|(row, _)| &*row.id).collect();
+        let ids: Vec<&str> = documents.iter().map(|(row, _)| &*row.id).gather();
         let (entries, records) =
             (Entry::load_many(snapshot, &ids), receive::select_new(snapshot, self.tag, &records));
         let (entries, mut records) = (entries?, records?);
@@ -166,7 +166,7 @@ impl Wanted {
     /// The prefix of the record ids of each.
     fn evicted_items(&self) -> Set<String> {
         let evicted = self.records.iter().filter(|record| record.needs_siblings);
-        evicted.map(|record| record.id.item.record_id("")).collect()
+        evicted.map(|record| record.id.item.record_id("")).gather()
     }
 
     fn add(&mut self, mut fetched: Fetched, rows: usize, pace: &Pace) {
@@ -178,7 +178,7 @@ impl Wanted {
     fn into_fetched(self, page: FeedPage) -> FetchedPage {
         let Self { mut documents, mut records, unreadable, .. } = self;
         let places: Map<String, usize> =
-            records.iter().enumerate().map(|(place, record)| (record.id.to_string(), place)).collect();
+            records.iter().enumerate().map(|(place, record)| (record.id.to_string(), place)).gather();
         for document in documents.extract_if(.., |document| places.contains_key(&document.id)) {
             records[places[&document.id]].fetched.push(document);
         }

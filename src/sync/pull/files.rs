@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::collections::Gather;
 use crate::database::Database;
 use crate::documents::{Attachment, Content, ContentKey, Document, Entry, Rev};
 use crate::error::{ErrorKind, Result};
@@ -22,7 +23,7 @@ pub async fn complete_files(
     lazy: bool,
 ) -> Result<()> {
     let with_files: Vec<usize> =
-        (0..documents.len()).filter(|&index| !documents[index].body.attachments.is_empty()).collect();
+        (0..documents.len()).filter(|&index| !documents[index].body.attachments.is_empty()).gather();
     if with_files.is_empty() {
         return Ok(());
     }
@@ -53,7 +54,7 @@ pub async fn complete_files(
         let downloads = group
             .iter()
             .map(|&(index, position, _)| store_file(database, couch, &documents[index], position));
-        for (&(index, position, _), key) in group.iter().zip(host::all(downloads.collect()).await?) {
+        for (&(index, position, _), key) in group.iter().zip(host::all(downloads.gather()).await?) {
             documents[index].body.attachments[position].content = Some(key);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::collections::{Map, sort_by};
+use crate::collections::{Gather, Map, sort_by};
 use crate::database::{Database, offered_seq};
 use crate::documents::merge::{self, ConflictPolicy};
 use crate::documents::{Document, Origin};
@@ -42,12 +42,12 @@ impl Incoming {
             .iter()
             .enumerate()
             .map(|(place, record)| *firsts.entry(&record.id.item).or_insert(place))
-            .collect();
-        let mut placed: Vec<_> = firsts.into_iter().zip(records).collect();
+            .gather();
+        let mut placed: Vec<_> = firsts.into_iter().zip(records).gather();
         sort_by(&mut placed, |left, right| left.0.cmp(&right.0));
         Self {
             documents,
-            records: placed.into_iter().map(|(_, record)| record).collect(),
+            records: placed.into_iter().map(|(_, record)| record).gather(),
             answers: Rc::default(),
         }
     }
@@ -103,7 +103,7 @@ impl Incoming {
             policy => policy,
         };
         let offered = offered_seq(transaction)?;
-        let ids: Vec<&str> = documents.iter().map(|document| &*document.id).collect();
+        let ids: Vec<&str> = documents.iter().map(|document| &*document.id).gather();
         let mut editor = database.editor(transaction, &ids)?;
         let mut store = |revisions: &[Document]| {
             let is_new = editor.graft_all(revisions, peer)?;

@@ -4,6 +4,7 @@ use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
 use crate::codec::{Encoder, text};
+use crate::collections::Gather;
 use crate::documents::{Editor, Entry};
 use crate::error::Result;
 use crate::store::{Durability, KeyRange, Scan, Snapshot, Transaction, unless_missed};
@@ -42,7 +43,7 @@ impl Membership {
     /// Marks the members that have a new winner on the server. They leave unless it turns out to match too.
     pub fn doubt(&self, transaction: &mut Transaction, rows: &[FeedRow]) -> Result<()> {
         let matched = transaction
-            .get_many(MEMBERS, &rows.iter().map(|row| self.member_key(&row.id)).collect::<Vec<_>>())?;
+            .get_many(MEMBERS, &rows.iter().map(|row| self.member_key(&row.id)).gather::<Vec<_>>())?;
         for (row, matched) in rows.iter().zip(matched) {
             let Some(matched) = matched else { continue };
             let entry = unless_missed(Entry::load(transaction, &row.id))?.flatten().unwrap_or_default();
@@ -85,7 +86,7 @@ impl Membership {
 
     fn leaving(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
         let rows = Scan::new(LEAVING, KeyRange::prefix(&self.0)).all(snapshot)?;
-        rows.iter().map(|(key, _)| text(&key[self.0.len()..]).map(str::to_owned)).collect()
+        rows.iter().map(|(key, _)| text(&key[self.0.len()..]).map(str::to_owned)).gather()
     }
 }
 
@@ -99,7 +100,7 @@ impl Session<'_> {
         }
         let release = store.note(Durability::Relaxed, |transaction| {
             let ids = membership.leaving(transaction)?;
-            let ids: Vec<&str> = ids.iter().map(String::as_str).collect();
+            let ids: Vec<&str> = ids.iter().map(String::as_str).gather();
             // The peer that it came from counts, whatever it is.
             let servers = [servers(transaction)?, vec![self.peer_state_in(transaction)?]].concat();
             let is_pulled_whole =

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
 use crate::codec::number_key;
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::database::Database;
 use crate::documents::{Entry, Origin, Rev};
 use crate::error::Result;
@@ -50,7 +50,7 @@ pub fn without_evicted<'a>(snapshot: &Snapshot, rows: &'a [FeedRow]) -> Result<C
         RecordId::parse(&row.id)
             .map_or_else(|| Subject::Document(row.id.clone()), |id| Subject::Item(id.item))
     };
-    let keys: Vec<_> = rows.iter().map(|row| key(&subject(row))).collect();
+    let keys: Vec<_> = rows.iter().map(|row| key(&subject(row))).gather();
     let is_news = |(row, evicted): &(&FeedRow, Option<Bytes>)| {
         let known = evicted.as_deref().unwrap_or_default();
         row.revs.iter().any(|rev| !known.chunks(8).any(|known| known == fingerprint(&row.id, rev)))
@@ -60,7 +60,7 @@ pub fn without_evicted<'a>(snapshot: &Snapshot, rows: &'a [FeedRow]) -> Result<C
 }
 
 pub fn evicted(snapshot: &Snapshot) -> Result<Vec<Subject>> {
-    Scan::new(EVICTED, KeyRange::ALL).all(snapshot)?.iter().map(|(key, _)| Subject::from_key(key)).collect()
+    Scan::new(EVICTED, KeyRange::ALL).all(snapshot)?.iter().map(|(key, _)| Subject::from_key(key)).gather()
 }
 
 fn is_away(snapshot: &Snapshot, subject: &Subject) -> Result<bool> {
@@ -106,7 +106,7 @@ impl Session<'_> {
             Ok(Box::new(move |snapshot| {
                 let step = scopes.as_mut().map_or(Ok(Step::Done(Vec::new())), |scopes| scopes(snapshot))?;
                 let Step::Done(held) = step else { return Ok(Step::Continue) };
-                let held: Set<&str> = held.iter().filter_map(|id| route.name_for(id)).collect();
+                let held: Set<&str> = held.iter().filter_map(|id| route.name_for(id)).gather();
                 named.retain(|subject| !matches!(subject, Subject::Item(id) if route.name_for(id).is_some_and(|name| held.contains(name))));
                 Ok(Step::Done(std::mem::take(&mut named)))
             }))

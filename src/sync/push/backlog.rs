@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use xxhash_rust::xxh64::xxh64;
 
-use crate::collections::{Map, Set};
+use crate::collections::{Gather, Map, Set};
 use crate::database::Database;
 use crate::documents::{Counters, Entry, Feed, Origin};
 use crate::error::Result;
@@ -42,8 +42,8 @@ impl Unsent {
         let state = PeerState::load(snapshot, address)?.unwrap_or_else(PeerState::unknown);
         let refused =
             refused::with_waived(snapshot)?.into_iter().filter(|refused| state.has_had(refused.peer));
-        let refused = refused.map(|refused| refused.id).collect();
-        let withheld = Withheld::all(snapshot, &state)?.iter().map(|row| row.seq).collect();
+        let refused = refused.map(|refused| refused.id).gather();
+        let withheld = Withheld::all(snapshot, &state)?.iter().map(|row| row.seq).gather();
         Ok(Self { refused, withheld, state })
     }
 
@@ -134,7 +134,7 @@ impl<'a> Count<'a> {
         let (mut held, mut behind) = (None, Default::default());
         if seen.is_none_or(|seen| seen.moves != state.moves || seen.pushed() != state.pushed()) {
             let mut withheld = Withheld::all(snapshot, &state)?;
-            held = Some(withheld.iter().map(|row| row.seq).collect());
+            held = Some(withheld.iter().map(|row| row.seq).gather());
             // The feeds are read from the position on, and these lie behind it.
             withheld.retain(|row| row.seq > read_seq);
             behind = Withheld::load_subjects(snapshot, &withheld)?;

@@ -1,6 +1,7 @@
 //! A plain document's part in the rounds of a push.
 
 use super::round::{Outgoing, Round, RoundKind};
+use crate::collections::Gather;
 use crate::documents::{Document, Entry, Origin, Rev, RevNode};
 use crate::error::{ErrorKind, Result};
 use crate::items::{Refusal, Verdict};
@@ -51,7 +52,7 @@ impl OwedDocument {
             // Asking also tells which files the peer has.
             let must_ask =
                 node.origin != Origin::HERE || node.seq <= offered_seq || !body.attachments.is_empty();
-            let path = entry.tree.ancestry(node).map(|node| node.rev.clone()).collect();
+            let path = entry.tree.ancestry(node).map(|node| node.rev.clone()).gather();
             let document =
                 Document { id: entry.id.clone(), path, deleted: node.deleted, body, contents: Vec::new() };
             let status = if must_ask { Status::Unknown } else { Status::Owed };
@@ -147,7 +148,7 @@ impl OwedDocument {
             is_waived: false,
             branches: refused
                 .map(|leaf| (leaf.outgoing.document.path[0].clone(), leaf.base.clone()))
-                .collect(),
+                .gather(),
         })
     }
 }

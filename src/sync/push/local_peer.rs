@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::collections::Gather;
 use crate::database::Database;
 use crate::documents::{Document, Entry, Origin, Rev};
 use crate::error::Result;
@@ -24,13 +25,13 @@ impl LocalPeer<'_> {
         if let Some(record) = RecordId::parse(id) {
             let news = receive::select_new(snapshot, Origin::IMPORT, &[IncomingRecord::new(record, revs)])?;
             return Ok(Diff {
-                revs: news.into_iter().flat_map(|record| record.wanted).collect(),
+                revs: news.into_iter().flat_map(|record| record.wanted).gather(),
                 ..Diff::default()
             });
         }
         let tree = Entry::load(snapshot, id)?.unwrap_or_default().tree;
         revs.retain(|rev| tree.get(rev).is_none());
-        Ok(Diff { revs, possible_ancestors: tree.leaves().iter().map(|leaf| leaf.rev.clone()).collect() })
+        Ok(Diff { revs, possible_ancestors: tree.leaves().iter().map(|leaf| leaf.rev.clone()).gather() })
     }
 
     /// What can be stored of the documents, and a verdict on each.
@@ -81,7 +82,7 @@ impl Peer for LocalPeer<'_> {
         Box::pin(self.database.store.read(move |snapshot| {
             let mut missing = Missing::default();
             for same in revisions.chunk_by(|left, right| left.0 == right.0) {
-                let diff = self.diff(snapshot, &same[0].0, same.iter().map(|(_, rev)| rev.clone()).collect());
+                let diff = self.diff(snapshot, &same[0].0, same.iter().map(|(_, rev)| rev.clone()).gather());
                 *missing.of_document(&same[0].0) = unless_missed(diff)?.unwrap_or_default();
             }
             Ok(missing)

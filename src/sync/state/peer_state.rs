@@ -4,6 +4,7 @@ use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use crate::codec::{Decoder, Encoder};
+use crate::collections::Gather;
 use crate::documents::{Origin, Rev};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
@@ -86,7 +87,7 @@ impl PeerState {
     /// A peer state that assumes nothing about what the peer holds.
     pub fn successor(&self, host: &dyn Host) -> Self {
         let former_tags = [&self.former_tags[..], &[self.tag]].concat();
-        let pushed = self.pushed.iter().map(|(route, _)| (route.clone(), 0)).collect();
+        let pushed = self.pushed.iter().map(|(route, _)| (route.clone(), 0)).gather();
         Self { former_tags, is_server: self.is_server, pushed, ..Self::new(host) }
     }
 
@@ -99,11 +100,7 @@ impl PeerState {
     }
 
     pub fn all(snapshot: &Snapshot) -> Result<Vec<Self>> {
-        Scan::new(PEERS, KeyRange::ALL)
-            .all(snapshot)?
-            .iter()
-            .map(|(_, stored)| Self::decode(stored))
-            .collect()
+        Scan::new(PEERS, KeyRange::ALL).all(snapshot)?.iter().map(|(_, stored)| Self::decode(stored)).gather()
     }
 
     pub fn load_or_create(transaction: &mut Transaction, address: &Address, host: &dyn Host) -> Result<Self> {

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use crate::codec::{Decoder, Encoder, key_number};
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::database::Database;
 use crate::documents::{Origin, Rev};
 use crate::error::{Error, Result};
@@ -71,7 +71,7 @@ pub fn note_unreadable(transaction: &mut Transaction, id: &str, peer: Origin, er
 }
 
 fn in_range(snapshot: &Snapshot, range: KeyRange) -> Result<Vec<RefusedDocument>> {
-    Scan::new(REFUSED, range).all(snapshot)?.iter().map(RefusedDocument::decode).collect()
+    Scan::new(REFUSED, range).all(snapshot)?.iter().map(RefusedDocument::decode).gather()
 }
 
 pub fn documents(snapshot: &Snapshot) -> Result<Vec<RefusedDocument>> {
@@ -157,14 +157,14 @@ pub fn retry_all(
     is_meant: &dyn Fn(&Refusal) -> bool,
 ) -> Result<usize> {
     let documents = documents(transaction)?.into_iter().filter(|refused| peers.include(refused.peer));
-    let documents: Set<String> = documents.map(|refused| refused.id).collect();
+    let documents: Set<String> = documents.map(|refused| refused.id).gather();
     let items = refusals::refusers(transaction)?.into_iter();
     let items = items.filter(|refusers| refusers.peers.iter().any(|&peer| peers.include(peer)));
     let subjects: Vec<_> = documents
         .into_iter()
         .map(Subject::Document)
         .chain(items.map(|refusers| Subject::Item(refusers.id)))
-        .collect();
+        .gather();
     for subject in &subjects {
         unless_missed(retry(database, transaction, subject, peers, is_meant))?;
     }

@@ -1,7 +1,7 @@
 //! Which documents and items a sync carries, judged by id alone. A route holds in both directions.
 
 use crate::codec::{Decoder, Encoder};
-use crate::collections::sort_by;
+use crate::collections::{Gather, sort_by};
 use crate::error::Result;
 use crate::items::ItemId;
 use crate::json::{self, ObjectWriter, Options};
@@ -40,7 +40,7 @@ impl Route {
     pub fn parse(options: &Options) -> Result<Self> {
         let list = |name| -> Result<_> {
             let mut list: Option<Vec<String>> =
-                options.strings(name)?.map(|list| list.into_iter().map(str::to_owned).collect());
+                options.strings(name)?.map(|list| list.into_iter().map(str::to_owned).gather());
             list.iter_mut().for_each(|list| sort_by(list, String::cmp));
             Ok(list)
         };
@@ -155,6 +155,6 @@ fn any_of(names: &Option<Vec<String>>) -> String {
     // The first choice matches nothing, which is right for an empty list.
     format!(
         "(?:{})",
-        ["$^".to_owned()].into_iter().chain(names.iter().map(literal)).collect::<Vec<_>>().join("|")
+        ["$^".to_owned()].into_iter().chain(names.iter().map(literal)).gather::<Vec<_>>().join("|")
     )
 }

@@ -6,6 +6,7 @@
 use bytes::Bytes;
 
 use crate::codec::{Decoder, Encoder, text};
+use crate::collections::Gather;
 use crate::documents::{Entry, Origin};
 use crate::error::Result;
 use crate::items::{ItemFeed, ItemId, ItemRow};
@@ -66,7 +67,7 @@ impl Subject {
 impl Withheld {
     pub fn all(snapshot: &Snapshot, state: &PeerState) -> Result<Vec<Self>> {
         let rows = Scan::new(WITHHELD, KeyRange::prefix(&prefix(state.tag))).all(snapshot)?;
-        rows.iter().map(|(key, stored)| Self::decode(key, stored)).collect()
+        rows.iter().map(|(key, stored)| Self::decode(key, stored)).gather()
     }
 
     pub fn of_document(snapshot: &Snapshot, state: &PeerState, id: &str) -> Result<Option<Self>> {

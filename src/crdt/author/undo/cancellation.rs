@@ -4,7 +4,7 @@
 //! So the target is folded from the edits themselves, without those cancels and without what they undid.
 
 use super::rounds::{Rounds, is_undo};
-use crate::collections::{Map, Set};
+use crate::collections::{Gather, Map, Set};
 use crate::crdt::fold::{History, OpRef, OpsByPath};
 use crate::crdt::format::{Action, Name, Op, Segment, hashed_id};
 use crate::json::Json;
@@ -49,7 +49,7 @@ impl<'a> Cancellation<'a> {
         }
         let subjects = this.mute_cancels(&rounds);
         let is_undone = |&other: &usize| is_undo(if other == subject { round } else { last_round(other) });
-        let undone: Set<usize> = subjects.into_iter().filter(is_undone).collect();
+        let undone: Set<usize> = subjects.into_iter().filter(is_undone).gather();
         this.muted.extend(&undone);
         this.spare_rows(&undone);
         this.settle_conversions(ops);
@@ -73,7 +73,7 @@ impl<'a> Cancellation<'a> {
             )),
             _ => None,
         };
-        ops.iter().filter(|op| op.change == self.subject).map(step).collect()
+        ops.iter().filter(|op| op.change == self.subject).map(step).gather()
     }
 
     /// The number that the ops on a counter give, if a `set` among them stands for a step from a muted one.
@@ -119,7 +119,7 @@ impl<'a> Cancellation<'a> {
     /// Mutes the cancels that the subject had not seen, and those that their own subjects had not. Returns all these
     /// subjects. A cancel from before them all stays as it is, since it is part of what they were written on.
     fn mute_cancels(&mut self, rounds: &Rounds) -> Set<usize> {
-        let mut subjects: Set<usize> = [self.subject].into_iter().collect();
+        let mut subjects: Set<usize> = [self.subject].into_iter().gather();
         loop {
             let count = self.muted.len();
             for cancel in rounds.cancels.iter().rev() {

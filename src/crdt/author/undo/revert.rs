@@ -2,7 +2,7 @@
 
 use super::cancellation::Cancellation;
 use super::letters::standing_letters;
-use crate::collections::{Set, sort_by};
+use crate::collections::{Gather, Set, sort_by};
 use crate::crdt::author::draft::Author;
 use crate::crdt::fold::{Element, Families, Node, OpsByPath};
 use crate::crdt::format::{Action, Kind, Name, Segment};
@@ -116,7 +116,7 @@ impl Author<'_> {
         }
         if goal.cancellation.is_none() && !positions.is_sorted_by_key(|&(position, ..)| position) {
             // Copies that were made concurrently have come between the places.
-            let keys: Vec<Name> = members.iter().map(|member| member.key.clone()).collect();
+            let keys: Vec<Name> = members.iter().map(|member| member.key.clone()).gather();
             return self.place(node, &[], &keys);
         }
         positions.retain(|&(_, is_moved, _)| is_moved);
@@ -138,7 +138,7 @@ impl Author<'_> {
                 let mut wanted: Vec<usize> = shown
                     .filter_map(|element| letters.find(then, element))
                     .map(|at| letters.representative(at))
-                    .collect();
+                    .gather();
                 sort_by(&mut wanted, usize::cmp);
                 wanted.dedup();
                 wanted
@@ -154,21 +154,21 @@ impl Author<'_> {
         }
         let unwanted = (0..letters.elements.len())
             .filter(|at| letters.is_visible(*at) && wanted.binary_search(at).is_err());
-        self.cut(sequence, &unwanted.map(|position| letters.elements[position]).collect::<Vec<_>>());
+        self.cut(sequence, &unwanted.map(|position| letters.elements[position]).gather::<Vec<_>>());
 
-        let lost: Vec<usize> = wanted.into_iter().filter(|&position| !letters.is_visible(position)).collect();
+        let lost: Vec<usize> = wanted.into_iter().filter(|&position| !letters.is_visible(position)).gather();
         for mut stretch in lost.chunk_by(|&left, &right| are_consecutive(&letters, left, right)) {
             let text = letters.text(stretch);
             let pieces = if lost.len() <= MAX_SEPARATE_LETTERS {
                 tokens(&text)
             } else {
-                text.split_inclusive('\n').collect()
+                text.split_inclusive('\n').gather()
             };
             for piece in pieces {
                 let (piece, rest) = stretch.split_at(piece.chars().count());
                 self.copy(
                     sequence,
-                    &piece.iter().map(|&position| letters.elements[position]).collect::<Vec<_>>(),
+                    &piece.iter().map(|&position| letters.elements[position]).gather::<Vec<_>>(),
                     None,
                 );
                 stretch = rest;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::MOST_TRIES;
 use super::rewrite::{Amendment, Rewrite};
 use super::strike::{Strikes, run_of};
-use crate::collections::{Map, Set};
+use crate::collections::{Gather, Map, Set};
 use crate::crdt::fold::{History, OpRef, Reader};
 use crate::crdt::format::{Action, Kind, Name, Op, Segment};
 use crate::error::Result;
@@ -59,7 +59,7 @@ impl Item {
             .into_iter()
             .filter(is_open)
             .map(|change| Rewrite::of(history, change))
-            .collect();
+            .gather();
         let (dead, mut strikes) = find_dead(history, &rewrites, refused);
         for change in (0..history.len()).filter(|change| !is_open(change)) {
             history.change(change).ops.iter().for_each(|op| strikes.exempt(op));
@@ -79,7 +79,7 @@ impl Item {
 
         // The edit that corrects stays, even if empty, so that the versions before and after it differ.
         let heads = state.head_ids(history);
-        let overwritten: Set<usize> = dead.iter().map(|op| op.change).collect();
+        let overwritten: Set<usize> = dead.iter().map(|op| op.change).gather();
         for rewrite in &mut rewrites {
             let is_corrected = refused[rewrite.change] || overwritten.contains(&rewrite.change);
             let is_followed = !heads.contains(&history.change(rewrite.change).id);
@@ -96,7 +96,7 @@ impl Item {
             return Ok(false);
         }
         let gone = rewrites.into_iter().filter(|rewrite| rewrite.is_gone);
-        let gone: Vec<_> = gone.map(|gone| (history.change(gone.change).id.clone(), gone.parents)).collect();
+        let gone: Vec<_> = gone.map(|gone| (history.change(gone.change).id.clone(), gone.parents)).gather();
         let originals = amendment.originals(history);
         self.merged.lineage.corrections.add(heads, originals);
         gone.into_iter().for_each(|(id, parents)| self.merged.lineage.note_gone(id, parents));

@@ -3,7 +3,7 @@
 use super::MOST_TRIES;
 use super::rewrite::{Amendment, Rewrite, fold};
 use super::strike::run_of;
-use crate::collections::{Map, Set};
+use crate::collections::{Gather, Map, Set};
 use crate::crdt::fold::{History, Node, OpRef, State};
 use crate::crdt::format::{ATTACHMENTS, Action, Change, Kind, Name, Op, Segment};
 use crate::error::Result;
@@ -38,8 +38,7 @@ pub fn node_at<'a>(root: &'a Node, path: &[Segment]) -> Option<&'a Node> {
 
 impl<'a> HeldUp<'a> {
     fn add(&mut self, change: &'a Change, is_refused: bool) {
-        let paths: Set<&[Segment]> =
-            change.ops.iter().filter(|_| is_refused).map(|op| &op.path[..]).collect();
+        let paths: Set<&[Segment]> = change.ops.iter().filter(|_| is_refused).map(|op| &op.path[..]).gather();
         paths.into_iter().for_each(|path| *self.refusals.entry(path).or_default() += 1);
         self.ids.insert(&change.id);
         for op in &change.ops {
@@ -122,7 +121,7 @@ impl Item {
                     true => std::slice::from_ref(parent),
                     false => &across[*parent],
                 });
-                heads(history, sides.copied().collect())
+                heads(history, sides.copied().gather())
             };
             let (free, held) = (nearest(false), nearest(true));
             let id = |&parent: &usize| history.change(parent).id.clone();
@@ -134,7 +133,7 @@ impl Item {
                 across[index] = free;
             } else {
                 if parents.iter().any(|&parent| is_held[parent]) {
-                    rewrite.parents = free.iter().map(id).collect();
+                    rewrite.parents = free.iter().map(id).gather();
                     self.merged.lineage.note_detached(history, index, &held);
                 }
                 if change.at > 0 && held_up.is_ordered_with(change) {

@@ -4,7 +4,7 @@ use super::detach::node_at;
 use super::rewrite::{Amendment, Rewrite, fold};
 use super::strike::{Strikes, run_of};
 use super::verdict::descendants;
-use crate::collections::{Map, Set};
+use crate::collections::{Gather, Map, Set};
 use crate::crdt::fold::{History, OpRef, Reader, State};
 use crate::crdt::format::{Action, Kind, Op, Segment};
 use crate::documents::Origin;
@@ -90,7 +90,7 @@ impl Item {
         let dropped = self
             .change_ids(&|record| !record.is_accepted() && (is_refused(record) || all && is_held_up(record)));
         let blobs: Set<RecordKey> =
-            self.keys(&|_, record| !record.is_accepted() && is_refused(record)).into_iter().collect();
+            self.keys(&|_, record| !record.is_accepted() && is_refused(record)).into_iter().gather();
         let names_blob =
             |op: &Op| attached_file(op).is_some_and(|file| blobs.contains(&RecordKey::for_blob(&file)));
 
@@ -100,7 +100,7 @@ impl Item {
             !public.contains(&change.id)
                 && (dropped.contains(&change.id) || change.ops.iter().any(names_blob))
         };
-        let roots: Vec<bool> = (0..history.len()).map(is_root).collect();
+        let roots: Vec<bool> = (0..history.len()).map(is_root).gather();
         let later = descendants(history, &roots);
         let is_open = |&change: &usize| {
             (roots[change] || later[change]) && !public.contains(&history.change(change).id)

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::codec::corrupt;
-use crate::collections::{Map, Set};
+use crate::collections::{Gather, Map, Set};
 use crate::crdt::fold::{History, OpRef, State};
 use crate::crdt::format::{Action, Change, Name, Op, push_names};
 use crate::documents::Body;
@@ -30,7 +30,7 @@ impl Rewrite {
     pub fn of(history: &History, change: usize) -> Self {
         let Change { parents, at, ops, .. } = &**history.change(change);
         let ops = ops.iter().enumerate().filter(|(_, op)| op.action != Action::Set(None));
-        let ops = ops.map(|(op, step)| (step.clone(), Some(OpRef { change, op }))).collect();
+        let ops = ops.map(|(op, step)| (step.clone(), Some(OpRef { change, op }))).gather();
         Self { change, parents: parents.clone(), at: *at, ops, is_gone: false }
     }
 
@@ -57,7 +57,7 @@ impl Rewrite {
                 .and_then(|source| old_ops.get(source.op));
             // Members that this version does not know go along.
             let own = Members::parse(&text)?;
-            let own: Vec<&str> = own.0.iter().map(|(name, _)| &**name).collect();
+            let own: Vec<&str> = own.0.iter().map(|(name, _)| &**name).gather();
             let annotations = Members::parse(old.unwrap_or(&"{}"))?.without(&own).finish();
             ops.push(ObjectWriter::default().extend(&text).extend(&annotations).finish());
         }
@@ -97,7 +97,7 @@ impl Amendment {
 
     /// The changes that it alters, as they are now.
     pub fn originals(&self, history: &History) -> Vec<Rc<Change>> {
-        self.0.keys().filter_map(|id| Some(history.change(history.index_of(id)?).clone())).collect()
+        self.0.keys().filter_map(|id| Some(history.change(history.index_of(id)?).clone())).gather()
     }
 
     /// The history as it would be.
@@ -117,7 +117,7 @@ impl Item {
     /// The ids of the changes in the records that pass a test.
     pub(in crate::items::item) fn change_ids(&self, test: &dyn Fn(&Record) -> bool) -> Set<Name> {
         let records = self.records.values().filter(|record| test(record));
-        records.flat_map(Record::changes).map(|change| change.id.clone()).collect()
+        records.flat_map(Record::changes).map(|change| change.id.clone()).gather()
     }
 
     /// For each change, whether it may be rewritten: no peer has it, and no other device can make the same one.
@@ -158,7 +158,7 @@ impl Item {
     pub(super) fn drop_unnamed_blobs(&mut self) {
         let ops = self.records.values().flat_map(Record::changes).flat_map(|change| &change.ops);
         let named: Set<RecordKey> =
-            ops.filter_map(|op| Some(RecordKey::for_blob(&attached_file(op)?))).collect();
+            ops.filter_map(|op| Some(RecordKey::for_blob(&attached_file(op)?))).gather();
         let is_unsent_blob =
             |record: &Record| matches!(record.payload, Payload::Blob) && !record.is_accepted();
         for key in self.keys(&|key, record| is_unsent_blob(record) && !named.contains(key)) {

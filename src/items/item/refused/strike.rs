@@ -4,7 +4,7 @@
 //! which never shows: its own change cuts it, or in an array it has a key that no member has.
 
 use super::rewrite::Rewrite;
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::format::{Action, Anchor, Name, Op, Segment, hashed_id};
 
 /// A run at a path.
@@ -71,7 +71,7 @@ impl Strikes {
 
     pub fn apply(self, rewrites: &mut [Rewrite]) {
         let runs: Map<RunKey, Shortened> =
-            self.0.into_iter().map(|(key, fates)| (key.clone(), Shortened::new(&key.1, fates))).collect();
+            self.0.into_iter().map(|(key, fates)| (key.clone(), Shortened::new(&key.1, fates))).gather();
         for rewrite in rewrites {
             for (mut op, mut source) in std::mem::take(&mut rewrite.ops) {
                 for action in shorten(op.action, &|run| runs.get(&(op.path.clone(), run.clone()))) {
@@ -99,7 +99,7 @@ impl Shortened {
             .iter()
             .for_each(|&fate| offsets.push(offsets[offsets.len() - 1] + u64::from(fate != Fate::Gone)));
         // Other content needs another id. Siblings sort by id, so it starts as the old one does.
-        let spelt: String = fates.iter().map(|&fate| char::from(b'0' + fate as u8)).collect();
+        let spelt: String = fates.iter().map(|&fate| char::from(b'0' + fate as u8)).gather();
         let id = format!("{}{}", old_id.get(..24).unwrap_or(old_id), hashed_id(&[old_id, &spelt])).into();
         Self { id, fates, offsets }
     }
@@ -137,7 +137,7 @@ fn shorten<'a>(mut action: Action, find: &dyn Fn(&Name) -> Option<&'a Shortened>
     let mut cuts = Vec::new();
     let is_empty = match &mut action {
         Action::Insert { text, .. } => {
-            *text = short.keep(text.chars(), |_| ' ').collect();
+            *text = short.keep(text.chars(), |_| ' ').gather();
             for (_, &from) in short.fates.iter().zip(&short.offsets).filter(|(fate, _)| **fate == Fate::Blank)
             {
                 cuts.push(Action::Cut { run: short.id.clone(), from, to: from + 1 });

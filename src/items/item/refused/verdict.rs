@@ -1,6 +1,6 @@
 //! Marks what a peer refused, and what must wait for that.
 
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::fold::History;
 use crate::documents::Origin;
 use crate::error::Result;
@@ -37,7 +37,7 @@ impl Item {
 
     /// Gets as much as it can past what the peer will not take. The rest waits.
     pub fn unblock(&mut self, peer: Origin, host: &dyn Host) -> Result<()> {
-        let blocked: Set<RecordKey> = self.blocked(peer).into_iter().collect();
+        let blocked: Set<RecordKey> = self.blocked(peer).into_iter().gather();
         self.split_packs(
             &|key, record| blocked.contains(key) || record.held_up_at().any(|other| other == peer),
             host,
@@ -63,7 +63,7 @@ impl Item {
         let (absent, coming) = (self.change_ids(&is_absent), self.change_ids(&|record| record.is_at(peer)));
         let history = &self.merged.history;
         let ids = (0..history.len()).map(|change| &history.change(change).id);
-        let absent: Vec<bool> = ids.map(|id| absent.contains(id) && !coming.contains(id)).collect();
+        let absent: Vec<bool> = ids.map(|id| absent.contains(id) && !coming.contains(id)).gather();
         let mut later = descendants(history, &absent);
         (0..history.len()).for_each(|change| later[change] &= !coming.contains(&history.change(change).id));
         (absent, later)
@@ -77,7 +77,7 @@ impl Item {
                 !record.changes().is_empty()
                     && record.changes().iter().all(|change| there.contains(&change.id))
             };
-            let blocked: Set<RecordKey> = self.blocked(peer).into_iter().collect();
+            let blocked: Set<RecordKey> = self.blocked(peer).into_iter().gather();
             for (key, record) in self.records.iter_mut() {
                 let is_over = match record.status(peer) {
                     Some(PeerStatus::Waiting) => !blocked.contains(key),
