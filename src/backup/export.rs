@@ -1,5 +1,6 @@
 //! Writes a database out as documents that `_bulk_docs` would take with `new_edits: false`.
 
+use crate::collections::Gather;
 use crate::database::Database;
 use crate::documents::{Document, Entry, Feed, Part};
 use crate::error::Result;
@@ -75,7 +76,7 @@ impl ExportPosition {
             (Some(Part::Text(part)), _) => text.extend(part.split(['\n', '\r'])),
             (Some(piece), _) => piece.write(snapshot, text)?,
             (None, Some(document)) => {
-                let files: Vec<_> = document.body.content_keys().cloned().collect();
+                let files: Vec<_> = document.body.content_keys().cloned().gather();
                 self.parts = document.to_parts(snapshot, &files)?;
                 self.revisions.pop();
                 return Ok(true);
@@ -94,13 +95,13 @@ impl ExportPosition {
 fn revisions(snapshot: &Snapshot, entry: &Entry, has_past: bool) -> Result<Vec<Document>> {
     let leaves = entry.tree.leaves();
     let past = entry.tree.nodes().iter().filter(|node| has_past && !leaves.contains(node));
-    let nodes: Vec<_> = leaves.iter().copied().chain(past).collect();
+    let nodes: Vec<_> = leaves.iter().copied().chain(past).gather();
     entry.preload_bodies(snapshot, &nodes)?;
     let mut documents = Vec::new();
     for (index, node) in nodes.into_iter().enumerate() {
         if let Some(body) = entry.body(snapshot, node)? {
             let ancestry = entry.tree.ancestry(node).take(if index < leaves.len() { usize::MAX } else { 1 });
-            let path = ancestry.map(|node| node.rev.clone()).collect();
+            let path = ancestry.map(|node| node.rev.clone()).gather();
             documents.push(Document {
                 id: entry.id.clone(),
                 path,

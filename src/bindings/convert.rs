@@ -4,6 +4,7 @@ use js_sys::{Array, JsString, Promise, Uint8Array};
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
+use crate::collections::Gather;
 use crate::database::File;
 use crate::documents::{Content, Rev};
 use crate::error::{Error, ErrorKind, Result};
@@ -130,6 +131,6 @@ impl Upload {
     }
 
     pub fn to_files(uploads: &[Self]) -> Result<Vec<File>> {
-        uploads.iter().map(Self::to_file).collect()
+        uploads.iter().map(Self::to_file).gather()
     }
 }

@@ -5,6 +5,7 @@ use wasm_bindgen::prelude::*;
 
 use super::convert::{Pieces, Upload, text_of};
 use super::engine::Engine;
+use crate::collections::Gather;
 use crate::database::{Database, Read};
 use crate::documents::Outcome;
 use crate::error::Result;
@@ -16,7 +17,7 @@ fn parse_edits(database: &Database, edits: &JsString, files: &[Upload]) -> Resul
     let (text, files) = (text_of(edits)?, Upload::to_files(files)?);
     let file = |index| files.iter().find(|file| file.index == index).map(|file| file.content.clone());
     let edits = json::elements(&text)?.into_iter().enumerate();
-    edits.map(|(index, edit)| Edit::parse(edit, file(index), &|| database.new_id())).collect()
+    edits.map(|(index, edit)| Edit::parse(edit, file(index), &|| database.new_id())).gather()
 }
 
 #[wasm_bindgen]

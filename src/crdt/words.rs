@@ -2,6 +2,8 @@
 
 use unicode_segmentation::UnicodeSegmentation;
 
+use crate::collections::Gather;
+
 /// The tokens in order. Each space, line break and mark is one of its own, so together they are the text.
 pub fn tokens(text: &str) -> Vec<&str> {
     let (mut tokens, mut start) = (Vec::new(), 0);
@@ -18,6 +20,10 @@ pub fn tokens(text: &str) -> Vec<&str> {
     }
     tokens.extend((!text.is_empty()).then(|| &text[start..]));
     tokens
+}
+
+pub fn clusters(text: &str) -> Vec<&str> {
+    text.graphemes(true).gather()
 }
 
 fn first(cluster: &str) -> char {

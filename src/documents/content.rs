@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::{CONTENT, HOLDERS, PIECES};
 use crate::codec::{Decoder, Encoder, corrupt};
+use crate::collections::Gather;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Snapshot, Transaction};
 
@@ -95,7 +96,7 @@ fn read_rows(snapshot: &Snapshot, keys: &[ContentKey]) -> Result<Vec<Option<Byte
     if keys.is_empty() {
         return Ok(Vec::new());
     }
-    snapshot.get_many(CONTENT, &keys.iter().map(|key| key.0.clone()).collect::<Vec<_>>())
+    snapshot.get_many(CONTENT, &keys.iter().map(|key| key.0.clone()).gather::<Vec<_>>())
 }
 
 fn join(pieces: Vec<Option<Bytes>>) -> Result<Bytes> {

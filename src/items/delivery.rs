@@ -8,6 +8,7 @@ use super::item::{Covered, Item, PeerStatus, Plan, Refusal};
 use super::listing::ItemRow;
 use super::plain_peers;
 use super::storage::Items;
+use crate::collections::Gather;
 use crate::crdt::format::Kind;
 use crate::documents::Origin;
 use crate::error::{Error, Result};
@@ -209,7 +210,7 @@ impl Delivery {
         deleted: &[Covered],
     ) -> Result<()> {
         let mut item = items.take_sealed(transaction, &self.id)?;
-        item.note_deleted(self.peer, &deleted.iter().map(|covered| &covered.key).collect());
+        item.note_deleted(self.peer, &deleted.iter().map(|covered| &covered.key).gather());
         items.save(transaction, item).map(drop)
     }
 }

@@ -6,6 +6,7 @@ use super::id::{ItemId, RecordKey, attached_blobs, blobs_of};
 use super::item::{Item, Record};
 use super::payload::Payload;
 use super::storage::Items;
+use crate::collections::Gather;
 use crate::crdt::fold::{History, Reader, State};
 use crate::crdt::format::{ATTACHMENTS, Action, Kind, Name, Op, Segment};
 use crate::documents::{Attachment, Body, Content, ContentKey, MAX_WHOLE_BYTES, PIECE_BYTES, Rev};
@@ -41,7 +42,7 @@ pub(super) fn file_value(content_type: &str, content: &Content) -> Json {
         ("length".to_owned(), Json::Number(content.length() as f64)),
     ];
     if let Some(spooled) = &content.spooled {
-        members.push(("pieces".to_owned(), Json::Array(spooled.pieces.iter().map(digits).collect())));
+        members.push(("pieces".to_owned(), Json::Array(spooled.pieces.iter().map(digits).gather())));
     }
     Json::Object(members)
 }

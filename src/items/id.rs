@@ -5,6 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use crate::codec::{Decoder, Encoder, text};
+use crate::collections::Gather;
 use crate::crdt::format::{Name, Op};
 use crate::documents::{ContentKey, MAX_FILE_BYTES, PIECE_BYTES, Rev};
 use crate::error::{ErrorKind, Result};
@@ -78,10 +79,18 @@ fn escape(part: &str) -> String {
 
 /// Only the one spelling that [`escape`] gives is accepted, so that an item has a single prefix.
 fn unescape(part: &str) -> Option<String> {
-    if !part.contains('%') {
-        return Some(part.to_owned());
+    let mut pieces = part.split('%');
+    let mut plain = pieces.next()?.to_owned();
+    for piece in pieces {
+        let (code, rest) = piece.split_at_checked(2)?;
+        plain.push(match code {
+            "25" => '%',
+            "3A" => ':',
+            _ => return None,
+        });
+        plain.push_str(rest);
     }
-    Some(part.replace("%3A", ":").replace("%25", "%")).filter(|plain| escape(plain) == part)
+    Some(plain)
 }
 
 /// A document id of the form `~scope:collection:item:name`.
@@ -94,7 +103,7 @@ pub struct RecordId {
 impl RecordId {
     /// `None` for the id of a plain document.
     pub fn parse(id: &str) -> Option<Self> {
-        let parts: Vec<&str> = id.strip_prefix('~')?.splitn(4, ':').collect();
+        let parts: Vec<&str> = id.strip_prefix('~')?.splitn(4, ':').gather();
         let [scope, collection, item, name] = parts[..] else { return None };
         let (digits, length) = name.strip_prefix(BLOB).map_or((name, 32), |digits| (digits, 64));
         let is_name =
@@ -160,7 +169,7 @@ pub fn blobs_of(file: &Json) -> Vec<ContentKey> {
         None => file.get("blob").map(std::slice::from_ref),
     };
     let keys = names.unwrap_or_default().iter().map(|name| ContentKey::parse(name.as_str()?));
-    keys.collect::<Option<_>>().unwrap_or_default()
+    keys.gather::<Option<_>>().unwrap_or_default()
 }
 
 pub fn attached_blobs(op: &Op) -> Vec<ContentKey> {

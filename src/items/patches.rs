@@ -9,6 +9,7 @@ use super::PATCHED;
 use super::id::ItemId;
 use super::listing::ValueRow;
 use crate::codec::{Decoder, Encoder, corrupt, text};
+use crate::collections::Gather;
 use crate::crdt::author::Splice;
 use crate::crdt::format::{Name, push_names};
 use crate::error::Result;
@@ -86,8 +87,8 @@ impl Patches {
 
 /// Gives each row that holds patches its whole value.
 pub fn apply_all(snapshot: &Snapshot, collection: &str, rows: &mut [ValueRow]) -> Result<()> {
-    let mut patched: Vec<_> = rows.iter_mut().filter(|row| !row.patches.is_empty()).collect();
-    let keys: Vec<_> = patched.iter().map(|row| ItemId::key_of(collection, &row.scope, &row.id)).collect();
+    let mut patched: Vec<_> = rows.iter_mut().filter(|row| !row.patches.is_empty()).gather();
+    let keys: Vec<_> = patched.iter().map(|row| ItemId::key_of(collection, &row.scope, &row.id)).gather();
     if !keys.is_empty() {
         for (row, value) in patched.iter_mut().zip(snapshot.get_many(PATCHED, &keys)?) {
             row.json = apply(text(&value.unwrap_or_default())?, &row.patches)?.into();

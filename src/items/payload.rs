@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::id::RecordKey;
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::format::{Change, Flaw, Name, dense};
 use crate::documents::Body;
 use crate::error;
@@ -57,7 +57,7 @@ impl Payload {
             return Err("it has no list of changes");
         }
         if changes.len() > 1
-            && changes.iter().map(|change| change.id.clone()).collect::<Set<Name>>().len() < changes.len()
+            && changes.iter().map(|change| change.id.clone()).gather::<Set<Name>>().len() < changes.len()
         {
             return Err("a change id is repeated");
         }
@@ -96,7 +96,7 @@ pub fn record_text(changes: &[&str], sources: &[&Body]) -> String {
 
 pub fn plain_body(changes: &[Rc<Change>], sources: &[&Body]) -> Body {
     Body::new(
-        record_text(&changes.iter().map(|change| change.text()).collect::<Vec<_>>(), sources),
+        record_text(&changes.iter().map(|change| change.text()).gather::<Vec<_>>(), sources),
         Vec::new(),
     )
 }

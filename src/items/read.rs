@@ -10,6 +10,7 @@ use super::listing::{Listing, ValueRow};
 use super::storage::Items;
 use super::{LISTINGS, TROUBLED, VALUES, patches};
 use crate::codec::corrupt;
+use crate::collections::Gather;
 use crate::crdt::author::unfinished_cancels;
 use crate::crdt::fold::{History, Reader, conflicts};
 use crate::crdt::format::Name;
@@ -123,7 +124,7 @@ pub fn changed_values(
 
 fn values(snapshot: &Snapshot, collection: &str, listings: &[Listing]) -> Result<Vec<ValueRow>> {
     let keys: Vec<Bytes> =
-        listings.iter().map(|listing| ValueRow::key(collection, listing.value_seq)).collect();
+        listings.iter().map(|listing| ValueRow::key(collection, listing.value_seq)).gather();
     let stored = snapshot.get_many(VALUES, &keys)?;
     let mut rows = Vec::with_capacity(keys.len());
     for (key, stored) in keys.iter().zip(stored) {
@@ -140,14 +141,14 @@ impl Items {
         scope: &str,
         ids: &[&str],
     ) -> Result<Vec<Option<ValueRow>>> {
-        let keys: Vec<Bytes> = ids.iter().map(|id| ItemId::key_of(collection, scope, id)).collect();
+        let keys: Vec<Bytes> = ids.iter().map(|id| ItemId::key_of(collection, scope, id)).gather();
         let listings: Vec<_> = Listing::load_many(snapshot, &keys)?
             .into_iter()
             .map(|found| found.filter(|listing| listing.is_present))
-            .collect();
-        let mut rows = values(snapshot, collection, &listings.iter().flatten().copied().collect::<Vec<_>>())?
-            .into_iter();
-        Ok(listings.iter().map(|listing| listing.and_then(|_| rows.next())).collect())
+            .gather();
+        let mut rows =
+            values(snapshot, collection, &listings.iter().flatten().copied().gather::<Vec<_>>())?.into_iter();
+        Ok(listings.iter().map(|listing| listing.and_then(|_| rows.next())).gather())
     }
 
     pub fn get(&self, snapshot: &Snapshot, id: &ItemId, version: Option<&[Name]>) -> Result<Option<String>> {

@@ -6,7 +6,7 @@ use super::draft::{Author, derived_run};
 use super::pair::{by_name, id_of, pair};
 use super::rule::Rule;
 use super::size::{MIN_SERIES, is_point};
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::fold::{ArrayMember, Node, Sequence};
 use crate::crdt::format::{Action, Name, Segment, hashed_id, random_id};
 use crate::error::Result;
@@ -67,7 +67,7 @@ impl Author<'_> {
         let key = |(index, key, _): &(usize, Option<Name>, _)| {
             key.clone().unwrap_or_else(|| format!("{run}{index}").into())
         };
-        let keys: Vec<Name> = elements.iter().map(key).collect();
+        let keys: Vec<Name> = elements.iter().map(key).gather();
         self.remove_others(node, &node.array_members(), &keys)?;
         for (key, &(_, _, value)) in keys.iter().zip(&elements) {
             self.write_element(
@@ -91,8 +91,8 @@ impl Author<'_> {
             });
         }
         let mut elements = self.elements(values, wanted.rule)?;
-        let new: Vec<&Json> = elements.iter().map(|&(_, _, value)| value).collect();
-        let mut sources = pair(&old.iter().collect::<Vec<_>>(), &new, wanted.rule, wanted.origins);
+        let new: Vec<&Json> = elements.iter().map(|&(_, _, value)| value).gather();
+        let mut sources = pair(&old.iter().gather::<Vec<_>>(), &new, wanted.rule, wanted.origins);
         // An origin that is a string is the key of a removed element, which this one brings back.
         let origins = wanted.origins.and_then(|origins| origins.as_array()?.first()?.as_array());
         for ((index, key, _), source) in elements.iter_mut().zip(&mut sources) {
@@ -124,7 +124,7 @@ impl Author<'_> {
     }
 
     fn remove_others(&mut self, node: &Node, held: &[ArrayMember], keys: &[Name]) -> Result<()> {
-        let keys: Set<&str> = keys.iter().filter(|_| !held.is_empty()).map(|key| &**key).collect();
+        let keys: Set<&str> = keys.iter().filter(|_| !held.is_empty()).map(|key| &**key).gather();
         let mut others = held.iter().filter(|member| !keys.contains(&**member.key));
         others.try_for_each(|member| self.delete(node, Segment::Key(member.key.clone())))
     }
@@ -138,8 +138,8 @@ impl Author<'_> {
         sources: &[Option<usize>],
         added: usize,
     ) -> Vec<Name> {
-        let mut taken: Set<Name> = held.iter().map(|member| member.key.clone()).collect();
-        let kept: Set<usize> = sources.iter().flatten().copied().collect();
+        let mut taken: Set<Name> = held.iter().map(|member| member.key.clone()).gather();
+        let kept: Set<usize> = sources.iter().flatten().copied().gather();
         let (mut next_held, mut counts) = (0, 0_usize..);
         // Keys that count up from one stem need not be listed in a spread.
         let stem = (added >= MIN_SERIES).then(|| random_id::<9>(self.host));
@@ -158,7 +158,7 @@ impl Author<'_> {
                 .or_else(|| Some(hashed_id(&[replaced?.key, &value.to_sorted_text()])));
             shared.filter(|key| taken.insert(key.clone())).unwrap_or_else(&mut fresh_key)
         };
-        elements.iter().zip(sources).map(key).collect()
+        elements.iter().zip(sources).map(key).gather()
     }
 
     /// Leaves as many members as it can where they are, and places the rest after them.
@@ -166,8 +166,8 @@ impl Author<'_> {
         let empty = Sequence::default();
         let sequence = node.places.as_ref().map_or(&empty, |places| &places.sequence);
         let placed: Vec<&str> =
-            held.iter().filter(|member| member.place.is_some()).map(|member| &**member.key).collect();
-        let wanted: Vec<&str> = keys.iter().map(|key| &**key).collect();
+            held.iter().filter(|member| member.place.is_some()).map(|member| &**member.key).gather();
+        let wanted: Vec<&str> = keys.iter().map(|key| &**key).gather();
         for hunk in hunks(&placed, &wanted).into_iter().filter(|hunk| !hunk.new.is_empty()) {
             let anchor =
                 sequence.anchor_after(hunk.old.start.checked_sub(1).and_then(|left| held[left].place));
@@ -190,7 +190,7 @@ impl Author<'_> {
                 Json::Array(
                     elements
                         .map(|(_, _, value)| self.as_rules_store(value, rule.element()))
-                        .collect::<Result<_>>()?,
+                        .gather::<Result<_>>()?,
                 )
             }
             Json::Object(members) => {

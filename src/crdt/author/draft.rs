@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::size::{MAX_OP_BYTES, op_bytes, text_bytes};
-use crate::collections::sort_by;
+use crate::collections::{Gather, sort_by};
 use crate::crdt::fold::{History, Node, Reader, Sequence, State};
 use crate::crdt::format::{Action, Change, Kind, Name, Note, Op, Segment, hashed_id, path_json};
 use crate::error::{Error, ErrorKind, Result};
@@ -152,7 +152,7 @@ impl<'a> Author<'a> {
             self.reader.history.require_unsealing();
         }
         let mut ids: Vec<Name> =
-            node.live.iter().map(|claim| self.reader.history.change(claim.op.change).id.clone()).collect();
+            node.live.iter().map(|claim| self.reader.history.change(claim.op.change).id.clone()).gather();
         sort_by(&mut ids, Name::cmp);
         ids
     }
@@ -167,7 +167,7 @@ impl<'a> Author<'a> {
         });
         // Devices that each stated the same value have not seen each other's claims, so only the content can count.
         let claimants = Some(self.claimants(node)).filter(|_| !is_stated).unwrap_or_default();
-        derived_run(sequence, "", &claimants.iter().map(|id| &**id).chain([content]).collect::<Vec<_>>())
+        derived_run(sequence, "", &claimants.iter().map(|id| &**id).chain([content]).gather::<Vec<_>>())
     }
 }
 

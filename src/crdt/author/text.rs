@@ -8,9 +8,10 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::draft::{Author, derived_run};
 use super::text_diff::{Replacement, replacements};
+use crate::collections::Gather;
 use crate::crdt::fold::{Element, Node, Sequence, original_of};
 use crate::crdt::format::{Action, Name, Note, RENEWAL, hashed_id, random_id};
-use crate::crdt::words::{has_digit, is_blank, is_in_word, tokens, words};
+use crate::crdt::words::{clusters, has_digit, is_blank, is_in_word, tokens, words};
 
 // Runs before one element sort by id. So an insertion there comes first, then what replaces the element, and then a
 // copy of it.
@@ -49,7 +50,7 @@ impl Letters {
         Some(Self {
             left,
             elements,
-            starts: text[start..end].char_indices().map(|(at, _)| start + at).collect(),
+            starts: text[start..end].char_indices().map(|(at, _)| start + at).gather(),
         })
     }
 
@@ -79,7 +80,7 @@ impl Author<'_> {
         if let Some(hidden) = &node.text {
             self.cut(
                 hidden,
-                &hidden.elements().filter(|&element| !hidden.is_cut(element)).collect::<Vec<_>>(),
+                &hidden.elements().filter(|&element| !hidden.is_cut(element)).gather::<Vec<_>>(),
             );
         }
     }
@@ -180,7 +181,7 @@ impl Author<'_> {
     }
 
     fn cut_renewals(&mut self, sequence: &Sequence, line_break: &[Element]) {
-        let text: String = line_break.iter().map(|&element| sequence.letter(element)).collect();
+        let text: String = line_break.iter().map(|&element| sequence.letter(element)).gather();
         let (mut run, mut offset) = sequence.address(line_break[0]);
         for _ in 0..FORESEEN_RENEWALS {
             (run, offset) =
@@ -201,7 +202,7 @@ impl Author<'_> {
         let Some(&first) = elements.first() else { return };
         let text: String = match keys {
             Some(keys) => keys.concat(),
-            None => elements.iter().map(|&element| sequence.letter(element)).collect(),
+            None => elements.iter().map(|&element| sequence.letter(element)).gather(),
         };
         let (repeated, from) = sequence.address(first);
         let run = derived_run(Some(sequence), prefix, &[&repeated, &from.to_string(), &text]);
@@ -250,9 +251,11 @@ fn adjust(old: &str, new: &str, (removed, inserted): Replacement) -> Replacement
         return (removed, inserted);
     }
     // A word that only gains letters, as it does while it is typed, keeps those that it had.
-    let shared = |(left, right): (&str, &str)| (left == right).then_some(left.len());
-    let start: usize = word.graphemes(true).zip(text.graphemes(true)).map_while(shared).sum();
-    let ends = word[start..].graphemes(true).rev().zip(text[start..].graphemes(true).rev());
+    let (had, has) = (clusters(word), clusters(text));
+    let shared = |(left, right): (&&str, &&str)| (left == right).then_some(left.len());
+    let (count, start) =
+        had.iter().zip(&has).map_while(shared).fold((0, 0), |(count, bytes), more| (count + 1, bytes + more));
+    let ends = had[count..].iter().rev().zip(has[count..].iter().rev());
     let end: usize = ends.map_while(shared).sum();
     if start + end < word.len() {
         return (removed, inserted);

@@ -14,6 +14,7 @@ use super::sealed_ids::SealedIds;
 use super::sequence::Sequence;
 use super::state::State;
 use crate::codec::{Decoder, Encoder, corrupt};
+use crate::collections::Gather;
 use crate::crdt::format::{Action, Change, Kind, MAX_DEPTH, Name, Note, Op, Segment, Step};
 use crate::error::Result;
 use crate::json::Json;
@@ -82,7 +83,7 @@ fn plain_ops() -> Vec<Op> {
         Kind::Value => Action::Inc { step: Step::whole(0), once: None },
         kind => Action::Make(kind),
     };
-    KINDS.into_iter().map(|kind| Op { path: Vec::new(), action: action(kind), note: None }).collect()
+    KINDS.into_iter().map(|kind| Op { path: Vec::new(), action: action(kind), note: None }).gather()
 }
 
 fn add_op(ops: &mut Vec<Op>, action: Action, note: Option<Note>) -> OpRef {
@@ -108,7 +109,7 @@ fn encode_node(history: &History, node: &Node, out: &mut Encoder) {
     if let Some(places) = &node.places {
         let numbers = places.sequence.encode(history, out);
         out.count(places.last.len());
-        places.last.iter().for_each(|(key, &element)| numbers.encode(element, out.text(key)));
+        places.last.iter().for_each(|(key, element)| numbers.encode(*element, out.text(key)));
     }
     out.count(node.children.len());
     for (segment @ (Segment::Member(name) | Segment::Key(name)), child) in &node.children {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::families::Families;
 use super::history::OpRef;
 use super::sequence::Element;
-use crate::collections::{Map, Set, sort_by};
+use crate::collections::{Gather, Map, Set, sort_by};
 use crate::crdt::format::{Action, Kind, TRIMMED_LETTER};
 use crate::crdt::words::{is_blank, is_in_word, tokens};
 
@@ -45,21 +45,23 @@ pub fn clashing_sides(letters: &Families) -> Vec<Side> {
     };
     let search = Search {
         letters,
-        visible: (0..letters.elements.len()).filter(|&position| letters.is_visible(position)).collect(),
-        settlers: letters.ops().iter().filter(settles).map(|op| op.change).collect(),
+        visible: (0..letters.elements.len()).filter(|&position| letters.is_visible(position)).gather(),
+        settlers: letters.ops().iter().filter(settles).map(|op| op.change).gather(),
     };
     let mut clashes = search.rival_replacements();
-    clashes.extend(
-        [search.unseen_words(), search.stranded_edits(), search.rival_beginnings()].into_iter().flatten(),
-    );
+    clashes.append(&mut search.unseen_words());
+    clashes.append(&mut search.stranded_edits());
+    clashes.append(&mut search.rival_beginnings());
     sort_by(&mut clashes, |left, right| left.positions.start.cmp(&right.positions.start));
-    let mut listed: Set<usize> = Set::default();
-    let sides = clashes.iter().flat_map(|clash| clash.changes.iter().map(move |&change| (clash, change)));
+    let (mut sides, mut listed) = (Vec::new(), Set::<usize>::default());
+    for clash in &clashes {
+        for &change in &clash.changes {
+            if sides.len() < MAX_SIDES && listed.insert(change) {
+                sides.push(search.side(clash, change));
+            }
+        }
+    }
     sides
-        .filter(|&(_, change)| listed.insert(change))
-        .take(MAX_SIDES)
-        .map(|(clash, change)| search.side(clash, change))
-        .collect()
 }
 
 impl Search<'_> {
@@ -73,7 +75,7 @@ impl Search<'_> {
         let is_kept = |&letter: &char| letter != TRIMMED_LETTER || !letters.history.has_trimmed_letters;
         Side {
             change,
-            text: seen.map(|position| letters.letter(position)).filter(is_kept).collect(),
+            text: seen.map(|position| letters.letter(position)).filter(is_kept).gather(),
             excerpt: letters.text(&self.visible[around]),
         }
     }
@@ -135,11 +137,11 @@ impl Search<'_> {
             .iter()
             .filter(begins)
             .filter_map(|&op| Some((op.change, self.shown_part(op)?)))
-            .collect();
+            .gather();
         beginnings.dedup_by(|later, earlier| later.1 == earlier.1);
-        let editors: Vec<usize> = letters.ops().iter().map(|op| op.change).collect();
+        let editors: Vec<usize> = letters.ops().iter().map(|op| op.change).gather();
         let rivals = beginnings.iter().zip(beginnings.iter().skip(1));
-        rivals.filter_map(|(a, b)| self.between([a.0, b.0], cover(&a.1, &b.1), &editors)).collect()
+        rivals.filter_map(|(a, b)| self.between([a.0, b.0], cover(&a.1, &b.1), &editors)).gather()
     }
 
     /// Edits of a line that was deleted meanwhile, which have ended up in the line next to it.
@@ -149,7 +151,7 @@ impl Search<'_> {
             matches!(history.op(**op).action, Action::Cut { .. })
                 && !is_blank(&letters.text(letters.letters_of(**op)))
         };
-        let deleters: Set<usize> = letters.ops().iter().filter(cuts_words).map(|op| op.change).collect();
+        let deleters: Set<usize> = letters.ops().iter().filter(cuts_words).map(|op| op.change).gather();
         let stranded = |left: usize, right: usize, line_break: usize| {
             let cuts = letters.cuts(line_break);
             let deleter = cuts.iter().find(|cut| deleters.contains(&cut.change))?.change;
@@ -169,7 +171,7 @@ impl Search<'_> {
                 let lost = (left + 1..right).filter(|at| is_break(at) && letters.representative(*at) == *at);
                 lost.into_iter().find_map(|line_break| stranded(left, right, line_break))
             })
-            .collect()
+            .gather()
     }
 
     /// Words, numbers and clusters that no one change had before it as they are now.
@@ -189,29 +191,32 @@ impl Search<'_> {
         let (letters, history) = (self.letters, self.letters.history);
         let positions = self.with_lost_letters(*word.first()?, *word.last()?);
         let members: Vec<usize> =
-            positions.clone().filter(|&at| letters.is_visible(at) || self.is_lost(at)).collect();
-        let originals: Vec<_> = word.iter().map(|&at| letters.elements[letters.original(at)]).collect();
+            positions.clone().filter(|&at| letters.is_visible(at) || self.is_lost(at)).gather();
+        let originals: Vec<_> = word.iter().map(|&at| letters.elements[letters.original(at)]).gather();
         let is_one_piece = originals.iter().zip(&originals[1..]).all(|(&left, right)| right.continues(left));
         if is_one_piece && (members.len() == word.len() || self.is_first_word(&originals)) {
             return None;
         }
         let saw_it = |&change: &usize| {
             members.iter().all(|&position| {
-                letters.family(position).rev().any(|member| letters.was_visible(member, change))
+                letters.family(position).iter().rev().any(|&member| letters.was_visible(member, change))
                     == letters.is_visible(position)
             })
         };
-        let mut authors =
-            self.authors(word.iter().flat_map(|&at| letters.family(at)).flat_map(|at| letters.inserts(at)));
-        let cuts = members.iter().flat_map(|&at| letters.family(at)).flat_map(|at| letters.cuts(at));
-        authors.extend(self.authors(cuts).into_iter().take(MAX_WITNESSES));
+        let (mut inserts, mut cuts) = (Vec::new(), Vec::new());
+        for &at in word {
+            letters.family(at).iter().for_each(|&member| inserts.extend_from_slice(letters.inserts(member)));
+        }
+        members.iter().for_each(|&at| cuts.extend_from_slice(&letters.family_cuts(at)));
+        let (mut authors, cutters) = (self.authors(&inserts), self.authors(&cuts));
+        authors.extend_from_slice(&cutters[..cutters.len().min(MAX_WITNESSES)]);
         if authors.iter().chain(&self.settlers).any(saw_it) {
             return None;
         }
         let is_last = |&change: &usize| {
             !authors.iter().any(|&other| other != change && history.has_seen(other, change))
         };
-        let mut changes: Vec<usize> = authors.iter().copied().filter(is_last).collect();
+        let mut changes: Vec<usize> = authors.iter().copied().filter(is_last).gather();
         sort_by(&mut changes, |&left, &right| history.order_changes(left, right));
         Some(Clash { positions, changes })
     }
@@ -244,10 +249,11 @@ impl Search<'_> {
     }
 
     /// The changes of these ops, latest first. Nobody has read what a cancel leaves, so those do not count.
-    fn authors<'o>(&self, ops: impl Iterator<Item = &'o OpRef>) -> Vec<usize> {
+    fn authors(&self, ops: &[OpRef]) -> Vec<usize> {
         let (history, mut seen) = (self.letters.history, Set::default());
-        let changes = ops.map(|op| op.change).filter(|&change| history.change(change).cancels.is_none());
-        let mut changes: Vec<usize> = changes.filter(|&change| seen.insert(change)).collect();
+        let changes =
+            ops.iter().map(|op| op.change).filter(|&change| history.change(change).cancels.is_none());
+        let mut changes: Vec<usize> = changes.filter(|&change| seen.insert(change)).gather();
         sort_by(&mut changes, |&left, &right| history.order_changes(right, left));
         changes
     }

@@ -3,11 +3,12 @@
 //! What is cut cannot come back, so an undo inserts a copy beside it. An element and its copies are one **family**,
 //! which stands for a single letter or place. Elements are known here by their position in the sequence.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::history::{History, OpRef};
 use super::sequence::{Element, Sequence};
-use crate::collections::{Map, sort_by};
+use crate::collections::{Gather, sorted_indexes};
 use crate::crdt::format::{Action, Anchor, Note, Side, TRIMMED_LETTER};
 
 pub struct Families<'a> {
@@ -22,8 +23,10 @@ pub struct Families<'a> {
     inserts: Vec<Vec<OpRef>>,
     cuts: Vec<Vec<OpRef>>,
     originals: Vec<usize>,
-    /// By original, in the order of the fold.
-    copies: Map<usize, Vec<usize>>,
+    /// Family by family: the original, and then its copies in the order of the fold.
+    members: Vec<usize>,
+    /// By position, where in `members` the family of that original starts. One more says where the last ends.
+    starts: Vec<usize>,
 }
 
 /// An insertion, with the cuts that it takes the place of.
@@ -64,23 +67,35 @@ impl<'a> Families<'a> {
 
     /// Knows families alone.
     pub fn of_places(history: &'a History, sequence: &'a Sequence) -> Self {
-        let elements: Vec<Element> = sequence.elements().collect();
-        let mut positions: Vec<Vec<usize>> = sequence.run_lengths().map(|length| vec![0; length]).collect();
+        let elements: Vec<Element> = sequence.elements().gather();
+        let mut positions: Vec<Vec<usize>> = sequence.run_lengths().map(|length| vec![0; length]).gather();
         for (position, element) in elements.iter().enumerate() {
             positions[element.run][element.offset] = position;
         }
-        let (mut originals, mut copies) = (Vec::new(), Map::<usize, Vec<usize>>::default());
-        for (position, &element) in elements.iter().enumerate() {
+        let (mut originals, mut starts) = (Vec::new(), vec![0; elements.len() + 1]);
+        for &element in &elements {
             let original = original_of(history, sequence, element);
-            originals.push(positions[original.run][original.offset]);
-            if original != element {
-                copies.entry(originals[position]).or_default().push(position);
+            let original = positions[original.run][original.offset];
+            originals.push(original);
+            starts[original] += 1;
+        }
+        for position in 1..starts.len() {
+            starts[position] += starts[position - 1];
+        }
+        // Each start is at first where its family ends, and moves back as the family is filled from its latest member.
+        let op = |run| sequence.op_of(Element { run, offset: 0 });
+        let runs = sorted_indexes(positions.len(), &|left, right| history.order(op(right), op(left)));
+        let mut members = vec![0; elements.len()];
+        for are_originals in [false, true] {
+            for &run in &runs {
+                for &position in positions[run].iter().filter(|&&at| (originals[at] == at) == are_originals) {
+                    starts[originals[position]] -= 1;
+                    members[starts[originals[position]]] = position;
+                }
             }
         }
-        let op = |position: usize| sequence.op_of(elements[position]);
-        copies.values_mut().for_each(|copies| sort_by(copies, |&a, &b| history.order(op(a), op(b))));
         let (ops, inserts, cuts) = (&[], Vec::new(), Vec::new());
-        Self { history, sequence, elements, ops, positions, inserts, cuts, originals, copies }
+        Self { history, sequence, elements, ops, positions, inserts, cuts, originals, members, starts }
     }
 
     fn span(&self, op: OpRef) -> Option<(usize, Range<usize>)> {
@@ -110,7 +125,7 @@ impl<'a> Families<'a> {
     }
 
     pub fn text(&self, positions: &[usize]) -> String {
-        positions.iter().map(|&position| self.letter(position)).collect()
+        positions.iter().map(|&position| self.letter(position)).gather()
     }
 
     pub fn is_visible(&self, position: usize) -> bool {
@@ -130,17 +145,23 @@ impl<'a> Families<'a> {
     }
 
     /// The original first, and the latest copy last.
-    pub fn family(&self, position: usize) -> impl DoubleEndedIterator<Item = usize> {
+    pub fn family(&self, position: usize) -> &[usize] {
         let original = self.original(position);
-        std::iter::once(original).chain(self.copies.get(&original).into_iter().flatten().copied())
+        &self.members[self.starts[original]..self.starts[original + 1]]
+    }
+
+    /// The ops that cut a letter, or any member of its family.
+    pub fn family_cuts(&self, position: usize) -> Cow<'_, [OpRef]> {
+        match self.family(position) {
+            &[only] => self.cuts(only).into(),
+            members => members.iter().map(|&member| self.cuts(member)).gather::<Vec<_>>().concat().into(),
+        }
     }
 
     /// The member that stands for the family: one that shows, or else the latest, which later edits lie around.
     pub fn representative(&self, position: usize) -> usize {
-        let mut latest_first = self.family(position).rev();
-        let latest = latest_first.next().unwrap_or(position);
-        let is_visible = |&member: &usize| self.is_visible(member);
-        Some(latest).filter(is_visible).or_else(|| latest_first.find(is_visible)).unwrap_or(latest)
+        let family = self.family(position);
+        *family.iter().rfind(|&&member| self.is_visible(member)).or(family.last()).unwrap_or(&position)
     }
 
     /// Whether the letter showed when a change had just been made.
@@ -168,7 +189,7 @@ impl<'a> Families<'a> {
             }
             None
         };
-        self.ops.iter().copied().filter_map(replacement).collect()
+        self.ops.iter().copied().filter_map(replacement).gather()
     }
 
     pub fn ops(&self) -> &'a [OpRef] {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use super::checkpoint::{Checkpoint, SEALED};
 use super::clock::Clock;
-use crate::collections::{Map, Set, sort_by};
+use crate::collections::{Gather, Map, Set, sort_by};
 use crate::crdt::format::{Change, Name, Op};
 
 #[derive(Clone, Default)]
@@ -61,7 +61,7 @@ impl History {
     /// A history of just these changes, as if their other parents did not exist.
     pub fn of_part<'a>(changes: impl Iterator<Item = &'a Rc<Change>>) -> Self {
         let mut ids: Set<Name> = Set::default();
-        let changes: Vec<_> = changes.filter(|change| ids.insert(change.id.clone())).cloned().collect();
+        let changes: Vec<_> = changes.filter(|change| ids.insert(change.id.clone())).cloned().gather();
         let mut history = Self::default();
         history.extend(&changes, &|parent| ids.contains(parent));
         history
@@ -95,7 +95,7 @@ impl History {
 
     /// The version of the first so many changes.
     pub fn first(&self, count: usize) -> Version {
-        Version(self.chains.iter().map(|chain| chain.partition_point(|&change| change < count)).collect())
+        Version(self.chains.iter().map(|chain| chain.partition_point(|&change| change < count)).gather())
     }
 
     /// How many of the first changes this one has seen without a gap, apart from itself.
@@ -153,7 +153,7 @@ impl History {
                 children.entry(parent.clone()).or_default().push(index);
             }
         }
-        let mut ready: Vec<usize> = (0..changes.len()).filter(|&index| unmet[index] == 0).collect();
+        let mut ready: Vec<usize> = (0..changes.len()).filter(|&index| unmet[index] == 0).gather();
         while let Some(index) = ready.pop() {
             self.push(changes[index].clone());
             for child in children.remove(&changes[index].id).unwrap_or_default() {
@@ -167,7 +167,7 @@ impl History {
 
     /// Adds a change whose parents are all here.
     pub fn push(&mut self, change: Rc<Change>) -> usize {
-        let parents: Vec<usize> = change.parents.iter().filter_map(|parent| self.index_of(parent)).collect();
+        let parents: Vec<usize> = change.parents.iter().filter_map(|parent| self.index_of(parent)).gather();
         if self.len() >= self.stand_ins()
             && self.checkpoint().is_some_and(|sealed| sealed.ids.may_hold(&change.id))
         {
@@ -244,24 +244,32 @@ impl History {
     }
 
     pub fn latest(&self) -> Version {
-        Version(self.chains.iter().map(Vec::len).collect())
+        Version(self.chains.iter().map(Vec::len).gather())
     }
 
     pub fn version_of(&self, heads: &[usize]) -> Version {
         let clock = self.clock_of(heads);
-        Version((0..self.chains.len()).map(|chain| clock.get(chain)).collect())
+        Version((0..self.chains.len()).map(|chain| clock.get(chain)).gather())
     }
 
     /// The changes that `to` has and `from` lacks, in the order of the fold.
     pub fn between(&self, from: &Version, to: &Version) -> Vec<usize> {
-        let chains = self.chains.iter().enumerate();
-        let lacking = chains.filter_map(|(chain, changes)| changes.get(from.count(chain)..to.count(chain)));
-        let mut changes: Vec<usize> = lacking.flatten().copied().collect();
+        let mut changes = Vec::new();
+        for (chain, all) in self.chains.iter().enumerate() {
+            changes.extend_from_slice(all.get(from.count(chain)..to.count(chain)).unwrap_or_default());
+        }
         sort_by(&mut changes, |&left, &right| self.order_changes(left, right));
         changes
     }
 
     pub fn in_order(&self) -> Vec<usize> {
         self.between(&Version::default(), &self.latest())
+    }
+
+    /// Every op, in the order of the fold.
+    pub fn ops_in_order(&self) -> Vec<(OpRef, &Op)> {
+        let mut ops = Vec::new();
+        self.in_order().into_iter().for_each(|change| ops.extend(self.ops_of(change)));
+        ops
     }
 }

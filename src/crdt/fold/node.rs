@@ -3,7 +3,7 @@
 use super::history::{History, OpRef};
 use super::register::Register;
 use super::sequence::{Element, OutOfOrder, Sequence};
-use crate::collections::{Map, sort_by};
+use crate::collections::{Gather, Map, sort_by};
 use crate::crdt::format::{Action, Kind, Name, Segment};
 
 #[derive(Clone, Copy)]
@@ -107,7 +107,7 @@ impl Node {
             .iter()
             .filter(|(segment, child)| segment.container() == container && child.is_present());
         let mut members: Vec<_> =
-            present.map(|(Segment::Member(name) | Segment::Key(name), child)| (name, child)).collect();
+            present.map(|(Segment::Member(name) | Segment::Key(name), child)| (name, child)).gather();
         sort_by(&mut members, |left, right| left.0.cmp(right.0));
         members
     }
@@ -115,15 +115,19 @@ impl Node {
     /// In the order of their places; those with none come last.
     pub fn array_members(&self) -> Vec<ArrayMember<'_>> {
         let place = |key: &Name| self.places.as_ref()?.last.get(key).copied();
-        let members = self.members(Kind::Array).into_iter().map(|(key, node)| ArrayMember {
-            key,
-            node,
-            place: place(key),
-        });
-        let (placed, unplaced): (Vec<_>, Vec<_>) = members.partition(|member| member.place.is_some());
-        let mut by_place: Map<_, _> = placed.into_iter().map(|member| (member.place, member)).collect();
-        let elements = self.places.iter().flat_map(|places| places.sequence.elements());
-        elements.filter_map(|element| by_place.remove(&Some(element))).chain(unplaced).collect()
+        let (mut by_place, mut unplaced, mut members) = (Map::default(), Vec::new(), Vec::new());
+        for (key, node) in self.members(Kind::Array) {
+            let member = ArrayMember { key, node, place: place(key) };
+            match member.place {
+                Some(place) => _ = by_place.insert(place, member),
+                None => unplaced.push(member),
+            }
+        }
+        if let Some(places) = &self.places {
+            members = places.sequence.elements().filter_map(|element| by_place.remove(&element)).gather();
+        }
+        members.append(&mut unplaced);
+        members
     }
 }
 

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
-use crate::collections::sort_by;
+use crate::collections::{Gather, sort_by};
 use crate::crdt::format::series;
 
 /// Ranges of numbers, sorted and apart, each as two of six bytes. A number is a hash of a stem, and then a count.
@@ -32,7 +32,7 @@ impl SealedIds {
 
     /// These with more, and how many distinct numbers that has added.
     pub fn with(&self, ids: &mut dyn Iterator<Item = &str>) -> (Self, u64) {
-        let mut ranges: Vec<(u64, u64)> = self.0.as_chunks().0.iter().map(range_of).collect();
+        let mut ranges: Vec<(u64, u64)> = self.0.as_chunks().0.iter().map(range_of).gather();
         let count = |ranges: &[(u64, u64)]| {
             ranges.iter().fold(0, |sum: u64, (first, last)| {
                 sum.wrapping_add(last.wrapping_sub(*first)).wrapping_add(1)

@@ -6,7 +6,7 @@ use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use super::history::{History, OpRef};
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::format::{Anchor, Name, Side, series};
 
 const CHUNK: usize = 128;
@@ -107,7 +107,7 @@ impl Sequence {
         }
         let run = self.runs.len();
         let (chunk, position) = self.position_for(id, parent);
-        let slots: Vec<_> = letters.map(|letter| Slot { letter, chunk, ..Slot::default() }).collect();
+        let slots: Vec<_> = letters.map(|letter| Slot { letter, chunk, ..Slot::default() }).gather();
         self.chunks[chunk].units += slots.iter().map(|slot| slot.units()).sum::<usize>();
         let elements = (0..slots.len()).map(|offset| Element { run, offset });
         self.runs.push(Run { id: id.clone(), op, slots, is_series: false });
@@ -308,7 +308,7 @@ impl Sequence {
         for chunk in self.chunks_from(0) {
             text += chunk.visible.get_or_init(|| {
                 let slots = chunk.elements.iter().map(|&element| self.slot(element));
-                slots.filter(|slot| !slot.cut).map(|slot| slot.letter).collect()
+                slots.filter(|slot| !slot.cut).map(|slot| slot.letter).gather()
             });
         }
         text
@@ -346,7 +346,7 @@ impl Sequence {
         }
         let last = self.element_ending_at(units.end)?;
         let visible = self.elements_after(left).filter(|&element| !self.is_cut(element));
-        Some((left, visible.take_while(|&element| element != last).chain([last]).collect()))
+        Some((left, visible.take_while(|&element| element != last).chain([last]).gather()))
     }
 
     /// The anchor that puts a new run directly after `left`, or with `None` at the very start.

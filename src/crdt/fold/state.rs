@@ -4,7 +4,7 @@ use super::checkpoint::SEALED;
 use super::history::{History, OpRef, Version};
 use super::node::Node;
 use super::sequence::OutOfOrder;
-use crate::collections::{Set, sort_by};
+use crate::collections::{Gather, Set, sort_by};
 use crate::crdt::format::Name;
 
 #[derive(Clone, Default)]
@@ -24,11 +24,11 @@ impl State {
     }
 
     pub(super) fn at_checkpoint(history: &History, root: Node) -> Self {
-        Self { root, version: history.latest(), heads: (SEALED + 1..history.len()).collect() }
+        Self { root, version: history.latest(), heads: (SEALED + 1..history.len()).gather() }
     }
 
     pub(super) fn heads(&self) -> Vec<usize> {
-        self.heads.iter().copied().collect()
+        self.heads.iter().copied().gather()
     }
 
     pub fn version(&self) -> &Version {
@@ -37,7 +37,7 @@ impl State {
 
     /// The version as users see it: the ids of the heads, sorted.
     pub fn head_ids(&self, history: &History) -> Vec<Name> {
-        let mut ids: Vec<_> = self.heads.iter().map(|&head| history.change(head).id.clone()).collect();
+        let mut ids: Vec<_> = self.heads.iter().map(|&head| history.change(head).id.clone()).gather();
         sort_by(&mut ids, Name::cmp);
         ids
     }

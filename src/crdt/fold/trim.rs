@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::history::{History, OpRef};
-use crate::collections::{Map, Set};
+use crate::collections::{Gather, Map, Set};
 use crate::crdt::format::{Action, Change, Name, Op, Segment, TRIMMED_LETTER};
 use crate::json::Json;
 use crate::safety::SafetyRule;
@@ -66,7 +66,7 @@ impl Removals {
 
     /// The letters of a run, each with whether it is cut.
     fn letters(&self, path: &[Segment], run: &Name, text: &str) -> Vec<(char, bool)> {
-        let mut letters: Vec<_> = text.chars().map(|letter| (letter, false)).collect();
+        let mut letters: Vec<_> = text.chars().map(|letter| (letter, false)).gather();
         for (change, index) in self.cuts.get(run).into_iter().flatten() {
             if let Op { path: cut_path, action: Action::Cut { from, to, .. }, .. } = &change.ops[*index]
                 && cut_path == path
@@ -105,7 +105,7 @@ impl Removals {
                     let trim = |(letter, is_cut): (char, bool)| {
                         if is_cut && !letter.is_whitespace() { TRIMMED_LETTER } else { letter }
                     };
-                    let trimmed: String = letters.into_iter().map(trim).collect();
+                    let trimmed: String = letters.into_iter().map(trim).gather();
                     (trimmed != *text).then(|| Action::Insert {
                         run: run.clone(),
                         anchor: anchor.clone(),

@@ -5,6 +5,7 @@ use std::cell::Cell;
 
 use super::history::History;
 use super::node::Node;
+use crate::collections::Gather;
 use crate::crdt::format::{Action, Kind, TRIMMED_LETTER};
 use crate::error::{ErrorKind, Result};
 use crate::json::Json;
@@ -51,14 +52,14 @@ impl<'a> Reader<'a> {
                 Json::String(text)
             }
             Kind::Array => Json::Array(
-                node.array_members().iter().map(|member| self.value(member.node).into_owned()).collect(),
+                node.array_members().iter().map(|member| self.value(member.node).into_owned()).gather(),
             ),
             Kind::Object => {
                 let members = node.members(Kind::Object).into_iter();
                 Json::Object(
                     members
                         .map(|(name, member)| (name.to_string(), self.value(member).into_owned()))
-                        .collect(),
+                        .gather(),
                 )
             }
         })

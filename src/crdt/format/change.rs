@@ -10,6 +10,7 @@ use super::op::{Action, Op, opaque_id, push_names};
 use super::parents::{FORMAT, format_for, push_parents, take_format};
 use super::spread::{self, Expansion};
 use super::{Flaw, Name};
+use crate::collections::Gather;
 use crate::json::{self, Json, Members, ObjectWriter};
 
 pub const MAX_AT: u64 = (1 << 48) - 1;
@@ -106,7 +107,7 @@ impl Change {
             parsed.ok_or("a change is nested too deep, or holds a number or string that is out of range")?;
         let Some(Json::Array(ops)) = change.take("ops") else { return Err(WRONG_TYPE) };
         let parents = change.get("parents").and_then(Json::as_array).ok_or(WRONG_TYPE)?;
-        let mut parents = parents.iter().map(opaque_id).collect::<Option<_>>().ok_or(WRONG_TYPE)?;
+        let mut parents = parents.iter().map(opaque_id).gather::<Option<_>>().ok_or(WRONG_TYPE)?;
         let format = take_format(&mut parents);
         let mut expansion = Expansion::default();
         expansion.ops.reserve_exact(ops.len());

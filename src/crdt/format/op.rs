@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Flaw, Name, Step};
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::json::{self, Json, ObjectWriter};
 
 /// The limit on the length of a path, and on the nesting of a value.
@@ -199,7 +199,7 @@ pub(super) fn opaque_id(json: &Json) -> Option<Name> {
 }
 
 pub(super) fn parse_path(json: &Json) -> Option<Vec<Segment>> {
-    json.as_array()?.iter().map(Segment::parse).collect()
+    json.as_array()?.iter().map(Segment::parse).gather()
 }
 
 impl Note {
@@ -234,8 +234,8 @@ pub(super) fn parse_anchor(op: &Json) -> Result<Option<Anchor>, Flaw> {
 
 fn parse_keys(op: &Json) -> Option<Rc<[Name]>> {
     let keys: Vec<Name> =
-        op.get("keys")?.as_array()?.iter().map(|key| key.as_str().map(Name::from)).collect::<Option<_>>()?;
-    let distinct: Set<Name> = keys.iter().cloned().collect();
+        op.get("keys")?.as_array()?.iter().map(|key| key.as_str().map(Name::from)).gather::<Option<_>>()?;
+    let distinct: Set<Name> = keys.iter().cloned().gather();
     (!keys.is_empty() && distinct.len() == keys.len()).then(|| keys.into())
 }
 

@@ -5,7 +5,7 @@
 
 use super::record::{PeerStatus, Record};
 use super::records::Item;
-use crate::collections::Set;
+use crate::collections::{Gather, Set};
 use crate::crdt::fold::{History, State};
 use crate::crdt::format::{ATTACHMENTS, Action, Kind, Op, Segment};
 use crate::documents::{Attachment, ContentKey, Origin, Rev};
@@ -55,7 +55,7 @@ impl Record {
 
     /// The blobs that its changes name.
     pub fn named_blobs(&self) -> Vec<ContentKey> {
-        self.changes().iter().flat_map(|change| &change.ops).flat_map(attached_blobs).collect()
+        self.changes().iter().flat_map(|change| &change.ops).flat_map(attached_blobs).gather()
     }
 }
 
@@ -119,7 +119,7 @@ impl Item {
         }
         let (mut shown, (history, state)) = (Blobs::default(), self.merged.latest());
         add_shown(history, state, &mut shown);
-        for (key, is_awaited) in &mut self.stubs {
+        for (key, is_awaited) in self.stubs.iter_mut() {
             let Some(record) = self.records.get_mut(key) else { continue };
             *is_awaited = !self.summary.erased && key.blob().is_some_and(|blob| shown.contains(&blob));
             if *is_awaited && record.is_doomed() {

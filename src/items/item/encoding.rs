@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::outbox::OutgoingRecord;
 use super::record::{Record, Stage};
 use super::records::Item;
+use crate::collections::Gather;
 use crate::crdt::format::{Action, Change};
 use crate::documents::{Body, Origin};
 use crate::error::Result;
@@ -72,7 +73,7 @@ impl Item {
     }
 
     pub(super) fn bodies(&self, keys: &[RecordKey]) -> Vec<&Body> {
-        keys.iter().map(|key| &self.records[key].body).collect()
+        keys.iter().map(|key| &self.records[key].body).gather()
     }
 
     /// Whether it is a proposed pack that differs from an accepted record only by being dense.

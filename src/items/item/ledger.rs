@@ -6,6 +6,7 @@ use super::lineage::Lineage;
 use super::record::{PeerStatus, Record, Refusal, Stage};
 use super::records::{Covered, Item};
 use crate::codec::{Decoder, Encoder, corrupt};
+use crate::collections::Gather;
 use crate::documents::Origin;
 use crate::error::Result;
 use crate::items::id::RecordKey;
@@ -18,7 +19,7 @@ const HAS_ECHOES: u64 = 2;
 impl Item {
     pub fn encode_ledger(&self) -> Bytes {
         let is_listed = |record: &Record| record.stage != Stage::Unsent || !record.statuses.is_empty();
-        let listed: Vec<_> = self.records.iter().filter(|(_, record)| is_listed(record)).collect();
+        let listed: Vec<_> = self.records.iter().filter(|(_, record)| is_listed(record)).gather();
         let mut out = Encoder::default();
         let has_echoes = self.covered.iter().any(|covered| covered.is_echo);
         out.number(u64::from(self.summary.needs_maintenance) | if has_echoes { HAS_ECHOES } else { 0 })

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::events::EventLog;
 use super::lineage::Lineage;
 use crate::codec::Encoder;
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::fold::{Checkpoint, History, State, Version};
 use crate::crdt::format::{Change, Name};
 use crate::error::{ErrorKind, Result};
@@ -35,7 +35,7 @@ impl Merged {
     pub fn from_checkpoint(stored: &Bytes) -> Result<Self> {
         let (history, latest) = Checkpoint::decode(stored)?;
         let stand_ins = (0..history.len()).map(|index| history.change(index));
-        let copies = stand_ins.map(|change| (change.id.clone(), (change.clone(), 1))).collect();
+        let copies = stand_ins.map(|change| (change.id.clone(), (change.clone(), 1))).gather();
         Ok(Self { history, latest, copies, ..Self::default() })
     }
 

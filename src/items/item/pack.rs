@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::record::{Record, Stage};
 use super::records::Item;
-use crate::collections::{Map, sort_by, sorted_indexes};
+use crate::collections::{Gather, Map, sort_by, sorted_indexes};
 use crate::crdt::fold::Removals;
 use crate::crdt::format::{Change, Name};
 use crate::documents::Origin;
@@ -37,7 +37,7 @@ impl Item {
                 union.insert(change.id.clone(), change.clone());
             }
         }
-        let mut changes = self.in_order(union.into_values().collect());
+        let mut changes = self.in_order(union.into_values().gather());
         if SafetyRule::PacksAreWhole.is_removed() && changes.len() > 2 {
             changes.pop();
         }
@@ -45,9 +45,9 @@ impl Item {
     }
 
     pub(super) fn in_order(&self, changes: Vec<Rc<Change>>) -> Vec<Rc<Change>> {
-        let places: Vec<_> = changes.iter().map(|change| self.merged.history.index_of(&change.id)).collect();
+        let places: Vec<_> = changes.iter().map(|change| self.merged.history.index_of(&change.id)).gather();
         let order = sorted_indexes(changes.len(), &|left, right| places[left].cmp(&places[right]));
-        order.into_iter().map(|index| changes[index].clone()).collect()
+        order.into_iter().map(|index| changes[index].clone()).gather()
     }
 
     /// A key under which a pack of so many changes covers its sources.
@@ -66,7 +66,7 @@ impl Item {
                 .map(|change| self.merged.history.index_of(&change.id).unwrap_or(usize::MAX))
                 .max()
         };
-        let mut ranked: Vec<_> = keys.iter().map(|key| (last(key), key.clone())).collect();
+        let mut ranked: Vec<_> = keys.iter().map(|key| (last(key), key.clone())).gather();
         sort_by(&mut ranked, |left, right| left.0.cmp(&right.0));
         keys.iter_mut().zip(ranked).for_each(|(key, (_, ranked))| *key = ranked);
     }
@@ -146,7 +146,7 @@ impl Item {
                 let changes = self.records.values().filter(is_sure).flat_map(Record::changes);
                 Trim {
                     before: trim_before,
-                    removals: Removals::of(&changes.cloned().collect::<Vec<_>>(), trim_before),
+                    removals: Removals::of(&changes.cloned().gather::<Vec<_>>(), trim_before),
                 }
             });
             self.pack_all(&keys, trim.as_ref(), host)?;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::merged::Merged;
 use super::record::{PeerStatus, Record, Refusal, Stage};
 use super::seal::Sealing;
-use crate::collections::{Map, sort_by};
+use crate::collections::{Gather, Map, sort_by};
 use crate::crdt::fold::{Reader, State};
 use crate::crdt::format::series::Series;
 use crate::crdt::format::{Change, Flaw, Kind, Name, push_names};
@@ -173,7 +173,7 @@ impl Item {
             .iter()
             .filter(|(key, record)| test(key, record))
             .map(|(key, _)| key.clone())
-            .collect();
+            .gather();
         sort_by(&mut keys, RecordKey::cmp);
         keys
     }
@@ -209,7 +209,7 @@ impl Item {
         let mut keys = self.keys(&|_, record| !record.is_folded && !record.changes().is_empty());
         // Where copies of a change differ, the greatest id counts.
         keys.reverse();
-        let waiting: Vec<_> = keys.iter().map(|key| self.records[key].changes()).collect();
+        let waiting: Vec<_> = keys.iter().map(|key| self.records[key].changes()).gather();
         let ready = self.ready_among(waiting.clone());
         self.merged.admit(
             &mut waiting.iter().zip(&ready).filter(|(_, ready)| **ready).flat_map(|(changes, _)| *changes),
@@ -284,7 +284,7 @@ impl Item {
             if self.is_due(key, record) {
                 let peers = summary
                     .settled_at
-                    .get_or_insert_with(|| record.statuses.iter().map(|(peer, _)| *peer).collect());
+                    .get_or_insert_with(|| record.statuses.iter().map(|(peer, _)| *peer).gather());
                 peers.retain(|&peer| !record.is_owed_to(peer));
                 let made = record
                     .changes()

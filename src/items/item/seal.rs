@@ -86,7 +86,7 @@ impl Item {
         self.merged.lineage = std::mem::replace(&mut self.merged, merged).lineage;
         self.sealing = Sealing { checkpoint_bytes: checkpoint.fold.len(), ..Sealing::default() };
         self.bytes = checkpoint.fold.len();
-        for (key, record) in &mut self.records {
+        for (key, record) in self.records.iter_mut() {
             record.seal = checkpoint.seals.get(key).copied();
             record.is_folded = record.seal.is_some();
             match record.seal {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::merged::self_contained;
 use super::record::Record;
 use super::records::Item;
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::fold::Removals;
 use crate::crdt::format::{Change, Name, random_id};
 use crate::documents::{Body, Origin};
@@ -44,7 +44,7 @@ impl Item {
                 return ready;
             }
             let known = (0..history.len()).map(|change| history.change(change));
-            let changes: Vec<_> = arriving().chain(known).cloned().collect();
+            let changes: Vec<_> = arriving().chain(known).cloned().gather();
             // The form of a change that did the removing may have lost to another. Waiting would hide the item for good.
             if self.merged.copies_clash || has_clash(&changes) {
                 return ready;
@@ -78,7 +78,7 @@ impl Item {
     /// come back, so a new change removes it.
     pub(super) fn restate_removals(&mut self, host: &dyn Host) {
         let records = self.records.values().filter(|record| record.is_folded || !record.is_accepted());
-        let changes: Vec<_> = records.flat_map(Record::changes).cloned().collect();
+        let changes: Vec<_> = records.flat_map(Record::changes).cloned().gather();
         if !changes.iter().any(|change| needs_removals(&change)) {
             return;
         }

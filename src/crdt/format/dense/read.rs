@@ -12,6 +12,7 @@ use super::{
     RENEWS_CARET, ROW_MEMBERS, SPELLED,
 };
 use crate::codec::Decoder;
+use crate::collections::Gather;
 use crate::crdt::format::op::{is_opaque_id, parse_path};
 use crate::crdt::format::spread::MAX_SPREAD_OPS;
 use crate::crdt::format::{
@@ -56,8 +57,8 @@ fn read_changes(record: &Members) -> Result<Vec<Rc<Change>>> {
         times: Decoder::new(&times),
         strings: Decoder::new(&strings),
         letters: columns.text()?,
-        paths: json::elements(paths)?.into_iter().map(|text| (text, text_path(text))).collect(),
-        metas: json::elements(metas)?.into_iter().map(|text| (text, canonical_meta(text))).collect(),
+        paths: json::elements(paths)?.into_iter().map(|text| (text, text_path(text))).gather(),
+        metas: json::elements(metas)?.into_iter().map(|text| (text, canonical_meta(text))).gather(),
         spelled: Vec::new(),
         last: Last::default(),
         bytes: 0,

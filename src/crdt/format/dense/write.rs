@@ -10,7 +10,7 @@ use super::{
     ROW_MEMBERS, SPELLED,
 };
 use crate::codec::Encoder;
-use crate::collections::Map;
+use crate::collections::{Gather, Map};
 use crate::crdt::format::{Action, Change, Name, Note, Op, RENEWAL, Segment, Side, path_json, series};
 use crate::error::Result;
 use crate::json::{self, Json, Members, ObjectWriter};
@@ -96,7 +96,7 @@ impl<'a> Writer<'a> {
         let members = Members::parse(change.text())?;
         let list = |name| json::elements(members.get(name).unwrap_or_default());
         let parents: Vec<Name> =
-            list("parents")?.into_iter().filter_map(json::string).map(Name::from).collect();
+            list("parents")?.into_iter().filter_map(json::string).map(Name::from).gather();
         self.header(&parents, &previous, members.get("meta"), &members.without(&ROW_MEMBERS).finish());
         let texts = list("ops")?;
         self.row.count(texts.len());

@@ -13,6 +13,7 @@ pub(super) use write::{MIN_OPS, push_ops};
 
 use super::op::opaque_id;
 use super::{Action, FORMAT, Name};
+use crate::collections::Gather;
 use crate::json::{Json, Members};
 
 /// The most ops that the spreads of one record may stand for.
@@ -47,5 +48,5 @@ fn keys_by(hint: &Json, elements: &[Json]) -> Option<Vec<Name>> {
             _ => format!("{}{index}", stem.as_ref()?),
         }))
     };
-    elements.iter().enumerate().map(key).collect()
+    elements.iter().enumerate().map(key).gather()
 }

@@ -1,7 +1,7 @@
 //! Expands spreads into their ops, within limits.
 
 use super::{MAX_SPREAD_OPS, keys_by};
-use crate::collections::{Set, sort_by};
+use crate::collections::{Gather, Set, sort_by};
 use crate::crdt::format::op::{opaque_id, parse_anchor};
 use crate::crdt::format::{Action, Flaw, Kind, MAX_DEPTH, Name, Op, Segment};
 use crate::json::Json;
@@ -70,7 +70,7 @@ impl Expansion {
             }
             (hint, Json::Array(elements)) if (1..=MAX_SPREAD_OPS).contains(&elements.len()) => {
                 let keys = keys_by(&hint, &elements)?;
-                (keys.iter().cloned().collect::<Set<Name>>().len() == keys.len()).then_some(())?;
+                (keys.iter().cloned().gather::<Set<Name>>().len() == keys.len()).then_some(())?;
                 for (key, element) in keys.iter().zip(elements) {
                     self.expand_at(Segment::Key(key.clone()), element)?;
                 }

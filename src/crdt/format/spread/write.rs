@@ -1,7 +1,7 @@
 //! Finds the stretches of ops that build a large value, and writes each as a spread.
 
 use super::{MAX_SPREAD_OPS, keys_by};
-use crate::collections::{Set, sort_by};
+use crate::collections::{Gather, Set, sort_by};
 use crate::crdt::format::op::write_run;
 use crate::crdt::format::{ATTACHMENTS, Action, Kind, MAX_DEPTH, Name, Op, Segment, path_json};
 use crate::json::{self, Json, ObjectWriter};
@@ -31,7 +31,7 @@ struct List<'a> {
 fn by_member(ops: &[Op], depth: usize) -> Vec<&[Op]> {
     let is_together =
         |left: &Op, right: &Op| left.path.len() > depth && left.path.get(depth) == right.path.get(depth);
-    ops.chunk_by(is_together).collect()
+    ops.chunk_by(is_together).gather()
 }
 
 impl List<'_> {
@@ -199,5 +199,5 @@ fn source_of(keys: &[Name], elements: &[Json]) -> (&'static str, Json) {
         keys_by(&hint, &elements[..count]).is_some_and(|found| found == keys[..count])
     };
     let source = stem.into_iter().chain(sources).find(|source| fits(source, 1) && fits(source, keys.len()));
-    source.unwrap_or_else(|| ("keys", Json::Array(keys.iter().map(|key| text(key)).collect())))
+    source.unwrap_or_else(|| ("keys", Json::Array(keys.iter().map(|key| text(key)).gather())))
 }

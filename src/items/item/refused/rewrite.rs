@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::codec::corrupt;
-use crate::collections::{Map, Set};
+use crate::collections::{Gather, Map, Set};
 use crate::crdt::fold::{History, OpRef, Removals, State};
 use crate::crdt::format::{Action, Change, FORMAT, Name, Op, format_for, push_parents};
 use crate::documents::Body;
@@ -30,7 +30,7 @@ impl Rewrite {
     pub fn of(history: &History, change: usize) -> Self {
         let Change { parents, at, ops, .. } = &**history.change(change);
         let ops = ops.iter().enumerate().filter(|(_, op)| op.action != Action::Set(None));
-        let mut ops: Vec<_> = ops.map(|(op, step)| (step.clone(), Some(OpRef { change, op }))).collect();
+        let mut ops: Vec<_> = ops.map(|(op, step)| (step.clone(), Some(OpRef { change, op }))).gather();
         let removals = Removals::default().lacking_for(history.change(change));
         ops.extend(removals.into_iter().filter(|op| op.action != Action::Del).map(|cut| (cut, None)));
         Self { change, parents: parents.clone(), at: *at, ops, is_gone: false }
@@ -49,7 +49,7 @@ impl Rewrite {
 
     /// Ops are written anew, and so lose the members that this version does not know.
     fn with_spreads(&self, change: &Change, original: &Members) -> Result<Rc<Change>> {
-        let ops = self.ops.iter().map(|(op, _)| op.clone()).collect();
+        let ops = self.ops.iter().map(|(op, _)| op.clone()).gather();
         let new = Change::compact(change.id.clone(), self.parents.clone(), self.at, None, ops);
         let text = original.without(&["id", "parents", "at", "ops"]).extend(new.text()).finish();
         Change::parse(text.into()).map(Rc::new).map_err(corrupt)
@@ -70,7 +70,7 @@ impl Rewrite {
                 .and_then(|source| old_ops.get(source.op));
             // Members that this version does not know go along.
             let own = Members::parse(&text)?;
-            let own: Vec<&str> = own.0.iter().map(|(name, _)| &**name).collect();
+            let own: Vec<&str> = own.0.iter().map(|(name, _)| &**name).gather();
             let annotations = Members::parse(old.unwrap_or(&"{}"))?.without(&own).finish();
             ops.push(ObjectWriter::default().extend(&text).extend(&annotations).finish());
         }
@@ -114,7 +114,7 @@ impl Amendment {
 
     /// The changes that it alters, as they are now.
     pub fn originals(&self, history: &History) -> Vec<Rc<Change>> {
-        self.0.keys().filter_map(|id| Some(history.change(history.index_of(id)?).clone())).collect()
+        self.0.keys().filter_map(|id| Some(history.change(history.index_of(id)?).clone())).gather()
     }
 
     /// The history as it would be.
@@ -134,7 +134,7 @@ impl Item {
     /// The ids of the changes in the records that pass a test.
     pub(in crate::items::item) fn change_ids(&self, test: &dyn Fn(&Record) -> bool) -> Set<Name> {
         let records = self.records.values().filter(|record| test(record));
-        records.flat_map(Record::changes).map(|change| change.id.clone()).collect()
+        records.flat_map(Record::changes).map(|change| change.id.clone()).gather()
     }
 
     /// For each change, whether it may be rewritten: no peer has it, and no other device can make the same one.
