@@ -50,17 +50,7 @@ impl Engine {
             for source in sources {
                 let key = match (&source.attachment.content, &transport) {
                     (Some(key), _) => key.clone(),
-                    (None, Some(transport)) => {
-                        sync::fetch_file(
-                            database,
-                            transport.clone(),
-                            &source.id,
-                            &source.rev,
-                            &source.attachment,
-                        )
-                        .await?
-                        .key
-                    }
+                    (None, Some(transport)) => sync::fetch_file(database, transport.clone(), &source).await?,
                     (None, None) => {
                         return Err(ErrorKind::MissingStub.because(format!(
                             "The file `{}` is still on the server. Start a sync, so that it can be fetched.",

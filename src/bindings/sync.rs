@@ -24,6 +24,10 @@ export interface Activity {
   pulled: number;
   pushed: number;
   remaining: number;
+  downloaded: number;
+  toDownload: number;
+  uploaded: number;
+  toUpload: number;
 }
 
 export interface PushFilter {
@@ -41,6 +45,7 @@ extern "C" {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct ActivityReport<'a> {
     phase: &'static str,
     error: Option<Failure<'a>>,
@@ -48,6 +53,10 @@ struct ActivityReport<'a> {
     pulled: f64,
     pushed: f64,
     remaining: f64,
+    downloaded: f64,
+    to_download: f64,
+    uploaded: f64,
+    to_upload: f64,
 }
 
 fn report(activity: &Activity) -> JsValue {
@@ -69,6 +78,10 @@ fn report(activity: &Activity) -> JsValue {
         pulled: activity.pulled as f64,
         pushed: activity.pushed as f64,
         remaining: activity.remaining as f64,
+        downloaded: activity.downloads.done as f64,
+        to_download: activity.downloads.remaining as f64,
+        uploaded: activity.uploads.done as f64,
+        to_upload: activity.uploads.remaining as f64,
     })
 }
 

@@ -4,16 +4,18 @@ use std::any::Any;
 use std::rc::Rc;
 
 use gloo_net::http::{self, RequestBuilder};
-use js_sys::{Function, Promise, Uint8Array};
+use js_sys::{Array, Function, Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::{JsFuture, spawn_local};
 use web_sys::{AbortController, AbortSignal};
 
+use crate::documents::PIECE_BYTES;
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::items::Refusal;
 use crate::sync::transport::{
-    Failure, Judgement, Meaning, Method, Remote, Reply, Request, Response, Transport,
+    Download, DownloadedPiece, Failure, Judgement, Meaning, Method, Remote, Reply, Request, Response,
+    Transport,
 };
 
 #[wasm_bindgen(typescript_custom_section)]
@@ -34,6 +36,8 @@ export interface SessionHandle {
   address: string;
   isServer: boolean;
   send(request: Request, uploadBytes: number, heartbeat: number, maxBytes: number): Promise<{ status: number; chunks: Uint8Array[] }>;
+  sendParts(request: Request, parts: Blob[], maxBytes: number): Promise<{ status: number; chunks: Uint8Array[] }>;
+  download(request: Request, offset: number, pieceBytes: number): { next(): Promise<{ bytes: Uint8Array; isPartial: boolean } | undefined> };
   judge(rows: string, signal: AbortSignal): Promise<{ failures: RequestFailure[]; identity?: string }>;
   identity(signal: AbortSignal): Promise<string>;
   refreshLogin(): Promise<void>;
@@ -81,6 +85,10 @@ extern "C" {
         heartbeat: u32,
         max: usize,
     ) -> Promise;
+    #[wasm_bindgen(method, js_name = sendParts)]
+    fn send_parts(this: &SessionHandle, request: web_sys::Request, parts: Array, max: usize) -> Promise;
+    #[wasm_bindgen(method)]
+    fn download(this: &SessionHandle, request: web_sys::Request, offset: f64, piece: usize) -> JsDownload;
     #[wasm_bindgen(method)]
     fn judge(this: &SessionHandle, rows: &str, signal: AbortSignal) -> Promise;
     #[wasm_bindgen(method)]
@@ -97,6 +105,20 @@ extern "C" {
     fn status(this: &JsResponse) -> u16;
     #[wasm_bindgen(method, getter)]
     fn chunks(this: &JsResponse) -> Vec<JsValue>;
+
+    type Blob;
+    #[wasm_bindgen(constructor)]
+    fn new(parts: &Array) -> Blob;
+
+    type JsDownload;
+    #[wasm_bindgen(method)]
+    fn next(this: &JsDownload) -> Promise;
+
+    type JsPiece;
+    #[wasm_bindgen(method, getter)]
+    fn bytes(this: &JsPiece) -> Vec<u8>;
+    #[wasm_bindgen(method, getter, js_name = isPartial)]
+    fn is_partial(this: &JsPiece) -> bool;
 
     type JsJudgement;
     #[wasm_bindgen(method, getter)]
@@ -209,7 +231,7 @@ impl Fetch {
         Rc::new(Self { address: session.address(), session })
     }
 
-    fn start(&self, request: Request, abort: &AbortOnDrop) -> Result<JsFuture> {
+    fn build(&self, request: &Request, abort: &AbortOnDrop) -> Result<web_sys::Request> {
         let method = match request.method {
             Method::Get => http::Method::GET,
             Method::Post => http::Method::POST,
@@ -222,11 +244,37 @@ impl Fetch {
             Some(body) => builder.body(Uint8Array::from(body.as_bytes())),
             None => builder.build(),
         };
-        let (upload, heartbeat) = (request.body.map_or(0, |body| body.len()), request.heartbeat.unwrap_or(0));
-        Ok(self
-            .session
-            .send(built.map_err(broken)?.into(), upload, heartbeat, request.max_reply_bytes)
-            .into())
+        Ok(built.map_err(broken)?.into())
+    }
+}
+
+async fn read_reply(sending: Promise) -> Reply {
+    let response: JsResponse = JsFuture::from(sending).await.map_err(to_failure)?.unchecked_into();
+    let chunks = response.chunks();
+    let chunks = chunks.iter().map(JsCast::unchecked_ref::<Uint8Array>);
+    // Allocated once: a buffer that grows leaves holes, and WASM memory never shrinks.
+    let mut body = Vec::with_capacity(chunks.clone().map(|chunk| chunk.length() as usize).sum());
+    for chunk in chunks {
+        let start = body.len();
+        body.resize(start + chunk.length() as usize, 0);
+        chunk.copy_to(&mut body[start..]);
+    }
+    Ok(Response { status: response.status(), body: body.into() })
+}
+
+struct FetchDownload {
+    pieces: JsDownload,
+    _abort: AbortOnDrop,
+}
+
+impl Download for FetchDownload {
+    fn next(&self) -> LocalFuture<'_, Result<Option<DownloadedPiece>>> {
+        Box::pin(async {
+            let piece: JsPiece =
+                JsFuture::from(self.pieces.next()).await.map_err(to_failure)?.unchecked_into();
+            Ok((!piece.is_undefined())
+                .then(|| DownloadedPiece { bytes: piece.bytes().into(), is_partial: piece.is_partial() }))
+        })
     }
 }
 
@@ -242,19 +290,32 @@ impl Transport for Fetch {
     fn send(&self, request: Request) -> LocalFuture<'_, Reply> {
         Box::pin(async move {
             let abort = AbortOnDrop::new()?;
-            let response: JsResponse =
-                self.start(request, &abort)?.await.map_err(to_failure)?.unchecked_into();
-            let chunks = response.chunks();
-            let chunks = chunks.iter().map(JsCast::unchecked_ref::<Uint8Array>);
-            // Allocated once: a buffer that grows leaves holes, and WASM memory never shrinks.
-            let mut body = Vec::with_capacity(chunks.clone().map(|chunk| chunk.length() as usize).sum());
-            for chunk in chunks {
-                let start = body.len();
-                body.resize(start + chunk.length() as usize, 0);
-                chunk.copy_to(&mut body[start..]);
-            }
-            Ok(Response { status: response.status(), body: body.into() })
+            let (built, Request { body, heartbeat, max_reply_bytes, .. }) =
+                (self.build(&request, &abort)?, request);
+            let upload = body.map_or(0, |body| body.len());
+            read_reply(self.session.send(built, upload, heartbeat.unwrap_or(0), max_reply_bytes)).await
         })
+    }
+
+    fn send_in_parts<'a>(
+        &'a self,
+        request: Request,
+        parts: Vec<LocalFuture<'a, Result<String>>>,
+    ) -> LocalFuture<'a, Reply> {
+        Box::pin(async move {
+            let (abort, blobs) = (AbortOnDrop::new()?, Array::new());
+            for part in parts {
+                blobs.push(&Blob::new(&Array::of1(&Uint8Array::from(part.await?.as_bytes()))));
+            }
+            read_reply(self.session.send_parts(self.build(&request, &abort)?, blobs, request.max_reply_bytes))
+                .await
+        })
+    }
+
+    fn download(&self, request: Request, offset: u64) -> Result<Box<dyn Download>> {
+        let abort = AbortOnDrop::new()?;
+        let pieces = self.session.download(self.build(&request, &abort)?, offset as f64, PIECE_BYTES);
+        Ok(Box::new(FetchDownload { pieces, _abort: abort }))
     }
 
     fn judge(&self, rows: String) -> LocalFuture<'_, Result<Judgement>> {

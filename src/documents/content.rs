@@ -51,6 +51,12 @@ impl Content {
         Ok(Self { key: ContentKey(Bytes::copy_from_slice(&Sha256::digest(&bytes))), bytes, spooled: None })
     }
 
+    /// Stands for a file that is in the store. Storing it fails if that has been freed.
+    pub fn held(key: ContentKey, length: u64) -> Self {
+        let spooled = Spooled { length, digest: String::new(), pieces: vec![key.clone()] };
+        Self { key, bytes: Bytes::new(), spooled: Some(Rc::new(spooled)) }
+    }
+
     pub fn length(&self) -> u64 {
         self.spooled.as_ref().map_or(self.bytes.len() as u64, |spooled| spooled.length)
     }

@@ -33,7 +33,7 @@ pub use body::Body;
 pub use changes::{ChangesQuery, Feed, changes};
 pub use compact::{Retention, compact_step};
 pub use conflicts::conflicts;
-pub use content::{Content, ContentKey, MAX_FILE_BYTES, MAX_WHOLE_BYTES, PIECE_BYTES};
+pub use content::{Content, ContentKey, MAX_FILE_BYTES, MAX_WHOLE_BYTES, PIECE_BYTES, Spooled};
 pub use counters::Counters;
 pub use editor::Editor;
 pub use entry::Entry;

@@ -2,7 +2,6 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use bytes::Bytes;
 
 use super::content::{Content, ContentKey};
 use super::wire::Document;
@@ -35,7 +34,7 @@ impl Document {
         let mut outline = Self { contents: Vec::new(), ..self.clone() };
         for key in self.body.content_keys() {
             if files.contains(key) && key.is_stored(snapshot)? {
-                outline.contents.push(Content { key: key.clone(), bytes: Bytes::new(), spooled: None });
+                outline.contents.push(Content::held(key.clone(), 0));
             }
         }
         let (mut text, mut parts) = (outline.to_json()?, Vec::new());

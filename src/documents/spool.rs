@@ -12,6 +12,7 @@ use sha2::{Digest, Sha256};
 use super::SPOOLS;
 use super::attachment::{Attachment, digest_text};
 use super::content::{Content, ContentKey, Spooled, decode_keys, encode_keys, freed};
+use super::wire::Document;
 use crate::codec::{Decoder, Encoder};
 use crate::error::Result;
 use crate::store::{KeyRange, Queue, ReadJob, Scan, Snapshot, Step, Transaction};
@@ -32,7 +33,7 @@ impl Spool {
     /// The same for every attempt, and for every revision that has this file.
     pub fn for_download(id: &str, stub: &Attachment) -> Self {
         let mut name = Encoder::default();
-        stub.encode(name.text(id));
+        name.text(id).text(&stub.name).text(&stub.digest).number(stub.length).number(stub.revpos);
         Self(Encoder::default().raw(&[DOWNLOAD]).raw(&Sha256::digest(name.written())).finish())
     }
 
@@ -86,10 +87,18 @@ impl Spool {
 
     /// Frees the pieces that nothing else has taken hold of.
     pub fn release(&self, transaction: &mut Transaction) -> Result<()> {
-        for piece in self.pieces(transaction)? {
-            piece.release(transaction)?;
+        let pieces = self.pieces(transaction)?;
+        if !pieces.is_empty() {
+            transaction.delete(SPOOLS, self.0.clone());
         }
-        transaction.delete(SPOOLS, self.0.clone());
+        pieces.iter().try_for_each(|piece| piece.release(transaction))
+    }
+
+    /// Call once the document is stored, and holds its files itself.
+    pub fn release_downloads(transaction: &mut Transaction, document: &Document) -> Result<()> {
+        for file in document.body.attachments.iter().filter(|file| file.content.is_some()) {
+            Self::for_download(&document.id, file).release(transaction)?;
+        }
         Ok(())
     }
 

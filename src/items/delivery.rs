@@ -8,7 +8,7 @@ use super::item::{Covered, Item, PeerStatus, Plan, Refusal};
 use super::listing::ItemRow;
 use super::plain_peers;
 use super::storage::Items;
-use crate::crdt::format::Kind;
+use crate::crdt::format::{Kind, Name};
 use crate::documents::Origin;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -21,6 +21,14 @@ pub enum Verdict {
     Refused(Refusal),
     /// Something went wrong that is no judgement of it. It must not hold up the rest, and is tried again after them.
     Failed(Error),
+}
+
+/// What a peer has of a record that it was asked about.
+pub enum Presence {
+    Known,
+    Unknown,
+    /// It is a blob, and the peer has deleted it.
+    Deleted,
 }
 
 /// How far one push has come with one item.
@@ -39,6 +47,8 @@ pub struct Delivery {
     refused_dense: bool,
     /// The long records that it has taken plain.
     bulky: Vec<RecordKey>,
+    /// The blobs that the peer has been asked about. Any other may have a tombstone there, which would swallow it.
+    checked: Vec<Name>,
     /// Whether the peer has taken any of the user's work.
     pub has_pushed: bool,
     pub is_postponed: bool,
@@ -57,6 +67,7 @@ impl Delivery {
             has_compacted: false,
             refused_dense: false,
             bulky: Vec::new(),
+            checked: Vec::new(),
             has_pushed: false,
             is_postponed: false,
             has_more: true,
@@ -81,19 +92,43 @@ impl Delivery {
         })
     }
 
-    /// Notes that the peer has these records.
-    pub fn confirm(&self, items: &Items, transaction: &mut Transaction, keys: &[RecordKey]) -> Result<()> {
-        let mut item = items.take_sealed(transaction, &self.id)?;
-        keys.iter().for_each(|key| item.set_status(key, self.peer, PeerStatus::Confirmed));
+    /// Takes in what the peer has of the records that it was asked about.
+    pub fn confirm(
+        &mut self,
+        items: &Items,
+        transaction: &mut Transaction,
+        asked: &[RecordKey],
+        presence: &dyn Fn(&RecordKey) -> Presence,
+    ) -> Result<()> {
+        let (mut item, mut gone) = (items.take_sealed(transaction, &self.id)?, Vec::new());
+        for key in asked {
+            let has_status = item.records.get(key).is_some_and(|record| record.status(self.peer).is_some());
+            self.checked.extend(key.blob().map(|_| key.name.clone()));
+            match presence(key) {
+                Presence::Known => item.set_status(key, self.peer, PeerStatus::Confirmed),
+                Presence::Unknown if !has_status || key.blob().is_none() => {}
+                _ => gone.push(key.clone()),
+            }
+        }
+        item.note_blobs_gone(self.peer, &gone, &*items.host);
         item.update();
         items.save(transaction, item).map(drop)
+    }
+
+    fn has_unchecked_blobs(&self, item: &Item) -> bool {
+        item.blobs_to_check(self.peer).iter().any(|key| !self.checked.contains(&key.name))
     }
 
     /// What to send next.
     pub fn plan(&self, items: &Items, snapshot: &Snapshot) -> Result<Plan> {
         let takes_dense = self.takes_dense(items, snapshot)?;
         items.inspect_sealed(snapshot, &self.id, |item| {
-            item.plan(self.peer, self.pack_limit, takes_dense, &*items.host)
+            let mut plan = item.plan(self.peer, self.pack_limit, takes_dense, &*items.host)?;
+            if self.has_unchecked_blobs(item) {
+                plan.records.retain(|sent| self.checked.contains(&sent.key.name));
+                plan.is_blocked = false;
+            }
+            Ok(plan)
         })?
     }
 
@@ -166,6 +201,8 @@ impl Delivery {
         if takes_dense && (!is_current || !item.owes(peer)) {
             item.recode(&std::mem::take(&mut self.bulky), host)?;
         }
+        // The next batch asks about them.
+        item.unsaved.news |= self.has_unchecked_blobs(item);
         // An item that was written meanwhile comes up again in the feed. Staying with it could starve the rest.
         let did_something = !plan.records.is_empty() || plan.is_blocked;
         let must_stay = is_current

@@ -2,7 +2,7 @@
 //! each piece of a large one.
 
 use super::edit::{Edit, EditKind, fields};
-use super::id::{ItemId, RecordKey, attached_blobs, blobs_of};
+use super::id::{ItemId, RecordId, RecordKey, attached_blobs, blobs_of};
 use super::item::{Item, Record};
 use super::payload::Payload;
 use super::storage::Items;
@@ -18,6 +18,13 @@ pub struct FileSource {
     pub id: String,
     pub rev: Rev,
     pub attachment: Attachment,
+}
+
+impl FileSource {
+    /// The file that it must hold, if it is a blob.
+    pub fn blob(&self) -> Option<ContentKey> {
+        RecordKey { name: RecordId::parse(&self.id)?.name, rev: self.rev.clone() }.blob()
+    }
 }
 
 /// The item with one of its files replaced or removed.

@@ -21,10 +21,11 @@ pub mod receive;
 pub mod refusals;
 mod standalone;
 mod storage;
+pub mod transfers;
 pub mod verify;
 mod write;
 
-pub use delivery::{Delivery, Verdict};
+pub use delivery::{Delivery, Presence, Verdict};
 pub use edit::{Edit, EditKind};
 pub use id::{ItemId, RecordId, RecordKey};
 pub use item::{Chunk, Covered, Plan, Refusal, SealLimits};
@@ -58,7 +59,9 @@ const SUSPECT: Table = Table::plain(17);
 const CHECKPOINTS: Table = Table::plain(18);
 /// collection, scope and id → the merged item that its patches apply to.
 const PATCHED: Table = Table::plain(19);
-/// The items with a blob to download, or to delete on a peer.
-const FILE_WORK: Table = Table::plain(41);
 /// peer → when it last refused a dense pack.
 const PLAIN_PEERS: Table = Table::plain(50);
+/// The items that show a file whose bytes are not here.
+const AWAITING: Table = Table::plain(41);
+/// The items with a blob to delete on a peer.
+const DOOMED: Table = Table::plain(42);

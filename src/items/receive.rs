@@ -7,8 +7,8 @@ use super::storage::Items;
 use super::{FEED, RECORDS, REFUSED, SUSPECT};
 use crate::codec::number_key;
 use crate::collections::Map;
-use crate::documents::{Content, Document, Origin, Rev};
-use crate::error::{ErrorKind, Result};
+use crate::documents::{Document, Origin, Rev};
+use crate::error::Result;
 use crate::safety::SafetyRule;
 use crate::store::{KeyRange, Scan, Snapshot, Transaction, unless_missed};
 
@@ -140,29 +140,6 @@ pub fn repair(items: &Items, transaction: &mut Transaction, peer: Origin) -> Res
         unless_missed(items.save(transaction, item))?;
     }
     Ok(())
-}
-
-/// Stores the bytes of a blob that was pulled without them.
-pub fn fill_blob(
-    items: &Items,
-    transaction: &mut Transaction,
-    id: &RecordId,
-    rev: &Rev,
-    content: &Content,
-) -> Result<()> {
-    let key = RecordKey { name: id.name.clone(), rev: rev.clone() };
-    if key.blob().as_ref() != Some(&content.key) {
-        return Err(ErrorKind::NotFound.because("The server's copy of the file does not match its name."));
-    }
-    let mut item = items.take_sealed(transaction, &id.item)?;
-    if item.records.get(&key).is_some_and(|record| record.is_stub() && !record.is_doomed()) {
-        item.unsaved.contents.push(content.clone());
-        item.set_blob_content(&key, Some(&content.key));
-        item.update();
-        // Other peers can be given it at last.
-        item.unsaved.news = true;
-    }
-    items.save(transaction, item).map(drop)
 }
 
 /// Whether the peer has confirmed all of the item, so that seeing a record there again changes nothing.

@@ -12,7 +12,8 @@ use super::listing::{ItemRow, Listing, ValueRow, encode_peers};
 use super::patches::Patches;
 use super::payload::Payload;
 use super::{
-    CHECKPOINTS, FEED, FILE_WORK, LEDGERS, LISTINGS, PATCHED, RECORDS, REFUSED, SUSPECT, TROUBLED, VALUES,
+    AWAITING, CHECKPOINTS, DOOMED, FEED, LEDGERS, LISTINGS, PATCHED, RECORDS, REFUSED, SUSPECT, TROUBLED,
+    VALUES,
 };
 use crate::codec::{Decoder, Encoder, number_key};
 use crate::collections::{Map, Recent};
@@ -318,7 +319,8 @@ impl Open {
         for (table, was, is) in [
             (TROUBLED, old.troubled, new.troubled),
             (SUSPECT, old.suspect, new.suspect),
-            (FILE_WORK, old.has_file_work, new.has_file_work),
+            (AWAITING, old.awaits_blobs, new.awaits_blobs),
+            (DOOMED, old.has_doomed_blobs, new.has_doomed_blobs),
         ] {
             match (was, is) {
                 (false, true) => transaction.put(table, key.clone(), Bytes::new()),

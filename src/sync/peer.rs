@@ -1,10 +1,12 @@
 //! What a push needs from the place that it writes to.
 
 use crate::collections::Map;
-use crate::documents::{Document, Rev};
+use crate::documents::{ContentKey, Document, Rev};
 use crate::error::Result;
 use crate::host::LocalFuture;
-use crate::items::Verdict;
+use crate::items::transfers::Deletion;
+use crate::items::{ItemId, Verdict};
+use crate::store::Store;
 
 /// A document's id, and one of its revisions.
 pub type Revision = (String, Rev);
@@ -18,6 +20,17 @@ pub trait Peer {
     fn unserved<'a>(&'a self, revisions: &'a [Revision]) -> LocalFuture<'a, Result<Missing>>;
 
     fn write<'a>(&'a self, documents: &'a [Document]) -> LocalFuture<'a, Result<Receipt>>;
+
+    /// As `write`, for one document whose `files` are too large for memory, and are read from `source` piece by piece.
+    fn write_large<'a>(
+        &'a self,
+        source: &'a Store,
+        document: &'a Document,
+        files: &'a [ContentKey],
+    ) -> LocalFuture<'a, Result<Receipt>>;
+
+    /// Whether it has a change of the item that the deletion does not take into account.
+    fn has_news<'a>(&'a self, id: &'a ItemId, deletion: &'a Deletion) -> LocalFuture<'a, Result<bool>>;
 }
 
 /// Revisions that a peer lacks, by document.

@@ -1,4 +1,6 @@
 // Turns the medians into the tables and the chart of docs/performance.md.
+import { FILE_STEPS } from './file-memory.js';
+
 const OTHERS = ['RxDB', 'Dexie', 'IndexedDB'];
 
 /** The figure, its label, how many times faster than PouchDB it should be, and PouchDB's figure if that is another. */
@@ -118,6 +120,20 @@ function firstVisit({ Settee: own, 'PouchDB idb': rival }) {
   return [table(head, [['From navigation to the first write', ...times]])];
 }
 
+function fileMemory({ Settee: own }) {
+  if (own?.['item push wasm'] === undefined) return [];
+  const cells = (figure) => [
+    `${show(own[`${figure} wasm`])} ${verdict(own[`${figure} wasm`] <= 64)}`,
+    show(own[`${figure} page`]),
+    show(own[figure] / 1000),
+  ];
+  const columns = (owner) => [`${owner}: MB of WASM memory`, 'MB more in its process', 'Seconds'];
+  const rows = FILE_STEPS.map((step) => [step, ...cells(`item ${step}`), ...cells(`document ${step}`)]);
+  return [
+    table(['A file of 100 MB, within 64 MB', ...columns('On an item'), ...columns('On a document')], rows),
+  ];
+}
+
 export function tables(medians) {
   const raceRows = races(medians).map(({ name, label, target, standard, other, ratio }) => [
     label,
@@ -151,6 +167,7 @@ export function tables(medians) {
     ),
     ...firstVisit(medians),
     ...typing(medians),
+    ...fileMemory(medians),
     table(['Figure', 'Settee', 'Limit'], limitRows),
     ...(insert
       ? [

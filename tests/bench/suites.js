@@ -2,6 +2,7 @@
 import { counter, open } from '../../pkg/dist/node.js';
 import { createDatabase } from '../support/couch.js';
 import { documents } from './data.js';
+import { fileMemory } from './file-memory.js';
 import { firstVisit } from './first-visit.js';
 import { HISTORY_SUITES } from './history-suites.js';
 import { SMALL } from './workloads.js';
@@ -112,5 +113,6 @@ export const SUITES = {
     prepare: (context) => filled(context, LARGE),
     sample: ({ run }, url) => run('strain', url, LARGE),
   },
+  files: { contenders: ['Settee'], samples: 3, sample: fileMemory },
   million: { contenders: ['Settee'], samples: 1, sample: sized('million ', 1_000_000) },
 };

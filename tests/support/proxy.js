@@ -8,6 +8,7 @@ import { buffer } from 'node:stream/consumers';
  * - `'lose-request'` or `'lose-reply'`: the connection breaks before, or after, the server has acted
  * - `'hang'`: no answer ever comes
  * - `{ status, body, headers, withoutCors }`: this is the answer, and the server never hears of the request
+ * - `{ breakAfter }`: the connection breaks once the answer has brought this many bytes
  * - `{ rewrite, status }`: the server's answer, with its text passed through a function
  */
 export class Proxy {
@@ -85,6 +86,11 @@ export class Proxy {
       return response.writeHead(fault.status ?? reply.statusCode, reply.headers).end(text);
     }
     response.writeHead(reply.statusCode, reply.headers).flushHeaders();
+    if (fault?.breakAfter) {
+      const start = (await buffer(reply)).subarray(0, fault.breakAfter);
+      record.received = start.length;
+      return response.write(start, () => response.socket.end());
+    }
     reply.on('data', (chunk) => (record.received += chunk.length)).on('error', () => response.destroy());
     reply.pipe(response);
   }

@@ -12,6 +12,15 @@ export interface RequestOptions {
 /** The headers that a page may send anywhere without a preflight, but for a body's type. */
 const PLAIN_HEADERS = new Set(['accept', 'content-type']);
 
+/** The bodies that are too large to give an app's `fetch` as text. */
+const largeBodies = new WeakMap<Request, Blob>();
+
+export function withLargeBody(request: Request, body: Blob): Request {
+  const whole = new Request(request, { body });
+  largeBodies.set(whole, body);
+  return whole;
+}
+
 function isCrossOrigin(url: string): boolean {
   const origin = (globalThis.location as Location | undefined)?.origin;
   return origin !== undefined && origin !== new URL(url).origin;
@@ -39,7 +48,7 @@ export async function sendByApp(
   options: RequestOptions,
 ): Promise<Response> {
   const { url, method } = request;
-  const body = method === 'GET' ? undefined : await request.text();
+  const body = method === 'GET' ? undefined : (largeBodies.get(request) ?? (await request.text()));
   const response = await appFetch(url, { ...options, method, body });
   // A session reads a web stream, which not every library's response has.
   if (response instanceof Response && !response.bodyUsed) return response;

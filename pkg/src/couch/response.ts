@@ -12,12 +12,13 @@ export function retryAfterOf({ headers }: Response): number {
   return Math.max(/^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now() || 0, 0);
 }
 
-/** Calls `expectBytes` before each wait. */
+/** Calls `expectBytes` before each wait. Chunks that go to `take` are not kept. */
 export async function readChunks(
   { body }: Response,
   maxBytes: number,
   signal: AbortSignal,
   expectBytes: () => void,
+  take?: (chunk: Uint8Array) => Promise<void>,
 ): Promise<Uint8Array[]> {
   const [reader, chunks] = [body?.getReader(), [] as Uint8Array[]];
   // Aborting the request is not enough: Node forgets the signal once it has collected its own copy of the request.
@@ -32,6 +33,7 @@ export async function readChunks(
     if (!next || next.done) return chunks;
     if ((length += next.value.length) > maxBytes)
       throw new SetteeError('too_large', "The server's reply is too large.", { status: 413 });
-    chunks.push(next.value);
+    if (take) await take(next.value);
+    else chunks.push(next.value);
   }
 }

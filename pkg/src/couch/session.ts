@@ -27,6 +27,10 @@ export interface Limits {
   heartbeat?: number;
   /** A longer reply fails as `too_large`. */
   maxBytes?: number;
+  /** Asks for a file's bytes from here on. */
+  offset?: number;
+  /** Takes the body of a successful reply as it comes. */
+  take?: (chunk: Uint8Array, status: number) => Promise<void>;
 }
 
 /** A successful reply. Its body is left in chunks, so that the engine copies it only once. */
@@ -67,7 +71,7 @@ export class Session {
 
   /** Adds the login and sends. It rejects with a `ReplyError` on any status but success. */
   async send(request: Request, limits: Limits = {}): Promise<Reply> {
-    const { uploadBytes = 0, heartbeat, maxBytes = Infinity } = limits;
+    const { uploadBytes = 0, heartbeat, maxBytes = Infinity, offset, take } = limits;
     const silence = Math.floor(
       heartbeat
         ? heartbeat * MISSED_HEARTBEATS
@@ -87,8 +91,21 @@ export class Session {
     };
     const exchange = async (): Promise<Reply> => {
       expectBytes();
-      const response = await this.#transmit(request, this.#optionsFor(request, ending.signal));
-      const chunks = await readChunks(response, maxBytes, ending.signal, expectBytes);
+      const options = this.#optionsFor(request, ending.signal);
+      if (offset) options.headers.set('range', `bytes=${offset}-`);
+      const response = await this.#transmit(request, options);
+      const pass = async (chunk: Uint8Array) => {
+        // It is not the server that keeps the request waiting meanwhile.
+        clearTimeout(timer);
+        await take?.(chunk, response.status);
+      };
+      const chunks = await readChunks(
+        response,
+        maxBytes,
+        ending.signal,
+        expectBytes,
+        take && response.ok ? pass : undefined,
+      );
       if (response.ok) return { status: response.status, chunks };
       throw new ReplyError(response.status, tryParse(decodeChunks(chunks)), retryAfterOf(response));
     };

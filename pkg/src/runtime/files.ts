@@ -75,11 +75,13 @@ export async function readFile(connection: Connection, request: object): Promise
     const type = await connection.call((engine) => engine.file(text, session, take));
     return new Blob(pieces, { type });
   };
-  return read().catch((error: Error) => {
-    if (!hasName(error, 'missing_stub')) throw error;
-    return [...connection.fileSources.values()].reduceRight(
+  const otherwise = (next: (error: Error) => Promise<Blob>) => (error: Error) =>
+    hasName(error, 'missing_stub') ? next(error) : Promise.reject(error);
+  const download = (error: Error) =>
+    [...connection.fileSources.values()].reduceRight(
       (earlier, source) => earlier.catch(() => source(read)),
       Promise.reject<Blob>(error),
     );
-  });
+  // Of two downloads of one large file, the first to end takes the other's pieces.
+  return read().catch(otherwise((error) => download(error).catch(otherwise(() => read()))));
 }

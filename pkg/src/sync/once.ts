@@ -6,6 +6,7 @@ import type { SyncOptions, SyncResult } from '../types/sync.js';
 import { countBacklog } from './backlog.js';
 import { planOnce } from './options.js';
 import { type Peer, resolvePeer } from './peer.js';
+import { progressOf } from './status.js';
 
 export async function syncOnce(
   connection: Connection,
@@ -17,15 +18,16 @@ export async function syncOnce(
   const { options } = plan;
   const replication = resolvePeer(connection, peer, plan).replicate();
   const unobserve = connection.observe({ closing: () => replication.stop() });
-  const report = ({ phase, pulled, pushed, remaining }: Activity) => {
-    if (options.onProgress && phase !== 'connecting')
-      callListener(options.onProgress, { pulled, pushed, remaining });
+  const report = (activity: Activity) => {
+    if (options.onProgress && activity.phase !== 'connecting')
+      callListener(options.onProgress, progressOf(activity));
   };
   try {
-    const { pulled, pushed, address } = await connection.write(() => replication.run(false, report));
+    const activity = await connection.write(() => replication.run(false, report));
+    const { pulled, pushed, address } = activity;
     // If closing stopped the run, this fails as closed.
     const { refused } = await countBacklog(connection, address, plan);
-    report({ phase: 'listening', pulled, pushed, remaining: 0 });
+    report({ ...activity, phase: 'listening', remaining: 0 });
     return { pulled, pushed, refused };
   } finally {
     unobserve();

@@ -2,9 +2,29 @@
 import { fromFailure } from '../common/errors.js';
 import { needsAction } from '../couch/retry.js';
 import type { Activity, BacklogCounts } from '../generated/engine.js';
-import type { SyncState, SyncStatus } from '../types/sync.js';
+import type { SyncProgress, SyncState, SyncStatus } from '../types/sync.js';
 
-export const NO_ACTIVITY: Activity = { phase: 'connecting', pulled: 0, pushed: 0, remaining: 0 };
+export const NO_ACTIVITY: Activity = {
+  phase: 'connecting',
+  pulled: 0,
+  pushed: 0,
+  remaining: 0,
+  downloaded: 0,
+  toDownload: 0,
+  uploaded: 0,
+  toUpload: 0,
+};
+
+export function progressOf(activity: Activity): SyncProgress {
+  const { pulled, pushed, remaining, downloaded, toDownload, uploaded, toUpload } = activity;
+  const hasFiles = downloaded + toDownload + uploaded + toUpload > 0;
+  return {
+    pulled,
+    pushed,
+    remaining,
+    ...(hasFiles && { files: { downloaded, toDownload, uploaded, toUpload } }),
+  };
+}
 
 function stateOf({ phase, error }: Activity, { pending, refused }: BacklogCounts): SyncState {
   if (phase === 'pulling') return 'syncing';
@@ -15,7 +35,7 @@ function stateOf({ phase, error }: Activity, { pending, refused }: BacklogCounts
 }
 
 export function statusOf(activity: Activity, tally: BacklogCounts): SyncStatus {
-  const { pulled, pushed, remaining, error } = activity;
+  const { error } = activity;
   return {
     state: stateOf(activity, tally),
     pending: tally.pending,
@@ -23,7 +43,7 @@ export function statusOf(activity: Activity, tally: BacklogCounts): SyncStatus {
     excluded: tally.excluded,
     refused: tally.refused,
     error: error && fromFailure(error),
-    progress: { pulled, pushed, remaining },
+    progress: progressOf(activity),
   };
 }
 

@@ -1,6 +1,8 @@
 // A client, as the engine uses it.
 import { fromFailure } from '../common/errors.js';
 import type { Client } from '../couch/client.js';
+import { download } from '../couch/download.js';
+import { withLargeBody } from '../couch/http.js';
 import { ReplyError, isAboutDocument } from '../couch/replies.js';
 import { type Recovery, recoveryFrom } from '../couch/retry.js';
 import type { Session, User } from '../couch/session.js';
@@ -54,15 +56,29 @@ export class Retries implements RetryHandle {
 }
 
 export function sessionHandle(connection: Connection, session: Session, retries: Retries): SessionHandle {
+  const note = (error: unknown) => {
+    retries.note(error);
+    throw error;
+  };
   return {
     url: session.url,
     address: session.url,
     isServer: true,
     send: (request, uploadBytes, heartbeat, maxBytes) =>
-      session.send(request, { uploadBytes, heartbeat, maxBytes }).catch((error: unknown) => {
-        retries.note(error);
-        throw error;
-      }),
+      session.send(request, { uploadBytes, heartbeat, maxBytes }).catch(note),
+    async sendParts(request, parts, maxBytes) {
+      const body = new Blob(parts);
+      const reply = await session
+        .send(withLargeBody(request, body), { uploadBytes: body.size, maxBytes })
+        .catch(note);
+      // Node lets go of a request's signal once the request is collected.
+      request.signal.throwIfAborted();
+      return reply;
+    },
+    download(request, offset, pieceBytes) {
+      const next = download(session, request, offset, pieceBytes);
+      return { next: () => next().catch(note) };
+    },
     async judge(rows, signal) {
       const { errors, user } = await session.judge(JSON.parse(rows) as unknown[], signal);
       return { failures: errors, identity: user && identityOf(user) };

@@ -91,6 +91,16 @@ export interface SyncProgress {
   pushed: number;
   /** About how many changes the server has yet to list. */
   remaining: number;
+  /** Present once the sync has met a file. */
+  files?: FileProgress;
+}
+
+/** Bytes of files: those that a sync has moved, and those that it knows to be left. */
+export interface FileProgress {
+  downloaded: number;
+  toDownload: number;
+  uploaded: number;
+  toUpload: number;
 }
 
 /** `synced` means that everything is uploaded, nothing is refused, and the server has nothing new. */

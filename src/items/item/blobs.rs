@@ -111,9 +111,28 @@ impl Item {
         self.keys(&|key, record| self.stubs.get(key) == Some(&true) && record.is_confirmed_at(peer))
     }
 
+    /// The blobs to look for on the peer before a push. Another device may have trimmed one that a change names again.
+    pub fn blobs_to_check(&self, peer: Origin) -> Vec<RecordKey> {
+        let mut keys = self.keys(&|key, record| key.blob().is_some() && self.is_due(key, record));
+        if keys.is_empty() {
+            return keys;
+        }
+        let is_owed = |record: &Record| record.is_folded && record.is_owed_to(peer);
+        let named = self.blobs_named_by(&is_owed);
+        let may_name_any = self.records.values().any(|record| record.is_sealed() && is_owed(record));
+        keys.retain(|key| match self.records[key].status(peer) {
+            None => true,
+            Some(status) if status.is_held_up() || self.records[key].is_stub() => false,
+            Some(status) => {
+                may_name_any && status.is_there() || key.blob().is_some_and(|blob| named.contains(&blob))
+            }
+        });
+        keys
+    }
+
     /// Works out which stubs are awaited, and spares those from deletion.
     pub(super) fn review_stubs(&mut self) {
-        self.summary.has_file_work = false;
+        (self.summary.awaits_blobs, self.summary.has_doomed_blobs) = (false, false);
         if self.stubs.is_empty() {
             return;
         }
@@ -126,7 +145,8 @@ impl Item {
                 record.spare();
                 self.unsaved.ledger = true;
             }
-            self.summary.has_file_work |= *is_awaited || record.is_doomed();
+            self.summary.awaits_blobs |= *is_awaited;
+            self.summary.has_doomed_blobs |= record.is_doomed();
         }
     }
 
@@ -161,7 +181,7 @@ impl Item {
         Ok(())
     }
 
-    fn doom(&mut self, key: &RecordKey) {
+    pub(super) fn doom(&mut self, key: &RecordKey) {
         let Some(record) = self.records.get_mut(key) else { return };
         record.statuses.retain(|(_, status)| status.is_there());
         record.statuses.iter_mut().for_each(|(_, status)| *status = PeerStatus::Doomed);

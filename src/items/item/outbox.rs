@@ -39,11 +39,14 @@ impl Item {
 
     /// The records that the peer may have from elsewhere, and that are worth asking about.
     pub fn worth_asking(&self, peer: Origin) -> Vec<RecordKey> {
-        self.keys(&|key, record| {
+        let mut keys = self.keys(&|key, record| {
             self.is_due(key, record)
                 && record.status(peer).is_none()
-                && (record.is_accepted() || key.blob().is_some())
-        })
+                && record.is_accepted()
+                && key.blob().is_none()
+        });
+        keys.append(&mut self.blobs_to_check(peer));
+        keys
     }
 
     pub fn owes(&self, peer: Origin) -> bool {

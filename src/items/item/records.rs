@@ -63,8 +63,9 @@ pub struct Summary {
     pub oldest_unsent: Option<u64>,
     /// A push has work to do that is not the user's: a pack to send, or records to delete.
     pub needs_maintenance: bool,
-    /// A blob is to be downloaded, or to be deleted on a peer.
-    pub has_file_work: bool,
+    /// It shows a file whose bytes are not here.
+    pub awaits_blobs: bool,
+    pub has_doomed_blobs: bool,
 }
 
 impl Summary {

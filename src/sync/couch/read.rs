@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::feed::FeedRow;
-use super::transport::{Failure, Meaning, Method, Request};
+use super::transport::{Download, Failure, Meaning, Method, Request};
 use super::{Couch, MAX_BATCH_BYTES, MAX_REPLY_BYTES, escape, unexpected};
 use crate::collections::Set;
 use crate::documents::{Document, Rev, is_design_id};
@@ -56,14 +56,26 @@ impl Couch {
         Ok(fetched)
     }
 
-    /// The bytes of an attachment, unless no URL can name it.
-    pub async fn attachment(&self, id: &str, rev: &Rev, name: &str) -> Result<Option<Bytes>> {
+    /// Where an attachment is, unless no URL can name it.
+    pub fn attachment_path(id: &str, rev: &Rev, name: &str) -> Option<String> {
         let (design, document) = if is_design_id(id) { id.split_at("_design/".len()) } else { ("", id) };
         let path = format!("{design}{}/{}?rev={}", escape(document), escape(name), escape(&rev.to_string()));
-        if path.len() > MAX_PATH_BYTES || [document, name].iter().any(|part| matches!(*part, "." | "..")) {
-            return Ok(None);
-        }
-        Ok(Some(self.call(self.request(Method::Get, path, None)).await?.body))
+        let is_dots = [document, name].iter().any(|part| matches!(*part, "." | ".."));
+        Some(path).filter(|path| path.len() <= MAX_PATH_BYTES && !is_dots)
+    }
+
+    pub async fn attachment(&self, path: String) -> Result<Bytes> {
+        Ok(self.call(self.request(Method::Get, path, None)).await?.body)
+    }
+
+    pub fn download(&self, path: String, offset: u64) -> Result<Box<dyn Download>> {
+        self.transport.download(self.request(Method::Get, path, None), offset)
+    }
+
+    /// The live records of the item whose ids start with `prefix`.
+    pub async fn list_records(&self, prefix: String) -> Result<Vec<FeedRow>> {
+        let mut range = ObjectWriter::default();
+        self.list(range.string("startkey", &prefix).string("endkey", &format!("{prefix}g")).finish()).await
     }
 
     /// The live documents among those that the body of an `_all_docs` request selects.

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::items::Refusal;
 
@@ -76,6 +76,17 @@ pub struct Judgement {
     pub identity: Option<String>,
 }
 
+pub struct DownloadedPiece {
+    /// All but the last have [`PIECE_BYTES`](crate::documents::PIECE_BYTES).
+    pub bytes: Bytes,
+    /// False if the server has ignored the offset, and sends the whole file.
+    pub is_partial: bool,
+}
+
+pub trait Download {
+    fn next(&self) -> LocalFuture<'_, Result<Option<DownloadedPiece>>>;
+}
+
 /// One server, with one login.
 pub trait Transport {
     /// The database's URL, without credentials.
@@ -88,6 +99,25 @@ pub trait Transport {
 
     /// Dropping the future cancels the request.
     fn send(&self, request: Request) -> LocalFuture<'_, Reply>;
+
+    /// As `send`, with a body that is the texts of `parts`. One is read at a time, and kept outside the engine's memory.
+    fn send_in_parts<'a>(
+        &'a self,
+        mut request: Request,
+        parts: Vec<LocalFuture<'a, Result<String>>>,
+    ) -> LocalFuture<'a, Reply> {
+        Box::pin(async move {
+            for part in parts {
+                request.body.get_or_insert_default().push_str(&part.await?);
+            }
+            self.send(request).await
+        })
+    }
+
+    /// Starts to read a large file from an offset. Dropping the download cancels it.
+    fn download(&self, _: Request, _offset: u64) -> Result<Box<dyn Download>> {
+        Err(ErrorKind::TooLarge.because("This connection cannot download large files."))
+    }
 
     /// `rows` is a JSON array.
     fn judge(&self, rows: String) -> LocalFuture<'_, Result<Judgement>>;

@@ -1,16 +1,20 @@
 //! CouchDB as the peer of a push.
 
-use super::transport::{Failure, Judgement, Meaning, Method, Response};
-use super::{Couch, unexpected};
+use super::transport::{Failure, Judgement, Meaning, Method, Reply, Response};
+use super::{Couch, Fetched, unexpected};
 use crate::collections::Map;
-use crate::documents::{Document, Rev, rev_list};
+use crate::documents::{ContentKey, Document, Part, Rev, rev_list};
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
-use crate::items::Verdict;
+use crate::items::transfers::Deletion;
+use crate::items::{ItemId, Verdict};
 use crate::json::{self, Json, Members, ObjectWriter};
+use crate::store::Store;
 use crate::sync::peer::{Diff, Missing, Peer, Receipt, Revision};
 
 const REVISIONS_PER_REQUEST: usize = 2000;
+/// So many full packs fit in one reply.
+const RECORDS_PER_READ: usize = 32;
 /// When so many documents in a row fail alike, the cause is not among them.
 const TOO_MANY_CULPRITS: usize = 8;
 
@@ -48,7 +52,54 @@ impl Peer for Couch {
         Box::pin(async move {
             let request =
                 self.request(Method::Post, "_bulk_docs".to_owned(), Some(bulk_docs_body(documents)?));
-            let verdict = match self.transport.send(request).await {
+            self.conclude(documents, self.transport.send(request).await).await
+        })
+    }
+
+    fn write_large<'a>(
+        &'a self,
+        source: &'a Store,
+        document: &'a Document,
+        files: &'a [ContentKey],
+    ) -> LocalFuture<'a, Result<Receipt>> {
+        Box::pin(async move {
+            let mut parts = source.read(|snapshot| document.to_parts(snapshot, files)).await?;
+            parts.insert(0, Part::Text("]}".to_owned()));
+            parts.push(Part::Text(r#"{"new_edits":false,"docs":["#.to_owned()));
+            let mut body = Vec::<LocalFuture<_>>::new();
+            for part in parts.iter().rev() {
+                body.push(Box::pin(source.read(|snapshot| {
+                    let mut text = String::new();
+                    part.write(snapshot, &mut text).map(|()| text)
+                })));
+            }
+            let request = self.request(Method::Post, "_bulk_docs".to_owned(), None);
+            self.conclude(std::slice::from_ref(document), self.transport.send_in_parts(request, body).await)
+                .await
+        })
+    }
+
+    fn has_news<'a>(&'a self, id: &'a ItemId, deletion: &'a Deletion) -> LocalFuture<'a, Result<bool>> {
+        Box::pin(async {
+            let rows = self.list_records(id.record_id("")).await?.into_iter();
+            let unread: Vec<_> =
+                rows.filter(|row| deletion.must_read(&row.id)).map(|row| (row.id, None)).collect();
+            for wanted in unread.chunks(RECORDS_PER_READ) {
+                let Fetched { documents, unreadable, .. } = self.bulk_get(wanted, false).await?;
+                if !unreadable.is_empty() || documents.iter().any(|record| deletion.is_news(record)) {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        })
+    }
+}
+
+impl Couch {
+    /// What the reply to a write says of its documents.
+    fn conclude<'a>(&'a self, documents: &'a [Document], reply: Reply) -> LocalFuture<'a, Result<Receipt>> {
+        Box::pin(async move {
+            let verdict = match reply {
                 Ok(response) => return self.receipt(documents, response).await,
                 Err(Failure { meaning: Meaning::Verdict(refusal), .. }) => Verdict::Refused(refusal),
                 // A 400 that outlasts a fresh login, and that an empty write does not get, has to do with some

@@ -6,11 +6,9 @@ use crate::collections::{Map, Set};
 use crate::documents::{Document, Entry, Rev};
 use crate::error::{Error, Result};
 use crate::items::{IncomingRecord, RecordId, receive};
-use crate::json::ObjectWriter;
 use crate::store::{Operation, Snapshot, Step};
 use crate::sync::couch::pace::{Pace, Pulled};
 use crate::sync::couch::{Couch, FeedPage, FeedRow, Fetched};
-use crate::sync::pull::files::complete_files;
 use crate::sync::pull::ingest::{Incoming, step_length};
 use crate::sync::pull::refetch::without_evicted;
 use crate::sync::session::Session;
@@ -48,12 +46,6 @@ struct Wanted {
     pulled: Pulled,
 }
 
-/// The live records of the item whose ids start with `prefix`.
-pub async fn list_records(couch: &Couch, prefix: String) -> Result<Vec<FeedRow>> {
-    let mut range = ObjectWriter::default();
-    couch.list(range.string("startkey", &prefix).string("endkey", &format!("{prefix}g")).finish()).await
-}
-
 impl Session<'_> {
     pub async fn fetch(&self, couch: &Couch, kind: PassKind, page: FeedPage) -> Result<FetchedPage> {
         let mut wanted = self.wanted(kind, &page.rows, kind != PassKind::Whole).await?;
@@ -62,13 +54,13 @@ impl Session<'_> {
         if !prefixes.is_empty() {
             let mut rows = page.rows.clone();
             for prefix in prefixes {
-                rows.append(&mut list_records(couch, prefix).await?);
+                rows.append(&mut couch.list_records(prefix).await?);
             }
             wanted = self.wanted(kind, &rows, false).await?;
         }
         let fetched = couch.bulk_get(&wanted.revisions, false).await?;
         wanted.add(fetched, page.rows.len(), self.pace);
-        complete_files(self.database, couch, &mut wanted.documents, self.options.lazy_files).await?;
+        self.complete_files(couch, &mut wanted.documents).await?;
         Ok(wanted.into_fetched(page))
     }
 

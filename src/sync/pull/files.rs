@@ -1,136 +1,199 @@
 //! Fetches attached files, each stored as it arrives, so that memory holds only a few at a time.
+//!
+//! A plain document is stored only once its files are here. An item's blobs are stored as stubs, and filled once the
+//! pull has caught up, since only then is it known which files were removed.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
+use bytes::Bytes;
+
+use super::download::download;
 use crate::database::Database;
-use crate::documents::{Attachment, Content, ContentKey, Document, Entry, Rev};
+use crate::documents::{Content, ContentKey, Document, Entry, PIECE_BYTES, Spool};
 use crate::error::{ErrorKind, Result};
 use crate::host::{self, LocalFuture};
-use crate::items::{RecordId, RecordKey, receive};
-use crate::store::{Durability, Snapshot, unless_missed};
+use crate::items::files::FileSource;
+use crate::items::{RecordId, RecordKey, transfers};
+use crate::store::{Durability, Snapshot, Transaction, unless_missed};
 use crate::sync::couch::Couch;
 use crate::sync::couch::transport::Transport;
+use crate::sync::session::{Progress, Session};
 
 const FILES_AT_ONCE: usize = 4;
 const BYTES_AT_ONCE: u64 = 4 << 20;
 
-/// Points the documents' stubs at files that are here already. Unless `lazy`, it downloads the rest.
-pub async fn complete_files(
-    database: &Database,
-    couch: &Couch,
-    documents: &mut [Document],
-    lazy: bool,
-) -> Result<()> {
-    let with_files: Vec<usize> =
-        (0..documents.len()).filter(|&index| !documents[index].body.attachments.is_empty()).collect();
-    if with_files.is_empty() {
-        return Ok(());
-    }
-    let share = database.store.read(|snapshot| {
-        let mut shared = Vec::new();
-        for &index in &with_files {
-            shared.extend(unless_missed(with_held_files(snapshot, documents[index].clone()))?);
+impl Session<'_> {
+    /// Points the documents' stubs at files that are here already. Unless the sync is lazy, it downloads the other
+    /// attachments of plain documents.
+    pub(super) async fn complete_files(&self, couch: &Couch, documents: &mut [Document]) -> Result<()> {
+        let with_files: Vec<usize> =
+            (0..documents.len()).filter(|&index| !documents[index].body.attachments.is_empty()).collect();
+        if with_files.is_empty() {
+            return Ok(());
         }
-        Ok(shared)
-    });
-    let (shared, mut missing) = (share.await?, Vec::new());
-    for (index, document) in with_files.into_iter().zip(shared) {
-        let stubs =
-            document.body.attachments.iter().enumerate().filter(|(_, file)| file.content.is_none() && !lazy);
-        missing.extend(stubs.map(|(position, file)| (index, position, file.length)));
-        documents[index] = document;
-    }
-    let mut missing = &missing[..];
-    while !missing.is_empty() {
-        let mut bytes: u64 = 0;
-        let fits = |(.., length): &&(usize, usize, u64)| {
-            bytes = bytes.saturating_add(*length);
-            bytes <= BYTES_AT_ONCE
-        };
-        let group;
-        (group, missing) =
-            missing.split_at(missing.iter().take(FILES_AT_ONCE).take_while(fits).count().max(1));
-        let downloads = group
-            .iter()
-            .map(|&(index, position, _)| store_file(database, couch, &documents[index], position));
-        for (&(index, position, _), key) in group.iter().zip(host::all(downloads.collect()).await?) {
+        let share = self.database.store.read(|snapshot| {
+            let mut shared = Vec::new();
+            for &index in &with_files {
+                shared.extend(unless_missed(with_held_files(snapshot, documents[index].clone()))?);
+            }
+            Ok(shared)
+        });
+        let (shared, mut sources, mut places) = (share.await?, Vec::new(), Vec::new());
+        for (index, document) in with_files.into_iter().zip(shared) {
+            let is_lazy = self.options.lazy_files || blob_of(&document).is_some();
+            for (position, file) in document.body.attachments.iter().enumerate() {
+                if file.content.is_none() && !is_lazy {
+                    sources.push(FileSource {
+                        id: document.id.clone(),
+                        rev: document.path[0].clone(),
+                        attachment: file.clone(),
+                    });
+                    places.push((index, position));
+                }
+            }
+            documents[index] = document;
+        }
+        let keys =
+            self.download_all(couch, &sources, &|transaction, _, content| content.store(transaction)).await?;
+        for ((index, position), key) in places.into_iter().zip(keys) {
+            // The revision was compacted since the feed named it, and the next attempt finds its successor.
+            let key = key.map_err(|error| ErrorKind::ServerError.because(error.message()))?;
             documents[index].body.attachments[position].content = Some(key);
         }
+        Ok(())
     }
-    Ok(())
+
+    /// Downloads the files that items show, and that are not here.
+    pub(super) async fn fill_blobs(&self, couch: &Couch) -> Result<()> {
+        let (database, route) = (self.database, &self.options.route);
+        let mut next = (!self.options.lazy_files).then(Bytes::new);
+        while let Some(after) = next {
+            let awaited = database.store.read(|snapshot| {
+                transfers::awaited(&database.items, snapshot, self.tag, after.clone(), &|id| {
+                    route.carries_item(id)
+                })
+            });
+            let sources;
+            (sources, next) = awaited.await?;
+            // A blob that is not found was deleted just now, and the next pull brings its tombstone.
+            self.download_all(couch, &sources, &|transaction, source, content| {
+                fill(database, transaction, source, content)
+            })
+            .await?;
+        }
+        Ok(())
+    }
+
+    /// Gives each file to `keep` as it arrives. The inner errors are of those that the server does not have.
+    async fn download_all(
+        &self,
+        couch: &Couch,
+        mut sources: &[FileSource],
+        keep: &Keep<'_>,
+    ) -> Result<Vec<Result<ContentKey>>> {
+        let (store, mut keys) = (&self.database.store, Vec::new());
+        let remaining =
+            Cell::new(sources.iter().fold(0, |sum, source| source.attachment.length.saturating_add(sum)));
+        let report = |bytes, done: u64| {
+            remaining.set(remaining.get().saturating_sub(done));
+            (self.report)(Progress::Downloaded { bytes, remaining: remaining.get() });
+        };
+        while !sources.is_empty() {
+            report(0, 0);
+            let mut bytes: u64 = 0;
+            let fits = |source: &&FileSource| {
+                bytes = bytes.saturating_add(source.attachment.length);
+                bytes <= BYTES_AT_ONCE
+            };
+            let group;
+            (group, sources) =
+                sources.split_at(sources.iter().take(FILES_AT_ONCE).take_while(fits).count().max(1));
+            let mut downloads = Vec::<LocalFuture<_>>::new();
+            for source in group {
+                let report = &report;
+                downloads.push(Box::pin(async move {
+                    let spool = Spool::for_download(&source.id, &source.attachment);
+                    let spooled = store.read(|snapshot| spool.pieces(snapshot)).await?.len() * PIECE_BYTES;
+                    let left = Cell::new(source.attachment.length);
+                    let advance = |bytes, done: u64| {
+                        report(bytes, left.replace(left.get().saturating_sub(done)).min(done))
+                    };
+                    advance(0, spooled as u64);
+                    let outcome =
+                        download(self.database, couch, source, &|bytes| advance(bytes, bytes)).await;
+                    let key = match outcome {
+                        Err(error) if error.kind() == ErrorKind::NotFound => Err(error),
+                        outcome => {
+                            let content = outcome?;
+                            store
+                                .write(Durability::Relaxed, |transaction| keep(transaction, source, &content))
+                                .await?;
+                            Ok(content.key)
+                        }
+                    };
+                    advance(0, u64::MAX);
+                    Ok(key)
+                }));
+            }
+            keys.append(&mut host::all(downloads).await?);
+        }
+        Ok(keys)
+    }
+}
+
+type Keep<'a> = dyn Fn(&mut Transaction, &FileSource, &Content) -> Result<()> + 'a;
+
+/// The file that the document must hold, if it is a blob.
+fn blob_of(document: &Document) -> Option<ContentKey> {
+    RecordKey { name: RecordId::parse(&document.id)?.name, rev: document.rev()?.clone() }.blob()
 }
 
 fn with_held_files(snapshot: &Snapshot, mut document: Document) -> Result<Document> {
-    let record = RecordId::parse(&document.id).zip(document.rev().cloned());
-    let Some((record, rev)) = record else {
-        if let Some(entry) = Entry::load(snapshot, &document.id)? {
-            entry.share_files(snapshot, &mut document)?;
+    match blob_of(&document) {
+        // Another item may have brought it.
+        Some(key) if key.is_stored(snapshot)? => {
+            let data = document.body.attachments.iter_mut().filter(|file| file.name == "data");
+            data.for_each(|file| file.content = Some(key.clone()));
         }
-        return Ok(document);
-    };
-    // A blob's name says which file it is, and another item may have brought it.
-    if let Some(key) = (RecordKey { name: record.name, rev }).blob()
-        && key.is_stored(snapshot)?
-    {
-        document
-            .body
-            .attachments
-            .iter_mut()
-            .filter(|file| file.name == "data")
-            .for_each(|file| file.content = Some(key.clone()));
+        Some(_) => {}
+        None => {
+            if let Some(entry) = Entry::load(snapshot, &document.id)? {
+                entry.share_files(snapshot, &mut document)?;
+            }
+        }
     }
     Ok(document)
 }
 
-fn store_file<'a>(
-    database: &'a Database,
-    couch: &'a Couch,
-    document: &'a Document,
-    position: usize,
-) -> LocalFuture<'a, Result<ContentKey>> {
-    Box::pin(async move {
-        let content =
-            download(couch, &document.id, &document.path[0], &document.body.attachments[position]).await;
-        // The revision was compacted since the feed named it, and the next attempt finds its successor.
-        let content = content.map_err(|error| match error.kind() {
-            ErrorKind::NotFound => ErrorKind::ServerError.because(error.message()),
-            _ => error,
-        })?;
-        database.store.write(Durability::Relaxed, |transaction| content.store(transaction)).await?;
-        Ok(content.key)
-    })
-}
-
-async fn download(couch: &Couch, id: &str, rev: &Rev, stub: &Attachment) -> Result<Content> {
-    if let Some(bytes) =
-        couch.attachment(id, rev, &stub.name).await?.filter(|bytes| bytes.len() as u64 == stub.length)
-    {
-        return Content::new(bytes);
+/// Gives a stored stub its bytes.
+fn fill(
+    database: &Database,
+    transaction: &mut Transaction,
+    source: &FileSource,
+    content: &Content,
+) -> Result<()> {
+    let FileSource { id, rev, attachment } = source;
+    match RecordId::parse(id) {
+        Some(record) => transfers::fill_blob(&database.items, transaction, &record, rev, content)?,
+        None => database.editor(transaction, &[id])?.fill_stub(id, rev, &attachment.name, content)?,
     }
-    // Bytes of another length may be a portal's page. Inside JSON they cannot be mistaken.
-    let fetched = couch.bulk_get(&[(id.to_owned(), Some(rev.clone()))], true).await?;
-    let inline =
-        fetched.documents.into_iter().find(|document| document.rev() == Some(rev)).and_then(|document| {
-            let key = document.body.attachment(&stub.name)?.content.clone()?;
-            document.contents.into_iter().find(|content| content.key == key)
-        });
-    inline.ok_or_else(|| {
-        ErrorKind::NotFound.because(format!("The server no longer has the file `{}` of `{id}`.", stub.name))
-    })
+    Spool::for_download(id, attachment).release(transaction)
 }
 
-/// Downloads and keeps a file that a lazy pull left on the server.
+/// Downloads and keeps a file that a pull left on the server.
 pub async fn fetch_file(
     database: &Database,
     transport: Rc<dyn Transport>,
-    id: &str,
-    rev: &Rev,
-    stub: &Attachment,
-) -> Result<Content> {
-    let content = download(&Couch { transport, pace: Rc::default() }, id, rev, stub).await?;
-    let keep = database.store.write(Durability::Relaxed, |transaction| match RecordId::parse(id) {
-        Some(record) => receive::fill_blob(&database.items, transaction, &record, rev, &content),
-        None => database.editor(transaction, &[id])?.fill_stub(id, rev, &stub.name, &content),
-    });
-    keep.await.map(|()| content.clone())
+    source: &FileSource,
+) -> Result<ContentKey> {
+    let content = download(database, &Couch { transport, pace: Rc::default() }, source, &|_| {}).await?;
+    if source.blob().is_some_and(|blob| blob != content.key) {
+        return Err(ErrorKind::NotFound.because("The server's copy of the file does not match its name."));
+    }
+    database
+        .store
+        .write(Durability::Relaxed, |transaction| fill(database, transaction, source, &content))
+        .await?;
+    Ok(content.key)
 }

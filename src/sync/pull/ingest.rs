@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::collections::{Map, sort_by};
 use crate::database::{Database, offered_seq};
 use crate::documents::merge::{self, ConflictPolicy};
-use crate::documents::{Document, Origin};
+use crate::documents::{Document, Origin, Spool};
 use crate::error::Result;
 use crate::items::{IncomingRecord, ItemId, receive};
 use crate::store::{Step, Transaction, unless_missed};
@@ -118,6 +118,7 @@ impl Incoming {
             changed += usize::from(unless_missed(store(revisions))? == Some(true));
         }
         editor.finish();
+        documents.iter().try_for_each(|document| Spool::release_downloads(transaction, document))?;
         Ok(changed)
     }
 }

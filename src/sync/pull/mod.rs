@@ -2,6 +2,7 @@
 //!
 //! Three steps overlap: listing one page of changes, fetching the page before it, and storing the one before that.
 
+mod download;
 mod fetch;
 pub mod files;
 mod first;
@@ -67,7 +68,7 @@ impl Session<'_> {
                 })
                 .await?;
         }
-        Ok(())
+        self.fill_blobs(couch).await
     }
 
     /// Holds one request open until the server has news. While that would starve other requests, it asks now and then.

@@ -15,7 +15,7 @@ use crate::items::{RecordId, maintain};
 use crate::json::{self, ObjectWriter};
 use crate::store::{KeyRange, Purpose, Scan, Snapshot, Step, Transaction, unless_missed};
 use crate::sync::couch::{Couch, FeedFilter, FeedPage, FeedRequest, FeedRow};
-use crate::sync::pull::fetch::{PassKind, list_records};
+use crate::sync::pull::fetch::PassKind;
 
 use crate::sync::session::{Progress, Session};
 use crate::sync::state::EVICTED;
@@ -168,7 +168,7 @@ async fn list(couch: &Couch, subjects: &[Subject]) -> Result<Vec<FeedRow>> {
     let (mut listings, mut ids) = (Vec::<LocalFuture<_>>::new(), Vec::new());
     for subject in subjects {
         match subject {
-            Subject::Item(id) => listings.push(Box::pin(list_records(couch, id.record_id("")))),
+            Subject::Item(id) => listings.push(Box::pin(couch.list_records(id.record_id("")))),
             Subject::Document(id) => ids.push(json::quote(id)),
         }
     }

@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use super::round::{Outgoing, Round, RoundKind};
+use super::round::{Outgoing, Replies, Round, RoundKind};
 use crate::documents::Document;
 use crate::error::Result;
-use crate::items::{Covered, Delivery, Plan, RecordKey, Verdict};
+use crate::items::{Covered, Delivery, Plan, Presence, RecordKey, Verdict};
 use crate::safety::SafetyRule;
 use crate::store::{Snapshot, Transaction};
-use crate::sync::peer::{Missing, Revision};
+use crate::sync::peer::Revision;
 use crate::sync::session::Session;
 
 /// Items that do not fit wait for the next round.
@@ -53,6 +53,9 @@ impl OwedItem {
             RoundKind::Diff => {
                 self.asked = self.delivery.worth_asking(items, snapshot)?;
                 round.questions.extend(self.asked.iter().map(|key| self.revision(key)));
+                round.blobs.extend(
+                    self.asked.iter().filter(|key| key.blob().is_some()).map(|key| self.revision(key)),
+                );
                 !self.asked.is_empty()
             }
             // An edit may have turned the filter against it since its batch was read.
@@ -97,15 +100,19 @@ impl OwedItem {
         session: &Session,
         transaction: &mut Transaction,
         kind: RoundKind,
-        missing: &Missing,
+        Replies { missing, deleted, .. }: &Replies,
         verdicts: &[Verdict],
     ) -> Result<()> {
-        let (items, id) = (&session.database.items, &self.delivery.id);
+        let (items, id) = (&session.database.items, self.delivery.id.clone());
         let is_there = |key: &RecordKey| !missing.includes(&id.record_id(&key.name), &key.rev);
         match kind {
             RoundKind::Diff => {
-                self.asked.retain(is_there);
-                self.delivery.confirm(items, transaction, &self.asked)
+                let presence = |key: &RecordKey| match is_there(key) {
+                    true if deleted.includes(&id.record_id(&key.name), &key.rev) => Presence::Deleted,
+                    true => Presence::Known,
+                    false => Presence::Unknown,
+                };
+                self.delivery.confirm(items, transaction, &self.asked, &presence)
             }
             RoundKind::Send => self.delivery.record(items, transaction, &self.plan, verdicts),
             RoundKind::FindBases | RoundKind::CheckCovers => {
@@ -120,7 +127,7 @@ impl OwedItem {
 }
 
 /// Every device makes the same one, so deleting a record twice leaves a single leaf.
-fn tombstone((id, rev): Revision) -> Outgoing {
+pub(super) fn tombstone((id, rev): Revision) -> Outgoing {
     let path = vec![rev.in_generation(rev.generation + 1), rev];
     Outgoing::whole(Document { id, path, deleted: true, ..Document::default() })
 }

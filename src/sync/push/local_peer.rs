@@ -3,11 +3,12 @@
 use std::rc::Rc;
 
 use crate::database::Database;
-use crate::documents::{Document, Entry, Origin, Rev};
+use crate::documents::{Content, ContentKey, Document, Entry, Origin, Rev, Spool, Spooled};
 use crate::error::Result;
 use crate::host::LocalFuture;
-use crate::items::{IncomingRecord, RecordId, Refusal, Verdict, receive};
-use crate::store::{Durability, Purpose, Snapshot, Step, unless_missed};
+use crate::items::transfers::Deletion;
+use crate::items::{IncomingRecord, ItemId, RecordId, Refusal, Verdict, receive};
+use crate::store::{Durability, Purpose, Snapshot, Step, Store, unless_missed};
 use crate::sync::peer::{Diff, Missing, Peer, Receipt, Revision};
 use crate::sync::pull::ingest::{Cursor, Incoming};
 use crate::sync::session::answers::Answers;
@@ -107,5 +108,48 @@ impl Peer for LocalPeer<'_> {
                 Ok(Step::unless(has_more, || Receipt::of(std::mem::take(&mut verdicts))))
             }))
         }))
+    }
+
+    fn write_large<'a>(
+        &'a self,
+        source: &'a Store,
+        document: &'a Document,
+        files: &'a [ContentKey],
+    ) -> LocalFuture<'a, Result<Receipt>> {
+        Box::pin(async move {
+            let (target, mut sent) = (&self.database.store, [document.clone()]);
+            let spool = |file| Spool::for_download(&document.id, file);
+            for file in &document.body.attachments {
+                let Some(key) = file.content.as_ref().filter(|key| files.contains(key)) else { continue };
+                let pieces = source.read(|snapshot| key.pieces(snapshot)).await?;
+                let copied = target.read(|snapshot| spool(file).pieces(snapshot)).await?.len();
+                for (number, piece) in pieces.iter().enumerate().skip(copied) {
+                    let bytes = source.read(|snapshot| piece.read_unless_freed(snapshot)).await?;
+                    let (piece, now) =
+                        (Content { key: piece.clone(), bytes, spooled: None }, self.database.host().now());
+                    target
+                        .write(Durability::Relaxed, |transaction| {
+                            spool(file).add(transaction, number, &piece, now)
+                        })
+                        .await?;
+                }
+                let spooled = Spooled { length: file.length, digest: file.digest.clone(), pieces };
+                sent[0].contents.push(Content {
+                    key: key.clone(),
+                    bytes: Default::default(),
+                    spooled: Some(Rc::new(spooled)),
+                });
+            }
+            let receipt = self.write(&sent).await?;
+            target
+                .write(Durability::Relaxed, |transaction| Spool::release_downloads(transaction, document))
+                .await?;
+            Ok(receipt)
+        })
+    }
+
+    /// It is asked before blobs are deleted, and a database ignores their tombstones.
+    fn has_news<'a>(&'a self, _: &'a ItemId, _: &'a Deletion) -> LocalFuture<'a, Result<bool>> {
+        Box::pin(std::future::ready(Ok(false)))
     }
 }

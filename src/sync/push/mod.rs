@@ -7,6 +7,7 @@ pub mod backlog;
 mod batch;
 mod burst;
 mod documents;
+mod doomed;
 mod items;
 pub mod local_peer;
 mod outbox;
@@ -77,6 +78,10 @@ impl Session<'_> {
             if batch.last_seq >= end {
                 break;
             }
+        }
+        if uploader.failure.is_none() {
+            (self.report)(Progress::Uploaded { bytes: 0, remaining: 0 });
+            self.delete_doomed(peer, &mut uploader).await?;
         }
         uploader.failure.map_or(Ok(()), Err)
     }

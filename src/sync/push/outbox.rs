@@ -102,9 +102,7 @@ impl Outbox {
             let own = verdicts.split_off(..count).unwrap_or_default();
             match &mut outbox.entries[index] {
                 Owed::Document(document) => document.record(kind, &replies.missing, own),
-                Owed::Item(item) => {
-                    _ = unless_missed(item.record(session, transaction, kind, &replies.missing, own))?
-                }
+                Owed::Item(item) => _ = unless_missed(item.record(session, transaction, kind, replies, own))?,
             }
         }
         // Seeing this now lets the last verdicts share a commit with the position.

@@ -36,6 +36,8 @@ impl RoundKind {
 pub struct Round {
     pub kind: RoundKind,
     pub questions: Vec<Revision>,
+    /// Those of the questions that are about blobs.
+    pub blobs: Vec<Revision>,
     pub outgoing: Vec<Outgoing>,
     /// The size of the records that were made for it.
     pub packed_bytes: usize,
@@ -45,13 +47,22 @@ pub struct Round {
 
 impl Round {
     pub fn new(kind: RoundKind) -> Self {
-        Self { kind, questions: Vec::new(), outgoing: Vec::new(), packed_bytes: 0, rewrites: false }
+        Self {
+            kind,
+            questions: Vec::new(),
+            blobs: Vec::new(),
+            outgoing: Vec::new(),
+            packed_bytes: 0,
+            rewrites: false,
+        }
     }
 }
 
 #[derive(Default)]
 pub struct Replies {
     pub missing: Missing,
+    /// The blobs that the peer has heard of, and does not serve.
+    pub deleted: Missing,
     pub verdicts: Vec<Verdict>,
 }
 
@@ -72,8 +83,11 @@ impl Outgoing {
         self.document.body.attachments.iter().filter(is_new)
     }
 
+    pub fn file_bytes(&self) -> u64 {
+        self.files().fold(0, |size, file| size.saturating_add(file.length))
+    }
+
     pub fn size(&self) -> u64 {
-        self.files()
-            .fold(self.document.body.size() as u64 + 128, |size, file| size.saturating_add(file.length))
+        self.file_bytes().saturating_add(self.document.body.size() as u64 + 128)
     }
 }

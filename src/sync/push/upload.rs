@@ -1,13 +1,13 @@
 //! Puts a round to the peer. It sends in requests of bounded size, and reads files only as each request is built.
 
 use super::round::{Outgoing, Replies, Round, RoundKind};
-use crate::documents::Document;
+use crate::documents::{Document, MAX_WHOLE_BYTES};
 use crate::error::{Error, Result};
 use crate::items::Verdict;
 use crate::safety::SafetyRule;
 use crate::store::{Snapshot, unless_missed};
 use crate::sync::peer::{Peer, Receipt, Revision};
-use crate::sync::session::Session;
+use crate::sync::session::{Progress, Session};
 
 /// From this size, a document whose request fails may be the cause: gateways drop what is over their limit.
 const LARGE_BYTES: u64 = 64 << 10;
@@ -46,11 +46,26 @@ impl<'a> Uploader<'a> {
                 _ => self.peer.unknown(&round.questions),
             };
             replies.missing = question.await?;
+            let mut known = round.blobs.clone();
+            known.retain(|(id, rev)| !replies.missing.includes(id, rev));
+            replies.deleted = self.peer.unserved(&known).await?;
         }
+        let mut remaining = outgoing.iter().fold(0, |sum, next| next.file_bytes().saturating_add(sum));
+        (self.session.report)(Progress::Uploaded { bytes: 0, remaining });
         while let Some(request) = self.next_request(&mut outgoing, &mut replies.verdicts) {
-            let documents =
-                self.session.database.store.read(|snapshot| with_files(snapshot, request)).await?;
-            let outcome = self.peer.write(&documents).await;
+            let (store, bytes) =
+                (&self.session.database.store, request.iter().map(Outgoing::file_bytes).sum());
+            let outcome = match request {
+                [only] if bytes > MAX_WHOLE_BYTES as u64 => {
+                    let files: Vec<_> = only.files().filter_map(|file| file.content.clone()).collect();
+                    self.peer.write_large(store, &only.document, &files).await
+                }
+                _ => self.peer.write(&store.read(|snapshot| with_files(snapshot, request)).await?).await,
+            };
+            if outcome.is_ok() {
+                remaining = remaining.saturating_sub(bytes);
+                (self.session.report)(Progress::Uploaded { bytes, remaining });
+            }
             if let Some(identity) = self.review(request, outcome, &mut replies.verdicts)? {
                 self.session.note_login(&identity).await?;
             }

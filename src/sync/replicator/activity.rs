@@ -23,8 +23,25 @@ pub struct Activity {
     pub pushed: usize,
     /// About how many changes the server has yet to list.
     pub remaining: u64,
+    pub downloads: Transfer,
+    pub uploads: Transfer,
     /// The last request for a check that an attempt has answered, by catching up or by failing in a way that waiting will not mend.
     pub checked: u64,
     /// Whether waiting will not mend the error.
     pub needs_action: bool,
+}
+
+/// Bytes of files in one direction.
+#[derive(Clone, Copy, Default)]
+pub struct Transfer {
+    pub done: u64,
+    pub remaining: u64,
+}
+
+impl Transfer {
+    /// Returns whether anything has changed.
+    pub fn advance(&mut self, bytes: u64, remaining: u64) -> bool {
+        self.done = self.done.saturating_add(bytes);
+        std::mem::replace(&mut self.remaining, remaining) != remaining || bytes > 0
+    }
 }

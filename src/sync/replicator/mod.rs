@@ -175,11 +175,18 @@ impl Replicator {
     }
 
     fn report(&self, progress: Progress) {
-        self.activity.send_modify(|activity| match progress {
-            Progress::Pulled { count, remaining } => {
-                (activity.pulled, activity.remaining) = (activity.pulled + count, remaining)
+        self.activity.send_if_modified(|activity| {
+            match progress {
+                Progress::Pulled { count, remaining } => {
+                    (activity.pulled, activity.remaining) = (activity.pulled + count, remaining)
+                }
+                Progress::Pushed(count) => activity.pushed += count,
+                Progress::Downloaded { bytes, remaining } => {
+                    return activity.downloads.advance(bytes, remaining);
+                }
+                Progress::Uploaded { bytes, remaining } => return activity.uploads.advance(bytes, remaining),
             }
-            Progress::Pushed(count) => activity.pushed += count,
+            true
         });
     }
 
@@ -243,10 +250,10 @@ impl Replicator {
             Address::of_database(other.store.instance()),
         );
         self.activity.send_modify(|activity| activity.address = Some(other_address.clone()));
-        let report_pull = |progress| {
-            if let Progress::Pushed(count) = progress {
-                self.report(Progress::Pulled { count, remaining: 0 });
-            }
+        let report_pull = |progress| match progress {
+            Progress::Pushed(count) => self.report(Progress::Pulled { count, remaining: 0 }),
+            Progress::Uploaded { bytes, remaining } => self.report(Progress::Downloaded { bytes, remaining }),
+            _ => {}
         };
         let report_push = |progress| self.report(progress);
         let reversed = self.options.reversed();

@@ -40,8 +40,20 @@ pub struct Session<'a> {
 }
 
 pub enum Progress {
-    Pulled { count: usize, remaining: u64 },
+    Pulled {
+        count: usize,
+        remaining: u64,
+    },
     Pushed(usize),
+    /// Bytes of files that have just moved, and those that are known to be left.
+    Downloaded {
+        bytes: u64,
+        remaining: u64,
+    },
+    Uploaded {
+        bytes: u64,
+        remaining: u64,
+    },
 }
 
 impl<'a> Session<'a> {

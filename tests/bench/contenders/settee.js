@@ -89,3 +89,5 @@ export async function loadNote(url) {
   await db.pull(url);
   return noteIn(db);
 }
+
+export * as settee from 'settee';

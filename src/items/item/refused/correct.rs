@@ -100,8 +100,7 @@ impl Item {
         let originals = amendment.originals(history);
         self.merged.lineage.corrections.add(heads, originals);
         gone.into_iter().for_each(|(id, parents)| self.merged.lineage.note_gone(id, parents));
-        self.amend(&amendment, host);
-        self.drop_unnamed_blobs();
+        self.amend_with_files(&amendment, host);
         Ok(true)
     }
 }

@@ -124,11 +124,10 @@ impl Item {
         sieve.strikes.apply(&mut rewrites);
 
         let amendment = Amendment::new(history, &mut rewrites)?;
-        self.amend(&amendment, host);
+        self.amend_with_files(&amendment, host);
         let (history, state) = self.merged.latest();
         let heads = state.head_ids(history);
         self.merged.lineage.note_discard(&self.merged.history, heads);
-        self.drop_unnamed_blobs();
         self.waive(is_meant);
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::host::Host;
 use crate::items::id::RecordKey;
 use crate::items::item::{Item, Record};
-use crate::items::payload::{Payload, record_text};
+use crate::items::payload::record_text;
 use crate::json::{self, Members, ObjectWriter};
 
 /// The new form of a change.
@@ -172,15 +172,18 @@ impl Item {
         self.refold();
     }
 
-    /// Drops the files that no peer has, and that no change names any more.
-    pub(super) fn drop_unnamed_blobs(&mut self) {
+    /// Amends the changes, and drops the files that none names any more. Of a file that a peer has taken only some
+    /// pieces of, those are deleted there.
+    pub(super) fn amend_with_files(&mut self, amendment: &Amendment, host: &dyn Host) {
+        let before = self.blobs_named_by(&|_| true);
+        self.amend(amendment, host);
         let named = self.blobs_named_by(&|_| true);
-        let is_unsent_blob =
-            |record: &Record| matches!(record.payload, Payload::Blob) && !record.is_accepted();
-        for key in self.keys(&|key, record| {
-            is_unsent_blob(record) && key.blob().is_none_or(|blob| !named.contains(&blob))
-        }) {
-            self.remove(&key);
+        for key in self.keys(&|_, record| record.blob_data().is_some()) {
+            let is_unsent = !self.records[&key].is_accepted();
+            if key.blob().is_some_and(|blob| !named.contains(&blob) && (is_unsent || before.contains(&blob)))
+            {
+                self.doom(&key);
+            }
         }
     }
 
