@@ -102,11 +102,11 @@ impl Delivery {
     ) -> Result<()> {
         let (mut item, mut gone) = (items.take_sealed(transaction, &self.id)?, Vec::new());
         for key in asked {
-            let has_status = item.records.get(key).is_some_and(|record| record.status(self.peer).is_some());
+            let was_there = item.records.get(key).is_some_and(|record| record.is_at(self.peer));
             self.checked.extend(key.blob().map(|_| key.name.clone()));
             match presence(key) {
                 Presence::Known => item.set_status(key, self.peer, PeerStatus::Confirmed),
-                Presence::Unknown if !has_status || key.blob().is_none() => {}
+                Presence::Unknown if !was_there || key.blob().is_none() => {}
                 _ => gone.push(key.clone()),
             }
         }

@@ -62,6 +62,6 @@ const PATCHED: Table = Table::plain(19);
 /// peer → when it last refused a dense pack.
 const PLAIN_PEERS: Table = Table::plain(50);
 /// The items that show a file whose bytes are not here.
-const AWAITING: Table = Table::plain(41);
+const DOWNLOADS: Table = Table::plain(41);
 /// The items with a blob to delete on a peer.
 const DOOMED: Table = Table::plain(42);

@@ -12,7 +12,7 @@ use super::listing::{ItemRow, Listing, ValueRow, encode_peers};
 use super::patches::Patches;
 use super::payload::Payload;
 use super::{
-    AWAITING, CHECKPOINTS, DOOMED, FEED, LEDGERS, LISTINGS, PATCHED, RECORDS, REFUSED, SUSPECT, TROUBLED,
+    CHECKPOINTS, DOOMED, DOWNLOADS, FEED, LEDGERS, LISTINGS, PATCHED, RECORDS, REFUSED, SUSPECT, TROUBLED,
     VALUES,
 };
 use crate::codec::{Decoder, Encoder, number_key};
@@ -319,7 +319,7 @@ impl Open {
         for (table, was, is) in [
             (TROUBLED, old.troubled, new.troubled),
             (SUSPECT, old.suspect, new.suspect),
-            (AWAITING, old.awaits_blobs, new.awaits_blobs),
+            (DOWNLOADS, old.needs_downloads, new.needs_downloads),
             (DOOMED, old.has_doomed_blobs, new.has_doomed_blobs),
         ] {
             match (was, is) {

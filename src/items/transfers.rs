@@ -7,7 +7,7 @@ use super::id::{ItemId, RecordId, RecordKey};
 use super::item::PeerStatus;
 use super::payload::Payload;
 use super::storage::Items;
-use super::{AWAITING, DOOMED};
+use super::{DOOMED, DOWNLOADS};
 use crate::collections::Set;
 use crate::crdt::format::Name;
 use crate::documents::{Content, Document, Origin, Rev};
@@ -16,21 +16,21 @@ use crate::store::{KeyRange, Scan, Snapshot, Transaction};
 
 const ITEMS_PER_READ: usize = 200;
 
-/// The blobs that the next items after the key `after` await from the peer, and the key to go on from, if any.
-pub fn awaited(
+/// The blobs that the next items after the key `after` need from the peer, and the key to go on from, if any.
+pub fn next_downloads(
     items: &Items,
     snapshot: &Snapshot,
     peer: Origin,
     after: Bytes,
     is_carried: &dyn Fn(&ItemId) -> bool,
 ) -> Result<(Vec<FileSource>, Option<Bytes>)> {
-    let rows = Scan::new(AWAITING, KeyRange::after(after)).next(snapshot, ITEMS_PER_READ)?;
+    let rows = Scan::new(DOWNLOADS, KeyRange::after(after)).next(snapshot, ITEMS_PER_READ)?;
     let (keys, mut sources): (Vec<_>, _) = (rows.into_iter().map(|row| row.0).collect(), Vec::new());
     items.preload_keys(snapshot, &keys)?;
     for key in &keys {
         let Some(id) = Some(ItemId::from_key(key)?).filter(is_carried) else { continue };
         items.inspect_sealed(snapshot, &id, |item| {
-            for key in item.awaited_from(peer) {
+            for key in item.downloads_from(peer) {
                 let attachment = item.records[&key].blob_data().cloned();
                 sources.extend(attachment.map(|attachment| FileSource {
                     id: id.record_id(&key.name),

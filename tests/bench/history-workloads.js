@@ -104,7 +104,7 @@ export async function pushFile(contender, options, url) {
   const { db } = await contender.create('sender', options);
   const [items, piece] = [db.collection('items'), () => crypto.getRandomValues(new Uint8Array(50_000))];
   await items.create({}, { id: 'film' });
-  await items.attach('film', 'film', new Blob(Array.from({ length: FILE_MEGABYTES * 20 }, piece)));
+  await items.putAttachment('film', 'film', new Blob(Array.from({ length: FILE_MEGABYTES * 20 }, piece)));
   await db.push(url);
   return { pushFile: wasmMegabytes() };
 }

@@ -107,7 +107,7 @@ impl Item {
     }
 
     /// The stubs of the files that the item shows, as far as the peer has them.
-    pub fn awaited_from(&self, peer: Origin) -> Vec<RecordKey> {
+    pub fn downloads_from(&self, peer: Origin) -> Vec<RecordKey> {
         self.keys(&|key, record| self.stubs.get(key) == Some(&true) && record.is_confirmed_at(peer))
     }
 
@@ -123,6 +123,8 @@ impl Item {
         keys.retain(|key| match self.records[key].status(peer) {
             None => true,
             Some(status) if status.is_held_up() || self.records[key].is_stub() => false,
+            // Settee 0.1.0 gave up on a blob that it saw deleted, even if its file showed.
+            Some(PeerStatus::Waived) => true,
             Some(status) => {
                 may_name_any && status.is_there() || key.blob().is_some_and(|blob| named.contains(&blob))
             }
@@ -130,22 +132,22 @@ impl Item {
         keys
     }
 
-    /// Works out which stubs are awaited, and spares those from deletion.
+    /// Works out which stubs the item shows, and spares those from deletion.
     pub(super) fn review_stubs(&mut self) {
-        (self.summary.awaits_blobs, self.summary.has_doomed_blobs) = (false, false);
+        (self.summary.needs_downloads, self.summary.has_doomed_blobs) = (false, false);
         if self.stubs.is_empty() {
             return;
         }
         let (mut shown, (history, state)) = (Blobs::default(), self.merged.latest());
         add_shown(history, state, &mut shown);
-        for (key, is_awaited) in &mut self.stubs {
+        for (key, is_shown) in &mut self.stubs {
             let Some(record) = self.records.get_mut(key) else { continue };
-            *is_awaited = !self.summary.erased && key.blob().is_some_and(|blob| shown.contains(&blob));
-            if *is_awaited && record.is_doomed() {
+            *is_shown = !self.summary.erased && key.blob().is_some_and(|blob| shown.contains(&blob));
+            if *is_shown && record.is_doomed() {
                 record.spare();
                 self.unsaved.ledger = true;
             }
-            self.summary.awaits_blobs |= *is_awaited;
+            self.summary.needs_downloads |= *is_shown;
             self.summary.has_doomed_blobs |= record.is_doomed();
         }
     }

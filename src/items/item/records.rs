@@ -64,7 +64,7 @@ pub struct Summary {
     /// A push has work to do that is not the user's: a pack to send, or records to delete.
     pub needs_maintenance: bool,
     /// It shows a file whose bytes are not here.
-    pub awaits_blobs: bool,
+    pub needs_downloads: bool,
     pub has_doomed_blobs: bool,
 }
 

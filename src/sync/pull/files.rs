@@ -69,13 +69,13 @@ impl Session<'_> {
         let (database, route) = (self.database, &self.options.route);
         let mut next = (!self.options.lazy_files).then(Bytes::new);
         while let Some(after) = next {
-            let awaited = database.store.read(|snapshot| {
-                transfers::awaited(&database.items, snapshot, self.tag, after.clone(), &|id| {
+            let found = database.store.read(|snapshot| {
+                transfers::next_downloads(&database.items, snapshot, self.tag, after.clone(), &|id| {
                     route.carries_item(id)
                 })
             });
             let sources;
-            (sources, next) = awaited.await?;
+            (sources, next) = found.await?;
             // A blob that is not found was deleted just now, and the next pull brings its tombstone.
             self.download_all(couch, &sources, &|transaction, source, content| {
                 fill(database, transaction, source, content)
