@@ -107,26 +107,48 @@ impl Item {
     }
 
     /// The stubs of the files that the item shows, as far as the peer has them.
-    pub fn awaited_from(&self, peer: Origin) -> Vec<RecordKey> {
+    pub fn downloads_from(&self, peer: Origin) -> Vec<RecordKey> {
         self.keys(&|key, record| self.stubs.get(key) == Some(&true) && record.is_confirmed_at(peer))
     }
 
-    /// Works out which stubs are awaited, and spares those from deletion.
+    /// The blobs to look for on the peer before a push. Another device may have trimmed one that a change names again.
+    pub fn blobs_to_check(&self, peer: Origin) -> Vec<RecordKey> {
+        let mut keys = self.keys(&|key, record| key.blob().is_some() && self.is_due(key, record));
+        if keys.is_empty() {
+            return keys;
+        }
+        let is_owed = |record: &Record| record.is_folded && record.is_owed_to(peer);
+        let named = self.blobs_named_by(&is_owed);
+        let may_name_any = self.records.values().any(|record| record.is_sealed() && is_owed(record));
+        keys.retain(|key| match self.records[key].status(peer) {
+            None => true,
+            Some(status) if status.is_held_up() || self.records[key].is_stub() => false,
+            // Settee 0.1.0 gave up on a blob that it saw deleted, even if its file showed.
+            Some(PeerStatus::Waived) => true,
+            Some(status) => {
+                may_name_any && status.is_there() || key.blob().is_some_and(|blob| named.contains(&blob))
+            }
+        });
+        keys
+    }
+
+    /// Works out which stubs the item shows, and spares those from deletion.
     pub(super) fn review_stubs(&mut self) {
-        self.summary.has_file_work = false;
+        (self.summary.needs_downloads, self.summary.has_doomed_blobs) = (false, false);
         if self.stubs.is_empty() {
             return;
         }
         let (mut shown, (history, state)) = (Blobs::default(), self.merged.latest());
         add_shown(history, state, &mut shown);
-        for (key, is_awaited) in self.stubs.iter_mut() {
+        for (key, is_shown) in self.stubs.iter_mut() {
             let Some(record) = self.records.get_mut(key) else { continue };
-            *is_awaited = !self.summary.erased && key.blob().is_some_and(|blob| shown.contains(&blob));
-            if *is_awaited && record.is_doomed() {
+            *is_shown = !self.summary.erased && key.blob().is_some_and(|blob| shown.contains(&blob));
+            if *is_shown && record.is_doomed() {
                 record.spare();
                 self.unsaved.ledger = true;
             }
-            self.summary.has_file_work |= *is_awaited || record.is_doomed();
+            self.summary.needs_downloads |= *is_shown;
+            self.summary.has_doomed_blobs |= record.is_doomed();
         }
     }
 
@@ -161,7 +183,7 @@ impl Item {
         Ok(())
     }
 
-    fn doom(&mut self, key: &RecordKey) {
+    pub(super) fn doom(&mut self, key: &RecordKey) {
         let Some(record) = self.records.get_mut(key) else { return };
         record.statuses.retain(|(_, status)| status.is_there());
         record.statuses.iter_mut().for_each(|(_, status)| *status = PeerStatus::Doomed);
