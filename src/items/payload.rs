@@ -13,6 +13,8 @@ use crate::json::{self, Json, Members, ObjectWriter};
 const PLAIN: u64 = 1;
 const DENSE: u64 = 2;
 
+/// What a plain record adds to the size of its changes, each with a comma.
+pub const PLAIN_FRAME_BYTES: usize = r#"{"settee":1,"changes":[]}"#.len() - 1;
 pub const ERASE_RECORD: &str = r#"{"settee":1,"erase":true}"#;
 
 /// What a record turns out to hold.
@@ -83,6 +85,12 @@ pub fn is_dense(body: &Body) -> bool {
         && version(&members(body)) == Some(DENSE)
 }
 
+/// What a dense pack does, if that can be told without all its changes.
+pub fn digest(key: &RecordKey, body: &Body) -> Option<dense::Digest> {
+    let is_pack = key.rev.generation == 1 && key.blob().is_none() && is_dense(body);
+    is_pack.then(|| dense::Digest::read(&members(body)))?
+}
+
 /// The body of a record with these changes, keeping the unknown members of the records that they came from.
 pub fn record_text(changes: &[&str], sources: &[&Body]) -> String {
     let mut out =
@@ -114,7 +122,7 @@ pub fn dense_body(changes: &[Rc<Change>], sources: &[&Body]) -> error::Result<Op
 
 /// The size of a plain record with these changes.
 pub fn plain_size(changes: &[Rc<Change>]) -> usize {
-    changes.iter().map(|change| change.size() + 1).sum::<usize>() + r#"{"settee":1,"changes":[]}"#.len() - 1
+    changes.iter().map(|change| change.size() + 1).sum::<usize>() + PLAIN_FRAME_BYTES
 }
 
 /// Returns their names.

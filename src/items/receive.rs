@@ -1,13 +1,13 @@
 //! Takes in the records that a peer has.
 
 use super::id::{ItemId, RecordId, RecordKey};
-use super::item::{Item, PeerStatus, Record};
+use super::item::{Item, PeerStatus, Record, SealLimits};
 use super::listing::{ItemRow, Listing};
 use super::storage::Items;
 use super::{FEED, RECORDS, REFUSED, SUSPECT};
 use crate::codec::number_key;
 use crate::collections::{Gather, Map};
-use crate::documents::{Document, Origin, Rev};
+use crate::documents::{Body, Document, Origin, Rev};
 use crate::error::Result;
 use crate::safety::SafetyRule;
 use crate::store::{KeyRange, Scan, Snapshot, Transaction, unless_missed};
@@ -93,7 +93,7 @@ pub fn store(
     let mut received = 0;
     for group in groups {
         let mut item = items.take_sealed(transaction, &group[0].id.item)?;
-        group.iter().for_each(|incoming| store_fetched(&mut item, incoming));
+        store_fetched(&mut item, &group, items.seal_limits.get())?;
         received += usize::from(item.unsaved.news);
         item.listing.is_evicted &= !group.iter().any(|incoming| incoming.needs_siblings);
         if peer != Origin::IMPORT {
@@ -150,17 +150,26 @@ fn is_settled(snapshot: &Snapshot, listing: Listing, peer: Origin) -> Result<boo
     Ok(snapshot.get(REFUSED, row.id.key())?.is_none())
 }
 
-fn store_fetched(item: &mut Item, incoming: &IncomingRecord) {
-    for document in incoming.fetched.iter().filter(|document| !document.deleted) {
-        let Some(key) =
-            document.rev().map(|rev| incoming.key(rev)).filter(|key| !item.records.contains_key(key))
-        else {
-            continue;
-        };
-        item.unsaved.contents.extend(document.contents.iter().cloned());
-        item.add(key.clone(), Record::read(&key, document.body.clone()));
-        item.unsaved.news = true;
+fn store_fetched(item: &mut Item, records: &[&IncomingRecord], limits: SealLimits) -> Result<()> {
+    let mut new: Map<RecordKey, Body> = Map::default();
+    for incoming in records {
+        for document in incoming.fetched.iter().filter(|document| !document.deleted) {
+            let key = document.rev().map(|rev| incoming.key(rev));
+            if let Some(key) = key.filter(|key| !item.records.contains_key(key)) {
+                item.unsaved.contents.extend(document.contents.iter().cloned());
+                new.entry(key).or_insert_with(|| document.body.clone());
+            }
+        }
     }
+    item.unsaved.news |= !new.is_empty();
+    item.skim(&new, limits)?;
+    for (key, body) in new {
+        if !item.records.contains_key(&key) {
+            let record = Record::read(&key, body);
+            item.add(key, record);
+        }
+    }
+    Ok(())
 }
 
 fn note_statuses(item: &mut Item, peer: Origin, records: &[&IncomingRecord]) {

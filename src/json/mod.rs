@@ -18,7 +18,7 @@ pub use options::Options;
 pub use parser::{Parsed, Parser};
 pub use raw::{Members, elements, objects, string};
 pub use rows::RowWriter;
-pub use string::push_quoted;
+pub use string::{plain_length, push_quoted};
 pub use value::Json;
 pub use write::{ObjectWriter, array, push_array, push_separator, quote};
 

@@ -18,7 +18,7 @@ use crate::support::{World, for_each_seed};
 /// As `docs/merge-format.md` states it.
 const MAX_MEMORY: usize = 96 << 20;
 
-fn pack(changes: &[Rc<Change>]) -> Value {
+pub fn pack(changes: &[Rc<Change>]) -> Value {
     let mut record = ObjectWriter::default();
     dense::write(changes, record.number("settee", 2)).unwrap();
     serde_json::from_str(&record.finish()).unwrap()
@@ -28,10 +28,16 @@ fn unpack(record: &Value) -> Result<Vec<Rc<Change>>, Flaw> {
     let text = record.to_string();
     let (changes, memory) = allocating(|| dense::read(&Members::parse(&text).unwrap()));
     assert!(memory < MAX_MEMORY, "{memory} bytes");
+    if let Some(digest) = dense::Digest::read(&Members::parse(&text).unwrap()) {
+        let changes = changes.as_ref().unwrap();
+        let size: usize = changes.iter().map(|change| change.size() + 1).sum();
+        assert_eq!((digest.changes, digest.size), (changes.len() as u64, size));
+        assert_eq!(digest.last_id, changes[changes.len() - 1].id);
+    }
     changes
 }
 
-fn parsed(change: &Value) -> Rc<Change> {
+pub fn parsed(change: &Value) -> Rc<Change> {
     Rc::new(Change::parse(change.to_string().into()).unwrap())
 }
 
@@ -131,7 +137,8 @@ fn a_keystroke_costs_less_than_two_bytes_and_a_half() {
 fn damage_is_reported_or_gives_changes_that_plain_json_could_hold() {
     for_each_seed(300, |seed| {
         World::run(seed, async |world| {
-            let record = pack(&assorted(&world));
+            let only_typing = typing(&world, 40, &["a", "\"", "😀"], None);
+            let record = pack(&if world.percent(30) { only_typing } else { assorted(&world) });
             let deflated = BASE64_STANDARD.decode(record["dense"].as_str().unwrap()).unwrap();
             let body = inflate::decompress_to_vec_zlib(&deflated).unwrap();
             let damage = |mut bytes: Vec<u8>| {

@@ -14,7 +14,7 @@ fn record(world: &World, item: &str, changes: &[Value]) -> Value {
 }
 
 /// Draws from so few names that runs repeat, anchors dangle and kinds clash.
-fn wild_op(world: &World, editor: &Editor) -> Value {
+pub fn wild_op(world: &World, editor: &Editor) -> Value {
     let mut path = vec![json!(world.pick(&["a", "a", "b"]))];
     path.extend(
         (0..world.below(5).saturating_sub(2))
@@ -56,7 +56,7 @@ fn wild_op(world: &World, editor: &Editor) -> Value {
     op
 }
 
-fn format_parent(ops: &[Value]) -> Option<String> {
+pub fn format_parent(ops: &[Value]) -> Option<String> {
     ops.iter().any(|op| op["decimal"].is_string()).then(|| "format-2".to_owned())
 }
 

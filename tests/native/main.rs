@@ -10,6 +10,7 @@ mod layers;
 mod misses;
 mod sealing;
 mod simulation;
+mod skimming;
 mod space;
 mod store;
 mod support;

@@ -21,15 +21,16 @@ async fn documents(device: &Device) -> Result<Vec<Value>> {
 fn overwriting_everything_twenty_times_and_compacting_is_within_twice_a_fresh_load() {
     World::run(0, async |world| {
         let device = Device::new(&world, &json!({})).await;
-        let body = |round: usize| format!("{round:0470}");
+        // Random letters, which take the same room wherever they are stored.
+        let body = || (0..470).map(|_| char::from(b'a' + world.below(26) as u8)).collect::<String>();
         let fresh: Value = (0..300)
-            .map(|_| json!({ "_id": format!("{:032}", world.below(usize::MAX)), "body": body(0) }))
+            .map(|_| json!({ "_id": format!("{:032}", world.below(usize::MAX)), "body": body() }))
             .collect();
         device.write(&fresh, true).await.unwrap();
         let fresh_bytes = device.disk.stored_bytes();
-        for round in 1..=20 {
+        for _ in 0..20 {
             let mut all = documents(&device).await.unwrap();
-            all.iter_mut().for_each(|document| document["body"] = body(round).into());
+            all.iter_mut().for_each(|document| document["body"] = body().into());
             device.write(&all.into(), true).await.unwrap();
         }
         assert!(device.disk.stored_bytes() > 10 * fresh_bytes);

@@ -15,6 +15,7 @@ use super::sequence::Sequence;
 use super::state::State;
 use crate::codec::{Decoder, Encoder, corrupt};
 use crate::collections::Gather;
+use crate::crdt::format::dense::Digest;
 use crate::crdt::format::{Action, Change, Kind, MAX_DEPTH, Name, Note, Op, Segment, Step};
 use crate::error::Result;
 use crate::json::Json;
@@ -37,16 +38,37 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn encode(history: &History, state: &State, out: &mut Encoder) {
-        let heads = state.heads();
-        out.flag(history.is_simple()).flag(history.has_trimmed_letters).count(heads.len());
-        for head in heads {
-            out.text(&history.change(head).id).number(history.rank(head));
-        }
         let changes = history.between(&history.first(history.stand_ins()), state.version());
-        let mut ids = changes.into_iter().map(|change| &*history.change(change).id);
+        let mut ids = changes.into_iter().map(|change| (&*history.change(change).id, 1));
         let none = SealedIds::default();
-        out.bytes(&history.checkpoint().map_or(&none, |earlier| &earlier.ids).with(&mut ids).0.0);
-        encode_node(history, &state.root, out);
+        let ids = history.checkpoint().map_or(&none, |earlier| &earlier.ids).with(&mut ids).0;
+        encode_with_ids(history, state, &ids, out);
+    }
+
+    /// Writes the checkpoint that follows from a stored one and the digests, of which each has seen all before it.
+    /// `None` if that takes the changes themselves.
+    pub fn extend(stored: &Bytes, digests: Vec<Digest>, out: &mut Encoder) -> Option<()> {
+        let (mut history, mut state) = Self::decode(stored).ok()?;
+        let mut ids = digests.iter().flat_map(|digest| &digest.ids).map(|(id, count)| (&**id, *count));
+        let (ids, distinct) = history.checkpoint()?.ids.with(&mut ids);
+        if distinct != digests.iter().map(|digest| digest.changes).sum::<u64>() {
+            return None;
+        }
+        let mut parents = 0..history.len();
+        for Digest { parents: named, last_id, changes, least_rank, ops, .. } in digests {
+            let ranks =
+                parents.clone().filter(|_| !named.is_empty()).map(|parent| history.rank(parent) + changes);
+            let rank = ranks.fold(least_rank, u64::max);
+            let ids = parents.map(|parent| history.change(parent).id.clone()).gather();
+            let index = history.push(Rc::new(Change::stub(last_id, ids, rank, ops)));
+            parents = index..index + 1;
+        }
+        state.advance(&history, history.latest());
+        (!history.needs_unsealing()).then(|| encode_with_ids(&history, &state, &ids, out))
+    }
+
+    pub fn may_hold(&self, change: &str) -> bool {
+        self.ids.may_hold(change)
     }
 
     /// A history that begins with the checkpoint, and its fold.
@@ -74,6 +96,15 @@ impl Checkpoint {
     pub(super) fn root(&self) -> Node {
         decode_node(&mut Decoder::new(&self.root), &mut plain_ops(), 0).unwrap_or_default()
     }
+}
+
+fn encode_with_ids(history: &History, state: &State, ids: &SealedIds, out: &mut Encoder) {
+    let heads = state.heads();
+    out.flag(history.is_simple()).flag(history.has_trimmed_letters).count(heads.len());
+    for head in heads {
+        out.text(&history.change(head).id).number(history.rank(head));
+    }
+    encode_node(history, &state.root, out.bytes(&ids.0));
 }
 
 /// Those that many claims share: one for each kind, in the order of `KINDS`. That for a value is a step.

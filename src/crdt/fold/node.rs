@@ -4,7 +4,7 @@ use super::history::{History, OpRef};
 use super::register::Register;
 use super::sequence::{Element, OutOfOrder, Sequence};
 use crate::collections::{Gather, Map, sort_by};
-use crate::crdt::format::{Action, Kind, Name, Segment};
+use crate::crdt::format::{Action, Kind, Name, Note, Segment};
 
 #[derive(Clone, Copy)]
 pub struct Claim {
@@ -70,6 +70,9 @@ impl Node {
                 }
             }
             _ if muted => {}
+            Action::Cut { run, to, .. } if history.op(op).note == Some(Note::Series) => {
+                node.text.get_or_insert_default().cut_series(run, *to as usize)
+            }
             Action::Cut { run, from, to } => node.text.get_or_insert_default().cut(run, *from..*to),
             Action::Set(_) | Action::Inc { .. } | Action::Del => node.register.apply(history, op),
             Action::Make(_) | Action::Event(_) | Action::Unknown(_) => {}

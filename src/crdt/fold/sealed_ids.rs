@@ -30,8 +30,8 @@ impl SealedIds {
         ranges.get(place).is_some_and(|range| range_of(range).0 <= number)
     }
 
-    /// These with more, and how many distinct numbers that has added.
-    pub fn with(&self, ids: &mut dyn Iterator<Item = &str>) -> (Self, u64) {
+    /// These with more, and how many distinct numbers that has added. Each id comes with how many count up from it.
+    pub fn with(&self, ids: &mut dyn Iterator<Item = (&str, u32)>) -> (Self, u64) {
         let mut ranges: Vec<(u64, u64)> = self.0.as_chunks().0.iter().map(range_of).gather();
         let count = |ranges: &[(u64, u64)]| {
             ranges.iter().fold(0, |sum: u64, (first, last)| {
@@ -39,10 +39,11 @@ impl SealedIds {
             })
         };
         let before = count(&ranges);
-        for number in ids.map(number_of) {
+        for (id, count) in ids {
+            let first = number_of(id);
             match ranges.last_mut() {
-                Some((_, last)) if *last + 1 == number => *last = number,
-                _ => ranges.push((number, number)),
+                Some((_, last)) if *last + 1 == first => *last += u64::from(count),
+                _ => ranges.push((first, first + u64::from(count) - 1)),
             }
         }
         sort_by(&mut ranges, Ord::cmp);

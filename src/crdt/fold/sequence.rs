@@ -1,5 +1,6 @@
 //! The order of a text's code points, or of an array's places: a Fugue tree, kept flattened in chunks.
 
+mod keystrokes;
 mod sealed;
 
 use std::cell::{Cell, OnceCell};
@@ -7,7 +8,7 @@ use std::ops::Range;
 
 use super::history::{History, OpRef};
 use crate::collections::{Gather, Map};
-use crate::crdt::format::{Anchor, Name, Side, series};
+use crate::crdt::format::{Anchor, Name, Note, Side, series};
 
 const CHUNK: usize = 128;
 
@@ -32,7 +33,7 @@ struct Run {
     id: Name,
     op: OpRef,
     slots: Vec<Slot>,
-    /// Whether it stands for many runs of one element each, whose ids count up from its own. Only a sealed one can.
+    /// Whether it stands for many runs of one element each, whose ids count up from its own.
     is_series: bool,
 }
 
@@ -77,6 +78,7 @@ pub struct Sequence {
     /// For each run id that an anchor named in vain, the last op that did.
     dangling: Map<Name, OpRef>,
     sealed: sealed::Index,
+    series: keystrokes::Index,
     /// The chunk that was last looked up by index, and how many UTF-16 units precede it.
     cursor: Cell<(usize, usize)>,
 }
@@ -95,6 +97,10 @@ impl Sequence {
         letters: &mut dyn Iterator<Item = char>,
     ) -> Result<Option<Element>, OutOfOrder> {
         let is_earlier = |other: OpRef| history.order(op, other).is_lt();
+        let is_series = history.op(op).note == Some(Note::Series);
+        if is_series && !self.is_unused_from(id) {
+            history.require_unsealing();
+        }
         if let Some((taken, _)) = self.find_run(id) {
             return if is_earlier(self.runs[taken].op) { Err(OutOfOrder) } else { Ok(None) };
         }
@@ -110,8 +116,7 @@ impl Sequence {
         let slots: Vec<_> = letters.map(|letter| Slot { letter, chunk, ..Slot::default() }).gather();
         self.chunks[chunk].units += slots.iter().map(|slot| slot.units()).sum::<usize>();
         let elements = (0..slots.len()).map(|offset| Element { run, offset });
-        self.runs.push(Run { id: id.clone(), op, slots, is_series: false });
-        self.run_indexes.insert(id.clone(), run);
+        self.add_run(Run { id: id.clone(), op, slots, is_series });
         let siblings = self.children.entry(parent).or_default();
         siblings.insert(siblings.partition_point(|&sibling| self.runs[sibling].id < *id), run);
 
@@ -211,11 +216,16 @@ impl Sequence {
 
     pub fn cut(&mut self, id: &Name, offsets: Range<u64>) {
         let Some((run, slots)) = self.find_run(id) else {
+            self.note_used(id, 1);
             return self.early_cuts.entry(id.clone()).or_default().push(offsets);
         };
         let end = offsets.end.min(slots.len() as u64);
-        for offset in offsets.start.min(end) as usize..end as usize {
-            let slot = &mut self.runs[run].slots[slots.start + offset];
+        self.cut_slots(run, slots.start + offsets.start.min(end) as usize..slots.start + end as usize);
+    }
+
+    fn cut_slots(&mut self, run: usize, offsets: Range<usize>) {
+        for offset in offsets {
+            let slot = &mut self.runs[run].slots[offset];
             let chunk = slot.chunk;
             self.chunks[chunk].units -= slot.units();
             slot.cut = true;

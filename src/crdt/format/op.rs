@@ -85,6 +85,9 @@ pub enum Note {
     Step(f64),
     /// The run repeats the elements of an earlier one, from this offset on.
     Copy { run: Name, offset: u64 },
+    /// The op stands for one on each of many runs of one letter, whose ids count up from its own. Only a digest has
+    /// this, and it is never written.
+    Series,
 }
 
 const CONTAINERS: [(&str, Kind); 3] =
@@ -331,7 +334,7 @@ impl Op {
         match &self.note {
             Some(Note::Step(step)) => Json::Number(*step).write(out.member("step")),
             Some(Note::Copy { run, offset }) => _ = out.raw("copy", &element_json(run, *offset)),
-            None => {}
+            Some(Note::Series) | None => {}
         }
         *text = out.finish();
     }

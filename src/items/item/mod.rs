@@ -14,6 +14,7 @@ mod record;
 mod records;
 mod refused;
 mod seal;
+mod skim;
 mod trimmed;
 
 pub use events::Chunk;

@@ -43,6 +43,8 @@ pub struct Sealing {
     /// How long the history was when it was last looked at, if it has been.
     looked_at: usize,
     checkpoint_bytes: usize,
+    /// A checkpoint that is in use, and has yet to be stored.
+    pub(super) unsaved: Option<Bytes>,
 }
 
 /// The records that a checkpoint stands for, and the rest of it.
@@ -65,7 +67,7 @@ impl StoredCheckpoint {
 }
 
 /// A record in the fold, and the stretch of the history that its changes lie in.
-struct Extent {
+pub(super) struct Extent {
     key: RecordKey,
     start: usize,
     end: usize,
@@ -134,8 +136,13 @@ impl Item {
         let history = self.merged.latest().0;
         let is_past_it = |change| history.seen_without_gap(change) >= history.stand_ins();
         let fits = (first_new..history.len()).all(is_past_it) && !history.needs_unsealing();
-        // A parent that is unknown may be sealed.
-        let waits = |record: &Record| !record.is_folded && !record.changes().is_empty();
+        let may_be_sealed =
+            |id: &Name| history.checkpoint().is_some_and(|checkpoint| checkpoint.may_hold(id));
+        // What it waits for may be a sealed parent, or the sealed removal of what it leaves out.
+        let waits = |record: &Record| {
+            let mut changes = record.changes().iter().filter(|_| !record.is_folded);
+            changes.any(|change| change.is_trimmed() || change.parents.iter().any(may_be_sealed))
+        };
         if !fits || self.records.values().any(waits) {
             self.unseal();
             self.sealing.is_void = true;
@@ -151,6 +158,9 @@ impl Item {
         is_stored: bool,
         host: &dyn Host,
     ) -> Result<Option<Bytes>> {
+        if let Some(stored) = self.sealing.unsaved.take().filter(|_| !self.sealing.is_void) {
+            return Ok(Some(stored));
+        }
         let length = self.merged.history.len();
         let interval = if self.is_sealed() { limits.changes / 4 } else { limits.changes };
         let least = limits.changes.max(self.sealing.checkpoint_bytes / BYTES_PER_CHANGE);
@@ -189,7 +199,7 @@ impl Item {
     }
 
     /// By their starts.
-    fn extents(&self) -> Vec<Extent> {
+    pub(super) fn extents(&self) -> Vec<Extent> {
         let mut extents = Vec::new();
         for (key, record) in &self.records {
             let indexes =
@@ -226,6 +236,15 @@ impl Item {
     }
 
     fn encode_checkpoint(&mut self, extents: &[Extent], cut: usize) -> Bytes {
+        let mut out = Encoder::with_capacity(self.sealing.checkpoint_bytes + 1024);
+        self.assign_seals(extents, cut);
+        self.encode_seals(&mut out);
+        self.merged.encode_checkpoint(cut, &mut out);
+        out.finish()
+    }
+
+    /// Gives a seal to the records before the cut. Returns the last group.
+    pub(super) fn assign_seals(&mut self, extents: &[Extent], cut: usize) -> usize {
         let sealed = self.records.values().filter(|record| record.is_sealed());
         let (mut group, mut end) =
             (sealed.filter_map(|record| record.seal).map(|seal| seal.group).max().unwrap_or(0), 0);
@@ -237,14 +256,15 @@ impl Item {
                 record.seal = Some(Seal { group, oldest: oldest.unwrap_or(0), weight: record.weight });
             }
         }
+        group
+    }
+
+    pub(super) fn encode_seals(&self, out: &mut Encoder) {
         let seals = || self.records.iter().filter_map(|(key, record)| Some((key, record.seal?)));
-        let mut out = Encoder::with_capacity(self.sealing.checkpoint_bytes + 1024);
         out.count(seals().count());
         for (key, Seal { group, oldest, weight }) in seals() {
-            key.encode(&mut out);
+            key.encode(out);
             out.count(group).number(oldest).count(weight);
         }
-        self.merged.encode_checkpoint(cut, &mut out);
-        out.finish()
     }
 }

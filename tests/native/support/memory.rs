@@ -27,6 +27,11 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
+/// All the bytes that this thread has allocated so far.
+pub fn allocated() -> usize {
+    ALLOCATED.get()
+}
+
 /// What `work` returns, and all the bytes that it allocates, whether or not it frees them.
 pub fn allocating<T>(work: impl FnOnce() -> T) -> (T, usize) {
     let before = ALLOCATED.get();

@@ -18,8 +18,6 @@ const LOW_IDS: &str = "zz";
 pub struct Index {
     /// How many of the first runs are sealed.
     pub runs: usize,
-    /// By stem: the first count and the run of each series, in order.
-    series: Map<Name, Vec<(u32, usize)>>,
     /// The id of an element's last left child, unless it is low.
     last_left: Map<Element, Name>,
 }
@@ -53,15 +51,6 @@ fn damaged() -> crate::error::Error {
 }
 
 impl Sequence {
-    pub(super) fn find_in_series(&self, id: &str) -> Option<Element> {
-        let (stem, count) = series::split(id).filter(|_| !self.sealed.series.is_empty())?;
-        let series = self.sealed.series.get(stem)?;
-        let &(first, run) =
-            series.get(series.partition_point(|&(first, _)| first <= count).checked_sub(1)?)?;
-        let offset = (count - first) as usize;
-        (offset < self.runs[run].slots.len()).then_some(Element { run, offset })
-    }
-
     pub(super) fn has_children(&self, parent: Parent) -> bool {
         self.has_sealed_right_child(parent) || self.children_of(parent).next().is_some()
     }
@@ -87,6 +76,11 @@ impl Sequence {
         match parent {
             Some((element, Side::Before)) => {
                 self.last_sealed_left_child(element).is_none_or(|last| last < id)
+            }
+            Some((Element { run, offset }, _))
+                if self.runs[run].is_series && offset + 1 < self.runs[run].slots.len() =>
+            {
+                false
             }
             _ => !self.has_sealed_right_child(parent),
         }
@@ -138,8 +132,8 @@ impl Sequence {
             out.text(&first.id).text(letters);
             match &history.op(first.op).note {
                 Some(Note::Copy { run, offset }) => out.number(2).text(run).number(*offset),
-                Some(_) => out.number(3),
-                None => out.flag(*is_series),
+                Some(Note::Step(_)) => out.number(3),
+                Some(Note::Series) | None => out.flag(*is_series),
             };
         }
         Renumbering(starts)
@@ -209,15 +203,10 @@ impl Sequence {
         };
         let mut slots = Vec::with_capacity(letters.chars().count());
         slots.extend(letters.chars().map(|letter| Slot { letter, chunk: usize::MAX, ..Slot::default() }));
-        let (run, is_series) = (self.runs.len(), form == 1);
-        if is_series {
-            let (stem, first) = series::split(&id).ok_or_else(damaged)?;
-            let series = self.sealed.series.entry(stem.into()).or_default();
-            series.insert(series.partition_point(|other| other.0 < first), (first, run));
-        } else {
-            self.run_indexes.insert(id.clone(), run);
+        if form == 1 && series::split(&id).is_none() {
+            return Err(damaged());
         }
-        self.runs.push(Run { id, op: op_with(note), slots, is_series });
+        self.add_run(Run { id, op: op_with(note), slots, is_series: form == 1 });
         Ok(())
     }
 

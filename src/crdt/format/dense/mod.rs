@@ -3,9 +3,11 @@
 //! Each change is a row of numbers that say how it differs from the one before. The keystrokes of a word have equal
 //! rows, which are stored once, so they cost their letters and their times.
 
+mod digest;
 mod read;
 mod write;
 
+pub use digest::Digest;
 pub use read::read;
 pub use write::write;
 
@@ -34,7 +36,7 @@ const SPELLED: usize = 1;
 const RENEWS_CARET: usize = 2;
 
 /// What the next row is told apart from.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Last {
     change: Name,
     at: u64,

@@ -22,11 +22,11 @@ use crate::crdt::format::{
 use crate::error::Error;
 use crate::json::{self, Json, Members, ObjectWriter};
 
-const DAMAGED: Fault = Fault("its dense pack is damaged");
+pub(super) const DAMAGED: Fault = Fault("its dense pack is damaged");
 const TOO_LARGE: Fault = Fault("its dense pack expands to more than 512 kB");
 const MAX_OFFSET: u64 = (1 << 53) - 1;
 
-struct Fault(Flaw);
+pub(super) struct Fault(Flaw);
 
 impl From<Error> for Fault {
     fn from(_: Error) -> Self {
@@ -34,14 +34,23 @@ impl From<Error> for Fault {
     }
 }
 
-type Result<T> = std::result::Result<T, Fault>;
+pub(super) type Result<T> = std::result::Result<T, Fault>;
 
 /// The changes of a record with these members.
 pub fn read(record: &Members) -> std::result::Result<Vec<Rc<Change>>, Flaw> {
-    read_changes(record).map_err(|fault| fault.0)
+    let mut changes = Vec::new();
+    let outcome = read_rows(record, &mut |reader, _| {
+        changes.push(Rc::new(reader.change()?));
+        Ok(1)
+    });
+    outcome.map(|()| changes).map_err(|fault| fault.0)
 }
 
-fn read_changes(record: &Members) -> Result<Vec<Rc<Change>>> {
+/// `take` is given the reader at a row, and how many changes that row has yet to give. It says how many it has read.
+pub(super) fn read_rows(
+    record: &Members,
+    take: &mut dyn FnMut(&mut Reader, usize) -> Result<usize>,
+) -> Result<()> {
     let [paths, metas, dense] = MEMBERS.map(|name| record.get(name).unwrap_or_default());
     if paths.len() + metas.len() > MAX_BYTES || dense.len() > 2 * MAX_BYTES {
         return Err(TOO_LARGE);
@@ -62,26 +71,21 @@ fn read_changes(record: &Members) -> Result<Vec<Rc<Change>>> {
         spelled: Vec::new(),
         last: Last::default(),
         bytes: 0,
-        scratch: String::new(),
+        spread_ops: 0,
+        is_relative: true,
     };
-    let (mut changes, mut spread_ops) = (Vec::new(), 0);
     while !reader.row.is_empty() {
-        let (repeats, row) = (reader.row.count()?, reader.row.clone());
+        let (mut repeats, row) = (reader.row.count()?, reader.row.clone());
         if repeats == 0 {
             return Err(DAMAGED);
         }
-        for _ in 0..repeats {
+        while repeats > 0 {
             reader.row = row.clone();
-            let change = reader.change()?;
-            spread_ops += change.spread_ops;
-            if spread_ops > MAX_SPREAD_OPS {
-                return Err(Fault("its spreads stand for too many ops"));
-            }
-            changes.push(Rc::new(change));
+            repeats -= take(&mut reader, repeats)?;
         }
     }
     let is_used_up = [columns, reader.times, reader.strings].iter().all(Decoder::is_empty);
-    if is_used_up && reader.letters.is_empty() { Ok(changes) } else { Err(DAMAGED) }
+    if is_used_up && reader.letters.is_empty() { Ok(()) } else { Err(DAMAGED) }
 }
 
 /// The path and the size of its JSON, if a text can be there.
@@ -98,7 +102,7 @@ fn canonical_meta(text: &str) -> Option<Json> {
 
 type PathEntry<'a> = (&'a str, Option<(Vec<Segment>, usize)>);
 
-struct Reader<'a> {
+pub(super) struct Reader<'a> {
     row: Decoder<'a>,
     times: Decoder<'a>,
     strings: Decoder<'a>,
@@ -106,10 +110,12 @@ struct Reader<'a> {
     paths: Vec<PathEntry<'a>>,
     metas: Vec<(&'a str, Option<Json>)>,
     spelled: Vec<Name>,
-    last: Last,
+    pub last: Last,
+    /// Whether the last row gave every id as a step from the one before, and so means the same when it is repeated.
+    pub is_relative: bool,
+    spread_ops: usize,
     /// The size as plain JSON of all that has been read.
     bytes: usize,
-    scratch: String,
 }
 
 impl<'a> Reader<'a> {
@@ -119,12 +125,37 @@ impl<'a> Reader<'a> {
         if self.bytes > MAX_BYTES { Err(TOO_LARGE) } else { Ok(()) }
     }
 
-    fn change(&mut self) -> Result<Change> {
+    fn next_time(&mut self) -> Result<u64> {
+        self.last.at = self.times.offset_from(self.last.at, MAX_AT)?;
+        self.count_bytes(digits(self.last.at)).map(|()| self.last.at)
+    }
+
+    fn next_letters(&mut self, last_offset: usize) -> Result<&'a str> {
+        let (start, last) = self.letters.char_indices().nth(last_offset).ok_or(DAMAGED)?;
+        let text;
+        (text, self.letters) = self.letters.split_at(start + last.len_utf8());
+        self.count_bytes(quoted_size(text)).map(|()| text)
+    }
+
+    /// Reads what differs in a keystroke that repeats the row of `first`: its time, its letter if any, and its size.
+    pub fn repeat(&mut self, first: &Change) -> Result<(u64, &'a str, usize)> {
+        let typed = first.ops.iter().find_map(|op| match &op.action {
+            Action::Insert { text, .. } => Some(quoted_size(text)),
+            _ => None,
+        });
+        let start = self.bytes;
+        self.count_bytes(first.size().saturating_sub(digits(first.at) + typed.unwrap_or(0)))?;
+        let (at, letter) = (self.next_time()?, if typed.is_some() { self.next_letters(0)? } else { "" });
+        Ok((at, letter, self.bytes - start))
+    }
+
+    pub fn change(&mut self) -> Result<Change> {
+        self.is_relative = true;
         let (start, previous) = (self.bytes, self.last.change.clone());
         let id = self.id(&previous)?;
-        let at = self.times.offset_from(self.last.at, MAX_AT)?;
-        (self.last.change, self.last.at) = (id.clone(), at);
-        self.count_bytes(r#"{"id":"","parents":[],"at":,"ops":[]}"#.len() + digits(at))?;
+        let at = self.next_time()?;
+        self.last.change = id.clone();
+        self.count_bytes(r#"{"id":"","parents":[],"at":,"ops":[]}"#.len())?;
         let mut parents = Vec::with_capacity(1);
         for index in 0..self.row.count()? {
             parents.push(self.id(&previous)?);
@@ -174,7 +205,13 @@ impl<'a> Reader<'a> {
             ops[written].write(out);
             written += 1;
         });
-        Change::parse(out.extend(&others.unwrap_or_default()).finish().into()).map_err(Fault)
+        let change = Change::parse(out.extend(&others.unwrap_or_default()).finish().into()).map_err(Fault)?;
+        (self.is_relative, self.spread_ops) = (false, self.spread_ops + change.spread_ops);
+        if self.spread_ops > MAX_SPREAD_OPS {
+            Err(Fault("its spreads stand for too many ops"))
+        } else {
+            Ok(change)
+        }
     }
 
     /// The next string, which is an object. What a validator sees in the tables must not be overridden in it.
@@ -236,12 +273,8 @@ impl<'a> Reader<'a> {
             note = Some(Note::Copy { run, offset });
         }
         let last_offset = self.row.count()?;
-        let (start, last) = self.letters.char_indices().nth(last_offset).ok_or(DAMAGED)?;
-        let text;
-        (text, self.letters) = self.letters.split_at(start + last.len_utf8());
-        self.scratch.clear();
-        json::push_quoted(&mut self.scratch, text);
-        self.count_bytes(r#","text":"#.len() + self.scratch.len())?;
+        self.count_bytes(r#","text":"#.len())?;
+        let text = self.next_letters(last_offset)?;
         (self.last.inserted_run, self.last.caret) = (run.clone(), (run.clone(), last_offset as u64));
         Ok(Op { path, action: Action::Insert { run, anchor, text: text.to_owned() }, note })
     }
@@ -254,8 +287,10 @@ impl<'a> Reader<'a> {
     }
 
     fn id(&mut self, expected: &Name) -> Result<Name> {
-        let id = match self.row.count()? {
-            source @ (SPELLED | RENEWS_CARET) => {
+        let source = self.row.count()?;
+        self.is_relative &= source == FROM_EXPECTED;
+        let id = match source {
+            SPELLED | RENEWS_CARET => {
                 let id: Name = match source {
                     SPELLED => {
                         Some(self.strings.text()?).filter(|id| is_opaque_id(id)).ok_or(DAMAGED)?.into()
@@ -265,7 +300,7 @@ impl<'a> Reader<'a> {
                 self.spelled.push(id.clone());
                 id
             }
-            source => {
+            _ => {
                 let source = match source {
                     FROM_EXPECTED => expected,
                     _ => self.spelled.get(source - RENEWS_CARET - 1).ok_or(DAMAGED)?,
@@ -280,6 +315,10 @@ impl<'a> Reader<'a> {
         self.count_bytes(id.len())?;
         Ok(id)
     }
+}
+
+fn quoted_size(text: &str) -> usize {
+    if json::plain_length(text.as_bytes()) == text.len() { text.len() + 2 } else { json::quote(text).len() }
 }
 
 fn digits(number: u64) -> usize {
