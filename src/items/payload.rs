@@ -24,11 +24,11 @@ pub enum Payload {
     Erase,
     Blob,
     Unusable(Flaw),
+    /// A later version of Settee wrote it.
+    LaterVersion,
 }
 
 impl Payload {
-    pub const FROM_LATER_VERSION: Flaw = "it was written by a later version of Settee";
-
     pub fn read(key: &RecordKey, body: &Body) -> Self {
         Self::try_read(key, body).unwrap_or_else(Self::Unusable)
     }
@@ -50,7 +50,7 @@ impl Payload {
                 Change::parse_all(&mut texts.unwrap_or_default().into_iter().map(|text| body.slice(text)))?
             }
             Some(DENSE) if members.get("dense").is_some() => dense::read(&members)?,
-            Some(DENSE..) => return Err(Self::FROM_LATER_VERSION),
+            Some(DENSE..) => return Ok(Self::LaterVersion),
             _ => return Err("it names no known format version"),
         };
         if changes.is_empty() {

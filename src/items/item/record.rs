@@ -98,7 +98,8 @@ pub struct Seal {
 
 impl Record {
     pub fn new(body: Body, payload: Payload) -> Self {
-        let is_dense = !matches!(payload, Payload::Unusable(_) | Payload::Blob) && is_dense(&body);
+        let is_dense = !matches!(payload, Payload::Unusable(_) | Payload::LaterVersion | Payload::Blob)
+            && is_dense(&body);
         let weight = if is_dense { plain_size(payload.changes()).max(body.size()) } else { body.size() };
         let (statuses, stage) = (Vec::new(), Stage::Unsent);
         Self { body, payload, is_dense, weight, statuses, stage, is_folded: false, seal: None }

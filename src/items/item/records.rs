@@ -235,7 +235,7 @@ impl Item {
             Payload::Sealed => true,
             Payload::Blob => self.stubs.get(key) != Some(&false),
             // It may be from a later version, for which this device is just a carrier.
-            Payload::Unusable(_) => key.rev.generation == 1,
+            Payload::Unusable(_) | Payload::LaterVersion => key.rev.generation == 1,
         }
     }
 
@@ -243,6 +243,7 @@ impl Item {
     pub fn trouble(&self, record: &Record) -> Option<(&'static str, Flaw)> {
         match &record.payload {
             Payload::Unusable(flaw) => Some(("unusable", flaw)),
+            Payload::LaterVersion => Some(("unusable", "it was written by a later version of Settee")),
             Payload::Changes(_) if !record.is_folded => {
                 Some(("waiting", "it builds on a change that has not arrived"))
             }
@@ -269,7 +270,7 @@ impl Item {
             let trouble = self.trouble(record).filter(|_| !summary.erased);
             summary.troubled |= trouble.is_some();
             summary.incomplete |=
-                trouble.is_some_and(|(kind, flaw)| kind == "waiting" || flaw == Payload::FROM_LATER_VERSION);
+                trouble.is_some() && !record.is_folded && !matches!(record.payload, Payload::Unusable(_));
             summary.incomplete |=
                 !summary.erased && record.changes().iter().any(|change| change.is_partly_read());
             summary.suspect |= record.statuses.iter().any(|(_, status)| *status == PeerStatus::Suspect);
