@@ -162,6 +162,20 @@ pub fn edits_of_other_members_get_through_and_old_versions_keep_their_meaning() 
 }
 
 #[test]
+fn a_copied_profile_is_whole_after_a_discard_though_the_original_has_rewritten_their_edit() {
+    for_each_trial(10, async |trial| {
+        trial.save(true, |draft| draft["bad"] = 1.into()).await;
+        trial.save(false, |draft| draft["good"] = 1.into()).await;
+        let copy = trial.replica.cloned_profile().await;
+        trial.push().await;
+        copy.sync(&trial.server, "both").await.unwrap();
+        copy.discard_refused(ITEM, false).await;
+        copy.sync(&trial.server, "both").await.unwrap();
+        assert_eq!(copy.device.item(ITEM, None).await.unwrap(), trial.as_others_see_it().await);
+    });
+}
+
+#[test]
 pub fn a_full_disk_gets_its_room_back_even_if_there_is_none_to_note_the_uploads() {
     for_each_trial(3, async |trial| {
         let (device, mut ids) = (&trial.replica.device, (0..).map(|number| number.to_string()));

@@ -152,11 +152,22 @@ impl Item {
 
     /// Gives each amended change a record of its own. One whose ops are the same keeps its statuses.
     pub(super) fn amend(&mut self, amendment: &Amendment, host: &dyn Host) {
-        let is_amended =
-            |record: &Record| record.changes().iter().any(|change| amendment.0.contains_key(&change.id));
+        // A copy of this device may have rewritten a change too. The form that follows what is gone here could never
+        // be folded again, so it gives way to the other.
+        let follows_gone = |change: &Change| {
+            !amendment.0.contains_key(&change.id)
+                && change.parents.iter().any(|parent| amendment.0.get(parent).is_some_and(Option::is_none))
+        };
+        let held_otherwise = self.change_ids(&|record| {
+            record.is_folded && !record.changes().iter().any(|change| follows_gone(change))
+        });
+        let is_stale = |change: &Change| follows_gone(change) && held_otherwise.contains(&change.id);
+        let is_amended = |record: &Record| {
+            record.changes().iter().any(|change| amendment.0.contains_key(&change.id) || is_stale(change))
+        };
         for key in self.keys(&|_, record| !record.is_accepted() && is_amended(record)) {
             let Some(old) = self.remove(&key) else { continue };
-            for original in old.changes() {
+            for original in old.changes().iter().filter(|change| !is_stale(change)) {
                 let Some(change) = amendment.0.get(&original.id).map_or(Some(original), Option::as_ref)
                 else {
                     continue;
