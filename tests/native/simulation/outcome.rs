@@ -90,7 +90,7 @@ impl Simulation {
         if !entry.is_null() {
             view.assert_is_fold_of(&view.history);
         } else if self.has_clash(id) {
-            view.assert_is_fold_of(&ready_changes(&contents.live_records[id].values().collect::<Vec<_>>()));
+            view.assert_is_fold_of(&ready_changes(&uncovered(&contents.live_records[id])));
         } else {
             view.assert_is_fold_of(accepted);
         }
@@ -116,6 +116,19 @@ impl Simulation {
             }
         }
     }
+}
+
+/// The records that no other covers. Only these decide between two forms of a change, since echoes stay on a server.
+fn uncovered(records: &BTreeMap<String, Value>) -> Vec<&Value> {
+    let outlines = |record: &Value| record["changes"].as_array().into_iter().flatten().map(outline).collect();
+    let outlines: Vec<Vec<Value>> = records.values().map(outlines).collect();
+    let is_covered = |index: usize| {
+        outlines.iter().enumerate().any(|(other, changes)| {
+            (changes.len(), other) > (outlines[index].len(), index)
+                && outlines[index].iter().all(|change| changes.contains(change))
+        })
+    };
+    records.values().enumerate().filter(|(index, _)| !is_covered(*index)).map(|(_, record)| record).collect()
 }
 
 fn sorted(mut leaves: Vec<Value>) -> Vec<Value> {

@@ -173,7 +173,12 @@ impl Item {
                     continue;
                 };
                 let key = RecordKey::new(host.random());
-                let body = Body::new(record_text(&[change.text()], &[&old.body]), Vec::new());
+                // Format 1 allows a trimmed value only beside what overwrote it.
+                let raised = if change.is_trimmed() { change.trimmed(&[], 2, false).ok() } else { None };
+                let body = Body::new(
+                    record_text(&[raised.as_ref().unwrap_or(change).text()], &[&old.body]),
+                    Vec::new(),
+                );
                 let statuses = if change.ops == original.ops { old.statuses.clone() } else { Vec::new() };
                 self.add(key.clone(), Record { statuses, ..Record::read(&key, body) });
             }
