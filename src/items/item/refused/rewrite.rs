@@ -152,17 +152,33 @@ impl Item {
 
     /// Gives each amended change a record of its own. One whose ops are the same keeps its statuses.
     pub(super) fn amend(&mut self, amendment: &Amendment, host: &dyn Host) {
-        let is_amended =
-            |record: &Record| record.changes().iter().any(|change| amendment.0.contains_key(&change.id));
+        // A copy of this device may have rewritten a change too. The form that follows what is gone here could never
+        // be folded again, so it gives way to the other.
+        let follows_gone = |change: &Change| {
+            !amendment.0.contains_key(&change.id)
+                && change.parents.iter().any(|parent| amendment.0.get(parent).is_some_and(Option::is_none))
+        };
+        let held_otherwise = self.change_ids(&|record| {
+            record.is_folded && !record.changes().iter().any(|change| follows_gone(change))
+        });
+        let is_stale = |change: &Change| follows_gone(change) && held_otherwise.contains(&change.id);
+        let is_amended = |record: &Record| {
+            record.changes().iter().any(|change| amendment.0.contains_key(&change.id) || is_stale(change))
+        };
         for key in self.keys(&|_, record| !record.is_accepted() && is_amended(record)) {
             let Some(old) = self.remove(&key) else { continue };
-            for original in old.changes() {
+            for original in old.changes().iter().filter(|change| !is_stale(change)) {
                 let Some(change) = amendment.0.get(&original.id).map_or(Some(original), Option::as_ref)
                 else {
                     continue;
                 };
                 let key = RecordKey::new(host.random());
-                let body = Body::new(record_text(&[change.text()], &[&old.body]), Vec::new());
+                // Format 1 allows a trimmed value only beside what overwrote it.
+                let raised = if change.is_trimmed() { change.trimmed(&[], 2, false).ok() } else { None };
+                let body = Body::new(
+                    record_text(&[raised.as_ref().unwrap_or(change).text()], &[&old.body]),
+                    Vec::new(),
+                );
                 let statuses = if change.ops == original.ops { old.statuses.clone() } else { Vec::new() };
                 self.add(key.clone(), Record { statuses, ..Record::read(&key, body) });
             }
