@@ -162,6 +162,6 @@ impl<'a> Listing<'a, '_> {
             }
             has_lost.then_some((change, Json::Array(values)))
         };
-        changes.into_iter().filter(|_| first.node.live.len() > 1).filter_map(tuple).gather()
+        changes.into_iter().filter_map(tuple).gather()
     }
 }
