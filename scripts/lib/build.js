@@ -30,6 +30,10 @@ const RELEASE_FLAGS = [
   ...Object.entries(INLINING).map(([name, cost]) => `-Cllvm-args=-inline-${name}=${cost * INLINING_SCALE}`),
   // A value of more than two words moves with one instruction, and not word by word.
   '-Cllvm-args=-max-store-memcpy=2',
+  // Merges more of the repeated tests that `?` and `await` leave.
+  '-Cllvm-args=-jump-threading-threshold=12',
+  // Strength reduction gives each loop more locals, and the browser optimises hot loops itself.
+  '-Cllvm-args=-disable-lsr',
   // Names that say which instance of a generic function each is, for profiles.
   '-Csymbol-mangling-version=v0',
 ];

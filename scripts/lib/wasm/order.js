@@ -1,11 +1,11 @@
 // Puts functions that are alike side by side. gzip sees only the last 32 kB, and codes nearer matches in fewer bits.
 
 /** Functions are compared by the sequences of this many bytes that they share. */
-const SEQUENCE_BYTES = 6;
+const SEQUENCE_BYTES = 5;
 /** A sequence that more functions have than this is always near, and says nothing. */
 const MAX_HOLDERS = 1000;
 /** What lies this far back counts for about a third. */
-const REACH_BYTES = 16_000;
+const REACH_BYTES = 30_000;
 
 /** Starts each function's name with its place, for wasm-opt to sort by. */
 export function rankByLikeness({ functions }) {

@@ -1,4 +1,4 @@
-// Makes the compiler's binary as small to download as it can be. docs/performance.md says what each step saves.
+// Makes the compiler's binary as small to download as it can be.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runPackage } from '../process.js';
