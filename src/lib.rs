@@ -2,7 +2,7 @@
 //!
 //! Each layer imports only from those before it: `error`, `safety`, `collections`, `codec`, `host`, `slices`, `json`,
 //! `store`, `crdt`, `documents`, `items`, `query`, `database`, `sync`, `backup`, `browser`, `bindings`.
-//! Only the last two see JavaScript; the rest runs natively too.
+//! Only the last two see JavaScript, but for one call in `json::number`; the rest runs natively too.
 
 pub mod backup;
 pub mod codec;
