@@ -104,12 +104,14 @@ const HISTORY_LIMITS = [
 ];
 
 function typing(medians) {
-  const rows = TYPING.filter(([name]) => medians.Settee?.[name] !== undefined).map(([name, label, peer, target]) => {
-    const ratio = medians.Settee[name] / medians[peer]?.[name];
-    const figures = ['Settee', 'Yjs', 'Loro'].map((contender) => show(medians[contender]?.[name]));
-    const judged = [`${show(ratio)}× ${peer}`, `${target}× ${verdict(ratio <= target)}`];
-    return [label, ...figures, ...(ratio > 0 ? judged : ['', ''])];
-  });
+  const rows = TYPING.filter(([name]) => medians.Settee?.[name] !== undefined).map(
+    ([name, label, peer, target]) => {
+      const ratio = medians.Settee[name] / medians[peer]?.[name];
+      const figures = ['Settee', 'Yjs', 'Loro'].map((contender) => show(medians[contender]?.[name]));
+      const judged = [`${show(ratio)}× ${peer}`, `${target}× ${verdict(ratio <= target)}`];
+      return [label, ...figures, ...(ratio > 0 ? judged : ['', ''])];
+    },
+  );
   return rows.length > 0 ? [table(['Typing', 'Settee', 'Yjs', 'Loro', 'Ratio', 'Target'], rows)] : [];
 }
 

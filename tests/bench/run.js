@@ -111,7 +111,10 @@ function publish(medians) {
 }
 
 export async function runBenchmark({ suites, only, samples, trace, typed, baseline, write }) {
-  const context = Object.assign(scope(), { trace: trace && readTrace(trace), typed: typed && readTrace(typed) });
+  const context = Object.assign(scope(), {
+    trace: trace && readTrace(trace),
+    typed: typed && readTrace(typed),
+  });
   const figures = { Settee: { size: [await gzippedSize()] } };
   try {
     for (const suiteName of suites) {

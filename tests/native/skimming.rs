@@ -118,7 +118,7 @@ fn packs_in_any_batches_give_the_slow_fold_and_so_does_what_follows() {
 fn a_stretch_of_keystrokes_costs_far_less_than_reading_each() {
     World::run(0, async |world| {
         let changes: Vec<_> = typed(&world, 3000).await.iter().map(parsed).collect();
-        let records: Vec<_> = changes.chunks(100).map(|pack| record(&world, pack)).collect();
+        let records: Vec<_> = changes.chunks(201).map(|pack| record(&world, pack)).collect();
         let bytes_to_take = async |batch: usize| {
             let (device, start) = (Device::new(&world, &json!({})).await, allocated());
             device.database.items.seal_limits.set(SealLimits { changes: 2000, lag: 1 });

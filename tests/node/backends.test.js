@@ -1,5 +1,6 @@
 // The backends' shared suite, and what becomes of a backend or a transform that misbehaves.
 import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
 import { test } from 'node:test';
 import { SetteeError, open } from 'settee';
 import { RowStorage } from '../../pkg/dist/storage/storage.js';
@@ -11,7 +12,8 @@ for (const [name, make] of Object.entries(storages(RowStorage, ['memory'])))
     test(`${name}: ${caseName}`, () => runCase({ open, RowStorage }, make(), caseName));
 
 const ids = async (db) => (await db.allDocs()).rows.map((row) => row.id);
-const large = () => numbered(500, { text: 'x'.repeat(900) });
+// Random text, so that it fills several pages even when they are compressed.
+const large = () => numbered(500).map((doc) => ({ ...doc, text: randomBytes(450).toString('hex') }));
 const raise = (thrown) => () => {
   throw thrown;
 };

@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runPackage } from '../process.js';
 import { Binary } from './binary.js';
+import { speedUpCopies } from './copies.js';
 import { shortenImports } from './imports.js';
 import { makeUniform } from './uniform.js';
 import { rankByLikeness } from './order.js';
@@ -37,7 +38,9 @@ export function shrink(folder) {
   // wasm-opt numbers the locals anew, but likeness must be judged on the bytes as they will be.
   makeUniform(binary);
   rankByLikeness(binary);
-  binary = optimise(binary, ['-Os', '--reorder-functions-by-name'], named);
+  optimise(binary, ['-Os', '--reorder-functions-by-name'], named);
+  speedUpCopies(named);
+  binary = new Binary(readFileSync(named));
   makeUniform(binary);
   writeFileSync(named, binary.toBytes({ names: true }));
   writeFileSync(join(folder, 'settee.js'), glue);

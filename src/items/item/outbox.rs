@@ -208,6 +208,13 @@ impl Item {
             self.has_packed = true;
         }
         self.set_status(&sent.key, peer, PeerStatus::Confirmed);
+        // Each round would otherwise go through the whole backlog.
+        let is_full = |record: &Record| record.weight > PACK_BYTES / 2;
+        let backlog =
+            self.records.values().filter(|record| is_full(record) && record.is_owed_to(peer)).count();
+        if !self.is_sealed() && self.records.get(&sent.key).is_some_and(is_full) && backlog > 4 {
+            self.sealing.look_again();
+        }
         // The pack covers them, unless copies clash. Either way they are not to be sent again.
         for source in &sent.sources {
             if self.records.get(source).is_some_and(|record| record.is_owed_to(peer)) {

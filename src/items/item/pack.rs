@@ -155,6 +155,7 @@ impl Item {
             self.unsaved.ledger |= self.merged.lineage.corrections.trim(trim_before);
         }
         self.covered.iter_mut().for_each(|covered| covered.is_echo = false);
+        self.sealing.look_again();
         if !self.covered.is_empty() || self.has_proposed_pack() {
             (self.summary.needs_maintenance, self.unsaved.news, self.unsaved.ledger) = (true, true, true);
         }

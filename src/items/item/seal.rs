@@ -47,6 +47,13 @@ pub struct Sealing {
     pub(super) unsaved: Option<Bytes>,
 }
 
+impl Sealing {
+    /// Has the next save seal the item if it can, however recently it was unsealed.
+    pub(super) fn look_again(&mut self) {
+        self.looked_at = 0;
+    }
+}
+
 /// The records that a checkpoint stands for, and the rest of it.
 pub struct StoredCheckpoint {
     pub seals: Map<RecordKey, Seal>,

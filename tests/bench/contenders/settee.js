@@ -67,7 +67,8 @@ function noteIn(db) {
   return {
     db,
     async type(edits) {
-      for (const [index, deleted, inserted] of edits) await notes.splice('n', ['body'], index, deleted, inserted);
+      for (const [index, deleted, inserted] of edits)
+        await notes.splice('n', ['body'], index, deleted, inserted);
     },
     read: async () => (await notes.get('n')).body,
     async save(url) {

@@ -77,10 +77,9 @@ impl Sequence {
             Some((element, Side::Before)) => {
                 self.last_sealed_left_child(element).is_none_or(|last| last < id)
             }
-            Some((Element { run, offset }, _))
-                if self.runs[run].is_series && offset + 1 < self.runs[run].slots.len() =>
-            {
-                false
+            // The next letter of a digest's series is a child too, whose id is not that of its run.
+            Some((Element { run, offset }, _)) if run >= self.sealed.runs && self.runs[run].is_series => {
+                offset + 1 == self.runs[run].slots.len()
             }
             _ => !self.has_sealed_right_child(parent),
         }
