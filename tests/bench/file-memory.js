@@ -5,58 +5,32 @@ import { createWriteStream, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { exposeWasmMemory } from '../support/browser.js';
+import { Profile, startSite } from '../support/browser.js';
 import { createDatabase } from '../support/couch.js';
 
 export const FILE_STEPS = ['store', 'read', 'push', 'pull', 'export', 'import'];
 const SIZE = 100e6;
 
-/** Runs in a page, which has the chosen file in its input. The app's own buffers stay small. */
-async function perform({ step, owner, url, sink }) {
-  const db = await window.bench.contender.settee.open(
-    `${owner}-${['pull', 'import'].includes(step) ? step : 'store'}`,
-  );
-  const [file] = document.querySelector('input').files;
-  const files = owner === 'item' ? db.collection('items') : db;
-  const steps = {
-    async store() {
-      if (owner === 'item') await files.create({ _id: 'a' });
-      await files.putAttachment('a', 'f', file);
-    },
-    read: () => files.getAttachment('a', 'f'),
-    push: () => db.push(url),
-    pull: () => db.pull(url),
-    async export() {
-      for await (const body of db.export()) await fetch(sink, { method: 'POST', mode: 'no-cors', body });
-    },
-    import: () => db.import(file),
-  };
-  await window.begin();
-  const start = performance.now();
-  await steps[step]();
-  const figures = { time: performance.now() - start, wasm: window.wasmMemory.buffer.byteLength / 1e6 };
-  figures.page = await window.peak();
-  const bytes = await (await files.getAttachment('a', 'f')).arrayBuffer();
-  return { ...figures, hash: [...new Uint8Array(await crypto.subtle.digest('SHA-256', bytes))] };
+/** Runs in a page, which has the chosen file in its input. */
+function askWorker([command, task]) {
+  const { port } = (window.worker ??= new SharedWorker('/file-worker.js', { type: 'module' }));
+  port.postMessage([command, { ...task, file: document.querySelector('input').files[0] }]);
+  return new Promise((resolve, reject) => {
+    port.onmessage = ({ data }) => (data.error ? reject(new Error(data.error)) : resolve(data.result));
+  });
 }
 
-/** Linux keeps the peak of a process's resident memory, and starts it anew on request. */
-async function watchRenderers(profile, page) {
+/** Returns a function that gives how far, in MB, the peak resident memory of any page's process has risen since. */
+async function watchRenderers(profile) {
+  if (process.platform !== 'linux') return () => NaN;
   const session = await profile.context.browser().newBrowserCDPSession();
   const { processInfo } = await session.send('SystemInfo.getProcessInfo');
   const ids = processInfo.filter(({ type }) => type === 'renderer').map(({ id }) => id);
-  const peaks = () =>
-    ids.map((id) => /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${id}/status`, 'utf8'))[1] * 1024);
-  const isLinux = process.platform === 'linux';
-  let before;
-  await page.exposeFunction('begin', () => {
-    if (!isLinux) return;
-    for (const id of ids) writeFileSync(`/proc/${id}/clear_refs`, '5');
-    before = peaks();
-  });
-  await page.exposeFunction('peak', () =>
-    isLinux ? Math.max(...peaks().map((peak, index) => peak - before[index])) / 1e6 : NaN,
-  );
+  const peakOf = (id) => /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${id}/status`, 'utf8'))[1] * 1024;
+  // This starts the peak anew.
+  for (const id of ids) writeFileSync(`/proc/${id}/clear_refs`, '5');
+  const before = ids.map(peakOf);
+  return () => Math.max(...ids.map((id, index) => peakOf(id) - before[index])) / 1e6;
 }
 
 /** Appends what it is sent to a file. */
@@ -69,7 +43,14 @@ async function startSink(context, path) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-export async function fileMemory({ context, profile, site }) {
+/** With `collects`, garbage is collected all along, which shows what is in use and spoils the times. */
+export async function fileMemory({ context }, collects) {
+  const files = {
+    '/': '<!doctype html><title>Files</title><input type="file">',
+    '/file-worker.js': readFileSync(new URL('file-worker.js', import.meta.url)),
+  };
+  const site = await startSite(context, { files });
+  const profile = await Profile.launch(context, { args: ['--js-flags=--expose-gc'] });
   const [bytes, original, results] = [randomBytes(SIZE), join(profile.folder, 'file'), {}];
   const expected = createHash('sha256').update(bytes).digest();
   writeFileSync(original, bytes);
@@ -78,18 +59,15 @@ export async function fileMemory({ context, profile, site }) {
     const [{ url }, sink] = [await createDatabase(context), await startSink(context, backup)];
     for (const step of FILE_STEPS) {
       await profile.restart();
-      await profile.context.addInitScript(exposeWasmMemory);
       const page = await profile.open(site);
-      await page.waitForFunction(() => window.bench);
-      await page.evaluate(() =>
-        document.body.append(Object.assign(document.createElement('input'), { type: 'file' })),
-      );
+      const ask = (command) => page.evaluate(askWorker, [command, { step, owner, url, sink, collects }]);
       await page.setInputFiles('input', step === 'import' ? backup : original);
-      await watchRenderers(profile, page);
-      const { hash, time, ...memory } = await page.evaluate(perform, { step, owner, url, sink });
-      if (!expected.equals(Buffer.from(hash))) throw new Error(`Wrong result for the ${step}`);
-      results[`${owner} ${step}`] = time;
-      for (const [name, value] of Object.entries(memory)) results[`${owner} ${step} ${name}`] = value;
+      await ask('open');
+      const rise = await watchRenderers(profile);
+      const measured = { ...(await ask('perform')), page: rise() };
+      if (!expected.equals(Buffer.from(await ask('hash')))) throw new Error(`Wrong result for the ${step}`);
+      const figures = collects ? { live: measured.page } : measured;
+      for (const [name, value] of Object.entries(figures)) results[`${owner} ${step} ${name}`] = value;
     }
   }
   return results;

@@ -104,12 +104,14 @@ const HISTORY_LIMITS = [
 ];
 
 function typing(medians) {
-  const rows = TYPING.filter(([name]) => medians.Settee?.[name] !== undefined).map(([name, label, peer, target]) => {
-    const ratio = medians.Settee[name] / medians[peer]?.[name];
-    const figures = ['Settee', 'Yjs', 'Loro'].map((contender) => show(medians[contender]?.[name]));
-    const judged = [`${show(ratio)}× ${peer}`, `${target}× ${verdict(ratio <= target)}`];
-    return [label, ...figures, ...(ratio > 0 ? judged : ['', ''])];
-  });
+  const rows = TYPING.filter(([name]) => medians.Settee?.[name] !== undefined).map(
+    ([name, label, peer, target]) => {
+      const ratio = medians.Settee[name] / medians[peer]?.[name];
+      const figures = ['Settee', 'Yjs', 'Loro'].map((contender) => show(medians[contender]?.[name]));
+      const judged = [`${show(ratio)}× ${peer}`, `${target}× ${verdict(ratio <= target)}`];
+      return [label, ...figures, ...(ratio > 0 ? judged : ['', ''])];
+    },
+  );
   return rows.length > 0 ? [table(['Typing', 'Settee', 'Yjs', 'Loro', 'Ratio', 'Target'], rows)] : [];
 }
 
@@ -120,18 +122,23 @@ function firstVisit({ Settee: own, 'PouchDB idb': rival }) {
   return [table(head, [['From navigation to the first write', ...times]])];
 }
 
-function fileMemory({ Settee: own }) {
-  if (own?.['item push wasm'] === undefined) return [];
-  const cells = (figure) => [
-    `${show(own[`${figure} wasm`])} ${verdict(own[`${figure} wasm`] <= 64)}`,
-    show(own[`${figure} page`]),
-    show(own[figure] / 1000),
+function fileMemory({ Settee: own = {} }) {
+  const steps = ['item', 'document'].flatMap((owner) => FILE_STEPS.map((step) => [owner, step]));
+  const rows = steps.map(([owner, step]) => {
+    const [wasm, live, page, time] = ['wasm', 'live', 'page', 'time'].map(
+      (name) => own[`${owner} ${step} ${name}`],
+    );
+    const limited = (value) => (value === undefined ? '' : `${show(value)} ${verdict(value <= 64)}`);
+    return [`${step}, ${owner}`, limited(wasm), limited(live), show(page), show(time && time / 1000)];
+  });
+  const head = [
+    'A file of 100 MB, within 64 MB',
+    'WASM, MB',
+    'Process, garbage collected',
+    'Process, left alone',
+    'Seconds',
   ];
-  const columns = (owner) => [`${owner}: MB of WASM memory`, 'MB more in its process', 'Seconds'];
-  const rows = FILE_STEPS.map((step) => [step, ...cells(`item ${step}`), ...cells(`document ${step}`)]);
-  return [
-    table(['A file of 100 MB, within 64 MB', ...columns('On an item'), ...columns('On a document')], rows),
-  ];
+  return rows[0].slice(1).some(Boolean) ? [table(head, rows)] : [];
 }
 
 export function tables(medians) {

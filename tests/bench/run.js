@@ -87,7 +87,7 @@ async function sample(suite, name, prepared, dist) {
   try {
     await load();
     const restart = () => profile.restart().then(load);
-    return await suite.sample({ name, run, site, context, profile, bundle, restart }, prepared);
+    return await suite.sample({ name, run, context, profile, bundle, restart }, prepared);
   } finally {
     await context.end();
   }

@@ -113,6 +113,7 @@ export const SUITES = {
     prepare: (context) => filled(context, LARGE),
     sample: ({ run }, url) => run('strain', url, LARGE),
   },
-  files: { contenders: ['Settee'], samples: 3, sample: fileMemory },
+  files: { contenders: ['Settee'], samples: 1, sample: (page) => fileMemory(page, false) },
+  liveFiles: { contenders: ['Settee'], samples: 1, sample: (page) => fileMemory(page, true) },
   million: { contenders: ['Settee'], samples: 1, sample: sized('million ', 1_000_000) },
 };

@@ -89,5 +89,3 @@ export async function loadNote(url) {
   await db.pull(url);
   return noteIn(db);
 }
-
-export * as settee from 'settee';
