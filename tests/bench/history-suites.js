@@ -47,13 +47,6 @@ async function sizes({ run, context }) {
   return { coordinatesRatio, ...(await run('download', typed.url)), ...(await run('onDevice')) };
 }
 
-async function largeFile({ run, restart, context }) {
-  const { url } = await createDatabase(context);
-  const pushed = await run('pushFile', url);
-  await restart();
-  return { ...pushed, ...(await run('pullFile', url)) };
-}
-
 const once = (sample) => ({ contenders: ['Settee'], samples: 1, sample });
 
 export const HISTORY_SUITES = {
@@ -74,5 +67,4 @@ export const HISTORY_SUITES = {
   reopening: once(firstEdits),
   backlog: once(backlogs),
   sizes: once(sizes),
-  file: once(largeFile),
 };

@@ -97,21 +97,3 @@ export async function download(contender, options, url) {
   await (await contender.create('download', options)).db.pull(url, { fetch: counting });
   return { download: bytes / 1000 };
 }
-
-const FILE_MEGABYTES = 100;
-
-export async function pushFile(contender, options, url) {
-  const { db } = await contender.create('sender', options);
-  const [items, piece] = [db.collection('items'), () => crypto.getRandomValues(new Uint8Array(50_000))];
-  await items.create({}, { id: 'film' });
-  await items.putAttachment('film', 'film', new Blob(Array.from({ length: FILE_MEGABYTES * 20 }, piece)));
-  await db.push(url);
-  return { pushFile: wasmMegabytes() };
-}
-
-export async function pullFile(contender, options, url) {
-  const { db } = await contender.create('receiver', options);
-  await db.pull(url);
-  expect((await db.collection('items').getAttachment('film', 'film')).size, FILE_MEGABYTES * 1e6, 'the file');
-  return { pullFile: wasmMegabytes() };
-}

@@ -99,8 +99,6 @@ const HISTORY_LIMITS = [
   ['newItems', 'New items on the device, over their JSON', 2, '×'],
   ['editedItems', 'The same after five edits and `compact`', 3, '×'],
   ['download', 'First pull of a 3 kB text that was pushed key by key', 100, ' kB'],
-  ['pushFile', 'WASM memory to store and push a 100 MB file', 64, ' MB'],
-  ['pullFile', 'WASM memory to pull and read it', 64, ' MB'],
 ];
 
 function typing(medians) {
@@ -122,18 +120,23 @@ function firstVisit({ Settee: own, 'PouchDB idb': rival }) {
   return [table(head, [['From navigation to the first write', ...times]])];
 }
 
-function fileMemory({ Settee: own }) {
-  if (own?.['item push wasm'] === undefined) return [];
-  const cells = (figure) => [
-    `${show(own[`${figure} wasm`])} ${verdict(own[`${figure} wasm`] <= 64)}`,
-    show(own[`${figure} page`]),
-    show(own[figure] / 1000),
+function fileMemory({ Settee: own = {} }) {
+  const steps = ['item', 'document'].flatMap((owner) => FILE_STEPS.map((step) => [owner, step]));
+  const rows = steps.map(([owner, step]) => {
+    const [wasm, live, page, time] = ['wasm', 'live', 'page', 'time'].map(
+      (name) => own[`${owner} ${step} ${name}`],
+    );
+    const limited = (value) => (value === undefined ? '' : `${show(value)} ${verdict(value <= 64)}`);
+    return [`${step}, ${owner}`, limited(wasm), limited(live), show(page), show(time && time / 1000)];
+  });
+  const head = [
+    'A file of 100 MB, within 64 MB',
+    'WASM, MB',
+    'Process, garbage collected',
+    'Process, left alone',
+    'Seconds',
   ];
-  const columns = (owner) => [`${owner}: MB of WASM memory`, 'MB more in its process', 'Seconds'];
-  const rows = FILE_STEPS.map((step) => [step, ...cells(`item ${step}`), ...cells(`document ${step}`)]);
-  return [
-    table(['A file of 100 MB, within 64 MB', ...columns('On an item'), ...columns('On a document')], rows),
-  ];
+  return rows[0].slice(1).some(Boolean) ? [table(head, rows)] : [];
 }
 
 export function tables(medians) {

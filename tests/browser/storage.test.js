@@ -333,6 +333,35 @@ test('the committed database of storage format 1 opens whole', async (t) => {
   assert.deepEqual(found, [expected, true]);
 });
 
+async function readFormat2(server) {
+  const { db } = window;
+  const notes = db.collection('notes');
+  const file = await (await notes.getAttachment('film', 'film')).arrayBuffer();
+  return {
+    items: await notes.all(),
+    documents: (await db.allDocs({ include_docs: true })).rows.map(({ doc }) => doc),
+    pending: await db.pending(server),
+    file: [...new Uint32Array(await crypto.subtle.digest('SHA-256', file))],
+    changes: (await notes.history('typed')).length,
+    check: await db.check(),
+  };
+}
+
+test('the committed database of storage format 2 opens whole', async (t) => {
+  const { rows, server, expected } = fixture('storage-format-2.json.gz');
+  const { profile, site, tab } = await setUp(t);
+  await (await profile.open(site)).evaluate(accessRows, rows);
+  const page = await tab();
+  assert.deepEqual(await page.evaluate(readFormat2, server), expected);
+  const edited = await page.evaluate(async () => {
+    const notes = window.db.collection('notes');
+    await notes.splice('typed', ['body'], 0, 0, '!');
+    await window.db.compact();
+    return [(await notes.get('typed')).body, (await window.db.check()).ok];
+  });
+  assert.deepEqual(edited, [`!${expected.items.find(({ _id }) => _id === 'typed').body}`, true]);
+});
+
 test('changes that 0.1.0 hid as refused come back into view', async (t) => {
   const [{ rows }, remote] = [fixture('storage-format-1-refused.json'), await createDatabase(t)];
   const { profile, site, tab } = await setUp(t);

@@ -1,5 +1,6 @@
 // Small things that many tests need.
 import { readFileSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
 import { setTimeout } from 'node:timers/promises';
 import { open } from 'settee';
 
@@ -24,7 +25,8 @@ export async function eventually(probe, limit = 60_000) {
 }
 
 export function fixture(name) {
-  return JSON.parse(readFileSync(new URL(`../fixtures/${name}`, import.meta.url), 'utf8'));
+  const bytes = readFileSync(new URL(`../fixtures/${name}`, import.meta.url));
+  return JSON.parse(name.endsWith('.gz') ? gunzipSync(bytes) : bytes);
 }
 
 /** An item or document without the members that Settee adds. */
