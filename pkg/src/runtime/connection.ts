@@ -141,7 +141,7 @@ export class Connection {
     let text: string | undefined;
     try {
       const engine = this.#checkOpen();
-      this.#isReporting = [...this.#observers].some((observer) => observer.changed);
+      this.#isReporting = [...this.#observers].some((observer) => observer.changed !== undefined);
       if (!this.#isReporting) return engine.setReporting(false);
       text = await engine.takeReport();
     } catch {

@@ -54,7 +54,8 @@ fn any_ops_read_back_as_they_were_also_when_trimmed() {
         assert_eq!(by_path(&change.ops), by_path(&ops), "seed {seed}");
         spread += usize::from(change.spread_ops > 0);
 
-        let is_trimmed = |index: usize| index % 7 == 0 && matches!(change.ops[index].action, Action::Set(_));
+        let is_trimmed =
+            |index: usize| index.is_multiple_of(7) && matches!(change.ops[index].action, Action::Set(_));
         let actions: Vec<_> =
             (0..change.ops.len()).map(|index| is_trimmed(index).then_some(Action::Set(None))).collect();
         let trimmed = change.trimmed(&actions, 1, false).map(|trimmed| trimmed.ops).unwrap_or_default();
