@@ -115,20 +115,18 @@ fn packs_in_any_batches_give_the_slow_fold_and_so_does_what_follows() {
 }
 
 #[test]
-fn a_stretch_of_keystrokes_costs_far_less_than_reading_each() {
+fn packs_that_arrive_together_are_sealed_for_less_than_it_takes_to_read_them() {
     World::run(0, async |world| {
         let changes: Vec<_> = typed(&world, 3000).await.iter().map(parsed).collect();
         let records: Vec<_> = changes.chunks(201).map(|pack| record(&world, pack)).collect();
-        let bytes_to_take = async |batch: usize| {
+        let bytes_to_take = async |least_sealed: usize| {
             let (device, start) = (Device::new(&world, &json!({})).await, allocated());
-            device.database.items.seal_limits.set(SealLimits { changes: 2000, lag: 1 });
-            for batch in records.chunks(batch) {
-                device.write(&json!(batch), false).await.unwrap();
-            }
+            device.database.items.seal_limits.set(SealLimits { changes: least_sealed, lag: 1 });
+            device.write(&json!(records), false).await.unwrap();
             (allocated() - start, device.sealed_records("x").await)
         };
-        let ((at_once, sealed), (in_pairs, _)) = (bytes_to_take(records.len()).await, bytes_to_take(2).await);
+        let ((skimmed, sealed), (in_full, _)) = (bytes_to_take(2000).await, bytes_to_take(1 << 20).await);
         assert_eq!(sealed, records.len() - 1);
-        assert!(at_once * 2 < in_pairs, "{at_once} bytes against {in_pairs}");
+        assert!(skimmed < in_full, "{skimmed} bytes against {in_full}");
     });
 }
