@@ -53,6 +53,8 @@ for (const [name, [fault, errorName, requests, renews]] of Object.entries(FAULTS
   test(`${name} ends a pull, the fetch of a file and a pattern's call alike`, async (t) => {
     const { remote, proxy, db } = await setUp(t);
     await remote.put({ _id: 'a', _attachments: { f: { data: 'YQ==' } } });
+    // A device with no items first asks for the server's counts, and does without them if that fails.
+    await db.collection('c').create({});
     const timeout = fault === 'hang' ? 3000 : 60_000;
     const calls = {
       pull: (options) => () => db.pull(proxy.bareUrl, options),
