@@ -3,6 +3,7 @@ import type { OptionNames } from '../common/known-options.js';
 import type * as Types from '../types/items.js';
 
 export const SCOPE: OptionNames<Types.ScopeOptions> = { scope: true };
+export const SCOPES: OptionNames<Types.ScopesOptions> = { ...SCOPE, scopes: true };
 export const READ: OptionNames<Types.ReadOptions> = { ...SCOPE, version: true };
 export const WRITE: OptionNames<Types.WriteOptions> = { ...SCOPE, meta: true };
 export const EDIT: OptionNames<Types.EditOptions> = { ...WRITE, version: true };

@@ -38,6 +38,12 @@ export interface ScopeOptions {
   scope?: string;
 }
 
+/** Says which scopes a list is drawn from: one, or with `scopes` several. */
+export interface ScopesOptions extends ScopeOptions {
+  /** `'*'` for all on this device. It cannot be given with `scope`. */
+  scopes?: '*' | readonly string[];
+}
+
 /** The options of a read. */
 export interface ReadOptions extends ScopeOptions {
   /** Reads the item as it was. */
