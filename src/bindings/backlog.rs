@@ -121,10 +121,13 @@ impl Engine {
         })
     }
 
-    /// Resolves to whether each subject is gone.
+    /// Resolves to whether each subject is gone. With `wholeScope`, the request is part of forgetting its scope.
     #[wasm_bindgen(unchecked_return_type = "Promise<boolean[]>")]
     pub fn evict(&self, request: String) -> Promise {
-        self.run(async move |database| Ok(flags(sync::evict(database, &subjects(&request)?).await?)))
+        self.run(async move |database| {
+            let is_whole_scope = options(&request)?.flag("wholeScope")?;
+            Ok(flags(sync::evict_as(database, &subjects(&request)?, is_whole_scope).await?))
+        })
     }
 
     /// The ids of the evicted documents, or of the evicted items of a collection and scope.

@@ -8,12 +8,13 @@ use super::LISTINGS;
 use super::id::{ItemId, RecordKey};
 use super::listing::Listing;
 use super::storage::Items;
-use crate::collections::Gather;
+use crate::collections::{Gather, Set};
 use crate::documents::Origin;
 use crate::error::Result;
-use crate::store::{KeyRange, ReadJob, Scan, Snapshot, Step, Transaction};
+use crate::store::{KeyRange, ReadJob, RowJob, Scan, Snapshot, Step, Transaction};
 
 const ITEMS_PER_STEP: usize = 200;
+const LISTINGS_PER_STEP: usize = 4096;
 const ITEMS_PER_LOOK: usize = 16;
 
 /// Packs the next items after the key `after`, and returns the key to go on from, if any.
@@ -80,6 +81,21 @@ pub fn evict(
 /// Whether the item's records were dropped here, and have not come back.
 pub fn is_evicted(snapshot: &Snapshot, id: &ItemId) -> Result<bool> {
     Ok(Listing::load(snapshot, id.key())?.is_some_and(|listing| listing.is_evicted))
+}
+
+/// Writes `{ collection, scope, id, isEvicted }` for every item of these scopes, removed ones included.
+pub fn list_scopes(scopes: Set<String>) -> RowJob<'static> {
+    let mut scan = Scan::new(LISTINGS, KeyRange::ALL);
+    Box::new(move |snapshot, rows| {
+        let listings = scan.next(snapshot, LISTINGS_PER_STEP)?;
+        for (key, stored) in &listings {
+            let id = ItemId::from_key(key)?;
+            if scopes.contains(&id.scope) {
+                rows.push(&id.describe().flag("isEvicted", Listing::decode(stored)?.is_evicted).finish());
+            }
+        }
+        Ok(Step::unless(!listings.is_empty(), String::new))
+    })
 }
 
 /// One item that is present, for each collection and scope that has any.

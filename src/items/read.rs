@@ -142,7 +142,16 @@ impl Items {
         ids: &[&str],
     ) -> Result<Vec<Option<ValueRow>>> {
         let keys: Vec<Bytes> = ids.iter().map(|id| ItemId::key_of(collection, scope, id)).gather();
-        let listings: Vec<_> = Listing::load_many(snapshot, &keys)?
+        Self::get_by_keys(snapshot, collection, &keys)
+    }
+
+    /// As [`Items::get_many`], in any scopes.
+    pub fn get_by_keys(
+        snapshot: &Snapshot,
+        collection: &str,
+        keys: &[Bytes],
+    ) -> Result<Vec<Option<ValueRow>>> {
+        let listings: Vec<_> = Listing::load_many(snapshot, keys)?
             .into_iter()
             .map(|found| found.filter(|listing| listing.is_present))
             .gather();

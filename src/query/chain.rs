@@ -46,7 +46,7 @@ pub struct Pass<'a> {
 impl<'a> Pass<'a> {
     pub fn new((parent, level): &'a Parent, snapshot: &Snapshot, place: Bytes, limit: usize) -> Result<Self> {
         let walk = Walk::new(Span::between(&[], &place, PASSED), false, parent.state(snapshot)?.height);
-        Ok(Self { parent, groups: Groups::new(walk, *level), place, limit, inputs: Vec::new() })
+        Ok(Self { parent, groups: Groups::new(walk.into(), *level), place, limit, inputs: Vec::new() })
     }
 
     pub fn step(&mut self, snapshot: &Snapshot) -> Result<Step<Vec<Input>>> {
@@ -86,7 +86,8 @@ pub fn take_pending<'a>(
         let span = Span::of(prefix);
         // Keys that differ can collate as equal, so the group may have been mapped under another spelling.
         let spellings = Scan::new(index.emitted(), span.range()).all(transaction)?;
-        let groups = reading.get_or_insert_with(|| Groups::new(Walk::new(span, false, height), *level));
+        let groups =
+            reading.get_or_insert_with(|| Groups::new(Walk::new(span, false, height).into(), *level));
         let Step::Done(current) = groups.step(parent, transaction)? else { return Ok(Step::Continue) };
         let own = Bytes::from(key::join(&[prefix, &[key::ROW]]));
         for owner in [own].into_iter().chain(spellings.into_iter().map(|(owner, _)| owner)) {

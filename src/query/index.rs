@@ -73,8 +73,11 @@ pub struct Index {
     pub(super) source: Source,
     /// The view whose groups this one maps, and their level.
     pub(super) parent: Option<(Box<Index>, usize)>,
-    /// Those of a Mango index. A view has none.
+    pub(super) is_mango: bool,
+    /// Those of a Mango index, apart from the id. A view has none.
     pub(super) fields: Vec<Path>,
+    /// Whether the scope comes after the key and the id in its order, and not before them.
+    pub(super) is_crossing: bool,
     /// Where it reads each item's events, if it maps those in place of the value.
     pub(super) events: Option<Rc<Items>>,
     pub(super) reduce: Reduce,
@@ -111,7 +114,9 @@ impl Index {
             name: options.string("name")?.unwrap_or_default().to_owned(),
             source: Source::new(options.string("collection")?, functions.upgrade()),
             parent: parent.map(|parent| (Box::new(parent), level)),
+            is_mango: options.get("fields").is_some(),
             fields,
+            is_crossing: options.flag("crossing")?,
             events,
             reduce: match options.string("reduce")? {
                 None => Reduce::None,
@@ -153,7 +158,7 @@ impl Index {
 
     pub(super) fn lacks_summaries(&self, state: &State) -> bool {
         let entries = if state.height == 0 { state.rows } else { state.top_entries };
-        self.fields.is_empty() && entries > TOP_ENTRIES && state.height < MAX_HEIGHT
+        !self.is_mango && entries > TOP_ENTRIES && state.height < MAX_HEIGHT
     }
 
     /// Whether a query can go ahead that needs the changes up to `seq`, or with `None` all of them and summaries too.

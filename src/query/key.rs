@@ -1,7 +1,8 @@
 //! Keys as flat runs of tokens, which compare one by one with no parsing and no recursion.
 //!
 //! A row's key is its scope, the key that was emitted, its document's id, and `ROW`. Any leading part of that
-//! sorts before all the rows that share it, and with `TOP` added, after them.
+//! sorts before all the rows that share it, and with `TOP` added, after them. In a crossing index the first
+//! scope is empty, and the real one follows the id.
 
 use std::borrow::Cow;
 use std::ops::Bound;
@@ -155,13 +156,23 @@ pub fn row(scope: &str, key: &[u8], id: &str, part: &[u8]) -> Bytes {
         .into()
 }
 
+/// The key that a row has in a crossing index.
+pub fn crossing(row: &[u8]) -> Bytes {
+    let mut tokens = Tokens(row);
+    tokens.next();
+    let (scope, rest) = row.split_at(row.len() - tokens.0.len());
+    tokens.find(|token| token.tag == RAW);
+    let (key_and_id, ending) = rest.split_at(rest.len() - tokens.0.len());
+    join(&[&[RAW, STRING_END], key_and_id, scope, ending]).into()
+}
+
 /// The scope of a row or a group.
 pub fn scope(row: &[u8]) -> Cow<'_, str> {
-    Tokens(row).next().map(Token::text).unwrap_or_default()
+    Tokens(row).filter(|token| token.tag == RAW).step_by(2).last().map(Token::text).unwrap_or_default()
 }
 
 pub fn id(row: &[u8]) -> Cow<'_, str> {
-    Tokens(row).filter(|token| token.tag == RAW).last().map(Token::text).unwrap_or_default()
+    Tokens(row).filter(|token| token.tag == RAW).nth(1).map(Token::text).unwrap_or_default()
 }
 
 /// The part of a row's key that its whole group shares: the scope, and `level` elements of an array or all of
@@ -238,6 +249,11 @@ impl Span {
 
     pub fn between(prefix: &[u8], low: &[u8], high: &[u8]) -> Self {
         Self { low: join(&[prefix, low]).into(), high: join(&[prefix, high]).into() }
+    }
+
+    /// The same span among the rows that begin with `prefix`.
+    pub fn under(&self, prefix: &[u8]) -> Self {
+        Self::between(prefix, &self.low, &self.high)
     }
 
     pub fn range(&self) -> KeyRange {

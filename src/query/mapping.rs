@@ -93,7 +93,7 @@ impl Mapping {
             let Some(emitted) = (if record.json.is_some() { mapped.next() } else { Some(Vec::new()) }) else {
                 break;
             };
-            let (rows, earlier) = (rows_of(record, *part, emitted), self.earlier[self.mapped].take());
+            let (rows, earlier) = (rows_of(index, record, *part, emitted), self.earlier[self.mapped].take());
             self.mapped += 1;
             let listing = list(&rows, *part);
             if listing != earlier {
@@ -108,7 +108,7 @@ impl Mapping {
 fn map(index: &Index, inputs: &[Input]) -> Result<Vec<Vec<Emitted>>> {
     let documents: Vec<&str> = inputs.iter().filter_map(|input| input.record.json.as_deref()).gather();
     let mut mapped = Vec::with_capacity(documents.len());
-    if documents.is_empty() || !index.fields.is_empty() {
+    if documents.is_empty() || index.is_mango {
         for document in documents {
             mapped
                 .push(mango::index_key(index, document).map_or(Vec::new(), |key| vec![(key, String::new())]));
@@ -129,7 +129,7 @@ fn map(index: &Index, inputs: &[Input]) -> Result<Vec<Vec<Emitted>>> {
 }
 
 /// One node for each distinct key, with its values in CouchDB's order.
-fn rows_of(record: &Record, part: Option<Part>, mut emitted: Vec<Emitted>) -> Vec<Node> {
+fn rows_of(index: &Index, record: &Record, part: Option<Part>, mut emitted: Vec<Emitted>) -> Vec<Node> {
     sort_by(&mut emitted, |left, right| {
         left.0.cmp(&right.0).then_with(|| compare_uncollated(&key::encode(&left.1), &key::encode(&right.1)))
     });
@@ -139,7 +139,7 @@ fn rows_of(record: &Record, part: Option<Part>, mut emitted: Vec<Emitted>) -> Ve
         let values: Vec<&str> = same.iter().map(|(_, value)| value.as_str()).gather();
         let first = key::row(&record.scope, &same[0].0, &record.id, &part);
         rows.push(Node {
-            first,
+            first: if index.is_crossing { key::crossing(&first) } else { first },
             last: Bytes::new(),
             rows: same.len() as u64,
             children: 0,

@@ -6,12 +6,16 @@
 use super::index::Index;
 use super::key::{self, Span};
 use super::source::Source;
+use crate::collections::Gather;
 use crate::error::Result;
 use crate::json::Json;
 use crate::store::{Scan, Snapshot, unless_missed};
 
 pub fn match_member_order(snapshot: &Snapshot, index: &Index, request: &mut Json) -> Result<()> {
-    let scope = key::string(key::RAW, request.get("scope").and_then(Json::as_str).unwrap_or_default());
+    let listed = request.get("scopes").and_then(Json::as_array);
+    let names = listed.unwrap_or(std::slice::from_ref(request.get("scope").unwrap_or(&Json::Null)));
+    let scopes: Vec<_> =
+        names.iter().map(|name| key::string(key::RAW, name.as_str().unwrap_or_default())).gather();
     let (Source::Items(..), Json::Object(options)) = (&index.source, request) else { return Ok(()) };
     for (name, value) in options {
         let keys = match (name.as_str(), value) {
@@ -20,7 +24,7 @@ pub fn match_member_order(snapshot: &Snapshot, index: &Index, request: &mut Json
             _ => continue,
         };
         for key in keys {
-            unless_missed(Speller { snapshot, index, prefix: scope.clone() }.spell(key))?;
+            unless_missed(Speller { snapshot, index, scopes: &scopes, prefix: Vec::new() }.spell(key))?;
         }
     }
     snapshot.require_loaded()
@@ -29,6 +33,7 @@ pub fn match_member_order(snapshot: &Snapshot, index: &Index, request: &mut Json
 struct Speller<'a> {
     snapshot: &'a Snapshot,
     index: &'a Index,
+    scopes: &'a [Vec<u8>],
     /// The tokens of the key so far.
     prefix: Vec<u8>,
 }
@@ -73,8 +78,13 @@ impl Speller<'_> {
     }
 
     fn has_rows(&self, tokens: &[u8]) -> Result<bool> {
-        let mut scan = Scan::new(self.index.level(0), Span::of(&key::join(&[&self.prefix, tokens])).range());
-        Ok(!scan.next(self.snapshot, 1)?.is_empty())
+        for scope in self.scopes {
+            let span = Span::of(&key::join(&[scope, &self.prefix, tokens]));
+            if !Scan::new(self.index.level(0), span.range()).next(self.snapshot, 1)?.is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 

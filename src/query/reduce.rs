@@ -4,8 +4,9 @@ use bytes::Bytes;
 
 use super::index::{Index, Reduce};
 use super::key;
+use super::merge::Merge;
 use super::node::Node;
-use super::walk::{NODES_PER_STEP, Walk};
+use super::walk::NODES_PER_STEP;
 use crate::codec::text;
 use crate::error::Result;
 use crate::json::{self, ObjectWriter};
@@ -103,14 +104,14 @@ impl Group {
 
 /// The groups of a span, in order.
 pub struct Groups {
-    walk: Walk,
+    walk: Merge,
     level: usize,
     /// The group that is being read: its first node, and its reduction so far.
     current: Option<(Node, Reduction)>,
 }
 
 impl Groups {
-    pub fn new(walk: Walk, level: usize) -> Self {
+    pub fn new(walk: Merge, level: usize) -> Self {
         Self { walk, level, current: None }
     }
 

@@ -2,13 +2,14 @@
 
 use super::index::{EXACT, Index, Reduce};
 use super::key::{self, Span};
+use super::scopes::Scopes;
 use crate::documents::Extras;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json::{Json, Options};
 
 pub struct ViewQuery {
-    pub(super) scope: String,
-    /// In the order in which they are read.
+    pub(super) scopes: Scopes,
+    /// Within each scope, in the order in which they are read.
     pub(super) spans: Vec<Span>,
     pub(super) descending: bool,
     pub(super) skip: usize,
@@ -33,9 +34,8 @@ impl ViewQuery {
         };
         let (start, end) = (bound(["key", "startkey", "start_key"]), bound(["key", "endkey", "end_key"]));
         let options = Options::new(request, ErrorKind::QueryParse)?;
-        let (scope, descending) = (index.source.scope(&options)?, options.flag("descending")?);
+        let (scopes, descending) = (Scopes::parse(&index.source, &options)?, options.flag("descending")?);
         let bounds = Bounds {
-            scope: key::string(key::RAW, &scope),
             descending,
             start_id: options.string("startkey_docid")?.or(options.string("start_key_doc_id")?),
             end_id: options.string("endkey_docid")?.or(options.string("end_key_doc_id")?),
@@ -79,7 +79,7 @@ impl ViewQuery {
             return Err(invalid("The rows of a chained view have no documents for `include_docs`."));
         }
         Ok(Self {
-            scope,
+            scopes,
             spans,
             descending,
             skip: options.count("skip")?.unwrap_or(0),
@@ -103,7 +103,6 @@ fn group_level(index: &Index, options: &Options) -> Result<Option<usize>> {
 }
 
 struct Bounds<'a> {
-    scope: Vec<u8>,
     descending: bool,
     start_id: Option<&'a str>,
     end_id: Option<&'a str>,
@@ -114,11 +113,7 @@ impl Bounds<'_> {
     fn span(&self, start: Option<&[u8]>, end: Option<&[u8]>) -> Span {
         let start = place(start, self.start_id, self.descending);
         let end = place(end, self.end_id, (self.inclusive_end || end.is_none()) != self.descending);
-        if self.descending {
-            Span::between(&self.scope, &end, &start)
-        } else {
-            Span::between(&self.scope, &start, &end)
-        }
+        if self.descending { Span::between(&[], &end, &start) } else { Span::between(&[], &start, &end) }
     }
 }
 

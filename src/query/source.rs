@@ -5,8 +5,7 @@ use std::rc::Rc;
 use crate::collections::Gather;
 use crate::documents::{self, Entry, Extras, Feed, Rendering, Rev, is_design_id};
 use crate::error::Result;
-use crate::items::{Items, ListQuery, ValueRow, changed_values};
-use crate::json::Options;
+use crate::items::{ItemId, Items, ListQuery, ValueRow, changed_values};
 use crate::store::{Snapshot, unless_missed};
 
 /// Gives an item as the app reads it, unless that is how it is stored.
@@ -46,13 +45,18 @@ impl Record {
     }
 }
 
-/// A row's document: its own, or the one that its value links to.
+/// Leads to a document or an item, such as a row's own or the one that its value names.
 pub struct Link {
+    pub scope: String,
     pub id: String,
     pub rev: Option<String>,
 }
 
 impl Link {
+    pub fn to(scope: &str, id: &str) -> Self {
+        Self { scope: scope.to_owned(), id: id.to_owned(), rev: None }
+    }
+
     fn render(&self, snapshot: &Snapshot, entry: &Entry, extras: Extras) -> Result<Option<String>> {
         let node = match &self.rev {
             Some(rev) => Rev::parse(rev).ok().and_then(|rev| entry.tree.get(&rev)),
@@ -71,16 +75,6 @@ impl Source {
 
     pub(super) fn is_items(&self) -> bool {
         matches!(self, Self::Items(..))
-    }
-
-    /// The scope that a query asks for. Documents have only the empty one.
-    pub(super) fn scope(&self, options: &Options) -> Result<String> {
-        match (self, options.string("scope")?.unwrap_or_default()) {
-            (Self::Documents, scope) if !scope.is_empty() => {
-                Err(options.wrong("scope", "left out for plain documents"))
-            }
-            (_, scope) => Ok(scope.to_owned()),
-        }
     }
 
     /// Some of what changed after a sequence number, in order, in every scope. It is empty only at the end.
@@ -107,24 +101,20 @@ impl Source {
         Ok(records)
     }
 
-    /// One record for each id.
-    pub(super) fn load(
-        &self,
-        snapshot: &Snapshot,
-        scope: &str,
-        ids: &[String],
-        extras: Extras,
-    ) -> Result<Vec<Record>> {
-        let ids: Vec<&str> = ids.iter().map(String::as_str).gather();
+    /// One record for each link, whatever its revision.
+    pub(super) fn load(&self, snapshot: &Snapshot, links: &[Link], extras: Extras) -> Result<Vec<Record>> {
         let mut records = Vec::new();
         match self {
             Self::Documents => {
+                let ids: Vec<&str> = links.iter().map(|link| link.id.as_str()).gather();
                 for entry in Entry::load_many(snapshot, &ids)? {
                     records.push(Record::of_document(entry.unwrap_or_default(), extras)?);
                 }
             }
             Self::Items(collection, upgrade) => {
-                for row in Items::get_many(snapshot, collection, scope, &ids)? {
+                let keys: Vec<_> =
+                    links.iter().map(|link| ItemId::key_of(collection, &link.scope, &link.id)).gather();
+                for row in Items::get_by_keys(snapshot, collection, &keys)? {
                     records.push(
                         row.map_or_else(|| Ok(Record::default()), |row| Record::of_item(row, upgrade))?,
                     );
@@ -146,7 +136,7 @@ impl Source {
     ) -> Result<Vec<Record>> {
         let Self::Items(collection, upgrade) = self else {
             let ids = documents::live_ids(snapshot, after, descending, limit)?;
-            return self.load(snapshot, scope, &ids, extras);
+            return self.load(snapshot, &ids.iter().map(|id| Link::to(scope, id)).gather::<Vec<_>>(), extras);
         };
         let (mut query, mut records) =
             (ListQuery::new(collection, scope, "", after, descending, limit), Vec::new());
@@ -164,20 +154,14 @@ impl Source {
     pub(super) fn follow(
         &self,
         snapshot: &Snapshot,
-        scope: &str,
         links: &[Link],
         extras: Extras,
     ) -> Result<Vec<Option<String>>> {
+        if self.is_items() {
+            return Ok(self.load(snapshot, links, extras)?.into_iter().map(|record| record.json).gather());
+        }
         let ids: Vec<&str> = links.iter().map(|link| link.id.as_str()).gather();
         let mut found = Vec::new();
-        if let Self::Items(collection, upgrade) = self {
-            for row in Items::get_many(snapshot, collection, scope, &ids)? {
-                found.push(
-                    row.map_or(Ok(None), |row| Record::of_item(row, upgrade).map(|record| record.json))?,
-                );
-            }
-            return Ok(found);
-        }
         for (link, entry) in links.iter().zip(Entry::load_many(snapshot, &ids)?) {
             found.push(unless_missed(link.render(snapshot, &entry.unwrap_or_default(), extras))?.flatten());
         }

@@ -2,14 +2,17 @@
 
 use super::index::{Index, State};
 use super::key::{self, Span};
+use super::merge::Merge;
 use super::node::Node;
 use super::reduce::Groups;
 use super::request::ViewQuery;
-use super::source::{Link, Source};
-use super::walk::{Count, NODES_PER_STEP, Walk};
+use super::scopes::Reach;
+use super::source::Link;
+use super::walk::{Count, NODES_PER_STEP, USUAL_BATCH, Walk};
+use crate::collections::Gather;
 use crate::error::Result;
 use crate::json::{Members, ObjectWriter, RowWriter};
-use crate::store::{RowJob, Snapshot, Step};
+use crate::store::{RowJob, Snapshot, Step, unless_missed};
 
 const DOCUMENTS_PER_READ: usize = 2048;
 
@@ -41,12 +44,13 @@ struct View {
 }
 
 impl View {
-    fn whole_scope(&self) -> Span {
-        Span::of(&key::string(key::RAW, &self.query.scope))
-    }
-
-    fn walk(&self, span: usize, height: usize) -> Option<Walk> {
-        Some(Walk::new(self.query.spans.get(span)?.clone(), self.query.descending, height))
+    /// `expected` is about how many entries are wanted.
+    fn walk(&self, span: usize, height: usize, expected: usize) -> Option<Merge> {
+        let (span, prefixes) = (self.query.spans.get(span)?, self.query.scopes.prefixes());
+        let walk = |prefix: &Vec<u8>| {
+            Walk::new(span.under(prefix), self.query.descending, height).expecting(expected / prefixes.len())
+        };
+        Some(Merge::new(prefixes.iter().map(walk).gather()))
     }
 
     fn finish_reply(&self, reply: &mut ObjectWriter) -> Step<String> {
@@ -59,7 +63,8 @@ impl View {
 
 fn write_groups(view: View, level: usize) -> RowJob<'static> {
     let ViewQuery { mut skip, mut limit, .. } = view.query;
-    let groups_of = move |view: &View, span| Some(Groups::new(view.walk(span, view.state.height)?, level));
+    let groups_of =
+        move |view: &View, span| Some(Groups::new(view.walk(span, view.state.height, USUAL_BATCH)?, level));
     let (mut span, mut groups) = (0, groups_of(&view, 0));
     Box::new(move |snapshot, rows| {
         let Some(current) = groups.as_mut().filter(|_| limit > 0) else {
@@ -84,14 +89,14 @@ struct RowLister {
     limit: usize,
     /// The span that is being walked. There is no walk after the last.
     span: usize,
-    walk: Option<Walk>,
+    walk: Option<Merge>,
     /// The first span that has any rows.
     origin: Option<usize>,
     /// Rows that wait for their documents.
     unfinished: Vec<ObjectWriter>,
     links: Vec<Link>,
-    /// Of the rows before the origin, and of all in the scope.
-    counts: Option<[Count; 2]>,
+    /// Of the rows before the origin, and of all, for each scope in turn.
+    counts: Vec<Count>,
 }
 
 impl RowLister {
@@ -105,9 +110,11 @@ impl RowLister {
 
     fn enter(&mut self, span: usize) {
         self.span = span;
-        self.walk = match self.skip {
-            0 => self.view.walk(span, 0).map(|walk| walk.expecting(self.limit)),
-            _ => self.view.walk(span, self.view.state.height),
+        // Only within one stretch can a summary be skipped whole.
+        let skips_summaries = self.skip > 0 && self.view.query.scopes.names.len() == 1;
+        self.walk = match skips_summaries {
+            true => self.view.walk(span, self.view.state.height, USUAL_BATCH),
+            false => self.view.walk(span, 0, self.limit),
         };
     }
 
@@ -138,13 +145,17 @@ impl RowLister {
         for value in node.values()?.skip(std::mem::take(&mut self.skip) as usize).take(self.limit) {
             self.limit -= 1;
             let mut row = ObjectWriter::with_capacity(node.first.len() + value.len() + 48);
-            key::write_json(&node.first, row.string("id", &id).member("key"));
+            row.string("id", &id);
+            if self.view.query.scopes.reach != Reach::One {
+                row.string("scope", &key::scope(&node.first));
+            }
+            key::write_json(&node.first, row.member("key"));
             row.raw("value", value);
             if self.view.query.include_docs.is_none() {
                 rows.push(&row.finish());
             } else {
                 self.unfinished.push(row);
-                self.links.push(link(&id, value));
+                self.links.push(link(&key::scope(&node.first), &id, value));
             }
         }
         Ok(())
@@ -153,7 +164,7 @@ impl RowLister {
     fn add_documents(&mut self, snapshot: &Snapshot, rows: &mut RowWriter) -> Result<()> {
         let View { index, query, .. } = &self.view;
         let extras = query.include_docs.unwrap_or_default();
-        let documents = index.source.follow(snapshot, &query.scope, &self.links, extras)?;
+        let documents = index.source.follow(snapshot, &self.links, extras)?;
         self.links.clear();
         for (mut row, document) in self.unfinished.drain(..).zip(documents) {
             rows.push(&row.raw("doc", document.as_deref().unwrap_or("null")).finish());
@@ -165,30 +176,38 @@ impl RowLister {
     fn count(&mut self, snapshot: &Snapshot) -> Result<Step<String>> {
         let view @ View { index, query, state } = &self.view;
         let origin = self.origin.map_or(query.spans.last(), |span| query.spans.get(span));
-        let [before, total] = self.counts.get_or_insert_with(|| {
-            let mut before = view.whole_scope();
+        if self.counts.is_empty() {
+            let mut before = Span::of(&[]);
             match origin {
                 None => before.high = before.low.clone(),
                 Some(span) if query.descending => before.low = span.high.clone(),
                 Some(span) => before.high = span.low.clone(),
             }
-            [before, view.whole_scope()].map(|span| Count::new(span, state.height))
-        });
-        let Step::Done(before) = before.step(index, snapshot)? else { return Ok(Step::Continue) };
-        let total = match index.source {
-            Source::Documents => Step::Done(state.rows),
-            Source::Items(..) => total.step(index, snapshot)?,
-        };
-        let Step::Done(total) = total else { return Ok(Step::Continue) };
+            for prefix in query.scopes.prefixes() {
+                self.counts.push(Count::new(before.under(&prefix), state.height));
+                self.counts.push(Count::new(Span::of(&prefix), state.height));
+            }
+        }
+        let is_whole = query.scopes.reach == Reach::All || !index.source.is_items();
+        let (mut sums, mut is_done) = ([0, if is_whole { state.rows } else { 0 }], true);
+        for (place, count) in self.counts.iter_mut().enumerate().take(if is_whole { 1 } else { usize::MAX }) {
+            match unless_missed(count.step(index, snapshot))? {
+                Some(Step::Done(rows)) => sums[place % 2] = rows.saturating_add(sums[place % 2]),
+                _ => is_done = false,
+            }
+        }
+        snapshot.require_loaded()?;
+        let (true, [before, total]) = (is_done, sums) else { return Ok(Step::Continue) };
         let offset = before.saturating_add(query.skip as u64).min(total);
         Ok(view.finish_reply(ObjectWriter::default().number("total_rows", total).number("offset", offset)))
     }
 }
 
-fn link(own_id: &str, value: &str) -> Link {
+fn link(scope: &str, own_id: &str, value: &str) -> Link {
     let members =
         if value.starts_with('{') { Members::parse(value).unwrap_or_default() } else { Members::default() };
     Link {
+        scope: scope.to_owned(),
         id: members.string("_id").as_deref().unwrap_or(own_id).to_owned(),
         rev: members.string("_rev").map(String::from),
     }

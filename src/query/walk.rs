@@ -10,6 +10,7 @@ use crate::store::{KeyRange, Scan, Snapshot, Step};
 
 /// A span with no more entries than this is quicker to read than to find among the summaries.
 const FEW_ENTRIES: usize = 16;
+pub const USUAL_BATCH: usize = 128;
 const MAX_BATCH: usize = 1024;
 /// How many nodes a job takes from a walk in one step.
 pub const NODES_PER_STEP: usize = 256;
@@ -34,7 +35,7 @@ struct Frame {
 impl Walk {
     /// With a `height` of 0 it gives only rows.
     pub fn new(span: Span, descending: bool, height: usize) -> Self {
-        Self { span, descending, height: Some(height), batch: 128, frames: Vec::new() }
+        Self { span, descending, height: Some(height), batch: USUAL_BATCH, frames: Vec::new() }
     }
 
     /// Says about how many entries are wanted.

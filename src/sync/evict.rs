@@ -86,6 +86,11 @@ fn judge(database: &Database, snapshot: &Snapshot, subjects: &[Subject]) -> Resu
 
 /// For each document or item, whether it is now off the device.
 pub async fn evict(database: &Database, subjects: &[Subject]) -> Result<Vec<bool>> {
+    evict_as(database, subjects, false).await
+}
+
+/// With `is_whole_scope`, a sync that names their scope brings them back even if some of it has stayed.
+pub async fn evict_as(database: &Database, subjects: &[Subject], is_whole_scope: bool) -> Result<Vec<bool>> {
     let store = &database.store;
     let mut judgement = store.read(|snapshot| judge(database, snapshot, subjects)).await?;
     let mut evicted = Vec::new();
@@ -100,6 +105,9 @@ pub async fn evict(database: &Database, subjects: &[Subject]) -> Result<Vec<bool
                         && unless_missed(forget(database, transaction, &subjects[index], &judgement))?
                             == Some(true),
                 );
+                if is_whole_scope && gone.last() == Some(&true) {
+                    refetch::note_forgotten(transaction, &subjects[index]);
+                }
             }
             Ok(gone)
         });

@@ -14,7 +14,7 @@ mod session;
 mod state;
 
 pub use couch::transport;
-pub use evict::{evict, retention};
+pub use evict::{evict, evict_as, retention};
 pub use pull::files::fetch_file;
 pub use pull::refetch;
 pub use push::backlog::{Backlog, BacklogCounts, Unsent};

@@ -106,16 +106,18 @@ export class Collection<T extends object = Fields, View extends string = string>
     return text === undefined ? undefined : (this.store.present(JSON.parse(text) as Item) as Item<T>);
   }
 
-  /** Lists the items of one scope, by id. */
+  /** Lists the items of one scope, or of `scopes`, by id. */
   async all(options?: Types.ListOptions): Promise<Item<T>[]> {
-    const query = encodeOptions(knownOptions(options, LIST, '`all`'));
+    const known = knownOptions(options, LIST, '`all`');
+    if (known.scopes !== undefined) return this.#presentAll(await this.#queries.list(this.name, known));
+    const query = encodeOptions(known);
     return this.#presentAll(await this.#connection.rows((engine) => engine.allItems(this.name, query)));
   }
 
-  /** Reads a view over the merged items of one scope, with CouchDB's parameters and reply. */
+  /** Reads a view over the merged items of one scope or of `scopes`, with CouchDB's parameters and reply. */
   async query<Value = Json, Key = Json>(
     view: View,
-    options?: Query.QueryOptions & Types.ScopeOptions,
+    options?: Query.QueryOptions & Types.ScopesOptions,
   ): Promise<Query.QueryResult<Value, Key, Item<T>>> {
     const result = await this.#queries.query<Value, Key, Item<T>>(this.name, view, options);
     const rows = result.rows.filter((row) => row.doc);
@@ -127,20 +129,20 @@ export class Collection<T extends object = Fields, View extends string = string>
   /** As `query`, and also gives the options for the next page. */
   async page<Value = Json, Key = Json>(
     view: View,
-    options: Query.PageOptions & Types.ScopeOptions,
-  ): Promise<Query.Page<Value, Key, Item<T>, Query.PageOptions & Types.ScopeOptions>> {
+    options: Query.PageOptions & Types.ScopesOptions,
+  ): Promise<Query.Page<Value, Key, Item<T>, Query.PageOptions & Types.ScopesOptions>> {
     return readPage((query) => this.query<Value, Key>(view, query), options);
   }
 
-  /** Finds the items of one scope that match a Mango selector. It needs no index. */
-  async find(request: Query.FindRequest & Types.ScopeOptions): Promise<Query.FindResult<Item<T>>> {
+  /** Finds the items of one scope, or of `scopes`, that match a Mango selector. It needs no index. */
+  async find(request: Query.FindRequest & Types.ScopesOptions): Promise<Query.FindResult<Item<T>>> {
     const result = await this.#queries.find<Item<T>>(this.name, request);
     // Part of an item can be neither upgraded nor checked.
     return request.fields ? result : { ...result, docs: await this.#presentAll(result.docs) };
   }
 
   /** Says how `find` would answer. */
-  async explain(request: Query.FindRequest & Types.ScopeOptions): Promise<Query.Explanation> {
+  async explain(request: Query.FindRequest & Types.ScopesOptions): Promise<Query.Explanation> {
     return this.#queries.explain(this.name, request);
   }
 

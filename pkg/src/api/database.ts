@@ -10,6 +10,7 @@ import { changesOptions, rejectOptions } from '../documents/options.js';
 import { allDocs, bulkGet, getDocument, revsDiff } from '../documents/read.js';
 import { upsert } from '../documents/upsert.js';
 import { bulkDocs, postDocument, purge, putDocument, removeDocument } from '../documents/write.js';
+import { forgetScopes, listNames } from '../items/inventory.js';
 import { onAllDocs, onDocuments, onIndexes, onSource, onView } from '../live/dependencies.js';
 import { LiveRead } from '../live/live-read.js';
 import { subscribeToChanges } from '../live/subscription.js';
@@ -31,7 +32,7 @@ import type { CompactOptions, DatabaseInfo, StorageReport } from '../types/datab
 import type { DatabaseTypes, FieldsOf, ViewOf } from '../types/definitions.js';
 import type * as Plain from '../types/documents.js';
 import type { Document, DocumentMeta, FileData, Written } from '../types/documents.js';
-import type { Problem, ScopeOptions } from '../types/items.js';
+import type { Problem, ScopeEviction, ScopeOptions } from '../types/items.js';
 import type { LiveDocuments } from '../types/live.js';
 import type * as Query from '../types/queries.js';
 import type { LoggedEvent, TimelineOptions } from '../types/streams.js';
@@ -266,6 +267,23 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
         new Collection(this.#connection, this.#queries, name, this.#shapes.get(name)),
       );
     return this.#collections.get(name);
+  }
+
+  /** The names of the collections that have items on this device, in order. */
+  async collections(...none: []): Promise<string[]> {
+    rejectOptions(none, '`collections`');
+    return listNames(this.#connection, 'collection');
+  }
+
+  /** The scopes that have items on this device, in order. */
+  async scopes(...none: []): Promise<string[]> {
+    rejectOptions(none, '`scopes`');
+    return listNames(this.#connection, 'scope');
+  }
+
+  /** Evicts the items of these scopes, but for those that a server lacks. A sync that names a scope brings it back. */
+  async forget(options: { scopes: readonly string[] }): Promise<ScopeEviction> {
+    return forgetScopes(this.#connection, options);
   }
 
   /** The events of one item of a collection. */

@@ -10,7 +10,7 @@ export const EDIT: OptionNames<Types.EditOptions> = { ...WRITE, version: true };
 export const CREATE: OptionNames<Types.CreateOptions> = { ...WRITE, id: true };
 export const ATTACH: OptionNames<Types.AttachOptions> = { ...WRITE, type: true };
 export const LIST: OptionNames<Types.ListOptions> = {
-  ...SCOPE,
+  ...SCOPES,
   prefix: true,
   after: true,
   limit: true,

@@ -1,7 +1,8 @@
 // What the result of each kind of read depends on. These are called after the read, so its options are valid.
+import { scopesOf } from '../items/scopes.js';
 import { type IdTest, type IsTouched, compareIds } from '../runtime/commit-report.js';
 import type { AllDocsOptions, AllDocsResult } from '../types/documents.js';
-import type { ListOptions, ReadOptions, ScopeOptions } from '../types/items.js';
+import type { ListOptions, ReadOptions, ScopeOptions, ScopesOptions } from '../types/items.js';
 import type { FindRequest, IndexStatus, QueryOptions } from '../types/queries.js';
 
 type Bound = string | null | undefined;
@@ -28,6 +29,13 @@ function among(ids: readonly string[]): IdTest {
 }
 
 const scopeOf = (options: ScopeOptions | undefined) => asText(options?.scope ?? '');
+
+/** Whether any item that matters has changed, in the scopes that a read covers. */
+function inScopes(collection: string, options: ScopesOptions | undefined, matters?: IdTest): IsTouched {
+  const scopes = options?.scopes === undefined ? [scopeOf(options)] : scopesOf(options);
+  if (scopes === '*') return (report) => report.touchesItems(collection);
+  return (report) => scopes.some((scope) => report.touchesItems(collection, scope, matters));
+}
 
 /** With no ids, all but the local documents. */
 export function onDocuments(ids: readonly string[] | undefined): IsTouched {
@@ -59,27 +67,27 @@ export function onItemList(
   options: ListOptions | undefined,
   items: { _id: string }[],
 ): IsTouched {
-  const [scope, prefix] = [scopeOf(options), asText(options?.prefix ?? '')];
+  const prefix = asText(options?.prefix ?? '');
+  const after = (options?.after as { _id?: string } | undefined)?._id ?? (options?.after as Bound);
   const lastOfPage = items.length === options?.limit ? items.at(-1)?._id : undefined;
-  const isOnPage = between(options?.after, lastOfPage, options?.descending);
+  const isOnPage = between(after, lastOfPage, options?.descending);
   const matters: IdTest = (first, last) =>
     isOnPage(first, last) &&
     (first.startsWith(prefix) || (compareIds(first, prefix) < 0 && compareIds(prefix, last) <= 0));
-  return (report) => report.touchesItems(collection, scope, matters);
+  return inScopes(collection, options, matters);
 }
 
 /** A map or a selector can pass anything in its source. Links, totals and chained views stay within that source too. */
 export function onSource(
   collection: string | undefined,
-  options: ((FindRequest | QueryOptions) & ScopeOptions) | undefined,
+  options: ((FindRequest | QueryOptions) & ScopesOptions) | undefined,
 ): IsTouched {
-  const scope = scopeOf(options);
-  return (report) => report.touchesSource(collection, scope);
+  return collection === undefined ? (report) => report.touchesDocuments() : inScopes(collection, options);
 }
 
 export function onView(
   collection: string | undefined,
-  options: (QueryOptions & ScopeOptions) | undefined,
+  options: (QueryOptions & ScopesOptions) | undefined,
 ): IsTouched {
   const { stale, update = true, update_seq } = options ?? {};
   if (!stale && update === true && !update_seq) return onSource(collection, options);

@@ -2,11 +2,13 @@
 import { ignore, notFound } from '../common/errors.js';
 import { type Fields, checkText, encodeOptions } from '../common/json.js';
 import type { Connection } from '../runtime/connection.js';
+import { Crossings } from './crossing.js';
 import type { QuerySettings } from './definitions.js';
 import { designViews } from './design.js';
 import type { Index } from './index-code.js';
 
 export class Catalog {
+  readonly crossings = new Crossings();
   readonly #connection: Connection;
   readonly #settings: QuerySettings;
   /** The design documents' views that have been queried, by name. */
@@ -19,7 +21,7 @@ export class Catalog {
 
   /** All that can be brought up to date. */
   get runnable(): Index[] {
-    return [...this.#settings.indexes, ...this.#compiled.values()];
+    return [...this.#settings.indexes, ...this.#compiled.values(), ...this.crossings.used];
   }
 
   mangoIndexes(collection: string | undefined): Index[] {

@@ -23,6 +23,8 @@ export interface IndexIdentity {
   version?: unknown;
   /** Whether it maps each item's changes, in place of its value. */
   events?: boolean;
+  /** Whether its rows are in the order of their keys across all scopes, and not scope by scope. */
+  crossing?: true;
 }
 
 /** Which functions may have changed their behaviour without changing their text. The engine checks their results. */
@@ -68,12 +70,15 @@ export class Index implements IndexCode {
   readonly #last: { failure?: ViewError };
   readonly #map: Mapper | undefined;
   readonly #reduce: Reducer | undefined;
+  readonly #code: Code;
+  #crossing: Index | undefined;
 
   constructor(
     readonly identity: IndexIdentity,
     readonly parent: Index | undefined,
-    { map, reduce, upgrade, doubts = {} }: Code = {},
+    code: Code = {},
   ) {
+    const { map, reduce, upgrade, doubts = {} } = (this.#code = code);
     this.definition = stringify(identity);
     this.doubts = JSON.stringify(doubts);
     this.isVersioned = Boolean(doubts.versioned || parent?.isVersioned);
@@ -81,6 +86,11 @@ export class Index implements IndexCode {
     this.#map = map;
     this.#reduce = reduce;
     this.#last = parent ? parent.#last : {};
+  }
+
+  /** The same rows in their order across scopes. Nothing of it is stored until a query needs it. */
+  get crossing(): Index {
+    return (this.#crossing ??= new Index({ ...this.identity, crossing: true }, this.parent, this.#code));
   }
 
   /** Why a function last gave the engine nothing. */

@@ -88,10 +88,11 @@ export class Indexer {
       engine.indexStatus(indexes),
     );
     return states.map(({ rows, seq, latest }, position) => {
-      const { name, collection, fields } = (indexes[position] as Index).identity;
+      const { name, collection, fields, crossing } = (indexes[position] as Index).identity;
       return {
         name,
         ...(collection !== undefined && { collection }),
+        ...(crossing && { scopes: '*' as const }),
         type: fields ? 'index' : 'view',
         rows,
         progress: seq < latest ? seq / latest : 1,
@@ -100,7 +101,8 @@ export class Indexer {
   }
 
   async reclaim(atOnce: boolean): Promise<void> {
-    const kept = await this.#catalog.defined();
+    const defined = await this.#catalog.defined();
+    const kept = [...defined, ...this.#catalog.crossings.beside(defined)];
     await this.#connection.call((engine) => engine.reclaimIndexes(kept, atOnce));
   }
 

@@ -4,13 +4,14 @@ import { checkObject } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { INCLUDE_OPTIONS, RANGE_OPTIONS } from '../documents/options.js';
 import type { IncludeOptions } from '../types/documents.js';
-import type { ScopeOptions } from '../types/items.js';
+import type { ScopesOptions } from '../types/items.js';
 import type { FindRequest, QueryOptions } from '../types/queries.js';
 
-const QUERY_OPTIONS: OptionNames<QueryOptions & ScopeOptions> = {
+const QUERY_OPTIONS: OptionNames<QueryOptions & ScopesOptions> = {
   ...INCLUDE_OPTIONS,
   ...RANGE_OPTIONS,
   scope: true,
+  scopes: true,
   startkey_docid: true,
   start_key_doc_id: true,
   endkey_docid: true,
@@ -22,8 +23,9 @@ const QUERY_OPTIONS: OptionNames<QueryOptions & ScopeOptions> = {
   stale: true,
 };
 
-const FIND_OPTIONS: OptionNames<FindRequest & ScopeOptions> = {
+const FIND_OPTIONS: OptionNames<FindRequest & ScopesOptions> = {
   scope: true,
+  scopes: true,
   selector: true,
   sort: true,
   fields: true,

@@ -3,8 +3,10 @@ import { badRequest } from '../common/errors.js';
 import { encodeOptions, isObject } from '../common/json.js';
 import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
 import { decodeFiles } from '../runtime/files.js';
+import type { ListOptions } from '../types/items.js';
 import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from '../types/queries.js';
 import { Catalog } from './catalog.js';
+import { listRequest, withScopes } from './crossing.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
 import { Indexer } from './indexer.js';
@@ -66,11 +68,18 @@ export class Queries {
     view: string,
     given?: QueryOptions,
   ): Promise<QueryResult<Value, Key, Doc>> {
-    const options = queryOptions(given, '`query`');
+    const options = withScopes(queryOptions(given, '`query`'));
     if (collection !== undefined) rejectForItems(options);
     const request = encodeOptions(options);
     const update = freshness(options);
-    const index = await this.catalog.view(collection, view);
+    let index = await this.catalog.view(collection, view);
+    const { used } = this.catalog.crossings;
+    if (options.scopes === '*' && collection !== undefined) {
+      index = index.crossing;
+      // The background has not built it, so even a query that would not wait must do so once.
+      if (update !== true && !used.has(index)) await this.indexer.catchUp(index);
+      used.add(index);
+    }
     let seq = update === true ? undefined : 0;
     for (;;) {
       const chunks = await this.indexer.run(index, (engine) => engine.query(index, request, seq));
@@ -88,16 +97,25 @@ export class Queries {
   }
 
   async find<Doc>(collection: string | undefined, request: FindRequest): Promise<FindResult<Doc>> {
-    const { indexes, warning, ask } = this.#prepare(collection, findRequest(request, '`find`'));
+    return this.#find(collection, findRequest(request, '`find`'));
+  }
+
+  /** Lists the items of several scopes. */
+  async list<Doc>(collection: string, options: ListOptions): Promise<Doc[]> {
+    return (await this.#find<Doc>(collection, listRequest(options))).docs;
+  }
+
+  async #find<Doc>(collection: string | undefined, request: FindRequest): Promise<FindResult<Doc>> {
+    const { indexes, warning, ask } = this.#prepare(collection, request);
     let seq: number | undefined;
     for (;;) {
       const chunks = await ask(seq, false);
       const reply = parseReply<{ behind?: string }>(chunks);
       if (reply.behind === undefined)
         return { docs: parseRows(chunks), ...reply, ...(warning && { warning }) };
-      seq = await this.indexer.catchUp(
-        indexes.find(({ identity }) => identity.name.toWellFormed() === reply.behind) as Index,
-      );
+      const index = indexes.find(({ identity }) => identity.name.toWellFormed() === reply.behind) as Index;
+      if (index.identity.crossing) this.catalog.crossings.used.add(index);
+      seq = await this.indexer.catchUp(index);
     }
   }
 
@@ -107,8 +125,11 @@ export class Queries {
     );
   }
 
-  #prepare(collection: string | undefined, request: FindRequest) {
-    const [indexes, upgrade] = [this.catalog.mangoIndexes(collection), this.#upgrades.get(collection)];
+  #prepare(collection: string | undefined, given: FindRequest) {
+    const [request, upgrade] = [withScopes(given), this.#upgrades.get(collection)];
+    let indexes = this.catalog.mangoIndexes(collection);
+    if (request.scopes === '*' && collection !== undefined)
+      indexes = [...indexes.map((index) => index.crossing), this.catalog.crossings.byId(collection)];
     const { use_index, warning } = chooseIndex(request.use_index, indexes);
     const text = encodeOptions({ ...request, use_index });
     if (collection !== undefined) {

@@ -77,11 +77,11 @@ export interface AttachOptions extends WriteOptions {
 /** A way to a member, as `splice` and `reset` take it: names, and in an array an index or a row's id. */
 export type MemberPath = readonly (string | number | [string])[];
 
-/** The options of `all`. Ids sort by their UTF-8 bytes. */
-export interface ListOptions extends ScopeOptions {
+/** The options of `all`. Ids sort by their UTF-8 bytes, and equal ones by their scopes. */
+export interface ListOptions extends ScopesOptions {
   prefix?: string;
-  /** Starts after this id, for paging. */
-  after?: string;
+  /** Starts after this id, for paging. With `scopes` it may be the last item, since two scopes can share an id. */
+  after?: string | Pick<ItemMeta, '_id' | '_scope'>;
   limit?: number;
   descending?: boolean;
 }
@@ -122,6 +122,20 @@ export interface ItemConflict {
   excerpt?: string;
   /** Present if `value` is what concurrent cancels should have left. Cancelling `change` again gives it. */
   cancelled?: true;
+}
+
+/** What names an item. */
+export interface ItemAddress {
+  collection: string;
+  scope: string;
+  id: string;
+}
+
+/** The result of `forget`. */
+export interface ScopeEviction {
+  evicted: ItemAddress[];
+  /** Those of which a server lacks something. */
+  kept: ItemAddress[];
 }
 
 /** A record that is kept but is no part of its item. */

@@ -1,7 +1,7 @@
 // Reads whose results stay current.
 import type { Fields, Json } from '../common/json.js';
 import type { AllDocsOptions, AllDocsResult, Document, GetOptions } from './documents.js';
-import type { Item, ListOptions, ReadOptions, ScopeOptions } from './items.js';
+import type { Item, ListOptions, ReadOptions, ScopesOptions } from './items.js';
 import type { FindRequest, FindResult, IndexStatus, QueryOptions, QueryResult } from './queries.js';
 
 /** A result that stays current. It is a Svelte store, and fits React's `useSyncExternalStore`. */
@@ -42,8 +42,8 @@ export interface LiveItems<T extends object = Fields> {
   /** The live form of `query`. */
   query<Value = Json, Key = Json>(
     view: string,
-    options?: QueryOptions & ScopeOptions,
+    options?: QueryOptions & ScopesOptions,
   ): Live<QueryResult<Value, Key, Item<T>>>;
   /** The live form of `find`. */
-  find(request: FindRequest & ScopeOptions): Live<FindResult<Item<T>>>;
+  find(request: FindRequest & ScopesOptions): Live<FindResult<Item<T>>>;
 }

@@ -81,6 +81,8 @@ export interface ReducedRow<Value = Json, Key = Json> {
 /** A row of a view. A reduced one has no `id`. */
 export interface ViewRow<Value = Json, Key = Json, Doc = Document> extends ReducedRow<Value, Key> {
   id?: string;
+  /** The scope of its item, if the query was given `scopes`. */
+  scope?: string;
   doc?: Doc | null;
 }
 
@@ -154,6 +156,8 @@ export interface IndexStatus {
   name: string;
   /** Absent for one over plain documents. */
   collection?: string;
+  /** Present for the second ordering of an index, which reads across all scopes have had built. */
+  scopes?: '*';
   type: 'view' | 'index';
   /** In all scopes together. */
   rows: number;

@@ -4,17 +4,18 @@ use super::plan::Plan;
 use super::request::FindQuery;
 use crate::error::Result;
 use crate::query::key::{self, Span, Tokens};
-use crate::query::source::Record;
+use crate::query::scopes::Reach;
+use crate::query::source::{Link, Record};
 use crate::store::{Scan, Snapshot};
 
 const CHANGES_PER_READ: usize = 512;
 
 /// One part of a plan, and how far it has been read. A miss loses nothing.
-pub enum Candidates {
+enum Candidates {
     /// Everything after this sequence number.
     Feed(u64),
-    /// The rows of an index, and the ids of those that have been read and not yet loaded.
-    Index(Scan, Vec<String>),
+    /// The rows of an index, and those that have been read and not yet loaded.
+    Index(Scan, Vec<Link>),
     /// Both ends of a range of ids are read too, and it is left to the selector to turn them down.
     Id(Option<String>),
     Ids {
@@ -24,14 +25,45 @@ pub enum Candidates {
     },
 }
 
+/// The candidates of one scope, or those of a crossing index.
+pub struct Lane {
+    scope: String,
+    /// Last first.
+    parts: Vec<Candidates>,
+    batch: usize,
+    pub records: std::vec::IntoIter<Record>,
+}
+
+impl Lane {
+    pub fn new(plan: &Plan, query: &FindQuery, scope: &str, batch: usize) -> Self {
+        let parts = Candidates::of(plan, query, scope);
+        Self { scope: scope.to_owned(), parts, batch, records: Vec::new().into_iter() }
+    }
+
+    pub fn has_unread(&self) -> bool {
+        !self.parts.is_empty()
+    }
+
+    /// Reads on, if its records are used up. Each batch is twice the last, up to `most`.
+    pub fn refill(&mut self, snapshot: &Snapshot, query: &FindQuery, most: usize) -> Result<()> {
+        let Some(part) = self.parts.last_mut().filter(|_| self.records.len() == 0) else { return Ok(()) };
+        match part.next(snapshot, query, &self.scope, self.batch)? {
+            Some(records) => (self.records, self.batch) = (records.into_iter(), most.min(self.batch * 2)),
+            None => drop(self.parts.pop()),
+        }
+        Ok(())
+    }
+}
+
 impl Candidates {
     /// Last first.
-    pub fn of(plan: &Plan, query: &FindQuery) -> Vec<Self> {
+    fn of(plan: &Plan, query: &FindQuery, scope: &str) -> Vec<Self> {
         if plan.reads_all(query) {
             return vec![Self::Feed(0)];
         }
         let (mut parts, descending) = (Vec::new(), plan.descending);
         for span in plan.spans.iter().rev() {
+            let span = &span.under(&key::string(key::RAW, scope));
             match plan.index {
                 Some(index) => parts.push(Self::Index(
                     Scan::new(index.level(0), span.range()).descending(descending),
@@ -56,31 +88,34 @@ impl Candidates {
     }
 
     /// About `batch` more. `None` after the last.
-    pub fn next(
+    fn next(
         &mut self,
         snapshot: &Snapshot,
         query: &FindQuery,
+        scope: &str,
         batch: usize,
     ) -> Result<Option<Vec<Record>>> {
-        let FindQuery { source, scope, extras, .. } = query;
+        let FindQuery { source, scopes, extras, .. } = query;
         let records = match self {
             Self::Feed(seq) => {
                 let mut records = source.changes(snapshot, *seq, CHANGES_PER_READ, *extras)?;
                 let Some(last) = records.last() else { return Ok(None) };
                 *seq = last.seq;
-                records.retain(|record| record.scope == *scope);
+                records.retain(|record| scopes.reach == Reach::All || record.scope == scope);
                 return Ok(Some(records));
             }
-            Self::Index(scan, ids) => {
-                if ids.is_empty() {
-                    ids.extend(scan.next(snapshot, batch)?.iter().map(|(row, _)| key::id(row).into_owned()));
+            Self::Index(scan, links) => {
+                if links.is_empty() {
+                    let rows = scan.next(snapshot, batch)?;
+                    rows.iter().for_each(|(row, _)| links.push(Link::to(&key::scope(row), &key::id(row))));
                 }
-                let records = source.load(snapshot, scope, ids, *extras)?;
-                ids.clear();
+                let records = source.load(snapshot, links, *extras)?;
+                links.clear();
                 records
             }
             Self::Id(id) => {
-                let records = source.load(snapshot, scope, id.as_slice(), *extras)?;
+                let records =
+                    source.load(snapshot, id.as_ref().map(|id| Link::to(scope, id)).as_slice(), *extras)?;
                 *id = None;
                 records
             }

@@ -9,11 +9,12 @@ use crate::json::{self, ObjectWriter};
 use crate::query::collation::{Collator, ascii_successor};
 use crate::query::index::Index;
 use crate::query::key::{self, Span, Tokens};
+use crate::query::scopes::Reach;
 
 pub struct Plan<'a> {
-    /// With none, documents are read by their ids.
+    /// With none, documents are read by their ids. Across all scopes, even that takes an index, which has no fields.
     pub(super) index: Option<&'a Index>,
-    /// In the order in which they are read.
+    /// Within each scope, in the order in which they are read.
     pub(super) spans: Vec<Span>,
     /// Whether candidates come in the order of the result, so that reading can stop at the limit.
     pub(super) is_ordered: bool,
@@ -30,7 +31,7 @@ impl<'a> Plan<'a> {
         // An index of plain documents has each object's members in their own order.
         conditions.retain(|(_, test)| query.source.is_items() || !ignores_order(test));
         let planner = Planner { query, conditions, collator: &query.selector.collator };
-        let mut best = planner.plan(None);
+        let mut best = planner.plan(indexes.iter().find(|index| index.fields.is_empty()));
         for index in indexes.iter().filter(|index| !index.fields.is_empty()) {
             let plan = planner.plan(Some(index));
             // Documents that lack its first field are not in it, so the query must have no use for them.
@@ -53,14 +54,21 @@ impl<'a> Plan<'a> {
 
     /// Whether every document has to be read, in which case the order of writing is the quickest.
     pub(super) fn reads_all(&self, query: &FindQuery) -> bool {
-        self.index.is_none() && self.narrowed.is_empty() && !(self.is_ordered && query.limit.is_some())
+        self.declared_index().is_none()
+            && self.narrowed.is_empty()
+            && !(self.is_ordered && query.limit.is_some())
+            && query.scopes.reach != Reach::Listed
+    }
+
+    fn declared_index(&self) -> Option<&Index> {
+        self.index.filter(|index| !index.fields.is_empty())
     }
 
     pub fn explain(&self, query: &FindQuery) -> String {
         let mut out = ObjectWriter::default();
-        out.raw("index", &self.index.map_or("null".to_owned(), |index| json::quote(&index.name)));
+        out.raw("index", &self.declared_index().map_or("null".to_owned(), |index| json::quote(&index.name)));
         out.raw("narrowed", &json::array(self.narrowed.iter().map(|name| json::quote(name))));
-        out.number("ranges", self.spans.len() as u64);
+        out.number("ranges", self.spans.len() as u64 * query.scopes.names.len() as u64);
         out.flag("ordered", self.is_ordered && !self.reads_all(query)).finish()
     }
 }
@@ -92,7 +100,7 @@ impl Planner<'_> {
     fn plan<'a>(&self, index: Option<&'a Index>) -> Plan<'a> {
         let mut columns = index.map(|index| index.fields.clone()).unwrap_or_default();
         columns.push(Path::id());
-        let mut prefix = key::string(key::RAW, &self.query.scope);
+        let mut prefix = Vec::new();
         let (mut narrowed, mut score, mut parts) = (Vec::new(), 0, None);
         for column in &columns {
             if let Some(value) = self.constant(column) {
@@ -100,7 +108,7 @@ impl Planner<'_> {
                 score += 6;
             } else if let Some(points) = self.points(column) {
                 // Nothing beats knowing the ids.
-                score += if index.is_none() { 1000 } else { 4 };
+                score += if columns.len() == 1 { 1000 } else { 4 };
                 parts = Some(points);
             } else if let Some(interval) = self.interval(column) {
                 score += 2;
@@ -204,12 +212,17 @@ impl Planner<'_> {
     /// Leaves out what comes before the bookmark.
     fn resume(&self, columns: &[Path], descending: bool, spans: &mut [Span]) {
         let Some(bookmark) = &self.query.bookmark else { return };
-        let mut place = key::string(key::RAW, &self.query.scope);
+        let mut place = Vec::new();
         for column in columns {
             let sorted = self.query.order.iter().position(|(field, _)| field.is_same(column));
             place.extend_from_slice(
                 sorted.map(|at| &bookmark[at][..]).or(self.constant(column)).unwrap_or_default(),
             );
+        }
+        if descending && self.query.scopes.reach == Reach::Listed {
+            // These rows have no scope after the id, and another scope may have the bookmark's id still to give.
+            place.truncate(key::last_token_start(&place));
+            place.push(key::TOP);
         }
         let rest = match descending {
             true => Span::between(&[], &[], &place),

@@ -13,11 +13,12 @@ use crate::error::{ErrorKind, Result};
 use crate::json::{Json, Options};
 use crate::query::collation::Collator;
 use crate::query::key;
-use crate::query::source::Source;
+use crate::query::scopes::{Reach, Scopes};
+use crate::query::source::{Record, Source};
 
 pub struct FindQuery {
     pub(super) source: Source,
-    pub(super) scope: String,
+    pub(super) scopes: Scopes,
     pub(super) selector: Selector,
     /// CouchDB finds nothing by a selector that is just an empty `$and` or `$or`, though documents match it.
     pub(super) finds_nothing: bool,
@@ -32,7 +33,8 @@ pub struct FindQuery {
     pub(super) execution_stats: bool,
 }
 
-/// Where a document comes in the order: its value for each field of that, as a key.
+/// Where a document comes in the order: its value for each field of that, as a key. Across scopes, the
+/// scope follows the id.
 pub(super) type Position = Vec<Vec<u8>>;
 
 impl FindQuery {
@@ -44,13 +46,16 @@ impl FindQuery {
         let bookmark =
             match options.string("bookmark")? {
                 // CouchDB's word for the start.
-                None | Some("" | "nil") => None,
+                // `all` goes on from an id and a scope, which are a position in the order of ids.
+                None | Some("" | "nil") => {
+                    options.strings("after")?.filter(|_| order.len() == 1).map(|parts| vec![raw_key(&parts)])
+                }
                 Some(text) => Some(read_bookmark(text, order.len()).ok_or_else(|| {
                     options.wrong("bookmark", "one that a `find` with the same `sort` gave")
                 })?),
             };
         Ok(Self {
-            scope: source.scope(&options)?,
+            scopes: Scopes::parse(&source, &options)?,
             source,
             finds_nothing: matches!(&selector.root, Test::And(tests) | Test::Or(tests) if tests.is_empty())
                 && given.as_object().is_some_and(|members| !members.is_empty()),
@@ -67,15 +72,15 @@ impl FindQuery {
     }
 
     /// The position of a document that is part of the result. As in CouchDB, one that lacks a sort field is not.
-    pub(super) fn place(&self, id: &str, json: &str) -> Option<Position> {
-        let document = Value::new(json);
+    pub(super) fn place(&self, record: &Record) -> Option<Position> {
+        let document = Value::new(record.json.as_ref()?);
         if !self.selector.passes(&self.selector.root, &document, true) {
             return None;
         }
         let mut position = Vec::new();
         for (field, _) in &self.order {
             position.push(if field.is_id() {
-                key::string(key::RAW, id)
+                raw_key(&[&*record.id, &record.scope][..if self.scopes.reach == Reach::One { 1 } else { 2 }])
             } else {
                 key_of(field.find(&document).ok()?, self.source.is_items())
             });
@@ -95,6 +100,12 @@ impl FindQuery {
         }
         Ordering::Equal
     }
+}
+
+fn raw_key(parts: &[&str]) -> Vec<u8> {
+    let mut out = Vec::new();
+    parts.iter().for_each(|part| out.append(&mut key::string(key::RAW, part)));
+    out
 }
 
 fn order(options: &Options) -> Result<Vec<(Path, bool)>> {

@@ -18,9 +18,8 @@ use crate::sync::couch::{Couch, FeedFilter, FeedPage, FeedRequest, FeedRow};
 use crate::sync::pull::fetch::{PassKind, list_records};
 
 use crate::sync::session::{Progress, Session};
-use crate::sync::state::EVICTED;
-use crate::sync::state::WANTED;
 use crate::sync::state::withheld::Subject;
+use crate::sync::state::{EVICTED, FORGOTTEN, WANTED};
 
 /// Each item takes a request of its own, and they are made together.
 const SUBJECTS_PER_PAGE: usize = 24;
@@ -38,6 +37,12 @@ fn fingerprint(id: &str, rev: &str) -> [u8; 8] {
 pub fn note_evicted(transaction: &mut Transaction, subject: &Subject, revisions: &[(String, Rev)]) {
     let fingerprints = revisions.iter().flat_map(|(id, rev)| fingerprint(id, &rev.to_string()));
     transaction.put(EVICTED, key(subject), fingerprints.collect());
+    [WANTED, FORGOTTEN].into_iter().for_each(|table| transaction.delete(table, key(subject)));
+}
+
+/// The subject is to come back as soon as a sync names its scope, whatever else of that is left.
+pub fn note_forgotten(transaction: &mut Transaction, subject: &Subject) {
+    transaction.put(FORGOTTEN, key(subject), Bytes::new());
     transaction.delete(WANTED, key(subject));
 }
 
@@ -83,6 +88,7 @@ pub fn want<'a>(database: &'a Database, subjects: &'a [Subject]) -> LocalFuture<
             } else {
                 transaction.delete(EVICTED, key(subject));
             }
+            transaction.delete(FORGOTTEN, key(subject));
         }
         Ok(wanted)
     }))
@@ -90,7 +96,7 @@ pub fn want<'a>(database: &'a Database, subjects: &'a [Subject]) -> LocalFuture<
 
 impl Session<'_> {
     /// Wants the evicted documents that the sync names by id, and the items of a scope or collection that it names,
-    /// if none of those is left.
+    /// if none of those is left or the scope was forgotten.
     pub async fn want_named(&self) -> Result<()> {
         let route = &self.options.route;
         if !self.options.pulls || route.size() == 0 {
@@ -102,12 +108,20 @@ impl Session<'_> {
                 Subject::Document(id) => route.names(id),
                 Subject::Item(id) => route.name_for(id).is_some(),
             });
+            let mut forgotten = Vec::new();
+            for (key, _) in Scan::new(FORGOTTEN, KeyRange::ALL).all(snapshot)? {
+                let subject = Subject::from_key(&key)?;
+                if matches!(&subject, Subject::Item(id) if route.names_scope_of(id)) {
+                    forgotten.push(subject);
+                }
+            }
             let mut scopes = named.iter().any(|subject| matches!(subject, Subject::Item(_))).then(maintain::one_of_each_scope);
             Ok(Box::new(move |snapshot| {
                 let step = scopes.as_mut().map_or(Ok(Step::Done(Vec::new())), |scopes| scopes(snapshot))?;
                 let Step::Done(held) = step else { return Ok(Step::Continue) };
                 let held: Set<&str> = held.iter().filter_map(|id| route.name_for(id)).gather();
                 named.retain(|subject| !matches!(subject, Subject::Item(id) if route.name_for(id).is_some_and(|name| held.contains(name))));
+                named.append(&mut forgotten);
                 Ok(Step::Done(std::mem::take(&mut named)))
             }))
         });

@@ -20,6 +20,8 @@ pub const LEAVING: Table = Table::plain(24);
 pub const EVICTED: Table = Table::plain(25);
 /// Those of them to fetch again → the peers that were found not to have it.
 pub const WANTED: Table = Table::plain(26);
+/// Those of them that went with their whole scope.
+pub const FORGOTTEN: Table = Table::plain(51);
 /// address → a fingerprint of the login that its refusals were made under.
 pub const LOGINS: Table = Table::plain(28);
 /// peer and document or item → where in the feed a push held it back.

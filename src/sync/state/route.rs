@@ -89,6 +89,11 @@ impl Route {
         (self.names_items() && self.carries_item(id)).then_some(name)
     }
 
+    /// Whether it asks for the item by its scope.
+    pub fn names_scope_of(&self, id: &ItemId) -> bool {
+        self.scopes.is_some() && self.carries_item(id)
+    }
+
     pub fn carries_no_items(&self) -> bool {
         [&self.scopes, &self.collections].iter().any(|list| list.as_ref().is_some_and(Vec::is_empty))
     }
