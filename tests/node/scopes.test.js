@@ -110,9 +110,10 @@ test('rows come by key, id and scope, with their counts and items', async (t) =>
 test('reductions span the scopes at every level', async (t) => {
   const { jobs, all } = await filled(t);
   const grouped = (items, key, reduce) =>
-    [...Map.groupBy(items, (job) => JSON.stringify(key(job)))]
-      .sort(by(([text]) => text))
-      .map(([text, group]) => ({ key: JSON.parse(text), value: reduce(group.map(({ n }) => n)) }));
+    [...new Set(items.map((job) => JSON.stringify(key(job))))].sort().map((text) => ({
+      key: JSON.parse(text),
+      value: reduce(items.filter((job) => JSON.stringify(key(job)) === text).map(({ n }) => n)),
+    }));
   const [sum, most] = [(values) => values.reduce((a, b) => a + b), (values) => Math.max(...values)];
   for (const scopes of CHOICES) {
     const items = all.filter(within(scopes));
