@@ -11,7 +11,9 @@ const options = {
   trace: text(''),
   typed: text(''),
   baseline: text(''),
-  suites: text('store,visit,cold,large,sync,items,records,trace,typing,text,reopening,backlog,sizes,file,strain,million'),
+  suites: text(
+    'store,visit,cold,large,sync,items,records,trace,typing,text,reopening,backlog,sizes,file,search,strain,million',
+  ),
   only: text(''),
   samples: text('5'),
   write: { type: 'boolean' },

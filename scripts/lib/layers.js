@@ -6,7 +6,7 @@ import ts from 'typescript';
 /** The folders, from the top. Each imports from itself and from the layers below, and not from its neighbours. */
 const LAYERS = [
   ['entries'],
-  ['patterns', 'serve'],
+  ['patterns', 'search', 'serve'],
   ['api'],
   ['backup', 'live', 'query', 'transactions'],
   ['documents', 'items', 'sync'],

@@ -11,6 +11,7 @@ mod documents;
 mod engine;
 mod files;
 mod items;
+mod packed;
 mod scopes;
 mod sync;
 mod views;

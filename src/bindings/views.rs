@@ -93,7 +93,7 @@ impl QueryTools {
         Selector::parse(selector, true, &self.collator, &self.compile)
     }
 
-    fn index(&self, code: &IndexCode) -> Result<Index> {
+    pub(super) fn index(&self, code: &IndexCode) -> Result<Index> {
         let parent = code.parent().map(|parent| self.index(&parent)).transpose()?;
         let functions: IndexCode = JsValue::clone(code).unchecked_into();
         Index::new(

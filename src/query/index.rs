@@ -99,7 +99,12 @@ impl Index {
         items: Option<&Rc<Items>>,
     ) -> Result<Self> {
         let options = Options::parse(definition, ErrorKind::BadRequest)?;
-        let seed = parent.as_ref().map_or_else(|| collator.fingerprint() ^ FORMAT, |parent| parent.number);
+        let seed = match &parent {
+            Some(parent) => parent.number,
+            // Its keys are in byte order, and starting the collator is slow.
+            None if options.get("packed").is_some() => FORMAT,
+            None => collator.fingerprint() ^ FORMAT,
+        };
         let events = if options.flag("events")? { items.cloned() } else { None };
         let seed = if events.is_some() { seed ^ EVENTS_FORMAT } else { seed };
         let level = options.count("group_level")?.map_or(EXACT, |level| level.min(EXACT));
@@ -214,6 +219,11 @@ impl Tables {
     /// The groups of its parent that a chained view has yet to map again.
     pub fn pending(&self) -> Table {
         Table::plain(self.0 << 4 | 15)
+    }
+
+    /// All the rows of a packed index. It is never chained, so it takes that table, and is dropped with it.
+    pub fn packed(&self) -> Table {
+        self.pending()
     }
 }
 

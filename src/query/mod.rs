@@ -15,6 +15,7 @@ mod mapping;
 mod member_order;
 mod merge;
 mod node;
+pub mod packed;
 mod reclaim;
 mod reduce;
 mod request;

@@ -1,4 +1,6 @@
 // Turns the medians into the tables and the chart of docs/performance.md.
+import { SEARCH_FIGURES } from './search-suites.js';
+
 const OTHERS = ['RxDB', 'Dexie', 'IndexedDB'];
 
 /** The figure, its label, how many times faster than PouchDB it should be, and PouchDB's figure if that is another. */
@@ -102,13 +104,28 @@ const HISTORY_LIMITS = [
 ];
 
 function typing(medians) {
-  const rows = TYPING.filter(([name]) => medians.Settee?.[name] !== undefined).map(([name, label, peer, target]) => {
-    const ratio = medians.Settee[name] / medians[peer]?.[name];
-    const figures = ['Settee', 'Yjs', 'Loro'].map((contender) => show(medians[contender]?.[name]));
-    const judged = [`${show(ratio)}× ${peer}`, `${target}× ${verdict(ratio <= target)}`];
-    return [label, ...figures, ...(ratio > 0 ? judged : ['', ''])];
-  });
+  const rows = TYPING.filter(([name]) => medians.Settee?.[name] !== undefined).map(
+    ([name, label, peer, target]) => {
+      const ratio = medians.Settee[name] / medians[peer]?.[name];
+      const figures = ['Settee', 'Yjs', 'Loro'].map((contender) => show(medians[contender]?.[name]));
+      const judged = [`${show(ratio)}× ${peer}`, `${target}× ${verdict(ratio <= target)}`];
+      return [label, ...figures, ...(ratio > 0 ? judged : ['', ''])];
+    },
+  );
   return rows.length > 0 ? [table(['Typing', 'Settee', 'Yjs', 'Loro', 'Ratio', 'Target'], rows)] : [];
+}
+
+function search({ 'Settee search': own, MiniSearch: rival }) {
+  if (!own) return [];
+  const rows = SEARCH_FIGURES.map(([name, label, target]) => {
+    const ratio = own[name] / rival?.[name];
+    const judged = [
+      ratio > 0 ? `${show(ratio)}×` : '',
+      ratio > 0 && target ? `${target}× ${verdict(ratio <= target)}` : '',
+    ];
+    return [label, show(own[name]), show(rival?.[name]), ...judged];
+  });
+  return [table(['Milliseconds, among 50,000 notes', 'Settee', 'MiniSearch', 'Ratio', 'Target'], rows)];
 }
 
 function firstVisit({ Settee: own, 'PouchDB idb': rival }) {
@@ -151,6 +168,7 @@ export function tables(medians) {
     ),
     ...firstVisit(medians),
     ...typing(medians),
+    ...search(medians),
     table(['Figure', 'Settee', 'Limit'], limitRows),
     ...(insert
       ? [

@@ -21,6 +21,8 @@ const CONTENDERS = {
   Automerge: ['automerge'],
   Yjs: ['yjs'],
   Loro: ['loro'],
+  'Settee search': ['settee-search'],
+  MiniSearch: ['minisearch'],
 };
 
 /** Stands in for a test's context, which the support code cleans up through. */
@@ -37,6 +39,7 @@ const DIST = join(root, 'pkg/dist');
 async function bundle(contents, dist = DIST) {
   const alias = {
     settee: join(dist, 'index.js'),
+    'settee/search': join(dist, 'search.js'),
     '@automerge/automerge': './node_modules/@automerge/automerge/dist/mjs/entrypoints/fullfat_base64.js',
   };
   const folder = join(root, 'tests/bench');
@@ -111,7 +114,10 @@ function publish(medians) {
 }
 
 export async function runBenchmark({ suites, only, samples, trace, typed, baseline, write }) {
-  const context = Object.assign(scope(), { trace: trace && readTrace(trace), typed: typed && readTrace(typed) });
+  const context = Object.assign(scope(), {
+    trace: trace && readTrace(trace),
+    typed: typed && readTrace(typed),
+  });
   const figures = { Settee: { size: [await gzippedSize()] } };
   try {
     for (const suiteName of suites) {

@@ -4,6 +4,7 @@ import { createDatabase } from '../support/couch.js';
 import { documents } from './data.js';
 import { firstVisit } from './first-visit.js';
 import { HISTORY_SUITES } from './history-suites.js';
+import { SEARCH_SUITES } from './search-suites.js';
 import { SMALL } from './workloads.js';
 
 const [LARGE, ITEMS, EDITS] = [100_000, 1000, 40];
@@ -107,6 +108,7 @@ export const SUITES = {
     sample: ({ run }, trace) => run('trace', trace),
   },
   ...HISTORY_SUITES,
+  ...SEARCH_SUITES,
   strain: {
     contenders: ['Settee'],
     prepare: (context) => filled(context, LARGE),

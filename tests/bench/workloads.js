@@ -3,6 +3,7 @@ import { CATEGORIES, amountOf, categoryOf, documentAt, documents, idOf } from '.
 import { each, expect, timed } from './measure.js';
 
 export * from './history-workloads.js';
+export * from './search-workloads.js';
 
 const BATCH = 1000;
 export const SMALL = 10_000;

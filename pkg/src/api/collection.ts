@@ -20,13 +20,14 @@ import type * as Types from '../types/items.js';
 import type { Item } from '../types/items.js';
 import type { LiveItems } from '../types/live.js';
 import type * as Query from '../types/queries.js';
+import type { SearchHit, SearchOptions } from '../types/search.js';
 import type { EditResult } from '../writes/commit.js';
 import type { Edit } from '../writes/edit.js';
 import { evict, refetch } from '../writes/eviction.js';
 
 /** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views. */
 export class Collection<T extends object = Fields, View extends string = string> {
-  /** The live forms of `get`, `all`, `query` and `find`. */
+  /** The live forms of `get`, `all`, `query`, `find` and `search`. */
   readonly live: LiveItems<T>;
   /** @internal It keeps Vue from wrapping this in a proxy. */
   readonly [Symbol.toStringTag] = 'Collection';
@@ -70,6 +71,12 @@ export class Collection<T extends object = Fields, View extends string = string>
           connection,
           () => this.find(request),
           () => onSource(name, request),
+        ),
+      search: (text, options) =>
+        new LiveRead(
+          connection,
+          () => this.search(text, options),
+          () => onSource(name, options),
         ),
     };
   }
@@ -139,6 +146,13 @@ export class Collection<T extends object = Fields, View extends string = string>
     const result = await this.#queries.find<Item<T>>(this.name, request);
     // Part of an item can be neither upgraded nor checked.
     return request.fields ? result : { ...result, docs: await this.#presentAll(result.docs) };
+  }
+
+  /** Finds the items that have the words of `text`, best first. The collection needs the option `search`. */
+  async search(text: string, options?: SearchOptions & Types.ScopesOptions): Promise<SearchHit<T>[]> {
+    const hits = await this.#queries.search(this.name, text, options);
+    const items = await this.#presentAll(hits.map(({ doc }) => doc as object as Item<T>));
+    return hits.map(({ score, matches }, index) => ({ item: items[index] as Item<T>, score, matches }));
   }
 
   /** Says how `find` would answer. */

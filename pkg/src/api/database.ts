@@ -35,6 +35,7 @@ import type { Document, DocumentMeta, FileData, Written } from '../types/documen
 import type { Problem, ScopeEviction, ScopeOptions } from '../types/items.js';
 import type { LiveDocuments } from '../types/live.js';
 import type * as Query from '../types/queries.js';
+import type { DocumentHit, SearchOptions } from '../types/search.js';
 import type { LoggedEvent, TimelineOptions } from '../types/streams.js';
 import type { LiveSyncOptions, SyncOptions, SyncResult } from '../types/sync.js';
 import { evict, refetch } from '../writes/eviction.js';
@@ -51,7 +52,7 @@ type Awaitable<T> = T | Promise<T>;
  * `Types` from its definitions.
  */
 export class Database<Types extends DatabaseTypes = DatabaseTypes> {
-  /** The live forms of `get`, `allDocs`, `query`, `find` and `indexes`. */
+  /** The live forms of `get`, `allDocs`, `query`, `find`, `search` and `indexes`. */
   readonly live: LiveDocuments;
   /** @internal Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'Database';
@@ -89,6 +90,12 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
           connection,
           () => this.find(request),
           () => onSource(undefined, request),
+        ),
+      search: (text, options) =>
+        new LiveRead(
+          connection,
+          () => this.search(text, options),
+          () => onSource(undefined, undefined),
         ),
       indexes: () => new LiveRead(connection, () => this.indexes(), onIndexes),
     };
@@ -324,6 +331,11 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     return this.#queries.find(undefined, request);
   }
 
+  /** Finds the plain documents that have the words of `text`, best first. `open` needs the option `search`. */
+  async search<T extends object = Fields>(text: string, options?: SearchOptions): Promise<DocumentHit<T>[]> {
+    return (await this.#queries.search(undefined, text, options)) as DocumentHit<T>[];
+  }
+
   /** Says how `find` would answer. */
   async explain(request: Query.FindRequest): Promise<Query.Explanation> {
     return this.#queries.explain(undefined, request);
@@ -409,6 +421,7 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     if (!(Number(trimBefore) >= 0))
       throw badRequest('The option `trimBefore` must be a Date or a time in milliseconds.');
     await this.viewCleanup();
+    await this.#queries.indexer.compact();
     await sweepSpools(this.#connection);
     await this.#connection.write((engine) => engine.compact(Number(trimBefore)));
     return { ok: true };

@@ -25,6 +25,7 @@ export { ViewError } from '../common/view-error.js';
 export { type Rule, type Ruled, type Rules, counter, each, rows, set, text, value } from '../types/rules.js';
 export { ValidationError } from '../schema/shape.js';
 export type { Schema, SchemaIssue, Upgrade } from '../types/schema.js';
+export type * from '../types/search.js';
 export type { AppendOptions, Fork, LoggedEvent, StreamEvent, TimelineOptions } from '../types/streams.js';
 export type { Stream } from './stream.js';
 export type { Sync } from '../sync/live-sync.js';

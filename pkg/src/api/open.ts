@@ -26,6 +26,7 @@ const OPEN_OPTIONS: OptionNames<OpenOptions> = {
   collections: true,
   views: true,
   indexes: true,
+  search: true,
   indexing: true,
   designDocuments: true,
   onViewError: true,
@@ -38,6 +39,7 @@ const COLLECTION_OPTIONS: OptionNames<CollectionDefinition> = {
   timeline: true,
   views: true,
   indexes: true,
+  search: true,
 };
 
 const POUCHDB_ADVICE = {

@@ -33,7 +33,8 @@ export class Catalog {
   /** One of the views that `open` was given. */
   declaredView(collection: string | undefined, name: string): Index | undefined {
     return this.#settings.indexes.find(
-      ({ identity }) => identity.collection === collection && identity.name === name && !identity.fields,
+      ({ identity }) =>
+        identity.collection === collection && identity.name === name && !identity.fields && !identity.packed,
     );
   }
 

@@ -9,7 +9,7 @@ import type { CollectionDefinition } from '../types/definitions.js';
 import type { Item } from '../types/items.js';
 import type { OpenOptions } from '../types/open-options.js';
 import { TIMELINE, TIMELINE_VIEW, eachEvent, upgradeCode } from './collection-views.js';
-import { Index, type Mapper } from './index-code.js';
+import { Index, type IndexIdentity, type Mapper } from './index-code.js';
 import { BUILT_IN, type Reducer } from './reducers.js';
 import { isSelfContained } from './self-contained.js';
 
@@ -21,6 +21,11 @@ export interface QuerySettings {
   inBackground: boolean;
   designDocuments: boolean;
   onViewError: ((error: ViewError) => void) | undefined;
+}
+
+/** The hidden side of what `searchable` gives. Only an app that imports that has the code of a search. */
+export interface SearchDefinition {
+  createIndex(identity: IndexIdentity, upgrade: UpgradeCode | undefined): Index;
 }
 
 /** What a set of views and indexes reads: plain documents, or a collection's items through its upgrades. */
@@ -140,9 +145,24 @@ function defineIndex({ collection, shape, upgrades }: IndexSource, name: string,
   });
 }
 
+function defineSearch({ collection, shape, upgrades }: IndexSource, given: unknown): Index {
+  const search = given as SearchDefinition | null;
+  if (typeof search?.createIndex !== 'function')
+    throw badRequest('The option `search` must be `searchable(fields)`, from settee/search.');
+  return search.createIndex(
+    { name: '_search', collection, version: upgrades.map(String) },
+    shape && upgradeCode(shape),
+  );
+}
+
 function defineAll(
   source: IndexSource,
-  { views = {}, indexes = {}, timeline = false }: { views?: object; indexes?: object; timeline?: boolean },
+  {
+    views = {},
+    indexes = {},
+    timeline = false,
+    search,
+  }: { views?: object; indexes?: object; timeline?: boolean; search?: unknown },
 ): Index[] {
   if (typeof timeline !== 'boolean') throw badRequest('The option `timeline` must be true or false.');
   return [
@@ -153,6 +173,7 @@ function defineAll(
     ...Object.entries(checkObject(indexes, 'option `indexes`')).map(([name, index]) =>
       defineIndex(source, name, index),
     ),
+    ...(search === undefined ? [] : [defineSearch(source, search)]),
   ];
 }
 

@@ -3,7 +3,9 @@ import type { Json } from '../common/json.js';
 import { typeName } from '../common/realms.js';
 import { ViewError } from '../common/view-error.js';
 import type { IndexCode, UpgradeCode } from '../generated/engine.js';
+import type { Connection } from '../runtime/connection.js';
 import type { Emit } from '../types/queries.js';
+import type { DocumentHit, SearchOptions } from '../types/search.js';
 import type { Reducer } from './reducers.js';
 
 /** A slow map hands back what it has after this long, so that the page can run. */
@@ -25,6 +27,8 @@ export interface IndexIdentity {
   events?: boolean;
   /** Whether its rows are in the order of their keys across all scopes, and not scope by scope. */
   crossing?: true;
+  /** All that the rows of a packed index depend on. */
+  packed?: unknown;
 }
 
 /** Which functions may have changed their behaviour without changing their text. The engine checks their results. */
@@ -33,6 +37,26 @@ export interface Doubts {
   reduce?: boolean;
   /** Whether the app has promised to change a `version` then. */
   versioned?: boolean;
+}
+
+/** What a search may ask of the indexer. */
+export interface Upkeep {
+  catchUp(index: Index, summarise: boolean): Promise<unknown>;
+  follow(index: Index): void;
+}
+
+/** The work of an index that lays out its own rows. It comes from `settee/search`. */
+export interface PackedIndex {
+  /** Does one commit's worth, and resolves to whether more is due. `merges` stands for a view's summaries. */
+  advance(connection: Connection, merges: boolean): Promise<boolean>;
+  /** Drops the words that nothing has any more. */
+  compact(connection: Connection): Promise<void>;
+  search(
+    connection: Connection,
+    upkeep: Upkeep,
+    text: string,
+    options?: SearchOptions,
+  ): Promise<DocumentHit[]>;
 }
 
 interface Code {
@@ -61,6 +85,7 @@ function rejectPromise(result: unknown): void {
 export class Index implements IndexCode {
   readonly definition: string;
   readonly doubts: string;
+  declare readonly packed?: PackedIndex;
   /** Whether it, or a view that it is chained to, has a `version`. */
   readonly isVersioned: boolean;
   readonly upgrade: UpgradeCode | undefined;

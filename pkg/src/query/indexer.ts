@@ -73,6 +73,20 @@ export class Indexer {
     void this.catchUpQuietly(index);
   }
 
+  /** Does the work that a search did not wait for, if the background will not. */
+  follow(index: Index): void {
+    if (!this.#settings.inBackground) void this.catchUpQuietly(index);
+  }
+
+  /** Has each search index drop the words that nothing has any more. */
+  async compact(): Promise<void> {
+    for (const index of this.#catalog.runnable) {
+      if (!index.packed) continue;
+      await this.catchUp(index);
+      await this.#steps.enqueue(index.definition, async () => index.packed?.compact(this.#connection));
+    }
+  }
+
   /** Makes a call that may run an index's functions, and fails with what they threw. */
   async run<T>(index: Index, call: (engine: Engine) => Promise<T>): Promise<T> {
     try {
@@ -88,12 +102,12 @@ export class Indexer {
       engine.indexStatus(indexes),
     );
     return states.map(({ rows, seq, latest }, position) => {
-      const { name, collection, fields, crossing } = (indexes[position] as Index).identity;
+      const { name, collection, fields, crossing, packed } = (indexes[position] as Index).identity;
       return {
         name,
         ...(collection !== undefined && { collection }),
         ...(crossing && { scopes: '*' as const }),
-        type: fields ? 'index' : 'view',
+        type: packed ? 'search' : fields ? 'index' : 'view',
         rows,
         progress: seq < latest ? seq / latest : 1,
       };
@@ -107,7 +121,9 @@ export class Indexer {
   }
 
   async #advance(index: Index, seq: number, summarise: boolean, thorough: boolean): Promise<void> {
-    const step = () => this.run(index, (engine) => engine.advanceIndex(index, seq, summarise, thorough));
+    const step = () =>
+      index.packed?.advance(this.#connection, summarise) ??
+      this.run(index, (engine) => engine.advanceIndex(index, seq, summarise, thorough));
     for (let hasMore = true; hasMore;) {
       if (index.parent) await this.#advance(index.parent, seq, true, thorough);
       // One step at a time, so that calls which overlap share the work and do not repeat it.

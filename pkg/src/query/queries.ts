@@ -5,6 +5,7 @@ import { type Connection, parseReply, parseRows } from '../runtime/connection.js
 import { decodeFiles } from '../runtime/files.js';
 import type { ListOptions } from '../types/items.js';
 import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from '../types/queries.js';
+import type { DocumentHit, SearchOptions } from '../types/search.js';
 import { Catalog } from './catalog.js';
 import { listRequest, withScopes } from './crossing.js';
 import type { QuerySettings } from './definitions.js';
@@ -117,6 +118,18 @@ export class Queries {
       if (index.identity.crossing) this.catalog.crossings.used.add(index);
       seq = await this.indexer.catchUp(index);
     }
+  }
+
+  async search(
+    collection: string | undefined,
+    text: string,
+    options?: SearchOptions,
+  ): Promise<DocumentHit[]> {
+    for (const { identity, packed } of this.catalog.runnable)
+      if (packed && identity.collection === collection)
+        return packed.search(this.#connection, this.indexer, text, options);
+    const owner = collection === undefined ? '`open`' : `The collection "${collection}"`;
+    throw badRequest(`${owner} must be given \`search: searchable(fields)\`, from settee/search.`);
   }
 
   async explain(collection: string | undefined, request: FindRequest): Promise<Explanation> {

@@ -4,6 +4,7 @@ import type { Item } from './items.js';
 import type { ChainedView, Emit, IndexDefinition, MapView } from './queries.js';
 import type { Ruled, Rules, RulesFor } from './rules.js';
 import type { Schema, Upgrade } from './schema.js';
+import type { Searchable } from './search.js';
 import type { LoggedEvent } from './streams.js';
 
 /** A view over a collection's events. Each row's `id` is that of its stream. */
@@ -42,6 +43,8 @@ export interface CollectionDefinition<S = Schema, R = Rules, V = Record<string, 
   views?: { [Name in keyof V]: CollectionView<NoInfer<FieldsFrom<S, R>>> };
   /** They speed up `find`, and never change its result. */
   indexes?: Record<string, IndexDefinition>;
+  /** The fields that `search` looks in, as `searchable` from `settee/search` gives them. */
+  search?: Searchable;
 }
 
 type At<T, Name> = Name extends keyof T ? T[Name] : unknown;

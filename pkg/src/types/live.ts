@@ -3,6 +3,7 @@ import type { Fields, Json } from '../common/json.js';
 import type { AllDocsOptions, AllDocsResult, Document, GetOptions } from './documents.js';
 import type { Item, ListOptions, ReadOptions, ScopesOptions } from './items.js';
 import type { FindRequest, FindResult, IndexStatus, QueryOptions, QueryResult } from './queries.js';
+import type { DocumentHit, SearchHit, SearchOptions } from './search.js';
 
 /** A result that stays current. It is a Svelte store, and fits React's `useSyncExternalStore`. */
 export interface Live<T> {
@@ -29,6 +30,8 @@ export interface LiveDocuments {
   ): Live<QueryResult<Value, Key, Document<T>>>;
   /** The live form of `find`. */
   find<T extends object = Fields>(request: FindRequest): Live<FindResult<Document<T>>>;
+  /** The live form of `search`. */
+  search<T extends object = Fields>(text: string, options?: SearchOptions): Live<DocumentHit<T>[]>;
   /** The progress of every view and index. */
   indexes(): Live<IndexStatus[]>;
 }
@@ -46,4 +49,6 @@ export interface LiveItems<T extends object = Fields> {
   ): Live<QueryResult<Value, Key, Item<T>>>;
   /** The live form of `find`. */
   find(request: FindRequest & ScopesOptions): Live<FindResult<Item<T>>>;
+  /** The live form of `search`. */
+  search(text: string, options?: SearchOptions & ScopesOptions): Live<SearchHit<T>[]>;
 }

@@ -5,6 +5,7 @@ import type { Document } from './documents.js';
 import type { ChainedView, IndexDefinition, MapView } from './queries.js';
 import type { Rules } from './rules.js';
 import type { Schema } from './schema.js';
+import type { Searchable } from './search.js';
 
 /**
  * Says whether two concurrent revisions of a plain document may be merged. It gets the revision that they share, or
@@ -41,6 +42,8 @@ export interface OpenOptions<
   views?: { [Name in keyof DocumentViews]: MapView<Document> | ChainedView };
   /** Mango indexes over plain documents. They speed up `find`, and never change its result. */
   indexes?: Record<string, IndexDefinition>;
+  /** The fields of plain documents that `search` looks in, as `searchable` from `settee/search` gives them. */
+  search?: Searchable;
   /** With `'background'`, the default, indexes follow every write. With `'on-query'` they catch up only when they are read. */
   indexing?: 'background' | 'on-query';
   /** Lets `query` take `'design/view'` from a synced design document. That runs the server's code in the page, and needs `'unsafe-eval'`. */

@@ -151,14 +151,14 @@ export interface Explanation {
   ordered: boolean;
 }
 
-/** How far a view or a Mango index has got. */
+/** How far a view, a Mango index or a search index has got. */
 export interface IndexStatus {
   name: string;
   /** Absent for one over plain documents. */
   collection?: string;
   /** Present for the second ordering of an index, which reads across all scopes have had built. */
   scopes?: '*';
-  type: 'view' | 'index';
+  type: 'view' | 'index' | 'search';
   /** In all scopes together. */
   rows: number;
   /** From 0 to 1, where it is up to date. */
