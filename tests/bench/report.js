@@ -115,7 +115,7 @@ function typing(medians) {
   return rows.length > 0 ? [table(['Typing', 'Settee', 'Yjs', 'Loro', 'Ratio', 'Target'], rows)] : [];
 }
 
-function search({ 'Settee search': own, MiniSearch: rival }) {
+function search({ 'Settee search': own, MiniSearch: rival, 'MiniSearch and notes': reading }) {
   if (!own) return [];
   const rows = SEARCH_FIGURES.map(([name, label, target]) => {
     const ratio = own[name] / rival?.[name];
@@ -123,9 +123,21 @@ function search({ 'Settee search': own, MiniSearch: rival }) {
       ratio > 0 ? `${show(ratio)}×` : '',
       ratio > 0 && target ? `${target}× ${verdict(ratio <= target)}` : '',
     ];
-    return [label, show(own[name]), show(rival?.[name]), ...judged];
+    return [label, show(own[name]), show(rival?.[name]), show(reading?.[name]), ...judged];
   });
-  return [table(['Milliseconds, among 50,000 notes', 'Settee', 'MiniSearch', 'Ratio', 'Target'], rows)];
+  return [
+    table(
+      [
+        'Milliseconds, among 50,000 notes',
+        'Settee',
+        'MiniSearch',
+        'MiniSearch, reading its hits',
+        'Against MiniSearch',
+        'Target',
+      ],
+      rows,
+    ),
+  ];
 }
 
 function firstVisit({ Settee: own, 'PouchDB idb': rival }) {

@@ -23,6 +23,7 @@ const CONTENDERS = {
   Loro: ['loro'],
   'Settee search': ['settee-search'],
   MiniSearch: ['minisearch'],
+  'MiniSearch and notes': ['minisearch', { readsNotes: true }],
 };
 
 /** Stands in for a test's context, which the support code cleans up through. */

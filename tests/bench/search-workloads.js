@@ -6,7 +6,7 @@ const BATCH = 1000;
 const LIMIT = 20;
 
 export async function buildSearch(contender, options, count) {
-  const notes = await contender.openNotes();
+  const notes = await contender.openNotes(options);
   const batches = [];
   for (let start = 0; start < count; start += BATCH)
     batches.push(Array.from({ length: BATCH }, (_, index) => noteAt(start + index)));
@@ -25,10 +25,10 @@ export async function buildSearch(contender, options, count) {
 }
 
 /** In a browser that has just started, until the first hits. For Settee it includes loading the WASM. */
-export async function searchAfterRestart(contender) {
+export async function searchAfterRestart(contender, options) {
   const text = queries().middling.at(-1);
   const searchReady = await timed(async () => {
-    window.notes = await contender.openNotes();
+    window.notes = await contender.openNotes(options);
     await window.notes.load();
     expect((await window.notes.search(text, LIMIT)).length, LIMIT, 'the first search');
   });

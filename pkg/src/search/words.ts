@@ -15,7 +15,7 @@ const NOT_ASCII = /[^\0-\x7f]/;
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
 /** Accents, Hebrew and Arabic vowel points, and what is invisible. Other marks, such as Indic vowels, are spelling. */
 const IGNORED =
-  /[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0670\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff]|[\u00ad\u0640\p{Join_Control}\p{Variation_Selector}]/gu;
+  /[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff]|\u0670|[\u00ad\u0640\p{Join_Control}\p{Variation_Selector}]/gu;
 /** Letters that Unicode does not take apart. */
 const PLAIN_LETTERS: Record<string, string> = {
   ß: 'ss',
