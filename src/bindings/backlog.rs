@@ -12,6 +12,7 @@ use super::engine::Engine;
 use super::sync::{PushFilter, parse_address};
 use crate::collections::Gather;
 use crate::database::Database;
+use crate::documents::Rev;
 use crate::error::{Error, Result};
 use crate::items::ItemId;
 use crate::json;
@@ -50,6 +51,11 @@ impl Counter {
                 oldest: tally.oldest.map(|at| at as f64),
             }))
         })
+    }
+
+    /// What the last count found pending, as JSON.
+    pub fn pending(&self) -> Option<String> {
+        Some(self.0.2.try_lock().ok()?.pending_json())
     }
 }
 
@@ -119,6 +125,13 @@ impl Engine {
                 });
             forget.await.map(|()| JsValue::UNDEFINED)
         })
+    }
+
+    /// Says how far a revision of a plain document has got, as `{ shared, isPrivate }`: the latest revision up to it that
+    /// a peer has had, and whether no peer can have any after that.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn exposure(&self, id: String, rev: String) -> Promise {
+        self.read(move |_, snapshot| Ok(sync::exposure(snapshot, &id, &Rev::parse(&rev)?)?.into()))
     }
 
     /// Resolves to whether each subject is gone. With `wholeScope`, the request is part of forgetting its scope.

@@ -23,6 +23,12 @@ impl Engine {
         })
     }
 
+    /// For the package's own local documents, which are mostly absent. Making an error for that would be slow.
+    #[wasm_bindgen(js_name = getLocal, unchecked_return_type = "Promise<string | undefined>")]
+    pub fn get_local(&self, id: String) -> Promise {
+        self.read(move |_, snapshot| Ok(documents::local::get(snapshot, &id)?.into()))
+    }
+
     #[wasm_bindgen(js_name = bulkGet, unchecked_return_type = "Promise<string[]>")]
     pub fn bulk_get(&self, request: String) -> Promise {
         self.list(move |database, _| documents::bulk_get(&options(&request)?, database.settings.revs_limit))

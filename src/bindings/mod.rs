@@ -3,6 +3,7 @@
 //! Documents and options cross as JSON text. A long result is an array of strings: the reply without its rows,
 //! then the rows in pieces, each a JSON array.
 
+mod activity;
 mod backend;
 mod backlog;
 mod backup;

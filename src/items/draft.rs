@@ -4,6 +4,7 @@ use super::edit::{Edit, EditKind};
 use super::files::{file_value, with_file};
 use super::item::Item;
 use super::storage::Items;
+use super::trash::undelete;
 use crate::collections::Gather;
 use crate::crdt::author::{self, Draft, Mode, Rule, Splice};
 use crate::crdt::fold::Reader;
@@ -63,10 +64,17 @@ pub(super) fn draft(
         _ => 0,
     };
     if item.records.is_empty()
-        && !matches!(edit.kind, EditKind::Create(_) | EditKind::Seed(_) | EditKind::Append { .. })
+        && !matches!(
+            edit.kind,
+            EditKind::Create(_) | EditKind::Seed(_) | EditKind::Mirror { .. } | EditKind::Append { .. }
+        )
     {
         return Err(edit.failure(ErrorKind::NotFound, "does not exist"));
     }
+    let undeleted = match edit.kind {
+        EditKind::Undelete { drops_lost_files } => undelete(item, edit, drops_lost_files)?,
+        _ => Draft::default(),
+    };
     let (history, state) = item.merged.at(version)?;
     let (host, parents) = (&*items.host, state.head_ids(history));
     let exists = state.root.kind(history) != Kind::Absent;
@@ -80,6 +88,8 @@ pub(super) fn draft(
         }
         (EditKind::Create(value), _) => diff(value, rule, Mode::Anew)?,
         (EditKind::Seed(value), _) => diff(value, rule, Mode::Seed)?,
+        (EditKind::Mirror { value, .. }, _) if !exists => diff(value, rule, Mode::Seed)?,
+        (EditKind::Undelete { .. }, _) => undeleted,
         (_, Some(target)) => match &as_written {
             Some(value @ Json::Object(_)) => diff(value, rule, Mode::Edit)?,
             _ => author::restore(host, history, state, target)?,
@@ -91,7 +101,9 @@ pub(super) fn draft(
         (EditKind::Append { value, .. }, _) => Draft::on_root(Action::Event(value.clone())),
         _ if !exists => return Err(edit.failure(ErrorKind::NotFound, "does not exist")),
         (EditKind::Save(value), _) => diff(value, rule, Mode::Edit)?,
-        (EditKind::Upgrade(value), _) => diff(value, &repeatable(value, rule), Mode::Edit)?,
+        (EditKind::Upgrade(value) | EditKind::Mirror { value, .. }, _) => {
+            diff(value, &repeatable(value, rule), Mode::Edit)?
+        }
         (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase, _) => Draft::on_root(Action::Del),
         (EditKind::Splice(splice), _)
             if as_written.as_ref().is_some_and(|then| {

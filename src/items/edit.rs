@@ -30,7 +30,16 @@ pub enum EditKind {
     Save(Json),
     /// Gives the item a new shape, by a change that is the same on every device, and that any real edit beats.
     Upgrade(Json),
+    /// Gives it what a revision of a plain document holds, by a change that is the same on every device. With the empty
+    /// version it is like a seed, and with any other like an upgrade.
+    Mirror {
+        value: Json,
+        generation: usize,
+    },
     Remove,
+    Undelete {
+        drops_lost_files: bool,
+    },
     Splice(Splice),
     Reset(Reset),
     Cancel(Name),
@@ -72,7 +81,12 @@ impl Edit {
             "seed" => EditKind::Seed(Json::parse(&fields(value)?.to_sorted_text())?),
             "save" => EditKind::Save(fields(value)?),
             "upgrade" => EditKind::Upgrade(Json::parse(&fields(value)?.to_sorted_text())?),
+            "mirror" => EditKind::Mirror {
+                value: Json::parse(&fields(value)?.to_sorted_text())?,
+                generation: count("generation")?,
+            },
             "remove" => EditKind::Remove,
+            "undelete" => EditKind::Undelete { drops_lost_files: options.flag("dropLostFiles")? },
             "splice" => EditKind::Splice(Splice {
                 path: path()?,
                 index: count("index")?,

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::id::{ItemId, RecordKey};
-use super::item::Summary;
+use super::item::{Item, Summary};
 use super::{FEED, LISTINGS};
 use crate::codec::{Decoder, Encoder, key_number, number_key, text};
 use crate::collections::Gather;
@@ -144,6 +144,8 @@ pub struct ValueRow {
     pub scope: String,
     pub id: String,
     pub(super) json: Bytes,
+    /// Encoded. It is empty if the item has none, or if Settee 0.1.0 stored the row.
+    pub(super) authorship: Bytes,
     /// What to make of the value that is stored apart, if that is where it is.
     pub(super) patches: Bytes,
 }
@@ -158,14 +160,19 @@ impl ValueRow {
         Encoder::with_capacity(collection.len() + 10).text(collection).raw(&seq.to_be_bytes()).finish()
     }
 
-    pub(super) fn encode(id: &ItemId, json: Option<&str>, patches: &[u8]) -> Bytes {
-        let json = json.unwrap_or_default();
-        Encoder::with_capacity(id.scope.len() + id.id.len() + json.len() + patches.len() + 8)
-            .text(&id.scope)
-            .text(&id.id)
-            .text(json)
-            .raw(patches)
-            .finish()
+    pub(super) fn encode(item: &Item, json: Option<&str>, patches: &[u8]) -> Bytes {
+        let (id, json, mut authorship) = (&item.id, json.unwrap_or_default(), Encoder::with_capacity(16));
+        item.authorship().inspect(|known| known.encode(&mut authorship));
+        let authorship = authorship.written();
+        Encoder::with_capacity(
+            id.scope.len() + id.id.len() + json.len() + authorship.len() + patches.len() + 8,
+        )
+        .text(&id.scope)
+        .text(&id.id)
+        .text(json)
+        .bytes(authorship)
+        .raw(patches)
+        .finish()
     }
 
     pub(super) fn decode(key: &[u8], stored: &Bytes) -> Result<Self> {
@@ -175,6 +182,7 @@ impl ValueRow {
             scope: input.text()?.to_owned(),
             id: input.text()?.to_owned(),
             json: input.bytes()?,
+            authorship: if input.is_empty() { Bytes::new() } else { input.bytes()? },
             patches: stored.slice_ref(input.rest()),
         })
     }

@@ -3,11 +3,14 @@
 //! A record has one revision and is never edited, so it needs no revision tree. An item's records lie side by
 //! side, and its merged value is cached in the commit that stores them.
 
+pub mod changes;
 mod delivery;
+pub mod diff;
 mod draft;
 mod edit;
 pub mod files;
 mod id;
+pub mod info;
 mod item;
 pub mod last_value;
 mod listing;
@@ -21,6 +24,7 @@ pub mod receive;
 pub mod refusals;
 mod standalone;
 mod storage;
+pub mod trash;
 pub mod verify;
 mod write;
 

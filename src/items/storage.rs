@@ -296,7 +296,7 @@ impl Open {
         if listing.value_seq > 0 {
             transaction.delete(VALUES, ValueRow::key(&item.id.collection, listing.value_seq));
         }
-        let row = ValueRow::encode(&item.id, json.as_deref(), encoded.as_deref().unwrap_or_default());
+        let row = ValueRow::encode(item, json.as_deref(), encoded.as_deref().unwrap_or_default());
         transaction.put(VALUES, ValueRow::key(&item.id.collection, seq), row);
         (listing.value_seq, listing.is_patched) = (seq, encoded.is_some());
         listing.is_present = listing.is_patched || json.is_some();

@@ -1,9 +1,9 @@
 //! Checks the cached items against their records, builds them from those, and lists the records for export.
 
-use super::VALUES;
 use super::id::ItemId;
 use super::listing::{ItemFeed, ItemRow};
 use super::storage::Items;
+use super::{VALUES, info};
 use crate::codec::corrupt;
 use crate::collections::Gather;
 use crate::documents::{Document, Origin};
@@ -17,11 +17,12 @@ pub fn check(items: &Items) -> ReadJob<'_, ()> {
     let (mut feed, mut rows) = (ItemFeed::since(0), Queue::default());
     Box::new(move |snapshot| {
         let check = |ItemRow { id, .. }: &ItemRow| {
-            let cached = items.get(snapshot, id, None)?;
+            let authorship = info::read(items, snapshot, std::slice::from_ref(id))?.pop().flatten();
+            let cached = (items.get(snapshot, id, None)?, authorship);
             let mut item = items.take_sealed(snapshot, id)?;
-            let from_checkpoint = item.latest_json();
+            let from_checkpoint = (item.latest_json(), item.authorship());
             item.unseal();
-            if from_checkpoint == cached && item.latest_json() == cached {
+            if from_checkpoint == cached && (item.latest_json(), item.authorship()) == cached {
                 return Ok(());
             }
             Err(corrupt(&format!("the cached item `{}` of `{}` is wrong", id.id, id.collection)))

@@ -14,7 +14,7 @@ use crate::crdt::author::Draft;
 use crate::crdt::format::{ATTACHMENTS, Action, Change, Name, Op, Segment, hashed_id};
 use crate::documents::Body;
 use crate::error::{ErrorKind, Result};
-use crate::json::{self, ObjectWriter, RowWriter};
+use crate::json::{self, Json, ObjectWriter, RowWriter};
 use crate::store::{Snapshot, Transaction};
 
 const MAX_CHANGE_BYTES: usize = 64 << 20;
@@ -121,7 +121,8 @@ impl Items {
                 self.commit(item, edit, derived_change("convert", edit, claimants, draft.ops))?;
             version = Some([parents, vec![conversion]].concat());
         };
-        if draft.is_empty() {
+        // A mirror is recorded even with no ops, since it says that its revision has been taken in.
+        if draft.is_empty() && !matches!(edit.kind, EditKind::Mirror { .. }) {
             // The item may list this very file, and lack its bytes.
             if let EditKind::Attach { content, .. } = &edit.kind {
                 add_blobs(snapshot, item, &file_value("", content), edit)?;
@@ -141,6 +142,7 @@ impl Items {
         let change = match &edit.kind {
             EditKind::Seed(_) => derived_change("seed", edit, parents, ops),
             EditKind::Upgrade(_) => derived_change("upgrade", edit, parents, ops),
+            EditKind::Mirror { generation, .. } => mirror_change(edit, *generation, parents, ops),
             _ => Change::compact(stamp.id, parents, stamp.at, edit.meta.clone(), ops).cancelling(cancels),
         };
         let id = self.commit(item, edit, change)?;
@@ -196,6 +198,14 @@ fn derived_change(purpose: &str, edit: &Edit, parents: Vec<Name>, ops: Vec<Op>) 
         None,
         ops,
     )
+}
+
+/// Its `meta` names the revision. Ties in the fold go by id, so that of two revisions the later wins.
+fn mirror_change(edit: &Edit, generation: usize, parents: Vec<Name>, ops: Vec<Op>) -> Change {
+    let meta = edit.meta.as_ref().map(Json::to_sorted_text).unwrap_or_default();
+    let Change { id, parents, ops, .. } = derived_change(&meta, edit, parents, ops);
+    let id = hex::encode((generation as u32).to_be_bytes()) + &id;
+    Change::compact(id.into(), parents, 0, edit.meta.clone(), ops)
 }
 
 fn check_reserved(op: &Op) -> Result<()> {

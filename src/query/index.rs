@@ -80,6 +80,8 @@ pub struct Index {
     pub(super) is_crossing: bool,
     /// Where it reads each item's events, if it maps those in place of the value.
     pub(super) events: Option<Rc<Items>>,
+    /// Where it reads when each item was changed, if its map is given that as `_info`.
+    pub(super) info: Option<Rc<Items>>,
     pub(super) reduce: Reduce,
     /// `_sum` neither looks at keys nor fails, so they need not be spelled out for it.
     pub(super) reduces_by_key: bool,
@@ -123,6 +125,7 @@ impl Index {
             fields,
             is_crossing: options.flag("crossing")?,
             events,
+            info: if options.flag("info")? { items.cloned() } else { None },
             reduce: match options.string("reduce")? {
                 None => Reduce::None,
                 Some("_count") => Reduce::Count,

@@ -13,8 +13,8 @@ use crate::codec::Encoder;
 use crate::collections::{Gather, sort_by};
 use crate::documents::Extras;
 use crate::error::{ErrorKind, Result};
-use crate::items::ItemId;
-use crate::json;
+use crate::items::{ItemId, Items, info};
+use crate::json::{self, ObjectWriter};
 use crate::store::{Snapshot, unless_missed};
 
 /// A slow map does only part of a call, and the rest is sent again.
@@ -40,8 +40,11 @@ pub fn read_feed(
     is_audit: bool,
 ) -> Result<Vec<Input>> {
     let extras = Extras { conflicts: true, ..Extras::default() };
-    let mut inputs = Vec::new();
-    for record in index.source.changes(snapshot, since, limit, extras)? {
+    let (mut inputs, mut records) = (Vec::new(), index.source.changes(snapshot, since, limit, extras)?);
+    if let (Some(items), Source::Items(collection, ..)) = (&index.info, &index.source) {
+        add_info(items, snapshot, collection, &mut records)?;
+    }
+    for record in records {
         if let (Some(items), Source::Items(collection, _)) = (&index.events, &index.source) {
             let id = ItemId::new(&record.scope, collection, &record.id)?;
             unless_missed(push_chunks((index, items), snapshot, (&id, record.seq), is_audit, &mut inputs))?;
@@ -54,6 +57,19 @@ pub fn read_feed(
         inputs.push(Input { owner, record, part: None });
     }
     snapshot.require_loaded().map(|()| inputs)
+}
+
+fn add_info(items: &Items, snapshot: &Snapshot, collection: &str, records: &mut [Record]) -> Result<()> {
+    let mut ids = Vec::new();
+    for Record { scope, id, .. } in &*records {
+        ids.push(ItemId { scope: scope.clone(), collection: collection.to_owned(), id: id.clone() });
+    }
+    for (record, info) in records.iter_mut().zip(info::read(items, snapshot, &ids)?) {
+        if let (Some(json), Some(info)) = (&mut record.json, info) {
+            *json = ObjectWriter::default().extend(json).raw("_info", &info.to_json()?).finish();
+        }
+    }
+    Ok(())
 }
 
 /// An input whose rows are not those that are stored.

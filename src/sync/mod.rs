@@ -6,6 +6,7 @@
 
 mod couch;
 mod evict;
+mod exposure;
 mod peer;
 mod pull;
 mod push;
@@ -15,6 +16,7 @@ mod state;
 
 pub use couch::transport;
 pub use evict::{evict, evict_as, retention};
+pub use exposure::exposure;
 pub use pull::files::fetch_file;
 pub use pull::refetch;
 pub use push::backlog::{Backlog, BacklogCounts, Unsent};

@@ -1,4 +1,5 @@
 // Turns the medians into the tables and the chart of docs/performance.md.
+import { ACTIVITY_FIGURES } from './activity-suites.js';
 import { SEARCH_FIGURES } from './search-suites.js';
 
 const OTHERS = ['RxDB', 'Dexie', 'IndexedDB'];
@@ -140,6 +141,11 @@ function search({ 'Settee search': own, MiniSearch: rival, 'MiniSearch and notes
   ];
 }
 
+function activity({ 'Settee activity': own }) {
+  const rows = ACTIVITY_FIGURES.map(([name, label]) => [label, show(own?.[name])]);
+  return own ? [table(['Milliseconds, among 20,000 items', 'Settee'], rows)] : [];
+}
+
 function firstVisit({ Settee: own, 'PouchDB idb': rival }) {
   if (own?.firstWrite === undefined) return [];
   const head = ['Milliseconds, at 1.6 Mbit/s', 'Settee', 'Settee, preloaded', 'PouchDB (idb)'];
@@ -181,6 +187,7 @@ export function tables(medians) {
     ...firstVisit(medians),
     ...typing(medians),
     ...search(medians),
+    ...activity(medians),
     table(['Figure', 'Settee', 'Limit'], limitRows),
     ...(insert
       ? [

@@ -22,6 +22,7 @@ const CONTENDERS = {
   Yjs: ['yjs'],
   Loro: ['loro'],
   'Settee search': ['settee-search'],
+  'Settee activity': ['settee-activity'],
   MiniSearch: ['minisearch'],
   'MiniSearch and notes': ['minisearch', { readsNotes: true }],
 };
@@ -40,6 +41,7 @@ const DIST = join(root, 'pkg/dist');
 async function bundle(contents, dist = DIST) {
   const alias = {
     settee: join(dist, 'index.js'),
+    'settee/convert': join(dist, 'patterns/convert.js'),
     'settee/search': join(dist, 'search.js'),
     '@automerge/automerge': './node_modules/@automerge/automerge/dist/mjs/entrypoints/fullfat_base64.js',
   };

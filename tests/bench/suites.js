@@ -3,6 +3,7 @@ import { counter, open } from '../../pkg/dist/node.js';
 import { createDatabase } from '../support/couch.js';
 import { documents } from './data.js';
 import { firstVisit } from './first-visit.js';
+import { ACTIVITY_SUITES } from './activity-suites.js';
 import { HISTORY_SUITES } from './history-suites.js';
 import { SEARCH_SUITES } from './search-suites.js';
 import { SMALL } from './workloads.js';
@@ -109,6 +110,7 @@ export const SUITES = {
   },
   ...HISTORY_SUITES,
   ...SEARCH_SUITES,
+  ...ACTIVITY_SUITES,
   strain: {
     contenders: ['Settee'],
     prepare: (context) => filled(context, LARGE),

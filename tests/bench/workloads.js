@@ -2,6 +2,7 @@
 import { CATEGORIES, amountOf, categoryOf, documentAt, documents, idOf } from './data.js';
 import { each, expect, timed } from './measure.js';
 
+export * from './activity-workloads.js';
 export * from './history-workloads.js';
 export * from './search-workloads.js';
 

@@ -15,7 +15,7 @@ const IDS = ['a', 'a1', 'a2', 'b', 'c', 'd', '\uff5e', '\u{1f600}'];
 const SCOPES = ['', 'north'];
 
 /** Writes, and what the database does by itself after opening. */
-const NO_READS = ['write', 'setReporting', 'reclaimIndexes'];
+const NO_READS = ['write', 'setReporting', 'getLocal', 'reclaimIndexes'];
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 const unlessMissing = (error) => (error.name === 'not_found' ? undefined : Promise.reject(error));

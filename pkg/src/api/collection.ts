@@ -1,12 +1,16 @@
 import { badRequest } from '../common/errors.js';
 import { type Fields, type Json, checkText, encodeOptions } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
+import { listRemoved, readDiff, readInfo, readItemChanges } from '../items/activity.js';
 import type { Updater } from '../items/drafts.js';
 import { createEdit, resetEdit } from '../items/edits.js';
 import { ItemStore } from '../items/item-store.js';
-import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, WRITE } from '../items/options.js';
+import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, UNDELETE, WRITE } from '../items/options.js';
+import { liveActivity, liveTrash } from '../live/activity.js';
 import { onItem, onItemList, onSource, onView } from '../live/dependencies.js';
 import { LiveRead } from '../live/live-read.js';
+import { upgradeCode } from '../query/collection-views.js';
+import { createIndex, deleteIndex, getIndexes } from '../query/index-calls.js';
 import { readPage } from '../query/paging.js';
 import type { Queries } from '../query/queries.js';
 import type { Connection } from '../runtime/connection.js';
@@ -15,6 +19,7 @@ import { withSpools } from '../runtime/spools.js';
 import { upgradeAll } from '../schema/items.js';
 import type { Shape } from '../schema/shape.js';
 import { strandedEdits } from '../schema/stranded.js';
+import type * as Activity from '../types/activity.js';
 import type { Eviction, FileData } from '../types/documents.js';
 import type * as Types from '../types/items.js';
 import type { Item } from '../types/items.js';
@@ -27,7 +32,7 @@ import { evict, refetch } from '../writes/eviction.js';
 
 /** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views. */
 export class Collection<T extends object = Fields, View extends string = string> {
-  /** The live forms of `get`, `all`, `query`, `find` and `search`. */
+  /** The live forms of its reads. */
   readonly live: LiveItems<T>;
   /** @internal It keeps Vue from wrapping this in a proxy. */
   readonly [Symbol.toStringTag] = 'Collection';
@@ -54,12 +59,15 @@ export class Collection<T extends object = Fields, View extends string = string>
           () => this.get(id, options),
           () => onItem(name, id, options),
         ),
+      ...liveActivity<T>(connection, this),
       all: (options) =>
-        new LiveRead(
-          connection,
-          () => this.all(options),
-          (items) => onItemList(name, options, items),
-        ),
+        options?.removed
+          ? liveTrash<T>(connection, this, options)
+          : new LiveRead(
+              connection,
+              () => this.all(options),
+              (items) => onItemList(name, options, items),
+            ),
       query: (view, options) =>
         new LiveRead(
           connection,
@@ -116,6 +124,8 @@ export class Collection<T extends object = Fields, View extends string = string>
   /** Lists the items of one scope, or of `scopes`, by id. */
   async all(options?: Types.ListOptions): Promise<Item<T>[]> {
     const known = knownOptions(options, LIST, '`all`');
+    if ((known.removed ?? false) !== false)
+      return this.#presentAll(await listRemoved<T>(this.#connection, this.name, known));
     if (known.scopes !== undefined) return this.#presentAll(await this.#queries.list(this.name, known));
     const query = encodeOptions(known);
     return this.#presentAll(await this.#connection.rows((engine) => engine.allItems(this.name, query)));
@@ -158,6 +168,21 @@ export class Collection<T extends object = Fields, View extends string = string>
   /** Says how `find` would answer. */
   async explain(request: Query.FindRequest & Types.ScopesOptions): Promise<Query.Explanation> {
     return this.#queries.explain(this.name, request);
+  }
+
+  /** Adds a Mango index over the items, and builds it. It stays on this device until it is deleted. */
+  async createIndex(request: Query.CreateIndexRequest): Promise<Query.CreateIndexResult> {
+    return createIndex(this.#connection, this.#queries, this.name, request);
+  }
+
+  /** Lists the Mango indexes over the items. */
+  async getIndexes(): Promise<Query.IndexList> {
+    return getIndexes(this.#queries, this.name);
+  }
+
+  /** Deletes an index that `createIndex` made. */
+  async deleteIndex(index: Query.IndexName): Promise<{ ok: true }> {
+    return deleteIndex(this.#connection, this.#queries, this.name, index);
   }
 
   /**
@@ -213,6 +238,40 @@ export class Collection<T extends object = Fields, View extends string = string>
       id,
       ...knownOptions(options, EDIT, '`remove`'),
     });
+  }
+
+  /**
+   * Brings a removed item back as it was, with its files. Edits that arrive later merge with it. An item that is there
+   * is left alone.
+   */
+  async undelete(id: string, options?: Types.UndeleteOptions): Promise<Item<T>> {
+    const target = { collection: this.name, id, ...knownOptions(options, UNDELETE, '`undelete`') };
+    return (await this.#write({ action: 'undelete', ...target })).item as Item<T>;
+  }
+
+  /** Says when an item was made and last changed, and by whom. For a removed one, the last change is its removal. */
+  info(id: string, options?: Types.ScopeOptions): Promise<Activity.ItemInfo | undefined>;
+  /** The same for many items of one scope, in one read. */
+  info(ids: readonly string[], options?: Types.ScopeOptions): Promise<(Activity.ItemInfo | undefined)[]>;
+  info(ids: string | readonly string[], options?: Types.ScopeOptions): Promise<unknown> {
+    return readInfo(this.#connection, this.name, ids, options);
+  }
+
+  /** Lists the items that have changed on this device after `since`, each once, in the order of their latest changes. */
+  changes(options?: Activity.ItemChangesOptions): Promise<Activity.ItemChangesResult<T>> {
+    return readItemChanges(this.#connection, this.store, options) as Promise<Activity.ItemChangesResult<T>>;
+  }
+
+  /** Lists what differs between two versions of an item. Without `to`, the second is the latest. */
+  diff(
+    id: string,
+    from: Types.Version,
+    to?: Types.Version,
+    options?: Types.ScopeOptions,
+  ): Promise<Activity.Difference[]> {
+    const { shape } = this.store;
+    const upgrade = shape?.version ? upgradeCode(shape) : undefined;
+    return readDiff(this.#connection, { collection: this.name, id, from, to }, options, upgrade);
   }
 
   /** Lists the item's changes, oldest first, in the same order on every device. */

@@ -16,6 +16,7 @@ import { LiveRead } from '../live/live-read.js';
 import { subscribeToChanges } from '../live/subscription.js';
 import { TIMELINE, timelineQuery } from '../query/collection-views.js';
 import type { QuerySettings } from '../query/definitions.js';
+import { createIndex, deleteIndex, getIndexes } from '../query/index-calls.js';
 import type { Index } from '../query/index-code.js';
 import { readPage } from '../query/paging.js';
 import { Queries } from '../query/queries.js';
@@ -23,17 +24,18 @@ import type { Connection } from '../runtime/connection.js';
 import { readFile } from '../runtime/files.js';
 import { sweepSpools } from '../runtime/spools.js';
 import type { Shape } from '../schema/shape.js';
-import { countPending, forgetPeer } from '../sync/backlog.js';
+import { countPending, forgetPeer, listUnsent } from '../sync/backlog.js';
 import { Sync } from '../sync/live-sync.js';
 import { syncOnce } from '../sync/once.js';
 import type { Peer } from '../sync/peer.js';
 import { type Refused, listRefused, retryRefused } from '../sync/refused.js';
+import type { Unsent } from '../types/activity.js';
 import type { CompactOptions, DatabaseInfo, StorageReport } from '../types/database.js';
 import type { DatabaseTypes, FieldsOf, ViewOf } from '../types/definitions.js';
 import type * as Plain from '../types/documents.js';
 import type { Document, DocumentMeta, FileData, Written } from '../types/documents.js';
 import type { Problem, ScopeEviction, ScopeOptions } from '../types/items.js';
-import type { LiveDocuments } from '../types/live.js';
+import type { Live, LiveDocuments } from '../types/live.js';
 import type * as Query from '../types/queries.js';
 import type { DocumentHit, SearchOptions } from '../types/search.js';
 import type { LoggedEvent, TimelineOptions } from '../types/streams.js';
@@ -52,8 +54,11 @@ type Awaitable<T> = T | Promise<T>;
  * `Types` from its definitions.
  */
 export class Database<Types extends DatabaseTypes = DatabaseTypes> {
-  /** The live forms of `get`, `allDocs`, `query`, `find`, `search` and `indexes`. */
-  readonly live: LiveDocuments;
+  /** The live forms of its reads. */
+  readonly live: LiveDocuments & {
+    /** The live form of `unsent`. */
+    unsent(peer: Peer, options?: LiveSyncOptions): Live<Unsent[]>;
+  };
   /** @internal Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'Database';
   readonly #connection: Connection;
@@ -98,6 +103,12 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
           () => onSource(undefined, undefined),
         ),
       indexes: () => new LiveRead(connection, () => this.indexes(), onIndexes),
+      unsent: (peer, options) =>
+        new LiveRead(
+          connection,
+          () => this.unsent(peer, options),
+          () => (report) => report.touchesSync,
+        ),
     };
   }
 
@@ -341,12 +352,27 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     return this.#queries.explain(undefined, request);
   }
 
+  /** Adds a Mango index over plain documents, and builds it. It stays on this device until it is deleted. */
+  async createIndex(request: Query.CreateIndexRequest): Promise<Query.CreateIndexResult> {
+    return createIndex(this.#connection, this.#queries, undefined, request);
+  }
+
+  /** Lists the Mango indexes over plain documents. */
+  async getIndexes(): Promise<Query.IndexList> {
+    return getIndexes(this.#queries, undefined);
+  }
+
+  /** Deletes an index that `createIndex` made. */
+  async deleteIndex(index: Query.IndexName): Promise<{ ok: true }> {
+    return deleteIndex(this.#connection, this.#queries, undefined, index);
+  }
+
   /** Lists the views and Mango indexes, those of collections too, and how far each has got. */
   async indexes(): Promise<Query.IndexStatus[]> {
     return this.#queries.indexer.status();
   }
 
-  /** Drops the stored indexes that this database was not opened with. `compact` does too. */
+  /** Drops the stored indexes that neither `open` nor `createIndex` was given. `compact` does too. */
   async viewCleanup(): Promise<{ ok: true }> {
     await this.#queries.indexer.reclaim(true);
     return { ok: true };
@@ -388,6 +414,11 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
   /** How many documents and items have writes that the peer has yet to confirm or refuse. It works offline. */
   async pending(peer: Peer, options: LiveSyncOptions = {}): Promise<number> {
     return countPending(this.#connection, peer, options);
+  }
+
+  /** Lists the documents and items that `pending` counts. */
+  async unsent(peer: Peer, options: LiveSyncOptions = {}): Promise<Unsent[]> {
+    return listUnsent(this.#connection, peer, options);
   }
 
   /** Lists the writes that this peer, or else any, would not take. They stay until they are corrected, retried or discarded. */

@@ -3,6 +3,7 @@ export type { ImportSource } from '../backup/source.js';
 export type { ExportOptions, ImportResult } from '../backup/transfer.js';
 export type { Collection } from './collection.js';
 export type { Database } from './database.js';
+export type * from '../types/activity.js';
 export type * from '../types/database.js';
 export {
   type CollectionDefinition,
@@ -10,6 +11,7 @@ export {
   type DatabaseTypes,
   type EventView,
   type FieldsFrom,
+  type InfoView,
   type TypesFrom,
   defineCollection,
 } from '../types/definitions.js';

@@ -12,6 +12,7 @@ import { checkPlatform } from '../runtime/platform.js';
 import { Shape } from '../schema/shape.js';
 import type { CollectionDefinition, TypesFrom } from '../types/definitions.js';
 import type { OpenOptions } from '../types/open-options.js';
+import { metaSource, setDefaultMeta } from '../writes/default-meta.js';
 import { persistAtFirstWrite } from '../writes/persistence.js';
 import { Database } from './database.js';
 
@@ -23,6 +24,7 @@ const OPEN_OPTIONS: OptionNames<OpenOptions> = {
   persist: true,
   revsLimit: true,
   conflicts: true,
+  meta: true,
   collections: true,
   views: true,
   indexes: true,
@@ -121,7 +123,9 @@ async function openDatabase(
   const queries = querySettings(options, collections, shapes);
   const { persist = true } = options;
   if (typeof persist !== 'boolean') throw badRequest('The option `persist` must be true or false.');
+  const meta = metaSource(options.meta);
   const connection = await connect(findWasm, name, options);
+  if (meta) setDefaultMeta(connection, meta);
   if (persist) persistAtFirstWrite(connection);
   return new Database(connection, queries, shapes);
 }

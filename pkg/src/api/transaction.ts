@@ -6,7 +6,7 @@ import { typeName } from '../common/realms.js';
 import type { Updater } from '../items/drafts.js';
 import { copyEdit, createEdit, resetEdit, saveEdit } from '../items/edits.js';
 import type { ItemStore } from '../items/item-store.js';
-import { ATTACH, CREATE, SCOPE, WRITE } from '../items/options.js';
+import { ATTACH, CREATE, SCOPE, UNDELETE, WRITE } from '../items/options.js';
 import type { Connection } from '../runtime/connection.js';
 import { toUpload } from '../runtime/files.js';
 import { PendingTransaction } from '../transactions/pending-transaction.js';
@@ -18,6 +18,7 @@ import type {
   Item,
   MemberPath,
   ScopeOptions,
+  UndeleteOptions,
   WriteOptions,
 } from '../types/items.js';
 import { retryIfOvertaken } from '../writes/attempts.js';
@@ -107,6 +108,14 @@ export class TransactionCollection<T extends object = Fields> {
     return this.#transaction.step(async () => {
       const known = toJson(knownOptions(options, WRITE, "A transaction's `remove`"), 'options');
       await this.#write({ id, ...known }, (item) => item.remove(known));
+    });
+  }
+
+  /** Brings a removed item back. */
+  undelete(id: string, options?: UndeleteOptions): Promise<Item<T>> {
+    return this.#transaction.step(async () => {
+      const known = toJson(knownOptions(options, UNDELETE, '`undelete`'), 'options');
+      return this.#write({ id, ...known }, (item) => item.undelete(known));
     });
   }
 

@@ -12,3 +12,6 @@ export function splitId(id: string): string[] {
 export function rangeUnder(start: string): { startkey: string; endkey: string; inclusive_end: false } {
   return { startkey: `${start}:`, endkey: `${start};`, inclusive_end: false };
 }
+
+/** @internal The local document that lists what `createIndex` has made. */
+export const CREATED_INDEXES = '_local/settee-indexes';

@@ -9,10 +9,12 @@ export const WRITE: OptionNames<Types.WriteOptions> = { ...SCOPE, meta: true };
 export const EDIT: OptionNames<Types.EditOptions> = { ...WRITE, version: true };
 export const CREATE: OptionNames<Types.CreateOptions> = { ...WRITE, id: true };
 export const ATTACH: OptionNames<Types.AttachOptions> = { ...WRITE, type: true };
+export const UNDELETE: OptionNames<Types.UndeleteOptions> = { ...WRITE, dropLostFiles: true };
 export const LIST: OptionNames<Types.ListOptions> = {
   ...SCOPES,
   prefix: true,
   after: true,
   limit: true,
   descending: true,
+  removed: true,
 };

@@ -1,4 +1,5 @@
 // What the result of each kind of read depends on. These are called after the read, so its options are valid.
+import { CREATED_INDEXES } from '../common/ids.js';
 import { scopesOf } from '../items/scopes.js';
 import { type IdTest, type IsTouched, compareIds } from '../runtime/commit-report.js';
 import type { AllDocsOptions, AllDocsResult } from '../types/documents.js';
@@ -56,7 +57,11 @@ export function onAllDocs(given: AllDocsOptions | undefined, result: AllDocsResu
 }
 
 export function onItem(collection: string, id: string, options: ReadOptions | undefined): IsTouched {
-  const [scope, matters] = [scopeOf(options), among([id])];
+  return onItems(collection, [id], options);
+}
+
+export function onItems(collection: string, ids: string[], options: ReadOptions | undefined): IsTouched {
+  const [scope, matters] = [scopeOf(options), among(ids)];
   return options?.version
     ? (report) => report.touchesHistories(collection, scope, matters)
     : (report) => report.touchesItems(collection, scope, matters);
@@ -101,6 +106,7 @@ export function onIndexes(statuses: IndexStatus[]): IsTouched {
   const isBehind = statuses.some(({ progress }) => progress < 1);
   return (report) =>
     report.touchesIndexes ||
+    report.touchesLocalDocuments(among([CREATED_INDEXES])) ||
     (isBehind && report.touchesSync) ||
     collections.some((collection) => report.touchesSource(collection));
 }

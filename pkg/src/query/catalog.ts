@@ -1,5 +1,7 @@
-// The views and indexes that one open database knows: those given to `open`, and those of design documents.
+// The views and indexes that one open database knows: those given to `open` or `createIndex`, and those of
+// design documents.
 import { ignore, notFound } from '../common/errors.js';
+import { CREATED_INDEXES } from '../common/ids.js';
 import { type Fields, checkText, encodeOptions } from '../common/json.js';
 import type { Connection } from '../runtime/connection.js';
 import { Crossings } from './crossing.js';
@@ -7,12 +9,25 @@ import type { QuerySettings } from './definitions.js';
 import { designViews } from './design.js';
 import type { Index } from './index-code.js';
 
+/** What is stored of an index that `createIndex` made. */
+export interface CreatedIndex {
+  collection?: string;
+  name: string;
+  ddoc: string;
+  fields: string[];
+}
+
+export const designId = (name: string): string => (name.startsWith('_design/') ? name : `_design/${name}`);
+
 export class Catalog {
   readonly crossings = new Crossings();
   readonly #connection: Connection;
   readonly #settings: QuerySettings;
   /** The design documents' views that have been queried, by name. */
   readonly #compiled = new Map<string, Index>();
+  /** As they were at the last `refresh`, and the document that listed them. */
+  #created = new Map<Index, CreatedIndex>();
+  #createdText: string | undefined;
 
   constructor(connection: Connection, settings: QuerySettings) {
     this.#connection = connection;
@@ -21,13 +36,43 @@ export class Catalog {
 
   /** All that can be brought up to date. */
   get runnable(): Index[] {
-    return [...this.#settings.indexes, ...this.#compiled.values(), ...this.crossings.used];
+    return [...this.#named, ...this.#compiled.values(), ...this.crossings.used];
+  }
+
+  get #named(): Index[] {
+    return [...this.#settings.indexes, ...this.#created.keys()];
+  }
+
+  get hasCreated(): boolean {
+    return this.#created.size > 0;
+  }
+
+  /** Reads which indexes have been created, in any tab. Resolves to them if they have changed, and otherwise to none. */
+  async refresh(): Promise<Index[]> {
+    const text = await this.#connection.call((engine) => engine.getLocal(CREATED_INDEXES));
+    if (text === this.#createdText) return [];
+    const { indexes = [] } = JSON.parse(text ?? '{}') as { indexes?: CreatedIndex[] };
+    // A later version of the app may give `open` an index of the same name.
+    const isDeclared = ({ collection, name }: CreatedIndex) =>
+      this.mangoIndexes(collection).some((index) => index.identity.name === name && !this.ddocOf(index));
+    const stored = indexes.filter((created) => !isDeclared(created));
+    for (const index of this.#created.keys()) this.crossings.used.delete(index.crossing);
+    this.#created = new Map(stored.map((created) => [this.define(created), created]));
+    this.#createdText = text;
+    return [...this.#created.keys()];
+  }
+
+  define({ collection, name, fields }: CreatedIndex): Index {
+    return this.#settings.defineIndex(collection, name, fields);
+  }
+
+  /** Null unless `createIndex` made the index. */
+  ddocOf(index: Index): string | null {
+    return this.#created.get(index)?.ddoc ?? null;
   }
 
   mangoIndexes(collection: string | undefined): Index[] {
-    return this.#settings.indexes.filter(
-      ({ identity }) => identity.collection === collection && identity.fields,
-    );
+    return this.#named.filter(({ identity }) => identity.collection === collection && identity.fields);
   }
 
   /** One of the views that `open` was given. */
@@ -54,7 +99,8 @@ export class Catalog {
 
   /** All whose stored rows are worth keeping. */
   async defined(): Promise<Index[]> {
-    if (!this.#settings.designDocuments) return this.#settings.indexes;
+    const named = this.#named;
+    if (!this.#settings.designDocuments) return named;
     const range = encodeOptions({
       startkey: '_design/',
       endkey: '_design0',
@@ -65,7 +111,7 @@ export class Catalog {
     const designed = documents.flatMap((doc) => designViews(doc).map((view) => view.unloaded));
     for (const [name, { definition }] of this.#compiled)
       if (!designed.some((view) => view.definition === definition)) this.#compiled.delete(name);
-    return [...this.#settings.indexes, ...designed];
+    return [...named, ...designed];
   }
 
   async #designView(name: string): Promise<Index | undefined> {

@@ -18,6 +18,8 @@ export interface QuerySettings {
   indexes: Index[];
   /** For each collection that has upgrades. */
   upgrades: Map<string | undefined, UpgradeCode>;
+  /** Makes a Mango index that `open` was not given. */
+  defineIndex: (collection: string | undefined, name: string, fields: unknown) => Index;
   inBackground: boolean;
   designDocuments: boolean;
   onViewError: ((error: ViewError) => void) | undefined;
@@ -42,6 +44,7 @@ const VIEW_OPTIONS = {
   group_level: true,
   version: true,
   events: true,
+  info: true,
 } as const;
 
 function codeText(code: unknown, role: 'map' | 'reduce', view: string): string {
@@ -68,12 +71,16 @@ function defineView(
   parent?: Index,
   parentReduce?: unknown,
 ): Index {
-  const { map, reduce, group_level, version, events } = view;
+  const { map, reduce, group_level, version, events, info } = view;
   if (group_level !== undefined && !(parent && Number.isSafeInteger(group_level) && Number(group_level) >= 0))
     throw badRequest(`The \`group_level\` of the view "${name}" must be a whole number, and needs \`from\`.`);
   if (events && (events !== true || parent || source.collection === undefined))
     throw badRequest(
       `The \`events\` of the view "${name}" must be true, and needs a collection and no \`from\`.`,
+    );
+  if (info && (info !== true || events || parent || source.collection === undefined))
+    throw badRequest(
+      `The \`info\` of the view "${name}" must be true, and needs a collection and no \`from\` or \`events\`.`,
     );
   const { collection, shape, upgrades } =
     events || parent ? ({ collection: source.collection, upgrades: [] } as IndexSource) : source;
@@ -87,10 +94,15 @@ function defineView(
     reduce: reduce === undefined ? undefined : (builtIn ?? codeText(reduce, 'reduce', name)),
     version: shape ? [version, ...upgrades.map(String)] : version,
     events: events === true || undefined,
+    info: info === true || undefined,
   };
   const mapInput = map as (input: unknown, emit: Parameters<Mapper>[1]) => unknown;
   const mapUpgraded: Mapper | undefined =
-    shape && ((item, emit) => mapInput(shape.upgrade(item as Item), emit));
+    shape &&
+    ((input, emit) => {
+      const { _info, ...item } = input as Item;
+      return mapInput(info ? { ...shape.upgrade(item), _info } : shape.upgrade(input as Item), emit);
+    });
   return new Index(identity, parent, {
     map: events ? (eachEvent(mapInput) as Mapper) : (mapUpgraded ?? mapInput),
     reduce: builtIn ? BUILT_IN.get(builtIn) : (reduce as Reducer),
@@ -191,10 +203,21 @@ export function querySettings(
     throw badRequest('The option `onViewError` must be a function.');
   const indexes = defineAll({ upgrades: [] }, options);
   const upgrades: QuerySettings['upgrades'] = new Map();
+  const sources = new Map<string | undefined, IndexSource>();
   for (const [collection, definition] of collections) {
     const shape = definition.upgrades?.length ? shapes.get(collection) : undefined;
     if (shape) upgrades.set(collection, upgradeCode(shape));
-    indexes.push(...defineAll({ collection, shape, upgrades: definition.upgrades ?? [] }, definition));
+    const source = { collection, shape, upgrades: definition.upgrades ?? [] };
+    sources.set(collection, source);
+    indexes.push(...defineAll(source, definition));
   }
-  return { indexes, upgrades, inBackground: indexing === 'background', designDocuments, onViewError };
+  return {
+    indexes,
+    upgrades,
+    defineIndex: (collection, name, fields) =>
+      defineIndex(sources.get(collection) ?? { collection, upgrades: [] }, name, fields),
+    inBackground: indexing === 'background',
+    designDocuments,
+    onViewError,
+  };
 }

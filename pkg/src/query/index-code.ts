@@ -29,6 +29,8 @@ export interface IndexIdentity {
   crossing?: true;
   /** All that the rows of a packed index depend on. */
   packed?: unknown;
+  /** Whether each item comes with `_info`. */
+  info?: boolean;
 }
 
 /** Which functions may have changed their behaviour without changing their text. The engine checks their results. */

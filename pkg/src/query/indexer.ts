@@ -31,6 +31,7 @@ export class Indexer {
   readonly #unsummarised = new Set<Index>();
   #gathering: Timer;
   #lull: Timer;
+  #isFollowing = false;
 
   constructor(connection: Connection, catalog: Catalog, settings: QuerySettings) {
     this.#connection = connection;
@@ -38,14 +39,14 @@ export class Indexer {
     this.#settings = settings;
     // Whatever stops this will stop the app's own calls too, and be reported there.
     const tidying = setTimeout(() => void this.reclaim(false).catch(() => {}), GATHER_MILLISECONDS);
-    const follows = settings.inBackground && (settings.indexes.length > 0 || settings.designDocuments);
-    const changed = (report: CommitReport) =>
-      this.#schedule(catalog.runnable.filter(({ identity }) => report.touchesSource(identity.collection)));
-    connection.observe({
-      changed: follows ? changed : undefined,
-      closing: () => [tidying, this.#gathering, this.#lull].forEach(clearTimeout),
-    });
-    this.#schedule(catalog.runnable);
+    connection.observe({ closing: () => [tidying, this.#gathering, this.#lull].forEach(clearTimeout) });
+    if (settings.indexes.length > 0 || settings.designDocuments) this.#start(catalog.runnable);
+  }
+
+  /** Takes in what `createIndex` and `deleteIndex` have done, in any tab. */
+  async refresh(): Promise<void> {
+    const created = await this.#catalog.refresh();
+    if (created.length > 0) this.#start(created);
   }
 
   /** Resolves to a sequence number that the index has reached, no lower than the latest at the call. */
@@ -97,6 +98,7 @@ export class Indexer {
   }
 
   async status(): Promise<IndexStatus[]> {
+    await this.refresh();
     const indexes = this.#catalog.runnable;
     const states = await this.#connection.rows<{ rows: number; seq: number; latest: number }>((engine) =>
       engine.indexStatus(indexes),
@@ -115,6 +117,7 @@ export class Indexer {
   }
 
   async reclaim(atOnce: boolean): Promise<void> {
+    await this.refresh();
     const defined = await this.#catalog.defined();
     const kept = [...defined, ...this.#catalog.crossings.beside(defined)];
     await this.#connection.call((engine) => engine.reclaimIndexes(kept, atOnce));
@@ -140,6 +143,19 @@ export class Indexer {
     this.#warned.add(index);
   }
 
+  /** Commits are reported only while something follows them, so a database with no index does not. */
+  #start(indexes: Index[]): void {
+    if (this.#settings.inBackground && !this.#isFollowing) {
+      const changed = (report: CommitReport) =>
+        this.#schedule(
+          this.#catalog.runnable.filter(({ identity }) => report.touchesSource(identity.collection)),
+        );
+      this.#connection.observe({ changed, closing() {} });
+      this.#isFollowing = true;
+    }
+    this.#schedule(indexes);
+  }
+
   #schedule(indexes: Index[]): void {
     if (!this.#settings.inBackground || indexes.length === 0) return;
     for (const index of indexes) {
@@ -157,6 +173,8 @@ export class Indexer {
   readonly #follow = coalesce(() => this.#pass(false));
 
   async #pass(summarise: boolean): Promise<void> {
+    // What another tab has deleted must not be built again. The app's own calls meet any fault.
+    if (this.#catalog.hasCreated) await this.refresh().catch(() => {});
     const waiting = summarise ? this.#unsummarised : this.#behind;
     const due = this.#catalog.runnable.filter((index) => waiting.has(index));
     waiting.clear();

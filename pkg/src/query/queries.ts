@@ -6,7 +6,7 @@ import { decodeFiles } from '../runtime/files.js';
 import type { ListOptions } from '../types/items.js';
 import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from '../types/queries.js';
 import type { DocumentHit, SearchOptions } from '../types/search.js';
-import { Catalog } from './catalog.js';
+import { Catalog, designId } from './catalog.js';
 import { listRequest, withScopes } from './crossing.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
@@ -36,18 +36,24 @@ function rejectInvalidFlag(names: unknown): void {
       rejectInvalidFlag(/^\$(and|or|nor|not)$/.test(name) ? part : name);
 }
 
-/** The declared index that `use_index` asks for. As in CouchDB, a design document's that is not here is no error. */
-function chooseIndex(given: unknown, indexes: Index[]): { use_index?: unknown; warning?: string } {
+/** The index that `use_index` asks for. As in CouchDB, a design document's that is not here is no error. */
+function chooseIndex(
+  given: unknown,
+  indexes: Index[],
+  catalog: Catalog,
+): { use_index?: unknown; warning?: string } {
   const names = typeof given === 'string' && given.startsWith('_design/') ? given.split('/').slice(1) : given;
-  if (!Array.isArray(names)) return { use_index: given };
-  if (names.length > 2 || names.some((name) => typeof name !== 'string'))
+  const name: unknown = Array.isArray(names) ? names.at(-1) : names;
+  if (Array.isArray(names) && (names.length > 2 || names.some((name) => typeof name !== 'string')))
     throw badRequest(
       "The option `use_index` must be an index's name, or a design document's and an index's.",
     );
-  const name = names.at(-1) as string | undefined;
-  if (name === undefined || indexes.some(({ identity }) => identity.name === name))
-    return { use_index: name };
-  return { warning: `The index "${name}" was not used, because \`open\` was given none of that name.` };
+  if (typeof name !== 'string') return { use_index: name };
+  const index =
+    indexes.find(({ identity }) => identity.name === name) ??
+    indexes.find((index) => catalog.ddocOf(index) === designId(name));
+  if (index || !Array.isArray(names)) return { use_index: index?.identity.name ?? name };
+  return { warning: `The index "${name}" was not used, because this database has none of that name.` };
 }
 
 /** With no collection, a method concerns plain documents. */
@@ -107,7 +113,7 @@ export class Queries {
   }
 
   async #find<Doc>(collection: string | undefined, request: FindRequest): Promise<FindResult<Doc>> {
-    const { indexes, warning, ask } = this.#prepare(collection, request);
+    const { indexes, warning, ask } = await this.#prepare(collection, request);
     let seq: number | undefined;
     for (;;) {
       const chunks = await ask(seq, false);
@@ -133,22 +139,27 @@ export class Queries {
   }
 
   async explain(collection: string | undefined, request: FindRequest): Promise<Explanation> {
-    return parseReply(
-      await this.#prepare(collection, findRequest(request, '`explain`')).ask(undefined, true),
-    );
+    const { ask } = await this.#prepare(collection, findRequest(request, '`explain`'));
+    return parseReply(await ask(undefined, true));
   }
 
-  #prepare(collection: string | undefined, given: FindRequest) {
-    const [request, upgrade] = [withScopes(given), this.#upgrades.get(collection)];
-    let indexes = this.catalog.mangoIndexes(collection);
-    if (request.scopes === '*' && collection !== undefined)
-      indexes = [...indexes.map((index) => index.crossing), this.catalog.crossings.byId(collection)];
-    const { use_index, warning } = chooseIndex(request.use_index, indexes);
-    const text = encodeOptions({ ...request, use_index });
+  async #prepare(collection: string | undefined, given: FindRequest) {
+    const request = withScopes(given);
+    // Copied before this first waits, so that the caller may change it at once.
+    const copy = JSON.parse(encodeOptions({ use_index: request.use_index })) as FindRequest;
+    const members = encodeOptions({ ...request, use_index: undefined });
     if (collection !== undefined) {
       rejectForItems(request);
       rejectInvalidFlag([request.selector, request.sort, request.fields]);
     }
+    await this.indexer.refresh();
+    const upgrade = this.#upgrades.get(collection);
+    let indexes = this.catalog.mangoIndexes(collection);
+    const { use_index, warning } = chooseIndex(copy.use_index, indexes, this.catalog);
+    if (request.scopes === '*' && collection !== undefined)
+      indexes = [...indexes.map((index) => index.crossing), this.catalog.crossings.byId(collection)];
+    const text =
+      use_index === undefined ? members : encodeOptions({ ...(JSON.parse(members) as object), use_index });
     const ask = (seq: number | undefined, explain: boolean) =>
       this.#connection.call((engine) => engine.find(collection, upgrade, indexes, text, seq, explain));
     return { indexes, warning, ask };

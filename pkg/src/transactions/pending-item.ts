@@ -6,8 +6,9 @@ import { noSuchItem } from '../items/edits.js';
 import { type PendingSave, handOut } from '../items/forms.js';
 import type { ItemStore } from '../items/item-store.js';
 import type { Connection } from '../runtime/connection.js';
-import { commitShaped } from '../schema/write.js';
-import type { Item, WriteOptions } from '../types/items.js';
+import { versionOf } from '../schema/shape.js';
+import { commitShaped, upgradeEdit } from '../schema/write.js';
+import type { Item, UndeleteOptions, WriteOptions } from '../types/items.js';
 import { asConflict } from '../writes/attempts.js';
 import type { EditResult, Read } from '../writes/commit.js';
 import type { Edit, ResetEdit, SaveEdit, ValueEdit } from '../writes/edit.js';
@@ -101,6 +102,18 @@ export class PendingItem {
 
   remove({ meta }: WriteOptions): void {
     this.#push({ action: 'remove', ...this.#address, meta }, null);
+  }
+
+  async undelete({ meta, dropLostFiles }: UndeleteOptions): Promise<Item> {
+    const item = await this.#pushAndDryRun({ action: 'undelete', ...this.#address, meta, dropLostFiles });
+    const { shape, name } = this.#store;
+    // Later steps find nothing stored to upgrade, and write in the present shape.
+    if (!this.#stored && shape?.version && !item._invalid) {
+      const { item: stored } = await this.#dryRun();
+      if (versionOf(stored as Item) < shape.version)
+        this.edits.push({ ...upgradeEdit(shape, name, item), version: undefined });
+    }
+    return item;
   }
 
   /** `changes` has what the commit made of each edit. Without it, nothing was committed. */

@@ -1,5 +1,6 @@
 // What is declared about a collection, and the types that follow from it.
 import type { Fields, Json } from '../common/json.js';
+import type { ItemInfo } from './activity.js';
 import type { Item } from './items.js';
 import type { ChainedView, Emit, IndexDefinition, MapView } from './queries.js';
 import type { Ruled, Rules, RulesFor } from './rules.js';
@@ -11,13 +12,24 @@ import type { LoggedEvent } from './streams.js';
 export interface EventView extends Omit<MapView<never>, 'map'> {
   /** Says that it maps events. */
   events: true;
+  info?: false;
   /** Emits the rows of one event. Its parameter may have a type of yours. */
   map: ((event: LoggedEvent<Json>, emit: Emit) => void) | CallableFunction;
 }
 
+/** A view whose map also sees when each item was changed, and by whom. */
+export interface InfoView<T extends object = Fields> extends MapView<Item<T> & { _info: ItemInfo }> {
+  /** Says that each item comes with `_info`. */
+  info: true;
+  events?: false;
+}
+
 /** A view of a collection whose items have the members `T`. */
 export type CollectionView<T extends object = Fields> =
-  (MapView<Item<T>> & { events?: false }) | (ChainedView & { events?: false }) | EventView;
+  | (MapView<Item<T>> & { events?: false; info?: false })
+  | (ChainedView & { events?: false; info?: false })
+  | InfoView<T>
+  | EventView;
 
 /** The members of the items that a schema accepts, or with none, of those that some rules imply. */
 export type FieldsFrom<S, R> =

@@ -84,6 +84,14 @@ export interface ListOptions extends ScopesOptions {
   after?: string | Pick<ItemMeta, '_id' | '_scope'>;
   limit?: number;
   descending?: boolean;
+  /** Lists the removed items in place of the others, each as it was when it was removed. */
+  removed?: boolean;
+}
+
+/** The options of `undelete`. */
+export interface UndeleteOptions extends WriteOptions {
+  /** Brings the item back without any files that were trimmed, where it would otherwise fail. */
+  dropLostFiles?: boolean;
 }
 
 /** A way into an item: a name for an object's member, and `[key]` for an array's. */

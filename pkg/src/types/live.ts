@@ -1,7 +1,8 @@
 // Reads whose results stay current.
 import type { Fields, Json } from '../common/json.js';
+import type { Difference, ItemChangesOptions, ItemChangesResult, ItemInfo } from './activity.js';
 import type { AllDocsOptions, AllDocsResult, Document, GetOptions } from './documents.js';
-import type { Item, ListOptions, ReadOptions, ScopesOptions } from './items.js';
+import type { Item, ListOptions, ReadOptions, ScopeOptions, ScopesOptions, Version } from './items.js';
 import type { FindRequest, FindResult, IndexStatus, QueryOptions, QueryResult } from './queries.js';
 import type { DocumentHit, SearchHit, SearchOptions } from './search.js';
 
@@ -51,4 +52,11 @@ export interface LiveItems<T extends object = Fields> {
   find(request: FindRequest & ScopesOptions): Live<FindResult<Item<T>>>;
   /** The live form of `search`. */
   search(text: string, options?: SearchOptions & ScopesOptions): Live<SearchHit<T>[]>;
+  /** The live form of `info`. */
+  info(id: string, options?: ScopeOptions): Live<ItemInfo>;
+  info(ids: readonly string[], options?: ScopeOptions): Live<(ItemInfo | undefined)[]>;
+  /** The live form of `changes`: all that has changed after `since`. */
+  changes(options?: ItemChangesOptions): Live<ItemChangesResult<T>>;
+  /** The live form of `diff`. Without `to`, it follows the item. */
+  diff(id: string, from: Version, to?: Version, options?: ScopeOptions): Live<Difference[]>;
 }

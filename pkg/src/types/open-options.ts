@@ -1,4 +1,5 @@
 // The options of `open`.
+import type { Json } from '../common/json.js';
 import type { ViewError } from '../common/view-error.js';
 import type { CollectionDefinitions } from './definitions.js';
 import type { Document } from './documents.js';
@@ -36,6 +37,11 @@ export interface OpenOptions<
    * alone. A function chooses for each document.
    */
   conflicts?: 'merge' | 'keep' | ConflictChoice;
+  /**
+   * Stored with every change of an item, such as who made it. A function is called at each commit, and cannot be async.
+   * A call's own `meta` wins, member by member.
+   */
+  meta?: Json | (() => Json | undefined);
   /** The schemas, merge rules and views of collections, by name. */
   collections?: CollectionDefinitions<Schemas, Merges, Views>;
   /** The views over plain documents, by name. */

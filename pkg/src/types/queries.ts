@@ -36,6 +36,45 @@ export interface ChainedView extends ViewBase {
 /** The fields of a Mango index, most significant first. */
 export type IndexDefinition = readonly string[] | { fields: readonly string[] };
 
+/** What `createIndex` is to index. Either direction serves both. */
+export interface IndexRequest {
+  fields: readonly (string | Readonly<Partial<Record<string, 'asc' | 'desc'>>>)[];
+  /** The default is made from the fields. */
+  name?: string;
+  /** A second name that `use_index` accepts. No design document is written. */
+  ddoc?: string;
+  type?: 'json';
+}
+
+/** The argument of `createIndex`. As in PouchDB, the members may be inside `index` or beside it. */
+export type CreateIndexRequest = IndexRequest | ({ index: IndexRequest } & Omit<IndexRequest, 'fields'>);
+
+/** The result of `createIndex`. */
+export interface CreateIndexResult {
+  result: 'created' | 'exists';
+  /** Its `ddoc`. */
+  id: string | null;
+  name: string;
+}
+
+/** A Mango index, as `getIndexes` lists it. */
+export interface IndexDescription {
+  /** Null for those that cannot be deleted: the one of ids, and those given to `open`. */
+  ddoc: string | null;
+  name: string;
+  type: 'special' | 'json';
+  def: { fields: Record<string, 'asc'>[] };
+}
+
+/** The result of `getIndexes`. */
+export interface IndexList {
+  total_rows: number;
+  indexes: IndexDescription[];
+}
+
+/** The argument of `deleteIndex`: an entry of `getIndexes`, or its name. */
+export type IndexName = string | (Partial<IndexDescription> & { name: string });
+
 /** What can be declared over plain documents, or over a collection. */
 export interface QueryDefinitions<Input> {
   views?: Record<string, MapView<Input> | ChainedView>;

@@ -6,6 +6,7 @@ import { type Connection, parseReply, parseRows } from '../runtime/connection.js
 import { type PendingUpload, copyDocument } from '../runtime/files.js';
 import { withSpools } from '../runtime/spools.js';
 import type { NotWritten, Written } from '../types/documents.js';
+import { withDefaultMeta } from './default-meta.js';
 import type { Edit } from './edit.js';
 import { noteOwnWrite } from './persistence.js';
 
@@ -64,7 +65,7 @@ export async function commit<T>(
   const uploads: PendingUpload[] = [];
   const [documents, edits] = [
     encodeDocuments(request.documents ?? [], uploads),
-    encodeEdits(request.edits ?? []),
+    encodeEdits(withDefaultMeta(connection, request.edits ?? [])),
   ];
   const editFiles = Array.from(request.files ?? [], ([edit, file]) => ({
     ...file,

@@ -56,6 +56,8 @@ export type Edit =
   | SpliceEdit
   | ResetEdit
   | (Common & { action: 'remove' | 'erase' })
+  | (Common & { action: 'undelete'; dropLostFiles?: boolean })
+  | (Common & { action: 'mirror'; value: Fields; generation: number })
   | (Common & { action: 'cancel'; change: string })
   | (Common & { action: 'restore'; to: Version })
   | (Common & { action: 'attach'; name: string; type: string })

@@ -15,6 +15,7 @@ mod text_diff;
 mod undo;
 mod value;
 
+pub use align::{hunks, unchanged};
 pub use diff::{Mode, diff, storable};
 pub use draft::Draft;
 pub use pair::{by_name, id_of, pair};

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
+use super::authorship::Authorship;
 use super::history::{History, OpRef};
 use super::node::{Claim, Node, Places};
 use super::sealed_ids::SealedIds;
@@ -29,6 +30,7 @@ pub struct Checkpoint {
     root: Bytes,
     pub(super) ids: SealedIds,
     pub(super) heads: usize,
+    pub(super) authorship: Authorship,
     /// Whether its changes are one line of descent with no cancel, so that they cannot conflict.
     pub is_simple: bool,
     /// Set by whatever finds that it needs the changes themselves. Its result is then void.
@@ -43,6 +45,7 @@ impl Checkpoint {
             out.text(&history.change(head).id).number(history.rank(head));
         }
         let changes = history.between(&history.first(history.stand_ins()), state.version());
+        history.authorship_of(&changes).encode(out);
         let mut ids = changes.into_iter().map(|change| &*history.change(change).id);
         let none = SealedIds::default();
         out.bytes(&history.checkpoint().map_or(&none, |earlier| &earlier.ids).with(&mut ids).0.0);
@@ -54,10 +57,11 @@ impl Checkpoint {
         let mut input = Decoder::new(stored);
         let (is_simple, has_trimmed_letters) = (input.flag()?, input.flag()?);
         let heads = input.list(|input| Ok((Name::from(input.text()?), input.number()?)))?;
-        let ids = SealedIds(input.bytes()?);
+        let (authorship, ids) = (Authorship::decode(&mut input)?, SealedIds(input.bytes()?));
         let (root, mut ops) = (stored.slice_ref(input.rest()), plain_ops());
         let node = decode_node(&mut Decoder::new(&root), &mut ops, 0)?;
-        let checkpoint = Self { root, ids, heads: heads.len(), is_simple, is_insufficient: Cell::new(false) };
+        let checkpoint =
+            Self { root, ids, heads: heads.len(), authorship, is_simple, is_insufficient: Cell::new(false) };
         let mut history = History::after(checkpoint);
         history.has_trimmed_letters = has_trimmed_letters;
         history.push(Rc::new(Change::stub(SEALED_ID.into(), Vec::new(), 0, ops)));

@@ -6,6 +6,7 @@
 use std::cmp::Ordering;
 use std::rc::Rc;
 
+use super::authorship::Authorship;
 use super::checkpoint::{Checkpoint, SEALED};
 use super::clock::Clock;
 use crate::collections::{Gather, Map, Set, sort_by};
@@ -20,6 +21,8 @@ pub struct History {
     /// Stands for the earliest changes, which are then not here.
     checkpoint: Option<Rc<Checkpoint>>,
     pub has_trimmed_letters: bool,
+    /// The first and the last change that someone made, in the order of the fold.
+    ends: Option<[usize; 2]>,
 }
 
 #[derive(Clone)]
@@ -183,7 +186,30 @@ impl History {
         self.chains[chain].push(index);
         self.indexes.insert(change.id.clone(), index);
         self.entries.push(Entry { change, parents, rank, chain, position, clock });
+        self.ends = self.widen(self.ends, index);
         index
+    }
+
+    /// The first and the last of two ends and another change, unless that is derived or a stand-in.
+    fn widen(&self, ends: Option<[usize; 2]>, change: usize) -> Option<[usize; 2]> {
+        if change < self.stand_ins() || self.change(change).at == 0 {
+            return ends;
+        }
+        let [first, last] = ends.unwrap_or([change; 2]);
+        Some(match self.order_changes(change, last) {
+            Ordering::Less if self.order_changes(change, first).is_lt() => [change, last],
+            Ordering::Less => [first, last],
+            _ => [first, change],
+        })
+    }
+
+    pub fn authorship(&self) -> Authorship {
+        Authorship::of(self, self.ends)
+    }
+
+    /// That of the checkpoint and these changes alone.
+    pub(super) fn authorship_of(&self, changes: &[usize]) -> Authorship {
+        Authorship::of(self, changes.iter().fold(None, |ends, &change| self.widen(ends, change)))
     }
 
     /// A chain whose last change is an ancestor, or else a new one.

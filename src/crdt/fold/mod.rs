@@ -3,6 +3,7 @@
 //! A [`State`] moves forward by applying just the changes that it lacks, so an edit costs the same however
 //! long the history is.
 
+mod authorship;
 mod checkpoint;
 mod clashes;
 mod clock;
@@ -19,6 +20,7 @@ mod total;
 mod trim;
 mod value;
 
+pub use authorship::Authorship;
 pub use checkpoint::Checkpoint;
 pub use conflicts::conflicts;
 pub use families::{Families, Replacement, original_of};

@@ -13,6 +13,7 @@ mod pack;
 mod record;
 mod records;
 mod refused;
+mod removed;
 mod seal;
 mod trimmed;
 

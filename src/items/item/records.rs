@@ -6,7 +6,7 @@ use super::merged::Merged;
 use super::record::{PeerStatus, Record, Refusal, Stage};
 use super::seal::Sealing;
 use crate::collections::{Gather, Map, sort_by};
-use crate::crdt::fold::{Reader, State};
+use crate::crdt::fold::{Authorship, Node, Reader, State};
 use crate::crdt::format::series::Series;
 use crate::crdt::format::{Change, Flaw, Kind, Name, push_names};
 use crate::documents::{Body, Content, Origin};
@@ -307,6 +307,11 @@ impl Item {
         json::array(order.into_iter().map(|change| history.change(change).text()))
     }
 
+    /// `None` if it is erased, or has no change.
+    pub fn authorship(&self) -> Option<Authorship> {
+        (!self.summary.erased && !self.merged.history.is_empty()).then(|| self.merged.history.authorship())
+    }
+
     /// The merged item as users see it, unless it is absent.
     pub fn latest_json(&mut self) -> Option<String> {
         let (history, state) = self.merged.latest();
@@ -329,21 +334,29 @@ pub fn first_json(id: &ItemId, change: &Name, value: &Json) -> String {
 }
 
 pub fn item_json(id: &ItemId, reader: &Reader, state: &State, summary: &Summary) -> Option<String> {
-    let history = reader.history;
-    if state.root.kind(history) == Kind::Absent {
-        return None;
-    }
-    let mut out = start_json(id, &state.head_ids(history));
+    (state.root.kind(reader.history) != Kind::Absent)
+        .then(|| members_json(id, reader, &state.root, &state.head_ids(reader.history), summary))
+}
+
+/// The item with the members that the root holds, even if they are hidden.
+pub(super) fn members_json(
+    id: &ItemId,
+    reader: &Reader,
+    root: &Node,
+    version: &[Name],
+    summary: &Summary,
+) -> String {
+    let mut out = start_json(id, version);
     if summary.incomplete {
         out.flag("_incomplete", true);
     }
     if !summary.refused_by.is_empty() {
         out.flag("_refused", true);
     }
-    for (name, member) in state.root.members(Kind::Object) {
+    for (name, member) in root.members(Kind::Object) {
         if !SYSTEM_MEMBERS.contains(&&**name) {
             reader.value(member).write(out.member(name));
         }
     }
-    Some(out.finish())
+    out.finish()
 }

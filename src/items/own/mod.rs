@@ -14,6 +14,7 @@ mod text;
 mod three_way;
 mod writer;
 
+pub use outline::Outline;
 pub use provenance::Provenance;
 pub use sequel::{Sequel, has_written_since, overtaken};
 pub use writer::Writer;

@@ -2,13 +2,16 @@
 
 use std::cell::RefCell;
 
+use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;
 
-use crate::collections::{Gather, Map, Set};
+use crate::codec::text;
+use crate::collections::{Gather, Map, Set, sort_by};
 use crate::database::Database;
 use crate::documents::{Counters, Entry, Feed, Origin};
 use crate::error::Result;
 use crate::items::{ItemFeed, ItemRow, Refusers, refusals};
+use crate::json::{self, ObjectWriter};
 use crate::store::{Queue, Snapshot, Step};
 use crate::sync::session::selection::Selection;
 use crate::sync::state::peer_state::{Address, PeerState};
@@ -101,6 +104,20 @@ impl Backlog {
             Ok(Box::new(move |snapshot| count.step(&mut backlog.borrow_mut(), snapshot)))
         });
         count.await
+    }
+
+    /// What the last count found pending, as a JSON array: the documents by id, and then the items.
+    pub fn pending_json(&self) -> String {
+        let mut rows: Vec<(Bytes, Bytes)> = Vec::new();
+        for Pending { subject, .. } in self.owed.values().filter(|owed| owed.is_selected) {
+            let row = match subject {
+                Subject::Document(id) => ObjectWriter::default().string("id", id).finish(),
+                Subject::Item(id) => id.describe().finish(),
+            };
+            rows.push((subject.key(Origin::HERE), row.into()));
+        }
+        sort_by(&mut rows, |left, right| left.0.cmp(&right.0));
+        json::array(rows.iter().map(|(_, row)| text(row).unwrap_or_default()))
     }
 }
 
