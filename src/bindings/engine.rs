@@ -165,14 +165,25 @@ impl Engine {
         self.database.store.set_reporting(is_on);
     }
 
-    /// What has changed since the last call, other tabs' commits included. Undefined means anything.
+    /// What has changed since the last call, other tabs' commits included. Undefined means anything. `on_pin` is
+    /// given an engine that stays where the report ends. It must be freed, and not closed.
     #[wasm_bindgen(js_name = takeReport, unchecked_return_type = "Promise<string | undefined>")]
-    pub fn take_report(&self) -> Promise {
-        self.read(|database, snapshot| {
+    pub fn take_report(
+        &self,
+        #[wasm_bindgen(unchecked_param_type = "((pinned: Engine) => void) | undefined")] on_pin: Option<
+            Function,
+        >,
+    ) -> Promise {
+        let tools = self.tools.clone();
+        self.read(move |database, snapshot| {
             let counters = Counters::load(snapshot)?;
             // A report can be taken only once, so this step must not run again.
             snapshot.require_loaded()?;
             let spans = database.store.take_report().into_spans();
+            if let Some(on_pin) = &on_pin {
+                let pinned = Engine { database: database.pin(), tools: tools.pin() };
+                let _ = on_pin.call1(&JsValue::UNDEFINED, &pinned.into());
+            }
             Ok(spans.and_then(|spans| describe_spans(&spans, counters)).into())
         })
     }

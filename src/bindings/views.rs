@@ -9,7 +9,7 @@ use super::engine::Engine;
 use crate::browser::JsHost;
 use crate::error::{ErrorKind, Result};
 use crate::items::Items;
-use crate::json::{Json, ObjectWriter};
+use crate::json::{self, Json, ObjectWriter};
 use crate::query::mango::{self, CompileRegex, FindQuery, Plan, Regex, Selector};
 use crate::query::{self, Audits, Collator, Functions, Goal, Index, Reclaim, Source, Upgrade, ViewQuery};
 use crate::store::{RowJob, Step};
@@ -70,7 +70,7 @@ impl Functions for IndexCode {
 /// What queries need from the platform.
 pub struct QueryTools {
     pub collator: Collator,
-    compile: Box<CompileRegex>,
+    compile: Rc<CompileRegex>,
     audits: Audits,
     items: Option<Rc<Items>>,
 }
@@ -82,15 +82,25 @@ impl QueryTools {
             let test: Function = call(&compile, pattern).filter(JsValue::is_function)?.unchecked_into();
             Some(Box::new(move |text| call(&test, text) == Some(JsValue::TRUE)))
         };
-        Rc::new(Self { collator, compile: Box::new(compile), audits: Audits::default(), items })
+        Rc::new(Self { collator, compile: Rc::new(compile), audits: Audits::default(), items })
+    }
+
+    pub fn pin(&self) -> Rc<Self> {
+        let Self { collator, compile, audits, items } = self;
+        Rc::new(Self {
+            collator: collator.clone(),
+            compile: compile.clone(),
+            audits: audits.copy(),
+            items: items.clone(),
+        })
     }
 
     pub fn selector(&self, selector: &Json) -> Result<Selector> {
-        Selector::parse(selector, false, &self.collator, &self.compile)
+        Selector::parse(selector, false, &self.collator, &*self.compile)
     }
 
     pub fn item_selector(&self, selector: &Json) -> Result<Selector> {
-        Selector::parse(selector, true, &self.collator, &self.compile)
+        Selector::parse(selector, true, &self.collator, &*self.compile)
     }
 
     pub(super) fn index(&self, code: &IndexCode) -> Result<Index> {
@@ -178,7 +188,7 @@ impl Engine {
                 Source::new(collection.as_deref(), upgrade.clone().map(to_upgrade)),
                 &request,
                 &tools.collator,
-                &tools.compile,
+                &*tools.compile,
             )?;
             let indexes = tools.indexes(&codes)?;
             let plan = Plan::choose(&query, &indexes)?;
@@ -186,6 +196,19 @@ impl Engine {
                 return Ok(reply(plan.explain(&query)));
             }
             Ok(mango::find(snapshot, query, &plan, seq.map(|seq| seq as u64))?.unwrap_or_else(behind))
+        })
+    }
+
+    /// Compares two pinned engines. Resolves to a JSON array, or to undefined if more than `limit` have changed.
+    #[wasm_bindgen(js_name = changedSince, unchecked_return_type = "Promise<string | undefined>")]
+    pub fn changed_since(&self, earlier: &Engine, collection: Option<String>, limit: usize) -> Promise {
+        let earlier = earlier.database.store.clone();
+        self.run(async move |database| {
+            let source = Source::new(collection.as_deref(), None);
+            Ok(query::changed_between(&source, [&earlier, &database.store], limit)
+                .await?
+                .map(json::array)
+                .into())
         })
     }
 

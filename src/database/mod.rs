@@ -19,6 +19,7 @@ pub use report::describe_spans;
 pub use settings::Settings;
 pub use write::Batch;
 
+use crate::documents::merge::ConflictPolicy;
 use crate::documents::{Editor, IdGenerator};
 use crate::error::Result;
 use crate::host::Host;
@@ -40,6 +41,18 @@ impl Database {
             store,
             items,
             settings,
+            idle_pushes: IdlePushes::default(),
+            ids: IdGenerator::default(),
+        })
+    }
+
+    /// The database as it is, for reading. See [`Store::pin`].
+    pub fn pin(&self) -> Rc<Self> {
+        let Settings { durability, revs_limit, .. } = self.settings;
+        Rc::new(Self {
+            store: self.store.pin(),
+            items: self.items.clone(),
+            settings: Settings { durability, revs_limit, conflicts: ConflictPolicy::Keep, rules: Vec::new() },
             idle_pushes: IdlePushes::default(),
             ids: IdGenerator::default(),
         })

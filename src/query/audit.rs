@@ -50,6 +50,15 @@ pub struct Audit {
 }
 
 impl Audits {
+    /// For a pinned store, whose updates vouch for nothing that is stored.
+    pub fn copy(&self) -> Self {
+        let copy = Self::default();
+        for (number, progress) in self.0.borrow().iter() {
+            copy.0.borrow_mut().insert(*number, Rc::new(RefCell::clone(progress)));
+        }
+        copy
+    }
+
     /// `doubts` is `{ map, reduce, versioned }`. Gives the number to use, and the audit if one is needed.
     pub(super) fn enrol(&self, number: u64, doubts: &str) -> Result<(u64, Option<Audit>)> {
         let doubts = Options::parse(doubts, ErrorKind::BadRequest)?;

@@ -6,6 +6,7 @@
 
 mod audit;
 mod chain;
+mod changed;
 mod collation;
 mod events;
 mod index;
@@ -27,6 +28,7 @@ mod view;
 mod walk;
 
 pub use audit::{Audits, Finding};
+pub use changed::changed_between;
 pub use collation::Collator;
 pub use index::{Functions, Goal, Index, Task};
 pub use member_order::match_member_order;

@@ -65,10 +65,19 @@ impl Store {
         collation: Collation,
         tuning: Tuning,
     ) -> Result<Self> {
-        let connection =
-            RefCell::new(Rc::new(Connection::open(backend, collation, tuning, host.random_u64()).await?));
+        Ok(Self::over(Connection::open(backend, collation, tuning, host.random_u64()).await?, host))
+    }
+
+    fn over(connection: Connection, host: Rc<dyn Host>) -> Self {
+        let connection = RefCell::new(Rc::new(connection));
         let (batch, notices) = (Mutex::new(None), watch::Sender::new(0));
-        Ok(Self(Rc::new(Shared { connection, host, batch, notices, closed: Cell::new(false) })))
+        Self(Rc::new(Shared { connection, host, batch, notices, closed: Cell::new(false) }))
+    }
+
+    /// A store that stays at the present commit, and keeps what is written to it in memory. It shares this one's
+    /// backend, so it is dropped and never closed.
+    pub fn pin(&self) -> Self {
+        Self::over(self.connection().pin(), self.0.host.clone())
     }
 
     pub fn host(&self) -> &Rc<dyn Host> {
@@ -166,6 +175,7 @@ impl Store {
             if error.kind() != ErrorKind::Corrupt {
                 return Ok(false);
             }
+            self.connection().check_pin().await?;
             self.connection().refresh().await?;
             Ok(self.connection().head().flushed != head.flushed)
         })

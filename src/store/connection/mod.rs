@@ -1,6 +1,7 @@
 //! One connection to a backend: its view of the rows, and the two ways in which it commits.
 
 mod full;
+mod pinned;
 mod reporting;
 
 use std::cell::{Cell, RefCell};
@@ -48,6 +49,8 @@ pub struct Connection {
     lost_notes: Cell<u64>,
     /// `None` while nobody asks what has changed.
     report: RefCell<Option<Report>>,
+    /// Present if this is pinned to a commit of that connection.
+    origin: Option<Rc<Connection>>,
 }
 
 /// How to commit some writes.
@@ -118,6 +121,7 @@ impl Connection {
             lost_notes: Cell::new(0),
             flush_summary: Cell::default(),
             report: RefCell::default(),
+            origin: None,
         })
     }
 
@@ -140,6 +144,9 @@ impl Connection {
     }
 
     pub async fn refresh(&self) -> Result<()> {
+        if self.origin.is_some() {
+            return Ok(());
+        }
         let wanted = self.state.borrow().rows_to_catch_up();
         let rows = self.backend.read(&wanted).await?;
         let before = self.head();
@@ -178,6 +185,10 @@ impl Connection {
 
     /// False means that another commit got in first.
     pub async fn commit(&self, mut writes: Writes, terms: Terms, slices: &Slices) -> Result<bool> {
+        if self.origin.is_some() {
+            self.keep_in_memory(writes);
+            return Ok(true);
+        }
         if terms.base != self.head() {
             self.races_lost.set(self.races_lost.get().saturating_add(1));
             return Ok(false);
