@@ -12,7 +12,7 @@ const options = {
   typed: text(''),
   baseline: text(''),
   suites: text(
-    'store,visit,cold,large,sync,items,records,trace,typing,text,reopening,backlog,sizes,file,search,activity,strain,million',
+    'store,visit,cold,large,sync,items,records,trace,typing,text,reopening,backlog,sizes,file,search,activity,lists,strain,million',
   ),
   only: text(''),
   samples: text('5'),

@@ -1,10 +1,11 @@
 //! What a source holds at two commits, where they differ.
 
-use super::source::Source;
+use super::source::{Link, Source};
+use crate::collections::Gather;
 use crate::documents::{Counters, Extras};
 use crate::error::Result;
 use crate::json::ObjectWriter;
-use crate::store::{Store, unless_missed};
+use crate::store::Store;
 
 /// Gives `{ scope, id, before, after }` for each document or item that changed, with its JSON as a string where there
 /// is one. `None` if there are more than `limit`. Both stores must be pinned.
@@ -20,13 +21,12 @@ pub async fn changed_between(
         let Some(last) = records.last() else { return Ok(Some(rows)) };
         since = last.seq;
         let described = earlier.read(|snapshot| {
+            let links: Vec<Link> = records.iter().map(|record| Link::to(&record.scope, &record.id)).gather();
             let mut described = Vec::new();
-            for after in &records {
-                let before = source.load(snapshot, &after.scope, std::slice::from_ref(&after.id), extras);
-                let before = unless_missed(before)?.and_then(|mut found| found.pop()?.json);
+            for (before, after) in source.load(snapshot, &links, extras)?.iter().zip(&records) {
                 let mut row = ObjectWriter::default();
                 row.string("scope", &after.scope).string("id", &after.id);
-                for (name, json) in [("before", &before), ("after", &after.json)] {
+                for (name, json) in [("before", &before.json), ("after", &after.json)] {
                     if let Some(json) = json {
                         row.string(name, json);
                     }

@@ -163,7 +163,12 @@ impl Store {
             let outcome = self.drive(&mut turn.transaction, &mut steps).await;
             // A failure waits as well: it may rest on data that another tab has since changed.
             match self.end_turn(turn, outcome.is_ok(), durability, Merging::AsNeeded).await {
-                Ok(true) => return outcome,
+                Ok(true) => {
+                    if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Corrupt) {
+                        self.connection().check_pin().await?;
+                    }
+                    return outcome;
+                }
                 Ok(false) => {}
                 Err(error) => {
                     let is_full = error.kind() == ErrorKind::QuotaExceeded;

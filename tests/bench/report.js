@@ -75,7 +75,7 @@ function limits(medians) {
       medians.Baseline?.[name],
       ' ms',
     ]),
-    ...HISTORY_LIMITS.map(([name, label, limit, unit]) => [label, own[name], limit, unit]),
+    ...[...HISTORY_LIMITS, ...LIVE_LIMITS].map(([name, label, limit, unit]) => [label, own[name], limit, unit]),
     ['WASM memory, pulling and querying 100,000', own.pullMemory, 96, ' MB'],
     ['Longest task in that, or 0 if none is over 50 ms', own.longestTask, 50, ' ms'],
     ['JavaScript and WASM, gzipped', own.size, 380, ' kB'],
@@ -102,6 +102,12 @@ const HISTORY_LIMITS = [
   ['download', 'First pull of a 3 kB text that was pushed key by key', 100, ' kB'],
   ['pushFile', 'WASM memory to store and push a 100 MB file', 64, ' MB'],
   ['pullFile', 'WASM memory to pull and read it', 64, ' MB'],
+];
+
+const LIVE_LIMITS = [
+  ['unrelatedRatio', 'A write with 100 unrelated live reads, over one with none', 1.3, '×'],
+  ['unrelatedInMemoryRatio', 'The same in memory', 1.3, '×'],
+  ['patchRatio', 'From a write until a live list shows it: 5,000 rows over 50, for the slowest kind', 2, '×'],
 ];
 
 function typing(medians) {

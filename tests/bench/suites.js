@@ -5,6 +5,7 @@ import { documents } from './data.js';
 import { firstVisit } from './first-visit.js';
 import { ACTIVITY_SUITES } from './activity-suites.js';
 import { HISTORY_SUITES } from './history-suites.js';
+import { LIVE_SUITES } from './live-suites.js';
 import { SEARCH_SUITES } from './search-suites.js';
 import { SMALL } from './workloads.js';
 
@@ -111,6 +112,7 @@ export const SUITES = {
   ...HISTORY_SUITES,
   ...SEARCH_SUITES,
   ...ACTIVITY_SUITES,
+  ...LIVE_SUITES,
   strain: {
     contenders: ['Settee'],
     prepare: (context) => filled(context, LARGE),

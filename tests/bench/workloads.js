@@ -4,6 +4,7 @@ import { each, expect, timed } from './measure.js';
 
 export * from './activity-workloads.js';
 export * from './history-workloads.js';
+export * from './live-workloads.js';
 export * from './search-workloads.js';
 
 const BATCH = 1000;

@@ -90,6 +90,50 @@ test('commit reports between tabs', async (t) => {
     await eventually(async () => (await shown())[1] === 'a');
   });
 
+  await t.test(
+    '`compute` mixes no commits, and arrives, while another tab frees the pages under it',
+    async (t) => {
+      const [reader, writer] = [await tab(t), await tab(t)];
+      await writer.evaluate(async () => {
+        const ids = Array.from({ length: 400 }, (_, n) => `d${n}`);
+        const rewrite = async (n) => {
+          const { rows } = await window.db.allDocs({ keys: ids });
+          const text = () => crypto.randomUUID().repeat(30);
+          await window.db.bulkDocs(
+            rows.map(({ key, value }) => ({ _id: key, _rev: value?.rev, n, text: text() })),
+          );
+        };
+        await rewrite(0);
+        window.writing = (async () => {
+          for (let n = 1; !window.isDone; n++) await rewrite(n);
+        })();
+      });
+      const results = await reader.evaluate(async () => {
+        const live = window.db.live.compute(async (read) => {
+          const seen = [(await read.get('d0')).n];
+          await new Promise((resolve) => setTimeout(resolve, 1000));
+          const { rows } = await read.query('byN', { reduce: false, include_docs: true });
+          for (const { key, doc } of rows) seen.push(key, doc.n);
+          return [seen.length, new Set(seen).size, seen[0]];
+        });
+        const results = [];
+        await new Promise((resolve) => {
+          setTimeout(resolve, 60_000);
+          live.subscribe(
+            (value) =>
+              !live.loading && results.push(live.error?.message ?? value.slice(0, 2)) === 2 && resolve(),
+          );
+        });
+        return results;
+      });
+      await writer.evaluate(() => ((window.isDone = true), window.writing));
+      assert.deepEqual(results, [
+        [801, 1],
+        [801, 1],
+      ]);
+    },
+  );
+
   for (const seed of [1, 2])
     await t.test(`no live read of either tab misses a change, with seed ${seed}`, async (t) => {
       const [pages, random] = [
@@ -103,7 +147,7 @@ test('commit reports between tabs', async (t) => {
         for (let writes = random.pick([1, 1, 3]); writes > 0; writes--)
           await writer.evaluate(
             (dice) => window.writeAtRandom(window.db, window.peer, dice),
-            Array.from({ length: 8 }, random.next),
+            Array.from({ length: 16 }, random.next),
           );
         for (const page of pages) {
           // The other tab may not have heard yet. This makes its fresh reads fresh, and says nothing of what changed.

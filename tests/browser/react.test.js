@@ -92,3 +92,59 @@ test('under StrictMode the hooks follow their inputs, report errors, and leave n
   );
   assert.deepEqual(profile.errors, []);
 });
+
+const LISTS = `
+import { StrictMode, memo } from 'react';
+import { createRoot } from 'react-dom/client';
+import { open } from 'settee';
+import { useLive } from 'settee/react';
+
+const views = { byN: { map: (item, emit) => emit(item.n) } };
+const db = await open('lists', { storage: 'memory', collections: { a: { views }, b: { views } } });
+for (const name of ['a', 'b'])
+  await db.collection(name).createMany([1, 2, 3, 4, 5].map((n) => ({ _id: name + n, n })));
+Object.assign(window, { db, renders: [], drawn: new Set() });
+
+const Row = memo(({ row }) => (drawn.add(row.id), row.id));
+
+function List({ name, from, keepPrevious }) {
+  const query = () => db.collection(name).live.page('byN', { startkey: from, limit: 2, include_docs: true });
+  const { value, loading, more } = useLive(query, [name, from], { keepPrevious });
+  const state = [value?.rows.map((row) => row.id).join('') ?? 'none', loading].join();
+  if (renders.at(-1) !== state) renders.push(state);
+  window.more = more;
+  return value?.rows.map((row) => <Row key={row.id} row={row} />);
+}
+
+const root = createRoot(document.body.appendChild(document.createElement('main')));
+window.show = (props) => root.render(<StrictMode><List {...props} /></StrictMode>);
+`;
+
+test('a list keeps its rows while others load, and draws only those that are new or changed', async (t) => {
+  const files = {
+    '/app.js': await bundle(LISTS),
+    '/settee.wasm': readFileSync(join(root, 'pkg/dist/settee.wasm')),
+  };
+  const profile = await Profile.launch(t);
+  const page = await profile.open(await startSite(t, { files }));
+  await page.evaluate(() => import('/app.js').then(() => {}));
+  const step = async (action, props, renders, drawn) => {
+    await page.evaluate(() => ((window.renders = window.renders.slice(-1)), window.drawn.clear()));
+    const before = await page.evaluate(() => window.renders);
+    await page.evaluate(action, props);
+    await becomes(
+      () => page.evaluate(() => [window.renders, [...window.drawn]]),
+      [[...before, ...renders], drawn],
+    );
+  };
+  const show = (props) => window.show(props);
+
+  await step(show, { name: 'a', from: 1 }, ['none,true', 'a1a2,false'], ['a1', 'a2']);
+  await step(() => window.more(), undefined, ['a1a2a3a4,false'], ['a3', 'a4']);
+  await step(() => window.db.collection('a').reset('a2', ['note'], 1), undefined, [], ['a2']);
+  await step(show, { name: 'a', from: 5 }, ['a1a2a3a4,true', 'a5,false'], ['a5']);
+  await step(show, { name: 'b', from: 5 }, ['none,true', 'b5,false'], ['b5']);
+  await step(show, { name: 'a', from: 5, keepPrevious: true }, ['b5,true', 'a5,false'], ['a5']);
+  await step(show, { name: 'a', from: 1, keepPrevious: false }, ['none,true', 'a1a2,false'], ['a1', 'a2']);
+  assert.deepEqual(profile.errors, []);
+});

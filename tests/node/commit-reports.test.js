@@ -3,16 +3,10 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
 import { consume } from 'settee/consumer';
-import { device, devices, eventually, numbered, seeded } from '../support/helpers.js';
+import { device, devices, eventually, follow, numbered, seeded } from '../support/helpers.js';
 import { DEFINITIONS, countEngineCalls, followEverything, writeAtRandom } from '../support/live-reads.js';
 
 const ON_QUERY = { ...DEFINITIONS, indexing: 'on-query' };
-
-async function follow(live) {
-  live.subscribe(() => {});
-  await eventually(() => !live.loading);
-  return live;
-}
 
 test('each live form reads again for the writes that can touch it, and for no other', async (t) => {
   const db = await device(t, ON_QUERY);
@@ -48,9 +42,13 @@ test('each live form reads again for the writes that can touch it, and for no ot
     [db.live.allDocs({ limit: 2 }), ['a', 'added']],
     [db.live.allDocs({ keys: ['z'] }), ['z', 'added']],
     [db.live.allDocs({ key: 'b', update_seq: true }), [...documents, ...items, 'northA', 'otherA']],
-    [db.live.query('byN'), documents],
-    [db.live.query('counts'), documents],
-    [db.live.find({ selector: { n: 1 } }), documents],
+    [db.live.query('byN'), ['added']],
+    [db.live.query('byN', { key: 1 }), []],
+    [db.live.query('byN', { reduce: false, include_docs: true, limit: 2 }), ['a', 'added']],
+    [db.live.query('counts'), ['added']],
+    [db.live.find({ selector: { n: 1 } }), []],
+    [db.live.find({ selector: { _id: { $lt: 'zz' } } }), ['a', 'z']],
+    [db.live.find({ selector: { n: 1 }, execution_stats: true }), documents],
     [db.live.indexes(), [...documents, ...items, 'northA', 'otherA']],
     [things.live.get('a'), ['thingA']],
     [things.live.get('a', { scope: 'north' }), ['northA']],
@@ -59,7 +57,8 @@ test('each live form reads again for the writes that can touch it, and for no ot
     [things.live.all({ limit: 1, descending: true }), ['thingZ']],
     [things.live.query('byN'), items],
     [things.live.query('counts', { scope: 'north' }), ['northA']],
-    [things.live.find({ selector: { n: 1 } }), items],
+    [things.live.find({ selector: { n: 1 } }), []],
+    [things.live.find({ selector: { n: { $lt: 1 } }, scope: 'north' }), ['northA']],
     [{ subscribe: (listener) => db.subscribe(listener) }, documents],
     [{ subscribe: (listener) => db.subscribe(listener, { doc_ids: ['z'] }) }, ['z']],
   ];
@@ -68,9 +67,12 @@ test('each live form reads again for the writes that can touch it, and for no ot
     const [stop, woken] = [live.subscribe(() => {}), []];
     await eventually(() => !live.loading);
     await takeCalls();
+    // A patch may need nothing of the engine.
+    const updates = live.update && t.mock.method(live, 'update').mock;
     for (const [name, write] of Object.entries(writes)) {
       await write();
-      if ((await takeCalls()).length > 0) woken.push(name);
+      if ((await takeCalls()).length > 0 || updates?.callCount() > 0) woken.push(name);
+      updates?.resetCalls();
     }
     stop();
     assert.deepEqual(woken, expected, `Read ${position}`);
@@ -118,14 +120,14 @@ test('a commit during a read is judged by the result of that read', async (t) =>
   await things.createMany([{ _id: 'a' }, { _id: 'z', n: 0 }]);
   const live = await follow(things.live.all({ limit: 1 }));
   // The page ended at `a` when this edit of `z` came, and the read that was under way has moved it to `z`.
-  const all = things.all.bind(things);
-  const overtaken = async (options) => {
-    const items = await all(options);
+  const { all } = things;
+  const overtaken = async function (options) {
+    const items = await all.call(this, options);
     await things.reset('z', ['n'], 1);
     await db.connection.reported();
     return items;
   };
-  t.mock.method(things, 'all', overtaken, { times: 1 });
+  t.mock.method(Object.getPrototypeOf(things), 'all', overtaken, { times: 1 });
   await things.remove('a');
   await eventually(() => live.getSnapshot()[0].n === 1);
 });
@@ -166,7 +168,7 @@ test('background indexing, the pending count and a consumer skip what is not the
   assert.deepEqual(await afterLull(), []);
   await sync.stop();
 
-  await db.collection('things').create({ _id: 'b', n: 1 });
+  await db.collection('things').create({ _id: 'b', n: 1, tags: ['x'], place: 1 });
   const rows = async () => (await db.indexes()).map(({ collection, rows }) => (collection ? rows : 1));
   await eventually(async () => handled.includes('b') && (await rows()).every((count) => count === 1));
 });
@@ -178,7 +180,7 @@ for (const seed of [1, 2, 3, 4])
     for (let round = 0; round < 70; round++) {
       // Later writes of a round land while the reads of the earlier ones are under way.
       for (let writes = random.pick([1, 1, 3]); writes > 0; writes--)
-        await writeAtRandom(db, peer, Array.from({ length: 8 }, random.next));
+        await writeAtRandom(db, peer, Array.from({ length: 16 }, random.next));
       assert.deepEqual(await findBehind(), [], `Round ${round}`);
     }
   });

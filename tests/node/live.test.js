@@ -48,7 +48,7 @@ test('each live form follows writes and sync, and is silent when its result is t
 
 test('a live read works only while it has subscribers, and keeps its snapshot', async (t) => {
   const db = await device(t);
-  const find = t.mock.method(db, 'find');
+  const find = t.mock.method(Object.getPrototypeOf(db), 'find');
   const live = db.live.find({ selector: { n: 1 } });
   const { getSnapshot } = live;
   await db.put({ _id: 'a', n: 1 });
@@ -57,10 +57,10 @@ test('a live read works only while it has subscribers, and keeps its snapshot', 
   const first = record(live);
   await first.reaches(2);
   const snapshot = getSnapshot();
-  const reads = find.mock.callCount();
+  const witness = record(db.live.get('b'));
+  await witness.reaches(2);
   await db.put({ _id: 'b', n: 2 });
-  await eventually(() => find.mock.callCount() > reads);
-  await find.mock.calls.at(-1).result;
+  await witness.reaches(3);
   const second = record(live);
   assert.equal(second.values[0], snapshot);
   assert.equal(live.loading, false);

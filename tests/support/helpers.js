@@ -49,3 +49,10 @@ export function seeded(seed) {
 
 export const numbered = (count, rest) =>
   Array.from({ length: count }, (_, n) => ({ _id: `d${n}`, n, ...rest }));
+
+/** Subscribes to a live read, and resolves to it once it has loaded. */
+export async function follow(live) {
+  live.subscribe(() => {});
+  await eventually(() => !live.loading);
+  return live;
+}

@@ -7,7 +7,8 @@ import { createEdit, resetEdit } from '../items/edits.js';
 import { ItemStore } from '../items/item-store.js';
 import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, UNDELETE, WRITE } from '../items/options.js';
 import { liveActivity, liveTrash } from '../live/activity.js';
-import { onItem, onItemList, onSource, onView } from '../live/dependencies.js';
+import { onItem } from '../live/dependencies.js';
+import { liveAll, liveFind, livePage, liveQuery, liveSearch } from '../live/lists.js';
 import { LiveRead } from '../live/live-read.js';
 import { upgradeCode } from '../query/collection-views.js';
 import { createIndex, deleteIndex, getIndexes } from '../query/index-calls.js';
@@ -60,32 +61,13 @@ export class Collection<T extends object = Fields, View extends string = string>
           () => onItem(name, id, options),
         ),
       ...liveActivity<T>(connection, this),
-      all: (options) =>
-        options?.removed
-          ? liveTrash<T>(connection, this, options)
-          : new LiveRead(
-              connection,
-              () => this.all(options),
-              (items) => onItemList(name, options, items),
-            ),
+      all: (options) => options?.removed ? liveTrash<T>(connection, this, options) : liveAll(connection, name, options, () => this.all(options)),
       query: (view, options) =>
-        new LiveRead(
-          connection,
-          () => this.query(view as View, options),
-          () => onView(name, options),
-        ),
-      find: (request) =>
-        new LiveRead(
-          connection,
-          () => this.find(request),
-          () => onSource(name, request),
-        ),
-      search: (text, options) =>
-        new LiveRead(
-          connection,
-          () => this.search(text, options),
-          () => onSource(name, options),
-        ),
+        liveQuery(connection, name, view, options, () => this.query(view as View, options)),
+      page: (view, options) =>
+        livePage(connection, name, view, options, (grown) => this.page(view as View, grown)),
+      find: (request) => liveFind(connection, name, request, () => this.find(request)),
+      search: (text, options) => liveSearch(connection, name, options, () => this.search(text, options)),
     };
   }
 

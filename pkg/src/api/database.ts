@@ -11,7 +11,9 @@ import { allDocs, bulkGet, getDocument, revsDiff } from '../documents/read.js';
 import { upsert } from '../documents/upsert.js';
 import { bulkDocs, postDocument, purge, putDocument, removeDocument } from '../documents/write.js';
 import { forgetScopes, listNames } from '../items/inventory.js';
-import { onAllDocs, onDocuments, onIndexes, onSource, onView } from '../live/dependencies.js';
+import { onDocuments, onIndexes } from '../live/dependencies.js';
+import { Hub, hubOf } from '../live/hub.js';
+import { liveAllDocs, liveFind, livePage, liveQuery, liveSearch } from '../live/lists.js';
 import { LiveRead } from '../live/live-read.js';
 import { subscribeToChanges } from '../live/subscription.js';
 import { TIMELINE, timelineQuery } from '../query/collection-views.js';
@@ -44,21 +46,34 @@ import { evict, refetch } from '../writes/eviction.js';
 import { locksOf } from '../writes/locks.js';
 import { requestPersistence, storageReport } from '../writes/persistence.js';
 import { Collection } from './collection.js';
+import { type DatabaseRead, type ItemReaders, compute } from './reader.js';
 import { Stream } from './stream.js';
 import { Transaction } from './transaction.js';
 
 type Awaitable<T> = T | Promise<T>;
+
+/** The reading calls of a database, on one snapshot. */
+export type Reader<Types extends DatabaseTypes = DatabaseTypes> = Pick<Database<Types>, DatabaseRead> &
+  ItemReaders<Types>;
+
+/** The reads of a database that stay current. */
+export interface LiveDatabase<Types extends DatabaseTypes = DatabaseTypes> extends LiveDocuments {
+  /**
+   * Runs `body` on one snapshot, and again whenever something that it read through its argument is different. It may
+   * run more than once for one value, so it should have no other effect.
+   */
+  compute<T>(body: (read: Reader<Types>) => Awaitable<T>): Live<T>;
+  /** The live form of `unsent`. */
+  unsent(peer: Peer, options?: LiveSyncOptions): Live<Unsent[]>;
+}
 
 /**
  * An open database: plain documents under PouchDB's method names, collections of items, and sync. `open` infers
  * `Types` from its definitions.
  */
 export class Database<Types extends DatabaseTypes = DatabaseTypes> {
-  /** The live forms of its reads. */
-  readonly live: LiveDocuments & {
-    /** The live form of `unsent`. */
-    unsent(peer: Peer, options?: LiveSyncOptions): Live<Unsent[]>;
-  };
+  /** The live forms of its reads, and `compute`. */
+  readonly live: LiveDatabase<Types>;
   /** @internal Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'Database';
   readonly #connection: Connection;
@@ -69,7 +84,8 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
   /** @internal */
   constructor(connection: Connection, queries: QuerySettings, shapes: Map<string, Shape | undefined>) {
     this.#connection = connection;
-    this.#queries = new Queries(connection, queries);
+    this.#queries = new Queries(connection, queries, connection.origin && hubOf(connection.origin).queries);
+    new Hub(connection, this.#queries, (pinned) => new Database(pinned, queries, shapes));
     this.#shapes = shapes;
     this.live = {
       get: <T extends object>(id: string, options?: Plain.GetOptions) =>
@@ -78,30 +94,15 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
           () => this.get<T>(id, options).catch(ignore('not_found')),
           () => onDocuments([id]),
         ),
-      allDocs: (options) =>
-        new LiveRead(
-          connection,
-          () => this.allDocs(options),
-          (result) => onAllDocs(options, result),
-        ),
+      allDocs: (options) => liveAllDocs(connection, options, () => this.allDocs(options)),
       query: (view, options) =>
-        new LiveRead(
-          connection,
-          () => this.query(view, options),
-          () => onView(undefined, options),
-        ),
-      find: (request) =>
-        new LiveRead(
-          connection,
-          () => this.find(request),
-          () => onSource(undefined, request),
-        ),
+        liveQuery(connection, undefined, view, options, () => this.query(view, options)),
+      page: (view, options) =>
+        livePage(connection, undefined, view, options, (grown) => this.page(view, grown)),
+      find: (request) => liveFind(connection, undefined, request, () => this.find(request)),
+      compute: (body) => compute(connection, this, body),
       search: (text, options) =>
-        new LiveRead(
-          connection,
-          () => this.search(text, options),
-          () => onSource(undefined, undefined),
-        ),
+        liveSearch(connection, undefined, undefined, () => this.search(text, options)),
       indexes: () => new LiveRead(connection, () => this.indexes(), onIndexes),
       unsent: (peer, options) =>
         new LiveRead(

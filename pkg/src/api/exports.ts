@@ -2,7 +2,8 @@
 export type { ImportSource } from '../backup/source.js';
 export type { ExportOptions, ImportResult } from '../backup/transfer.js';
 export type { Collection } from './collection.js';
-export type { Database } from './database.js';
+export type { Database, LiveDatabase, Reader } from './database.js';
+export type { CollectionReader, StreamReader } from './reader.js';
 export type * from '../types/activity.js';
 export type * from '../types/database.js';
 export {

@@ -86,6 +86,9 @@ export function notFound(message: string): SetteeError {
   return new SetteeError('not_found', message, { status: 404 });
 }
 
+/** @internal The work rests on a commit that is too old, and must start again. No call fails with this. */
+export const OVERTAKEN = 'overtaken' as ErrorName;
+
 /** @internal For `catch`: turns one kind of error into undefined. */
 export function ignore(name: ErrorName): (error: unknown) => undefined {
   return (error) => {

@@ -1,9 +1,10 @@
 'use client';
 // React hooks. Whatever they start is started in an effect, so they are safe under StrictMode and on a server.
-import { type DependencyList, useEffect, useMemo, useState, useSyncExternalStore } from 'react';
+import { type DependencyList, useEffect, useMemo, useRef, useState, useSyncExternalStore } from 'react';
 import { badRequest } from '../common/errors.js';
+import { knownOptions } from '../common/known-options.js';
 import type { Sync } from '../sync/live-sync.js';
-import type { Live } from '../types/live.js';
+import type { Live, LivePage } from '../types/live.js';
 import type { SyncStatus } from '../types/sync.js';
 
 /** Something that takes a moment to arrive, and may fail. */
@@ -64,25 +65,87 @@ export function useDatabase<Db extends { close(): Promise<void> }>(
   return opened ?? LOADING;
 }
 
-function storeOf<T>(live: Live<T> | undefined) {
+/** The options of `useLive`. */
+export interface LiveOptions {
+  /**
+   * Whether the last value stays, with `loading` true, while that of new `deps` loads. By default it does for a list or
+   * a `compute` that follows one of the same kind, over the same collection and view of the same database.
+   */
+  keepPrevious?: boolean;
+}
+
+/** What `useLive` gives for a `live.page`. */
+export interface LoadedPage<T> extends Loaded<T> {
+  /** Adds a page. It does nothing while the first is loading. */
+  readonly more: () => Promise<void>;
+}
+
+type Followed<T> = Live<T> & { lineage?: unknown[]; more?: () => Promise<void> };
+
+/** What the last render showed. */
+interface Shown<T> {
+  value: T | undefined;
+  lineage: unknown[] | undefined;
+}
+
+/** A page may not be known yet, and a component can call `more` all the same. It is no member to compare or to log. */
+function withMore<T>(loaded: Loaded<T>, more = async () => {}): Loaded<T> {
+  return Object.defineProperty({ ...loaded }, 'more', { value: more });
+}
+
+const WAITING = /* @__PURE__ */ withMore(LOADING);
+
+function storeOf<T>(
+  live: Followed<T> | undefined,
+  shown: Shown<T> | undefined,
+  { keepPrevious }: LiveOptions,
+) {
+  const lineage = live?.lineage;
+  const keeps = keepPrevious ?? lineage?.every((part, index) => part === shown?.lineage?.[index]);
+  let previous = keeps ? shown?.value : undefined;
   // React compares snapshots by identity, so there is a new one only when something in it has changed.
-  let last: Loaded<T> = LOADING;
+  let last: Loaded<T> = WAITING;
   return {
+    lineage,
     subscribe: live ? (changed: () => void) => live.subscribe(changed) : subscribeToNothing,
     read: (): Loaded<T> => {
-      if (!live) return LOADING;
-      const [value, { error, loading }] = [live.getSnapshot(), live];
+      const { error, loading } = live ?? LOADING;
+      if (!loading) previous = undefined;
+      const value = loading ? previous : live?.getSnapshot();
       if (value !== last.value || error !== last.error || loading !== last.loading)
-        last = { value, error, loading };
+        last = withMore({ value, error, loading }, live?.more);
       return last;
     },
   };
 }
 
 /** Follows a live query, which is made again when `deps` change. While `query` gives undefined, it is loading. */
-export function useLive<T>(query: () => Live<T> | undefined, deps: DependencyList): Loaded<T> {
-  const { subscribe, read } = useMemo(() => storeOf(query()), checkDeps(deps));
-  return useSyncExternalStore(subscribe, read, () => LOADING);
+export function useLive<T>(
+  query: () => (Live<T> & Pick<LivePage, 'more'>) | undefined,
+  deps: DependencyList,
+  options?: LiveOptions,
+): LoadedPage<T>;
+export function useLive<T>(
+  query: () => Live<T> | undefined,
+  deps: DependencyList,
+  options?: LiveOptions,
+): Loaded<T>;
+export function useLive<T>(
+  query: () => Live<T> | undefined,
+  deps: DependencyList,
+  given?: LiveOptions,
+): Loaded<T> {
+  const options = knownOptions(given, { keepPrevious: true }, '`useLive`');
+  if (typeof (options.keepPrevious ?? true) !== 'boolean')
+    throw badRequest('The option `keepPrevious` must be true or false.');
+  const shown = useRef<Shown<T> | undefined>(undefined);
+  const { lineage, subscribe, read } = useMemo(
+    () => storeOf(query(), shown.current, options),
+    checkDeps(deps),
+  );
+  const loaded = useSyncExternalStore(subscribe, read, () => WAITING);
+  useEffect(() => void (shown.current = { value: loaded.value, lineage }), [loaded, lineage]);
+  return loaded;
 }
 
 /** Calls `start` once the component has mounted, and stops that sync when it unmounts or `deps` change. */

@@ -5,6 +5,25 @@ import { type IdTest, type IsTouched, compareIds } from '../runtime/commit-repor
 import type { AllDocsOptions, AllDocsResult } from '../types/documents.js';
 import type { ListOptions, ReadOptions, ScopeOptions, ScopesOptions } from '../types/items.js';
 import type { FindRequest, IndexStatus, QueryOptions } from '../types/queries.js';
+import type { Round } from './hub.js';
+import type { Change, Source } from './snapshot.js';
+
+/** What a result depends on: whatever a report may name, or of that only the changes that concern it. */
+export type Dependency =
+  IsTouched | { source: Source; isTouched: IsTouched; concerns(change: Change): boolean };
+
+export function touches({ reports, changes }: Round, dependency: Dependency): boolean {
+  if (typeof dependency === 'function') return reports.some(dependency);
+  if (!reports.some(dependency.isTouched)) return false;
+  try {
+    return changes.get(dependency.source)?.some((change) => dependency.concerns(change)) ?? true;
+  } catch {
+    // A map is async, which the read will say.
+    return true;
+  }
+}
+
+export const onAnything: IsTouched = (report) => !report.isEmpty;
 
 type Bound = string | null | undefined;
 
@@ -16,7 +35,7 @@ function asText(given: string): string {
 }
 
 /** The ids from `start` to `end`, both included. A missing bound is no limit. */
-function between(start: Bound, end: Bound, descending?: boolean): IdTest {
+export function between(start: Bound, end: Bound, descending?: boolean): IdTest {
   const [low, high] = (descending ? [end, start] : [start, end]).map((id) => id && asText(id));
   return (first, last) => compareIds(low ?? last, last) <= 0 && compareIds(first, high ?? first) <= 0;
 }
@@ -65,6 +84,10 @@ export function onItems(collection: string, ids: string[], options: ReadOptions 
   return options?.version
     ? (report) => report.touchesHistories(collection, scope, matters)
     : (report) => report.touchesItems(collection, scope, matters);
+}
+
+export function onHistory(collection: string, id: string, options: ScopeOptions | undefined): IsTouched {
+  return onItem(collection, id, { scope: options?.scope, version: [] });
 }
 
 export function onItemList(

@@ -20,7 +20,6 @@ export interface CreatedIndex {
 export const designId = (name: string): string => (name.startsWith('_design/') ? name : `_design/${name}`);
 
 export class Catalog {
-  readonly crossings = new Crossings();
   readonly #connection: Connection;
   readonly #settings: QuerySettings;
   /** The design documents' views that have been queried, by name. */
@@ -29,7 +28,11 @@ export class Catalog {
   #created = new Map<Index, CreatedIndex>();
   #createdText: string | undefined;
 
-  constructor(connection: Connection, settings: QuerySettings) {
+  constructor(
+    connection: Connection,
+    settings: QuerySettings,
+    readonly crossings = new Crossings(),
+  ) {
     this.#connection = connection;
     this.#settings = settings;
   }

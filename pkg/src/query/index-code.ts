@@ -147,6 +147,20 @@ export class Index implements IndexCode {
     return lines.join('\n');
   }
 
+  /** What one document emits, as a JSON array of keys and values in turn. It throws if the map is async. */
+  emittedBy(document: string): string {
+    const emitted: unknown[] = [];
+    try {
+      const input = JSON.parse(document) as Parameters<Mapper>[0];
+      const map = this.#map;
+      rejectPromise(map?.(input, (key, value) => void emitted.push(key, value)));
+      return stringify(emitted);
+    } catch (cause) {
+      if (cause instanceof AsyncResult) throw cause;
+      return '[]';
+    }
+  }
+
   reduce(keys: string | undefined, values: string): string | undefined {
     try {
       return this.#reduceParsed(this.#parseKeys(keys), JSON.parse(values) as Json[], keys === undefined);

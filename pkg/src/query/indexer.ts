@@ -1,5 +1,5 @@
 // Keeps indexes up to date: at once when a query needs it, and otherwise in the background.
-import { callListener, hasName } from '../common/errors.js';
+import { OVERTAKEN, SetteeError, callListener, hasName } from '../common/errors.js';
 import { KeyedQueue, coalesce } from '../common/queues.js';
 import { ViewError } from '../common/view-error.js';
 import type { Engine } from '../generated/engine.js';
@@ -15,13 +15,20 @@ const GATHER_MILLISECONDS = 100;
 /** Summaries wait for this long a lull, since each large batch of a pull would discard them. */
 const LULL_MILLISECONDS = 1000;
 
+/** In a database with a higher sequence number, building an index is too much to do again for one snapshot. */
+const SMALL_SEQ = 1000;
+
 type Timer = ReturnType<typeof setTimeout> | undefined;
 
 export class Indexer {
   readonly #connection: Connection;
   readonly #catalog: Catalog;
   readonly #settings: QuerySettings;
-  readonly #steps = new KeyedQueue();
+  /** For a pinned connection, whose indexes catch up only in memory: the indexer that stores them. */
+  readonly #origin: Indexer | undefined;
+  readonly #steps: KeyedQueue;
+  /** The definitions of the indexes that a snapshot has found behind. */
+  readonly #neededBySnapshots = new Set<string>();
   /** The background leaves these alone until a query has succeeded, or it would fail over and over. */
   readonly #failing = new WeakSet<Index>();
   readonly #warned = new WeakSet<Index>();
@@ -33,10 +40,13 @@ export class Indexer {
   #lull: Timer;
   #isFollowing = false;
 
-  constructor(connection: Connection, catalog: Catalog, settings: QuerySettings) {
+  constructor(connection: Connection, catalog: Catalog, settings: QuerySettings, origin?: Indexer) {
     this.#connection = connection;
     this.#catalog = catalog;
-    this.#settings = settings;
+    this.#settings = origin ? { ...settings, inBackground: false } : settings;
+    this.#origin = origin;
+    this.#steps = origin ? origin.#steps : new KeyedQueue();
+    if (origin) return;
     // Whatever stops this will stop the app's own calls too, and be reported there.
     const tidying = setTimeout(() => void this.reclaim(false).catch(() => {}), GATHER_MILLISECONDS);
     connection.observe({ closing: () => [tidying, this.#gathering, this.#lull].forEach(clearTimeout) });
@@ -52,13 +62,30 @@ export class Indexer {
   /** Resolves to a sequence number that the index has reached, no lower than the latest at the call. */
   async catchUp(index: Index, summarise = true, thorough = false): Promise<number> {
     const { update_seq } = await this.#connection.call((engine) => engine.info());
+    if (this.#origin) await this.#origin.#catchUpForSnapshot(index, update_seq);
     await this.#advance(index, update_seq, summarise, thorough);
     if (this.#failing.delete(index)) this.#schedule([index]);
     return update_seq;
   }
 
+  /** Leaves the next snapshot little or nothing to do for the indexes that earlier ones needed of these sources. */
+  async prepareSnapshot(sources: (string | undefined)[]): Promise<void> {
+    for (const index of this.#catalog.runnable)
+      if (this.#neededBySnapshots.has(index.definition) && sources.includes(index.identity.collection))
+        // The read that needs it meets the fault.
+        await this.catchUp(index).catch(() => {});
+  }
+
+  async #catchUpForSnapshot(index: Index, seq: number): Promise<void> {
+    const isFirst = !this.#neededBySnapshots.has(index.definition);
+    await this.catchUp(index);
+    this.#neededBySnapshots.add(index.definition);
+    if (isFirst && seq > SMALL_SEQ) throw new SetteeError(OVERTAKEN, 'A later snapshot has the index.');
+  }
+
   /** Catches up with nobody waiting. A fault of the view's own is reported; the next query meets any other. */
   async catchUpQuietly(index: Index, summarise = true): Promise<void> {
+    if (this.#origin) return this.#origin.catchUpQuietly(index, summarise);
     try {
       await this.catchUp(index, summarise, summarise);
     } catch (error) {
@@ -69,6 +96,7 @@ export class Indexer {
 
   /** Finishes the audit that a query of a versioned view did not wait for, if the background will not. */
   finishAudit(index: Index): void {
+    if (this.#origin) return this.#origin.finishAudit(index);
     if (this.#settings.inBackground || this.#audited.has(index) || !index.isVersioned) return;
     this.#audited.add(index);
     void this.catchUpQuietly(index);
@@ -131,7 +159,7 @@ export class Indexer {
       if (index.parent) await this.#advance(index.parent, seq, true, thorough);
       // One step at a time, so that calls which overlap share the work and do not repeat it.
       hasMore = await this.#steps.enqueue(index.definition, step);
-      index.skipped.forEach((error) => this.#report(index, error));
+      if (!this.#origin) index.skipped.forEach((error) => this.#report(index, error));
       index.skipped.clear();
     }
   }

@@ -61,13 +61,14 @@ export class Queries {
   readonly catalog: Catalog;
   readonly indexer: Indexer;
   readonly #connection: Connection;
-  readonly #upgrades: QuerySettings['upgrades'];
+  readonly upgrades: QuerySettings['upgrades'];
 
-  constructor(connection: Connection, settings: QuerySettings) {
+  /** For a pinned connection, `origin` belongs to the one that it was taken from. */
+  constructor(connection: Connection, settings: QuerySettings, origin?: Queries) {
     this.#connection = connection;
-    this.#upgrades = settings.upgrades;
-    this.catalog = new Catalog(connection, settings);
-    this.indexer = new Indexer(connection, this.catalog, settings);
+    this.upgrades = settings.upgrades;
+    this.catalog = new Catalog(connection, settings, origin?.catalog.crossings);
+    this.indexer = new Indexer(connection, this.catalog, settings, origin?.indexer);
   }
 
   async query<Value, Key, Doc>(
@@ -153,7 +154,7 @@ export class Queries {
       rejectInvalidFlag([request.selector, request.sort, request.fields]);
     }
     await this.indexer.refresh();
-    const upgrade = this.#upgrades.get(collection);
+    const upgrade = this.upgrades.get(collection);
     let indexes = this.catalog.mangoIndexes(collection);
     const { use_index, warning } = chooseIndex(copy.use_index, indexes, this.catalog);
     if (request.scopes === '*' && collection !== undefined)

@@ -58,6 +58,15 @@ export class CommitReport {
     this.#known = text === undefined ? text : (JSON.parse(text) as Described);
   }
 
+  get isEverything(): boolean {
+    return !this.#known;
+  }
+
+  /** Whether nothing at all was written. */
+  get isEmpty(): boolean {
+    return !this.touchesIndexes && !this.touchesSync && this.#known?.local.length === 0;
+  }
+
   get touchesIndexes(): boolean {
     return this.#known?.indexes ?? true;
   }

@@ -15,7 +15,14 @@ export type FileSource = <T>(read: (session: SessionHandle) => Promise<T>) => Pr
 /** Something that lives as long as the database, unless it ends first. */
 export interface Observer {
   /** The database may have changed, here or in another tab. It hears of every commit after it began to observe. */
-  changed?(report: CommitReport): void;
+  changed?: (report: CommitReport, pinned?: Connection | Error) => void;
+  /**
+   * Asks for a connection that stays where the next report ends, or for the reason that there is none. It must close
+   * that. Only one observer may ask.
+   */
+  wantsPin?(): boolean;
+  /** With true, it need not hear of the latest commit yet, and will call `reported` itself. */
+  defers?(): boolean;
   /** A write resolves only after this, so that no status is behind it. */
   wrote?(): Promise<void>;
   /** The data was deleted from outside, and the database has started again from nothing. */
@@ -49,6 +56,7 @@ export class Connection {
   #engine: Engine | undefined;
   /** Present if JavaScript supplies the rows. */
   readonly #backend: AttachedBackend | undefined;
+  readonly #instance: EngineInstance;
   readonly #unwatchFaults: () => void;
   readonly #observers = new Set<Observer>();
   readonly #running = new Set<Promise<unknown>>();
@@ -67,11 +75,14 @@ export class Connection {
     readonly name: string,
     readonly storage: StorageKind,
     backend?: AttachedBackend,
+    /** Present if this stays at one commit of that connection. What is written to it then stays in memory. */
+    readonly origin?: Connection,
   ) {
     this.#engine = engine;
+    this.#instance = instance;
     this.#backend = backend;
     backend?.watch(() => void (instance.fault ?? this.#engine?.invalidate()));
-    engine.watch(() => void (this.#isReporting && this.reported()));
+    if (!origin) engine.watch(() => this.#noticeCommit());
     this.#unwatchFaults = instance.onFault((fault) => {
       this.#closeReason ??= fault;
       // The app hears of it from its calls, and from its own `close`.
@@ -80,6 +91,7 @@ export class Connection {
   }
 
   #checkOpen(): Engine {
+    if (this.origin) this.origin.#checkOpen();
     if (this.#engine && !this.#closed) return this.#engine;
     throw this.#closeReason ?? new SetteeError('database_closed', `The database "${this.name}" is closed.`);
   }
@@ -102,7 +114,8 @@ export class Connection {
       return await running;
     } catch (thrown) {
       const error = fromEngine(thrown);
-      if (hasName(error, 'database_deleted') && !this.#closed) this.#recovering ??= this.#recover(error);
+      if (hasName(error, 'database_deleted') && !this.#closed && !this.origin)
+        this.#recovering ??= this.#recover(error);
       throw error;
     } finally {
       this.#running.delete(running);
@@ -123,7 +136,7 @@ export class Connection {
   observe(observer: Observer): () => void {
     this.#checkOpen();
     this.#observers.add(observer);
-    if (observer.changed && !this.#isReporting) {
+    if (observer.changed && !this.#isReporting && !this.origin) {
       this.use((engine) => engine.setReporting(true));
       this.#isReporting = true;
       // Commits of other tabs that nobody has read yet would otherwise be reported with the next one.
@@ -137,18 +150,31 @@ export class Connection {
     return (this.#closed ??= this.#shutDown(destroy));
   }
 
+  #noticeCommit(): void {
+    if (!this.#isReporting) return;
+    const following = [...this.#observers].filter((observer) => observer.changed);
+    if (following.length === 0 || !following.every((observer) => observer.defers?.())) void this.reported();
+  }
+
   async #report(): Promise<void> {
     let text: string | undefined;
+    let pinned: Connection | Error | undefined;
+    const asker = [...this.#observers].find((observer) => observer.wantsPin?.());
+    const pin = (engine: Engine) =>
+      void (pinned = new Connection(engine, this.#instance, this.name, this.storage, undefined, this));
     try {
       const engine = this.#checkOpen();
       this.#isReporting = [...this.#observers].some((observer) => observer.changed);
       if (!this.#isReporting) return engine.setReporting(false);
-      text = await engine.takeReport();
-    } catch {
+      text = await engine.takeReport(asker && pin);
+    } catch (thrown) {
       // Every observer then reads, and meets the fault itself.
+      pinned = fromEngine(thrown);
     }
     const report = new CommitReport(text);
-    if (!this.#closed) for (const observer of [...this.#observers]) observer.changed?.(report);
+    const observers = this.#closed ? [] : [...this.#observers];
+    if (pinned instanceof Connection && !observers.includes(asker as Observer)) void pinned.close(false);
+    for (const observer of observers) observer.changed?.(report, observer === asker ? pinned : undefined);
   }
 
   async #recover(loss: SetteeError): Promise<void> {
@@ -171,7 +197,7 @@ export class Connection {
     this.#observers.clear();
     await Promise.allSettled([...this.#running, this.#recovering]);
     try {
-      await this.#engine?.close(destroy);
+      if (!this.origin) await this.#engine?.close(destroy);
     } catch (thrown) {
       await this.#backend?.close(false).catch(() => {});
       throw fromEngine(thrown);

@@ -3,7 +3,15 @@ import type { Fields, Json } from '../common/json.js';
 import type { Difference, ItemChangesOptions, ItemChangesResult, ItemInfo } from './activity.js';
 import type { AllDocsOptions, AllDocsResult, Document, GetOptions } from './documents.js';
 import type { Item, ListOptions, ReadOptions, ScopeOptions, ScopesOptions, Version } from './items.js';
-import type { FindRequest, FindResult, IndexStatus, QueryOptions, QueryResult } from './queries.js';
+import type {
+  FindRequest,
+  FindResult,
+  IndexStatus,
+  PageOptions,
+  QueryOptions,
+  QueryResult,
+  ViewRow,
+} from './queries.js';
 import type { DocumentHit, SearchHit, SearchOptions } from './search.js';
 
 /** A result that stays current. It is a Svelte store, and fits React's `useSyncExternalStore`. */
@@ -18,6 +26,15 @@ export interface Live<T> {
   readonly loading: boolean;
 }
 
+/** The first pages of a view, as one list that stays current. */
+export interface LivePage<Value = Json, Key = Json, Doc = Document> extends Live<{
+  rows: ViewRow<Value, Key, Doc>[];
+  hasMore: boolean;
+}> {
+  /** Adds a page, unless one is on its way. Resolves once the value has it, or `error` says why not. */
+  readonly more: () => Promise<void>;
+}
+
 /** Reads of plain documents that follow local writes, sync and other tabs. */
 export interface LiveDocuments {
   /** The value is undefined while the document is missing or deleted. */
@@ -29,6 +46,11 @@ export interface LiveDocuments {
     view: string,
     options?: QueryOptions,
   ): Live<QueryResult<Value, Key, Document<T>>>;
+  /** A list that starts with one page of `limit` rows, and grows by as many. */
+  page<Value = Json, Key = Json, T extends object = Fields>(
+    view: string,
+    options: PageOptions,
+  ): LivePage<Value, Key, Document<T>>;
   /** The live form of `find`. */
   find<T extends object = Fields>(request: FindRequest): Live<FindResult<Document<T>>>;
   /** The live form of `search`. */
@@ -48,6 +70,11 @@ export interface LiveItems<T extends object = Fields> {
     view: string,
     options?: QueryOptions & ScopesOptions,
   ): Live<QueryResult<Value, Key, Item<T>>>;
+  /** A list that starts with one page of `limit` rows, and grows by as many. */
+  page<Value = Json, Key = Json>(
+    view: string,
+    options: PageOptions & ScopesOptions,
+  ): LivePage<Value, Key, Item<T>>;
   /** The live form of `find`. */
   find(request: FindRequest & ScopesOptions): Live<FindResult<Item<T>>>;
   /** The live form of `search`. */

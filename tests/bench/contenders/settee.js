@@ -4,6 +4,8 @@ const amounts = { map: (doc, emit) => emit([doc.category, doc.created], doc.amou
 const views = { amounts };
 const indexes = { byAmount: ['amount'] };
 
+export { open };
+
 function settle(sync) {
   return sync.settled().then(() => sync);
 }
@@ -67,7 +69,8 @@ function noteIn(db) {
   return {
     db,
     async type(edits) {
-      for (const [index, deleted, inserted] of edits) await notes.splice('n', ['body'], index, deleted, inserted);
+      for (const [index, deleted, inserted] of edits)
+        await notes.splice('n', ['body'], index, deleted, inserted);
     },
     read: async () => (await notes.get('n')).body,
     async save(url) {
