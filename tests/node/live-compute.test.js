@@ -108,6 +108,8 @@ for (const [indexing, count] of [
 test('every reading call is there and is followed, and no writing call is', async (t) => {
   const db = await device(t, OPTIONS);
   const things = db.collection('things');
+  const peer = await device(t);
+  const { _version: first } = await things.create({ _id: 'a', n: 0, title: 'Roof' });
   const calls = [
     (db) => db.get('a').catch((error) => error.name),
     (db) =>
@@ -121,6 +123,13 @@ test('every reading call is there and is followed, and no writing call is', asyn
     (db) => db.conflicts(),
     (db) => db.problems(),
     (db) => db.info(),
+    (db) => db.getIndexes(),
+    (db) => db.pending(peer),
+    (db) => db.unsent(peer),
+    (db) => db.collection('things').info(['a', 's']),
+    (db) => db.collection('things').changes(),
+    (db) => db.collection('things').diff('a', first),
+    (db) => db.collection('things').find({ selector: { title: 'Roof' }, scopes: '*' }),
     (db) => db.scopes(),
     (db) => db.collections(),
     (db) => db.search('roof'),
@@ -144,7 +153,7 @@ test('every reading call is there and is followed, and no writing call is', asyn
     (db) => db.stream('things', 's').state((seen, value) => seen.add(value), new Set()),
   ];
   const lives = await Promise.all(calls.map((call) => follow(db.live.compute(call))));
-  await things.create({ _id: 'a', n: 0, title: 'Roof' });
+  await Promise.all([db, things].map((owner) => owner.createIndex({ index: { fields: ['title'] } })));
   for (const n of [1, 2]) {
     await db.upsert('a', () => ({
       n,
@@ -153,6 +162,7 @@ test('every reading call is there and is followed, and no writing call is', asyn
     }));
     await things.putAttachment('a', 'f', new Blob([String(n)]));
     await db.stream('things', 's').append(n);
+    if (n === 2) await db.push(peer);
     for (const [index, call] of calls.entries()) {
       const fresh = await call(db);
       const isCurrent = async () => assert.deepEqual(lives[index].getSnapshot(), fresh, String(call));

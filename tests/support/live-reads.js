@@ -9,7 +9,13 @@ const VIEWS = {
 export const DEFINITIONS = {
   views: VIEWS,
   indexes: { n: ['n'] },
-  collections: { things: { views: VIEWS, indexes: { n: ['n'] } }, others: {} },
+  collections: {
+    things: {
+      views: { ...VIEWS, byTime: { info: true, map: ({ _info }, emit) => emit(_info.updatedAt, _info) } },
+      indexes: { n: ['n'] },
+    },
+    others: {},
+  },
 };
 
 /** The last two are in one order as UTF-16, and in the other as code points. */
@@ -101,6 +107,8 @@ function everyRead() {
       ...[...IDS, 'bulk-150'].map((id) => ['things', 'get', id, { scope }]),
       ...lists.map((options) => ['things', 'all', { ...options, scope }]),
       ...queries('things', { scope }),
+      ['things', 'query', 'byTime', { scope, descending: true, limit: 3 }],
+      ['things', 'all', { scope, removed: true }],
       ['others', 'all', { scope, limit: 4 }],
     ]),
   ];

@@ -61,7 +61,10 @@ export class Collection<T extends object = Fields, View extends string = string>
           () => onItem(name, id, options),
         ),
       ...liveActivity<T>(connection, this),
-      all: (options) => options?.removed ? liveTrash<T>(connection, this, options) : liveAll(connection, name, options, () => this.all(options)),
+      all: (options) =>
+        options?.removed
+          ? liveTrash<T>(connection, this, options)
+          : liveAll(connection, name, options, () => this.all(options)),
       query: (view, options) =>
         liveQuery(connection, name, view, options, () => this.query(view as View, options)),
       page: (view, options) =>

@@ -103,7 +103,12 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
       compute: (body) => compute(connection, this, body),
       search: (text, options) =>
         liveSearch(connection, undefined, undefined, () => this.search(text, options)),
-      indexes: () => new LiveRead(connection, () => this.indexes(), onIndexes),
+      indexes: () =>
+        new LiveRead(
+          connection,
+          () => this.indexes(),
+          (statuses) => onIndexes(statuses, this.#queries.catalog),
+        ),
       unsent: (peer, options) =>
         new LiveRead(
           connection,

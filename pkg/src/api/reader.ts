@@ -16,7 +16,7 @@ import type { Stream } from './stream.js';
 
 /** A call that has been made, so its arguments are valid. For a stream, `name` is that of its collection. */
 interface Made {
-  args: [never, never, never];
+  args: [never, never, never, never];
   result: never;
   name: never;
   queries: Queries;
@@ -24,7 +24,8 @@ interface Made {
 
 type Reads<Name extends string = string> = Record<Name, (made: Made) => on.Dependency>;
 
-const table = <Name extends string>(reads: Reads<Name>): Reads<Name> => reads;
+/** Only the names reach the public types. */
+const table = <Name extends string>(reads: Reads<Name>) => reads as Record<Name, never>;
 
 const QUERIES = table({
   query: ({ queries, name, args: [view, options], result }) => onQuery(queries, name, view, options, result),
@@ -32,6 +33,7 @@ const QUERIES = table({
   find: ({ queries, name, args: [request] }) => onFind(queries, name, request),
   search: ({ name, args: [, options] }) => on.onSource(name, options),
   explain: () => on.onAnything,
+  getIndexes: () => on.onAnything,
 });
 
 const DATABASE_READS = table({
@@ -44,6 +46,8 @@ const DATABASE_READS = table({
   changes: () => on.onAnything,
   conflicts: () => on.onDocuments(undefined),
   timeline: ({ args: [collection, options] }) => on.onSource(collection, options),
+  pending: () => (report) => report.touchesSync,
+  unsent: () => (report) => report.touchesSync,
   problems: () => on.onAnything,
   info: () => on.onAnything,
   scopes: () => on.onAnything,
@@ -54,6 +58,9 @@ const COLLECTION_READS = table({
   ...QUERIES,
   get: ({ name, args: [id, options] }) => on.onItem(name, id, options),
   all: ({ name, args: [options], result }) => on.onItemList(name, options, result),
+  info: ({ name, args: [ids, options] }) => on.onItems(name, [ids].flat(), options),
+  changes: ({ name, args: [options] }) => on.onSource(name, options),
+  diff: ({ name, args: [id, , , options] }) => on.onHistory(name, id, options),
   history: ({ name, args: [id, options] }) => on.onHistory(name, id, options),
   conflicts: ({ name, args: [id, options] }) => on.onHistory(name, id, options),
   getAttachment: ({ name, args: [id, , options] }) => on.onHistory(name, id, options),
@@ -88,7 +95,7 @@ export interface ItemReaders<Types extends DatabaseTypes> {
 type Methods = Record<string, (...args: unknown[]) => Promise<unknown>>;
 type Owner = (db: Readable) => unknown;
 
-/** `db` checks the names of collections and streams. */
+/** @internal `db` checks the names of collections and streams. */
 export function compute<T>(
   connection: Connection,
   db: Pick<ItemReaders<DatabaseTypes>, 'stream'> & { collection(name: string): unknown },

@@ -5,6 +5,7 @@ import type { Difference, ItemChangesOptions, ItemChangesResult } from '../types
 import type { Item, ListOptions, ScopeOptions, Version } from '../types/items.js';
 import type { Live, LiveItems } from '../types/live.js';
 import { onItem, onItems, onSource } from './dependencies.js';
+import { named } from './lists.js';
 import { LiveRead } from './live-read.js';
 
 /** The reads of a collection. */
@@ -71,5 +72,10 @@ export function liveTrash<T extends object>(
     };
     return list;
   };
-  return new LiveRead(connection, read, () => onSource(items.name, options));
+  return named(
+    new LiveRead(connection, read, () => onSource(items.name, options)),
+    connection,
+    items.name,
+    'trash',
+  );
 }

@@ -123,13 +123,14 @@ export function onView(
   return (report) => report.touchesIndexes || report.touchesSource(collection);
 }
 
-export function onIndexes(statuses: IndexStatus[]): IsTouched {
+export function onIndexes(statuses: IndexStatus[], catalog: { runnable: unknown[] }): IsTouched {
   const collections = statuses.map(({ collection }) => collection);
   // Progress is a share of the database's sequence number, which any write but a local one may raise.
   const isBehind = statuses.some(({ progress }) => progress < 1);
   return (report) =>
     report.touchesIndexes ||
     report.touchesLocalDocuments(among([CREATED_INDEXES])) ||
+    catalog.runnable.length !== statuses.length ||
     (isBehind && report.touchesSync) ||
     collections.some((collection) => report.touchesSource(collection));
 }

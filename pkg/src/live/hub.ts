@@ -138,13 +138,31 @@ export class Hub {
     for (const [source, limit] of this.#touchedSources(reports)) {
       if (!(next instanceof Snapshot && this.#current instanceof Snapshot)) break;
       // After a failure, the reads of that source are made afresh, and meet it themselves.
-      round.changes.set(source, await next.changesSince(this.#current, source, limit).catch(() => undefined));
+      round.changes.set(
+        source,
+        await this.#changes(this.#current, next, source, limit).catch(() => undefined),
+      );
     }
     this.#moveTo(next);
     let mattered = reports.every((report) => report.isEmpty);
     for (const follower of [...this.#followers]) mattered = follower.advance(round) || mattered;
     if (!mattered) this.#restsUntil = performance.now() + REST_MILLISECONDS;
   });
+
+  async #changes(
+    earlier: Snapshot,
+    later: Snapshot,
+    source: Source,
+    limit: number,
+  ): Promise<Change[] | undefined> {
+    const changes = await later.changesSince(earlier, source, limit);
+    const mapsInfo = this.queries.catalog.runnable.some(
+      ({ identity }) => identity.info && identity.collection === source,
+    );
+    if (changes && mapsInfo)
+      for (const side of [earlier, later]) await side.addInfos(source as string, changes);
+    return changes;
+  }
 
   /** Each with the most changes that are worth reading. */
   #touchedSources(reports: CommitReport[]): [Source, number][] {

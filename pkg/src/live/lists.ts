@@ -64,7 +64,8 @@ function patched<T>(
   }
 }
 
-function named<Form extends { lineage: unknown }>(live: Form, ...lineage: unknown[]): Form {
+/** Says which lists React may show while this one loads. */
+export function named<Form extends { lineage: unknown }>(live: Form, ...lineage: unknown[]): Form {
   live.lineage = lineage;
   return live;
 }

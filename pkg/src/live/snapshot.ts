@@ -19,6 +19,7 @@ export interface Readable extends Queryable {
   info(): Promise<{ doc_count: number; update_seq: number }>;
   collection(name: string): Queryable & {
     get(id: string, options: object): Promise<object | undefined>;
+    info(ids: string[], options: object): Promise<unknown[]>;
     all(options: object): Promise<Fields[]>;
   };
 }
@@ -27,6 +28,8 @@ export interface Readable extends Queryable {
 export class Change {
   /** Tells it from the others of its source. */
   readonly key: string;
+  /** The `_info` of each side, if the collection has a view that maps it. */
+  readonly infos: unknown[] = [];
   readonly #derived = new Map<unknown, unknown>();
 
   constructor(
@@ -86,6 +89,18 @@ export class Snapshot {
 
   release(): void {
     if (--this.#holders === 0) void this.#connection.close(false);
+  }
+
+  /** Adds this snapshot's side to `infos`. */
+  async addInfos(collection: string, changes: Change[]): Promise<void> {
+    const byScope = new Map<string, Change[]>();
+    for (const change of changes)
+      if (!byScope.get(change.scope)?.push(change)) byScope.set(change.scope, [change]);
+    for (const [scope, own] of byScope) {
+      const ids = own.map(({ id }) => id);
+      const infos = await this.db.collection(collection).info(ids, { scope });
+      own.forEach((change, position) => change.infos.push(infos[position]));
+    }
   }
 
   /** Undefined if there are more than `limit`. */

@@ -18,9 +18,11 @@ export interface Emission {
 
 export function emissionOf(change: Change, index: Index): Emission {
   return change.derive(index, () => {
-    const [earlier, text] = [change.before, change.after].map((side) =>
-      side ? index.emittedBy(side) : '[]',
-    );
+    const [earlier, text] = [change.before, change.after].map((side, position) => {
+      const info = index.identity.info ? change.infos[position] : undefined;
+      if (!side) return '[]';
+      return index.emittedBy(info ? `${side.slice(0, -1)},"_info":${JSON.stringify(info)}}` : side);
+    });
     const [before, after] = [earlier, text].map((side) =>
       (JSON.parse(side as string) as unknown[]).filter((_, place) => place % 2 === 0),
     );

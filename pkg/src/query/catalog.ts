@@ -20,6 +20,9 @@ export interface CreatedIndex {
 export const designId = (name: string): string => (name.startsWith('_design/') ? name : `_design/${name}`);
 
 export class Catalog {
+  /** A snapshot's catalog shares these two with its origin, so that an index is one object in both. */
+  readonly crossings: Crossings;
+  readonly #defined: Map<string, Index>;
   readonly #connection: Connection;
   readonly #settings: QuerySettings;
   /** The design documents' views that have been queried, by name. */
@@ -28,13 +31,11 @@ export class Catalog {
   #created = new Map<Index, CreatedIndex>();
   #createdText: string | undefined;
 
-  constructor(
-    connection: Connection,
-    settings: QuerySettings,
-    readonly crossings = new Crossings(),
-  ) {
+  constructor(connection: Connection, settings: QuerySettings, origin?: Catalog) {
     this.#connection = connection;
     this.#settings = settings;
+    this.crossings = origin?.crossings ?? new Crossings();
+    this.#defined = origin ? origin.#defined : new Map<string, Index>();
   }
 
   /** All that can be brought up to date. */
@@ -66,7 +67,10 @@ export class Catalog {
   }
 
   define({ collection, name, fields }: CreatedIndex): Index {
-    return this.#settings.defineIndex(collection, name, fields);
+    const key = JSON.stringify([collection, name, fields]);
+    const index = this.#defined.get(key) ?? this.#settings.defineIndex(collection, name, fields);
+    this.#defined.set(key, index);
+    return index;
   }
 
   /** Null unless `createIndex` made the index. */

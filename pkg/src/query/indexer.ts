@@ -56,7 +56,9 @@ export class Indexer {
   /** Takes in what `createIndex` and `deleteIndex` have done, in any tab. */
   async refresh(): Promise<void> {
     const created = await this.#catalog.refresh();
-    if (created.length > 0) this.#start(created);
+    if (created.length === 0) return;
+    if (this.#origin) await this.#origin.refresh();
+    else this.#start(created);
   }
 
   /** Resolves to a sequence number that the index has reached, no lower than the latest at the call. */

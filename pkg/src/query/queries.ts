@@ -67,7 +67,7 @@ export class Queries {
   constructor(connection: Connection, settings: QuerySettings, origin?: Queries) {
     this.#connection = connection;
     this.upgrades = settings.upgrades;
-    this.catalog = new Catalog(connection, settings, origin?.catalog.crossings);
+    this.catalog = new Catalog(connection, settings, origin?.catalog);
     this.indexer = new Indexer(connection, this.catalog, settings, origin?.indexer);
   }
 
@@ -86,6 +86,8 @@ export class Queries {
       index = index.crossing;
       // The background has not built it, so even a query that would not wait must do so once.
       if (update !== true && !used.has(index)) await this.indexer.catchUp(index);
+      // The list of indexes grows, even if there is nothing to write.
+      if (!used.has(index)) void (this.#connection.origin ?? this.#connection).reported();
       used.add(index);
     }
     let seq = update === true ? undefined : 0;
