@@ -24,8 +24,8 @@ const IDS = ['a', 'a1', 'a2', 'b', 'c', 'd', '\uff5e', '\u{1f600}'];
 const TAGS = ['x', 'X', 'y', '\u00e9', 'e\u0301'];
 const SCOPES = ['', 'north'];
 
-/** Writes, and what the database does by itself after opening. */
-const NO_READS = ['write', 'setReporting', 'getLocal', 'reclaimIndexes', 'changedSince'];
+/** Writes, what the database does by itself after opening, and what it reads once for all live reads. */
+const NO_READS = ['write', 'setReporting', 'getLocal', 'reclaimIndexes', 'changedSince', 'itemInfo'];
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 const unlessMissing = (error) => (error.name === 'not_found' ? undefined : Promise.reject(error));
