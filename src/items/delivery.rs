@@ -92,6 +92,9 @@ impl Delivery {
 
     /// What to send next.
     pub fn plan(&self, items: &Items, snapshot: &Snapshot) -> Result<Plan> {
+        if items.must_wait(snapshot, &self.id, self.peer)? {
+            return Ok(Plan { is_deferred: true, ..Plan::default() });
+        }
         let takes_dense = self.takes_dense(items, snapshot)?;
         items.inspect_sealed(snapshot, &self.id, |item| {
             item.plan(self.peer, self.pack_limit, takes_dense, &*items.host)
@@ -150,6 +153,9 @@ impl Delivery {
                 }
                 Verdict::Failed(_) => self.is_postponed = true,
             }
+        }
+        if plan.is_deferred && item.summary.is_away {
+            item.defer(peer);
         }
         if !takes_dense {
             item.withdraw_recodings();

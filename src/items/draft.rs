@@ -33,7 +33,8 @@ impl Edit {
             node = node.child(&Segment::parse(step)?).filter(|_| node.kind(history) == Kind::Object)?;
         }
         let is_latest = self.version.as_ref().is_none_or(|version| *version == state.head_ids(history));
-        (is_latest && node.kind(history) == Kind::Text && !item.summary.incomplete).then_some(splice)
+        (is_latest && node.kind(history) == Kind::Text && !item.summary.incomplete && !item.summary.is_away)
+            .then_some(splice)
     }
 }
 
@@ -63,6 +64,9 @@ pub(super) fn draft(
         EditKind::Cancel(change) => item.merged.index_of(change)?,
         _ => 0,
     };
+    if matches!(edit.kind, EditKind::Cancel(_)) && item.merged.history.change(cancelled).moved.is_some() {
+        return Err(ErrorKind::BadRequest.because("A move cannot be cancelled. Move the item back instead."));
+    }
     if item.records.is_empty()
         && !matches!(
             edit.kind,
@@ -104,7 +108,9 @@ pub(super) fn draft(
         (EditKind::Upgrade(value) | EditKind::Mirror { value, .. }, _) => {
             diff(value, &repeatable(value, rule), Mode::Edit)?
         }
-        (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase, _) => Draft::on_root(Action::Del),
+        (EditKind::Remove | EditKind::Restore(_) | EditKind::Erase | EditKind::Move(_), _) => {
+            Draft::on_root(Action::Del)
+        }
         (EditKind::Splice(splice), _)
             if as_written.as_ref().is_some_and(|then| {
                 let (now, member) =

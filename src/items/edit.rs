@@ -46,6 +46,8 @@ pub enum EditKind {
     /// Makes the item what it was at this version.
     Restore(Vec<Name>),
     Erase,
+    /// To this scope.
+    Move(String),
     Attach {
         name: String,
         content_type: String,
@@ -102,6 +104,7 @@ impl Edit {
                 version("to")?.ok_or_else(|| options.wrong("version", "an array of change ids"))?,
             ),
             "erase" => EditKind::Erase,
+            "move" => EditKind::Move(string("to")?.to_owned()),
             "attach" => EditKind::Attach {
                 name: string("name")?.to_owned(),
                 content_type: string("type")?.to_owned(),

@@ -114,15 +114,31 @@ pub fn find(
     let files = Json::parse(Members::parse(&item)?.get(ATTACHMENTS).ok_or_else(missing)?)?;
     let file = files.get(name).ok_or_else(missing)?;
     let blobs = Some(blobs_of(file)).filter(|blobs| !blobs.is_empty()).ok_or_else(missing)?;
+    // A device that left a file on the server cannot forward it, so it may be only in a scope that the item has left.
+    let mut copies = vec![id.clone()];
+    copies.extend(
+        items
+            .inspect_sealed(snapshot, id, |item| item.other_scopes())?
+            .iter()
+            .map(|scope| id.in_scope(scope)),
+    );
     let mut sources = Vec::new();
-    items.inspect_sealed(snapshot, id, |item| {
-        for (key, data) in blobs.iter().filter_map(|blob| item.blob(blob)) {
-            if !item.records[key].is_doomed() {
-                let (id, rev) = (id.record_id(&key.name), key.rev.clone());
-                sources.push(FileSource { id, rev, attachment: data.clone() });
+    for blob in &blobs {
+        for id in &copies {
+            let found = items.inspect_sealed(snapshot, id, |item| {
+                let (key, data) = item.blob(blob).filter(|(key, _)| !item.records[*key].is_doomed())?;
+                Some(FileSource {
+                    id: id.record_id(&key.name),
+                    rev: key.rev.clone(),
+                    attachment: data.clone(),
+                })
+            })?;
+            if let Some(source) = found {
+                sources.push(source);
+                break;
             }
         }
-    })?;
+    }
     if sources.len() < blobs.len() {
         return Err(ErrorKind::NotFound
             .because(format!("The file `{name}` has not arrived yet, or was removed and trimmed.")));

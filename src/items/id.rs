@@ -42,6 +42,11 @@ impl ItemId {
         parts.iter().fold(String::from("~"), |prefix, part| prefix + &escape(part) + ":")
     }
 
+    /// The same item in another scope.
+    pub fn in_scope(&self, scope: &str) -> Self {
+        Self { scope: scope.to_owned(), ..self.clone() }
+    }
+
     pub fn record_id(&self, name: &str) -> String {
         Self::record_prefix(&[&self.scope, &self.collection, &self.id]) + name
     }

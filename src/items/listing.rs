@@ -27,6 +27,9 @@ pub struct Listing {
     pub has_checkpoint: bool,
     /// Its row among the values holds patches, and the value that they apply to is stored apart.
     pub is_patched: bool,
+    /// It was moved at some time, and it now shows in another scope.
+    pub has_moves: bool,
+    pub is_away: bool,
 }
 
 impl Listing {
@@ -53,6 +56,8 @@ impl Listing {
             stamp: input.number()?,
             has_checkpoint: !input.is_empty() && input.flag()?,
             is_patched: !input.is_empty() && input.flag()?,
+            has_moves: !input.is_empty() && input.flag()?,
+            is_away: !input.is_empty() && input.flag()?,
         })
     }
 
@@ -66,6 +71,8 @@ impl Listing {
             .number(self.stamp)
             .flag(self.has_checkpoint)
             .flag(self.is_patched)
+            .flag(self.has_moves)
+            .flag(self.is_away)
             .finish()
     }
 

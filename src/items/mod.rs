@@ -4,6 +4,7 @@
 //! side, and its merged value is cached in the commit that stores them.
 
 pub mod changes;
+mod copies;
 mod delivery;
 pub mod diff;
 mod draft;
@@ -15,6 +16,7 @@ mod item;
 pub mod last_value;
 mod listing;
 pub mod maintain;
+mod moves;
 mod own;
 mod patches;
 mod payload;

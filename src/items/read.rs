@@ -165,6 +165,7 @@ impl Items {
             let row = Self::get_many(snapshot, &id.collection, &id.scope, &[&id.id])?.pop().flatten();
             return Ok(row.as_ref().map(ValueRow::json).transpose()?.flatten().map(str::to_owned));
         };
+        let id = &self.follow(snapshot, id)?;
         self.inspect_sealed(snapshot, id, |item| {
             item.reach(version);
             if item.summary.erased {
@@ -238,7 +239,7 @@ impl Items {
         self.inspect(snapshot, id, |item| {
             let Merged { history, events, .. } = &mut item.merged;
             events.advance(history);
-            read(history, if item.summary.erased { &[] } else { &events.chunks })
+            read(history, if item.summary.erased || item.summary.is_away { &[] } else { &events.chunks })
         })?
     }
 

@@ -94,6 +94,11 @@ pub fn store(
     for group in groups {
         let mut item = items.take_sealed(transaction, &group[0].id.item)?;
         group.iter().for_each(|incoming| store_fetched(&mut item, incoming));
+        if item.summary.moves > 0 && item.is_erased() {
+            unless_missed(items.withdraw_move(transaction, &item.id))?;
+            item = items.take_sealed(transaction, &item.id)?;
+            group.iter().for_each(|incoming| store_fetched(&mut item, incoming));
+        }
         received += usize::from(item.unsaved.news);
         item.listing.is_evicted &= !group.iter().any(|incoming| incoming.needs_siblings);
         if peer != Origin::IMPORT {
@@ -170,7 +175,8 @@ fn is_settled(snapshot: &Snapshot, listing: Listing, peer: Origin) -> Result<boo
     let key = number_key(listing.seq);
     let row = snapshot.get(FEED, key.clone())?.map(|stored| ItemRow::decode(&key, &stored)).transpose()?;
     let Some(row) = row.filter(|row| !row.is_owed_to(peer)) else { return Ok(false) };
-    Ok(snapshot.get(REFUSED, row.id.key())?.is_none())
+    // Another device may have forwarded the very record that was refused here, and then discarded.
+    Ok(!listing.has_moves && snapshot.get(REFUSED, row.id.key())?.is_none())
 }
 
 fn store_fetched(item: &mut Item, incoming: &IncomingRecord) {

@@ -109,6 +109,9 @@ pub fn discard(
     is_meant: &dyn Fn(Origin) -> bool,
     all: bool,
 ) -> Result<()> {
+    if items.inspect_sealed(transaction, id, |item| item.summary.moves > 0)? {
+        return items.discard_moved(transaction, id, is_meant, all);
+    }
     change(items, transaction, id, &|item| match item.summary.refused_by.iter().any(|&peer| is_meant(peer)) {
         true => item.discard(is_meant, all, &*items.host),
         false => Ok(()),

@@ -163,6 +163,19 @@ impl Items {
     pub(super) fn save_edit(
         &self,
         transaction: &mut Transaction,
+        open: Box<Open>,
+        splice: Option<&Splice>,
+    ) -> Result<Option<String>> {
+        let has_news = open.summary.is_away || open.has_moved_since_saved();
+        let unsettled = (has_news || open.summary.moves > 0 && open.unsaved.ledger).then(|| open.id.clone());
+        let json = self.save_copy(transaction, open, splice)?;
+        unsettled.map_or(Ok(()), |id| self.settle(transaction, &id, has_news)).map(|()| json)
+    }
+
+    /// As [`Items::save_edit`], with no regard to the item's copies in other scopes.
+    pub(super) fn save_copy(
+        &self,
+        transaction: &mut Transaction,
         mut open: Box<Open>,
         splice: Option<&Splice>,
     ) -> Result<Option<String>> {
@@ -204,6 +217,7 @@ impl Items {
                 transaction.delete(RECORDS, open.listing.record_key(key));
             }
         }
+        (open.listing.has_moves, open.listing.is_away) = (open.summary.moves > 0, open.summary.is_away);
         open.listing.stamp = self.host.random_u64();
         open.save_indexes(transaction);
         // New items come by the thousand, and would push out those that are being edited.
@@ -260,6 +274,10 @@ impl Open {
     pub fn unknown(id: &ItemId) -> Box<Self> {
         let item = Item::new(id.clone(), Map::default());
         Box::new(Self { listing: Listing::default(), item, indexed: Summary::default(), patches: None })
+    }
+
+    pub fn has_moved_since_saved(&self) -> bool {
+        self.indexed.moves != self.summary.moves
     }
 
     fn move_in_feed(&mut self, transaction: &mut Transaction, seq: u64) {

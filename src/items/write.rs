@@ -6,6 +6,7 @@ use super::files::{add_blobs, check_listed, file_value};
 use super::id::{ItemId, RecordKey};
 use super::item::{Item, Record, first_json};
 use super::listing::Listing;
+use super::moves::absence;
 use super::own::{Sequel, Writer, has_written_since, overtaken};
 use super::payload::{ERASE_RECORD, Payload};
 use super::storage::{Items, Open};
@@ -43,11 +44,27 @@ impl Items {
         let listings = self.preload_keys(transaction, &keys)?;
         let mut edited = Set::default();
         for ((edit, key), listing) in edits.iter().zip(keys).zip(listings) {
-            let writer = Writer::new(transaction.instance(), &key);
-            let mut item = match edited.insert(key) && listing.is_none() {
+            if let EditKind::Move(to) = &edit.kind {
+                results.push(&self.move_item(transaction, edit, to)?);
+                edited.extend([key, edit.item.in_scope(to).key()]);
+                continue;
+            }
+            if matches!(edit.kind, EditKind::Erase) && listing.is_some_and(|listing| listing.has_moves) {
+                self.erase_old_copies(transaction, &edit.item)?;
+            }
+            let mut item = match edited.insert(key.clone()) && listing.is_none() {
                 true => Open::unknown(&edit.item),
                 false => self.take_sealed(transaction, &edit.item)?,
             };
+            if item.summary.is_away && !matches!(edit.kind, EditKind::Erase | EditKind::Seed(_)) {
+                // An edit of what was read before the move follows the item, here or by way of sync.
+                if edit.version.is_none() && !matches!(edit.kind, EditKind::Append { .. }) {
+                    return Err(absence(edit, &item));
+                }
+                self.put_back(item);
+                item = self.take_sealed(transaction, &self.follow(transaction, &edit.item)?)?;
+            }
+            let writer = Writer::new(transaction.instance(), &item.first_id().map_or(key, |id| id.key()));
             edit.prepare(&mut item);
             let splice = edit.splice_of_latest(&mut item);
             // An erase cannot be taken back, and burns the id. An evicted item has a listing, and no records.
@@ -71,7 +88,11 @@ impl Items {
                 sequel.as_ref().map_or(edit, |sequel| &sequel.edit),
                 stamp,
             )?;
-            let unchanged = if item.unsaved.value { None } else { item.latest_json() };
+            let unchanged = match item.summary.is_away {
+                true if edit.version.is_some() => item.copy_json(),
+                _ if item.unsaved.value => None,
+                _ => item.latest_json(),
+            };
             let json = self.save_edit(transaction, item, splice)?.or(unchanged);
             // A splice runs on every keystroke, and its caller has the text already.
             let json =
@@ -88,9 +109,9 @@ impl Items {
 
     /// Fails if this device has changed the item since it was read at a version, or if it was absent and no longer is.
     pub fn check_read(&self, snapshot: &Snapshot, id: &ItemId, version: Option<&[Name]>) -> Result<()> {
-        let writer = Writer::new(snapshot.instance(), &id.key());
         let is_outdated = match version {
-            Some(version) => self.inspect_sealed(snapshot, id, |item| {
+            Some(version) => self.inspect_sealed(snapshot, &self.follow(snapshot, id)?, |item| {
+                let writer = Writer::new(snapshot.instance(), &item.first_id().as_ref().unwrap_or(id).key());
                 item.reach(version);
                 has_written_since(&item.merged, writer, version)
             })?,
@@ -117,8 +138,8 @@ impl Items {
                 continue;
             }
             let Some(claimants) = draft.conversion_of.take() else { break (parents, draft) };
-            let conversion =
-                self.commit(item, edit, derived_change("convert", edit, claimants, draft.ops))?;
+            let conversion = derived_change("convert", item, claimants, draft.ops);
+            let conversion = self.commit(item, edit, conversion)?;
             version = Some([parents, vec![conversion]].concat());
         };
         // A mirror is recorded even with no ops, since it says that its revision has been taken in.
@@ -140,9 +161,9 @@ impl Items {
             }
         }
         let change = match &edit.kind {
-            EditKind::Seed(_) => derived_change("seed", edit, parents, ops),
-            EditKind::Upgrade(_) => derived_change("upgrade", edit, parents, ops),
-            EditKind::Mirror { generation, .. } => mirror_change(edit, *generation, parents, ops),
+            EditKind::Seed(_) => derived_change("seed", item, parents, ops),
+            EditKind::Upgrade(_) => derived_change("upgrade", item, parents, ops),
+            EditKind::Mirror { generation, .. } => mirror_change(item, edit, *generation, parents, ops),
             _ => Change::compact(stamp.id, parents, stamp.at, edit.meta.clone(), ops).cancelling(cancels),
         };
         let id = self.commit(item, edit, change)?;
@@ -167,10 +188,10 @@ impl Items {
         Ok(id)
     }
 
-    fn erase(&self, item: &mut Item) -> Option<Name> {
+    pub(super) fn erase(&self, item: &mut Item) -> Option<Name> {
         if !item.summary.erased {
             // What a peer holds stays until one has taken the erase, in case it is refused.
-            for key in item.keys(&|_, record| !record.is_accepted()) {
+            for key in item.keys(&|_, record| !record.was_taken()) {
                 item.remove(&key);
             }
             item.add(
@@ -186,13 +207,20 @@ impl Items {
 }
 
 /// A change that every device makes alike, and that any real edit beats.
-fn derived_change(purpose: &str, edit: &Edit, parents: Vec<Name>, ops: Vec<Op>) -> Change {
+fn derived_change(purpose: &str, item: &Item, mut parents: Vec<Name>, ops: Vec<Op>) -> Change {
+    // A device that has not heard of a move must make the same one.
+    parents.retain(|parent| item.moves().iter().all(|moved| moved.id != *parent));
     let mut ops_text = String::new();
     ops.iter().for_each(|op| op.write(&mut ops_text));
     // Earlier versions make the same seeds and upgrades, and copies of one change must not differ.
     let write = if purpose == "convert" || ops.len() > MAX_PLAIN_OPS { Change::compact } else { Change::new };
     write(
-        hashed_id(&[purpose, &edit.item.record_id(""), &parents.join(" "), &ops_text]),
+        hashed_id(&[
+            purpose,
+            &item.first_id().as_ref().unwrap_or(&item.id).record_id(""),
+            &parents.join(" "),
+            &ops_text,
+        ]),
         parents,
         0,
         None,
@@ -201,9 +229,9 @@ fn derived_change(purpose: &str, edit: &Edit, parents: Vec<Name>, ops: Vec<Op>) 
 }
 
 /// Its `meta` names the revision. Ties in the fold go by id, so that of two revisions the later wins.
-fn mirror_change(edit: &Edit, generation: usize, parents: Vec<Name>, ops: Vec<Op>) -> Change {
+fn mirror_change(item: &Item, edit: &Edit, generation: usize, parents: Vec<Name>, ops: Vec<Op>) -> Change {
     let meta = edit.meta.as_ref().map(Json::to_sorted_text).unwrap_or_default();
-    let Change { id, parents, ops, .. } = derived_change(&meta, edit, parents, ops);
+    let Change { id, parents, ops, .. } = derived_change(&meta, item, parents, ops);
     let id = hex::encode((generation as u32).to_be_bytes()) + &id;
     Change::compact(id.into(), parents, 0, edit.meta.clone(), ops)
 }

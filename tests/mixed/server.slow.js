@@ -85,3 +85,20 @@ for (const [name, makeValidator] of Object.entries(VALIDATORS))
     for (const seed of [1, 2])
       test(`under ${name}, ${usesFormat2 ? 'with' : 'without'} changes of format 2, seed ${seed}`, (t) =>
         share(t, makeValidator, usesFormat2, seed));
+
+test("a move passes 0.1.0's validator, and takes along what 0.1.0 writes in the old scope", async (t) => {
+  const remote = await createDatabase(t);
+  await remote.put(released.validator());
+  const devices = [await device(t, current), await device(t, released)];
+  const [[mover, old], north, south] = [devices, { scope: 'north' }, { scope: 'south' }];
+  await mover.items.create({ visits: 0 }, { id: 'i', ...north });
+  await syncUntilQuiet(devices, remote);
+  await mover.items.move('i', { ...north, to: 'south' });
+  await old.items.update('i', (item) => void item.visits++, north);
+  await syncUntilQuiet(devices, remote);
+  assert.deepEqual(
+    [await mover.items.get('i', north), (await mover.items.get('i', south)).visits],
+    [undefined, 1],
+  );
+  for (const scope of [north, south]) assert.equal((await old.items.get('i', scope))._incomplete, true);
+});

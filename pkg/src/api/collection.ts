@@ -5,6 +5,7 @@ import { listRemoved, readDiff, readInfo, readItemChanges } from '../items/activ
 import type { Updater } from '../items/drafts.js';
 import { createEdit, resetEdit } from '../items/edits.js';
 import { ItemStore } from '../items/item-store.js';
+import { moveItem } from '../items/move.js';
 import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, UNDELETE, WRITE } from '../items/options.js';
 import { liveActivity, liveTrash } from '../live/activity.js';
 import { onItem } from '../live/dependencies.js';
@@ -257,6 +258,14 @@ export class Collection<T extends object = Fields, View extends string = string>
     const { shape } = this.store;
     const upgrade = shape?.version ? upgradeCode(shape) : undefined;
     return readDiff(this.#connection, { collection: this.name, id, from, to }, options, upgrade);
+  }
+
+  /**
+   * Moves an item to another scope, with its history and files. Edits that other devices make in the old scope follow
+   * it. It fails as `conflict` if another item has its id there.
+   */
+  async move(id: string, options: Types.MoveOptions): Promise<Item<T>> {
+    return (await moveItem(this.#connection, this.store, id, options)) as Item<T>;
   }
 
   /** Lists the item's changes, oldest first, in the same order on every device. */

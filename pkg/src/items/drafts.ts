@@ -54,7 +54,7 @@ export async function applyChange(
   const value = toJson(meant, 'item');
   if ((value._id ?? _id) !== _id || (value._scope ?? _scope) !== _scope)
     throw badRequest(
-      "`update` cannot change an item's `_id` or `_scope`. `create` makes a copy under another.",
+      "`update` cannot change an item's `_id` or `_scope`. `move` changes its scope, and `create` makes a copy.",
     );
   const origins = originsOf(meant, layout);
   return {

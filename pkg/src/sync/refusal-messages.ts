@@ -54,6 +54,8 @@ function refusedFiles({ collection, changes = [], blobs = [], error, reason }: R
 function describeEdits(changes: ItemChange[]): string {
   const ops = changes.flatMap((change) => change.ops);
   const onItem = (name: Op['op']) => ops.filter(({ op, path }) => op === name && path.length === 0).length;
+  const move = changes.filter((change) => change.move).at(-1)?.move;
+  if (move) return `the move from “${move.from}” to “${move.to}” of`;
   if (onItem('event') > 0) return onItem('event') > 1 ? `${onItem('event')} events of` : 'an event of';
   if (changes.some(({ parents }) => parents.length === 0)) return 'the creation of';
   if (onItem('del') > 0) return 'the removal of';

@@ -68,6 +68,12 @@ export interface CreateOptions extends WriteOptions {
   id?: string;
 }
 
+/** The options of `move`. `scope` is where the item is. */
+export interface MoveOptions extends WriteOptions {
+  /** The scope to move it to. */
+  to: string;
+}
+
 /** The options of `putAttachment`. */
 export interface AttachOptions extends WriteOptions {
   /** The content type. The default is the Blob's own. */
@@ -112,6 +118,8 @@ export interface ItemChange {
   meta?: Json;
   /** The id of the change that this one undoes, if `cancel` made it. */
   cancels?: string;
+  /** Present if `move` made it. It then has no ops. */
+  move?: { from: string; to: string };
   /** Present if letters of its insertions were trimmed. U+007F stands for each. */
   trimmed?: true;
   ops: Op[];

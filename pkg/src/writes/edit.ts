@@ -58,6 +58,7 @@ export type Edit =
   | (Common & { action: 'remove' | 'erase' })
   | (Common & { action: 'undelete'; dropLostFiles?: boolean })
   | (Common & { action: 'mirror'; value: Fields; generation: number })
+  | (Common & { action: 'move'; to: string })
   | (Common & { action: 'cancel'; change: string })
   | (Common & { action: 'restore'; to: Version })
   | (Common & { action: 'attach'; name: string; type: string })

@@ -45,6 +45,14 @@ impl Checkpoint {
             out.text(&history.change(head).id).number(history.rank(head));
         }
         let changes = history.between(&history.first(history.stand_ins()), state.version());
+        let is_sealed = |change: &&Rc<Change>| {
+            history
+                .index_of(&change.id)
+                .is_none_or(|index| index < history.stand_ins() || changes.contains(&index))
+        };
+        let moves: Vec<_> = history.moves.iter().filter(is_sealed).gather();
+        out.count(moves.len());
+        moves.iter().for_each(|change| _ = out.text(change.text()));
         history.authorship_of(&changes).encode(out);
         let mut ids = changes.into_iter().map(|change| &*history.change(change).id);
         let none = SealedIds::default();
@@ -57,13 +65,14 @@ impl Checkpoint {
         let mut input = Decoder::new(stored);
         let (is_simple, has_trimmed_letters) = (input.flag()?, input.flag()?);
         let heads = input.list(|input| Ok((Name::from(input.text()?), input.number()?)))?;
+        let moves = input.list(|input| Change::parse(input.bytes()?).map(Rc::new).map_err(corrupt))?;
         let (authorship, ids) = (Authorship::decode(&mut input)?, SealedIds(input.bytes()?));
         let (root, mut ops) = (stored.slice_ref(input.rest()), plain_ops());
         let node = decode_node(&mut Decoder::new(&root), &mut ops, 0)?;
         let checkpoint =
             Self { root, ids, heads: heads.len(), authorship, is_simple, is_insufficient: Cell::new(false) };
         let mut history = History::after(checkpoint);
-        history.has_trimmed_letters = has_trimmed_letters;
+        (history.has_trimmed_letters, history.moves) = (has_trimmed_letters, moves);
         history.push(Rc::new(Change::stub(SEALED_ID.into(), Vec::new(), 0, ops)));
         for (id, rank) in heads {
             // A rank is far below this, and its descendants' must not overflow.

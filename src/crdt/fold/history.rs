@@ -23,6 +23,8 @@ pub struct History {
     pub has_trimmed_letters: bool,
     /// The first and the last change that someone made, in the order of the fold.
     ends: Option<[usize; 2]>,
+    /// The changes that are moves, with those that the checkpoint stands for.
+    pub moves: Vec<Rc<Change>>,
 }
 
 #[derive(Clone)]
@@ -183,6 +185,7 @@ impl History {
         }
         let (index, position) = (self.entries.len(), self.chains[chain].len());
         self.has_trimmed_letters |= change.has_trimmed_letters;
+        self.moves.extend(change.moved.is_some().then(|| change.clone()));
         self.chains[chain].push(index);
         self.indexes.insert(change.id.clone(), index);
         self.entries.push(Entry { change, parents, rank, chain, position, clock });

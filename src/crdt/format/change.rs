@@ -17,6 +17,20 @@ pub const MAX_AT: u64 = (1 << 48) - 1;
 /// Stands for a letter that was trimmed, in a change that says it has such.
 pub const TRIMMED_LETTER: char = '\u{7f}';
 
+/// Says that the item has left one scope for another.
+#[derive(Debug, PartialEq)]
+pub struct Move {
+    pub from: Name,
+    pub to: Name,
+}
+
+impl Move {
+    fn parse(json: &Json) -> Option<Box<Self>> {
+        let scope = |name| json.get(name)?.as_str().map(Name::from);
+        Some(Box::new(Self { from: scope("from")?, to: scope("to")? }))
+    }
+}
+
 #[derive(Debug)]
 pub struct Change {
     pub id: Name,
@@ -31,6 +45,8 @@ pub struct Change {
     pub spread_ops: usize,
     /// The change that this one undoes. Its ops do the undoing; this lets a later cancel see through them.
     pub cancels: Option<Name>,
+    /// Present if it is a move, which has no ops.
+    pub moved: Option<Box<Move>>,
     pub has_trimmed_letters: bool,
     /// The JSON that it came as. Packs copy it, which preserves members that this version does not know.
     /// A canonical change writes it when it is first asked for.
@@ -65,6 +81,7 @@ impl Change {
             ops,
             spread_ops: 0,
             cancels: None,
+            moved: None,
             has_trimmed_letters: false,
             text,
             size,
@@ -94,6 +111,23 @@ impl Change {
         Self { at, ops, ..Self::new(id, parents, 0, None, Vec::new()) }
     }
 
+    pub fn moving(
+        id: &str,
+        parents: &[Name],
+        at: u64,
+        meta: Option<&Json>,
+        moved: &Move,
+    ) -> Result<Self, Flaw> {
+        let mut out = ObjectWriter::default();
+        push_parents(out.string("id", id).member("parents"), parents, FORMAT);
+        out.number("at", at.min(MAX_AT));
+        if let Some(meta) = meta {
+            meta.write(out.member("meta"));
+        }
+        let scopes = ObjectWriter::default().string("from", &moved.from).string("to", &moved.to).finish();
+        Self::parse(out.raw("ops", "[]").raw("move", &scopes).finish().into())
+    }
+
     pub fn cancelling(self, cancels: Option<Name>) -> Self {
         let Some(id) = &cancels else { return self };
         let text: Bytes = ObjectWriter::default().extend(self.text()).string("cancels", id).finish().into();
@@ -118,6 +152,10 @@ impl Change {
             format,
             at: change.get("at").and_then(Json::as_u64).filter(|&at| at <= MAX_AT).ok_or(WRONG_TYPE)?,
             meta: change.take("meta"),
+            moved: change
+                .get("move")
+                .filter(|_| format > 1 && expansion.ops.is_empty())
+                .and_then(Move::parse),
             ops: expansion.ops,
             spread_ops: expansion.spread_ops,
             cancels: change.get("cancels").and_then(opaque_id),
@@ -210,6 +248,7 @@ impl Change {
         };
         (&self.id, &self.parents, self.at, &self.meta, self.ops.len())
             == (&other.id, &other.parents, other.at, &other.meta, other.ops.len())
+            && self.moved == other.moved
             && self.ops.iter().zip(&other.ops).all(is_same)
     }
 

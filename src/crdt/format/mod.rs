@@ -10,7 +10,7 @@ pub mod series;
 mod spread;
 mod step;
 
-pub use change::{Change, MAX_AT, TRIMMED_LETTER};
+pub use change::{Change, MAX_AT, Move, TRIMMED_LETTER};
 pub use decimal::{Decimal, PLACES};
 pub use id::{RENEWAL, hashed_id, random_id};
 pub use op::{ATTACHMENTS, Action, Anchor, Kind, MAX_DEPTH, Note, Op, Segment, Side, path_json, push_names};

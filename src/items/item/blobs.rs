@@ -98,7 +98,7 @@ impl Item {
     }
 
     /// The blobs that the item shows, and that the records name which pass a test.
-    fn needed_blobs(&mut self, test: &dyn Fn(&Record) -> bool) -> Blobs {
+    pub(super) fn needed_blobs(&mut self, test: &dyn Fn(&Record) -> bool) -> Blobs {
         self.unseal();
         let mut blobs = self.blobs_named_by(test);
         let (history, state) = self.merged.latest();

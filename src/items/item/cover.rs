@@ -77,7 +77,7 @@ impl Item {
             return Map::default();
         }
         let packs = self.keys(&|_, record| {
-            record.is_folded && (record.is_accepted() || SafetyRule::CoverIsConfirmed.is_removed())
+            record.is_folded && (record.was_taken() || SafetyRule::CoverIsConfirmed.is_removed())
         });
         let mut holders: Map<&Name, Vec<(&RecordKey, &Rc<Change>)>> = Map::default();
         for key in &packs {
@@ -98,7 +98,9 @@ impl Item {
                 })
             };
             let outranks = |pack: &RecordKey| {
-                rank(pack) > rank(key) || SafetyRule::CoveringIsOneWay.is_removed() && pack != key
+                rank(pack) > rank(key)
+                    || self.records[key].is_forwarded() && pack != key
+                    || SafetyRule::CoveringIsOneWay.is_removed() && pack != key
             };
             holders_of(&changes[0])
                 .iter()

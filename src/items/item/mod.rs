@@ -8,6 +8,7 @@ mod events;
 mod ledger;
 mod lineage;
 mod merged;
+mod moves;
 mod outbox;
 mod pack;
 mod record;
@@ -19,6 +20,7 @@ mod trimmed;
 
 pub use events::Chunk;
 pub use merged::Merged;
+pub use moves::last_move;
 pub use outbox::Plan;
 pub use record::{PeerStatus, Record, Refusal, Stage};
 pub use records::{Covered, Item, SYSTEM_MEMBERS, Summary, first_json, item_json};

@@ -30,6 +30,8 @@ pub struct Plan {
     pub records: Vec<OutgoingRecord>,
     /// Whether some record that is owed needs what the peer will not take.
     pub is_blocked: bool,
+    /// Whether the item has moved, and nothing may go until the peer has it in its new scope.
+    pub is_deferred: bool,
 }
 
 impl Item {
@@ -87,7 +89,7 @@ impl Item {
         // Files go before the changes that name them.
         let others = if others.is_empty() { sealed.into_iter().gather() } else { others };
         if !others.is_empty() {
-            return Ok(Plan { records: others.into_iter().map(as_held).gather(), is_blocked: false });
+            return Ok(Plan { records: others.into_iter().map(as_held).gather(), ..Plan::default() });
         }
 
         let (mut held, history) = (self.change_ids(&|record| record.is_at(peer)), &self.merged.history);
@@ -101,6 +103,7 @@ impl Item {
         let mut plan = Plan {
             records: proposed.into_iter().map(as_held).gather(),
             is_blocked: sendable.len() < owed.len(),
+            is_deferred: false,
         };
         match &self.next_pack(sendable, &held, limit)[..] {
             [] => {}
@@ -137,6 +140,14 @@ impl Item {
     /// The earliest records that fit in a pack, or if those need a later one, as few as can go.
     fn next_pack(&self, mut keys: Vec<RecordKey>, held: &Set<Name>, limit: usize) -> Vec<RecordKey> {
         self.sort_causally(&mut keys);
+        // A move follows no edit, so it would otherwise go before those that a reader of format 1 can show.
+        if held.is_empty() && self.summary.moves > 0 {
+            let early = keys.iter().filter(|key| !self.records[*key].has_move()).cloned().gather::<Vec<_>>();
+            let mut early = self.resting_on(&early, held);
+            let placed: Set<RecordKey> = early.iter().cloned().gather();
+            early.extend(keys.drain(..).filter(|key| !placed.contains(key)));
+            keys = early;
+        }
         if SafetyRule::ParentsFirst.is_removed() {
             return keys.pop().into_iter().gather();
         }

@@ -85,6 +85,7 @@ impl Item {
         record.is_folded
             && !record.is_sealed()
             && !record.is_proposed()
+            && (record.is_accepted() || !record.has_move())
             && self.trouble(record).is_none()
             && record.held_up_at().next().is_none()
             && !self.merged.copies_clash

@@ -43,6 +43,8 @@ pub enum PeerStatus {
     Waived,
     /// A blob that is there, and is to be deleted: its file was trimmed.
     Doomed,
+    /// Its item has moved, and it stays here until the peer has taken the copy in the new scope.
+    Deferred,
 }
 
 impl PeerStatus {
@@ -68,7 +70,7 @@ pub enum Stage {
     Suspended,
     /// A pack of accepted records that no peer has yet. Nothing is lost if it is dropped.
     Proposed,
-    /// Some peer has held it. It can then never be rewritten or discarded.
+    /// Some peer has held it, perhaps in another scope. It can then never be rewritten or discarded.
     Accepted,
 }
 
@@ -110,6 +112,23 @@ impl Record {
 
     pub fn is_accepted(&self) -> bool {
         self.stage == Stage::Accepted
+    }
+
+    /// Whether peers have held it only in the scope that the item was moved from.
+    pub fn is_forwarded(&self) -> bool {
+        let was_there = |status: &PeerStatus| {
+            status.is_there() || matches!(status, PeerStatus::Suspect | PeerStatus::Lost)
+        };
+        self.is_accepted() && !self.statuses.iter().any(|(_, status)| was_there(status))
+    }
+
+    /// Whether some peer has held it in this scope.
+    pub fn was_taken(&self) -> bool {
+        self.is_accepted() && !self.is_forwarded()
+    }
+
+    pub fn has_move(&self) -> bool {
+        self.changes().iter().any(|change| change.moved.is_some())
     }
 
     pub fn is_proposed(&self) -> bool {

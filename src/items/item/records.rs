@@ -65,12 +65,16 @@ pub struct Summary {
     pub needs_maintenance: bool,
     /// A blob is to be downloaded, or to be deleted on a peer.
     pub has_file_work: bool,
+    /// How many moves its history has, and whether the last leads to another scope.
+    pub moves: usize,
+    pub is_away: bool,
+    pub has_deferred: bool,
 }
 
 impl Summary {
-    /// What shows in the merged item: whether it is erased, incomplete and refused.
-    pub(super) fn marks(&self) -> [bool; 3] {
-        [self.erased, self.incomplete, !self.refused_by.is_empty()]
+    /// What shows in the merged item: whether it is erased, incomplete, refused and away.
+    pub(super) fn marks(&self) -> [bool; 4] {
+        [self.erased, self.incomplete, !self.refused_by.is_empty(), self.is_away]
     }
 }
 
@@ -264,6 +268,8 @@ impl Item {
         };
         self.review_stubs();
         let mut summary = self.summary.clone();
+        summary.moves = self.moves().len();
+        summary.is_away = self.home().is_some_and(|home| *home != *self.id.scope);
         for (key, record) in &self.records {
             let trouble = self.trouble(record).filter(|_| !summary.erased);
             summary.troubled |= trouble.is_some();
@@ -272,6 +278,7 @@ impl Item {
             summary.incomplete |=
                 !summary.erased && record.changes().iter().any(|change| change.is_partly_read());
             summary.suspect |= record.statuses.iter().any(|(_, status)| *status == PeerStatus::Suspect);
+            summary.has_deferred |= record.statuses.iter().any(|(_, status)| *status == PeerStatus::Deferred);
             summary.needs_maintenance |= record.is_proposed();
             for (peer, status) in record.statuses.iter().filter(|(_, status)| status.is_held_up()) {
                 let add =
@@ -314,6 +321,11 @@ impl Item {
 
     /// The merged item as users see it, unless it is absent.
     pub fn latest_json(&mut self) -> Option<String> {
+        if self.summary.is_away { None } else { self.copy_json() }
+    }
+
+    /// As [`Item::latest_json`], even if the item has moved to another scope.
+    pub fn copy_json(&mut self) -> Option<String> {
         let (history, state) = self.merged.latest();
         item_json(&self.id, &Reader::new(history), state, &self.summary).filter(|_| !self.summary.erased)
     }

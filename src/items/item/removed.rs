@@ -17,6 +17,11 @@ impl Item {
 
     /// The item as it was when it was removed, unless it is not removed.
     pub fn removed_json(&mut self) -> Option<String> {
+        if self.summary.is_away { None } else { self.hidden_json() }
+    }
+
+    /// As [`Item::removed_json`], even if the item has moved to another scope.
+    pub fn hidden_json(&mut self) -> Option<String> {
         if !self.is_removed() {
             return None;
         }

@@ -6,7 +6,7 @@ use super::strike::{Strikes, run_of};
 use super::verdict::descendants;
 use crate::collections::{Gather, Map, Set};
 use crate::crdt::fold::{History, OpRef, Reader, State};
-use crate::crdt::format::{Action, Kind, Op, Segment};
+use crate::crdt::format::{Action, Kind, Name, Op, Segment};
 use crate::documents::Origin;
 use crate::error::Result;
 use crate::host::Host;
@@ -83,12 +83,32 @@ impl Item {
     /// Drops what these peers refused and no peer has, and with `all` what waits for it. The rest of what they
     /// refused is no longer offered to them.
     pub fn discard(&mut self, is_meant: &dyn Fn(Origin) -> bool, all: bool, host: &dyn Host) -> Result<()> {
+        self.discard_with(Set::default(), is_meant, all, host)
+    }
+
+    /// Drops those of these changes that no peer has, whether or not they were refused.
+    pub fn drop_changes(&mut self, ids: &Set<Name>, host: &dyn Host) -> Result<()> {
+        let unsent = self.change_ids(&|record| !record.is_accepted());
+        match ids.iter().filter(|id| unsent.contains(*id)).cloned().gather::<Set<Name>>() {
+            dropped if dropped.is_empty() => Ok(()),
+            dropped => self.discard_with(dropped, &|_| false, false, host),
+        }
+    }
+
+    fn discard_with(
+        &mut self,
+        mut dropped: Set<Name>,
+        is_meant: &dyn Fn(Origin) -> bool,
+        all: bool,
+        host: &dyn Host,
+    ) -> Result<()> {
         let is_refused = |record: &Record| record.refusals().any(|(peer, _)| is_meant(peer));
         let is_held_up = |record: &Record| record.held_up_at().any(is_meant);
         self.split_packs(&|_, _| true, host)?;
         let public = self.change_ids(&|record| record.is_accepted());
-        let dropped = self
-            .change_ids(&|record| !record.is_accepted() && (is_refused(record) || all && is_held_up(record)));
+        let is_dropped =
+            |record: &Record| !record.is_accepted() && (is_refused(record) || all && is_held_up(record));
+        dropped.extend(self.change_ids(&is_dropped).iter().cloned());
         let refused = self.keys(&|_, record| !record.is_accepted() && is_refused(record));
         let blobs: Vec<_> = refused.iter().filter_map(RecordKey::blob).gather();
         let names_blob = |op: &Op| attached_blobs(op).iter().any(|blob| blobs.contains(blob));

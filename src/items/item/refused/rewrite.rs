@@ -76,7 +76,7 @@ impl Rewrite {
         }
         let mut out = original.without(&["parents", "at", "ops", "trimmed"]);
         let format = match history.change(self.change).format {
-            later if later > FORMAT => later,
+            format if format > FORMAT || history.change(self.change).moved.is_some() => format,
             _ => format_for(&mut self.ops.iter().map(|(op, _)| op)),
         };
         push_parents(out.member("parents"), &self.parents, format);
@@ -132,7 +132,7 @@ pub fn fold<'a>(changes: impl Iterator<Item = &'a Rc<Change>>) -> (History, Stat
 
 impl Item {
     /// The ids of the changes in the records that pass a test.
-    pub(in crate::items::item) fn change_ids(&self, test: &dyn Fn(&Record) -> bool) -> Set<Name> {
+    pub fn change_ids(&self, test: &dyn Fn(&Record) -> bool) -> Set<Name> {
         let records = self.records.values().filter(|record| test(record));
         records.flat_map(Record::changes).map(|change| change.id.clone()).gather()
     }
@@ -145,7 +145,8 @@ impl Item {
             let change = history.change(index);
             // A derived change has no time, and its id is a hash that includes its parents.
             let is_own = change.at > 0 || history.parents(index).iter().any(|&parent| rewritable[parent]);
-            rewritable.push(is_own && !public.contains(&change.id));
+            // A move is also in the item's other copies.
+            rewritable.push(is_own && change.moved.is_none() && !public.contains(&change.id));
         }
         rewritable
     }
