@@ -28,7 +28,7 @@ pub fn read(index: &Index, snapshot: &Snapshot, request: &Options) -> Result<(Ve
     snapshot.require_loaded().map(|()| (rows.unwrap_or_default(), json::array(records)))
 }
 
-/// Carries out `{ put, seq, rows, slight }`. Each key in `put` gets the row that `row_of` gives, or is deleted.
+/// Carries out `{ clear, put, seq, rows, slight }`. Each key in `put` gets the row that `row_of` gives, if any.
 pub fn write(
     index: &Index,
     transaction: &mut Transaction,
@@ -37,6 +37,9 @@ pub fn write(
 ) -> Result<()> {
     let Some(keys) = request.strings("put")? else { return Ok(()) };
     let table = Tables(index.number).packed();
+    if request.flag("clear")? {
+        transaction.clear(table);
+    }
     for key in keys {
         match row_of(key) {
             Some(row) => transaction.put(table, key_of(key), row.into()),

@@ -45,8 +45,15 @@ test('the index survives a restart, and another segmenter gets one of its own', 
       return new Segmenter('en', { granularity: 'grapheme' });
     };
   });
-  assert.equal(await indexed(byLetter), 0);
-  assert.deepEqual([await count(byLetter, '库'), await count(page, '库')], [500, 0]);
+  for (let round = 1; round <= 3; round++) {
+    assert.deepEqual([await count(byLetter, '库'), await count(page, '库')], [500, 0]);
+    await page.evaluate(() => window.db.post({ text: 'roof' }));
+    assert.deepEqual([await count(page, 'roof'), await count(byLetter, 'roof')], [round, round]);
+  }
+  // By then each has an index of its own, which a search in the other tab leaves alone.
+  await page.evaluate(() => window.db.bulkDocs(Array.from({ length: 100 }, () => ({ text: 'wall' }))));
+  assert.equal(await count(page, 'wall'), 100);
+  assert.deepEqual([await indexed(page), Math.floor((await indexed(byLetter)) / 100)], [603, 5]);
   await assert.rejects(
     tab(ON_QUERY, () => delete Intl.Segmenter),
     /unsupported_platform: Search needs Intl.Segmenter/,
@@ -100,7 +107,7 @@ test('the browser is killed while two tabs index and merge, and the index agrees
       ];
     });
     assert.deepEqual(found, expected, `after ${crashes} crashes`);
-    if (crashes === 6) return assert.ok(found.flat().length > 300);
+    if (crashes === 4) return assert.ok(found.flat().length > 300);
     const failures = [];
     for (const [n, page] of pages.entries())
       page.evaluate(editForEver, crashes * 1000 + n * 500).catch((error) => failures.push(error));

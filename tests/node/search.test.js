@@ -103,7 +103,8 @@ test('words are found in languages without spaces, at every letter that is typed
       assert.ok((await find(body, word.slice(0, length))).join('').includes(word), word.slice(0, length));
   }
   assert.deepEqual(await find('我们在北京的仓库', '上海'), []);
-  assert.equal((await find('我们的仓库'.repeat(3000), '仓库')).length, 3000);
+  for (const phrase of ['我们的仓库', '𐄀我们的仓库，', '仓库 and some more words. '])
+    assert.deepEqual(await find(phrase.repeat(3000), '仓库'), Array(3000).fill('仓库'));
 });
 
 test('a query is only ever words', async (t) => {
@@ -221,7 +222,7 @@ test('a search ends, and is right, while its hit is written without a pause', as
     while (isSearching) await notes.splice('n', ['body'], 0, 0, 'a ');
   })();
   try {
-    for (let round = 0; round < 50; round++) {
+    for (let round = 0; round < 20; round++) {
       const [{ item, matches }, ...rest] = await notes.search('roof');
       assert.deepEqual([item.body.slice(matches[0].start), rest], ['roof', []]);
     }

@@ -2,9 +2,19 @@
 import type { Fields } from '../common/json.js';
 import { Block } from './blocks.js';
 import { decodeText } from './bytes.js';
-import { type Contents, EMPTY, HEAD_KEY, type Head, SCOPES_KEY, decodePage, pageKey } from './contents.js';
+import {
+  type Contents,
+  EMPTY,
+  FOREIGN,
+  HEAD_KEY,
+  type Head,
+  SCOPES_KEY,
+  decodePage,
+  pageKey,
+} from './contents.js';
 import { type Commit, type FeedRecord, type Job, damaged } from './jobs.js';
 import { Recent } from './recent.js';
+import { segmenterFingerprint } from './words.js';
 
 const [BLOCK_BYTES, VALUE_BYTES] = [16 << 20, 8 << 20];
 
@@ -13,6 +23,11 @@ export function* readRows(keys: string[]): Job<Uint8Array[]> {
   const { rows } = yield { get: keys };
   if (rows.includes(undefined)) throw damaged();
   return rows as Uint8Array[];
+}
+
+function parseHead(text: string): Head {
+  const head = text ? (JSON.parse(text) as Head) : EMPTY.head;
+  return head.segmenter === undefined || head.segmenter === segmenterFingerprint() ? head : FOREIGN;
 }
 
 export class Cache {
@@ -33,8 +48,7 @@ export class Cache {
     const guess = this.#head.seq;
     const { rows, records } = yield { get: [HEAD_KEY], after: [guess], limit };
     const text = rows[0] ? decodeText(rows[0]) : '';
-    if (text !== this.#headText)
-      [this.#head, this.#headText] = [text ? (JSON.parse(text) as Head) : EMPTY.head, text];
+    if (text !== this.#headText) [this.#head, this.#headText] = [parseHead(text), text];
     const head = this.#head;
     return [head, head.seq === guess ? records : (yield { after: [head.seq], limit }).records];
   }

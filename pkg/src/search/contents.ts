@@ -37,6 +37,8 @@ export interface Head {
   /** The stamp of each page of slots, and that of the list of scopes. */
   pages: string[];
   scopes?: string;
+  /** The fingerprint of the segmenter, once that has cut any text. */
+  segmenter?: string;
 }
 
 export interface Contents {
@@ -46,6 +48,9 @@ export interface Contents {
 }
 
 export const EMPTY: Contents = { head: { seq: 0, segments: [], pages: [] }, pages: [], scopes: [] };
+
+/** Stands for the head of an index that another segmenter has cut. The next update starts afresh. */
+export const FOREIGN: Head = { ...EMPTY.head };
 
 /** Drawn anew for each write of a row, so that a cache is never misled by another tab or by a commit that failed. */
 export function newStamp(): string {

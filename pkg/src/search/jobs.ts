@@ -31,6 +31,8 @@ export type Job<T> = Generator<Request, T, Answer>;
 export interface Commit {
   /** Undefined deletes a row. */
   puts: Map<string, Uint8Array | undefined>;
+  /** Whether all its rows go first. */
+  clear?: boolean;
   /** For the index's status. */
   seq: number;
   rows: number;

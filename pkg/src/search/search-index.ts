@@ -9,19 +9,19 @@ import type { Connection } from '../runtime/connection.js';
 import type { ScopesOptions } from '../types/items.js';
 import type { DocumentHit, SearchMatch, SearchOptions } from '../types/search.js';
 import { Cache } from './cache.js';
-import { type Contents, commitOf } from './contents.js';
-import { eachText, stepsOf } from './fields.js';
+import { type Contents, FOREIGN, commitOf } from './contents.js';
+import { type Path, eachText, stepsOf } from './fields.js';
 import { type Commit, type Job, runJob } from './jobs.js';
 import { type Merged, chooseMerge, isCrowded, merge, replace } from './merge.js';
 import { type Query, Ranker } from './rank.js';
 import { RECORDS_PER_READ, Update } from './update.js';
-import { type Term, placesOf, termsOf } from './words.js';
+import { PART_LENGTH, type Term, partsOf, placesOf, segmenterFingerprint, termsOf } from './words.js';
 
 /** An update stops reading after this long, since the app's own writes wait behind it. */
 const UPDATE_MILLISECONDS = 30;
 /** So few records are quicker to index again than to commit. */
 const FEW_RECORDS = 16;
-const HITS_PER_READ = 128;
+const HITS_PER_READ = 64;
 
 const OPTIONS: OptionNames<SearchOptions> = { limit: true, skip: true, prefix: true, match: true };
 const ITEM_OPTIONS: OptionNames<SearchOptions & ScopesOptions> = { ...OPTIONS, scope: true, scopes: true };
@@ -52,10 +52,12 @@ function parseQuery(
 
 export class SearchIndex extends Index implements PackedIndex {
   override readonly packed = this;
+  declare definition: string;
   readonly #names: string[];
   readonly #steps: string[][];
   readonly #cache: Cache;
   readonly #ranker: Ranker;
+  #hasStartedAfresh = false;
 
   /** `boosts` has each field, in the order of the identity. */
   constructor(identity: IndexIdentity, upgrade: Index['upgrade'], boosts: Map<string, number>) {
@@ -68,10 +70,16 @@ export class SearchIndex extends Index implements PackedIndex {
 
   async advance(connection: Connection, merges: boolean): Promise<boolean> {
     const [head, lacking] = await runJob(connection, this, () => this.#cache.head(1));
+    if (head === FOREIGN && this.#hasStartedAfresh) {
+      // Another segmenter is at work on it. With an index each, the two do not undo each other's work.
+      this.definition = JSON.stringify({ ...this.identity, segmenter: segmenterFingerprint() });
+      return true;
+    }
     if (isCrowded(head) && (await this.#merge(connection, false))) return true;
     if (lacking.length > 0) {
       const updated = await runJob(connection, this, () => this.#update(), { writes: true });
       if (updated) this.#cache.keep(updated.contents);
+      this.#hasStartedAfresh ||= updated?.commit.clear === true;
       if (updated?.hasMore) return true;
     }
     return merges && this.#merge(connection, false);
@@ -102,7 +110,8 @@ export class SearchIndex extends Index implements PackedIndex {
     const update = new Update(yield* this.#cache.contents(head), this.#steps);
     const hasMore = !(yield* update.read(records, performance.now() + UPDATE_MILLISECONDS));
     const contents = yield* update.finish();
-    return { commit: commitOf(contents.head, update.puts, update.records <= FEW_RECORDS), contents, hasMore };
+    const commit = commitOf(contents.head, update.puts, update.records <= FEW_RECORDS);
+    return { commit: { ...commit, clear: head === FOREIGN }, contents, hasMore };
   }
 
   /** Resolves to whether a merge was made. */
@@ -150,20 +159,23 @@ export class SearchIndex extends Index implements PackedIndex {
       );
       for (const [index, { score }] of batch.entries()) {
         const doc = values[index] as Hit['doc'];
-        hits.push({ doc, score, matches: this.#matches(doc, query.terms) });
+        hits.push({ doc, score, matches: yield* this.#matches(doc, query.terms) });
       }
       if (batch.length === HITS_PER_READ) yield {};
     }
     return { hits, wasBehind: update !== undefined };
   }
 
-  #matches(value: Fields, terms: Term[]): SearchMatch[] {
-    const matches: SearchMatch[] = [];
-    for (const [index, field] of this.#names.entries()) {
-      eachText(value, this.#steps[index] as string[], (text, path) => {
-        for (const [start, end] of placesOf(text, terms))
-          matches.push({ field, path: [...path], start, end });
-      });
+  *#matches(value: Fields, terms: Term[]): Job<SearchMatch[]> {
+    const [texts, matches] = [[] as [field: string, text: string, Path][], [] as SearchMatch[]];
+    for (const [index, field] of this.#names.entries())
+      eachText(value, this.#steps[index] as string[], (text, path) => texts.push([field, text, [...path]]));
+    for (const [field, text, path] of texts) {
+      for (const [part, offset] of partsOf(text)) {
+        for (const [start, end] of placesOf(part, terms))
+          matches.push({ field, path: [...path], start: offset + start, end: offset + end });
+        if (part.length >= PART_LENGTH / 2) yield {};
+      }
     }
     return matches;
   }

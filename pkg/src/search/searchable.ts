@@ -5,7 +5,7 @@ import { knownOptions } from '../common/known-options.js';
 import type { SearchDefinition } from '../query/definitions.js';
 import type { Searchable } from '../types/search.js';
 import { SearchIndex } from './search-index.js';
-import { segmenterFingerprint } from './words.js';
+import { requireSegmenter } from './words.js';
 
 /** Part of each index's name. It goes up with any change to the rows, or to how words are cut and folded. */
 const FORMAT = 1;
@@ -48,8 +48,10 @@ export function searchable<const Field extends string>(
   const definition: Searchable<Field> & SearchDefinition = {
     kind: 'searchable',
     fields: [...(names as Field[])],
-    createIndex: (identity, upgrade) =>
-      new SearchIndex({ ...identity, packed: [FORMAT, names, own, segmenterFingerprint()] }, upgrade, boosts),
+    createIndex(identity, upgrade) {
+      requireSegmenter();
+      return new SearchIndex({ ...identity, packed: [FORMAT, names, own] }, upgrade, boosts);
+    },
   };
   return definition;
 }

@@ -19,11 +19,9 @@ import {
 } from './contents.js';
 import { eachText } from './fields.js';
 import type { Commit, FeedRecord, Job } from './jobs.js';
-import { wordsOf } from './words.js';
+import { PART_LENGTH, isUnspaced, partsOf, segmenterFingerprint, wordsOf } from './words.js';
 
 export const RECORDS_PER_READ = 128;
-/** The page may run after this many words. */
-const WORDS_PER_STEP = 10_000;
 
 export class Update {
   readonly puts: Commit['puts'] = new Map();
@@ -40,6 +38,8 @@ export class Update {
   readonly #numbers = new Writer();
   #seq: number;
   #added = 0;
+  /** How much text has been cut since the page could last run. */
+  #unrested = 0;
   /** The search for a free slot goes on from here. */
   #nextSlot = 0;
 
@@ -78,8 +78,16 @@ export class Update {
     const scopes = [...this.#scopes.keys()];
     const hasNewScopes = scopes.length > this.#base.scopes.length;
     if (hasNewScopes) this.puts.set(SCOPES_KEY, encodeText(JSON.stringify(scopes)));
+    const segmenter =
+      head.segmenter ?? ([...this.#postings.keys()].some(isUnspaced) ? segmenterFingerprint() : undefined);
     return {
-      head: { seq: this.#seq, segments, pages: stamps, scopes: hasNewScopes ? newStamp() : head.scopes },
+      head: {
+        seq: this.#seq,
+        segments,
+        pages: stamps,
+        scopes: hasNewScopes ? newStamp() : head.scopes,
+        segmenter,
+      },
       pages: this.#pages,
       scopes,
     };
@@ -88,30 +96,38 @@ export class Update {
   /** One snapshot's feed has each document once, so no slot is met twice. */
   *#take(records: FeedRecord[]): Job<void> {
     const keys = records.map(({ scope, id }) => slotKey(scope, id));
-    const { rows } = yield { get: keys };
-    let wordCount = 0;
+    // The rows of an index that is starting afresh mean nothing.
+    const { rows } = yield { get: this.#base.head.seq > 0 ? keys : [] };
     for (const [index, record] of records.entries()) {
       const [key, row] = [keys[index] as string, rows[index]];
       let slot = row && new Reader(row).number();
       if (slot !== undefined) this.#vacate(slot);
-      const words = this.#fields.map((steps) => {
-        const texts: string[][] = [];
-        eachText(record.value, steps, (text) => texts.push(wordsOf(text)));
-        return texts.length === 1 ? (texts[0] as string[]) : texts.flat();
-      });
+      const words: string[][] = [];
+      for (const steps of this.#fields) words.push(yield* this.#wordsAt(record.value, steps));
       if (words.some(({ length }) => length > 0)) {
         if (slot === undefined) {
           this.#numbers.number((slot = this.#freeSlot()));
           this.puts.set(key, this.#numbers.take());
         }
-        wordCount += this.#fill(slot, record, words);
+        this.#fill(slot, record, words);
       } else if (row) this.puts.set(key, undefined);
       this.#seq = record.seq;
       this.records++;
-      if (wordCount < WORDS_PER_STEP) continue;
-      wordCount = 0;
-      yield {};
     }
+  }
+
+  *#wordsAt(value: unknown, steps: string[]): Job<string[]> {
+    const [texts, words] = [[] as string[], [] as string[]];
+    eachText(value, steps, (text) => texts.push(text));
+    for (const text of texts) {
+      for (const [part] of partsOf(text)) {
+        for (const word of wordsOf(part)) words.push(word);
+        if ((this.#unrested += part.length) < PART_LENGTH) continue;
+        this.#unrested = 0;
+        yield {};
+      }
+    }
+    return words;
   }
 
   /** The numbers of a slot, to write to. */
@@ -137,17 +153,15 @@ export class Update {
     }
   }
 
-  /** Returns how many words it has. */
-  #fill(slot: number, { seq, scope }: FeedRecord, fields: string[][]): number {
+  #fill(slot: number, { seq, scope }: FeedRecord, fields: string[][]): void {
     const numbers = this.#edit(slot);
     if (!this.#scopes.has(scope)) this.#scopes.set(scope, this.#scopes.size);
     numbers[SEQ] = seq;
     numbers[SCOPE] = this.#scopes.get(scope) as number;
     this.#added++;
-    let total = 0;
     for (const [field, words] of fields.entries()) {
       const cell = slot * fields.length + field;
-      total += numbers[LENGTHS + field] = words.length;
+      numbers[LENGTHS + field] = words.length;
       for (const word of words) {
         const postings = this.#postings.get(word);
         if (!postings) this.#postings.set(word, [cell, 1]);
@@ -155,7 +169,6 @@ export class Update {
         else postings.push(cell, 1);
       }
     }
-    return total;
   }
 
   *#blocks(): Job<Uint8Array[]> {

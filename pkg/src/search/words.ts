@@ -3,6 +3,8 @@ import { SetteeError } from '../common/errors.js';
 
 /** Longer words are known by their beginning. */
 const LONGEST_WORD = 64;
+/** About so much text is one step of work. */
+export const PART_LENGTH = 8192;
 /** The segmenter copies its input for each segment, so it gets a long text in parts. */
 const SEGMENTER_INPUT = 512;
 /** The segmenter may cut half a word into this many pieces. */
@@ -11,11 +13,12 @@ const MOST_PIECES = 4;
 /** A soft hyphen or a joiner does not end a word. */
 const RUN = /[\p{L}\p{N}][\p{L}\p{N}\p{M}\p{Join_Control}\u00ad]*/gu;
 const ASCII_RUN = /[a-z0-9]+/g;
+const BREAK = /[\s\p{P}]/gu;
 const NOT_ASCII = /[^\0-\x7f]/;
 const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
 /** Accents, Hebrew and Arabic vowel points, and what is invisible. Other marks, such as Indic vowels, are spelling. */
 const IGNORED =
-  /[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff]|\u0670|[\u00ad\u0640\p{Join_Control}\p{Variation_Selector}]/gu;
+  /[\u0300-\u036f]|[\u0591-\u05c7]|[\u064b-\u065f]|\u0670|[\u1ab0-\u1aff]|[\u1dc0-\u1dff]|[\u20d0-\u20ff]|[\u00ad\u0640\p{Join_Control}\p{Variation_Selector}]/gu;
 /** Letters that Unicode does not take apart. */
 const PLAIN_LETTERS: Record<string, string> = {
   ß: 'ss',
@@ -38,15 +41,35 @@ const SAMPLE =
   'ຫຼັງຄາໂຮງຮຽນມີນ້ຳຮົ່ວ ដំបូលសាលារៀនលេចទឹក ကျောင်းခေါင်မိုးရေယိုနေသည်';
 
 let segmenter: Intl.Segmenter | undefined;
+let fingerprint: string | undefined;
 
-/** What this platform makes of a sample. An index that was cut by another segmenter has another name. */
+export function requireSegmenter(): void {
+  if (typeof Intl.Segmenter === 'function') return;
+  throw new SetteeError(
+    'unsupported_platform',
+    'Search needs Intl.Segmenter, which this environment lacks. Firefox has it from version 125.',
+  );
+}
+
+/** What this platform makes of a sample. It loads the dictionaries, which is slow. */
 export function segmenterFingerprint(): string {
-  if (typeof Intl.Segmenter !== 'function')
-    throw new SetteeError(
-      'unsupported_platform',
-      'Search needs Intl.Segmenter, which this environment lacks. Firefox has it from version 125.',
-    );
-  return wordsOf(SAMPLE).join(' ');
+  return (fingerprint ??= wordsOf(SAMPLE)
+    .map(({ length }) => length)
+    .join());
+}
+
+/** Whether it is of a script that the segmenter cuts. */
+export const isUnspaced = (word: string): boolean => UNSPACED.test(word);
+
+/** A long text in parts that end between words, each with its start, so that the page can run between them. */
+export function partsOf(text: string): [part: string, start: number][] {
+  const parts: [string, number][] = [];
+  for (let start = 0, end; start < text.length; start = end) {
+    BREAK.lastIndex = start + PART_LENGTH;
+    end = (BREAK.lastIndex < text.length && BREAK.exec(text)?.index) || text.length;
+    parts.push([text.slice(start, end), start]);
+  }
+  return parts;
 }
 
 function fold(word: string): string {
@@ -144,12 +167,13 @@ export function placesOf(text: string, terms: Term[]): [number, number][] {
     return (code >= 97 && code <= 122) || (code >= 48 && code <= 57);
   };
   const ends = new Map<number, number>();
-  for (const form of terms.flatMap(({ forms }) => forms)) {
-    for (let start = lower.indexOf(form), end; start >= 0; start = lower.indexOf(form, end)) {
-      for (end = start + 1; isLetterAt(end);) end++;
-      if (isLetterAt(start - 1)) continue;
-      if (isFound(lower.slice(start, Math.min(end, start + LONGEST_WORD)))) ends.set(start, end);
+  for (const { forms } of terms)
+    for (const form of forms) {
+      for (let start = lower.indexOf(form), end; start >= 0; start = lower.indexOf(form, end)) {
+        for (end = start + 1; isLetterAt(end);) end++;
+        if (isLetterAt(start - 1)) continue;
+        if (isFound(lower.slice(start, Math.min(end, start + LONGEST_WORD)))) ends.set(start, end);
+      }
     }
-  }
   return [...ends].sort(([left], [right]) => left - right);
 }
