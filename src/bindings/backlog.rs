@@ -53,9 +53,16 @@ impl Counter {
         })
     }
 
-    /// What the last count found pending, as JSON.
-    pub fn pending(&self) -> Option<String> {
-        Some(self.0.2.try_lock().ok()?.pending_json())
+    /// Resolves to the JSON of what a count finds pending.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn list(&self, address: String) -> Promise {
+        let counter = self.0.clone();
+        promise(async move {
+            let (database, selection, backlog) = &*counter;
+            let mut backlog = backlog.lock().await;
+            backlog.count(database, parse_address(Some(address)).as_ref(), selection).await?;
+            Ok(backlog.pending_json().into())
+        })
     }
 }
 

@@ -345,6 +345,31 @@ test('unsent lists what pending counts, for each peer and selection', async (t) 
   await assert.rejects(db.unsent(), { name: 'bad_request' });
 });
 
+test('unsent stays equal to pending through writes, purges and syncs', async (t) => {
+  const [db, peer] = await devices(t, 2);
+  const [random, notes] = [seeded(3), db.collection('notes')];
+  const steps = [
+    (id) => db.upsert(id, (doc) => ({ ...doc, n: random.next() })),
+    (id) => peer.upsert(id, (doc) => ({ ...doc, m: random.next() })),
+    (id) => db.purge(id),
+    (id) => notes.create({ _id: id }),
+    (id) => notes.remove(id),
+    (id) => notes.undelete(id),
+    (id) => db.push(peer, { ids: [id] }),
+    () => db.pull(peer),
+    () => db.push(peer),
+    () => db.forgetPeer(peer),
+  ];
+  for (let step = 0; step < 300; step++) {
+    const isExpected = (error) => assert.match(error.name, /^(not_found|conflict)$/);
+    await random
+      .pick(steps)(`d${random.below(6)}`)
+      .catch(isExpected);
+    const [list, again] = await Promise.all([db.unsent(peer), db.unsent(peer)]);
+    assert.deepEqual([list.length, again], [await db.pending(peer), list], `step ${step}`);
+  }
+});
+
 test('the live forms follow another tab', async (t) => {
   const start = reopener(t);
   const [here, there] = [await start(), await start({ meta: 'there' })].map((db) => db.collection('notes'));
@@ -361,4 +386,24 @@ test('the live forms follow another tab', async (t) => {
   await there.create({ _id: 'm' });
   await there.create({ _id: 'x' }, { scope: 'north' });
   await Promise.all([infos(['there', 'there']), changes(['n', 'm', 'x'])]);
+});
+
+test('a computed screen joins rows with their info, the trash and what is unsent', async (t) => {
+  const [db, peer] = [await device(t, { meta: 'al' }), await device(t)];
+  const notes = db.collection('notes');
+  await notes.createMany([{ _id: 'a' }, { _id: 'b' }]);
+  const screen = db.live.compute(async (read) => {
+    const items = read.collection('notes');
+    const infos = await items.info(idsOf(await items.all()));
+    const [removed, unsent] = [await items.all({ removed: true }), await read.unsent(peer)];
+    return [infos.map(({ meta }) => meta), idsOf(removed), idsOf(unsent)];
+  });
+  const shows = follow(t, screen);
+  await shows([['al', 'al'], [], ['a', 'b']]);
+  await db.push(peer);
+  await shows([['al', 'al'], [], []]);
+  await notes.remove('b');
+  await shows([['al'], ['b'], ['b']]);
+  await notes.undelete('b', { meta: 'bo' });
+  await shows([['al', 'bo'], [], ['b']]);
 });

@@ -1,5 +1,5 @@
 // What each peer has yet to take.
-import type { BacklogCounts } from '../generated/engine.js';
+import type { BacklogCounts, Counter } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Unsent } from '../types/activity.js';
 import type { LiveSyncOptions } from '../types/sync.js';
@@ -24,6 +24,22 @@ export async function countPending(
   return (await countBacklog(connection, await resolvePeer(connection, peer, plan).address(), plan)).pending;
 }
 
+/** The counter that last listed what is unsent. It reads only what has changed since, which a live list relies on. */
+const listers = new WeakMap<Connection, { key?: string; counter?: Counter }>();
+
+function listerFor(connection: Connection, address: string, { settings, filter }: SyncPlan): Counter {
+  const last = listers.get(connection) ?? {};
+  if (!listers.has(connection)) connection.observe({ closing: () => last.counter?.free() });
+  listers.set(connection, last);
+  // A function may answer otherwise the next time.
+  const key = filter ? undefined : address + settings;
+  if (last.counter && key !== undefined && key === last.key) return last.counter;
+  const counter = connection.use((engine) => engine.counter(settings, filter, false));
+  last.counter?.free();
+  Object.assign(last, { key, counter });
+  return counter;
+}
+
 export async function listUnsent(
   connection: Connection,
   peer: Peer,
@@ -31,9 +47,9 @@ export async function listUnsent(
 ): Promise<Unsent[]> {
   const plan = planCount(options, '`unsent`');
   const address = await resolvePeer(connection, peer, plan).address();
-  const counter = connection.use((engine) => engine.counter(plan.settings, plan.filter, false));
-  const list = async () => (await counter.count(address), JSON.parse(counter.pending() ?? '') as Unsent[]);
-  return connection.call(list).finally(() => counter.free());
+  return JSON.parse(
+    await connection.call(() => listerFor(connection, address, plan).list(address)),
+  ) as Unsent[];
 }
 
 /** The engine's name for a peer. It works offline. */
