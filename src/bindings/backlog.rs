@@ -12,6 +12,7 @@ use super::engine::Engine;
 use super::sync::{PushFilter, parse_address};
 use crate::collections::Gather;
 use crate::database::Database;
+use crate::documents::Rev;
 use crate::error::{Error, Result};
 use crate::items::ItemId;
 use crate::json;
@@ -49,6 +50,18 @@ impl Counter {
                 refused: tally.refused as f64,
                 oldest: tally.oldest.map(|at| at as f64),
             }))
+        })
+    }
+
+    /// Resolves to the JSON of what a count finds pending.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn list(&self, address: String) -> Promise {
+        let counter = self.0.clone();
+        promise(async move {
+            let (database, selection, backlog) = &*counter;
+            let mut backlog = backlog.lock().await;
+            backlog.count(database, parse_address(Some(address)).as_ref(), selection).await?;
+            Ok(backlog.pending_json().into())
         })
     }
 }
@@ -121,10 +134,20 @@ impl Engine {
         })
     }
 
-    /// Resolves to whether each subject is gone.
+    /// Says how far a revision of a plain document has got, as `{ shared, isPrivate }`: the latest revision up to it that
+    /// a peer has had, and whether no peer can have any after that.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn exposure(&self, id: String, rev: String) -> Promise {
+        self.read(move |_, snapshot| Ok(sync::exposure(snapshot, &id, &Rev::parse(&rev)?)?.into()))
+    }
+
+    /// Resolves to whether each subject is gone. With `wholeScope`, the request is part of forgetting its scope.
     #[wasm_bindgen(unchecked_return_type = "Promise<boolean[]>")]
     pub fn evict(&self, request: String) -> Promise {
-        self.run(async move |database| Ok(flags(sync::evict(database, &subjects(&request)?).await?)))
+        self.run(async move |database| {
+            let is_whole_scope = options(&request)?.flag("wholeScope")?;
+            Ok(flags(sync::evict_as(database, &subjects(&request)?, is_whole_scope).await?))
+        })
     }
 
     /// The ids of the evicted documents, or of the evicted items of a collection and scope.

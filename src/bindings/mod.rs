@@ -3,6 +3,7 @@
 //! Documents and options cross as JSON text. A long result is an array of strings: the reply without its rows,
 //! then the rows in pieces, each a JSON array.
 
+mod activity;
 mod backend;
 mod backlog;
 mod backup;
@@ -11,6 +12,8 @@ mod documents;
 mod engine;
 mod files;
 mod items;
+mod packed;
+mod scopes;
 mod sync;
 mod views;
 mod write;

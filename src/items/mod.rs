@@ -3,15 +3,20 @@
 //! A record has one revision and is never edited, so it needs no revision tree. An item's records lie side by
 //! side, and its merged value is cached in the commit that stores them.
 
+pub mod changes;
+mod copies;
 mod delivery;
+pub mod diff;
 mod draft;
 mod edit;
 pub mod files;
 mod id;
+pub mod info;
 mod item;
 pub mod last_value;
 mod listing;
 pub mod maintain;
+mod moves;
 mod own;
 mod patches;
 mod payload;
@@ -22,6 +27,7 @@ pub mod refusals;
 mod standalone;
 mod storage;
 pub mod transfers;
+pub mod trash;
 pub mod verify;
 mod write;
 

@@ -142,7 +142,16 @@ impl Items {
         ids: &[&str],
     ) -> Result<Vec<Option<ValueRow>>> {
         let keys: Vec<Bytes> = ids.iter().map(|id| ItemId::key_of(collection, scope, id)).gather();
-        let listings: Vec<_> = Listing::load_many(snapshot, &keys)?
+        Self::get_by_keys(snapshot, collection, &keys)
+    }
+
+    /// As [`Items::get_many`], in any scopes.
+    pub fn get_by_keys(
+        snapshot: &Snapshot,
+        collection: &str,
+        keys: &[Bytes],
+    ) -> Result<Vec<Option<ValueRow>>> {
+        let listings: Vec<_> = Listing::load_many(snapshot, keys)?
             .into_iter()
             .map(|found| found.filter(|listing| listing.is_present))
             .gather();
@@ -156,6 +165,7 @@ impl Items {
             let row = Self::get_many(snapshot, &id.collection, &id.scope, &[&id.id])?.pop().flatten();
             return Ok(row.as_ref().map(ValueRow::json).transpose()?.flatten().map(str::to_owned));
         };
+        let id = &self.follow(snapshot, id)?;
         self.inspect_sealed(snapshot, id, |item| {
             item.reach(version);
             if item.summary.erased {
@@ -229,7 +239,7 @@ impl Items {
         self.inspect(snapshot, id, |item| {
             let Merged { history, events, .. } = &mut item.merged;
             events.advance(history);
-            read(history, if item.summary.erased { &[] } else { &events.chunks })
+            read(history, if item.summary.erased || item.summary.is_away { &[] } else { &events.chunks })
         })?
     }
 

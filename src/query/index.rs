@@ -73,10 +73,15 @@ pub struct Index {
     pub(super) source: Source,
     /// The view whose groups this one maps, and their level.
     pub(super) parent: Option<(Box<Index>, usize)>,
-    /// Those of a Mango index. A view has none.
+    pub(super) is_mango: bool,
+    /// Those of a Mango index, apart from the id. A view has none.
     pub(super) fields: Vec<Path>,
+    /// Whether the scope comes after the key and the id in its order, and not before them.
+    pub(super) is_crossing: bool,
     /// Where it reads each item's events, if it maps those in place of the value.
     pub(super) events: Option<Rc<Items>>,
+    /// Where it reads when each item was changed, if its map is given that as `_info`.
+    pub(super) info: Option<Rc<Items>>,
     pub(super) reduce: Reduce,
     /// `_sum` neither looks at keys nor fails, so they need not be spelled out for it.
     pub(super) reduces_by_key: bool,
@@ -96,7 +101,12 @@ impl Index {
         items: Option<&Rc<Items>>,
     ) -> Result<Self> {
         let options = Options::parse(definition, ErrorKind::BadRequest)?;
-        let seed = parent.as_ref().map_or_else(|| collator.fingerprint() ^ FORMAT, |parent| parent.number);
+        let seed = match &parent {
+            Some(parent) => parent.number,
+            // Its keys are in byte order, and starting the collator is slow.
+            None if options.get("packed").is_some() => FORMAT,
+            None => collator.fingerprint() ^ FORMAT,
+        };
         let events = if options.flag("events")? { items.cloned() } else { None };
         let seed = if events.is_some() { seed ^ EVENTS_FORMAT } else { seed };
         let level = options.count("group_level")?.map_or(EXACT, |level| level.min(EXACT));
@@ -111,8 +121,11 @@ impl Index {
             name: options.string("name")?.unwrap_or_default().to_owned(),
             source: Source::new(options.string("collection")?, functions.upgrade()),
             parent: parent.map(|parent| (Box::new(parent), level)),
+            is_mango: options.get("fields").is_some(),
             fields,
+            is_crossing: options.flag("crossing")?,
             events,
+            info: if options.flag("info")? { items.cloned() } else { None },
             reduce: match options.string("reduce")? {
                 None => Reduce::None,
                 Some("_count") => Reduce::Count,
@@ -153,7 +166,7 @@ impl Index {
 
     pub(super) fn lacks_summaries(&self, state: &State) -> bool {
         let entries = if state.height == 0 { state.rows } else { state.top_entries };
-        self.fields.is_empty() && entries > TOP_ENTRIES && state.height < MAX_HEIGHT
+        !self.is_mango && entries > TOP_ENTRIES && state.height < MAX_HEIGHT
     }
 
     /// Whether a query can go ahead that needs the changes up to `seq`, or with `None` all of them and summaries too.
@@ -209,6 +222,11 @@ impl Tables {
     /// The groups of its parent that a chained view has yet to map again.
     pub fn pending(&self) -> Table {
         Table::plain(self.0 << 4 | 15)
+    }
+
+    /// All the rows of a packed index. It is never chained, so it takes that table, and is dropped with it.
+    pub fn packed(&self) -> Table {
+        self.pending()
     }
 }
 

@@ -13,8 +13,8 @@ use crate::codec::Encoder;
 use crate::collections::{Gather, sort_by};
 use crate::documents::Extras;
 use crate::error::{ErrorKind, Result};
-use crate::items::ItemId;
-use crate::json;
+use crate::items::{ItemId, Items, info};
+use crate::json::{self, ObjectWriter};
 use crate::store::{Snapshot, unless_missed};
 
 /// A slow map does only part of a call, and the rest is sent again.
@@ -40,8 +40,11 @@ pub fn read_feed(
     is_audit: bool,
 ) -> Result<Vec<Input>> {
     let extras = Extras { conflicts: true, ..Extras::default() };
-    let mut inputs = Vec::new();
-    for record in index.source.changes(snapshot, since, limit, extras)? {
+    let (mut inputs, mut records) = (Vec::new(), index.source.changes(snapshot, since, limit, extras)?);
+    if let (Some(items), Source::Items(collection, ..)) = (&index.info, &index.source) {
+        add_info(items, snapshot, collection, &mut records)?;
+    }
+    for record in records {
         if let (Some(items), Source::Items(collection, _)) = (&index.events, &index.source) {
             let id = ItemId::new(&record.scope, collection, &record.id)?;
             unless_missed(push_chunks((index, items), snapshot, (&id, record.seq), is_audit, &mut inputs))?;
@@ -54,6 +57,19 @@ pub fn read_feed(
         inputs.push(Input { owner, record, part: None });
     }
     snapshot.require_loaded().map(|()| inputs)
+}
+
+fn add_info(items: &Items, snapshot: &Snapshot, collection: &str, records: &mut [Record]) -> Result<()> {
+    let mut ids = Vec::new();
+    for Record { scope, id, .. } in &*records {
+        ids.push(ItemId { scope: scope.clone(), collection: collection.to_owned(), id: id.clone() });
+    }
+    for (record, info) in records.iter_mut().zip(info::read(items, snapshot, &ids)?) {
+        if let (Some(json), Some(info)) = (&mut record.json, info) {
+            *json = ObjectWriter::default().extend(json).raw("_info", &info.to_json()?).finish();
+        }
+    }
+    Ok(())
 }
 
 /// An input whose rows are not those that are stored.
@@ -93,7 +109,7 @@ impl Mapping {
             let Some(emitted) = (if record.json.is_some() { mapped.next() } else { Some(Vec::new()) }) else {
                 break;
             };
-            let (rows, earlier) = (rows_of(record, *part, emitted), self.earlier[self.mapped].take());
+            let (rows, earlier) = (rows_of(index, record, *part, emitted), self.earlier[self.mapped].take());
             self.mapped += 1;
             let listing = list(&rows, *part);
             if listing != earlier {
@@ -108,7 +124,7 @@ impl Mapping {
 fn map(index: &Index, inputs: &[Input]) -> Result<Vec<Vec<Emitted>>> {
     let documents: Vec<&str> = inputs.iter().filter_map(|input| input.record.json.as_deref()).gather();
     let mut mapped = Vec::with_capacity(documents.len());
-    if documents.is_empty() || !index.fields.is_empty() {
+    if documents.is_empty() || index.is_mango {
         for document in documents {
             mapped
                 .push(mango::index_key(index, document).map_or(Vec::new(), |key| vec![(key, String::new())]));
@@ -129,7 +145,7 @@ fn map(index: &Index, inputs: &[Input]) -> Result<Vec<Vec<Emitted>>> {
 }
 
 /// One node for each distinct key, with its values in CouchDB's order.
-fn rows_of(record: &Record, part: Option<Part>, mut emitted: Vec<Emitted>) -> Vec<Node> {
+fn rows_of(index: &Index, record: &Record, part: Option<Part>, mut emitted: Vec<Emitted>) -> Vec<Node> {
     sort_by(&mut emitted, |left, right| {
         left.0.cmp(&right.0).then_with(|| compare_uncollated(&key::encode(&left.1), &key::encode(&right.1)))
     });
@@ -139,7 +155,7 @@ fn rows_of(record: &Record, part: Option<Part>, mut emitted: Vec<Emitted>) -> Ve
         let values: Vec<&str> = same.iter().map(|(_, value)| value.as_str()).gather();
         let first = key::row(&record.scope, &same[0].0, &record.id, &part);
         rows.push(Node {
-            first,
+            first: if index.is_crossing { key::crossing(&first) } else { first },
             last: Bytes::new(),
             rows: same.len() as u64,
             children: 0,

@@ -6,6 +6,7 @@
 
 mod audit;
 mod chain;
+mod changed;
 mod collation;
 mod events;
 mod index;
@@ -13,10 +14,13 @@ mod key;
 pub mod mango;
 mod mapping;
 mod member_order;
+mod merge;
 mod node;
+pub mod packed;
 mod reclaim;
 mod reduce;
 mod request;
+mod scopes;
 mod source;
 mod summary;
 mod update;
@@ -24,6 +28,7 @@ mod view;
 mod walk;
 
 pub use audit::{Audits, Finding};
+pub use changed::changed_between;
 pub use collation::Collator;
 pub use index::{Functions, Goal, Index, Task};
 pub use member_order::match_member_order;

@@ -1,5 +1,7 @@
 // Turns the medians into the tables and the chart of docs/performance.md.
 import { FILE_STEPS } from './file-memory.js';
+import { ACTIVITY_FIGURES } from './activity-suites.js';
+import { SEARCH_FIGURES } from './search-suites.js';
 
 const OTHERS = ['RxDB', 'Dexie', 'IndexedDB'];
 
@@ -74,7 +76,7 @@ function limits(medians) {
       medians.Baseline?.[name],
       ' ms',
     ]),
-    ...HISTORY_LIMITS.map(([name, label, limit, unit]) => [label, own[name], limit, unit]),
+    ...[...HISTORY_LIMITS, ...LIVE_LIMITS].map(([name, label, limit, unit]) => [label, own[name], limit, unit]),
     ['WASM memory, pulling and querying 100,000', own.pullMemory, 96, ' MB'],
     ['Longest task in that, or 0 if none is over 50 ms', own.longestTask, 50, ' ms'],
     ['JavaScript and WASM, gzipped', own.size, 380, ' kB'],
@@ -101,6 +103,12 @@ const HISTORY_LIMITS = [
   ['download', 'First pull of a 3 kB text that was pushed key by key', 100, ' kB'],
 ];
 
+const LIVE_LIMITS = [
+  ['unrelatedRatio', 'A write with 100 unrelated live reads, over one with none', 1.3, '×'],
+  ['unrelatedInMemoryRatio', 'The same in memory', 1.3, '×'],
+  ['patchRatio', 'From a write until a live list shows it: 5,000 rows over 50, for the slowest kind', 2, '×'],
+];
+
 function typing(medians) {
   const rows = TYPING.filter(([name]) => medians.Settee?.[name] !== undefined).map(
     ([name, label, peer, target]) => {
@@ -111,6 +119,36 @@ function typing(medians) {
     },
   );
   return rows.length > 0 ? [table(['Typing', 'Settee', 'Yjs', 'Loro', 'Ratio', 'Target'], rows)] : [];
+}
+
+function search({ 'Settee search': own, MiniSearch: rival, 'MiniSearch and notes': reading }) {
+  if (!own) return [];
+  const rows = SEARCH_FIGURES.map(([name, label, target]) => {
+    const ratio = own[name] / rival?.[name];
+    const judged = [
+      ratio > 0 ? `${show(ratio)}×` : '',
+      ratio > 0 && target ? `${target}× ${verdict(ratio <= target)}` : '',
+    ];
+    return [label, show(own[name]), show(rival?.[name]), show(reading?.[name]), ...judged];
+  });
+  return [
+    table(
+      [
+        'Milliseconds, among 50,000 notes',
+        'Settee',
+        'MiniSearch',
+        'MiniSearch, reading its hits',
+        'Against MiniSearch',
+        'Target',
+      ],
+      rows,
+    ),
+  ];
+}
+
+function activity({ 'Settee activity': own }) {
+  const rows = ACTIVITY_FIGURES.map(([name, label]) => [label, show(own?.[name])]);
+  return own ? [table(['Milliseconds, among 20,000 items', 'Settee'], rows)] : [];
 }
 
 function firstVisit({ Settee: own, 'PouchDB idb': rival }) {
@@ -173,6 +211,8 @@ export function tables(medians) {
     ...firstVisit(medians),
     ...typing(medians),
     ...fileMemory(medians),
+    ...search(medians),
+    ...activity(medians),
     table(['Figure', 'Settee', 'Limit'], limitRows),
     ...(insert
       ? [

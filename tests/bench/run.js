@@ -21,6 +21,10 @@ const CONTENDERS = {
   Automerge: ['automerge'],
   Yjs: ['yjs'],
   Loro: ['loro'],
+  'Settee search': ['settee-search'],
+  'Settee activity': ['settee-activity'],
+  MiniSearch: ['minisearch'],
+  'MiniSearch and notes': ['minisearch', { readsNotes: true }],
 };
 
 /** Stands in for a test's context, which the support code cleans up through. */
@@ -37,6 +41,8 @@ const DIST = join(root, 'pkg/dist');
 async function bundle(contents, dist = DIST) {
   const alias = {
     settee: join(dist, 'index.js'),
+    'settee/convert': join(dist, 'patterns/convert.js'),
+    'settee/search': join(dist, 'search.js'),
     '@automerge/automerge': './node_modules/@automerge/automerge/dist/mjs/entrypoints/fullfat_base64.js',
   };
   const folder = join(root, 'tests/bench');

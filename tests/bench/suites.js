@@ -4,7 +4,10 @@ import { createDatabase } from '../support/couch.js';
 import { documents } from './data.js';
 import { fileMemory } from './file-memory.js';
 import { firstVisit } from './first-visit.js';
+import { ACTIVITY_SUITES } from './activity-suites.js';
 import { HISTORY_SUITES } from './history-suites.js';
+import { LIVE_SUITES } from './live-suites.js';
+import { SEARCH_SUITES } from './search-suites.js';
 import { SMALL } from './workloads.js';
 
 const [LARGE, ITEMS, EDITS] = [100_000, 1000, 40];
@@ -108,6 +111,9 @@ export const SUITES = {
     sample: ({ run }, trace) => run('trace', trace),
   },
   ...HISTORY_SUITES,
+  ...SEARCH_SUITES,
+  ...ACTIVITY_SUITES,
+  ...LIVE_SUITES,
   strain: {
     contenders: ['Settee'],
     prepare: (context) => filled(context, LARGE),

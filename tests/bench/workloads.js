@@ -2,7 +2,10 @@
 import { CATEGORIES, amountOf, categoryOf, documentAt, documents, idOf } from './data.js';
 import { each, expect, timed } from './measure.js';
 
+export * from './activity-workloads.js';
 export * from './history-workloads.js';
+export * from './live-workloads.js';
+export * from './search-workloads.js';
 
 const BATCH = 1000;
 export const SMALL = 10_000;

@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 use settee::crdt::format::{Change, series};
-use settee::items::SealLimits;
+use settee::database::Database;
+use settee::items::{SealLimits, info};
 
 use crate::dense::{pack, parsed};
 use crate::fold::{format_parent, wild_op};
-use crate::support::device::{COLLECTION, Device};
+use crate::support::device::{COLLECTION, Device, item_id};
 use crate::support::edits::Editor;
 use crate::support::memory::allocated;
 use crate::support::slow_fold::{members, slow_fold};
@@ -93,6 +94,11 @@ fn packs_in_any_batches_give_the_slow_fold_and_so_does_what_follows() {
                 assert_eq!(members(&device.item("x", None).await.unwrap()), slow_fold(changes).value);
                 assert_eq!(device.database.check().await.unwrap(), [""; 0]);
             };
+            let Database { store, items, .. } = &*device.database;
+            let info = store.read(|snapshot| info::read(items, snapshot, &[item_id("x")])).await.unwrap();
+            let info: Value = serde_json::from_str(&info[0].as_ref().unwrap().to_json().unwrap()).unwrap();
+            let times: Vec<_> = changes.iter().map(|change| &change["at"]).filter(|&at| at != 0).collect();
+            assert_eq!(info, json!({ "createdAt": times[0], "updatedAt": times[times.len() - 1] }));
             expect(&changes).await;
 
             // Which of two concurrent values wins shows whether the ranks are right.

@@ -1,12 +1,18 @@
 import { badRequest } from '../common/errors.js';
 import { type Fields, type Json, checkText, encodeOptions } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
+import { listRemoved, readDiff, readInfo, readItemChanges } from '../items/activity.js';
 import type { Updater } from '../items/drafts.js';
 import { createEdit, resetEdit } from '../items/edits.js';
 import { ItemStore } from '../items/item-store.js';
-import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, WRITE } from '../items/options.js';
-import { onItem, onItemList, onSource, onView } from '../live/dependencies.js';
+import { moveItem } from '../items/move.js';
+import { ATTACH, CREATE, EDIT, LIST, READ, SCOPE, UNDELETE, WRITE } from '../items/options.js';
+import { liveActivity, liveTrash } from '../live/activity.js';
+import { onItem } from '../live/dependencies.js';
+import { liveAll, liveFind, livePage, liveQuery, liveSearch } from '../live/lists.js';
 import { LiveRead } from '../live/live-read.js';
+import { upgradeCode } from '../query/collection-views.js';
+import { createIndex, deleteIndex, getIndexes } from '../query/index-calls.js';
 import { readPage } from '../query/paging.js';
 import type { Queries } from '../query/queries.js';
 import type { Connection } from '../runtime/connection.js';
@@ -15,18 +21,20 @@ import { withSpools } from '../runtime/spools.js';
 import { upgradeAll } from '../schema/items.js';
 import type { Shape } from '../schema/shape.js';
 import { strandedEdits } from '../schema/stranded.js';
+import type * as Activity from '../types/activity.js';
 import type { Eviction, FileData } from '../types/documents.js';
 import type * as Types from '../types/items.js';
 import type { Item } from '../types/items.js';
 import type { LiveItems } from '../types/live.js';
 import type * as Query from '../types/queries.js';
+import type { SearchHit, SearchOptions } from '../types/search.js';
 import type { EditResult } from '../writes/commit.js';
 import type { Edit } from '../writes/edit.js';
 import { evict, refetch } from '../writes/eviction.js';
 
 /** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views. */
 export class Collection<T extends object = Fields, View extends string = string> {
-  /** The live forms of `get`, `all`, `query` and `find`. */
+  /** The live forms of its reads. */
   readonly live: LiveItems<T>;
   /** @internal It keeps Vue from wrapping this in a proxy. */
   readonly [Symbol.toStringTag] = 'Collection';
@@ -53,24 +61,17 @@ export class Collection<T extends object = Fields, View extends string = string>
           () => this.get(id, options),
           () => onItem(name, id, options),
         ),
+      ...liveActivity<T>(connection, this),
       all: (options) =>
-        new LiveRead(
-          connection,
-          () => this.all(options),
-          (items) => onItemList(name, options, items),
-        ),
+        options?.removed
+          ? liveTrash<T>(connection, this, options)
+          : liveAll(connection, name, options, () => this.all(options)),
       query: (view, options) =>
-        new LiveRead(
-          connection,
-          () => this.query(view as View, options),
-          () => onView(name, options),
-        ),
-      find: (request) =>
-        new LiveRead(
-          connection,
-          () => this.find(request),
-          () => onSource(name, request),
-        ),
+        liveQuery(connection, name, view, options, () => this.query(view as View, options)),
+      page: (view, options) =>
+        livePage(connection, name, view, options, (grown) => this.page(view as View, grown)),
+      find: (request) => liveFind(connection, name, request, () => this.find(request)),
+      search: (text, options) => liveSearch(connection, name, options, () => this.search(text, options)),
     };
   }
 
@@ -106,16 +107,20 @@ export class Collection<T extends object = Fields, View extends string = string>
     return text === undefined ? undefined : (this.store.present(JSON.parse(text) as Item) as Item<T>);
   }
 
-  /** Lists the items of one scope, by id. */
+  /** Lists the items of one scope, or of `scopes`, by id. */
   async all(options?: Types.ListOptions): Promise<Item<T>[]> {
-    const query = encodeOptions(knownOptions(options, LIST, '`all`'));
+    const known = knownOptions(options, LIST, '`all`');
+    if ((known.removed ?? false) !== false)
+      return this.#presentAll(await listRemoved<T>(this.#connection, this.name, known));
+    if (known.scopes !== undefined) return this.#presentAll(await this.#queries.list(this.name, known));
+    const query = encodeOptions(known);
     return this.#presentAll(await this.#connection.rows((engine) => engine.allItems(this.name, query)));
   }
 
-  /** Reads a view over the merged items of one scope, with CouchDB's parameters and reply. */
+  /** Reads a view over the merged items of one scope or of `scopes`, with CouchDB's parameters and reply. */
   async query<Value = Json, Key = Json>(
     view: View,
-    options?: Query.QueryOptions & Types.ScopeOptions,
+    options?: Query.QueryOptions & Types.ScopesOptions,
   ): Promise<Query.QueryResult<Value, Key, Item<T>>> {
     const result = await this.#queries.query<Value, Key, Item<T>>(this.name, view, options);
     const rows = result.rows.filter((row) => row.doc);
@@ -127,21 +132,43 @@ export class Collection<T extends object = Fields, View extends string = string>
   /** As `query`, and also gives the options for the next page. */
   async page<Value = Json, Key = Json>(
     view: View,
-    options: Query.PageOptions & Types.ScopeOptions,
-  ): Promise<Query.Page<Value, Key, Item<T>, Query.PageOptions & Types.ScopeOptions>> {
+    options: Query.PageOptions & Types.ScopesOptions,
+  ): Promise<Query.Page<Value, Key, Item<T>, Query.PageOptions & Types.ScopesOptions>> {
     return readPage((query) => this.query<Value, Key>(view, query), options);
   }
 
-  /** Finds the items of one scope that match a Mango selector. It needs no index. */
-  async find(request: Query.FindRequest & Types.ScopeOptions): Promise<Query.FindResult<Item<T>>> {
+  /** Finds the items of one scope, or of `scopes`, that match a Mango selector. It needs no index. */
+  async find(request: Query.FindRequest & Types.ScopesOptions): Promise<Query.FindResult<Item<T>>> {
     const result = await this.#queries.find<Item<T>>(this.name, request);
     // Part of an item can be neither upgraded nor checked.
     return request.fields ? result : { ...result, docs: await this.#presentAll(result.docs) };
   }
 
+  /** Finds the items that have the words of `text`, best first. The collection needs the option `search`. */
+  async search(text: string, options?: SearchOptions & Types.ScopesOptions): Promise<SearchHit<T>[]> {
+    const hits = await this.#queries.search(this.name, text, options);
+    const items = await this.#presentAll(hits.map(({ doc }) => doc as object as Item<T>));
+    return hits.map(({ score, matches }, index) => ({ item: items[index] as Item<T>, score, matches }));
+  }
+
   /** Says how `find` would answer. */
-  async explain(request: Query.FindRequest & Types.ScopeOptions): Promise<Query.Explanation> {
+  async explain(request: Query.FindRequest & Types.ScopesOptions): Promise<Query.Explanation> {
     return this.#queries.explain(this.name, request);
+  }
+
+  /** Adds a Mango index over the items, and builds it. It stays on this device until it is deleted. */
+  async createIndex(request: Query.CreateIndexRequest): Promise<Query.CreateIndexResult> {
+    return createIndex(this.#connection, this.#queries, this.name, request);
+  }
+
+  /** Lists the Mango indexes over the items. */
+  async getIndexes(): Promise<Query.IndexList> {
+    return getIndexes(this.#queries, this.name);
+  }
+
+  /** Deletes an index that `createIndex` made. */
+  async deleteIndex(index: Query.IndexName): Promise<{ ok: true }> {
+    return deleteIndex(this.#connection, this.#queries, this.name, index);
   }
 
   /**
@@ -197,6 +224,48 @@ export class Collection<T extends object = Fields, View extends string = string>
       id,
       ...knownOptions(options, EDIT, '`remove`'),
     });
+  }
+
+  /**
+   * Brings a removed item back as it was, with its files. Edits that arrive later merge with it. An item that is there
+   * is left alone.
+   */
+  async undelete(id: string, options?: Types.UndeleteOptions): Promise<Item<T>> {
+    const target = { collection: this.name, id, ...knownOptions(options, UNDELETE, '`undelete`') };
+    return (await this.#write({ action: 'undelete', ...target })).item as Item<T>;
+  }
+
+  /** Says when an item was made and last changed, and by whom. For a removed one, the last change is its removal. */
+  info(id: string, options?: Types.ScopeOptions): Promise<Activity.ItemInfo | undefined>;
+  /** The same for many items of one scope, in one read. */
+  info(ids: readonly string[], options?: Types.ScopeOptions): Promise<(Activity.ItemInfo | undefined)[]>;
+  info(ids: string | readonly string[], options?: Types.ScopeOptions): Promise<unknown> {
+    return readInfo(this.#connection, this.name, ids, options);
+  }
+
+  /** Lists the items that have changed on this device after `since`, each once, in the order of their latest changes. */
+  changes(options?: Activity.ItemChangesOptions): Promise<Activity.ItemChangesResult<T>> {
+    return readItemChanges(this.#connection, this.store, options) as Promise<Activity.ItemChangesResult<T>>;
+  }
+
+  /** Lists what differs between two versions of an item. Without `to`, the second is the latest. */
+  diff(
+    id: string,
+    from: Types.Version,
+    to?: Types.Version,
+    options?: Types.ScopeOptions,
+  ): Promise<Activity.Difference[]> {
+    const { shape } = this.store;
+    const upgrade = shape?.version ? upgradeCode(shape) : undefined;
+    return readDiff(this.#connection, { collection: this.name, id, from, to }, options, upgrade);
+  }
+
+  /**
+   * Moves an item to another scope, with its history and files. Edits that other devices make in the old scope follow
+   * it. It fails as `conflict` if another item has its id there.
+   */
+  async move(id: string, options: Types.MoveOptions): Promise<Item<T>> {
+    return (await moveItem(this.#connection, this.store, id, options)) as Item<T>;
   }
 
   /** Lists the item's changes, oldest first, in the same order on every device. */

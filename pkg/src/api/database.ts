@@ -10,11 +10,15 @@ import { changesOptions, rejectOptions } from '../documents/options.js';
 import { allDocs, bulkGet, getDocument, revsDiff } from '../documents/read.js';
 import { upsert } from '../documents/upsert.js';
 import { bulkDocs, postDocument, purge, putDocument, removeDocument } from '../documents/write.js';
-import { onAllDocs, onDocuments, onIndexes, onSource, onView } from '../live/dependencies.js';
+import { forgetScopes, listNames } from '../items/inventory.js';
+import { onDocuments, onIndexes } from '../live/dependencies.js';
+import { Hub, hubOf } from '../live/hub.js';
+import { liveAllDocs, liveFind, livePage, liveQuery, liveSearch } from '../live/lists.js';
 import { LiveRead } from '../live/live-read.js';
 import { subscribeToChanges } from '../live/subscription.js';
 import { TIMELINE, timelineQuery } from '../query/collection-views.js';
 import type { QuerySettings } from '../query/definitions.js';
+import { createIndex, deleteIndex, getIndexes } from '../query/index-calls.js';
 import type { Index } from '../query/index-code.js';
 import { readPage } from '../query/paging.js';
 import { Queries } from '../query/queries.js';
@@ -22,36 +26,54 @@ import type { Connection } from '../runtime/connection.js';
 import { readFile } from '../runtime/files.js';
 import { sweepSpools } from '../runtime/spools.js';
 import type { Shape } from '../schema/shape.js';
-import { countPending, forgetPeer } from '../sync/backlog.js';
+import { countPending, forgetPeer, listUnsent } from '../sync/backlog.js';
 import { Sync } from '../sync/live-sync.js';
 import { syncOnce } from '../sync/once.js';
 import type { Peer } from '../sync/peer.js';
 import { type Refused, listRefused, retryRefused } from '../sync/refused.js';
+import type { Unsent } from '../types/activity.js';
 import type { CompactOptions, DatabaseInfo, StorageReport } from '../types/database.js';
 import type { DatabaseTypes, FieldsOf, ViewOf } from '../types/definitions.js';
 import type * as Plain from '../types/documents.js';
 import type { Document, DocumentMeta, FileData, Written } from '../types/documents.js';
-import type { Problem, ScopeOptions } from '../types/items.js';
-import type { LiveDocuments } from '../types/live.js';
+import type { Problem, ScopeEviction, ScopeOptions } from '../types/items.js';
+import type { Live, LiveDocuments } from '../types/live.js';
 import type * as Query from '../types/queries.js';
+import type { DocumentHit, SearchOptions } from '../types/search.js';
 import type { LoggedEvent, TimelineOptions } from '../types/streams.js';
 import type { LiveSyncOptions, SyncOptions, SyncResult } from '../types/sync.js';
 import { evict, refetch } from '../writes/eviction.js';
 import { locksOf } from '../writes/locks.js';
 import { requestPersistence, storageReport } from '../writes/persistence.js';
 import { Collection } from './collection.js';
+import { type DatabaseRead, type ItemReaders, compute } from './reader.js';
 import { Stream } from './stream.js';
 import { Transaction } from './transaction.js';
 
 type Awaitable<T> = T | Promise<T>;
+
+/** The reading calls of a database, on one snapshot. */
+export type Reader<Types extends DatabaseTypes = DatabaseTypes> = Pick<Database<Types>, DatabaseRead> &
+  ItemReaders<Types>;
+
+/** The reads of a database that stay current. */
+export interface LiveDatabase<Types extends DatabaseTypes = DatabaseTypes> extends LiveDocuments {
+  /**
+   * Runs `body` on one snapshot, and again whenever something that it read through its argument is different. It may
+   * run more than once for one value, so it should have no other effect.
+   */
+  compute<T>(body: (read: Reader<Types>) => Awaitable<T>): Live<T>;
+  /** The live form of `unsent`. */
+  unsent(peer: Peer, options?: LiveSyncOptions): Live<Unsent[]>;
+}
 
 /**
  * An open database: plain documents under PouchDB's method names, collections of items, and sync. `open` infers
  * `Types` from its definitions.
  */
 export class Database<Types extends DatabaseTypes = DatabaseTypes> {
-  /** The live forms of `get`, `allDocs`, `query`, `find` and `indexes`. */
-  readonly live: LiveDocuments;
+  /** The live forms of its reads, and `compute`. */
+  readonly live: LiveDatabase<Types>;
   /** @internal Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'Database';
   readonly #connection: Connection;
@@ -62,7 +84,8 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
   /** @internal */
   constructor(connection: Connection, queries: QuerySettings, shapes: Map<string, Shape | undefined>) {
     this.#connection = connection;
-    this.#queries = new Queries(connection, queries);
+    this.#queries = new Queries(connection, queries, connection.origin && hubOf(connection.origin).queries);
+    new Hub(connection, this.#queries, (pinned) => new Database(pinned, queries, shapes));
     this.#shapes = shapes;
     this.live = {
       get: <T extends object>(id: string, options?: Plain.GetOptions) =>
@@ -71,25 +94,27 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
           () => this.get<T>(id, options).catch(ignore('not_found')),
           () => onDocuments([id]),
         ),
-      allDocs: (options) =>
-        new LiveRead(
-          connection,
-          () => this.allDocs(options),
-          (result) => onAllDocs(options, result),
-        ),
+      allDocs: (options) => liveAllDocs(connection, options, () => this.allDocs(options)),
       query: (view, options) =>
+        liveQuery(connection, undefined, view, options, () => this.query(view, options)),
+      page: (view, options) =>
+        livePage(connection, undefined, view, options, (grown) => this.page(view, grown)),
+      find: (request) => liveFind(connection, undefined, request, () => this.find(request)),
+      compute: (body) => compute(connection, this, body),
+      search: (text, options) =>
+        liveSearch(connection, undefined, undefined, () => this.search(text, options)),
+      indexes: () =>
         new LiveRead(
           connection,
-          () => this.query(view, options),
-          () => onView(undefined, options),
+          () => this.indexes(),
+          (statuses) => onIndexes(statuses, this.#queries.catalog),
         ),
-      find: (request) =>
+      unsent: (peer, options) =>
         new LiveRead(
           connection,
-          () => this.find(request),
-          () => onSource(undefined, request),
+          () => this.unsent(peer, options),
+          () => (report) => report.touchesSync,
         ),
-      indexes: () => new LiveRead(connection, () => this.indexes(), onIndexes),
     };
   }
 
@@ -268,6 +293,23 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     return this.#collections.get(name);
   }
 
+  /** The names of the collections that have items on this device, in order. */
+  async collections(...none: []): Promise<string[]> {
+    rejectOptions(none, '`collections`');
+    return listNames(this.#connection, 'collection');
+  }
+
+  /** The scopes that have items on this device, in order. */
+  async scopes(...none: []): Promise<string[]> {
+    rejectOptions(none, '`scopes`');
+    return listNames(this.#connection, 'scope');
+  }
+
+  /** Evicts the items of these scopes, but for those that a server lacks. A sync that names a scope brings it back. */
+  async forget(options: { scopes: readonly string[] }): Promise<ScopeEviction> {
+    return forgetScopes(this.#connection, options);
+  }
+
   /** The events of one item of a collection. */
   stream<Value = Json>(collection: string, id: string, options?: ScopeOptions): Stream<Value> {
     const { scope = '' } = knownOptions(options, { scope: true }, '`stream`');
@@ -306,9 +348,29 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     return this.#queries.find(undefined, request);
   }
 
+  /** Finds the plain documents that have the words of `text`, best first. `open` needs the option `search`. */
+  async search<T extends object = Fields>(text: string, options?: SearchOptions): Promise<DocumentHit<T>[]> {
+    return (await this.#queries.search(undefined, text, options)) as DocumentHit<T>[];
+  }
+
   /** Says how `find` would answer. */
   async explain(request: Query.FindRequest): Promise<Query.Explanation> {
     return this.#queries.explain(undefined, request);
+  }
+
+  /** Adds a Mango index over plain documents, and builds it. It stays on this device until it is deleted. */
+  async createIndex(request: Query.CreateIndexRequest): Promise<Query.CreateIndexResult> {
+    return createIndex(this.#connection, this.#queries, undefined, request);
+  }
+
+  /** Lists the Mango indexes over plain documents. */
+  async getIndexes(): Promise<Query.IndexList> {
+    return getIndexes(this.#queries, undefined);
+  }
+
+  /** Deletes an index that `createIndex` made. */
+  async deleteIndex(index: Query.IndexName): Promise<{ ok: true }> {
+    return deleteIndex(this.#connection, this.#queries, undefined, index);
   }
 
   /** Lists the views and Mango indexes, those of collections too, and how far each has got. */
@@ -316,7 +378,7 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     return this.#queries.indexer.status();
   }
 
-  /** Drops the stored indexes that this database was not opened with. `compact` does too. */
+  /** Drops the stored indexes that neither `open` nor `createIndex` was given. `compact` does too. */
   async viewCleanup(): Promise<{ ok: true }> {
     await this.#queries.indexer.reclaim(true);
     return { ok: true };
@@ -360,6 +422,11 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     return countPending(this.#connection, peer, options);
   }
 
+  /** Lists the documents and items that `pending` counts. */
+  async unsent(peer: Peer, options: LiveSyncOptions = {}): Promise<Unsent[]> {
+    return listUnsent(this.#connection, peer, options);
+  }
+
   /** Lists the writes that this peer, or else any, would not take. They stay until they are corrected, retried or discarded. */
   async refused(peer?: Peer, ...none: []): Promise<Refused[]> {
     rejectOptions(none, '`refused`');
@@ -391,6 +458,7 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     if (!(Number(trimBefore) >= 0))
       throw badRequest('The option `trimBefore` must be a Date or a time in milliseconds.');
     await this.viewCleanup();
+    await this.#queries.indexer.compact();
     await sweepSpools(this.#connection);
     await this.#connection.write((engine) => engine.compact(Number(trimBefore)));
     return { ok: true };

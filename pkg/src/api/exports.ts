@@ -2,7 +2,9 @@
 export type { ImportSource } from '../backup/source.js';
 export type { ExportOptions, ImportResult } from '../backup/transfer.js';
 export type { Collection } from './collection.js';
-export type { Database } from './database.js';
+export type { Database, LiveDatabase, Reader } from './database.js';
+export type { CollectionReader, StreamReader } from './reader.js';
+export type * from '../types/activity.js';
 export type * from '../types/database.js';
 export {
   type CollectionDefinition,
@@ -10,6 +12,7 @@ export {
   type DatabaseTypes,
   type EventView,
   type FieldsFrom,
+  type InfoView,
   type TypesFrom,
   defineCollection,
 } from '../types/definitions.js';
@@ -25,6 +28,7 @@ export { ViewError } from '../common/view-error.js';
 export { type Rule, type Ruled, type Rules, counter, each, rows, set, text, value } from '../types/rules.js';
 export { ValidationError } from '../schema/shape.js';
 export type { Schema, SchemaIssue, Upgrade } from '../types/schema.js';
+export type * from '../types/search.js';
 export type { AppendOptions, Fork, LoggedEvent, StreamEvent, TimelineOptions } from '../types/streams.js';
 export type { Stream } from './stream.js';
 export type { Sync } from '../sync/live-sync.js';

@@ -1,8 +1,29 @@
 // What the result of each kind of read depends on. These are called after the read, so its options are valid.
+import { CREATED_INDEXES } from '../common/ids.js';
+import { scopesOf } from '../items/scopes.js';
 import { type IdTest, type IsTouched, compareIds } from '../runtime/commit-report.js';
 import type { AllDocsOptions, AllDocsResult } from '../types/documents.js';
-import type { ListOptions, ReadOptions, ScopeOptions } from '../types/items.js';
+import type { ListOptions, ReadOptions, ScopeOptions, ScopesOptions } from '../types/items.js';
 import type { FindRequest, IndexStatus, QueryOptions } from '../types/queries.js';
+import type { Round } from './hub.js';
+import type { Change, Source } from './snapshot.js';
+
+/** What a result depends on: whatever a report may name, or of that only the changes that concern it. */
+export type Dependency =
+  IsTouched | { source: Source; isTouched: IsTouched; concerns(change: Change): boolean };
+
+export function touches({ reports, changes }: Round, dependency: Dependency): boolean {
+  if (typeof dependency === 'function') return reports.some(dependency);
+  if (!reports.some(dependency.isTouched)) return false;
+  try {
+    return changes.get(dependency.source)?.some((change) => dependency.concerns(change)) ?? true;
+  } catch {
+    // A map is async, which the read will say.
+    return true;
+  }
+}
+
+export const onAnything: IsTouched = (report) => !report.isEmpty;
 
 type Bound = string | null | undefined;
 
@@ -14,7 +35,7 @@ function asText(given: string): string {
 }
 
 /** The ids from `start` to `end`, both included. A missing bound is no limit. */
-function between(start: Bound, end: Bound, descending?: boolean): IdTest {
+export function between(start: Bound, end: Bound, descending?: boolean): IdTest {
   const [low, high] = (descending ? [end, start] : [start, end]).map((id) => id && asText(id));
   return (first, last) => compareIds(low ?? last, last) <= 0 && compareIds(first, high ?? first) <= 0;
 }
@@ -28,6 +49,13 @@ function among(ids: readonly string[]): IdTest {
 }
 
 const scopeOf = (options: ScopeOptions | undefined) => asText(options?.scope ?? '');
+
+/** Whether any item that matters has changed, in the scopes that a read covers. */
+function inScopes(collection: string, options: ScopesOptions | undefined, matters?: IdTest): IsTouched {
+  const scopes = options?.scopes === undefined ? [scopeOf(options)] : scopesOf(options);
+  if (scopes === '*') return (report) => report.touchesItems(collection);
+  return (report) => scopes.some((scope) => report.touchesItems(collection, scope, matters));
+}
 
 /** With no ids, all but the local documents. */
 export function onDocuments(ids: readonly string[] | undefined): IsTouched {
@@ -48,10 +76,18 @@ export function onAllDocs(given: AllDocsOptions | undefined, result: AllDocsResu
 }
 
 export function onItem(collection: string, id: string, options: ReadOptions | undefined): IsTouched {
-  const [scope, matters] = [scopeOf(options), among([id])];
+  return onItems(collection, [id], options);
+}
+
+export function onItems(collection: string, ids: string[], options: ReadOptions | undefined): IsTouched {
+  const [scope, matters] = [scopeOf(options), among(ids)];
   return options?.version
     ? (report) => report.touchesHistories(collection, scope, matters)
     : (report) => report.touchesItems(collection, scope, matters);
+}
+
+export function onHistory(collection: string, id: string, options: ScopeOptions | undefined): IsTouched {
+  return onItem(collection, id, { scope: options?.scope, version: [] });
 }
 
 export function onItemList(
@@ -59,27 +95,27 @@ export function onItemList(
   options: ListOptions | undefined,
   items: { _id: string }[],
 ): IsTouched {
-  const [scope, prefix] = [scopeOf(options), asText(options?.prefix ?? '')];
+  const prefix = asText(options?.prefix ?? '');
+  const after = (options?.after as { _id?: string } | undefined)?._id ?? (options?.after as Bound);
   const lastOfPage = items.length === options?.limit ? items.at(-1)?._id : undefined;
-  const isOnPage = between(options?.after, lastOfPage, options?.descending);
+  const isOnPage = between(after, lastOfPage, options?.descending);
   const matters: IdTest = (first, last) =>
     isOnPage(first, last) &&
     (first.startsWith(prefix) || (compareIds(first, prefix) < 0 && compareIds(prefix, last) <= 0));
-  return (report) => report.touchesItems(collection, scope, matters);
+  return inScopes(collection, options, matters);
 }
 
 /** A map or a selector can pass anything in its source. Links, totals and chained views stay within that source too. */
 export function onSource(
   collection: string | undefined,
-  options: ((FindRequest | QueryOptions) & ScopeOptions) | undefined,
+  options: ((FindRequest | QueryOptions) & ScopesOptions) | undefined,
 ): IsTouched {
-  const scope = scopeOf(options);
-  return (report) => report.touchesSource(collection, scope);
+  return collection === undefined ? (report) => report.touchesDocuments() : inScopes(collection, options);
 }
 
 export function onView(
   collection: string | undefined,
-  options: (QueryOptions & ScopeOptions) | undefined,
+  options: (QueryOptions & ScopesOptions) | undefined,
 ): IsTouched {
   const { stale, update = true, update_seq } = options ?? {};
   if (!stale && update === true && !update_seq) return onSource(collection, options);
@@ -87,12 +123,14 @@ export function onView(
   return (report) => report.touchesIndexes || report.touchesSource(collection);
 }
 
-export function onIndexes(statuses: IndexStatus[]): IsTouched {
+export function onIndexes(statuses: IndexStatus[], catalog: { runnable: unknown[] }): IsTouched {
   const collections = statuses.map(({ collection }) => collection);
   // Progress is a share of the database's sequence number, which any write but a local one may raise.
   const isBehind = statuses.some(({ progress }) => progress < 1);
   return (report) =>
     report.touchesIndexes ||
+    report.touchesLocalDocuments(among([CREATED_INDEXES])) ||
+    catalog.runnable.length !== statuses.length ||
     (isBehind && report.touchesSync) ||
     collections.some((collection) => report.touchesSource(collection));
 }

@@ -3,7 +3,9 @@ import type { Json } from '../common/json.js';
 import { typeName } from '../common/realms.js';
 import { ViewError } from '../common/view-error.js';
 import type { IndexCode, UpgradeCode } from '../generated/engine.js';
+import type { Connection } from '../runtime/connection.js';
 import type { Emit } from '../types/queries.js';
+import type { DocumentHit, SearchOptions } from '../types/search.js';
 import type { Reducer } from './reducers.js';
 
 /** A slow map hands back what it has after this long, so that the page can run. */
@@ -23,6 +25,12 @@ export interface IndexIdentity {
   version?: unknown;
   /** Whether it maps each item's changes, in place of its value. */
   events?: boolean;
+  /** Whether its rows are in the order of their keys across all scopes, and not scope by scope. */
+  crossing?: true;
+  /** All that the rows of a packed index depend on. */
+  packed?: unknown;
+  /** Whether each item comes with `_info`. */
+  info?: boolean;
 }
 
 /** Which functions may have changed their behaviour without changing their text. The engine checks their results. */
@@ -31,6 +39,26 @@ export interface Doubts {
   reduce?: boolean;
   /** Whether the app has promised to change a `version` then. */
   versioned?: boolean;
+}
+
+/** What a search may ask of the indexer. */
+export interface Upkeep {
+  catchUp(index: Index, summarise: boolean): Promise<unknown>;
+  follow(index: Index): void;
+}
+
+/** The work of an index that lays out its own rows. It comes from `settee/search`. */
+export interface PackedIndex {
+  /** Does one commit's worth, and resolves to whether more is due. `merges` stands for a view's summaries. */
+  advance(connection: Connection, merges: boolean): Promise<boolean>;
+  /** Drops the words that nothing has any more. */
+  compact(connection: Connection): Promise<void>;
+  search(
+    connection: Connection,
+    upkeep: Upkeep,
+    text: string,
+    options?: SearchOptions,
+  ): Promise<DocumentHit[]>;
 }
 
 interface Code {
@@ -59,6 +87,7 @@ function rejectPromise(result: unknown): void {
 export class Index implements IndexCode {
   readonly definition: string;
   readonly doubts: string;
+  declare readonly packed?: PackedIndex;
   /** Whether it, or a view that it is chained to, has a `version`. */
   readonly isVersioned: boolean;
   readonly upgrade: UpgradeCode | undefined;
@@ -68,12 +97,15 @@ export class Index implements IndexCode {
   readonly #last: { failure?: ViewError };
   readonly #map: Mapper | undefined;
   readonly #reduce: Reducer | undefined;
+  readonly #code: Code;
+  #crossing: Index | undefined;
 
   constructor(
     readonly identity: IndexIdentity,
     readonly parent: Index | undefined,
-    { map, reduce, upgrade, doubts = {} }: Code = {},
+    code: Code = {},
   ) {
+    const { map, reduce, upgrade, doubts = {} } = (this.#code = code);
     this.definition = stringify(identity);
     this.doubts = JSON.stringify(doubts);
     this.isVersioned = Boolean(doubts.versioned || parent?.isVersioned);
@@ -81,6 +113,11 @@ export class Index implements IndexCode {
     this.#map = map;
     this.#reduce = reduce;
     this.#last = parent ? parent.#last : {};
+  }
+
+  /** The same rows in their order across scopes. Nothing of it is stored until a query needs it. */
+  get crossing(): Index {
+    return (this.#crossing ??= new Index({ ...this.identity, crossing: true }, this.parent, this.#code));
   }
 
   /** Why a function last gave the engine nothing. */
@@ -108,6 +145,20 @@ export class Index implements IndexCode {
       if (lines.length % 4 === 1 && performance.now() > deadline) break;
     }
     return lines.join('\n');
+  }
+
+  /** What one document emits, as a JSON array of keys and values in turn. It throws if the map is async. */
+  emittedBy(document: string): string {
+    const emitted: unknown[] = [];
+    try {
+      const input = JSON.parse(document) as Parameters<Mapper>[0];
+      const map = this.#map;
+      rejectPromise(map?.(input, (key, value) => void emitted.push(key, value)));
+      return stringify(emitted);
+    } catch (cause) {
+      if (cause instanceof AsyncResult) throw cause;
+      return '[]';
+    }
   }
 
   reduce(keys: string | undefined, values: string): string | undefined {

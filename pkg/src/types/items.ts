@@ -38,6 +38,12 @@ export interface ScopeOptions {
   scope?: string;
 }
 
+/** Says which scopes a list is drawn from: one, or with `scopes` several. */
+export interface ScopesOptions extends ScopeOptions {
+  /** `'*'` for all on this device. It cannot be given with `scope`. */
+  scopes?: '*' | readonly string[];
+}
+
 /** The options of a read. */
 export interface ReadOptions extends ScopeOptions {
   /** Reads the item as it was. */
@@ -62,6 +68,12 @@ export interface CreateOptions extends WriteOptions {
   id?: string;
 }
 
+/** The options of `move`. `scope` is where the item is. */
+export interface MoveOptions extends WriteOptions {
+  /** The scope to move it to. */
+  to: string;
+}
+
 /** The options of `putAttachment`. */
 export interface AttachOptions extends WriteOptions {
   /** The content type. The default is the Blob's own. */
@@ -71,13 +83,21 @@ export interface AttachOptions extends WriteOptions {
 /** A way to a member, as `splice` and `reset` take it: names, and in an array an index or a row's id. */
 export type MemberPath = readonly (string | number | [string])[];
 
-/** The options of `all`. Ids sort by their UTF-8 bytes. */
-export interface ListOptions extends ScopeOptions {
+/** The options of `all`. Ids sort by their UTF-8 bytes, and equal ones by their scopes. */
+export interface ListOptions extends ScopesOptions {
   prefix?: string;
-  /** Starts after this id, for paging. */
-  after?: string;
+  /** Starts after this id, for paging. With `scopes` it may be the last item, since two scopes can share an id. */
+  after?: string | Pick<ItemMeta, '_id' | '_scope'>;
   limit?: number;
   descending?: boolean;
+  /** Lists the removed items in place of the others, each as it was when it was removed. */
+  removed?: boolean;
+}
+
+/** The options of `undelete`. */
+export interface UndeleteOptions extends WriteOptions {
+  /** Brings the item back without any files that were trimmed, where it would otherwise fail. */
+  dropLostFiles?: boolean;
 }
 
 /** A way into an item: a name for an object's member, and `[key]` for an array's. */
@@ -98,6 +118,8 @@ export interface ItemChange {
   meta?: Json;
   /** The id of the change that this one undoes, if `cancel` made it. */
   cancels?: string;
+  /** Present if `move` made it. It then has no ops. */
+  move?: { from: string; to: string };
   /** Present if letters of its insertions were trimmed. U+007F stands for each. */
   trimmed?: true;
   ops: Op[];
@@ -116,6 +138,20 @@ export interface ItemConflict {
   excerpt?: string;
   /** Present if `value` is what concurrent cancels should have left. Cancelling `change` again gives it. */
   cancelled?: true;
+}
+
+/** What names an item. */
+export interface ItemAddress {
+  collection: string;
+  scope: string;
+  id: string;
+}
+
+/** The result of `forget`. */
+export interface ScopeEviction {
+  evicted: ItemAddress[];
+  /** Those of which a server lacks something. */
+  kept: ItemAddress[];
 }
 
 /** A record that is kept but is no part of its item. */

@@ -1,10 +1,12 @@
 // The options of `open`.
+import type { Json } from '../common/json.js';
 import type { ViewError } from '../common/view-error.js';
 import type { CollectionDefinitions } from './definitions.js';
 import type { Document } from './documents.js';
 import type { ChainedView, IndexDefinition, MapView } from './queries.js';
 import type { Rules } from './rules.js';
 import type { Schema } from './schema.js';
+import type { Searchable } from './search.js';
 
 /**
  * Says whether two concurrent revisions of a plain document may be merged. It gets the revision that they share, or
@@ -35,12 +37,19 @@ export interface OpenOptions<
    * alone. A function chooses for each document.
    */
   conflicts?: 'merge' | 'keep' | ConflictChoice;
+  /**
+   * Stored with every change of an item, such as who made it. A function is called at each commit, and cannot be async.
+   * A call's own `meta` wins, member by member.
+   */
+  meta?: Json | (() => Json | undefined);
   /** The schemas, merge rules and views of collections, by name. */
   collections?: CollectionDefinitions<Schemas, Merges, Views>;
   /** The views over plain documents, by name. */
   views?: { [Name in keyof DocumentViews]: MapView<Document> | ChainedView };
   /** Mango indexes over plain documents. They speed up `find`, and never change its result. */
   indexes?: Record<string, IndexDefinition>;
+  /** The fields of plain documents that `search` looks in, as `searchable` from `settee/search` gives them. */
+  search?: Searchable;
   /** With `'background'`, the default, indexes follow every write. With `'on-query'` they catch up only when they are read. */
   indexing?: 'background' | 'on-query';
   /** Lets `query` take `'design/view'` from a synced design document. That runs the server's code in the page, and needs `'unsafe-eval'`. */

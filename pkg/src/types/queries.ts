@@ -36,6 +36,45 @@ export interface ChainedView extends ViewBase {
 /** The fields of a Mango index, most significant first. */
 export type IndexDefinition = readonly string[] | { fields: readonly string[] };
 
+/** What `createIndex` is to index. Either direction serves both. */
+export interface IndexRequest {
+  fields: readonly (string | Readonly<Partial<Record<string, 'asc' | 'desc'>>>)[];
+  /** The default is made from the fields. */
+  name?: string;
+  /** A second name that `use_index` accepts. No design document is written. */
+  ddoc?: string;
+  type?: 'json';
+}
+
+/** The argument of `createIndex`. As in PouchDB, the members may be inside `index` or beside it. */
+export type CreateIndexRequest = IndexRequest | ({ index: IndexRequest } & Omit<IndexRequest, 'fields'>);
+
+/** The result of `createIndex`. */
+export interface CreateIndexResult {
+  result: 'created' | 'exists';
+  /** Its `ddoc`. */
+  id: string | null;
+  name: string;
+}
+
+/** A Mango index, as `getIndexes` lists it. */
+export interface IndexDescription {
+  /** Null for those that cannot be deleted: the one of ids, and those given to `open`. */
+  ddoc: string | null;
+  name: string;
+  type: 'special' | 'json';
+  def: { fields: Record<string, 'asc'>[] };
+}
+
+/** The result of `getIndexes`. */
+export interface IndexList {
+  total_rows: number;
+  indexes: IndexDescription[];
+}
+
+/** The argument of `deleteIndex`: an entry of `getIndexes`, or its name. */
+export type IndexName = string | (Partial<IndexDescription> & { name: string });
+
 /** What can be declared over plain documents, or over a collection. */
 export interface QueryDefinitions<Input> {
   views?: Record<string, MapView<Input> | ChainedView>;
@@ -81,6 +120,8 @@ export interface ReducedRow<Value = Json, Key = Json> {
 /** A row of a view. A reduced one has no `id`. */
 export interface ViewRow<Value = Json, Key = Json, Doc = Document> extends ReducedRow<Value, Key> {
   id?: string;
+  /** The scope of its item, if the query was given `scopes`. */
+  scope?: string;
   doc?: Doc | null;
 }
 
@@ -149,12 +190,14 @@ export interface Explanation {
   ordered: boolean;
 }
 
-/** How far a view or a Mango index has got. */
+/** How far a view, a Mango index or a search index has got. */
 export interface IndexStatus {
   name: string;
   /** Absent for one over plain documents. */
   collection?: string;
-  type: 'view' | 'index';
+  /** Present for the second ordering of an index, which reads across all scopes have had built. */
+  scopes?: '*';
+  type: 'view' | 'index' | 'search';
   /** In all scopes together. */
   rows: number;
   /** From 0 to 1, where it is up to date. */

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use bytes::Bytes;
 
+use super::authorship::Authorship;
 use super::history::{History, OpRef};
 use super::node::{Claim, Node, Places};
 use super::sealed_ids::SealedIds;
@@ -30,6 +31,7 @@ pub struct Checkpoint {
     root: Bytes,
     pub(super) ids: SealedIds,
     pub(super) heads: usize,
+    pub(super) authorship: Authorship,
     /// Whether its changes are one line of descent with no cancel, so that they cannot conflict.
     pub is_simple: bool,
     /// Set by whatever finds that it needs the changes themselves. Its result is then void.
@@ -39,10 +41,16 @@ pub struct Checkpoint {
 impl Checkpoint {
     pub fn encode(history: &History, state: &State, out: &mut Encoder) {
         let changes = history.between(&history.first(history.stand_ins()), state.version());
-        let mut ids = changes.into_iter().map(|change| (&*history.change(change).id, 1));
+        let is_sealed = |change: &&Rc<Change>| {
+            history
+                .index_of(&change.id)
+                .is_none_or(|index| index < history.stand_ins() || changes.contains(&index))
+        };
+        let moves: Vec<_> = history.moves.iter().filter(is_sealed).cloned().gather();
+        let mut ids = changes.iter().map(|&change| (&*history.change(change).id, 1));
         let none = SealedIds::default();
         let ids = history.checkpoint().map_or(&none, |earlier| &earlier.ids).with(&mut ids).0;
-        encode_with_ids(history, state, &ids, out);
+        encode_parts(history, state, &moves, &history.authorship_of(&changes), &ids, out);
     }
 
     /// Writes the checkpoint that follows from a stored one and the digests, of which each has seen all before it.
@@ -54,7 +62,8 @@ impl Checkpoint {
         if distinct != digests.iter().map(|digest| digest.changes).sum::<u64>() {
             return None;
         }
-        let mut parents = 0..history.len();
+        let (mut parents, mut authorship) = (0..history.len(), history.checkpoint()?.authorship.clone());
+        digests.iter().for_each(|digest| authorship.extend(digest));
         for Digest { parents: named, last_id, changes, least_rank, ops, .. } in digests {
             let ranks =
                 parents.clone().filter(|_| !named.is_empty()).map(|parent| history.rank(parent) + changes);
@@ -64,7 +73,8 @@ impl Checkpoint {
             parents = index..index + 1;
         }
         state.advance(&history, history.latest());
-        (!history.needs_unsealing()).then(|| encode_with_ids(&history, &state, &ids, out))
+        (!history.needs_unsealing())
+            .then(|| encode_parts(&history, &state, &history.moves, &authorship, &ids, out))
     }
 
     pub fn may_hold(&self, change: &str) -> bool {
@@ -76,12 +86,14 @@ impl Checkpoint {
         let mut input = Decoder::new(stored);
         let (is_simple, has_trimmed_letters) = (input.flag()?, input.flag()?);
         let heads = input.list(|input| Ok((Name::from(input.text()?), input.number()?)))?;
-        let ids = SealedIds(input.bytes()?);
+        let moves = input.list(|input| Change::parse(input.bytes()?).map(Rc::new).map_err(corrupt))?;
+        let (authorship, ids) = (Authorship::decode(&mut input)?, SealedIds(input.bytes()?));
         let (root, mut ops) = (stored.slice_ref(input.rest()), plain_ops());
         let node = decode_node(&mut Decoder::new(&root), &mut ops, 0)?;
-        let checkpoint = Self { root, ids, heads: heads.len(), is_simple, is_insufficient: Cell::new(false) };
+        let checkpoint =
+            Self { root, ids, heads: heads.len(), authorship, is_simple, is_insufficient: Cell::new(false) };
         let mut history = History::after(checkpoint);
-        history.has_trimmed_letters = has_trimmed_letters;
+        (history.has_trimmed_letters, history.moves) = (has_trimmed_letters, moves);
         history.push(Rc::new(Change::stub(SEALED_ID.into(), Vec::new(), 0, ops)));
         for (id, rank) in heads {
             // A rank is far below this, and its descendants' must not overflow.
@@ -98,12 +110,22 @@ impl Checkpoint {
     }
 }
 
-fn encode_with_ids(history: &History, state: &State, ids: &SealedIds, out: &mut Encoder) {
+fn encode_parts(
+    history: &History,
+    state: &State,
+    moves: &[Rc<Change>],
+    authorship: &Authorship,
+    ids: &SealedIds,
+    out: &mut Encoder,
+) {
     let heads = state.heads();
     out.flag(history.is_simple()).flag(history.has_trimmed_letters).count(heads.len());
     for head in heads {
         out.text(&history.change(head).id).number(history.rank(head));
     }
+    out.count(moves.len());
+    moves.iter().for_each(|change| _ = out.text(change.text()));
+    authorship.encode(out);
     encode_node(history, &state.root, out.bytes(&ids.0));
 }
 

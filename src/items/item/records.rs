@@ -6,7 +6,7 @@ use super::merged::Merged;
 use super::record::{PeerStatus, Record, Refusal, Stage};
 use super::seal::Sealing;
 use crate::collections::{Gather, Map, sort_by};
-use crate::crdt::fold::{Reader, State};
+use crate::crdt::fold::{Authorship, Node, Reader, State};
 use crate::crdt::format::series::Series;
 use crate::crdt::format::{Change, Flaw, Kind, Name, push_names};
 use crate::documents::{Body, Content, Origin};
@@ -66,12 +66,16 @@ pub struct Summary {
     /// It shows a file whose bytes are not here.
     pub needs_downloads: bool,
     pub has_doomed_blobs: bool,
+    /// How many moves its history has, and whether the last leads to another scope.
+    pub moves: usize,
+    pub is_away: bool,
+    pub has_deferred: bool,
 }
 
 impl Summary {
-    /// What shows in the merged item: whether it is erased, incomplete and refused.
-    pub(super) fn marks(&self) -> [bool; 3] {
-        [self.erased, self.incomplete, !self.refused_by.is_empty()]
+    /// What shows in the merged item: whether it is erased, incomplete, refused and away.
+    pub(super) fn marks(&self) -> [bool; 4] {
+        [self.erased, self.incomplete, !self.refused_by.is_empty(), self.is_away]
     }
 }
 
@@ -266,6 +270,8 @@ impl Item {
         };
         self.review_stubs();
         let mut summary = self.summary.clone();
+        summary.moves = self.moves().len();
+        summary.is_away = self.home().is_some_and(|home| *home != *self.id.scope);
         for (key, record) in &self.records {
             let trouble = self.trouble(record).filter(|_| !summary.erased);
             summary.troubled |= trouble.is_some();
@@ -274,6 +280,7 @@ impl Item {
             summary.incomplete |=
                 !summary.erased && record.changes().iter().any(|change| change.is_partly_read());
             summary.suspect |= record.statuses.iter().any(|(_, status)| *status == PeerStatus::Suspect);
+            summary.has_deferred |= record.statuses.iter().any(|(_, status)| *status == PeerStatus::Deferred);
             summary.needs_maintenance |= record.is_proposed();
             for (peer, status) in record.statuses.iter().filter(|(_, status)| status.is_held_up()) {
                 let add =
@@ -309,8 +316,18 @@ impl Item {
         json::array(order.into_iter().map(|change| history.change(change).text()))
     }
 
+    /// `None` if it is erased, or has no change.
+    pub fn authorship(&self) -> Option<Authorship> {
+        (!self.summary.erased && !self.merged.history.is_empty()).then(|| self.merged.history.authorship())
+    }
+
     /// The merged item as users see it, unless it is absent.
     pub fn latest_json(&mut self) -> Option<String> {
+        if self.summary.is_away { None } else { self.copy_json() }
+    }
+
+    /// As [`Item::latest_json`], even if the item has moved to another scope.
+    pub fn copy_json(&mut self) -> Option<String> {
         let (history, state) = self.merged.latest();
         item_json(&self.id, &Reader::new(history), state, &self.summary).filter(|_| !self.summary.erased)
     }
@@ -331,21 +348,29 @@ pub fn first_json(id: &ItemId, change: &Name, value: &Json) -> String {
 }
 
 pub fn item_json(id: &ItemId, reader: &Reader, state: &State, summary: &Summary) -> Option<String> {
-    let history = reader.history;
-    if state.root.kind(history) == Kind::Absent {
-        return None;
-    }
-    let mut out = start_json(id, &state.head_ids(history));
+    (state.root.kind(reader.history) != Kind::Absent)
+        .then(|| members_json(id, reader, &state.root, &state.head_ids(reader.history), summary))
+}
+
+/// The item with the members that the root holds, even if they are hidden.
+pub(super) fn members_json(
+    id: &ItemId,
+    reader: &Reader,
+    root: &Node,
+    version: &[Name],
+    summary: &Summary,
+) -> String {
+    let mut out = start_json(id, version);
     if summary.incomplete {
         out.flag("_incomplete", true);
     }
     if !summary.refused_by.is_empty() {
         out.flag("_refused", true);
     }
-    for (name, member) in state.root.members(Kind::Object) {
+    for (name, member) in root.members(Kind::Object) {
         if !SYSTEM_MEMBERS.contains(&&**name) {
             reader.value(member).write(out.member(name));
         }
     }
-    Some(out.finish())
+    out.finish()
 }

@@ -64,6 +64,7 @@ impl Item {
         };
         !(self.summary.erased || self.merged.copies_vary || self.merged.has_cycle() || self.sealing.is_void)
             && self.summary.refused_by.is_empty()
+            && self.summary.moves == 0
             && self.records.values().all(is_sound)
     }
 

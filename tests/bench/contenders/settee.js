@@ -4,6 +4,8 @@ const amounts = { map: (doc, emit) => emit([doc.category, doc.created], doc.amou
 const views = { amounts };
 const indexes = { byAmount: ['amount'] };
 
+export { open };
+
 function settle(sync) {
   return sync.settled().then(() => sync);
 }

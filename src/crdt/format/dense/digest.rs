@@ -3,7 +3,7 @@
 use super::Last;
 use super::read::{DAMAGED, Reader, Result, read_rows};
 use crate::crdt::format::{Action, Anchor, Change, Name, Note, Op, Side, series};
-use crate::json::Members;
+use crate::json::{Json, Members};
 
 /// Changes that each follow the one before, as the ops of one. A stretch of keystrokes is a single op.
 #[derive(Default)]
@@ -18,6 +18,11 @@ pub struct Digest {
     pub least_rank: u64,
     /// When the oldest was made, or 0.
     pub oldest: u64,
+    /// The times of the first and the last that are not derived, and the `meta` of that last one.
+    pub times: Option<[u64; 2]>,
+    pub meta: Option<Json>,
+    /// Whether the latest row has given one that is not derived.
+    has_news: bool,
     /// That of their JSON, with a comma for each.
     pub size: usize,
     pub ops: Vec<Op>,
@@ -41,6 +46,7 @@ impl Digest {
         if !follows && self.changes > 0
             || change.format > 1
             || change.cancels.is_some()
+            || change.moved.is_some()
             || change.is_trimmed()
         {
             return Err(DAMAGED);
@@ -56,6 +62,9 @@ impl Digest {
         match self.ids.last_mut().filter(|_| counts_up) {
             Some((_, count)) => *count += taken as u32,
             None => self.ids.push((change.id, taken as u32)),
+        }
+        if std::mem::take(&mut self.has_news) {
+            self.meta = change.meta;
         }
         self.last_id = reader.last.change.clone();
         self.ops.append(&mut change.ops);
@@ -99,6 +108,9 @@ impl Digest {
     fn count(&mut self, at: u64, size: usize) {
         self.least_rank = if self.changes == 0 { at } else { at.max(self.least_rank + 1) };
         self.oldest = if self.oldest == 0 || (1..self.oldest).contains(&at) { at } else { self.oldest };
+        if at > 0 {
+            (self.times, self.has_news) = (Some([self.times.map_or(at, |[first, _]| first), at]), true);
+        }
         (self.changes, self.size) = (self.changes + 1, self.size + size + 1);
     }
 }
