@@ -172,6 +172,18 @@ test('a search covers one scope, several or all, and other scopes do not move it
   assert.equal((await notes.search('roof'))[0].score, score);
 });
 
+test('an item that is moved, or taken out of the trash, is found once', async (t) => {
+  const notes = await notesWith(t, [{ _id: 'n', body: 'roof' }]);
+  const found = async () => (await notes.search('roof', { scopes: '*' })).map(({ item }) => item);
+  assert.equal((await found()).length, 1);
+  await notes.move('n', { to: 'north' });
+  assert.deepEqual(await found(), [await notes.get('n', { scope: 'north' })]);
+  await notes.remove('n', { scope: 'north' });
+  assert.deepEqual(await found(), []);
+  await notes.undelete('n', { scope: 'north' });
+  assert.deepEqual(await found(), [await notes.get('n', { scope: 'north' })]);
+});
+
 test('it follows sync, merges and removal, and skips design and local documents', async (t) => {
   const [here, there] = await devices(t, 2, OPTIONS);
   const [mine, theirs] = [here.collection('notes'), there.collection('notes')];
