@@ -195,8 +195,10 @@ impl Items {
         Ok(self.with_home(snapshot, id, &|_, home| home.id.clone())?.unwrap_or_else(|| id.clone()))
     }
 
-    /// Whether the peer must first take the item in the scope that it has moved to.
-    pub(super) fn must_wait(&self, snapshot: &Snapshot, id: &ItemId, peer: Origin) -> Result<bool> {
-        Ok(self.with_home(snapshot, id, &|copy, home| copy.must_wait_for(home, peer))? == Some(true))
+    /// Present if the item must first be taken in the scope that it has moved to. It says whether any peer will do,
+    /// which is so if the sync does not carry that scope: each may have a database of its own.
+    pub(super) fn deferral(&self, snapshot: &Snapshot, id: &ItemId, peer: Origin, carries: &dyn Fn(&ItemId) -> bool) -> Result<Option<bool>> {
+        let judge = |copy: &Item, home: &Item| Some(!carries(&home.id)).filter(|&any_peer| copy.must_wait_for(home, peer, any_peer));
+        Ok(self.with_home(snapshot, id, &judge)?.flatten())
     }
 }

@@ -120,10 +120,10 @@ impl Delivery {
         item.blobs_to_check(self.peer).iter().any(|key| !self.checked.contains(&key.name))
     }
 
-    /// What to send next.
-    pub fn plan(&self, items: &Items, snapshot: &Snapshot) -> Result<Plan> {
-        if items.must_wait(snapshot, &self.id, self.peer)? {
-            return Ok(Plan { is_deferred: true, ..Plan::default() });
+    /// What to send next. `carries` says which items the sync takes to the peer.
+    pub fn plan(&self, items: &Items, snapshot: &Snapshot, carries: &dyn Fn(&ItemId) -> bool) -> Result<Plan> {
+        if let deferral @ Some(_) = items.deferral(snapshot, &self.id, self.peer, carries)? {
+            return Ok(Plan { deferral, ..Plan::default() });
         }
         let takes_dense = self.takes_dense(items, snapshot)?;
         items.inspect_sealed(snapshot, &self.id, |item| {
@@ -189,8 +189,8 @@ impl Delivery {
                 Verdict::Failed(_) => self.is_postponed = true,
             }
         }
-        if plan.is_deferred && item.summary.is_away {
-            item.defer(peer);
+        if let Some(any_peer) = plan.deferral.filter(|_| item.summary.is_away) {
+            item.defer(peer, any_peer);
         }
         if !takes_dense {
             item.withdraw_recodings();

@@ -240,6 +240,20 @@ test('the old scope hears nothing until a sync carries the new one, and a filter
   assert.deepEqual(await seen(), [['south', 0]]);
 });
 
+test('an item moves between scopes that have a database each', async (t) => {
+  const [{ members, seen }, other] = [await team(t, NORTH), await createDatabase(t)];
+  const [mover] = members;
+  await mover.reports.move('r', away);
+  await mover.sync({ scopes: NORTH });
+  assert.deepEqual(await seen(), [['north', 0]]);
+  await mover.db.syncOnce(other.url, { scopes: ['south'] });
+  await mover.sync({ scopes: NORTH });
+  const reader = await device(t);
+  await reader.pull(other.url);
+  assert.deepEqual([await seen(), await reader.scopes()], [[], ['south']]);
+  assert.deepEqual((await mover.db.forget({ scopes: BOTH })).kept, []);
+});
+
 test('two moves in a row need only the first scope and the last', async (t) => {
   const { members, seen } = await team(t, ['north', 'east'], NORTH);
   const [mover, editor] = members;

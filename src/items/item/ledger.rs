@@ -87,7 +87,7 @@ fn encode_status(status: &PeerStatus, out: &mut Encoder) {
         PeerStatus::Lost => _ = out.number(2),
         PeerStatus::Waived => _ = out.number(3),
         PeerStatus::Doomed => _ = out.number(5),
-        PeerStatus::Deferred => _ = out.number(6),
+        PeerStatus::Deferred { any_peer } => _ = out.number(6).flag(*any_peer),
         PeerStatus::Waiting => refused(out, &Refusal::for_waiting()),
         PeerStatus::Refused(refusal) => refused(out, refusal),
     }
@@ -104,7 +104,7 @@ fn decode_status(input: &mut Decoder) -> Result<PeerStatus> {
             refusal => PeerStatus::Refused(refusal),
         },
         5 => PeerStatus::Doomed,
-        6 => PeerStatus::Deferred,
+        6 => PeerStatus::Deferred { any_peer: input.flag()? },
         _ => return Err(corrupt("a record's status is of no known kind")),
     })
 }

@@ -133,12 +133,12 @@ impl Item {
         self.refold();
     }
 
-    /// Whether sending it would hide the item from the peer's readers before they have all of it in its home.
-    pub fn must_wait_for(&self, home: &Item, peer: Origin) -> bool {
-        let is_coming =
-            |record: &Record| record.is_owed_to(peer) || record.status(peer) == Some(&PeerStatus::Deferred);
+    /// Whether sending it would hide the item from the peer's readers before all of it is in its home, there or with
+    /// `any_peer` anywhere.
+    pub fn must_wait_for(&self, home: &Item, peer: Origin, any_peer: bool) -> bool {
+        let is_coming = |record: &Record| record.is_owed_to(peer) || record.status(peer).is_some_and(PeerStatus::is_deferred);
         let is_marker = |record: &Record| record.has_move() && is_coming(record);
-        let there = home.change_ids(&|record| record.is_at(peer));
+        let there = home.change_ids(&|record| if any_peer { record.was_taken() } else { record.is_at(peer) });
         let lacks = |change: &Rc<Change>| !there.contains(&change.id);
         self.records.values().any(is_marker)
             && (self.moves().iter().any(lacks)
@@ -148,25 +148,24 @@ impl Item {
                     .any(|record| record.is_at(peer) && record.changes().iter().any(lacks)))
     }
 
-    pub fn defer(&mut self, peer: Origin) {
+    pub fn defer(&mut self, peer: Origin, any_peer: bool) {
         for key in self.keys(&|key, record| self.is_due(key, record) && record.status(peer).is_none()) {
-            self.set_status(&key, peer, PeerStatus::Deferred);
+            self.set_status(&key, peer, PeerStatus::Deferred { any_peer });
         }
     }
 
     /// Offers what was deferred to the peers that it need no longer wait for.
     pub fn release(&mut self, home: Option<&Item>) {
-        let mut peers: Vec<Origin> = Vec::new();
-        for (peer, status) in self.records.values().flat_map(|record| &record.statuses) {
-            peers.extend(Some(*peer).filter(|peer| *status == PeerStatus::Deferred && !peers.contains(peer)));
+        let mut waits: Vec<(Origin, PeerStatus)> = Vec::new();
+        for wait in self.records.values().flat_map(|record| &record.statuses) {
+            waits.extend(Some(wait).filter(|wait| wait.1.is_deferred() && !waits.contains(wait)).cloned());
         }
-        peers.retain(|&peer| !home.is_some_and(|home| self.must_wait_for(home, peer)));
-        if !peers.is_empty() {
-            for record in self.records.values_mut() {
-                record
-                    .statuses
-                    .retain(|(peer, status)| *status != PeerStatus::Deferred || !peers.contains(peer));
-            }
+        waits.retain(|(peer, status)| {
+            let any_peer = *status == PeerStatus::Deferred { any_peer: true };
+            !home.is_some_and(|home| self.must_wait_for(home, *peer, any_peer))
+        });
+        if !waits.is_empty() {
+            self.records.values_mut().for_each(|record| record.statuses.retain(|wait| !waits.contains(wait)));
             (self.unsaved.ledger, self.unsaved.news) = (true, true);
             self.update();
         }

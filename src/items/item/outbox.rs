@@ -30,8 +30,8 @@ pub struct Plan {
     pub records: Vec<OutgoingRecord>,
     /// Whether some record that is owed needs what the peer will not take.
     pub is_blocked: bool,
-    /// Whether the item has moved, and nothing may go until the peer has it in its new scope.
-    pub is_deferred: bool,
+    /// Present if the item has moved, and nothing may go until it is taken in its new scope: whether any peer will do.
+    pub deferral: Option<bool>,
 }
 
 impl Item {
@@ -106,7 +106,7 @@ impl Item {
         let mut plan = Plan {
             records: proposed.into_iter().map(as_held).gather(),
             is_blocked: sendable.len() < owed.len(),
-            is_deferred: false,
+            deferral: None,
         };
         match &self.next_pack(sendable, &held, limit)[..] {
             [] => {}

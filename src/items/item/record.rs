@@ -43,8 +43,9 @@ pub enum PeerStatus {
     Waived,
     /// A blob that is there, and is to be deleted: its file was trimmed.
     Doomed,
-    /// Its item has moved, and it stays here until the peer has taken the copy in the new scope.
-    Deferred,
+    /// Its item has moved, and it stays here until the peer has taken the copy in the new scope. If the sync
+    /// does not carry that scope, any peer will do.
+    Deferred { any_peer: bool },
 }
 
 impl PeerStatus {
@@ -54,6 +55,10 @@ impl PeerStatus {
 
     pub fn is_there(&self) -> bool {
         matches!(self, Self::Confirmed | Self::Doomed)
+    }
+
+    pub fn is_deferred(&self) -> bool {
+        matches!(self, Self::Deferred { .. })
     }
 
     pub fn is_held_up(&self) -> bool {

@@ -280,7 +280,7 @@ impl Item {
             summary.incomplete |=
                 !summary.erased && record.changes().iter().any(|change| change.is_partly_read());
             summary.suspect |= record.statuses.iter().any(|(_, status)| *status == PeerStatus::Suspect);
-            summary.has_deferred |= record.statuses.iter().any(|(_, status)| *status == PeerStatus::Deferred);
+            summary.has_deferred |= record.statuses.iter().any(|(_, status)| status.is_deferred());
             summary.needs_maintenance |= record.is_proposed();
             for (peer, status) in record.statuses.iter().filter(|(_, status)| status.is_held_up()) {
                 let add =

@@ -66,7 +66,8 @@ impl OwedItem {
                 true
             }
             RoundKind::Send => {
-                self.plan = Rc::new(self.delivery.plan(items, snapshot)?);
+                let route = &session.options.selection.route;
+                self.plan = Rc::new(self.delivery.plan(items, snapshot, &|id| route.carries_item(id))?);
                 for record in &self.plan.records {
                     let ((id, rev), body) = (self.revision(&record.key), record.body.clone());
                     round.packed_bytes += body.size();
