@@ -197,8 +197,16 @@ impl Items {
 
     /// Present if the item must first be taken in the scope that it has moved to. It says whether any peer will do,
     /// which is so if the sync does not carry that scope: each may have a database of its own.
-    pub(super) fn deferral(&self, snapshot: &Snapshot, id: &ItemId, peer: Origin, carries: &dyn Fn(&ItemId) -> bool) -> Result<Option<bool>> {
-        let judge = |copy: &Item, home: &Item| Some(!carries(&home.id)).filter(|&any_peer| copy.must_wait_for(home, peer, any_peer));
+    pub(super) fn deferral(
+        &self,
+        snapshot: &Snapshot,
+        id: &ItemId,
+        peer: Origin,
+        carries: &dyn Fn(&ItemId) -> bool,
+    ) -> Result<Option<bool>> {
+        let judge = |copy: &Item, home: &Item| {
+            Some(!carries(&home.id)).filter(|&any_peer| copy.must_wait_for(home, peer, any_peer))
+        };
         Ok(self.with_home(snapshot, id, &judge)?.flatten())
     }
 }

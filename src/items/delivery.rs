@@ -121,7 +121,12 @@ impl Delivery {
     }
 
     /// What to send next. `carries` says which items the sync takes to the peer.
-    pub fn plan(&self, items: &Items, snapshot: &Snapshot, carries: &dyn Fn(&ItemId) -> bool) -> Result<Plan> {
+    pub fn plan(
+        &self,
+        items: &Items,
+        snapshot: &Snapshot,
+        carries: &dyn Fn(&ItemId) -> bool,
+    ) -> Result<Plan> {
         if let deferral @ Some(_) = items.deferral(snapshot, &self.id, self.peer, carries)? {
             return Ok(Plan { deferral, ..Plan::default() });
         }

@@ -219,6 +219,11 @@ impl Tables {
         if is_chained { Table::collated(self.0 << 4 | 14) } else { Table::filtered(self.0 << 4 | 14) }
     }
 
+    /// scope → how many rows of it a crossing index has.
+    pub fn scopes(&self) -> Table {
+        Table::plain(self.0 << 4 | 13)
+    }
+
     /// The groups of its parent that a chained view has yet to map again.
     pub fn pending(&self) -> Table {
         Table::plain(self.0 << 4 | 15)

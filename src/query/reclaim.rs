@@ -64,6 +64,7 @@ fn drop_all<'a>(mut dropped: Vec<&'a State>, states: &'a [State], transaction: &
         (0..=MAX_HEIGHT).for_each(|level| transaction.clear(tables.level(level)));
         transaction.clear(tables.emitted(state.parent != 0));
         transaction.clear(tables.pending());
+        transaction.clear(tables.scopes());
         transaction.delete(STATES, number_key(state.number));
         // A chained view would never hear of the groups that its parent lacks when it is built again.
         dropped.extend(states.iter().filter(|other| other.parent == state.number));

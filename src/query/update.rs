@@ -5,6 +5,7 @@ use bytes::Bytes;
 use super::chain::{self, PASSED, Pass};
 use super::index::{Index, State};
 use super::mapping::{Difference, Input, Mapping, read_feed};
+use super::scopes::Census;
 use super::summary::{self, Mending};
 use crate::codec::Decoder;
 use crate::documents::Counters;
@@ -45,6 +46,7 @@ pub fn update<'a>(index: &'a Index, snapshot: &Snapshot) -> Result<WriteJob<'a, 
         started: host.now(),
         batches: &BATCHES,
         changed: Vec::new(),
+        census: Census::default(),
         phase: Phase::Read,
     };
     Ok(Box::new(move |transaction| update.step(transaction)))
@@ -67,6 +69,7 @@ struct Update<'a> {
     batches: &'static [usize],
     /// The keys of the rows that were written or deleted.
     changed: Vec<Bytes>,
+    census: Census,
     phase: Phase<'a>,
 }
 
@@ -151,7 +154,7 @@ impl<'a> Update<'a> {
     }
 
     fn replace_rows(&mut self, transaction: &mut Transaction, differences: Vec<Difference>) -> Result<()> {
-        let Self { index, state, changed, .. } = self;
+        let Self { index, state, changed, census, .. } = self;
         for Difference { owner, rows, listing, earlier } in differences {
             if let Some(earlier) = &earlier {
                 let mut input = Decoder::new(earlier);
@@ -163,12 +166,14 @@ impl<'a> Update<'a> {
                     let key = input.bytes()?;
                     state.rows = state.rows.saturating_sub(input.number()?);
                     transaction.delete(index.level(0), key.clone());
+                    census.add(index, &key, -1);
                     changed.push(key);
                 }
             }
             for row in rows {
                 state.rows = state.rows.saturating_add(row.rows);
                 transaction.put(index.level(0), row.first.clone(), row.encode());
+                census.add(index, &row.first, 1);
                 changed.push(row.first);
             }
             match listing {
@@ -180,7 +185,8 @@ impl<'a> Update<'a> {
     }
 
     fn begin_mending(&mut self, transaction: &mut Transaction) -> Result<Mending> {
-        let Self { index, state, changed, .. } = self;
+        let Self { index, state, changed, census, .. } = self;
+        census.save(index, transaction)?;
         let (latest, states) = (Counters::load(transaction)?.seq, State::all(transaction)?);
         let mut to_mend = changed.len() as u64;
         if index.has_reached(transaction, state, u64::MAX)? {

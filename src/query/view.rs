@@ -27,6 +27,9 @@ pub fn query(
     if !index.is_ready(snapshot, &state, seq)? {
         return Ok(None);
     }
+    if let Some(reply) = query.scopes.too_wide(snapshot, Some(&index))? {
+        return Ok(Some(reply));
+    }
     let view = View { index, query, state };
     Ok(Some(match view.query.group_level {
         Some(level) => write_groups(view, level),

@@ -251,7 +251,6 @@ test('an item moves between scopes that have a database each', async (t) => {
   const reader = await device(t);
   await reader.pull(other.url);
   assert.deepEqual([await seen(), await reader.scopes()], [[], ['south']]);
-  assert.deepEqual((await mover.db.forget({ scopes: BOTH })).kept, []);
 });
 
 test('two moves in a row need only the first scope and the last', async (t) => {

@@ -199,6 +199,25 @@ test('a move counts as the latest change, and leaves nothing in the trash', asyn
   assert.deepEqual(await reports.all({ scopes: '*', removed: true }), []);
 });
 
+test('live lists show a moved item once, in its new scope', async (t) => {
+  const { reports } = await started(t);
+  const lives = [
+    reports.live.all({ scopes: '*' }),
+    reports.live.query('titles', { scopes: ['north', 'south'] }),
+    reports.live.find({ scopes: '*', selector: { title: 'Gate' } }),
+  ];
+  const shown = () =>
+    lives
+      .map((live) => live.getSnapshot())
+      .flatMap((value) => value?.rows ?? value?.docs ?? value ?? [])
+      .map((row) => row.scope ?? row._scope)
+      .join();
+  lives.forEach((live) => t.after(live.subscribe(() => {})));
+  await eventually(() => shown() === 'north,north,north');
+  await reports.move('r', away);
+  await eventually(() => shown() === 'south,south,south');
+});
+
 test('an export holds a move', async (t) => {
   const { db, reports } = await started(t);
   await reports.putAttachment('r', 'f', new Blob(['file']), north);

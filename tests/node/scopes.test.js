@@ -18,7 +18,17 @@ const collections = {
   },
 };
 const SCOPES = ['', 'a', 'b', 'long name', 'z'];
-const CHOICES = ['*', SCOPES, ['z', 'a', 'a'], ['b'], ['b', 'none'], []];
+const UNUSED = Array.from({ length: 40 }, (_, n) => `unused ${n}`);
+const CHOICES = [
+  '*',
+  SCOPES,
+  [...SCOPES, ...UNUSED],
+  ['a', 'z', ...UNUSED],
+  ['z', 'a', 'a'],
+  ['b'],
+  ['b', 'none'],
+  [],
+];
 
 const compare = (left, right) => (left < right ? -1 : Number(left > right));
 const by =
@@ -171,7 +181,7 @@ test('`find` sorts and pages across scopes, with an index or without', async (t)
 });
 
 test('a page of 1,000 scopes reads about what it does in one', async (t) => {
-  const measure = async (scopeCount) => {
+  const measure = async (scopeCount, across) => {
     const disk = new MapDisk();
     let bytes = 0;
     const storage = new RowStorage(() => {
@@ -180,7 +190,6 @@ test('a page of 1,000 scopes reads about what it does in one', async (t) => {
       return { ...backend, read: (ranges) => backend.read(ranges).map(count) };
     });
     const options = { storage, collections, indexing: 'on-query' };
-    const across = scopeCount > 1 ? { scopes: '*' } : { scope: 's0' };
     const reads = {
       all: (jobs) => jobs.all({ ...across, limit: 5 }),
       rows: async (jobs) => (await jobs.query('most', { ...across, reduce: false, key: 'y', limit: 5 })).rows,
@@ -209,10 +218,13 @@ test('a page of 1,000 scopes reads about what it does in one', async (t) => {
     }
     return { costs, stored: [...disk.rows.values()].reduce((sum, row) => sum + row.length, 0) };
   };
-  const [one, many] = [await measure(1), await measure(1000)];
-  t.diagnostic(JSON.stringify({ one, many }));
-  for (const [name, cost] of Object.entries(many.costs))
-    assert.ok(cost < 2 * one.costs[name] && cost < many.stored / 20, `${name} read ${cost} bytes`);
+  const one = await measure(1, { scope: 's0' });
+  for (const scopes of ['*', Array.from({ length: 1000 }, (_, n) => `s${n}`)]) {
+    const many = await measure(1000, { scopes });
+    t.diagnostic(JSON.stringify({ one, many }));
+    for (const [name, cost] of Object.entries(many.costs))
+      assert.ok(cost < 2 * one.costs[name] && cost < many.stored / 20, `${name} read ${cost} bytes`);
+  }
 });
 
 test('a second ordering is built only for all scopes, and outlasts a cleanup', async (t) => {
@@ -227,6 +239,35 @@ test('a second ordering is built only for all scopes, and outlasts a cleanup', a
   assert.equal((await jobs.query('most', { scopes: '*', update: false })).rows[0].value, 1);
   await db.viewCleanup();
   assert.deepEqual(await crossing(), [['most', 1]]);
+});
+
+test('a long list leaves out a scope that appears later, also in a computed read', async (t) => {
+  const db = await device(t, { collections });
+  const [jobs, scopes] = [db.collection('jobs'), ['a', ...UNUSED]];
+  const totals = async (read) => [
+    (await read.collection('jobs').query('byKind', { scopes })).rows[0].value,
+    (await read.collection('jobs').all({ scopes, limit: 9 })).length,
+  ];
+  await jobs.create({ kind: 'x', n: 1 }, { scope: 'a' });
+  const live = db.live.compute(totals);
+  t.after(live.subscribe(() => {}));
+  assert.deepEqual(
+    [await totals(db), await eventually(live.getSnapshot)],
+    [
+      [1, 1],
+      [1, 1],
+    ],
+  );
+  await jobs.create({ kind: 'x', n: 10 }, { scope: 'other' });
+  await jobs.create({ kind: 'x', n: 2 }, { scope: 'a' });
+  await eventually(() => live.getSnapshot()[1] > 1);
+  assert.deepEqual(
+    [await totals(db), live.getSnapshot()],
+    [
+      [3, 2],
+      [3, 2],
+    ],
+  );
 });
 
 test('live reads follow their scopes, new ones too', async (t) => {

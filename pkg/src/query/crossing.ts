@@ -1,6 +1,6 @@
 // Reads across scopes: the indexes that serve them, and `all` as a `find`.
 import { badRequest } from '../common/errors.js';
-import { checkObject, checkText } from '../common/json.js';
+import { checkObject, checkText, encodeOptions } from '../common/json.js';
 import { type Scopes, scopesOf } from '../items/scopes.js';
 import type { ListOptions, ScopesOptions } from '../types/items.js';
 import type { FindRequest } from '../types/queries.js';
@@ -10,6 +10,27 @@ import { Index } from './index-code.js';
 export function withScopes<Options extends object>(options: Options): Options & { scopes?: Scopes } {
   const { scopes, ...rest } = options as ScopesOptions;
   return (scopes === undefined ? rest : { ...options, scopes: scopesOf(options) }) as Options;
+}
+
+/** A merge of more scopes than this reads much more than a page of rows. */
+const MANY_SCOPES = 32;
+
+/** The engine's reply if `within` leaves out a scope that has rows. */
+export interface TooWide {
+  tooWide?: true;
+}
+
+/** A long list often names every scope that is here, so it is first tried as `'*'`. The result is the same. */
+export async function tryAllScopes<Options extends object, Result>(
+  options: Options & { scopes?: Scopes },
+  read: (options: Options & { scopes?: Scopes }) => Promise<Result & TooWide>,
+): Promise<Result> {
+  const { scopes } = options;
+  if (!Array.isArray(scopes) || scopes.length <= MANY_SCOPES) return read(options);
+  // Copied, since the caller may change them while the first read is under way.
+  const copy = JSON.parse(encodeOptions(options)) as typeof options;
+  const result = await read({ ...copy, scopes: '*', within: scopes });
+  return result.tooWide ? read(copy) : result;
 }
 
 /** The crossing indexes of one open database. */

@@ -3,11 +3,11 @@ import { badRequest } from '../common/errors.js';
 import { encodeOptions, isObject } from '../common/json.js';
 import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
 import { decodeFiles } from '../runtime/files.js';
-import type { ListOptions } from '../types/items.js';
+import type { ListOptions, ScopesOptions } from '../types/items.js';
 import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from '../types/queries.js';
 import type { DocumentHit, SearchOptions } from '../types/search.js';
 import { Catalog, designId } from './catalog.js';
-import { listRequest, withScopes } from './crossing.js';
+import { listRequest, tryAllScopes, withScopes } from './crossing.js';
 import type { QuerySettings } from './definitions.js';
 import type { Index } from './index-code.js';
 import { Indexer } from './indexer.js';
@@ -78,6 +78,14 @@ export class Queries {
   ): Promise<QueryResult<Value, Key, Doc>> {
     const options = withScopes(queryOptions(given, '`query`'));
     if (collection !== undefined) rejectForItems(options);
+    return tryAllScopes(options, (asked) => this.#query<Value, Key, Doc>(collection, view, asked));
+  }
+
+  async #query<Value, Key, Doc>(
+    collection: string | undefined,
+    view: string,
+    options: QueryOptions & ScopesOptions,
+  ): Promise<QueryResult<Value, Key, Doc>> {
     const request = encodeOptions(options);
     const update = freshness(options);
     let index = await this.catalog.view(collection, view);
@@ -115,7 +123,11 @@ export class Queries {
     return (await this.#find<Doc>(collection, listRequest(options))).docs;
   }
 
-  async #find<Doc>(collection: string | undefined, request: FindRequest): Promise<FindResult<Doc>> {
+  #find<Doc>(collection: string | undefined, request: FindRequest): Promise<FindResult<Doc>> {
+    return tryAllScopes(withScopes(request), (asked) => this.#findOnce<Doc>(collection, asked));
+  }
+
+  async #findOnce<Doc>(collection: string | undefined, request: FindRequest): Promise<FindResult<Doc>> {
     const { indexes, warning, ask } = await this.#prepare(collection, request);
     let seq: number | undefined;
     for (;;) {

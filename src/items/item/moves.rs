@@ -136,7 +136,9 @@ impl Item {
     /// Whether sending it would hide the item from the peer's readers before all of it is in its home, there or with
     /// `any_peer` anywhere.
     pub fn must_wait_for(&self, home: &Item, peer: Origin, any_peer: bool) -> bool {
-        let is_coming = |record: &Record| record.is_owed_to(peer) || record.status(peer).is_some_and(PeerStatus::is_deferred);
+        let is_coming = |record: &Record| {
+            record.is_owed_to(peer) || record.status(peer).is_some_and(PeerStatus::is_deferred)
+        };
         let is_marker = |record: &Record| record.has_move() && is_coming(record);
         let there = home.change_ids(&|record| if any_peer { record.was_taken() } else { record.is_at(peer) });
         let lacks = |change: &Rc<Change>| !there.contains(&change.id);

@@ -45,7 +45,9 @@ pub enum PeerStatus {
     Doomed,
     /// Its item has moved, and it stays here until the peer has taken the copy in the new scope. If the sync
     /// does not carry that scope, any peer will do.
-    Deferred { any_peer: bool },
+    Deferred {
+        any_peer: bool,
+    },
 }
 
 impl PeerStatus {

@@ -22,10 +22,14 @@ pub fn find<'a>(
     plan: &Plan<'a>,
     seq: Option<u64>,
 ) -> Result<std::result::Result<RowJob<'static>, &'a str>> {
-    if let Some(index) = plan.index.filter(|_| !plan.reads_all(&query))
+    let read = plan.index.filter(|_| !plan.reads_all(&query));
+    if let Some(index) = read
         && !index.is_ready(snapshot, &index.state(snapshot)?, seq)?
     {
         return Ok(Err(&index.name));
+    }
+    if let Some(reply) = query.scopes.too_wide(snapshot, read)? {
+        return Ok(Ok(reply));
     }
     let limit = if query.finds_nothing { 0 } else { query.limit.unwrap_or(usize::MAX) };
     let wanted = if plan.is_ordered { limit.saturating_add(query.skip).min(MAX_BATCH) } else { MAX_BATCH };
