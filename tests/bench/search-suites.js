@@ -4,7 +4,7 @@ const NOTES = 50_000;
 export const SEARCH_SUITES = {
   search: {
     contenders: ['Settee search', 'MiniSearch', 'MiniSearch and notes'],
-    samples: 3,
+    samples: 1,
     async sample({ run, restart }) {
       const built = await run('buildSearch', NOTES);
       await restart();

@@ -100,7 +100,7 @@ export const SUITES = {
   items: { contenders: ['Settee'], sample: ({ run }) => run('items') },
   records: {
     contenders: REPLICATORS,
-    samples: 3,
+    samples: 1,
     prepare: edited,
     sample: ({ run }, url) => run('pullItems', url, ITEMS * EDITS),
   },
@@ -116,6 +116,7 @@ export const SUITES = {
   ...LIVE_SUITES,
   strain: {
     contenders: ['Settee'],
+    samples: 1,
     prepare: (context) => filled(context, LARGE),
     sample: ({ run }, url) => run('strain', url, LARGE),
   },
