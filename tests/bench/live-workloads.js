@@ -57,26 +57,31 @@ export async function unrelatedReads(contender, options, storage) {
       read.collection('tasks').find({ selector: { owner: `o${n}`, due: { $lt: 500 } } }),
     ),
   ];
-  const count = storage === 'memory' ? 2000 : 400;
+  // Edits go round many items, so that no history grows long.
+  const ids = Array.from({ length: ROWS }, (_, n) => n)
+    .filter((n) => n > ROWS / 4 && n % OWNERS >= 20)
+    .map((n) => rowAt(n)._id);
+  const count = storage === 'memory' ? 500 : 100;
   let edit = 0;
   // The time includes whatever the reads still have to do after the last write.
   const writes = () =>
     each(count, async (run) => {
-      await tasks.update(rowAt(ROWS - 1 - OWNERS * (run % 40))._id, (draft) => void (draft.edit = ++edit));
+      await tasks.update(ids[++edit % ids.length], (draft) => void (draft.edit = edit));
       if (run === count - 1) (await follow(db.live.compute(() => true)))();
     });
   const ratios = [];
   await writes();
-  for (let turn = 0; turn < 7; turn++) {
-    const alone = await writes();
+  for (let turn = 0; turn < 15; turn++) {
+    const before = await writes();
     let changes = 0;
     const lives = Array.from({ length: 20 }, (_, n) => readsOf(n)).flat();
     const stops = await Promise.all(lives.map((live) => follow(live, () => changes++)));
     await pause(100);
     changes = 0;
-    ratios.push((await writes()) / alone);
+    const followed = await writes();
     expect(changes, 0, 'the unrelated reads');
     for (const stop of stops) stop();
+    ratios.push((2 * followed) / (before + (await writes())));
   }
   await db.close();
   return { ratio: median(ratios) };

@@ -28,14 +28,18 @@ import type { Item } from '../types/items.js';
 import type { LiveItems } from '../types/live.js';
 import type * as Query from '../types/queries.js';
 import type { SearchHit, SearchOptions } from '../types/search.js';
+import type { CheckedFind, PathTypos, SortPart, Without } from '../types/typos.js';
 import type { EditResult } from '../writes/commit.js';
 import type { Edit } from '../writes/edit.js';
 import { evict, refetch } from '../writes/eviction.js';
 
-/** Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views. */
-export class Collection<T extends object = Fields, View extends string = string> {
+/**
+ * Items that several devices can edit at once. Every edit is kept, and concurrent ones merge. `View` names its views,
+ * and the names of fields are checked against `Checked` if that is known.
+ */
+export class Collection<T extends object = Fields, View extends string = string, Checked = unknown> {
   /** The live forms of its reads. */
-  readonly live: LiveItems<T>;
+  readonly live: LiveItems<T, View, Checked>;
   /** @internal It keeps Vue from wrapping this in a proxy. */
   readonly [Symbol.toStringTag] = 'Collection';
   /** @internal */
@@ -67,9 +71,8 @@ export class Collection<T extends object = Fields, View extends string = string>
           ? liveTrash<T>(connection, this, options)
           : liveAll(connection, name, options, () => this.all(options)),
       query: (view, options) =>
-        liveQuery(connection, name, view, options, () => this.query(view as View, options)),
-      page: (view, options) =>
-        livePage(connection, name, view, options, (grown) => this.page(view as View, grown)),
+        liveQuery(connection, name, view, options, () => this.query(view as string as View, options)),
+      page: (view, options) => livePage(connection, name, view, options, (grown) => this.page(view, grown)),
       find: (request) => liveFind(connection, name, request, () => this.find(request)),
       search: (text, options) => liveSearch(connection, name, options, () => this.search(text, options)),
     };
@@ -138,7 +141,11 @@ export class Collection<T extends object = Fields, View extends string = string>
   }
 
   /** Finds the items of one scope, or of `scopes`, that match a Mango selector. It needs no index. */
-  async find(request: Query.FindRequest & Types.ScopesOptions): Promise<Query.FindResult<Item<T>>> {
+  async find<
+    const Given extends Query.Selector,
+    const Sorted extends SortPart = never,
+    const Named extends string = never,
+  >(request: CheckedFind<Checked, Given, Sorted, Named>): Promise<Query.FindResult<Item<T>>> {
     const result = await this.#queries.find<Item<T>>(this.name, request);
     // Part of an item can be neither upgraded nor checked.
     return request.fields ? result : { ...result, docs: await this.#presentAll(result.docs) };
@@ -152,7 +159,11 @@ export class Collection<T extends object = Fields, View extends string = string>
   }
 
   /** Says how `find` would answer. */
-  async explain(request: Query.FindRequest & Types.ScopesOptions): Promise<Query.Explanation> {
+  async explain<
+    const Given extends Query.Selector,
+    const Sorted extends SortPart = never,
+    const Named extends string = never,
+  >(request: CheckedFind<Checked, Given, Sorted, Named>): Promise<Query.Explanation> {
     return this.#queries.explain(this.name, request);
   }
 
@@ -191,9 +202,9 @@ export class Collection<T extends object = Fields, View extends string = string>
    * Replaces `deleteCount` UTF-16 units of a text, from `index`. In `path`, an array takes an index or a row's id.
    * Resolves to the change's id, or to undefined if it changes nothing.
    */
-  async splice(
+  async splice<const Path extends Types.MemberPath>(
     id: string,
-    path: Types.MemberPath,
+    path: Path & Without<PathTypos<Checked, Path, string>>,
     index: number,
     deleteCount: number,
     text = '',
@@ -206,9 +217,9 @@ export class Collection<T extends object = Fields, View extends string = string>
   }
 
   /** Sets the member at `path` outright. For a counter that is no step, so two devices that reset it to 0 get 0. */
-  async reset(
+  async reset<const Path extends Types.MemberPath>(
     id: string,
-    path: Types.MemberPath,
+    path: Path & Without<PathTypos<Checked, Path>>,
     value: Json,
     options?: Types.WriteOptions,
   ): Promise<Item<T>> {

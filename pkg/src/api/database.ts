@@ -33,7 +33,7 @@ import type { Peer } from '../sync/peer.js';
 import { type Refused, listRefused, retryRefused } from '../sync/refused.js';
 import type { Unsent } from '../types/activity.js';
 import type { CompactOptions, DatabaseInfo, StorageReport } from '../types/database.js';
-import type { DatabaseTypes, FieldsOf, ViewOf } from '../types/definitions.js';
+import type { DatabaseTypes, FieldsOf, ShapeOf, ViewOf } from '../types/definitions.js';
 import type * as Plain from '../types/documents.js';
 import type { Document, DocumentMeta, FileData, Written } from '../types/documents.js';
 import type { Problem, ScopeEviction, ScopeOptions } from '../types/items.js';
@@ -42,6 +42,7 @@ import type * as Query from '../types/queries.js';
 import type { DocumentHit, SearchOptions } from '../types/search.js';
 import type { LoggedEvent, TimelineOptions } from '../types/streams.js';
 import type { LiveSyncOptions, SyncOptions, SyncResult } from '../types/sync.js';
+import type { CollectionTypos, Without } from '../types/typos.js';
 import { evict, refetch } from '../writes/eviction.js';
 import { locksOf } from '../writes/locks.js';
 import { requestPersistence, storageReport } from '../writes/persistence.js';
@@ -57,7 +58,9 @@ export type Reader<Types extends DatabaseTypes = DatabaseTypes> = Pick<Database<
   ItemReaders<Types>;
 
 /** The reads of a database that stay current. */
-export interface LiveDatabase<Types extends DatabaseTypes = DatabaseTypes> extends LiveDocuments {
+export interface LiveDatabase<Types extends DatabaseTypes = DatabaseTypes> extends LiveDocuments<
+  Types['view']
+> {
   /**
    * Runs `body` on one snapshot, and again whenever something that it read through its argument is different. It may
    * run more than once for one value, so it should have no other effect.
@@ -279,9 +282,11 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
   /** The items of a collection that `open` defined, with the types of its definition. */
   collection<Name extends keyof Types['collections'] & string>(
     name: Name,
-  ): Collection<FieldsOf<Types, Name>, ViewOf<Types, Name>>;
-  /** The items of a collection. Any name will do; a definition in `open` is optional. */
-  collection<T extends object = Fields>(name: string): Collection<T>;
+  ): Collection<FieldsOf<Types, Name>, ViewOf<Types, Name>, ShapeOf<Types, Name>>;
+  /** The items of a collection. A definition is optional, but a near miss of a name with a schema needs `T`. */
+  collection<T extends object = Fields, Name extends string = string>(
+    name: Name & Without<CollectionTypos<Types, Name>>,
+  ): Collection<T>;
   collection(name: string): unknown {
     if (checkText(name, "collection's name") === '')
       throw badRequest("A collection's name may not be empty.");
@@ -311,16 +316,23 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
   }
 
   /** The events of one item of a collection. */
-  stream<Value = Json>(collection: string, id: string, options?: ScopeOptions): Stream<Value> {
+  stream<Value = Json, Name extends string = string>(
+    collection: Name & Without<CollectionTypos<Types, Name>>,
+    id: string,
+    options?: ScopeOptions,
+  ): Stream<Value> {
     const { scope = '' } = knownOptions(options, { scope: true }, '`stream`');
     return new Stream(this.#connection, { collection, scope, id });
   }
 
   /** The events of all the streams of a collection and scope, in time order. Its definition needs `timeline: true`. */
-  async timeline<Value = Json>(collection: string, options?: TimelineOptions): Promise<LoggedEvent<Value>[]> {
+  async timeline<Value = Json, Name extends string = string>(
+    collection: Name & Without<CollectionTypos<Types, Name>>,
+    options?: TimelineOptions,
+  ): Promise<LoggedEvent<Value>[]> {
     if (!this.viewOf(collection, TIMELINE))
       throw badRequest(`The collection "${collection}" must be defined with \`timeline: true\`.`);
-    const { rows } = await this.collection(collection).query<LoggedEvent<Value>>(
+    const { rows } = await this.collection<Fields>(collection).query<LoggedEvent<Value>>(
       TIMELINE,
       timelineQuery(options),
     );

@@ -8,9 +8,10 @@ import { onFind, onQuery } from '../live/narrowing.js';
 import type { Readable, Source } from '../live/snapshot.js';
 import type { Queries } from '../query/queries.js';
 import type { Connection } from '../runtime/connection.js';
-import type { DatabaseTypes, FieldsOf, ViewOf } from '../types/definitions.js';
+import type { DatabaseTypes, FieldsOf, ShapeOf, ViewOf } from '../types/definitions.js';
 import type { ScopeOptions } from '../types/items.js';
 import type { Live } from '../types/live.js';
+import type { CollectionTypos, Without } from '../types/typos.js';
 import type { Collection } from './collection.js';
 import type { Stream } from './stream.js';
 
@@ -72,10 +73,11 @@ const STREAM_READS = ['events', 'version', 'forks', 'state'] as const;
 export type DatabaseRead = keyof typeof DATABASE_READS;
 
 /** The reading calls of a collection, on a snapshot. */
-export type CollectionReader<T extends object = Fields, View extends string = string> = Pick<
-  Collection<T, View>,
-  keyof typeof COLLECTION_READS | 'name'
->;
+export type CollectionReader<
+  T extends object = Fields,
+  View extends string = string,
+  Checked = unknown,
+> = Pick<Collection<T, View, Checked>, keyof typeof COLLECTION_READS | 'name'>;
 
 /** The reading calls of a stream, on a snapshot. */
 export type StreamReader<Value = Json> = Pick<Stream<Value>, (typeof STREAM_READS)[number]>;
@@ -85,11 +87,17 @@ export interface ItemReaders<Types extends DatabaseTypes> {
   /** A collection that `open` defined, with the types of its definition. */
   collection<Name extends keyof Types['collections'] & string>(
     name: Name,
-  ): CollectionReader<FieldsOf<Types, Name>, ViewOf<Types, Name>>;
+  ): CollectionReader<FieldsOf<Types, Name>, ViewOf<Types, Name>, ShapeOf<Types, Name>>;
   /** Any collection. */
-  collection<T extends object = Fields>(name: string): CollectionReader<T>;
+  collection<T extends object = Fields, Name extends string = string>(
+    name: Name & Without<CollectionTypos<Types, Name>>,
+  ): CollectionReader<T>;
   /** The events of one item. */
-  stream<Value = Json>(collection: string, id: string, options?: ScopeOptions): StreamReader<Value>;
+  stream<Value = Json, Name extends string = string>(
+    collection: Name & Without<CollectionTypos<Types, Name>>,
+    id: string,
+    options?: ScopeOptions,
+  ): StreamReader<Value>;
 }
 
 type Methods = Record<string, (...args: unknown[]) => Promise<unknown>>;

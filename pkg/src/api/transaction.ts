@@ -10,7 +10,7 @@ import { ATTACH, CREATE, SCOPE, UNDELETE, WRITE } from '../items/options.js';
 import type { Connection } from '../runtime/connection.js';
 import { toUpload } from '../runtime/files.js';
 import { PendingTransaction } from '../transactions/pending-transaction.js';
-import type { DatabaseTypes, FieldsOf } from '../types/definitions.js';
+import type { DatabaseTypes, FieldsOf, ShapeOf } from '../types/definitions.js';
 import type { Document, DocumentMeta, FileData } from '../types/documents.js';
 import type {
   AttachOptions,
@@ -21,11 +21,12 @@ import type {
   UndeleteOptions,
   WriteOptions,
 } from '../types/items.js';
+import type { CollectionTypos, PathTypos, Without } from '../types/typos.js';
 import { retryIfOvertaken } from '../writes/attempts.js';
 import { TRANSACTIONS, itemKey, locksOf } from '../writes/locks.js';
 
 /** One collection inside a transaction. Reads see the transaction's own writes. */
-export class TransactionCollection<T extends object = Fields> {
+export class TransactionCollection<T extends object = Fields, Checked = unknown> {
   /** @internal It keeps Vue from wrapping this in a proxy. */
   readonly [Symbol.toStringTag] = 'TransactionCollection';
   readonly #store: ItemStore;
@@ -75,7 +76,12 @@ export class TransactionCollection<T extends object = Fields> {
   }
 
   /** Sets the member at `path` outright, as `Collection.reset` does. */
-  reset(id: string, path: MemberPath, value: Json, options?: WriteOptions): Promise<Item<T>> {
+  reset<const Path extends MemberPath>(
+    id: string,
+    path: Path & Without<PathTypos<Checked, Path>>,
+    value: Json,
+    options?: WriteOptions,
+  ): Promise<Item<T>> {
     return this.#transaction.step(async () => {
       const edit = copyEdit(
         resetEdit(this.#store.name, id, path, value, knownOptions(options, WRITE, '`reset`')),
@@ -173,9 +179,11 @@ export class Transaction<Types extends DatabaseTypes = DatabaseTypes> {
   /** The items of a collection that `open` defined, with the types of its definition. */
   collection<Name extends keyof Types['collections'] & string>(
     name: Name,
-  ): TransactionCollection<FieldsOf<Types, Name>>;
+  ): TransactionCollection<FieldsOf<Types, Name>, ShapeOf<Types, Name>>;
   /** The items of a collection. */
-  collection<T extends object = Fields>(name: string): TransactionCollection<T>;
+  collection<T extends object = Fields, Name extends string = string>(
+    name: Name & Without<CollectionTypos<Types, Name>>,
+  ): TransactionCollection<T>;
   collection(name: string): unknown {
     return new TransactionCollection(this.#storeOf(name), this.#transaction);
   }

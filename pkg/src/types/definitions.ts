@@ -79,19 +79,20 @@ export type CollectionDefinitions<Schemas, Merges, Views> = {
 
 /** What a database's definitions say of its types. As it stands, it allows anything. */
 export interface DatabaseTypes {
-  /** By collection: the members of its items, and the names of its views. */
-  collections: Record<string, { fields: object; view: string }>;
+  /** By collection: the members of its items, the names of its views, and what its schema accepts. */
+  collections: Record<string, { fields: object; view: string; schema?: unknown }>;
   /** The names of the views over plain documents. */
   view: string;
 }
 
 /** What `open` makes of the types of its definitions. */
 export interface TypesFrom<Schemas, Merges, Views, DocumentViews> {
-  /** By collection: the members of its items, and the names of its views. */
+  /** By collection: the members of its items, the names of its views, and what its schema accepts. */
   collections: {
     [Name in keyof Schemas | keyof Merges | keyof Views]: {
       fields: FieldsFrom<At<Schemas, Name>, At<Merges, Name>>;
       view: keyof At<Views, Name> & string;
+      schema: At<Schemas, Name> extends Schema<infer T extends object> ? T : unknown;
     };
   };
   /** A name with a slash is that of a design document's view. */
@@ -111,6 +112,12 @@ export type ViewOf<
   Types extends DatabaseTypes,
   Name extends keyof Types['collections'],
 > = Types['collections'][Name]['view'];
+
+/** What a collection's schema accepts, or `unknown` if it has none. */
+export type ShapeOf<
+  Types extends DatabaseTypes,
+  Name extends keyof Types['collections'],
+> = Types['collections'][Name] extends { schema: infer T } ? T : unknown;
 
 /** Gives a definition its types when it is written apart from `open`. It returns its argument. */
 export function defineCollection<S, R, V>(

@@ -10,9 +10,11 @@ import type {
   PageOptions,
   QueryOptions,
   QueryResult,
+  Selector,
   ViewRow,
 } from './queries.js';
 import type { DocumentHit, SearchHit, SearchOptions } from './search.js';
+import type { CheckedFind, SortPart, ViewTypos, Without } from './typos.js';
 
 /** A result that stays current. It is a Svelte store, and fits React's `useSyncExternalStore`. */
 export interface Live<T> {
@@ -36,19 +38,19 @@ export interface LivePage<Value = Json, Key = Json, Doc = Document> extends Live
 }
 
 /** Reads of plain documents that follow local writes, sync and other tabs. */
-export interface LiveDocuments {
+export interface LiveDocuments<View extends string = string> {
   /** The value is undefined while the document is missing or deleted. */
   get<T extends object = Fields>(id: string, options?: GetOptions): Live<Document<T>>;
   /** The live form of `allDocs`. */
   allDocs<T extends object = Fields>(options?: AllDocsOptions): Live<AllDocsResult<T>>;
   /** The live form of `query`. */
-  query<Value = Json, Key = Json, T extends object = Fields>(
-    view: string,
+  query<Value = Json, Key = Json, T extends object = Fields, Name extends string = string>(
+    view: Name & Without<ViewTypos<View, Name>>,
     options?: QueryOptions,
   ): Live<QueryResult<Value, Key, Document<T>>>;
   /** A list that starts with one page of `limit` rows, and grows by as many. */
   page<Value = Json, Key = Json, T extends object = Fields>(
-    view: string,
+    view: View,
     options: PageOptions,
   ): LivePage<Value, Key, Document<T>>;
   /** The live form of `find`. */
@@ -60,23 +62,29 @@ export interface LiveDocuments {
 }
 
 /** Reads of items that follow local writes, sync and other tabs. */
-export interface LiveItems<T extends object = Fields> {
+export interface LiveItems<T extends object = Fields, View extends string = string, Shape = unknown> {
   /** The value is undefined while there is no such item. */
   get(id: string, options?: ReadOptions): Live<Item<T>>;
   /** The live form of `all`. */
   all(options?: ListOptions): Live<Item<T>[]>;
   /** The live form of `query`. */
-  query<Value = Json, Key = Json>(
-    view: string,
+  query<Value = Json, Key = Json, Name extends string = string>(
+    view: Name & Without<ViewTypos<View, Name>>,
     options?: QueryOptions & ScopesOptions,
   ): Live<QueryResult<Value, Key, Item<T>>>;
   /** A list that starts with one page of `limit` rows, and grows by as many. */
   page<Value = Json, Key = Json>(
-    view: string,
+    view: View,
     options: PageOptions & ScopesOptions,
   ): LivePage<Value, Key, Item<T>>;
   /** The live form of `find`. */
-  find(request: FindRequest & ScopesOptions): Live<FindResult<Item<T>>>;
+  find<
+    const Given extends Selector,
+    const Sorted extends SortPart = never,
+    const Named extends string = never,
+  >(
+    request: CheckedFind<Shape, Given, Sorted, Named>,
+  ): Live<FindResult<Item<T>>>;
   /** The live form of `search`. */
   search(text: string, options?: SearchOptions & ScopesOptions): Live<SearchHit<T>[]>;
   /** The live form of `info`. */
