@@ -7,6 +7,7 @@ use wasm_bindgen::prelude::*;
 
 use super::engine::Engine;
 use crate::browser::JsHost;
+use crate::database::changed_between;
 use crate::error::{ErrorKind, Result};
 use crate::items::Items;
 use crate::json::{self, Json, ObjectWriter};
@@ -205,10 +206,7 @@ impl Engine {
         let earlier = earlier.database.store.clone();
         self.run(async move |database| {
             let source = Source::new(collection.as_deref(), None);
-            Ok(query::changed_between(&source, [&earlier, &database.store], limit)
-                .await?
-                .map(json::array)
-                .into())
+            Ok(changed_between(&source, [&earlier, &database.store], limit).await?.map(json::array).into())
         })
     }
 

@@ -1,5 +1,6 @@
 //! One open database: the store, its settings, and the operations that span documents and items.
 
+mod changed;
 mod check;
 mod files;
 mod indexing;
@@ -12,6 +13,7 @@ mod write;
 
 use std::rc::Rc;
 
+pub use changed::changed_between;
 pub use files::File;
 pub use offers::{IdlePushes, offered_seq, set_offered_seq};
 pub use reads::Read;

@@ -148,7 +148,7 @@ impl<'a> Copies<'a> {
         let mut ordered: Vec<_> = self.all.extract_if(.., gains_file).gather();
         ordered.append(&mut self.all);
         for mut copy in ordered {
-            copy.sealing.is_void |= copy.listing.has_checkpoint && copy.has_moved_since_saved();
+            copy.sealing.is_void |= copy.listing.has_sealed_fold && copy.has_moved_since_saved();
             items.save_copy(transaction, copy, None)?;
         }
         Ok(())

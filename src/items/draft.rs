@@ -13,7 +13,7 @@ use crate::error::{ErrorKind, Result};
 use crate::json::Json;
 
 impl Edit {
-    /// Unseals the item, if the edit reaches back past its checkpoint.
+    /// Unseals the item, if the edit reaches back past its sealed fold.
     pub(super) fn prepare(&self, item: &mut Item) {
         match &self.kind {
             EditKind::Cancel(_) | EditKind::Restore(_) | EditKind::Upgrade(_) => item.unseal(),

@@ -24,7 +24,7 @@ pub struct Listing {
     pub is_evicted: bool,
     /// Drawn anew at each write. An item in memory with another stamp is out of date.
     pub stamp: u64,
-    pub has_checkpoint: bool,
+    pub has_sealed_fold: bool,
     /// Its row among the values holds patches, and the value that they apply to is stored apart.
     pub is_patched: bool,
     /// It was moved at some time, and it now shows in another scope.
@@ -54,7 +54,7 @@ impl Listing {
             is_present: input.flag()?,
             is_evicted: input.flag()?,
             stamp: input.number()?,
-            has_checkpoint: !input.is_empty() && input.flag()?,
+            has_sealed_fold: !input.is_empty() && input.flag()?,
             is_patched: !input.is_empty() && input.flag()?,
             has_moves: !input.is_empty() && input.flag()?,
             is_away: !input.is_empty() && input.flag()?,
@@ -69,7 +69,7 @@ impl Listing {
             .flag(self.is_present)
             .flag(self.is_evicted)
             .number(self.stamp)
-            .flag(self.has_checkpoint)
+            .flag(self.has_sealed_fold)
             .flag(self.is_patched)
             .flag(self.has_moves)
             .flag(self.is_away)

@@ -62,7 +62,7 @@ const REFUSED: Table = Table::plain(16);
 /// The items with a record that a peer seems to have lost.
 const SUSPECT: Table = Table::plain(17);
 /// item number → the fold of its early records.
-const CHECKPOINTS: Table = Table::plain(18);
+const SEALED_FOLDS: Table = Table::plain(18);
 /// collection, scope and id → the merged item that its patches apply to.
 const PATCHED: Table = Table::plain(19);
 /// peer → when it last refused a dense pack.

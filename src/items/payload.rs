@@ -21,7 +21,7 @@ pub const ERASE_RECORD: &str = r#"{"settee":1,"erase":true}"#;
 pub enum Payload {
     /// At least one.
     Changes(Vec<Rc<Change>>),
-    /// Changes that a checkpoint stands for. They are read when they are needed.
+    /// Changes that a sealed fold stands for. They are read when they are needed.
     Sealed,
     Erase,
     Blob,

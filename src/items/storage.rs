@@ -7,12 +7,12 @@ use std::rc::Rc;
 use bytes::Bytes;
 
 use super::id::{ItemId, RecordKey};
-use super::item::{Item, Record, SealLimits, StoredCheckpoint, Summary};
+use super::item::{Item, Record, SealLimits, StoredSealedFold, Summary};
 use super::listing::{ItemRow, Listing, ValueRow, encode_peers};
 use super::patches::Patches;
 use super::payload::Payload;
 use super::{
-    CHECKPOINTS, DOOMED, DOWNLOADS, FEED, LEDGERS, LISTINGS, PATCHED, RECORDS, REFUSED, SUSPECT, TROUBLED,
+    DOOMED, DOWNLOADS, FEED, LEDGERS, LISTINGS, PATCHED, RECORDS, REFUSED, SEALED_FOLDS, SUSPECT, TROUBLED,
     VALUES,
 };
 use crate::codec::{Decoder, Encoder, number_key};
@@ -180,12 +180,12 @@ impl Items {
         mut open: Box<Open>,
         splice: Option<&Splice>,
     ) -> Result<Option<String>> {
-        let is_stored = open.listing.has_checkpoint;
-        let checkpoint = open.next_checkpoint(self.seal_limits.get(), is_stored, &*self.host)?;
+        let is_stored = open.listing.has_sealed_fold;
+        let sealed_fold = open.next_sealed_fold(self.seal_limits.get(), is_stored, &*self.host)?;
         let mut unsaved = std::mem::take(&mut open.unsaved);
         let is_new = open.listing.number == 0;
         unsaved.news |= is_new && !unsaved.added.is_empty();
-        if !(unsaved.ledger || unsaved.news || unsaved.value || checkpoint.is_some())
+        if !(unsaved.ledger || unsaved.news || unsaved.value || sealed_fold.is_some())
             || is_new && unsaved.added.is_empty()
         {
             self.put_back(open);
@@ -202,8 +202,8 @@ impl Items {
         if unsaved.value {
             json = open.save_value(transaction, counters.seq, unsaved.json, splice);
         }
-        if let Some(checkpoint) = checkpoint {
-            open.save_checkpoint(transaction, checkpoint);
+        if let Some(sealed_fold) = sealed_fold {
+            open.save_sealed_fold(transaction, sealed_fold);
         }
         if unsaved.ledger {
             transaction.put(LEDGERS, number_key(open.listing.number), open.encode_ledger());
@@ -233,26 +233,26 @@ impl Items {
 struct StoredRows {
     records: Vec<(Bytes, Bytes)>,
     ledger: Option<Bytes>,
-    checkpoint: Option<Bytes>,
+    sealed_fold: Option<Bytes>,
 }
 
 fn read_rows(snapshot: &Snapshot, listing: &Listing) -> Result<StoredRows> {
     let number = number_key(listing.number);
     // All are asked for before any can miss.
     let records = Scan::new(RECORDS, KeyRange::prefix(&number)).all(snapshot);
-    let checkpoint =
-        if listing.has_checkpoint { snapshot.get(CHECKPOINTS, number.clone()) } else { Ok(None) };
+    let sealed_fold =
+        if listing.has_sealed_fold { snapshot.get(SEALED_FOLDS, number.clone()) } else { Ok(None) };
     let ledger = snapshot.get(LEDGERS, number);
-    Ok(StoredRows { records: records?, ledger: ledger?, checkpoint: checkpoint? })
+    Ok(StoredRows { records: records?, ledger: ledger?, sealed_fold: sealed_fold? })
 }
 
 fn load(snapshot: &Snapshot, id: &ItemId, listing: Listing) -> Result<Box<Open>> {
     let (stored, mut records) = (read_rows(snapshot, &listing)?, Map::default());
-    let checkpoint = stored.checkpoint.as_ref().map(StoredCheckpoint::decode).transpose()?;
+    let sealed_fold = stored.sealed_fold.as_ref().map(StoredSealedFold::decode).transpose()?;
     for (key, body) in stored.records {
         let key = RecordKey::decode(&mut Decoder::new(&key.slice(size_of::<u64>()..)))?;
         let body = Body::decode(&mut Decoder::new(&body))?;
-        let is_sealed = checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.seals.contains_key(&key));
+        let is_sealed = sealed_fold.as_ref().is_some_and(|sealed_fold| sealed_fold.seals.contains_key(&key));
         let record = if is_sealed { Record::new(body, Payload::Sealed) } else { Record::read(&key, body) };
         records.insert(key, record);
     }
@@ -261,8 +261,8 @@ fn load(snapshot: &Snapshot, id: &ItemId, listing: Listing) -> Result<Box<Open>>
         item.apply_ledger(&ledger)?;
     }
     let was_hidden = item.readmit();
-    match &checkpoint {
-        Some(checkpoint) => item.resume(checkpoint),
+    match &sealed_fold {
+        Some(sealed_fold) => item.resume(sealed_fold),
         None => item.refold(),
     }
     item.unsaved = Default::default();
@@ -322,11 +322,11 @@ impl Open {
         json
     }
 
-    fn save_checkpoint(&mut self, transaction: &mut Transaction, checkpoint: Bytes) {
-        self.listing.has_checkpoint = !checkpoint.is_empty();
-        match self.listing.has_checkpoint {
-            true => transaction.put(CHECKPOINTS, number_key(self.listing.number), checkpoint),
-            false => transaction.delete(CHECKPOINTS, number_key(self.listing.number)),
+    fn save_sealed_fold(&mut self, transaction: &mut Transaction, sealed_fold: Bytes) {
+        self.listing.has_sealed_fold = !sealed_fold.is_empty();
+        match self.listing.has_sealed_fold {
+            true => transaction.put(SEALED_FOLDS, number_key(self.listing.number), sealed_fold),
+            false => transaction.delete(SEALED_FOLDS, number_key(self.listing.number)),
         }
     }
 

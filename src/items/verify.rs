@@ -20,9 +20,9 @@ pub fn check(items: &Items) -> ReadJob<'_, ()> {
             let authorship = info::read(items, snapshot, std::slice::from_ref(id))?.pop().flatten();
             let cached = (items.get(snapshot, id, None)?, authorship);
             let mut item = items.take_sealed(snapshot, id)?;
-            let from_checkpoint = (item.latest_json(), item.authorship());
+            let from_sealed_fold = (item.latest_json(), item.authorship());
             item.unseal();
-            if from_checkpoint == cached && (item.latest_json(), item.authorship()) == cached {
+            if from_sealed_fold == cached && (item.latest_json(), item.authorship()) == cached {
                 return Ok(());
             }
             Err(corrupt(&format!("the cached item `{}` of `{}` is wrong", id.id, id.collection)))
@@ -42,7 +42,7 @@ pub fn refold_all(items: &Items) -> WriteJob<'_, ()> {
             transaction.atomically(|transaction| {
                 let mut item = items.take(transaction, &row.id)?;
                 item.unsaved.value = item.listing.value_seq > 0;
-                item.sealing.is_void = item.listing.has_checkpoint;
+                item.sealing.is_void = item.listing.has_sealed_fold;
                 items.save(transaction, item).map(drop)
             })
         };

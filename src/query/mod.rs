@@ -6,7 +6,6 @@
 
 mod audit;
 mod chain;
-mod changed;
 mod collation;
 mod events;
 mod index;
@@ -28,13 +27,12 @@ mod view;
 mod walk;
 
 pub use audit::{Audits, Finding};
-pub use changed::changed_between;
 pub use collation::Collator;
 pub use index::{Functions, Goal, Index, Task};
 pub use member_order::match_member_order;
 pub use reclaim::{Reclaim, drop_stale};
 pub use request::ViewQuery;
-pub use source::{Source, Upgrade};
+pub use source::{Link, Source, Upgrade};
 pub use summary::Level;
 pub use update::update;
 pub use view::query;

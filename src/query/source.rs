@@ -78,7 +78,7 @@ impl Source {
     }
 
     /// Some of what changed after a sequence number, in order, in every scope. It is empty only at the end.
-    pub(super) fn changes(
+    pub(crate) fn changes(
         &self,
         snapshot: &Snapshot,
         since: u64,
@@ -102,7 +102,7 @@ impl Source {
     }
 
     /// One record for each link, whatever its revision.
-    pub(super) fn load(&self, snapshot: &Snapshot, links: &[Link], extras: Extras) -> Result<Vec<Record>> {
+    pub(crate) fn load(&self, snapshot: &Snapshot, links: &[Link], extras: Extras) -> Result<Vec<Record>> {
         let mut records = Vec::new();
         match self {
             Self::Documents => {

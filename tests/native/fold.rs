@@ -113,7 +113,7 @@ fn any_order_and_packing_gives_the_slow_fold_at_every_step() {
 }
 
 #[test]
-fn a_checkpoint_gives_the_slow_fold_whatever_follows_it() {
+fn a_sealed_fold_gives_the_slow_fold_whatever_follows_it() {
     for_each_seed(150, |seed| {
         World::run(seed, async |world| {
             let (device, editor) = (Device::new(&world, &json!({})).await, Editor::new(&world));

@@ -19,9 +19,9 @@ pub struct Authorship {
 }
 
 impl Authorship {
-    /// That of a history's checkpoint, and of the changes after it whose first and last are `ends`.
+    /// That of a history's sealed fold, and of the changes after it whose first and last are `ends`.
     pub(super) fn of(history: &History, ends: Option<[usize; 2]>) -> Self {
-        let sealed = history.checkpoint().map(|sealed| sealed.authorship.clone()).unwrap_or_default();
+        let sealed = history.sealed_fold().map(|sealed| sealed.authorship.clone()).unwrap_or_default();
         let Some([first, last]) = ends.map(|ends| ends.map(|end| history.change(end))) else { return sealed };
         Self {
             created_at: if sealed.created_at > 0 { sealed.created_at } else { first.at },

@@ -7,8 +7,8 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::authorship::Authorship;
-use super::checkpoint::{Checkpoint, SEALED};
 use super::clock::Clock;
+use super::sealed_fold::{SEALED, SealedFold};
 use crate::collections::{Gather, Map, Set, sort_by};
 use crate::crdt::format::{Change, Name, Op};
 
@@ -19,11 +19,11 @@ pub struct History {
     indexes: Map<Name, usize>,
     chains: Vec<Vec<usize>>,
     /// Stands for the earliest changes, which are then not here.
-    checkpoint: Option<Rc<Checkpoint>>,
+    sealed_fold: Option<Rc<SealedFold>>,
     pub has_trimmed_letters: bool,
     /// The first and the last change that someone made, in the order of the fold.
     ends: Option<[usize; 2]>,
-    /// The changes that are moves, with those that the checkpoint stands for.
+    /// The changes that are moves, with those that the sealed fold stands for.
     pub moves: Vec<Rc<Change>>,
 }
 
@@ -72,30 +72,30 @@ impl History {
         history
     }
 
-    pub(super) fn after(checkpoint: Checkpoint) -> Self {
-        Self { checkpoint: Some(Rc::new(checkpoint)), ..Self::default() }
+    pub(super) fn after(sealed_fold: SealedFold) -> Self {
+        Self { sealed_fold: Some(Rc::new(sealed_fold)), ..Self::default() }
     }
 
-    pub fn checkpoint(&self) -> Option<&Checkpoint> {
-        self.checkpoint.as_deref()
+    pub fn sealed_fold(&self) -> Option<&SealedFold> {
+        self.sealed_fold.as_deref()
     }
 
-    /// How many of the first changes only stand for a checkpoint.
+    /// How many of the first changes only stand for a sealed fold.
     pub fn stand_ins(&self) -> usize {
-        self.checkpoint().map_or(0, |checkpoint| checkpoint.heads + 1)
+        self.sealed_fold().map_or(0, |sealed_fold| sealed_fold.heads + 1)
     }
 
     pub fn is_sealed(&self, change: usize) -> bool {
-        change == SEALED && self.checkpoint.is_some()
+        change == SEALED && self.sealed_fold.is_some()
     }
 
-    /// Says that a result is void, since it needed changes that a checkpoint stands for.
+    /// Says that a result is void, since it needed changes that a sealed fold stands for.
     pub fn require_unsealing(&self) {
-        self.checkpoint().inspect(|checkpoint| checkpoint.is_insufficient.set(true));
+        self.sealed_fold().inspect(|sealed_fold| sealed_fold.is_insufficient.set(true));
     }
 
     pub fn needs_unsealing(&self) -> bool {
-        self.checkpoint().is_some_and(|checkpoint| checkpoint.is_insufficient.get())
+        self.sealed_fold().is_some_and(|sealed_fold| sealed_fold.is_insufficient.get())
     }
 
     /// The version of the first so many changes.
@@ -113,7 +113,7 @@ impl History {
     /// Whether it is one line of descent with no cancel, and so has no conflict.
     pub fn is_simple(&self) -> bool {
         self.is_linear()
-            && self.checkpoint().is_none_or(|checkpoint| checkpoint.is_simple)
+            && self.sealed_fold().is_none_or(|sealed_fold| sealed_fold.is_simple)
             && self.entries.iter().all(|entry| entry.change.cancels.is_none())
     }
 
@@ -174,7 +174,7 @@ impl History {
     pub fn push(&mut self, change: Rc<Change>) -> usize {
         let parents: Vec<usize> = change.parents.iter().filter_map(|parent| self.index_of(parent)).gather();
         if self.len() >= self.stand_ins()
-            && self.checkpoint().is_some_and(|sealed| sealed.ids.may_hold(&change.id))
+            && self.sealed_fold().is_some_and(|sealed| sealed.ids.may_hold(&change.id))
         {
             self.require_unsealing();
         }
@@ -210,7 +210,7 @@ impl History {
         Authorship::of(self, self.ends)
     }
 
-    /// That of the checkpoint and these changes alone.
+    /// That of the sealed fold and these changes alone.
     pub(super) fn authorship_of(&self, changes: &[usize]) -> Authorship {
         Authorship::of(self, changes.iter().fold(None, |ends, &change| self.widen(ends, change)))
     }

@@ -4,7 +4,6 @@
 //! long the history is.
 
 mod authorship;
-mod checkpoint;
 mod clashes;
 mod clock;
 mod conflicts;
@@ -13,6 +12,7 @@ mod history;
 mod node;
 mod paths;
 mod register;
+mod sealed_fold;
 mod sealed_ids;
 mod sequence;
 mod state;
@@ -21,12 +21,12 @@ mod trim;
 mod value;
 
 pub use authorship::Authorship;
-pub use checkpoint::Checkpoint;
 pub use conflicts::conflicts;
 pub use families::{Families, Replacement, original_of};
 pub use history::{History, OpRef, Version};
 pub use node::{ArrayMember, Node};
 pub use paths::OpsByPath;
+pub use sealed_fold::SealedFold;
 pub use sequence::{Element, Sequence};
 pub use state::State;
 pub use total::Total;

@@ -21,7 +21,7 @@ pub struct Register {
     first_with_once: Map<Name, OpRef>,
     /// Boxed, since most paths are no counters.
     total: OnceCell<Box<Total>>,
-    /// The number that the ops of a checkpoint leave, and their total if any of them is an increment.
+    /// The number that the ops of a sealed fold leave, and their total if any of them is an increment.
     sealed_number: f64,
     sealed_total: Option<Box<Total>>,
 }
@@ -43,7 +43,7 @@ impl Register {
                 let place = self.incs.partition_point(|&inc| history.order(inc, op).is_lt());
                 self.incs.insert(place, op);
                 if let Some(once) = once {
-                    // A checkpoint does not say which have counted.
+                    // A sealed fold does not say which have counted.
                     if self.sealed_total.is_some() {
                         history.require_unsealing();
                     }

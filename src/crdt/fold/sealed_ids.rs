@@ -1,4 +1,4 @@
-//! Which ids a checkpoint's changes have, so that a later change cannot pass one of them off as new.
+//! Which ids a sealed fold's changes have, so that a later change cannot pass one of them off as new.
 
 use bytes::Bytes;
 use xxhash_rust::xxh64::xxh64;

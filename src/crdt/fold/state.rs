@@ -1,8 +1,8 @@
 //! The fold of an item at one version.
 
-use super::checkpoint::SEALED;
 use super::history::{History, OpRef, Version};
 use super::node::Node;
+use super::sealed_fold::SEALED;
 use super::sequence::OutOfOrder;
 use crate::collections::{Gather, Set, sort_by};
 use crate::crdt::format::Name;
@@ -23,7 +23,7 @@ impl State {
         state.root
     }
 
-    pub(super) fn at_checkpoint(history: &History, root: Node) -> Self {
+    pub(super) fn at_sealed_fold(history: &History, root: Node) -> Self {
         Self { root, version: history.latest(), heads: (SEALED + 1..history.len()).gather() }
     }
 
@@ -59,8 +59,8 @@ impl State {
         is_muted: &dyn Fn(OpRef) -> bool,
     ) -> Result<(), OutOfOrder> {
         for change in history.between(&self.version, version) {
-            if let Some(checkpoint) = history.checkpoint().filter(|_| change == SEALED) {
-                self.root = checkpoint.root();
+            if let Some(sealed_fold) = history.sealed_fold().filter(|_| change == SEALED) {
+                self.root = sealed_fold.root();
                 continue;
             }
             for (op, _) in history.ops_of(change) {

@@ -17,10 +17,12 @@ use crate::items::payload::{Payload, dense_body, plain_body};
 
 /// From this many changes on, a record is too long to stay plain.
 const MANY_CHANGES: usize = 64;
+/// So is one with this many ops. Deleting a typed page takes one for each keystroke.
+const MANY_OPS: usize = 512;
 
 fn is_long_typing(changes: &[Rc<Change>]) -> bool {
     let mut ops = changes.iter().flat_map(|change| &change.ops);
-    changes.len() >= MANY_CHANGES
+    (changes.len() >= MANY_CHANGES || ops.clone().count() >= MANY_OPS)
         && ops.all(|op| matches!(op.action, Action::Insert { .. } | Action::Cut { .. }))
 }
 

@@ -8,7 +8,7 @@ use super::events::EventLog;
 use super::lineage::Lineage;
 use crate::codec::Encoder;
 use crate::collections::{Gather, Map};
-use crate::crdt::fold::{Checkpoint, History, State, Version};
+use crate::crdt::fold::{History, SealedFold, State, Version};
 use crate::crdt::format::{Change, Name};
 use crate::error::{ErrorKind, Result};
 
@@ -32,23 +32,23 @@ pub struct Merged {
 }
 
 impl Merged {
-    pub fn from_checkpoint(stored: &Bytes) -> Result<Self> {
-        let (history, latest) = Checkpoint::decode(stored)?;
+    pub fn from_sealed_fold(stored: &Bytes) -> Result<Self> {
+        let (history, latest) = SealedFold::decode(stored)?;
         let stand_ins = (0..history.len()).map(|index| history.change(index));
         let copies = stand_ins.map(|change| (change.id.clone(), (change.clone(), 1))).gather();
         Ok(Self { history, latest, copies, ..Self::default() })
     }
 
     /// Writes the fold of the first so many changes.
-    pub fn encode_checkpoint(&mut self, changes: usize, out: &mut Encoder) {
+    pub fn encode_sealed_fold(&mut self, changes: usize, out: &mut Encoder) {
         let version = self.history.first(changes);
         if changes == self.history.len() {
             let (history, state) = self.latest();
-            return Checkpoint::encode(history, state, out);
+            return SealedFold::encode(history, state, out);
         }
         let mut state = self.take_nearest(&version);
         state.advance(&self.history, version);
-        Checkpoint::encode(&self.history, &state, out);
+        SealedFold::encode(&self.history, &state, out);
     }
 
     pub fn copies(&self, id: &str) -> usize {

@@ -25,4 +25,4 @@ pub use moves::last_move;
 pub use outbox::Plan;
 pub use record::{PeerStatus, Record, Refusal, Stage};
 pub use records::{Covered, Item, SYSTEM_MEMBERS, Summary, first_json, item_json};
-pub use seal::{SealLimits, StoredCheckpoint};
+pub use seal::{SealLimits, StoredSealedFold};

@@ -91,7 +91,7 @@ pub struct Record {
     pub stage: Stage,
     /// Whether its changes are in the fold. At any stage, that depends only on whether their parents are here.
     pub is_folded: bool,
-    /// Present if the stored checkpoint stands for its changes.
+    /// Present if the stored sealed fold stands for its changes.
     pub seal: Option<Seal>,
 }
 

@@ -29,7 +29,7 @@ pub struct Item {
     pub merged: Merged,
     pub summary: Summary,
     pub unsaved: Unsaved,
-    /// The weight of the records whose changes are in memory, and of the checkpoint.
+    /// The weight of the records whose changes are in memory, and of the sealed fold.
     pub bytes: usize,
     pub sealing: Sealing,
     /// The ids of the changes that are made here, and of their keystrokes.

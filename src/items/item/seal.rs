@@ -1,7 +1,7 @@
-//! Seals the early records of a long history: a checkpoint stands for their changes, which then stay unread.
+//! Seals the early records of a long history: a sealed fold stands for their changes, which then stay unread.
 //!
 //! An edit, a push and a pull then cost the same however long the history is. Whatever needs more, such as an old
-//! version, a cancel, a refusal or a change from a device that was away, unseals the item first. The checkpoint is
+//! version, a cancel, a refusal or a change from a device that was away, unseals the item first. The sealed fold is
 //! only ever a cache of the records.
 
 use bytes::Bytes;
@@ -33,17 +33,17 @@ impl Default for SealLimits {
     }
 }
 
-/// Writing a checkpoint must cost each change no more than about this many of its bytes.
-const BYTES_PER_CHANGE: usize = 256;
+/// Writing a sealed fold must cost each change no more than about this many of its bytes.
+const BYTES_PER_CHANGE: usize = 128;
 
 #[derive(Default)]
 pub struct Sealing {
-    /// Whether the stored checkpoint no longer fits the records.
+    /// Whether the stored sealed fold no longer fits the records.
     pub is_void: bool,
     /// How long the history was when it was last looked at, if it has been.
     looked_at: usize,
-    checkpoint_bytes: usize,
-    /// A checkpoint that is in use, and has yet to be stored.
+    sealed_fold_bytes: usize,
+    /// A sealed fold that is in use, and has yet to be stored.
     pub(super) unsaved: Option<Bytes>,
 }
 
@@ -54,13 +54,13 @@ impl Sealing {
     }
 }
 
-/// The records that a checkpoint stands for, and the rest of it.
-pub struct StoredCheckpoint {
+/// The records that a sealed fold stands for, and the rest of it.
+pub struct StoredSealedFold {
     pub seals: Map<RecordKey, Seal>,
     fold: Bytes,
 }
 
-impl StoredCheckpoint {
+impl StoredSealedFold {
     pub fn decode(stored: &Bytes) -> Result<Self> {
         let (mut input, mut seals) = (Decoder::new(stored), Map::default());
         for _ in 0..input.count()? {
@@ -82,21 +82,21 @@ pub(super) struct Extent {
 
 impl Item {
     pub fn is_sealed(&self) -> bool {
-        self.merged.history.checkpoint().is_some()
+        self.merged.history.sealed_fold().is_some()
     }
 
-    /// Folds the records that the checkpoint does not stand for, on top of it.
-    pub fn resume(&mut self, checkpoint: &StoredCheckpoint) {
-        let is_whole = checkpoint.seals.keys().all(|key| self.records.contains_key(key));
-        let Some(merged) = Merged::from_checkpoint(&checkpoint.fold).ok().filter(|_| is_whole) else {
+    /// Folds the records that the sealed fold does not stand for, on top of it.
+    pub fn resume(&mut self, sealed_fold: &StoredSealedFold) {
+        let is_whole = sealed_fold.seals.keys().all(|key| self.records.contains_key(key));
+        let Some(merged) = Merged::from_sealed_fold(&sealed_fold.fold).ok().filter(|_| is_whole) else {
             self.sealing.is_void = true;
             return self.refold();
         };
         self.merged.lineage = std::mem::replace(&mut self.merged, merged).lineage;
-        self.sealing = Sealing { checkpoint_bytes: checkpoint.fold.len(), ..Sealing::default() };
-        self.bytes = checkpoint.fold.len();
+        self.sealing = Sealing { sealed_fold_bytes: sealed_fold.fold.len(), ..Sealing::default() };
+        self.bytes = sealed_fold.fold.len();
         for (key, record) in self.records.iter_mut() {
-            record.seal = checkpoint.seals.get(key).copied();
+            record.seal = sealed_fold.seals.get(key).copied();
             record.is_folded = record.seal.is_some();
             match record.seal {
                 Some(seal) => (record.payload, record.weight) = (Payload::Sealed, seal.weight),
@@ -135,7 +135,7 @@ impl Item {
         }
     }
 
-    /// Unseals the item if the checkpoint will not do for the changes from this index on, or for those that wait.
+    /// Unseals the item if the sealed fold will not do for the changes from this index on, or for those that wait.
     pub(super) fn check_seal(&mut self, first_new: usize) {
         if !self.is_sealed() {
             return;
@@ -144,7 +144,7 @@ impl Item {
         let is_past_it = |change| history.seen_without_gap(change) >= history.stand_ins();
         let fits = (first_new..history.len()).all(is_past_it) && !history.needs_unsealing();
         let may_be_sealed =
-            |id: &Name| history.checkpoint().is_some_and(|checkpoint| checkpoint.may_hold(id));
+            |id: &Name| history.sealed_fold().is_some_and(|sealed_fold| sealed_fold.may_hold(id));
         // What it waits for may be a sealed parent, or the sealed removal of what it leaves out.
         let waits = |record: &Record| {
             let mut changes = record.changes().iter().filter(|_| !record.is_folded);
@@ -158,8 +158,8 @@ impl Item {
         }
     }
 
-    /// A new checkpoint to store, if one is due. An empty one takes the stored one away.
-    pub fn next_checkpoint(
+    /// A new sealed fold to store, if one is due. An empty one takes the stored one away.
+    pub fn next_sealed_fold(
         &mut self,
         limits: SealLimits,
         is_stored: bool,
@@ -170,7 +170,7 @@ impl Item {
         }
         let length = self.merged.history.len();
         let interval = if self.is_sealed() { limits.changes / 4 } else { limits.changes };
-        let least = limits.changes.max(self.sealing.checkpoint_bytes / BYTES_PER_CHANGE);
+        let least = limits.changes.max(self.sealing.sealed_fold_bytes / BYTES_PER_CHANGE);
         if length >= least.max(self.sealing.looked_at + interval) && self.may_seal() {
             self.sealing.looked_at = length;
             self.pack_backlog(limits.lag, host)?;
@@ -178,8 +178,8 @@ impl Item {
             let may_cut = length > 4 * limits.changes || self.records.values().any(is_full);
             let extents = if may_cut { self.extents() } else { Vec::new() };
             if let Some(cut) = self.choose_cut(&extents, limits) {
-                let stored = self.encode_checkpoint(&extents, cut);
-                self.resume(&StoredCheckpoint::decode(&stored)?);
+                let stored = self.encode_sealed_fold(&extents, cut);
+                self.resume(&StoredSealedFold::decode(&stored)?);
                 return Ok(Some(stored));
             }
         }
@@ -192,7 +192,7 @@ impl Item {
         let length = self.merged.history.len();
         if length >= limits.changes && self.may_seal() && !self.has_proposed_pack() {
             self.sealing.is_void = false;
-            return Ok(Some(self.encode_checkpoint(&self.extents(), length)));
+            return Ok(Some(self.encode_sealed_fold(&self.extents(), length)));
         }
         Ok(is_stored.then(Bytes::new))
     }
@@ -242,11 +242,11 @@ impl Item {
         if history.len() - after_pack.unwrap_or(0) > 4 * limits.changes { anywhere } else { after_pack }
     }
 
-    fn encode_checkpoint(&mut self, extents: &[Extent], cut: usize) -> Bytes {
-        let mut out = Encoder::with_capacity(self.sealing.checkpoint_bytes + 1024);
+    fn encode_sealed_fold(&mut self, extents: &[Extent], cut: usize) -> Bytes {
+        let mut out = Encoder::with_capacity(self.sealing.sealed_fold_bytes + 1024);
         self.assign_seals(extents, cut);
         self.encode_seals(&mut out);
-        self.merged.encode_checkpoint(cut, &mut out);
+        self.merged.encode_sealed_fold(cut, &mut out);
         out.finish()
     }
 

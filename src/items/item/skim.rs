@@ -4,10 +4,10 @@
 
 use super::record::{Record, Seal};
 use super::records::Item;
-use super::seal::{SealLimits, StoredCheckpoint};
+use super::seal::{SealLimits, StoredSealedFold};
 use crate::codec::Encoder;
 use crate::collections::{Gather, Map, sort_by};
-use crate::crdt::fold::Checkpoint;
+use crate::crdt::fold::SealedFold;
 use crate::crdt::format::Name;
 use crate::crdt::format::dense::Digest;
 use crate::documents::Body;
@@ -35,13 +35,13 @@ impl Item {
             return Ok(());
         }
         let (mut present, mut fold) = (Encoder::default(), Encoder::default());
-        self.merged.encode_checkpoint(length, &mut present);
+        self.merged.encode_sealed_fold(length, &mut present);
         let (mut digests, mut packs) = (Vec::new(), Vec::new());
         for Pack { key, body, digest } in line {
             packs.push((key, digest.oldest, body.size().max(digest.size + PLAIN_FRAME_BYTES), body));
             digests.push(digest);
         }
-        if Checkpoint::extend(&present.finish(), digests, &mut fold).is_none() {
+        if SealedFold::extend(&present.finish(), digests, &mut fold).is_none() {
             return Ok(());
         }
         let groups = self.assign_seals(&self.extents(), length) + 1..;
@@ -52,7 +52,7 @@ impl Item {
         let mut stored = Encoder::default();
         self.encode_seals(&mut stored);
         let stored = stored.raw(fold.written()).finish();
-        self.resume(&StoredCheckpoint::decode(&stored)?);
+        self.resume(&StoredSealedFold::decode(&stored)?);
         (self.sealing.unsaved, self.unsaved.value) = (Some(stored), true);
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! A sequence in a checkpoint: its elements in order, without the tree that put them there.
+//! A sequence in a sealed fold: its elements in order, without the tree that put them there.
 //!
 //! A writer who has seen all of it anchors a new run only where the tree has no say: after an element that has no
 //! right child, or before one whose left children all sort earlier. Anything else needs the changes themselves.
@@ -22,7 +22,7 @@ pub struct Index {
     last_left: Map<Element, Name>,
 }
 
-/// Where each run begins among those of a checkpoint.
+/// Where each run begins among those of a sealed fold.
 pub struct Renumbering(Vec<Element>);
 
 impl Renumbering {
@@ -47,7 +47,7 @@ struct Span {
 }
 
 fn damaged() -> crate::error::Error {
-    corrupt("a checkpoint's text is out of range")
+    corrupt("a sealed fold's text is out of range")
 }
 
 impl Sequence {
@@ -169,7 +169,7 @@ impl Sequence {
         spans
     }
 
-    /// `op_with` gives an op of the checkpoint's own change that has this note.
+    /// `op_with` gives an op of the sealed fold's own change that has this note.
     pub fn decode(input: &mut Decoder, op_with: &mut dyn FnMut(Option<Note>) -> OpRef) -> Result<Self> {
         let mut sequence = Self::default();
         for _ in 0..input.count()? {

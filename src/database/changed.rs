@@ -1,10 +1,10 @@
 //! What a source holds at two commits, where they differ.
 
-use super::source::{Link, Source};
 use crate::collections::Gather;
 use crate::documents::{Counters, Extras};
 use crate::error::Result;
 use crate::json::ObjectWriter;
+use crate::query::{Link, Source};
 use crate::store::Store;
 
 /// Gives `{ scope, id, before, after }` for each document or item that changed, with its JSON as a string where there

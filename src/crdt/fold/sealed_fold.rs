@@ -21,13 +21,13 @@ use crate::crdt::format::{Action, Change, Kind, MAX_DEPTH, Name, Note, Op, Segme
 use crate::error::Result;
 use crate::json::Json;
 
-/// The index of the change that holds a checkpoint's ops. Its heads come next, as changes with no ops.
+/// The index of the change that holds a sealed fold's ops. Its heads come next, as changes with no ops.
 pub const SEALED: usize = 0;
 /// No real id has a space in it.
 const SEALED_ID: &str = "sealed changes";
 const KINDS: [Kind; 5] = [Kind::Absent, Kind::Value, Kind::Object, Kind::Array, Kind::Text];
 
-pub struct Checkpoint {
+pub struct SealedFold {
     root: Bytes,
     pub(super) ids: SealedIds,
     pub(super) heads: usize,
@@ -38,7 +38,7 @@ pub struct Checkpoint {
     pub(super) is_insufficient: Cell<bool>,
 }
 
-impl Checkpoint {
+impl SealedFold {
     pub fn encode(history: &History, state: &State, out: &mut Encoder) {
         let changes = history.between(&history.first(history.stand_ins()), state.version());
         let is_sealed = |change: &&Rc<Change>| {
@@ -49,20 +49,20 @@ impl Checkpoint {
         let moves: Vec<_> = history.moves.iter().filter(is_sealed).cloned().gather();
         let mut ids = changes.iter().map(|&change| (&*history.change(change).id, 1));
         let none = SealedIds::default();
-        let ids = history.checkpoint().map_or(&none, |earlier| &earlier.ids).with(&mut ids).0;
+        let ids = history.sealed_fold().map_or(&none, |earlier| &earlier.ids).with(&mut ids).0;
         encode_parts(history, state, &moves, &history.authorship_of(&changes), &ids, out);
     }
 
-    /// Writes the checkpoint that follows from a stored one and the digests, of which each has seen all before it.
+    /// Writes the sealed fold that follows from a stored one and the digests, of which each has seen all before it.
     /// `None` if that takes the changes themselves.
     pub fn extend(stored: &Bytes, digests: Vec<Digest>, out: &mut Encoder) -> Option<()> {
         let (mut history, mut state) = Self::decode(stored).ok()?;
         let mut ids = digests.iter().flat_map(|digest| &digest.ids).map(|(id, count)| (&**id, *count));
-        let (ids, distinct) = history.checkpoint()?.ids.with(&mut ids);
+        let (ids, distinct) = history.sealed_fold()?.ids.with(&mut ids);
         if distinct != digests.iter().map(|digest| digest.changes).sum::<u64>() {
             return None;
         }
-        let (mut parents, mut authorship) = (0..history.len(), history.checkpoint()?.authorship.clone());
+        let (mut parents, mut authorship) = (0..history.len(), history.sealed_fold()?.authorship.clone());
         digests.iter().for_each(|digest| authorship.extend(digest));
         for Digest { parents: named, last_id, changes, least_rank, ops, .. } in digests {
             let ranks =
@@ -81,7 +81,7 @@ impl Checkpoint {
         self.ids.may_hold(change)
     }
 
-    /// A history that begins with the checkpoint, and its fold.
+    /// A history that begins with the sealed fold, and its fold.
     pub fn decode(stored: &Bytes) -> Result<(History, State)> {
         let mut input = Decoder::new(stored);
         let (is_simple, has_trimmed_letters) = (input.flag()?, input.flag()?);
@@ -90,9 +90,9 @@ impl Checkpoint {
         let (authorship, ids) = (Authorship::decode(&mut input)?, SealedIds(input.bytes()?));
         let (root, mut ops) = (stored.slice_ref(input.rest()), plain_ops());
         let node = decode_node(&mut Decoder::new(&root), &mut ops, 0)?;
-        let checkpoint =
+        let sealed_fold =
             Self { root, ids, heads: heads.len(), authorship, is_simple, is_insufficient: Cell::new(false) };
-        let mut history = History::after(checkpoint);
+        let mut history = History::after(sealed_fold);
         (history.has_trimmed_letters, history.moves) = (has_trimmed_letters, moves);
         history.push(Rc::new(Change::stub(SEALED_ID.into(), Vec::new(), 0, ops)));
         for (id, rank) in heads {
@@ -100,7 +100,7 @@ impl Checkpoint {
             let head = Change::stub(id, vec![SEALED_ID.into()], rank.min(1 << 60), Vec::new());
             history.push(Rc::new(head));
         }
-        let state = State::at_checkpoint(&history, node);
+        let state = State::at_sealed_fold(&history, node);
         Ok((history, state))
     }
 
@@ -172,7 +172,7 @@ fn encode_node(history: &History, node: &Node, out: &mut Encoder) {
 
 fn decode_node(input: &mut Decoder, ops: &mut Vec<Op>, depth: usize) -> Result<Node> {
     if depth > MAX_DEPTH {
-        return Err(corrupt("a checkpoint is nested too deep"));
+        return Err(corrupt("a sealed fold is nested too deep"));
     }
     let (mut node, code) = (Node::default(), input.count()?);
     node.live.push(match KINDS.get(code) {
