@@ -1,7 +1,6 @@
 // npm run lint checks formatting, imports, lints and types. npm run format applies the formatters.
 import { join } from 'node:path';
 import { build } from './lib/build.js';
-import { importFaults, readSources } from './lib/layers.js';
 import { fail, root, run, runPackage } from './lib/process.js';
 import { WASM_TARGET, ensurePackages, ensureRust } from './lib/tools.js';
 
@@ -13,6 +12,8 @@ if (process.argv.includes('--fix')) {
 } else {
   run('cargo', ['fmt', '--check']);
   runPackage('prettier', ['--check', '.']);
+  // It imports a package, so it can load only once the packages are installed.
+  const { importFaults, readSources } = await import('./lib/layers.js');
   const faults = importFaults(readSources(join(root, 'pkg/src')));
   if (faults.length > 0) fail(faults.join('\n'));
   for (const target of [[], ['--target', WASM_TARGET]]) {
