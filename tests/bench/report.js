@@ -76,7 +76,12 @@ function limits(medians) {
       medians.Baseline?.[name],
       ' ms',
     ]),
-    ...[...HISTORY_LIMITS, ...LIVE_LIMITS].map(([name, label, limit, unit]) => [label, own[name], limit, unit]),
+    ...[...HISTORY_LIMITS, ...LIVE_LIMITS].map(([name, label, limit, unit]) => [
+      label,
+      own[name],
+      limit,
+      unit,
+    ]),
     ['WASM memory, pulling and querying 100,000', own.pullMemory, 96, ' MB'],
     ['Longest task in that, or 0 if none is over 50 ms', own.longestTask, 50, ' ms'],
     ['JavaScript and WASM, gzipped', own.size, 380, ' kB'],
