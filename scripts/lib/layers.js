@@ -7,6 +7,7 @@ import ts from 'typescript';
 const LAYERS = [
   ['entries'],
   ['patterns', 'search', 'serve'],
+  ['encryption'],
   ['api'],
   ['live'],
   ['backup', 'query', 'transactions'],

@@ -38,7 +38,8 @@ export type ErrorName =
   | 'unsupported_platform'
   | 'version_unavailable'
   | 'view_error'
-  | 'wasm_unavailable';
+  | 'wasm_unavailable'
+  | 'wrong_key';
 
 /** An error with a stable `name`, and CouchDB's `status` where one applies. */
 export class SetteeError extends Error {
