@@ -58,7 +58,7 @@ test('a join runs again only when what it read is different, and keeps the rest 
   assert.deepEqual([runs, now[1].site.name], [1, 'b']);
   assert.ok(now[0] === before[0] && now[1] !== before[1] && now[1].report === before[1].report);
 
-  [runs, before, now] = await after(() => reports.reset('r0', ['site'], 'D'));
+  [runs, , now] = await after(() => reports.reset('r0', ['site'], 'D'));
   assert.deepEqual([runs, now[0].site], [1, undefined]);
   assert.equal((await after(() => sites.reset('A', ['name'], 'a')))[0], 0);
   assert.equal((await after(() => sites.create({ _id: 'D', name: 'd' })))[2][0].site.name, 'd');

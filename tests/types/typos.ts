@@ -209,8 +209,8 @@ typeOf(list.more()).is<Promise<void>>(true);
 typeOf(useLive(() => (index ? list : undefined), [], { keepPrevious: true }).more()).is<Promise<void>>(true);
 typeOf(useLive(() => list, []).value?.hasMore).is<boolean | undefined>(true);
 // @ts-expect-error Only a page has more.
-await useLive(() => sites, []).more();
+void useLive(() => sites, []).more;
 // @ts-expect-error A snapshot has no writing calls.
-db.live.compute((read) => read.put({ _id: 'a' }));
+db.live.compute((read) => void read.put);
 // @ts-expect-error Nor have its collections.
-db.live.compute((read) => read.collection('reports').remove('r1'));
+db.live.compute((read) => void read.collection('reports').remove);

@@ -1,5 +1,5 @@
 // The order of keys, and the values of fields, as far as they can be told without the engine. NaN stands for "unsure".
-import { type Fields, isObject } from '../common/json.js';
+import { isObject } from '../common/json.js';
 
 function rank(value: unknown): number {
   if (typeof value === 'string') return 4;
@@ -34,7 +34,7 @@ export function fieldReader(field: string): (document: unknown) => unknown {
     let value = document;
     for (const step of steps) {
       if (Array.isArray(value)) value = /^\+?\d+$/.test(step) ? (value[Number(step)] as unknown) : undefined;
-      else value = isObject(value) && Object.hasOwn(value, step) ? (value as Fields)[step] : undefined;
+      else value = isObject(value) && Object.hasOwn(value, step) ? value[step] : undefined;
     }
     return value;
   };

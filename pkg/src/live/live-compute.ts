@@ -126,7 +126,7 @@ export class LiveCompute<T> extends LiveValue<T> {
       if (call.isQuery) this.#sources.add(call.source);
       const result = perform(tracked, db, call.args);
       const end = (error?: unknown) => {
-        if (hasName(error, OVERTAKEN)) interruption = error as Error;
+        if (hasName(error, OVERTAKEN)) interruption = error;
         pending.delete(settled);
       };
       const settled: Promise<void> = result.then(() => end(), end);
