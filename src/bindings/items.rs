@@ -19,15 +19,21 @@ pub(super) fn item_id(request: &Options) -> Result<ItemId> {
 }
 
 pub(super) fn version(request: &Options) -> Result<Option<Vec<Name>>> {
-    Ok(request.strings("version")?.map(|ids| ids.into_iter().map(Name::from).gather()))
+    change_ids(request, "version")
 }
 
-/// Merges the records of the item that `{ collection, scope, id, version, withChanges }` names. It needs no database.
+fn change_ids(request: &Options, name: &'static str) -> Result<Option<Vec<Name>>> {
+    Ok(request.strings(name)?.map(|ids| ids.into_iter().map(Name::from).gather()))
+}
+
+/// Merges the records of the item that `{ collection, scope, id, version, withChanges, since }` names. It needs no
+/// database.
 #[wasm_bindgen(js_name = mergeRecords)]
 pub fn merge_records(request: &str, records: &JsString) -> Result<String> {
     let request = options(request)?;
     let version = version(&request)?.unwrap_or_default();
-    items::merge_records(item_id(&request)?, &text_of(records)?, &version, request.flag("withChanges")?)
+    let (with_changes, since) = (request.flag("withChanges")?, change_ids(&request, "since")?);
+    items::merge_records(item_id(&request)?, &text_of(records)?, &version, with_changes, since.as_deref())
 }
 
 #[wasm_bindgen]

@@ -16,6 +16,9 @@ use crate::store::Snapshot;
 /// Gives an item's JSON in its present shape, unless it has that.
 type Upgrade<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// What an item holds in one version.
+type Value = (Option<Json>, Outline);
+
 /// What a path holds in one version.
 type Side<'a> = (Option<&'a Json>, &'a Outline);
 
@@ -28,12 +31,6 @@ pub fn write(
     upgrade: Upgrade,
     rows: &mut RowWriter,
 ) -> Result<()> {
-    let read = |history: &History, state: &State| -> Result<(Option<Json>, Outline)> {
-        let reader = Reader::new(history);
-        let value = fields(Some(reader.value(&state.root).into_owned())).ok();
-        reader.check_whole()?;
-        Ok((value, Outline::of(history, &state.root)))
-    };
     let mut sides = Vec::new();
     for version in versions {
         let side = items.inspect_sealed(snapshot, id, |item| {
@@ -44,18 +41,29 @@ pub fn write(
                 return Err(ErrorKind::NotFound.because(format!("The item `{}` does not exist.", id.id)));
             }
             let (history, state) = item.merged.latest();
-            let Some(version) = version else { return read(history, state) };
+            let Some(version) = version else { return value_at(history, state) };
             item.reach(version);
-            item.merged.read_at(version, read)?
+            item.merged.read_at(version, value_at)?
         })??;
         sides.push(match side.0.as_ref().and_then(|value| upgrade(&value.to_text())) {
             Some(upgraded) => (Some(Json::parse(&upgraded)?), Outline::Value),
             None => side,
         });
     }
-    let [before, after] = [0, 1].map(|side| (sides[side].0.as_ref(), &sides[side].1));
-    Differences { path: Vec::new(), rows }.compare(before, after, items.rule(&id.collection));
+    write_between(&sides[0], &sides[1], items.rule(&id.collection), rows);
     Ok(())
+}
+
+pub(super) fn value_at(history: &History, state: &State) -> Result<Value> {
+    let reader = Reader::new(history);
+    let value = fields(Some(reader.value(&state.root).into_owned())).ok();
+    reader.check_whole()?;
+    Ok((value, Outline::of(history, &state.root)))
+}
+
+pub(super) fn write_between(before: &Value, after: &Value, rule: &Rule, rows: &mut RowWriter) {
+    let [before, after] = [before, after].map(|(json, outline)| (json.as_ref(), outline));
+    Differences { path: Vec::new(), rows }.compare(before, after, rule);
 }
 
 struct Differences<'a, 'r> {

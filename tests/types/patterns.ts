@@ -22,6 +22,11 @@ consume<{ total: number }>(db, 'a', ({ doc }) => typeOf(doc?._version).is<string
   collection: 'orders',
 });
 consume<{ total: number }>(url, 'b', ({ doc }) => typeOf(doc?._rev).is<string | undefined>(true));
+consume<{ total: number }>(url, 'c', ({ previous }) => typeOf(previous?.total).is<number | undefined>(true), {
+  collection: 'orders',
+  changes: true,
+});
+publish(url, url, { info: true, transform: (_, { info }) => ({ at: info?.updatedAt }) });
 await publish(url, url, { transform: (doc, { id }) => ({ id, total: doc.total }) }).rebuild();
 
 const orders = shards<{ total: number }>('orders', { over: [db, { database: db, scope: 'p1' }] });

@@ -16,3 +16,8 @@ export function checkFunction<T>(value: T, label: string): T {
   if (typeof value !== 'function') throw badRequest(`The ${label} must be a function.`);
   return value;
 }
+
+export function checkFlag(value: unknown, option: string): void {
+  if (typeof (value ?? false) !== 'boolean')
+    throw badRequest(`The option \`${option}\` must be true or false.`);
+}

@@ -1,10 +1,13 @@
 // What the patterns ask of one CouchDB database. Ids travel in bodies, where any text is safe.
+import { fromBase64 } from '../common/bytes.js';
 import { sleep } from '../common/delays.js';
 import { SetteeError, ignore } from '../common/errors.js';
 import { type Fields, encode, isObject, tryParse } from '../common/json.js';
 import { lockNameFor } from '../common/web-locks.js';
 import type { Change, Document } from '../types/documents.js';
 import { Client, type ServerOptions, type ServerUrl } from './client.js';
+import { withLargeBody } from './http.js';
+import { withInlineFiles } from './inline-files.js';
 import type { LongIntegers } from './long-integers.js';
 import { type ReplyError, isAboutDocument, means } from './replies.js';
 import { decodeChunks } from './response.js';
@@ -30,6 +33,8 @@ export interface FeedQuery {
 export interface FeedPage {
   results: (Omit<Change, 'seq'> & { seq: Seq })[];
   last_seq: Seq;
+  /** About how many rows follow. */
+  pending?: number;
 }
 
 /** What became of one document of a batch. */
@@ -43,6 +48,9 @@ interface JsonReply {
 
 /** How long to go without asking a feed, while no request may stay open. */
 const POLL_PAUSE = 2000;
+
+/** A server refuses a longer URL. */
+const LONGEST_PATH = 4000;
 
 function unexpected(): SetteeError {
   return new SetteeError('bad_response', 'The reply was cut short, or did not come from CouchDB.');
@@ -84,11 +92,13 @@ export class RemoteDatabase {
       heartbeat: String(Math.ceil(this.#client.timeout / 3)),
       ...(selector && { filter: '_selector' }),
     });
-    const { results, last_seq } = await this.#object(`_changes?${parameters}`, { selector }, signal).finally(
-      release,
-    );
+    const { results, last_seq, pending } = await this.#object(
+      `_changes?${parameters}`,
+      { selector },
+      signal,
+    ).finally(release);
     if (typeof last_seq !== 'string' && typeof last_seq !== 'number') throw unexpected();
-    return { results: listOf(results), last_seq };
+    return { results: listOf(results), last_seq, pending: typeof pending === 'number' ? pending : undefined };
   }
 
   /** The winning revision of each, with `_conflicts`. Undefined stands for one that is missing or deleted. */
@@ -118,9 +128,47 @@ export class RemoteDatabase {
    * The leaves that each revision has become, tombstones too. A cluster asks every copy before it gives none, as it
    * does not for a range.
    */
-  async leaves(docs: RevisionId[], signal?: AbortSignal): Promise<Document[]> {
+  leaves(docs: RevisionId[], signal?: AbortSignal): Promise<Document[]> {
+    return this.#bulkGet('latest=true', docs, signal);
+  }
+
+  /** The base64 of an attachment, in one revision or else in each live leaf that has it. */
+  async inlineAttachments(
+    document: { id: string; rev?: string },
+    name: string,
+    signal?: AbortSignal,
+  ): Promise<string[]> {
+    const leaves = await this.#bulkGet('attachments=true', [document], signal);
+    const contents = leaves.map(
+      (leaf) => !leaf._deleted && (leaf._attachments?.[name] as Fields | undefined)?.data,
+    );
+    return contents.filter((data) => typeof data === 'string');
+  }
+
+  /** Undefined if the server lacks it. */
+  async attachment({ id, rev }: RevisionId, name: string, signal?: AbortSignal): Promise<Blob | undefined> {
+    const path = `${encodeURIComponent(id)}/${encodeURIComponent(name)}?rev=${encodeURIComponent(rev)}`;
+    // A URL's parser would take dots alone for a way to another place.
+    if (path.length > LONGEST_PATH || [id, name].some((part) => /^\.\.?$/.test(part))) {
+      const [data] = await this.inlineAttachments({ id, rev }, name, signal);
+      return data === undefined ? undefined : new Blob([fromBase64(data)]);
+    }
+    const get = (session: Session) => session.send(new Request(`${session.url}/${path}`, { signal }));
+    try {
+      return new Blob((await this.#client.run(get, signal)).chunks as BlobPart[]);
+    } catch (error) {
+      if (!means(error, 'absent')) throw error;
+      return undefined;
+    }
+  }
+
+  async #bulkGet(
+    query: string,
+    docs: { id: string; rev?: string }[],
+    signal?: AbortSignal,
+  ): Promise<Document[]> {
     if (docs.length === 0) return [];
-    const results = listOf<Fields>((await this.#object('_bulk_get?latest=true', { docs }, signal)).results);
+    const results = listOf<Fields>((await this.#object(`_bulk_get?${query}`, { docs }, signal)).results);
     const outcomes = results.flatMap((result) => listOf<{ ok?: Document; error?: Fields }>(result.docs));
     if (results.length < docs.length || outcomes.some(({ ok, error }) => !ok && error?.error !== 'not_found'))
       throw unexpected();
@@ -154,15 +202,30 @@ export class RemoteDatabase {
   }
 
   /** The error of a row means a verdict or a conflict. Any other fails the call, though the rest may be stored. */
-  async writeMany(
-    docs: object[],
+  writeMany(docs: object[], signal?: AbortSignal): Promise<{ rows: WriteResult[]; confirmed: boolean }> {
+    return this.#bulkDocs({ docs }, docs.length, signal);
+  }
+
+  /** As `writeMany`, for one document. `files` has the bytes of those of its `_attachments` that are no stubs. */
+  async writeWithFiles(
+    document: Fields,
+    files: ReadonlyMap<string, Blob>,
+    signal?: AbortSignal,
+  ): Promise<WriteResult> {
+    const body = await withInlineFiles(document, files, (value) => this.#encode(value));
+    return (await this.#bulkDocs(body, 1, signal)).rows[0] as WriteResult;
+  }
+
+  async #bulkDocs(
+    request: object | Blob,
+    count: number,
     signal?: AbortSignal,
   ): Promise<{ rows: WriteResult[]; confirmed: boolean }> {
     const write = async (session: Session) => {
-      const { status, body } = await this.#send(session, '_bulk_docs', { docs }, signal);
+      const { status, body } = await this.#send(session, '_bulk_docs', request, signal);
       const results = listOf<Fields>(body);
       const failed = results.filter((row) => row.error !== undefined);
-      if (results.length !== docs.length) throw unexpected();
+      if (results.length !== count) throw unexpected();
       const { errors } = await session.judge(failed, signal);
       const fault = errors.find((error) => !isAboutDocument(error));
       if (fault) throw fault;
@@ -195,17 +258,23 @@ export class RemoteDatabase {
     return this.#client.run((session) => this.#send(session, path, body, signal), signal);
   }
 
-  /** A GET, or with a body a POST. */
+  #encode(value: unknown): string {
+    const encoded = encode(value, 'request');
+    return this.#integers?.reveal(encoded) ?? encoded;
+  }
+
+  /** A GET, or with a body a POST. A Blob holds JSON. */
   async #send(
     session: Session,
     path: string,
     json: object | undefined,
     signal?: AbortSignal,
   ): Promise<JsonReply> {
-    const encoded = json && encode(json, 'request');
-    const body = encoded && (this.#integers?.reveal(encoded) ?? encoded);
-    const request = new Request(`${session.url}/${path}`, { method: body ? 'POST' : 'GET', body, signal });
-    const { status, chunks } = await session.send(request, { uploadBytes: body?.length });
+    const body = json instanceof Blob ? undefined : json && this.#encode(json);
+    const request = new Request(`${session.url}/${path}`, { method: json ? 'POST' : 'GET', body, signal });
+    const { status, chunks } = await (json instanceof Blob
+      ? session.send(withLargeBody(request, json), { uploadBytes: json.size })
+      : session.send(request, { uploadBytes: body?.length }));
     const text = decodeChunks(chunks);
     return { status, body: tryParse(this.#integers?.hide(text) ?? text) };
   }

@@ -1,6 +1,6 @@
 // `settee/consumer`: handles each change of a database at least once, from a checkpoint that the database holds.
 import type { Database } from '../api/database.js';
-import { checkFunction, checkName } from '../common/checks.js';
+import { checkFlag, checkFunction, checkName } from '../common/checks.js';
 import { exponentialDelay, sleep } from '../common/delays.js';
 import { badRequest } from '../common/errors.js';
 import { type Fields, type Json, checkJson, checkObject, rejectUndefined } from '../common/json.js';
@@ -9,17 +9,29 @@ import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../couch/cli
 import { RemoteDatabase } from '../couch/remote-database.js';
 import { matches } from '../query/matches.js';
 import { connectionOf } from '../runtime/connection.js';
+import type { ItemInfo } from '../types/activity.js';
 import type { Document } from '../types/documents.js';
 import type { Item } from '../types/items.js';
 import type { StreamEvent } from '../types/streams.js';
 import { RETRY_OPTIONS, type RetryOptions, type StoredError, retryOptions, toStored } from './failures.js';
+import type { ItemActivity } from './follow/activity.js';
+import { Bookmarks } from './follow/bookmarks.js';
 import { Checkpoint, type SetAside, type Subject, setAside } from './follow/checkpoint.js';
 import { Follower, type FollowerOptions } from './follow/follower.js';
 import { localDocumentFeed, localDocuments, localItemFeed } from './follow/local-feed.js';
 import { serverDocumentFeed, serverItemFeed } from './follow/server-feed.js';
-import type { SubjectState } from './follow/subjects.js';
+import { type FindBookmarks, type SubjectState, shownOf } from './follow/subjects.js';
 
-export type { Follower as Consumer, RetryOptions, ServerOptions, ServerUrl, SetAside, StoredError, Subject };
+export type {
+  Follower as Consumer,
+  ItemActivity,
+  RetryOptions,
+  ServerOptions,
+  ServerUrl,
+  SetAside,
+  StoredError,
+  Subject,
+};
 
 /** The options of `consume`. */
 export interface ConsumerOptions extends FollowerOptions, RetryOptions, ServerOptions {
@@ -27,6 +39,10 @@ export interface ConsumerOptions extends FollowerOptions, RetryOptions, ServerOp
   collection?: string;
   /** With `collection`, gives each change all the events of its item. */
   events?: boolean;
+  /** With `collection`, says when each item was made and last changed, and by whom. */
+  info?: boolean;
+  /** With `collection`, says what has happened to each item since the handler last got it. */
+  changes?: boolean;
   /** Only what matches this Mango selector. Deletions always pass, since they have no fields to match. */
   selector?: Fields;
   /** Where a consumer that has never run begins. The default is 0, the beginning. */
@@ -40,12 +56,14 @@ const OPTIONS: OptionNames<ConsumerOptions> = {
   onSetAside: true,
   collection: true,
   events: true,
+  info: true,
+  changes: true,
   selector: true,
   since: true,
 };
 
 /** The latest state of a document or an item that has changed. */
-export interface ConsumedChange<Doc> extends Subject {
+export interface ConsumedChange<Doc> extends Subject, ItemActivity<Doc> {
   /** Absent if it is `deleted` or `purged`. */
   doc?: Doc;
   /** It was deleted, removed or erased. */
@@ -54,6 +72,8 @@ export interface ConsumedChange<Doc> extends Subject {
   purged?: true;
   /** Present with the option `events`. */
   events?: StreamEvent<Json>[];
+  /** Present with the option `info`, unless the item was erased. */
+  info?: ItemInfo;
 }
 
 /** Handles one change. If it throws, it is called again. `signal` aborts when the consumer stops. */
@@ -63,16 +83,15 @@ export type ChangeHandler<Doc> = (
 ) => unknown;
 
 async function deliver(
-  { ...change }: SubjectState & { seq?: unknown },
+  change: SubjectState,
   handler: ChangeHandler<SubjectState['doc']>,
   { attempts, backoff }: Required<RetryOptions>,
   signal: AbortSignal,
 ): Promise<SetAside[]> {
-  delete change.seq;
   for (let attempt = 1; ; attempt++) {
     try {
       // A copy, so that an attempt does not see what the last one did to it.
-      await handler(structuredClone(change), { attempt, signal });
+      await handler(structuredClone(shownOf(change)), { attempt, signal });
       return [];
     } catch (error) {
       // A handler that gave up because of the stop has not failed.
@@ -84,17 +103,27 @@ async function deliver(
   }
 }
 
-function checkOptions({ collection, events, selector, since = 0 }: ConsumerOptions): void {
+function checkOptions(options: ConsumerOptions): void {
+  const { collection, selector, since = 0 } = options;
   if (collection !== undefined) checkName(collection, 'option `collection`');
-  else if (events) throw badRequest('The option `events` needs a `collection`.');
+  for (const name of ['events', 'info', 'changes'] as const) {
+    checkFlag(options[name], name);
+    if (options[name] && collection === undefined)
+      throw badRequest(`The option \`${name}\` needs a \`collection\`.`);
+  }
   if (selector !== undefined) checkJson(checkObject(selector, 'option `selector`'), 'selector');
   rejectUndefined(selector);
   if (since !== 0 && since !== 'now') throw badRequest("The option `since` must be 0 or 'now'.");
 }
 
 /** A database on this device or on a server, behind one shape. */
-function openFeed(source: Database | ServerUrl, name: string, options: ConsumerOptions) {
-  const { collection, events = false } = options;
+function openFeed(
+  source: Database | ServerUrl,
+  name: string,
+  options: ConsumerOptions,
+  findBookmarks: FindBookmarks,
+) {
+  const { collection } = options;
   const selector = options.selector && { $or: [options.selector, { _deleted: true }] };
   const connection = connectionOf(source);
   const lockName = (place: string) => JSON.stringify(['settee-consumer', place, name]);
@@ -103,7 +132,9 @@ function openFeed(source: Database | ServerUrl, name: string, options: ConsumerO
     return {
       connection,
       store: localDocuments(db),
-      feed: collection ? localItemFeed(db, collection, events) : localDocumentFeed(db, selector),
+      feed: collection
+        ? localItemFeed(db, collection, options, findBookmarks)
+        : localDocumentFeed(db, selector),
       // Each database in memory is separate, whatever its name.
       sharedName: connection.storage === 'indexeddb' ? async () => lockName(connection.name) : undefined,
     };
@@ -111,7 +142,9 @@ function openFeed(source: Database | ServerUrl, name: string, options: ConsumerO
   const server = new RemoteDatabase(source as ServerUrl, options);
   return {
     store: server,
-    feed: collection ? serverItemFeed(server, collection, events) : serverDocumentFeed(server, selector),
+    feed: collection
+      ? serverItemFeed(server, collection, options, findBookmarks)
+      : serverDocumentFeed(server, selector),
     sharedName: async () => lockName(await server.fingerprint()),
   };
 }
@@ -142,19 +175,33 @@ export function consume(
   const handler = checkFunction(given, 'handler') as ChangeHandler<SubjectState['doc']>;
   const { collection, selector, since = 0, onSetAside } = options;
   const policy = retryOptions(options);
-  const { connection, store, feed, sharedName } = openFeed(source, name, options);
+  const findBookmarks: FindBookmarks = async (items, signal) =>
+    (await bookmarks?.find(items, signal)) ?? items;
+  const { connection, store, feed, sharedName } = openFeed(source, name, options, findBookmarks);
+  const checkpoint = new Checkpoint(store, `settee-consumer:${name}`);
+  const bookmarks: Bookmarks | undefined = options.changes
+    ? new Bookmarks(store, name, checkpoint)
+    : undefined;
   // Fails now if the selector is malformed. A server's items are merged by an engine that may not be loaded yet.
   if (connection && selector) matches(selector, {});
   // A feed filters documents itself, but cannot see into items.
   const isWanted = ({ doc }: SubjectState) => !collection || !selector || !doc || matches(selector, doc);
-  const handle = async ([change]: SubjectState[], signal = new AbortController().signal) =>
-    change && isWanted(change) ? deliver(change, handler, policy, signal) : [];
+  const handle = async ([change]: SubjectState[], signal = new AbortController().signal) => {
+    if (!change || bookmarks?.hasNews(change) === false) return [];
+    const failed = isWanted(change) ? await deliver(change, handler, policy, signal) : [];
+    await bookmarks?.note(change, failed.length > 0);
+    return failed;
+  };
+  const begin = async (signal?: AbortSignal) => {
+    await bookmarks?.beginEpoch();
+    if (since === 'now') await bookmarks?.skipPast(feed, signal);
+  };
+  const dismiss = async (subjects: Subject[]) => bookmarks?.dismiss(subjects);
 
   // Not awaited, since the handler itself may be closing the database.
   const unobserve = connection?.observe({ closing: (fault) => consumer.abandon(fault) });
-  const checkpoint = new Checkpoint(store, `settee-consumer:${name}`);
   const consumer = new Follower(
-    { feed, checkpoint, start: since, step: 1, handle, onSetAside },
+    { feed, checkpoint, start: since, step: 1, begin, handle, dismiss, onSetAside },
     options,
     sharedName,
   );

@@ -1,26 +1,42 @@
 // `settee/publish`: keeps a second database filled with plain documents, made from the master's merged items.
-import { checkFunction, checkName } from '../common/checks.js';
-import { badRequest } from '../common/errors.js';
+import { checkFlag, checkFunction, checkName } from '../common/checks.js';
+import { badRequest, callListener } from '../common/errors.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions } from '../couch/client.js';
 import { LongIntegers } from '../couch/long-integers.js';
 import { RemoteDatabase } from '../couch/remote-database.js';
 import { parseUrl } from '../couch/url.js';
+import type { ItemInfo } from '../types/activity.js';
 import type { Document } from '../types/documents.js';
 import type { Item } from '../types/items.js';
 import type { StreamEvent } from '../types/streams.js';
 import type { StoredError } from './failures.js';
+import type { ItemActivity } from './follow/activity.js';
 import { Checkpoint, type SetAside, type Subject } from './follow/checkpoint.js';
 import { Follower, type FollowerOptions } from './follow/follower.js';
 import { type Publication, mirror } from './follow/mirror.js';
 import { type FeedTask, resume, workThrough } from './follow/progress.js';
 import { RebuildCheck } from './follow/rebuild-check.js';
 import { SourceReader } from './follow/source-reader.js';
-import { ROWS_PER_PAGE, type SubjectState } from './follow/subjects.js';
+import { ROWS_PER_PAGE, type SubjectState, shownOf } from './follow/subjects.js';
 import { TargetAudit } from './follow/target-audit.js';
 import { hash } from './hash.js';
 
 export type { ServerOptions, SetAside, StoredError, Subject };
+
+/** What `transform` is told beside the value. All but the subject is asked for by an option, and is only for items. */
+export interface Origin extends Subject, ItemActivity {
+  events?: StreamEvent[];
+  info?: ItemInfo;
+}
+
+/** How far `publishOnce` has got. */
+export interface PublishProgress {
+  /** How many items and documents it has compared with the target. One that has changed meanwhile counts again. */
+  checked: number;
+  /** About how many rows of the source's feed are left, if the server says. */
+  remaining: number | undefined;
+}
 
 /** The options of `publish` and `publishOnce`. */
 export interface PublishOptions extends FollowerOptions {
@@ -34,10 +50,16 @@ export interface PublishOptions extends FollowerOptions {
   documents?: boolean;
   /** Also publishes each item's events, as `events`. */
   events?: boolean;
+  /** Also publishes when each item was made and last changed, and by whom, as `settee_info`. */
+  info?: boolean;
+  /** Also publishes what has happened to each item since it was last published, as `settee_changes` and `settee_diff`. */
+  changes?: boolean;
+  /** Copies files, as attachments. With `transform`, it copies those that the result lists in `_attachments`. */
+  files?: boolean;
   /** Gives the members to publish, or nothing to keep it out of the target. Those that start with `_` are dropped. */
   transform?: (
     doc: Item | Document,
-    from: Subject & { events?: StreamEvent[] },
+    from: Origin,
   ) => object | null | undefined | Promise<object | null | undefined>;
   /** How to reach the source. */
   source?: ServerOptions;
@@ -51,6 +73,9 @@ const OPTIONS: OptionNames<Omit<PublishOptions, 'onError'>> = {
   scopes: true,
   documents: true,
   events: true,
+  info: true,
+  changes: true,
+  files: true,
   transform: true,
   source: true,
   target: true,
@@ -66,25 +91,40 @@ function allowing(list: readonly string[] | undefined, option: string): (name: s
   return (name) => names.has(name);
 }
 
+function withOrigin(doc: Item | Document, { events, info, changes, diff }: Origin): object {
+  return {
+    ...doc,
+    ...(events?.length && { events }),
+    ...(info && { settee_info: info }),
+    ...(changes && {
+      settee_changes: changes.map(({ id, at, meta }) => ({ id, at, meta })),
+      settee_diff: diff,
+    }),
+  };
+}
+
 function describe(source: string | URL, target: string | URL, options: PublishOptions): Publication {
   const [from, to] = [parseUrl(source).url, parseUrl(target).url];
   if (from === to) throw badRequest('The source and the target must be different databases.');
   const { name = from.split('/').at(-1), documents = false, events = false } = options;
+  const { info = false, changes = false, files = false } = options;
+  for (const [option, value] of Object.entries({ info, changes, files })) checkFlag(value, option);
   const integers = new LongIntegers();
   const reach = (url: string | URL, side: 'source' | 'target') =>
     new RemoteDatabase(url, knownOptions(options[side], SERVER_OPTIONS, `The option \`${side}\``), integers);
-  const transform: PublishOptions['transform'] =
-    options.transform ?? ((doc, { events }) => ({ ...doc, ...(events?.length && { events }) }));
-  checkFunction(transform, 'option `transform`');
+  const transform = checkFunction(options.transform ?? withOrigin, 'option `transform`');
+  const selection = [options.collections, options.scopes, documents, events, options.transform?.toString()];
   const hasCollection = allowing(options.collections, 'collections');
   const hasScope = allowing(options.scopes, 'scopes');
   return {
     name: checkName(name, 'option `name`'),
     source: new SourceReader(reach(source, 'source')),
     target: reach(target, 'target'),
-    withEvents: events,
+    details: { events, info },
+    withChanges: changes,
+    withFiles: files,
     optionsHash: hash(
-      JSON.stringify([options.collections, options.scopes, documents, events, options.transform?.toString()]),
+      JSON.stringify(info || changes || files ? [...selection, info, changes, files] : selection),
     ),
     checkedRevisions: new Set(),
     isWanted: ({ collection, scope = '', id }) =>
@@ -92,7 +132,7 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
         ? documents && !id.startsWith('_')
         : hasCollection(collection) && hasScope(scope),
     render: (current: SubjectState) =>
-      integers.through(current, ({ doc, ...from }) => doc && transform(doc, from)),
+      integers.through(shownOf(current), ({ doc, ...from }) => doc && transform(doc, from)),
   };
 }
 
@@ -159,16 +199,27 @@ export function publish(source: string | URL, target: string | URL, given: Publi
 export async function publishOnce(
   source: string | URL,
   target: string | URL,
-  given: Omit<PublishOptions, 'onError'> & { rebuild?: boolean } = {},
+  given: Omit<PublishOptions, 'onError'> & {
+    rebuild?: boolean;
+    onProgress?: (progress: PublishProgress) => void;
+  } = {},
 ): Promise<{ setAside: SetAside[] }> {
-  const options = knownOptions(given, { ...OPTIONS, rebuild: true }, '`publishOnce`', ADVICE);
+  const options = knownOptions(
+    given,
+    { ...OPTIONS, rebuild: true, onProgress: true },
+    '`publishOnce`',
+    ADVICE,
+  );
+  const onProgress = checkFunction(options.onProgress ?? (() => {}), 'option `onProgress`');
   const publication = describe(source, target, options);
   const task = taskOf(publication, options);
   if (options.rebuild) await task.rebuildCheck.startOver();
-  for (;;) {
+  for (let checked = 0; ;) {
     const since = await resume(task);
     const page = await task.feed.read(since, false);
     if (page.isEnd) return { setAside: (await task.checkpoint.load()).setAside };
     await workThrough(task, since, page);
+    checked += page.rows.length;
+    callListener(onProgress, { checked, remaining: page.remaining });
   }
 }

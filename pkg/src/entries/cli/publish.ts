@@ -1,11 +1,15 @@
 import { isFatal } from '../../couch/retry.js';
-import { type SetAside, publish, publishOnce } from '../../patterns/publish.js';
+import { type PublishProgress, type SetAside, publish, publishOnce } from '../../patterns/publish.js';
 import { defineCommand } from './command.js';
 import { serverFrom } from './credentials.js';
 import { print, warn, withProgress } from './output.js';
 
 function reportSetAside({ error, collection, scope, id }: SetAside): void {
   warn(`Set aside: ${JSON.stringify({ collection, scope, id, error })}`);
+}
+
+function describe({ checked, remaining }: PublishProgress): string {
+  return `Publishing: ${checked} done${remaining ? `, about ${remaining} changes to go` : ''}`;
 }
 
 function reportError(error: Error): void {
@@ -24,6 +28,9 @@ export const publishCommand = defineCommand({
     scope: { value: 'NAME', multiple: true, help: 'Only this scope' },
     documents: { help: 'Also publishes plain documents' },
     events: { help: "Also publishes each item's events" },
+    info: { help: 'Also publishes when each item was last changed, and by whom' },
+    changes: { help: 'Also publishes what has changed in each item since it was last published' },
+    files: { help: 'Also copies files, as attachments' },
     name: { value: 'NAME', help: 'Keeps publications into one target apart' },
   },
   notes:
@@ -39,8 +46,12 @@ export const publishCommand = defineCommand({
       target: { auth: target.auth },
     };
     // The first pass does not retry, so that a wrong URL or password ends the command.
-    const { setAside } = await withProgress('Publishing', () =>
-      publishOnce(source.url, target.url, { ...options, rebuild }),
+    const { setAside } = await withProgress('Publishing', (report) =>
+      publishOnce(source.url, target.url, {
+        ...options,
+        rebuild,
+        onProgress: (progress) => report(describe(progress)),
+      }),
     );
     setAside.forEach(reportSetAside);
     if (once) {

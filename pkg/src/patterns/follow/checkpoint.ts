@@ -30,6 +30,8 @@ export interface Position {
   /** Undefined until it is first saved. */
   since: Seq | undefined;
   setAside: SetAside[];
+  /** Only bookmarks that bear it count. */
+  epoch?: string;
 }
 
 /** A handler that fails on everything is broken, and must not skip the whole feed. */
@@ -51,10 +53,11 @@ export function listAfter(list: SetAside[], handled: Subject[], failed: SetAside
   throw new SetteeError('too_large', `${MAX_SET_ASIDE} changes are set aside. Retry or dismiss some.`);
 }
 
-function toPosition({ since, set_aside }: Fields = {}): Position {
+function toPosition({ since, set_aside, epoch }: Fields = {}): Position {
   return {
     since: typeof since === 'string' || typeof since === 'number' ? since : undefined,
     setAside: Array.isArray(set_aside) ? (set_aside.filter(isObject) as unknown as SetAside[]) : [],
+    epoch: typeof epoch === 'string' ? epoch : undefined,
   };
 }
 
@@ -79,7 +82,7 @@ export class Checkpoint {
         const stored = await this.#store.readLocal(this.#name);
         const next = change(toPosition(stored));
         if (!next) return false;
-        const fields = { _rev: stored?._rev, since: next.since, set_aside: next.setAside };
+        const fields = { _rev: stored?._rev, since: next.since, set_aside: next.setAside, epoch: next.epoch };
         if (await this.#store.write({ _id: `_local/${this.#name}`, ...fields })) return true;
       }
     });

@@ -92,6 +92,7 @@ export class Follower {
 
   /** Takes changes off the list of those set aside, without handling them. */
   async dismiss(entries: readonly Subject[]): Promise<void> {
+    await this.#task.dismiss?.([...entries]);
     await this.#updateSetAside([...entries], []);
   }
 

@@ -2,12 +2,21 @@
 import type { Database } from '../../api/database.js';
 import { ignore } from '../../common/errors.js';
 import type { Fields } from '../../common/json.js';
+import { isSameData } from '../../common/same-data.js';
 import type { IsTouched } from '../../runtime/commit-report.js';
-import type { Item } from '../../types/items.js';
+import type { Item, ItemChange, Version } from '../../types/items.js';
 import { watchUntil } from '../watch.js';
+import { activityOf } from './activity.js';
 import type { LocalDocuments, Subject } from './checkpoint.js';
 import type { Feed, FeedBatch } from './progress.js';
-import { ROWS_PER_PAGE, type SubjectState, stateOf } from './subjects.js';
+import {
+  type Bookmark,
+  type Details,
+  type FindBookmarks,
+  ROWS_PER_PAGE,
+  type SubjectState,
+  stateOf,
+} from './subjects.js';
 
 interface ItemRow {
   seq: number;
@@ -64,22 +73,63 @@ export function localDocumentFeed(db: Database, selector: Fields | undefined): F
   };
 }
 
-export function localItemFeed(db: Database, collection: string, withEvents: boolean): Feed<SubjectState> {
+function inScope({ ...item }: Item, scope: string | undefined): Item {
+  delete item._scope;
+  return scope ? { ...item, _scope: scope } : item;
+}
+
+/** The item with its activity. A version that it has lost, as when an edit is discarded, gives all its changes. */
+async function readSince(db: Database, subject: Subject, handled: Version): Promise<SubjectState> {
+  const { collection = '', scope, id } = subject;
+  const [items, unlessLost] = [db.collection(collection), ignore('version_unavailable')];
+  const changesAfter = (version: Version) =>
+    db.connection.rows<ItemChange>((engine) => engine.history(items.store.request(id, { scope, version })));
+  for (;;) {
+    const before = await items.get(id, { scope });
+    const recent = await changesAfter(handled).catch(unlessLost);
+    const [from, changes] = recent ? [handled, recent] : [[], await changesAfter([])];
+    const doc = await items.get(id, { scope });
+    // A write came in between, so the changes may not be those of either read.
+    if (!isSameData(before?._version, doc?._version)) continue;
+    const earlier =
+      handled.length > 0 ? await items.get(id, { scope, version: handled }).catch(unlessLost) : undefined;
+    // A read at a version follows an item that has moved.
+    const previous = earlier && inScope(earlier, scope);
+    const diff = recent && doc && (await items.diff(id, from, doc._version, { scope }).catch(unlessLost));
+    return { ...stateOf(subject, doc), ...activityOf(doc, from, { changes, previous, diff }) };
+  }
+}
+
+export function localItemFeed(
+  db: Database,
+  collection: string,
+  details: Details,
+  findBookmarks: FindBookmarks,
+): Feed<SubjectState> {
   const items = db.collection(collection);
-  const describe = async ({ id, scope }: Subject, item: Item | undefined): Promise<SubjectState> => ({
-    ...stateOf({ id, collection, scope }, item),
-    ...(withEvents && { events: await db.stream(collection, id, { scope }).events() }),
-  });
-  const current = async (item: Subject) => describe(item, await items.get(item.id, { scope: item.scope }));
-  const toRow = async ({ seq, scope, id, item, evicted }: ItemRow) =>
+  const describe = async (
+    { id, scope, bookmark }: Subject & { bookmark?: Bookmark },
+    read: () => Item | undefined | Promise<Item | undefined>,
+  ): Promise<SubjectState> => {
+    const subject = { id, collection, scope };
+    const state = bookmark
+      ? await readSince(db, subject, bookmark.handled ?? [])
+      : stateOf(subject, await read());
+    const info = details.info && (await items.info(id, { scope }));
+    return {
+      ...state,
+      ...(details.events && { events: await db.stream(collection, id, { scope }).events() }),
+      ...(info && { info }),
+      bookmark,
+    };
+  };
+  const current = (item: Subject) => describe(item, () => items.get(item.id, { scope: item.scope }));
+  const toRow = async ({ seq, item, evicted, ...subject }: ItemRow & Subject) =>
     evicted
-      ? { id, collection, scope, seq, purged: true as const }
-      : {
-          ...(await describe({ id, scope }, item && (await items.store.present(item)))),
-          seq,
-        };
+      ? { id: subject.id, collection, scope: subject.scope, seq, purged: true as const }
+      : { ...(await describe(subject, () => item && items.store.present(item))), seq };
   return {
-    reread: (subjects) => Promise.all(subjects.map(current)),
+    reread: async (subjects) => Promise.all((await findBookmarks(subjects)).map(current)),
     read: waiting(
       db,
       (report) => report.touchesItems(collection),
@@ -87,10 +137,12 @@ export function localItemFeed(db: Database, collection: string, withEvents: bool
         const rows = await db.connection.rows<ItemRow>((engine) =>
           engine.itemChanges(collection, since, ROWS_PER_PAGE),
         );
+        const marked = await findBookmarks(rows.map((row) => ({ ...row, collection })));
         return {
-          rows: await Promise.all(rows.map(toRow)),
+          rows: await Promise.all(marked.map(toRow)),
           lastSeq: rows.at(-1)?.seq ?? since,
           isEnd: rows.length === 0,
+          remaining: rows.length < ROWS_PER_PAGE ? 0 : undefined,
         };
       },
     ),

@@ -10,14 +10,17 @@ import { means } from '../../couch/replies.js';
 import type { Document } from '../../types/documents.js';
 import { toStored } from '../failures.js';
 import { type SetAside, type Subject, keyOf, setAside } from './checkpoint.js';
+import { type PublishedFile, filesFor, listingFiles } from './published-files.js';
 import type { SourceReader } from './source-reader.js';
-import type { SubjectState } from './subjects.js';
+import type { Details, SubjectState } from './subjects.js';
 
 export interface Publication {
   name: string;
   source: SourceReader;
   target: RemoteDatabase;
-  withEvents: boolean;
+  details: Details;
+  withChanges: boolean;
+  withFiles: boolean;
   /** Differs when the options would publish something else. */
   optionsHash: number;
   /** What this publisher wrote with a revision check since the last audit, which can pass over it. */
@@ -27,10 +30,11 @@ export interface Publication {
   render(current: SubjectState): unknown;
 }
 
-/** Where a published document came from. */
-type SourceMark = Subject & { publisher: string; version: unknown };
+/** Where a published document came from. `since` is the version that was published before. */
+type SourceMark = Subject & { publisher: string; version: unknown; since?: unknown; files?: unknown };
 type Write = Fields & { _id: string; _rev?: string };
-type Planned = { current: SubjectState; write: Write };
+/** `write` does not list the files yet. */
+type Planned = { current: SubjectState; write: Write; files: PublishedFile[] };
 
 function targetId({ collection, scope, id }: Subject): string {
   if (collection === undefined) return id;
@@ -49,13 +53,24 @@ export function versionOf({ doc }: SubjectState): unknown {
   return doc?._version ?? doc?._rev;
 }
 
-async function bodyFor(publication: Publication, current: SubjectState): Promise<Fields | undefined> {
-  const { id, collection, scope, doc } = current;
-  const mark = { publisher: publication.name, collection, scope, id, version: versionOf(current) };
+async function render(
+  publication: Publication,
+  current: SubjectState,
+): Promise<{ body?: Fields; attachments?: unknown }> {
+  const { id, collection, scope, doc, span } = current;
+  const mark = {
+    publisher: publication.name,
+    collection,
+    scope,
+    id,
+    version: versionOf(current),
+    since: span?.from,
+  };
   const rendered = doc && publication.isWanted(current) && (await publication.render(current));
-  if (!rendered) return undefined;
-  const members = ownMembers(checkObject(rendered, 'result of `transform`'));
-  return JSON.parse(encode({ ...members, settee_source: mark }, 'doc')) as Fields;
+  if (!rendered) return {};
+  const members = checkObject(rendered, 'result of `transform`');
+  const body = JSON.parse(encode({ ...ownMembers(members), settee_source: mark }, 'doc')) as Fields;
+  return { body, attachments: publication.withFiles && members._attachments };
 }
 
 function ownMembers(document: Fields): Fields {
@@ -66,8 +81,12 @@ async function plan(
   publication: Publication,
   current: SubjectState,
   held: Document | undefined,
-): Promise<Write[]> {
-  const [_id, mark, body] = [targetId(current), markOf(held), await bodyFor(publication, current)];
+): Promise<Planned[]> {
+  const [_id, mark, { body, attachments }] = [
+    targetId(current),
+    markOf(held),
+    await render(publication, current),
+  ];
   const isOwn = mark?.publisher === publication.name && keyOf(mark) === keyOf(current);
   if (!body && !isOwn) return [];
   if (mark && !isOwn)
@@ -75,9 +94,22 @@ async function plan(
       name: 'conflict',
     });
   // A losing revision would come to the top when the winner is deleted.
-  const losers = (held?._conflicts ?? []).map((_rev) => ({ _id, _rev, _deleted: true }));
-  if (held && isSameData(ownMembers(held), body)) return losers;
-  return [{ ...(body ?? { _deleted: true }), _id, _rev: held?._rev }, ...losers];
+  const losers = (held?._conflicts ?? []).map((_rev) => ({
+    current,
+    write: { _id, _rev, _deleted: true },
+    files: [],
+  }));
+  const files = filesFor(current, attachments, held, mark?.files);
+  const hasFiles =
+    files.every(({ isHeld }) => isHeld) && Object.keys(held?._attachments ?? {}).length === files.length;
+  if (held && body && hasFiles && isSameData(ownMembers(held), ownMembers(listingFiles(body, files))))
+    return losers;
+  return [{ current, write: { ...(body ?? { _deleted: true }), _id, _rev: held?._rev }, files }, ...losers];
+}
+
+function toVerdict(error: unknown): WriteResult {
+  if (!means(error, 'verdict')) throw error;
+  return { error };
 }
 
 /** One bad document fails its whole batch, so such a batch is halved until the culprit is alone. */
@@ -86,8 +118,8 @@ async function send(target: RemoteDatabase, writes: Write[]): Promise<WriteResul
   try {
     return (await target.writeMany(writes)).rows;
   } catch (error) {
-    if (!means(error, 'verdict')) throw error;
-    if (writes.length === 1) return [{ error }];
+    const verdict = toVerdict(error);
+    if (writes.length === 1) return [verdict];
     const half = writes.length >> 1;
     return [...(await send(target, writes.slice(0, half))), ...(await send(target, writes.slice(half)))];
   }
@@ -103,17 +135,18 @@ class Mirroring {
   }
 
   async compare(subjects: Subject[], signal?: AbortSignal): Promise<Planned[]> {
-    const { source, target, withEvents } = this.#publication;
+    const { source, target, details, withChanges } = this.#publication;
     const held = await target.read(subjects.map(targetId), signal);
     const planned: Planned[] = [];
-    const expected = subjects.map((subject, index) => ({
-      ...subject,
-      version: markOf(held[index])?.version,
-    }));
-    for (const [index, current] of (await source.read(expected, withEvents, signal)).entries()) {
+    const expected = subjects.map(({ collection, scope, id }, index) => {
+      const { version, since } = markOf(held[index]) ?? {};
+      // Publishing an item again as it is must give the same document, and not one in which nothing has changed.
+      return { collection, scope, id, version, baselines: withChanges ? [version, since] : undefined };
+    });
+    for (const [index, current] of (await source.read(expected, details, signal)).entries()) {
+      this.failed.delete(keyOf(current));
       try {
-        for (const write of await plan(this.#publication, current, held[index]))
-          planned.push({ current, write });
+        planned.push(...(await plan(this.#publication, current, held[index])));
       } catch (error) {
         this.#fail(current, error);
       }
@@ -122,13 +155,16 @@ class Mirroring {
   }
 
   /** Resolves to the subjects that someone else wrote first. */
-  async write(planned: Planned[]): Promise<Subject[]> {
+  async write(planned: Planned[], signal?: AbortSignal): Promise<Subject[]> {
+    const needsBytes = ({ files }: Planned) => files.some(({ isHeld }) => !isHeld);
+    const [light, heavy] = [planned.filter((one) => !needsBytes(one)), planned.filter(needsBytes)];
     const rows = await send(
       this.#publication.target,
-      planned.map(({ write }) => write),
+      light.map(({ write, files }) => listingFiles(write, files)),
     );
+    for (const one of heavy) rows.push(await this.#writeWithFiles(one, signal));
     const again = new Map<string, Subject>();
-    planned.forEach(({ current, write }, index) => {
+    [...light, ...heavy].forEach(({ current, write }, index) => {
       const row = rows[index] as WriteResult;
       if (!row.error) {
         if (write._rev) this.#publication.checkedRevisions.add(row.rev);
@@ -140,6 +176,27 @@ class Mirroring {
         });
     });
     return [...again.values()];
+  }
+
+  /** A file that the source lacks is left out. Its arrival shows in the feed, and the subject is then published again. */
+  async #writeWithFiles({ current, write, files }: Planned, signal?: AbortSignal): Promise<WriteResult> {
+    const { source, target } = this.#publication;
+    const contents = new Map<string, Blob>();
+    for (const { name, sourceName } of files.filter(({ isHeld }) => !isHeld)) {
+      const content = await source.file(current, sourceName, signal);
+      if (content) contents.set(name, content);
+      else
+        this.#fail(current, {
+          name: 'missing_stub',
+          message: `The source lacks the file \`${sourceName}\`.`,
+        });
+    }
+    const document = listingFiles(
+      write,
+      files.filter(({ name, isHeld }) => isHeld || contents.has(name)),
+    );
+    if (contents.size === 0) return (await send(target, [document]))[0] as WriteResult;
+    return target.writeWithFiles(document, contents, signal).catch(toVerdict);
   }
 
   #fail(subject: Subject, error: unknown): void {
@@ -155,6 +212,6 @@ export async function mirror(
 ): Promise<SetAside[]> {
   const mirroring = new Mirroring(publication);
   for (let left = subjects; left.length > 0;)
-    left = await mirroring.write(await mirroring.compare(left, signal));
+    left = await mirroring.write(await mirroring.compare(left, signal), signal);
   return [...mirroring.failed.values()];
 }

@@ -8,6 +8,8 @@ export interface FeedBatch<Row> {
   lastSeq: Seq;
   /** The feed had nothing at all. A page may also lack rows because none concerned the task. */
   isEnd: boolean;
+  /** About how many rows follow, if that is known. */
+  remaining?: number;
 }
 
 export interface Feed<Row extends Subject> {
@@ -22,6 +24,10 @@ export interface FeedTask<Row extends Subject> {
   checkpoint: Checkpoint;
   /** Where to begin if there is no checkpoint. */
   start: 0 | 'now';
+  /** Called before the first position is saved. */
+  begin?(signal?: AbortSignal): Promise<void>;
+  /** Told of what was set aside, and is given up. */
+  dismiss?(subjects: Subject[]): Promise<void>;
   /** How many rows `handle` takes at once. */
   step: number;
   /** Resolves to what is to be set aside. If it rejects, the rows come again. */
@@ -44,6 +50,7 @@ export async function resume<Row extends Subject>(task: FeedTask<Row>, signal?: 
     const { since } = await task.checkpoint.load(signal);
     if (since !== undefined) return since;
     const start = task.start === 'now' ? (await task.feed.read('now', false, signal)).lastSeq : 0;
+    await task.begin?.(signal);
     await task.checkpoint.update((stored) => ({ ...stored, since: stored.since ?? start }));
   }
 }
@@ -63,7 +70,7 @@ export async function workThrough<Row extends Subject>(
   const save = async (seq: Seq, subjects: Subject[], failed: SetAside[]) => {
     const isSaved = await task.checkpoint.update((stored) =>
       stored.since === saved
-        ? { since: seq, setAside: listAfter(stored.setAside, subjects, failed) }
+        ? { ...stored, since: seq, setAside: listAfter(stored.setAside, subjects, failed) }
         : undefined,
     );
     [saved, reached, savedAt, handled] = [seq, seq, performance.now(), []];

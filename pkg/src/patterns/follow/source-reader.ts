@@ -9,16 +9,23 @@ import type { Json } from '../../common/json.js';
 import { parseRecordId, recordPrefix } from '../../common/record-id.js';
 import type { RemoteDatabase, RevisionId, Seq } from '../../couch/remote-database.js';
 import { toEvents } from '../../items/events.js';
-import { mergeItem } from '../../items/merge-records.js';
+import { type Merged, mergeItem } from '../../items/merge-records.js';
 import { loadEngine } from '../../runtime/loader.js';
 import { findWasm } from '../../runtime/wasm-any.js';
 import type { Document } from '../../types/documents.js';
+import type { Version } from '../../types/items.js';
+import { activityOf, isVersion } from './activity.js';
 import { type Subject, keyOf } from './checkpoint.js';
 import type { FeedBatch } from './progress.js';
-import { ROWS_PER_PAGE, type SubjectState, stateOf, subjectOf } from './subjects.js';
+import { readSourceFile } from './source-files.js';
+import { type Details, ROWS_PER_PAGE, type SubjectState, stateOf, subjectOf } from './subjects.js';
 
-/** With the version that it is known to have reached, if there is one. */
-type Wanted = Subject & { version?: unknown };
+interface Wanted extends Subject {
+  /** The version that it is known to have reached, if there is one. */
+  version?: unknown;
+  /** Asks for an item's activity since the first of these versions that it has gone beyond, or else the last. */
+  baselines?: unknown[];
+}
 
 /** A copy that lags by more rows than this is caught only if an item turns out to lack something. */
 const REMEMBERED_ROWS = 50_000;
@@ -28,8 +35,25 @@ const LAST_REVISIONS = 16;
 const PAUSES = [0, 100, 400, 1500];
 
 const isItem = (subject: Subject) => subject.collection !== undefined;
-const isVersion = (value: unknown): value is string[] =>
-  Array.isArray(value) && value.every((id) => typeof id === 'string');
+
+/** A version that the item has not reached, as after a restore, gives all its changes, and no difference. */
+function mergeSince(
+  { collection, scope, id, version, baselines }: Wanted,
+  records: Document[],
+  { events = false }: Details,
+): Merged & { since?: Version } {
+  const request = { collection, scope, id, version: isVersion(version) ? version : undefined };
+  const merge = (since?: Version) => ({
+    since,
+    ...mergeItem({ ...request, since, withChanges: events }, records),
+  });
+  if (!baselines) return merge();
+  const [baseline, ...earlier] = baselines;
+  const merged = merge(isVersion(baseline) ? baseline : []);
+  if (!merged.recent) return { ...merge([]), diff: undefined };
+  if (merged.recent.length > 0 || earlier.length === 0) return merged;
+  return mergeSince({ ...request, baselines: earlier }, records, { events });
+}
 
 /** CouchDB's order among live leaves. */
 function beats({ _rev: left }: Document, { _rev: right }: Document): boolean {
@@ -52,7 +76,10 @@ export class SourceReader {
     query: { since: Seq; wait: boolean },
     signal?: AbortSignal,
   ): Promise<FeedBatch<Subject> & { lastRevisions: RevisionId[] }> {
-    const { results, last_seq } = await this.server.changes({ ...query, limit: ROWS_PER_PAGE }, signal);
+    const { results, last_seq, pending } = await this.server.changes(
+      { ...query, limit: ROWS_PER_PAGE },
+      signal,
+    );
     const rows = new Map<string, Subject & { seq: Seq }>();
     for (const { id, seq, deleted, changes } of results) {
       const subject = subjectOf(id);
@@ -65,7 +92,14 @@ export class SourceReader {
     const lastRevisions = results
       .slice(-LAST_REVISIONS)
       .flatMap(({ id, changes }) => changes.map(({ rev }) => ({ id, rev })));
-    return { rows: [...rows.values()], lastSeq: last_seq, isEnd: results.length === 0, lastRevisions };
+    const remaining = results.length < ROWS_PER_PAGE ? 0 : pending;
+    return {
+      rows: [...rows.values()],
+      lastSeq: last_seq,
+      isEnd: results.length === 0,
+      remaining,
+      lastRevisions,
+    };
   }
 
   /** Forgets what the feed has named, which a restored server may lack. */
@@ -75,11 +109,16 @@ export class SourceReader {
   }
 
   /** The subjects as they are now, and no older than the feed has shown them. */
-  async read(subjects: Wanted[], withEvents: boolean, signal?: AbortSignal): Promise<SubjectState[]> {
+  async read(subjects: Wanted[], details: Details, signal?: AbortSignal): Promise<SubjectState[]> {
     const plain = subjects.filter((subject) => !isItem(subject));
     const documents = (await this.#readDocuments(plain, signal)).values();
-    const items = (await this.#readItems(subjects.filter(isItem), withEvents, signal)).values();
+    const items = (await this.#readItems(subjects.filter(isItem), details, signal)).values();
     return subjects.map((subject) => (isItem(subject) ? items : documents).next().value as SubjectState);
+  }
+
+  /** Undefined if the server lacks it. */
+  file(subject: SubjectState, name: string, signal?: AbortSignal): Promise<Blob | undefined> {
+    return readSourceFile(this.server, subject, name, signal);
   }
 
   #remember(key: string, id: string, rev: string | undefined): void {
@@ -145,18 +184,14 @@ export class SourceReader {
     }
   }
 
-  async #readItems(items: Wanted[], withEvents: boolean, signal?: AbortSignal): Promise<SubjectState[]> {
+  async #readItems(items: Wanted[], details: Details, signal?: AbortSignal): Promise<SubjectState[]> {
     if (items.length === 0) return [];
     const records = new Map(items.map((item) => [recordPrefix(item), [] as Document[]]));
     await Promise.all([loadEngine(findWasm), this.#readRecords(items, records, signal)]);
-    const merge = (item: Wanted) => {
-      const { collection, scope, id, version } = item;
-      const request = { collection, scope, id, version: isVersion(version) ? version : undefined };
-      return {
-        subject: item,
-        ...mergeItem({ ...request, withChanges: withEvents }, records.get(recordPrefix(item)) ?? []),
-      };
-    };
+    const merge = (item: Wanted) => ({
+      subject: item,
+      ...mergeSince(item, records.get(recordPrefix(item)) ?? [], details),
+    });
     let results = items.map(merge);
     for (const pause of PAUSES) {
       const lacking = results.filter(({ lacksRecords }) => lacksRecords).map(({ subject }) => subject);
@@ -165,9 +200,11 @@ export class SourceReader {
       await this.#readRecords(lacking, records, signal);
       results = results.map((result) => (result.lacksRecords ? merge(result.subject) : result));
     }
-    return results.map(({ subject, item, changes }) => ({
+    return results.map(({ subject, item, changes, info, since, recent, previous, diff }) => ({
       ...stateOf(subject, item),
       ...(changes && { events: toEvents<Json>(changes) }),
+      ...(details.info && info && { info }),
+      ...(since && activityOf(item, since, { changes: recent, previous, diff: diff?.flat() })),
     }));
   }
 }

@@ -47,7 +47,7 @@ export class TargetAudit {
   async #repair(writes: FeedPage['results'], signal?: AbortSignal): Promise<void> {
     const { source, checkedRevisions } = this.#publication;
     const marks = writes.flatMap(({ doc }) => (doc && !checkedRevisions.has(doc._rev) && markOf(doc)) || []);
-    const currents = await source.read(marks, false, signal);
+    const currents = await source.read(marks, {}, signal);
     const outdated = currents.filter(
       (current, index) => !isSameData(versionOf(current), marks[index]?.version),
     );

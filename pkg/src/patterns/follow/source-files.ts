@@ -1,0 +1,63 @@
+// Reads the files of a server's items and plain documents.
+import { fromBase64 } from '../../common/bytes.js';
+import { type Fields, isObject } from '../../common/json.js';
+import { recordPrefix } from '../../common/record-id.js';
+import type { RemoteDatabase } from '../../couch/remote-database.js';
+import type { Subject } from './checkpoint.js';
+import type { SubjectState } from './subjects.js';
+
+const MAX_PIECES = 365;
+
+async function sha256(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
+  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
+  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+/** Any live leaf will do, if it holds what its name says. */
+async function readPiece(
+  server: RemoteDatabase,
+  item: Subject,
+  hash: string,
+  signal?: AbortSignal,
+): Promise<Blob | undefined> {
+  for (const data of await server.inlineAttachments(
+    { id: `${recordPrefix(item)}:blob-${hash}` },
+    'data',
+    signal,
+  )) {
+    const bytes = fromBase64(data);
+    if ((await sha256(bytes)) === hash) return new Blob([bytes]);
+  }
+  return undefined;
+}
+
+async function readItemFile(
+  server: RemoteDatabase,
+  item: Subject,
+  { blob, pieces = [blob], length }: Fields,
+  signal?: AbortSignal,
+): Promise<Blob | undefined> {
+  if (!Array.isArray(pieces) || pieces.length > MAX_PIECES) return undefined;
+  const parts: Blob[] = [];
+  for (const hash of pieces) {
+    const piece = typeof hash === 'string' && (await readPiece(server, item, hash, signal));
+    if (!piece) return undefined;
+    parts.push(piece);
+  }
+  const file = new Blob(parts);
+  return file.size === length ? file : undefined;
+}
+
+/** The file that the subject lists under this name. Undefined if the server lacks it, or holds other bytes. */
+export async function readSourceFile(
+  server: RemoteDatabase,
+  subject: SubjectState,
+  name: string,
+  signal?: AbortSignal,
+): Promise<Blob | undefined> {
+  const { id, collection, doc } = subject;
+  const entry = doc?._attachments?.[name];
+  if (!isObject(entry)) return undefined;
+  if (collection !== undefined) return readItemFile(server, subject, entry, signal);
+  return server.attachment({ id, rev: doc?._rev as string }, name, signal);
+}
