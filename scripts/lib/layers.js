@@ -9,7 +9,7 @@ const LAYERS = [
   ['patterns', 'search', 'serve'],
   ['encryption'],
   ['api'],
-  ['live'],
+  ['live', 'text'],
   ['backup', 'query', 'transactions'],
   ['documents', 'items', 'sync'],
   ['couch', 'schema', 'storage'],

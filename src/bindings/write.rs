@@ -6,6 +6,7 @@ use wasm_bindgen::prelude::*;
 use super::convert::{Pieces, Upload, text_of};
 use super::engine::Engine;
 use crate::collections::Gather;
+use crate::crdt::fold::Edition;
 use crate::database::{Database, Read};
 use crate::documents::Outcome;
 use crate::error::Result;
@@ -62,6 +63,15 @@ impl Engine {
         self.read_rows(move |database, snapshot, rows| {
             let edits = parse_edits(database, &edits, &files)?;
             database.items.edit(&mut snapshot.scratch(), &edits, rows).map(|()| "[]".to_owned())
+        })
+    }
+
+    /// Reads a text for its handle, which last read this edition of it.
+    #[wasm_bindgen(js_name = readText, unchecked_return_type = "Promise<string[]>")]
+    pub fn read_text(&self, edits: JsString, instance: f64, count: f64) -> Promise {
+        let since = Edition { instance: (instance as u64).into(), edits: count as u64 };
+        self.read_rows(move |database, snapshot, rows| {
+            database.items.read_text(snapshot, &parse_edits(database, &edits, &[])?, &since, rows)
         })
     }
 }

@@ -6,7 +6,7 @@ use super::item::Item;
 use super::storage::Items;
 use super::trash::undelete;
 use crate::collections::Gather;
-use crate::crdt::author::{self, Draft, Mode, Rule, Splice};
+use crate::crdt::author::{self, Draft, Mode, Rule, Splice, Typing};
 use crate::crdt::fold::Reader;
 use crate::crdt::format::{Action, Kind, Name, Segment};
 use crate::error::{ErrorKind, Result};
@@ -25,16 +25,25 @@ impl Edit {
     }
 
     /// The splice, if it does to the latest value just what it says, in a text that only objects lead to.
-    pub(super) fn splice_of_latest(&self, item: &mut Item) -> Option<&Splice> {
-        let EditKind::Splice(splice) = &self.kind else { return None };
+    pub(super) fn splice_of_latest(&self, item: &mut Item) -> Option<Splice> {
+        let (EditKind::Splice(Splice { path, .. }) | EditKind::Type(Typing { path, .. })) = &self.kind else {
+            return None;
+        };
         let (history, state) = item.merged.latest();
         let mut node = &state.root;
-        for step in &splice.path {
+        for step in path {
             node = node.child(&Segment::parse(step)?).filter(|_| node.kind(history) == Kind::Object)?;
         }
         let is_latest = self.version.as_ref().is_none_or(|version| *version == state.head_ids(history));
-        (is_latest && node.kind(history) == Kind::Text && !item.summary.incomplete && !item.summary.is_away)
-            .then_some(splice)
+        let is_plain = is_latest
+            && node.kind(history) == Kind::Text
+            && !item.summary.incomplete
+            && !item.summary.is_away;
+        match &self.kind {
+            EditKind::Splice(splice) if is_plain => Some(splice.clone()),
+            EditKind::Type(typing) if is_plain => typing.as_splice(node.text.as_ref()?),
+            _ => None,
+        }
     }
 }
 
@@ -103,6 +112,7 @@ pub(super) fn draft(
             return Err(edit.failure(ErrorKind::Conflict, "is not at the expected version"));
         }
         (EditKind::Append { value, .. }, _) => Draft::on_root(Action::Event(value.clone())),
+        (EditKind::Type(typing), _) => typing.draft(host, (history, state), rule, None)?,
         _ if !exists => return Err(edit.failure(ErrorKind::NotFound, "does not exist")),
         (EditKind::Save(value), _) => diff(value, rule, Mode::Edit)?,
         (EditKind::Upgrade(value) | EditKind::Mirror { value, .. }, _) => {

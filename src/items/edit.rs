@@ -6,7 +6,7 @@ use super::id::ItemId;
 use super::item::SYSTEM_MEMBERS;
 use super::own::Provenance;
 use crate::collections::Gather;
-use crate::crdt::author::{Reset, Splice, check_size, storable};
+use crate::crdt::author::{Reset, Splice, Stroke, Typing, check_size, storable};
 use crate::crdt::format::Name;
 use crate::documents::Content;
 use crate::error::{Error, ErrorKind, Result};
@@ -41,6 +41,8 @@ pub enum EditKind {
         drops_lost_files: bool,
     },
     Splice(Splice),
+    /// What was typed into a text handle.
+    Type(Typing),
     Reset(Reset),
     Cancel(Name),
     /// Makes the item what it was at this version.
@@ -94,6 +96,13 @@ impl Edit {
                 index: count("index")?,
                 delete: count("deleteCount")?,
                 text: string("text")?.to_owned(),
+            }),
+            "type" => EditKind::Type(Typing {
+                path: path()?,
+                strokes: options
+                    .get("strokes")
+                    .and_then(|strokes| strokes.as_array()?.iter().map(Stroke::parse).gather())
+                    .ok_or_else(|| options.wrong("strokes", "an array of strokes"))?,
             }),
             "reset" => EditKind::Reset(Reset {
                 path: path()?,

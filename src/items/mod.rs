@@ -26,6 +26,7 @@ pub mod receive;
 pub mod refusals;
 mod standalone;
 mod storage;
+mod text;
 pub mod transfers;
 pub mod trash;
 pub mod verify;

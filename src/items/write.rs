@@ -58,7 +58,8 @@ impl Items {
             };
             if item.summary.is_away && !matches!(edit.kind, EditKind::Erase | EditKind::Seed(_)) {
                 // An edit of what was read before the move follows the item, here or by way of sync.
-                if edit.version.is_none() && !matches!(edit.kind, EditKind::Append { .. }) {
+                if edit.version.is_none() && !matches!(edit.kind, EditKind::Append { .. } | EditKind::Type(_))
+                {
                     return Err(absence(edit, &item));
                 }
                 self.put_back(item);
@@ -88,15 +89,16 @@ impl Items {
                 sequel.as_ref().map_or(edit, |sequel| &sequel.edit),
                 stamp,
             )?;
+            // A splice runs on every keystroke, and its caller has the text already.
+            let is_splice = matches!(edit.kind, EditKind::Splice(_) | EditKind::Type(_));
             let unchanged = match item.summary.is_away {
+                _ if is_splice => None,
                 true if edit.version.is_some() => item.copy_json(),
                 _ if item.unsaved.value => None,
                 _ => item.latest_json(),
             };
-            let json = self.save_edit(transaction, item, splice)?.or(unchanged);
-            // A splice runs on every keystroke, and its caller has the text already.
-            let json =
-                json.as_deref().filter(|_| !matches!(edit.kind, EditKind::Splice(_))).unwrap_or("null");
+            let json = self.save_edit(transaction, item, splice.as_ref())?.or(unchanged);
+            let json = json.as_deref().filter(|_| !is_splice).unwrap_or("null");
             let mut result = ObjectWriter::with_capacity(json.len() + 48);
             result.raw("change", &change.map_or("null".into(), |id| json::quote(&id))).raw("item", json);
             if let Some(stated) = sequel.and_then(|sequel| sequel.stated) {

@@ -21,6 +21,7 @@ import { withSpools } from '../runtime/spools.js';
 import { upgradeAll } from '../schema/items.js';
 import type { Shape } from '../schema/shape.js';
 import { strandedEdits } from '../schema/stranded.js';
+import { openText } from '../text/handle.js';
 import type * as Activity from '../types/activity.js';
 import type { Eviction, FileData } from '../types/documents.js';
 import type * as Types from '../types/items.js';
@@ -28,6 +29,7 @@ import type { Item } from '../types/items.js';
 import type { LiveItems } from '../types/live.js';
 import type * as Query from '../types/queries.js';
 import type { SearchHit, SearchOptions } from '../types/search.js';
+import type { TextHandle, TextOptions } from '../types/text.js';
 import type { CheckedFind, PathTypos, SortPart, Without } from '../types/typos.js';
 import type { EditResult } from '../writes/commit.js';
 import type { Edit } from '../writes/edit.js';
@@ -214,6 +216,15 @@ export class Collection<T extends object = Fields, View extends string = string,
     return (
       (await this.#write({ action: 'splice', ...target, path, index, deleteCount, text })).change ?? undefined
     );
+  }
+
+  /** Opens a text for an editor, which then edits it synchronously and hears of others' edits. Close it when done. */
+  text<const Path extends Types.MemberPath>(
+    id: string,
+    path: Path & Without<PathTypos<Checked, Path, string>>,
+    options?: TextOptions,
+  ): Promise<TextHandle> {
+    return openText(this.#connection, this.store, id, path, options);
   }
 
   /** Sets the member at `path` outright. For a counter that is no step, so two devices that reset it to 0 get 0. */

@@ -35,4 +35,5 @@ export type { Sync } from '../sync/live-sync.js';
 export type { Peer } from '../sync/peer.js';
 export type { DiscardOptions, Refused } from '../sync/refused.js';
 export type * from '../types/sync.js';
+export type * from '../types/text.js';
 export type { Transaction, TransactionCollection } from './transaction.js';

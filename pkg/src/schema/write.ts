@@ -105,6 +105,11 @@ async function approveChange(shape: Shape, edit: PartialEdit, stored: Item): Pro
 async function approve(connection: Connection, shape: Shape | undefined, edit: Edit): Promise<Approved> {
   if (!shape) return { edit };
   if (edit.action === 'create' || edit.action === 'seed') return approveWhole(shape, edit);
+  if (edit.action === 'type' && edit.result) {
+    // It is judged as a reset to the text that it leaves, and is of the latest version as that is.
+    const { path, text } = edit.result();
+    return { ...(await approve(connection, shape, { ...edit, action: 'reset', path, value: text })), edit };
+  }
   if (edit.action !== 'save' && edit.action !== 'splice' && edit.action !== 'reset') return { edit };
   const { collection, scope, id, version } = edit;
   const stored = await connection.call((engine) =>
@@ -136,7 +141,9 @@ export async function commitShaped(
   const ready = approved.map(({ edit, upgrade }) => {
     const change = upgrade && made.next().value?.change;
     // A reset is always of the latest version, which has the upgrade now.
-    return change && edit.action !== 'reset' ? { ...edit, version: [change] } : edit;
+    return change && edit.action !== 'reset' && edit.action !== 'type'
+      ? { ...edit, version: [change] }
+      : edit;
   });
   return (await commit<Item>(connection, { ...request, edits: ready })).edited;
 }

@@ -44,6 +44,26 @@ export interface SpliceEdit extends Common {
   text: string;
 }
 
+/** One replacement in a text, by the labels of letters. `text/labels.ts` describes those. */
+export interface Stroke {
+  /** The letter that its text goes directly after. */
+  left: readonly [strand: string, number: number] | undefined;
+  cuts: (readonly [strand: string, from: number, count: number])[];
+  /** The first letter of its text, and what that is a copy of. */
+  first: readonly [strand: string, number: number];
+  original: readonly [strand: string, number: number] | undefined;
+  text: string;
+}
+
+/** What was typed into a text handle. */
+export interface TypeEdit extends Common {
+  action: 'type';
+  path: MemberPath;
+  strokes: Stroke[];
+  /** For a schema, on the first of a commit's edits: what they all leave, and where. As a function, it is not sent. */
+  result?: () => { path: MemberPath; text: string };
+}
+
 export interface ResetEdit extends Common {
   action: 'reset';
   path: MemberPath;
@@ -54,6 +74,7 @@ export type Edit =
   | SaveEdit
   | ValueEdit
   | SpliceEdit
+  | TypeEdit
   | ResetEdit
   | (Common & { action: 'remove' | 'erase' })
   | (Common & { action: 'undelete'; dropLostFiles?: boolean })

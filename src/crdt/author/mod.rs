@@ -12,6 +12,7 @@ mod rule;
 mod size;
 mod text;
 mod text_diff;
+mod typing;
 mod undo;
 mod value;
 
@@ -23,4 +24,5 @@ pub use pinpoint::{Reset, Splice, reset, splice};
 pub use rule::Rule;
 pub use size::check_size;
 pub use text_diff::replacements;
+pub use typing::{Stroke, Typing};
 pub use undo::{cancel, restore, unfinished_cancels};

@@ -12,6 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::host::Host;
 use crate::json::Json;
 
+#[derive(Clone)]
 pub struct Splice {
     /// Member names; in an array, an index, an id or a key.
     pub path: Vec<Json>,
@@ -27,9 +28,11 @@ pub struct Reset {
 }
 
 /// What to do at the end of a path.
-struct Errand<'a> {
-    verb: &'a str,
-    finish: &'a dyn Fn(&mut Author, &Node, &Rule) -> Result<()>,
+pub(super) struct Errand<'a> {
+    pub verb: &'a str,
+    /// Whether the path may lead through what has been removed, which an edit then brings back.
+    pub revives: bool,
+    pub finish: &'a dyn Fn(&mut Author, &Node, &Rule) -> Result<()>,
 }
 
 /// `new_run` gives the id of what is typed, where nothing is removed.
@@ -47,8 +50,11 @@ pub fn splice(
         reader.value(&state.root);
         reader.check_whole()?;
     }
-    let errand =
-        Errand { verb: "splice", finish: &|author, node, _| author.splice_text(node, splice, new_run) };
+    let errand = Errand {
+        verb: "splice",
+        revives: false,
+        finish: &|author, node, _| author.splice_text(node, splice, new_run),
+    };
     errand.run(host, history, state, &splice.path, rule)
 }
 
@@ -61,11 +67,11 @@ pub fn reset(host: &dyn Host, history: &History, state: &State, reset: &Reset, r
         }
         author.write(node, Wanted { value: &reset.value, rule, mode: Mode::Anew, origins: None })
     };
-    Errand { verb: "reset", finish: &finish }.run(host, history, state, &reset.path, rule)
+    Errand { verb: "reset", revives: false, finish: &finish }.run(host, history, state, &reset.path, rule)
 }
 
 impl Errand<'_> {
-    fn run(
+    pub fn run(
         &self,
         host: &dyn Host,
         history: &History,
@@ -101,6 +107,7 @@ impl Author<'_> {
         }
         let segment = self
             .segment(node, step, rule)
+            .or_else(|| self.removed_segment(node, step).filter(|_| errand.revives))
             .ok_or_else(|| self.cannot(errand.verb, &format!("it has no member {}", step.to_text())))?;
         let rule = if let Segment::Member(name) = &segment { rule.member(name) } else { rule.element() };
         self.at(node, segment, &mut |author, child| author.follow(child, rest, rule, errand))
@@ -122,6 +129,14 @@ impl Author<'_> {
         }
     }
 
+    /// A step out of a container that was removed, or to a member that was removed from an array.
+    fn removed_segment(&self, node: &Node, step: &Json) -> Option<Segment> {
+        Segment::parse(step).filter(|segment| match self.kind(node) {
+            Kind::Absent => !node.live.is_empty(),
+            kind => kind == Kind::Array && node.child(segment).is_some(),
+        })
+    }
+
     /// The key of the element with this key or id.
     fn key_of(&self, node: &Node, name: Name, rule: &Rule) -> Option<Name> {
         if node.child(&Segment::Key(name.clone())).is_some_and(|member| self.kind(member) != Kind::Absent) {
@@ -136,21 +151,26 @@ impl Author<'_> {
         )
     }
 
+    /// Makes a text of a string that is stored whole, or of nothing. The edit follows in another pass.
+    pub(super) fn spell_out(&mut self, node: &Node) -> Result<()> {
+        match &*self.reader.value(node) {
+            Json::Null => {
+                self.cut_hidden_text(node);
+                self.emit(Action::Make(Kind::Text));
+                self.converted = true;
+                Ok(())
+            }
+            old if self.can_convert(old, Kind::Text, &Rule::Text) => self.convert(node, old, &Rule::Text),
+            Json::String(_) => {
+                Err(ErrorKind::TooLarge.because("A string of over 4 MB can only be replaced whole."))
+            }
+            _ => Err(self.cannot("splice", "it is not a string")),
+        }
+    }
+
     fn splice_text(&mut self, node: &Node, splice: &Splice, new_run: &dyn Fn() -> Name) -> Result<()> {
         if self.kind(node) != Kind::Text {
-            return match &*self.reader.value(node) {
-                Json::Null => {
-                    self.cut_hidden_text(node);
-                    self.emit(Action::Make(Kind::Text));
-                    self.converted = true;
-                    Ok(())
-                }
-                old if self.can_convert(old, Kind::Text, &Rule::Text) => self.convert(node, old, &Rule::Text),
-                Json::String(_) => {
-                    Err(ErrorKind::TooLarge.because("A string of over 4 MB can only be replaced whole."))
-                }
-                _ => Err(self.cannot("splice", "it is not a string")),
-            };
+            return self.spell_out(node);
         }
         if text_bytes(&splice.text) > MAX_SPELLED_BYTES {
             return Err(ErrorKind::TooLarge.because("A splice may insert at most 4 MB."));

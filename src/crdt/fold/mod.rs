@@ -27,7 +27,7 @@ pub use history::{History, OpRef, Version};
 pub use node::{ArrayMember, Node};
 pub use paths::OpsByPath;
 pub use sealed_fold::SealedFold;
-pub use sequence::{Element, Sequence};
+pub use sequence::{Edition, Element, Sequence};
 pub use state::State;
 pub use total::Total;
 pub use trim::{Removals, has_bad_trim};

@@ -1,6 +1,7 @@
 //! The order of a text's code points, or of an array's places: a Fugue tree, kept flattened in chunks.
 
 mod keystrokes;
+mod layout;
 mod sealed;
 
 use std::cell::{Cell, OnceCell};
@@ -9,6 +10,8 @@ use std::ops::Range;
 use super::history::{History, OpRef};
 use crate::collections::{Gather, Map};
 use crate::crdt::format::{Anchor, Name, Note, Side, series};
+
+pub use layout::Edition;
 
 const CHUNK: usize = 128;
 
@@ -63,6 +66,8 @@ struct Chunk {
     /// The letters that are not cut, and their length in UTF-16.
     visible: OnceCell<String>,
     units: usize,
+    /// The count of the sequence's edits when it last changed.
+    touched: u64,
 }
 
 #[derive(Clone, Default)]
@@ -81,6 +86,7 @@ pub struct Sequence {
     series: keystrokes::Index,
     /// The chunk that was last looked up by index, and how many UTF-16 units precede it.
     cursor: Cell<(usize, usize)>,
+    pub edition: Edition,
 }
 
 /// The op sorts before one that was applied without it, and would have changed what that one did.
@@ -209,7 +215,13 @@ impl Sequence {
                 (slot.chunk, units) = (index, units + slot.units());
             }
             full.units -= units;
-            self.chunks.push(Chunk { elements, next, visible: OnceCell::new(), units });
+            self.chunks.push(Chunk {
+                elements,
+                next,
+                visible: OnceCell::new(),
+                units,
+                touched: self.edition.edits,
+            });
         }
         self.chunks[chunk].elements.shrink_to(4 * CHUNK);
     }
@@ -235,6 +247,8 @@ impl Sequence {
 
     /// Forgets what is known of a chunk's letters, and of the indexes after it.
     fn touch(&mut self, chunk: usize) {
+        self.edition.edits += 1;
+        self.chunks[chunk].touched = self.edition.edits;
         self.chunks[chunk].visible.take();
         if self.cursor.get().0 != chunk {
             self.cursor.take();

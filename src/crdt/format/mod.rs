@@ -4,6 +4,7 @@ mod change;
 mod decimal;
 pub mod dense;
 mod id;
+pub mod label;
 mod op;
 mod parents;
 pub mod series;
