@@ -6,7 +6,7 @@ import ts from 'typescript';
 /** The folders, from the top. Each imports from itself and from the layers below, and not from its neighbours. */
 const LAYERS = [
   ['entries'],
-  ['patterns', 'search', 'serve'],
+  ['patterns', 'search', 'serve', 'yjs'],
   ['encryption'],
   ['api'],
   ['live', 'text'],

@@ -68,6 +68,22 @@ impl Engine {
         })
     }
 
+    /// Reads the deltas of the embedded document `name`, apart from those that are `known`.
+    #[wasm_bindgen(unchecked_return_type = "Promise<string[]>")]
+    pub fn deltas(&self, request: String) -> Promise {
+        self.read_rows(move |database, snapshot, rows| {
+            let request = options(&request)?;
+            let (name, known) = (request.string("name")?, request.strings("known")?);
+            database.items.deltas(
+                snapshot,
+                &item_id(&request)?,
+                name.unwrap_or_default(),
+                &known.unwrap_or_default(),
+                rows,
+            )
+        })
+    }
+
     #[wasm_bindgen(js_name = itemConflicts, unchecked_return_type = "Promise<string[]>")]
     pub fn item_conflicts(&self, request: String) -> Promise {
         self.read_rows(move |database, snapshot, rows| {

@@ -81,13 +81,13 @@ impl Delivery {
         items.inspect_sealed(snapshot, &self.id, |item| item.worth_asking(self.peer))
     }
 
-    /// Whether all that the peer is owed is this device's edits of texts.
+    /// Whether all that the peer is owed is this device's edits of texts and embedded documents.
     pub fn is_only_typing(&self, items: &Items, snapshot: &Snapshot) -> Result<bool> {
         items.inspect_sealed(snapshot, &self.id, |item| {
             item.records.values().filter(|record| record.is_owed_to(self.peer)).all(|record| {
                 let mut ops = record.changes().iter().flat_map(|change| &change.ops);
                 !record.is_accepted()
-                    && !record.changes().is_empty()
+                    && (!record.changes().is_empty() || record.delta().is_some())
                     && ops.all(|op| op.action.claim() == Kind::Text)
             })
         })

@@ -113,6 +113,8 @@ pub(super) fn draft(
         }
         (EditKind::Append { value, .. }, _) => Draft::on_root(Action::Event(value.clone())),
         (EditKind::Type(typing), _) => typing.draft(host, (history, state), rule, None)?,
+        (EditKind::Touch, _) if exists => Draft::on_root(Action::Make(Kind::Object)),
+        (EditKind::Touch | EditKind::Delta(_), _) => Draft::default(),
         _ if !exists => return Err(edit.failure(ErrorKind::NotFound, "does not exist")),
         (EditKind::Save(value), _) => diff(value, rule, Mode::Edit)?,
         (EditKind::Upgrade(value) | EditKind::Mirror { value, .. }, _) => {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::delta::{DeltaEdit, Span};
 use super::id::ItemId;
 use super::item::SYSTEM_MEMBERS;
 use super::own::Provenance;
@@ -56,6 +57,9 @@ pub enum EditKind {
         content: Content,
     },
     Detach(String),
+    Delta(DeltaEdit),
+    /// Records that an embedded document was edited, which beats a concurrent removal as any edit does.
+    Touch,
     /// Adds an event. With `expected`, only if that is the item's version.
     Append {
         value: Json,
@@ -120,6 +124,13 @@ impl Edit {
                 content: file.ok_or_else(|| options.wrong("data", "a Blob or bytes"))?,
             },
             "detach" => EditKind::Detach(string("name")?.to_owned()),
+            "delta" => EditKind::Delta(DeltaEdit {
+                delta: value.unwrap_or_default(),
+                at: options.number("at")?.unwrap_or(0),
+                needs: options.read("needs", "a list of spans", Span::parse_all)?.unwrap_or_default(),
+                is_merge: options.flag("isMerge")?,
+            }),
+            "touch" => EditKind::Touch,
             "append" => EditKind::Append {
                 value: storable(&value.unwrap_or_default())?,
                 expected: version("expectedVersion")?,

@@ -6,6 +6,7 @@
 pub mod changes;
 mod copies;
 mod delivery;
+mod delta;
 pub mod diff;
 mod draft;
 mod edit;

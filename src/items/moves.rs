@@ -62,7 +62,9 @@ fn relocate(copies: &mut Copies, target: usize, meta: Option<&Json>, host: &dyn 
         }
         // What no peer has yet is for the new scope alone to judge.
         source.give_up(&|record| {
-            !record.is_accepted() && !record.has_move() && (record.is_folded || record.blob_data().is_some())
+            !record.is_accepted()
+                && !record.has_move()
+                && (record.is_folded || record.blob_data().is_some() || record.delta().is_some())
         });
         [source, target].into_iter().for_each(|copy| copy.take_move(&change, false));
     });
@@ -154,6 +156,10 @@ impl Items {
                 dropped.iter().filter(|id| item.merged.history.index_of(id).is_none()).cloned().gather();
             // They would otherwise be forwarded again.
             others.iter_mut().try_for_each(|other| other.drop_changes(&dropped, host))?;
+            for other in others.iter_mut().filter(|other| other.summary.is_away && !item.summary.is_away) {
+                other.drop_deltas(&|_, record, _| item.lacks_delta(record, &|_| true));
+                other.update();
+            }
         }
         copies.settle(transaction)
     }

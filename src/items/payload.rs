@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::delta::Delta;
 use super::id::RecordKey;
 use crate::collections::{Gather, Set};
 use crate::crdt::format::{Change, Flaw, Name, dense};
@@ -23,6 +24,7 @@ pub enum Payload {
     Changes(Vec<Rc<Change>>),
     /// Changes that a sealed fold stands for. They are read when they are needed.
     Sealed,
+    Delta(Box<Delta>),
     Erase,
     Blob,
     Unusable(Flaw),
@@ -49,7 +51,13 @@ impl Payload {
             Some(PLAIN) if members.get("erase") == Some("true") => return Ok(Self::Erase),
             Some(PLAIN) => {
                 let texts = members.get("changes").and_then(|changes| json::elements(changes).ok());
-                Change::parse_all(&mut texts.unwrap_or_default().into_iter().map(|text| body.slice(text)))?
+                let changes = Change::parse_all(
+                    &mut texts.unwrap_or_default().into_iter().map(|text| body.slice(text)),
+                )?;
+                if let Some(delta) = Delta::of(&changes) {
+                    return Ok(Self::Delta(delta));
+                }
+                changes
             }
             Some(DENSE) if members.get("dense").is_some() => dense::read(&members)?,
             Some(DENSE..) => return Ok(Self::LaterVersion),

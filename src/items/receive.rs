@@ -105,6 +105,7 @@ pub fn store(
             note_statuses(&mut item, peer, &group);
         }
         item.update();
+        item.note_covered_deltas(transaction.instance());
         unless_missed(items.save(transaction, item))?;
     }
     transaction.require_loaded().map(|()| received)
@@ -131,7 +132,8 @@ pub fn repair(items: &Items, transaction: &mut Transaction, peer: Origin) -> Res
         let blobs = item.keys(&|_, record| is_gone(record) && record.blob_data().is_some());
         item.note_blobs_gone(peer, &blobs, &*items.host);
         for key in item.keys(&|_, record| is_gone(record)) {
-            // Only changes can go under a new name.
+            item.renew_delta(&key, &*items.host);
+            // Only changes can be packed under a new name.
             let status =
                 if item.records[&key].changes().is_empty() || SafetyRule::LostRecordsReturn.is_removed() {
                     PeerStatus::Waived

@@ -40,6 +40,8 @@ pub struct RefusedItem {
     /// The ids of those that only wait.
     pub waiting: Vec<Name>,
     pub files: Vec<ContentKey>,
+    /// The embedded document of each refused delta.
+    pub embedded: Vec<Name>,
     pub is_erase: bool,
 }
 
@@ -69,6 +71,9 @@ impl RefusedItem {
                 .filter(|id| !refused.contains(id))
                 .gather(),
             files: keys.iter().filter_map(|key| key.blob()).gather(),
+            embedded: records()
+                .filter_map(|record| Some(refusal_of(record).and(record.delta())?.name.clone()))
+                .gather(),
             is_erase: records().any(|record| matches!(record.payload, Payload::Erase)),
         })
     }

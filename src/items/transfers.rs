@@ -107,7 +107,7 @@ impl Deletion {
         let Some((id, rev)) = RecordId::parse(&record.id).zip(record.rev()) else { return false };
         let payload = Payload::read(&RecordKey { name: id.name, rev: rev.clone() }, &record.body);
         let is_known = matches!(&payload, Payload::Changes(changes) if changes.iter().all(|change| self.changes.contains(&change.id)));
-        !is_known && !record.deleted
+        !is_known && !record.deleted && !matches!(payload, Payload::Delta(_))
     }
 }
 

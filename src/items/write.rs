@@ -58,7 +58,11 @@ impl Items {
             };
             if item.summary.is_away && !matches!(edit.kind, EditKind::Erase | EditKind::Seed(_)) {
                 // An edit of what was read before the move follows the item, here or by way of sync.
-                if edit.version.is_none() && !matches!(edit.kind, EditKind::Append { .. } | EditKind::Type(_))
+                if edit.version.is_none()
+                    && !matches!(
+                        edit.kind,
+                        EditKind::Append { .. } | EditKind::Type(_) | EditKind::Delta(_) | EditKind::Touch
+                    )
                 {
                     return Err(absence(edit, &item));
                 }
@@ -89,16 +93,16 @@ impl Items {
                 sequel.as_ref().map_or(edit, |sequel| &sequel.edit),
                 stamp,
             )?;
-            // A splice runs on every keystroke, and its caller has the text already.
-            let is_splice = matches!(edit.kind, EditKind::Splice(_) | EditKind::Type(_));
+            // These run on every keystroke, and their callers have the text already.
+            let is_typing = matches!(edit.kind, EditKind::Splice(_) | EditKind::Type(_) | EditKind::Delta(_));
             let unchanged = match item.summary.is_away {
-                _ if is_splice => None,
+                _ if is_typing => None,
                 true if edit.version.is_some() => item.copy_json(),
                 _ if item.unsaved.value => None,
                 _ => item.latest_json(),
             };
             let json = self.save_edit(transaction, item, splice.as_ref())?.or(unchanged);
-            let json = json.as_deref().filter(|_| !is_splice).unwrap_or("null");
+            let json = json.as_deref().filter(|_| !is_typing).unwrap_or("null");
             let mut result = ObjectWriter::with_capacity(json.len() + 48);
             result.raw("change", &change.map_or("null".into(), |id| json::quote(&id))).raw("item", json);
             if let Some(stated) = sequel.and_then(|sequel| sequel.stated) {
@@ -129,6 +133,9 @@ impl Items {
             EditKind::Seed(_) if !item.records.is_empty() => return Ok(None),
             _ if item.summary.erased => {
                 return Err(edit.failure(ErrorKind::Erased, "was erased, and its id cannot be used again"));
+            }
+            EditKind::Delta(ref delta) => {
+                return delta.apply(item, edit, &stamp.id, &*self.host).map(|()| None);
             }
             _ => {}
         }

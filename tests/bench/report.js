@@ -2,6 +2,7 @@
 import { FILE_STEPS } from './file-memory.js';
 import { ACTIVITY_FIGURES } from './activity-suites.js';
 import { SEARCH_FIGURES } from './search-suites.js';
+import { YJS_LIMITS } from './yjs-suites.js';
 
 const OTHERS = ['RxDB', 'Dexie', 'IndexedDB'];
 
@@ -76,7 +77,7 @@ function limits(medians) {
       medians.Baseline?.[name],
       ' ms',
     ]),
-    ...[...HISTORY_LIMITS, ...LIVE_LIMITS].map(([name, label, limit, unit]) => [
+    ...[...HISTORY_LIMITS, ...LIVE_LIMITS, ...YJS_LIMITS].map(([name, label, limit, unit]) => [
       label,
       own[name],
       limit,

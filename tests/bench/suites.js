@@ -5,6 +5,7 @@ import { documents } from './data.js';
 import { fileMemory } from './file-memory.js';
 import { firstVisit } from './first-visit.js';
 import { ACTIVITY_SUITES } from './activity-suites.js';
+import { YJS_SUITES } from './yjs-suites.js';
 import { HISTORY_SUITES } from './history-suites.js';
 import { LIVE_SUITES } from './live-suites.js';
 import { SEARCH_SUITES } from './search-suites.js';
@@ -113,6 +114,7 @@ export const SUITES = {
   ...HISTORY_SUITES,
   ...SEARCH_SUITES,
   ...ACTIVITY_SUITES,
+  ...YJS_SUITES,
   ...LIVE_SUITES,
   strain: {
     contenders: ['Settee'],

@@ -5,6 +5,7 @@ import * as current from 'settee';
 import { validator } from 'settee/validator';
 import { createDatabase } from '../support/couch.js';
 import { seeded } from '../support/helpers.js';
+import { edit, isDelta, noise, stored } from '../support/yjs.js';
 import { released } from './released.js';
 
 const VALIDATORS = { "0.1.0's validator": released.validator, "this version's validator": validator };
@@ -101,4 +102,26 @@ test("a move passes 0.1.0's validator, and takes along what 0.1.0 writes in the 
     [undefined, 1],
   );
   for (const scope of [north, south]) assert.equal((await old.items.get('i', scope))._incomplete, true);
+});
+
+test('0.1.0 and its validator let a Yjs document be, and bring no merged delta back', async (t) => {
+  const remote = await createDatabase(t);
+  await remote.put(released.validator());
+  const devices = await Promise.all([current, current, released].map((settee) => device(t, settee)));
+  const [author, reader, old] = devices.map(({ db }) => db);
+  await author.collection('reports').create({ _id: 'r' });
+  const { provider, text, type } = await edit(author);
+  for (let round = 0; round < 12; round++) {
+    await type(noise(seeded(round), 500));
+    await syncUntilQuiet(devices, remote);
+    await old.collection('reports').update('r', (draft) => void (draft.round = round));
+  }
+  text.delete(10, text.length - 10);
+  await provider.close();
+  await old.compact();
+  await syncUntilQuiet(devices, remote);
+  assert.equal((await remote.documents()).filter(isDelta).length, 1);
+  assert.equal(await stored(reader), text.toString());
+  assert.equal((await reader.collection('reports').get('r')).round, 11);
+  assert.equal((await old.collection('reports').get('r'))._incomplete, true);
 });

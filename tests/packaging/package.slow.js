@@ -6,10 +6,11 @@ import { App } from './support/app.js';
 import { examplesOf } from './support/examples.js';
 
 const TOOLS = ['publint@0.3', '@arethetypeswrong/cli@0.18', 'typescript@5', 'react@19', '@types/react@19'];
+const PEERS = ['yjs@13', '@codemirror/state@6', '@codemirror/view@6'];
 const STRICT = ['--noEmit', '--strict', '--target', 'es2022'];
 
 test('the tarball', async (t) => {
-  const app = await App.create(t, { packages: TOOLS });
+  const app = await App.create(t, { packages: [...TOOLS, ...PEERS] });
   const { exports } = JSON.parse(readFileSync(app.path('node_modules/settee/package.json'), 'utf8'));
   const modules = Object.keys(exports)
     .filter((path) => !/\.(wasm|json)$/.test(path))

@@ -28,6 +28,10 @@ export class ItemStore {
     this.#locks = locksOf(connection);
   }
 
+  get connection(): Connection {
+    return this.#connection;
+  }
+
   request(id: string, { scope, version }: ReadOptions): string {
     return encodeOptions({ collection: this.name, scope, id: checkText(id, 'id'), version });
   }

@@ -10,6 +10,8 @@ export interface RefusalReport {
   waiting?: string[];
   /** The hashes of an item's refused files. */
   blobs?: string[];
+  /** The names of an item's embedded documents, once for each refused delta. */
+  embedded?: string[];
   erase?: boolean;
   /** The document is the server's, and it is this device that cannot take it. */
   unreadable?: boolean;
@@ -65,13 +67,19 @@ function describeEdits(changes: ItemChange[]): string {
 }
 
 function describeRefused(report: RefusalReport, files: RefusedFile[]): string {
-  const { id, collection, changes = [], waiting = [], blobs = [] } = report;
+  const { id, collection, changes = [], waiting = [], blobs = [], embedded = [] } = report;
   const subject = collection === undefined ? `the document “${id}”` : `the item “${id}” of “${collection}”`;
   const isOnlyWaiting = new Set(changes.length > waiting.length ? waiting : []);
   const namesFile = ({ value }: Op) => needsAny(value, blobs);
-  const edits = changes.filter(({ id, ops }) => !isOnlyWaiting.has(id) && !ops.some(namesFile));
+  // The change that goes with a delta says only that the item was edited.
+  const isTouch = (ops: Op[]) =>
+    embedded.length > 0 && ops.every(({ op, path }) => op === 'make' && !path[0]);
+  const edits = changes.filter(
+    ({ id, ops }) => !isOnlyWaiting.has(id) && !ops.some(namesFile) && !isTouch(ops),
+  );
   const parts = [
     files.length > 0 && `the file${files.length > 1 ? 's' : ''} ${inWords(files.map(describeFile))} of`,
+    embedded.length > 0 && `edits to ${inWords([...new Set(embedded)].map((name) => `“${name}”`))} in`,
     edits.length > 0 && describeEdits(edits),
     report.erase && 'the erasure of',
   ];

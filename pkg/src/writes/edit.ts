@@ -76,7 +76,8 @@ export type Edit =
   | SpliceEdit
   | TypeEdit
   | ResetEdit
-  | (Common & { action: 'remove' | 'erase' })
+  | (Common & { action: 'remove' | 'erase' | 'touch' })
+  | (Common & { action: 'delta'; value: object; at: number; needs: unknown[]; isMerge?: boolean })
   | (Common & { action: 'undelete'; dropLostFiles?: boolean })
   | (Common & { action: 'mirror'; value: Fields; generation: number })
   | (Common & { action: 'move'; to: string })

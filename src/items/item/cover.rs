@@ -19,7 +19,7 @@ impl Item {
                 && record.is_accepted()
                 && !SafetyRule::EraseCoversLateRecords.is_removed()
         });
-        let covers: Map<RecordKey, RecordKey> = match erases.last() {
+        let mut covers: Map<RecordKey, RecordKey> = match erases.last() {
             Some(erase) => self
                 .keys(&|_, record| !matches!(record.payload, Payload::Erase))
                 .into_iter()
@@ -27,14 +27,19 @@ impl Item {
                 .gather(),
             None => self.covers(),
         };
+        if erases.is_empty() {
+            self.add_delta_covers(&mut covers);
+        }
         if covers.is_empty() {
             return false;
         }
         let may_be_echo = erases.is_empty() && !self.has_packed && self.may_cause_echoes();
         for key in self.keys(&|key, _| covers.contains_key(key)) {
-            let Some(Record { statuses, is_dense, .. }) = self.remove(&key) else { continue };
+            let Some(Record { statuses, is_dense, payload, .. }) = self.remove(&key) else { continue };
+            // A reader of format 1 sends again only what it can fold.
+            let is_format_2 = is_dense || matches!(payload, Payload::Delta(_));
             let (cover, is_echo) =
-                (&covers[&key], may_be_echo && !is_dense && !SafetyRule::EchoesStay.is_removed());
+                (&covers[&key], may_be_echo && !is_format_2 && !SafetyRule::EchoesStay.is_removed());
             for (peer, _) in statuses.into_iter().filter(|(_, status)| status.is_there()) {
                 self.covered.push(Covered { key: key.clone(), cover: cover.clone(), peer, is_echo });
             }

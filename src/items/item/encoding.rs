@@ -83,6 +83,7 @@ impl Item {
         let is_same =
             |(left, right): (&Rc<Change>, &Rc<Change>)| left.id == right.id && left.ops == right.ops;
         pack.is_proposed()
+            && pack.delta().is_none()
             && self.records.values().any(|other| {
                 other.is_accepted()
                     && other.changes().len() == pack.changes().len()

@@ -3,6 +3,7 @@
 mod blobs;
 mod corrections;
 mod cover;
+mod deltas;
 mod encoding;
 mod events;
 mod ledger;

@@ -106,12 +106,18 @@ impl Item {
             record.blob_data().is_some_and(|data| data.content.is_some())
                 && key.blob().is_some_and(|blob| blobs.contains(&blob) && self.blob(&blob).is_none())
         }));
+        keys.append(
+            &mut source.keys(&|_, record| {
+                !record.is_proposed() && self.lacks_delta(record, &|own| !own.is_proposed())
+            }),
+        );
         for key in &keys {
             self.add_copy(key, source.records[key].body.clone(), source.records[key].is_accepted());
         }
         for record in self.records.values_mut().filter(|record| record.stage == Stage::Unsent) {
-            if !record.changes().is_empty()
+            if (!record.changes().is_empty() || record.delta().is_some())
                 && record.changes().iter().all(|change| public.contains(&change.id))
+                && !source.lacks_delta(record, &Record::is_accepted)
             {
                 (record.stage, self.unsaved.ledger) = (Stage::Accepted, true);
             }
@@ -140,14 +146,15 @@ impl Item {
             record.is_owed_to(peer) || record.status(peer).is_some_and(PeerStatus::is_deferred)
         };
         let is_marker = |record: &Record| record.has_move() && is_coming(record);
-        let there = home.change_ids(&|record| if any_peer { record.was_taken() } else { record.is_at(peer) });
+        let is_there = |record: &Record| if any_peer { record.was_taken() } else { record.is_at(peer) };
+        let there = home.change_ids(&is_there);
         let lacks = |change: &Rc<Change>| !there.contains(&change.id);
         self.records.values().any(is_marker)
             && (self.moves().iter().any(lacks)
-                || self
-                    .records
-                    .values()
-                    .any(|record| record.is_at(peer) && record.changes().iter().any(lacks)))
+                || self.records.values().any(|record| {
+                    record.is_at(peer)
+                        && (record.changes().iter().any(lacks) || home.lacks_delta(record, &is_there))
+                }))
     }
 
     pub fn defer(&mut self, peer: Origin, any_peer: bool) {
@@ -181,14 +188,17 @@ impl Item {
         }
         let taken = home.change_ids(&Record::was_taken);
         let held_up = || self.records.values().filter(|record| record.held_up_at().next().is_some());
-        if !held_up().flat_map(Record::changes).all(|change| taken.contains(&change.id)) {
+        if !held_up().flat_map(Record::changes).all(|change| taken.contains(&change.id))
+            || held_up().any(|record| home.lacks_delta(record, &Record::was_taken))
+        {
             Ok(())
         } else if !self.records.values().any(Record::was_taken) {
             self.give_up(&|_| true);
             Ok(())
-        } else if held_up()
-            .any(|record| record.has_move() || record.changes().is_empty() && record.blob_data().is_none())
-        {
+        } else if held_up().any(|record| {
+            record.has_move()
+                || record.changes().is_empty() && record.blob_data().is_none() && record.delta().is_none()
+        }) {
             Ok(())
         } else {
             self.discard(&|_| true, true, host)

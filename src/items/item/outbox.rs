@@ -89,6 +89,8 @@ impl Item {
         let as_held = |key: RecordKey| self.outgoing(key, peer, takes_dense);
         let (owed, others): (Vec<_>, Vec<_>) =
             self.owed(peer).into_iter().partition(|key| self.records[key].is_folded);
+        let (mut deltas, others): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|key| self.records[key].delta().is_some());
         // Files go before the changes that name them.
         let others = if others.is_empty() { sealed.into_iter().gather() } else { others };
         if !others.is_empty() {
@@ -100,14 +102,20 @@ impl Item {
         let proposed = self.keys(&|_, record| {
             record.is_proposed()
                 && record.changes().iter().all(|change| held.contains(&change.id))
+                && !self.lacks_delta(record, &|other| other.is_at(peer))
                 && (takes_dense || !self.is_recoding(record))
         });
         let sendable = self.sendable(&owed, &held, peer);
+        let blocked = deltas.extract_if(.., |key| self.is_blocked_delta(&self.records[key], peer)).count();
         let mut plan = Plan {
             records: proposed.into_iter().map(as_held).gather(),
-            is_blocked: sendable.len() < owed.len(),
+            is_blocked: sendable.len() < owed.len() || blocked > 0,
             deferral: None,
         };
+        // The item goes before its deltas.
+        if owed.is_empty() || !held.is_empty() {
+            plan.records.extend(self.next_deltas(deltas).into_iter().map(as_held));
+        }
         match &self.next_pack(sendable, &held, limit)[..] {
             [] => {}
             [only] if self.records[only].status(peer).is_none() => plan.records.push(as_held(only.clone())),
@@ -120,11 +128,13 @@ impl Item {
     pub(super) fn blocked(&self, peer: Origin) -> Vec<RecordKey> {
         let mut keys = self.keys(&|key, record| {
             let is_waiting = record.status(peer) == Some(&PeerStatus::Waiting);
-            record.is_folded && self.is_due(key, record) && (record.is_owed_to(peer) || is_waiting)
+            (record.is_folded || self.is_blocked_delta(record, peer))
+                && self.is_due(key, record)
+                && (record.is_owed_to(peer) || is_waiting)
         });
         let held = self.change_ids(&|record| record.is_at(peer));
         let sendable: Set<RecordKey> = self.sendable(&keys, &held, peer).into_iter().gather();
-        keys.retain(|key| !sendable.contains(key));
+        keys.retain(|key| !sendable.contains(key) || !self.records[key].is_folded);
         keys
     }
 
@@ -217,6 +227,12 @@ impl Item {
             }
             self.add(sent.key.clone(), pack);
             self.has_packed = true;
+        } else if !self.records.contains_key(&sent.key) {
+            // A delta that was merged on its way there must be known, to be deleted.
+            let record = Record::read(&sent.key, sent.body.clone());
+            if record.delta().is_some() {
+                self.add(sent.key.clone(), record);
+            }
         }
         self.set_status(&sent.key, peer, PeerStatus::Confirmed);
         // Each round would otherwise go through the whole backlog.

@@ -27,6 +27,10 @@ struct Trim {
     removals: Removals,
 }
 
+fn is_proposed_pack(record: &Record) -> bool {
+    record.is_proposed() && record.delta().is_none()
+}
+
 impl Item {
     /// The changes of these records, once each.
     pub(super) fn union(&self, sources: &[RecordKey]) -> Vec<Rc<Change>> {
@@ -94,7 +98,7 @@ impl Item {
 
     /// Adds a proposed pack if the peer holds many small records of the item.
     pub fn compact_if_busy(&mut self, peer: Origin, host: &dyn Host) -> Result<()> {
-        if self.records.len() < RECORDS_BEFORE_COMPACTION || self.has_proposed_pack() {
+        if self.records.len() < RECORDS_BEFORE_COMPACTION || self.records.values().any(is_proposed_pack) {
             return Ok(());
         }
         let size = |key: &RecordKey| self.records[key].weight;
@@ -134,7 +138,7 @@ impl Item {
             self.unseal();
         }
         self.trim_files(trim_before)?;
-        for proposed in self.keys(&|_, record| record.is_proposed()) {
+        for proposed in self.keys(&|_, record| is_proposed_pack(record)) {
             self.remove(&proposed);
         }
         for accepted in [true, false] {

@@ -165,7 +165,7 @@ impl Item {
 
     pub fn set_status(&mut self, key: &RecordKey, peer: Origin, status: PeerStatus) {
         if let Some(record) = self.records.get_mut(key) {
-            self.has_packed |= record.is_proposed() && status == PeerStatus::Confirmed;
+            self.has_packed |= record.is_proposed() && record.is_folded && status == PeerStatus::Confirmed;
             record.set_status(peer, status);
             self.unsaved.ledger = true;
         }
@@ -190,6 +190,7 @@ impl Item {
         self.admit_ready();
         self.check_seal(known);
         let forgot = self.forget_covered();
+        self.withdraw_merges();
         self.has_packed = false;
         if self.merged.copies_vary && (forgot || !was_empty) {
             self.refold();
@@ -236,6 +237,7 @@ impl Item {
             Payload::Erase => true,
             _ if self.summary.erased => false,
             Payload::Changes(_) => record.is_folded && !record.is_proposed(),
+            Payload::Delta(_) => !record.is_proposed(),
             Payload::Sealed => true,
             Payload::Blob => self.stubs.get(key) != Some(&false),
             // It may be from a later version, for which this device is just a carrier.
@@ -295,11 +297,9 @@ impl Item {
                     .settled_at
                     .get_or_insert_with(|| record.statuses.iter().map(|(peer, _)| *peer).gather());
                 peers.retain(|&peer| !record.is_owed_to(peer));
-                let made = record
-                    .changes()
-                    .iter()
-                    .map(|change| change.at)
-                    .chain(record.seal.map(|seal| seal.oldest));
+                let made = record.changes().iter().map(|change| change.at).chain(
+                    record.seal.map(|seal| seal.oldest).or(record.delta().map(|delta| delta.change.at)),
+                );
                 let unsent = made.filter(|_| !record.is_accepted());
                 summary.oldest_unsent = unsent.chain(summary.oldest_unsent).filter(|&at| at > 0).min();
             }

@@ -113,6 +113,7 @@ pub fn list<'a>(database: &'a Database, snapshot: &Snapshot, peers: Peers) -> Re
             };
             let mut row = id.describe();
             row.raw("changes", &refused.changes).flag("erase", refused.is_erase);
+            row.raw("embedded", &json::array(refused.embedded.iter().map(|name| json::quote(name))));
             row.raw("waiting", &json::array(refused.waiting.iter().map(|id| json::quote(id))));
             row.raw(
                 "blobs",

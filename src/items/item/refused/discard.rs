@@ -148,6 +148,7 @@ impl Item {
         let (history, state) = self.merged.latest();
         let heads = state.head_ids(history);
         self.merged.lineage.note_discard(&self.merged.history, heads);
+        self.discard_deltas(is_meant);
         self.waive(is_meant);
         Ok(())
     }
