@@ -63,6 +63,7 @@ kinds! {
     /// Another tab destroyed the database, or the browser evicted it.
     Deleted = "database_deleted", None;
     Corrupt = "database_corrupt", None;
+    WrongKey = "wrong_key", None;
     UnsupportedFormat = "unsupported_format", None;
     StorageUnavailable = "storage_unavailable", None;
     Storage = "storage_error", None;

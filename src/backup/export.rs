@@ -107,7 +107,7 @@ fn revisions(snapshot: &Snapshot, entry: &Entry, has_past: bool) -> Result<Vec<D
                 path,
                 deleted: node.deleted,
                 body,
-                contents: Vec::new(),
+                ..Document::default()
             });
         }
     }

@@ -17,7 +17,7 @@ use crate::error::Result;
 use crate::host::Host;
 use crate::json::RowWriter;
 use crate::query::Collator;
-use crate::store::{Backend, ReadJob, RowJob, Snapshot, Step, Store, Tuning};
+use crate::store::{Backend, Durability, ReadJob, RowJob, Snapshot, Step, Store, Tuning};
 use crate::sync;
 
 #[wasm_bindgen]
@@ -146,7 +146,9 @@ impl Engine {
     pub fn compact(&self, trim_before: f64) -> Promise {
         self.run(async move |database| {
             let retention = database.store.read(sync::retention).await?;
-            database.compact(&retention, trim_before as u64).await.map(|()| JsValue::UNDEFINED)
+            database.compact(&retention, trim_before as u64).await?;
+            let schedule = database.store.note(Durability::Relaxed, sync::end_to_end::schedule_reencryption);
+            schedule.await.map(|()| JsValue::UNDEFINED)
         })
     }
 

@@ -29,7 +29,7 @@ fn find(database: &Database, snapshot: &Snapshot, request: &Options) -> Result<(
     }
     let rev = optional_rev(request.string("rev")?.map(str::to_owned))?;
     let (rev, attachment) = Database::attachment(snapshot, id, rev.as_ref(), name)?;
-    Ok((attachment.content_type.clone(), vec![FileSource { id: id.to_owned(), rev, attachment }]))
+    Ok((attachment.content_type.clone(), vec![FileSource { id: id.to_owned(), rev, attachment, blob: None }]))
 }
 
 #[wasm_bindgen]

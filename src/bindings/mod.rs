@@ -9,6 +9,7 @@ mod backlog;
 mod backup;
 mod convert;
 mod documents;
+mod end_to_end;
 mod engine;
 mod files;
 mod items;

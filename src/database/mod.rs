@@ -2,6 +2,7 @@
 
 mod changed;
 mod check;
+mod cipher;
 mod files;
 mod indexing;
 mod maintain;
@@ -11,9 +12,11 @@ mod report;
 mod settings;
 mod write;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 pub use changed::changed_between;
+pub use cipher::{CIPHER_OVERHEAD, Cipher, CipherTask, Ciphered, Undecrypted};
 pub use files::File;
 pub use offers::{IdlePushes, offered_seq, set_offered_seq};
 pub use reads::Read;
@@ -33,6 +36,8 @@ pub struct Database {
     pub items: Rc<Items>,
     pub settings: Settings,
     pub idle_pushes: IdlePushes,
+    /// Present if it was opened end to end.
+    pub cipher: OnceCell<Box<dyn Cipher>>,
     ids: IdGenerator,
 }
 
@@ -43,6 +48,7 @@ impl Database {
             store,
             items,
             settings,
+            cipher: OnceCell::new(),
             idle_pushes: IdlePushes::default(),
             ids: IdGenerator::default(),
         })
@@ -55,6 +61,7 @@ impl Database {
             store: self.store.pin(),
             items: self.items.clone(),
             settings: Settings { durability, revs_limit, conflicts: ConflictPolicy::Keep, rules: Vec::new() },
+            cipher: OnceCell::new(),
             idle_pushes: IdlePushes::default(),
             ids: IdGenerator::default(),
         })

@@ -30,6 +30,10 @@ impl Body {
         Self { fields: fields.into(), attachments }
     }
 
+    pub fn from_bytes(fields: Bytes) -> Self {
+        Self { fields, attachments: Vec::new() }
+    }
+
     pub fn fields(&self) -> Result<&str> {
         text(&self.fields)
     }

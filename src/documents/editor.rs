@@ -100,7 +100,7 @@ impl<'t> Editor<'t> {
         let path = [Some(rev.clone()), parent].into_iter().flatten().gather();
         let contents = document.contents.clone();
         self.graft(
-            &Document { id: document.id.clone(), path, deleted: document.deleted, body, contents },
+            &Document { id: document.id.clone(), path, deleted: document.deleted, body, contents, key_id: 0 },
             Origin::HERE,
         )?;
         Ok(rev)

@@ -20,6 +20,8 @@ pub struct Document {
     pub body: Body,
     /// The bytes of the attachments that came with data.
     pub contents: Vec<Content>,
+    /// For a record that came encrypted, the id of the key that opened it. Otherwise 0.
+    pub key_id: u64,
 }
 
 fn wrong_type(member: &str, expected: &str) -> Error {

@@ -4,8 +4,9 @@
 //! anywhere repeats safely.
 
 use super::id::{ItemId, RecordKey};
-use super::item::{Covered, Item, PeerStatus, Plan, Refusal};
+use super::item::{Covered, Item, OutgoingRecord, PeerStatus, Plan, Record, Refusal};
 use super::listing::ItemRow;
+use super::payload::KeyId;
 use super::plain_peers;
 use super::storage::Items;
 use crate::collections::Gather;
@@ -50,6 +51,8 @@ pub struct Delivery {
     bulky: Vec<RecordKey>,
     /// The blobs that the peer has been asked about. Any other may have a tombstone there, which would swallow it.
     checked: Vec<Name>,
+    /// Present if records go encrypted: the newest key of the item's scope.
+    pub key_id: Option<KeyId>,
     /// Whether the peer has taken any of the user's work.
     pub has_pushed: bool,
     pub is_postponed: bool,
@@ -69,6 +72,7 @@ impl Delivery {
             refused_dense: false,
             bulky: Vec::new(),
             checked: Vec::new(),
+            key_id: None,
             has_pushed: false,
             is_postponed: false,
             has_more: true,
@@ -76,9 +80,21 @@ impl Delivery {
         }
     }
 
-    /// The records that the peer may have from elsewhere.
-    pub fn worth_asking(&self, items: &Items, snapshot: &Snapshot) -> Result<Vec<RecordKey>> {
-        items.inspect_sealed(snapshot, &self.id, |item| item.worth_asking(self.peer))
+    /// The records that the peer may have from elsewhere. `None` if there is nothing for [`Delivery::confirm`] to do.
+    pub fn worth_asking(&self, items: &Items, snapshot: &Snapshot) -> Result<Option<Vec<RecordKey>>> {
+        items.inspect_sealed(snapshot, &self.id, |item| {
+            let mut keys = item.worth_asking(self.peer);
+            keys.retain(|key| self.may_name(item, key));
+            Some(keys).filter(|keys| !keys.is_empty() || self.has_blobs_to_hide(item))
+        })
+    }
+
+    fn may_name(&self, item: &Item, key: &RecordKey) -> bool {
+        self.key_id.is_none() || !item.is_secret_name(key, self.peer)
+    }
+
+    fn has_blobs_to_hide(&self, item: &Item) -> bool {
+        self.key_id.is_some() && !item.blobs_to_hide(self.peer).is_empty()
     }
 
     /// Whether all that the peer is owed is this device's edits of texts and embedded documents.
@@ -112,12 +128,16 @@ impl Delivery {
             }
         }
         item.note_blobs_gone(self.peer, &gone, &*items.host);
+        if self.key_id.is_some() {
+            self.checked.append(&mut item.hide_blobs(self.peer, &*items.host));
+        }
         item.update();
         items.save(transaction, item).map(drop)
     }
 
     fn has_unchecked_blobs(&self, item: &Item) -> bool {
-        item.blobs_to_check(self.peer).iter().any(|key| !self.checked.contains(&key.name))
+        let is_unchecked = |key: &RecordKey| !self.checked.contains(&key.name) && self.may_name(item, key);
+        item.blobs_to_check(self.peer).iter().any(is_unchecked) || self.has_blobs_to_hide(item)
     }
 
     /// What to send next. `carries` says which items the sync takes to the peer.
@@ -133,8 +153,15 @@ impl Delivery {
         let takes_dense = self.takes_dense(items, snapshot)?;
         items.inspect_sealed(snapshot, &self.id, |item| {
             let mut plan = item.plan(self.peer, self.pack_limit, takes_dense, &*items.host)?;
+            if self.key_id == Some(KeyId::NONE) {
+                let is_locked =
+                    |sent: &OutgoingRecord| item.records.get(&sent.key).is_some_and(Record::is_locked);
+                plan.lacks_key = plan.records.iter().any(|sent| !sent.is_proposed && !is_locked(sent));
+                plan.records.retain(is_locked);
+            }
             if self.has_unchecked_blobs(item) {
-                plan.records.retain(|sent| self.checked.contains(&sent.key.name));
+                plan.records
+                    .retain(|sent| self.checked.contains(&sent.key.name) && self.may_name(item, &sent.key));
                 plan.is_blocked = false;
             }
             Ok(plan)
@@ -142,7 +169,10 @@ impl Delivery {
     }
 
     fn takes_dense(&self, items: &Items, snapshot: &Snapshot) -> Result<bool> {
-        Ok(!self.refused_dense && !plain_peers::includes(snapshot, self.peer, items.host.now())?)
+        // A validator cannot tell that an encrypted record is dense.
+        let is_plain_peer =
+            self.key_id.is_none() && plain_peers::includes(snapshot, self.peer, items.host.now())?;
+        Ok(!self.refused_dense && !is_plain_peer)
     }
 
     /// Stores the verdicts, one for each record of the plan.
@@ -174,10 +204,12 @@ impl Delivery {
         host: &dyn Host,
     ) -> Result<()> {
         let (peer, mut is_searching) = (self.peer, false);
+        self.is_postponed |= plan.lacks_key;
         for (sent, verdict) in plan.records.iter().zip(verdicts) {
             match verdict {
                 Verdict::Accepted => {
                     item.accept(peer, sent);
+                    self.note_key(item, &sent.key);
                     self.has_pushed |= !sent.is_proposed;
                     self.bulky.extend(sent.is_bulky.then(|| sent.key.clone()));
                     self.pack_limit = self.pack_limit.saturating_mul(2);
@@ -227,6 +259,15 @@ impl Delivery {
         self.needs_cleanup =
             item.summary.needs_maintenance || item.covered.iter().any(|covered| self.deletes(covered));
         Ok(())
+    }
+
+    /// Another peer may have the record under an older key, which is then the one to remember.
+    fn note_key(&self, item: &mut Item, key: &RecordKey) {
+        if let Some((record, key_id)) = item.records.get_mut(key).zip(self.key_id)
+            && !record.statuses.iter().any(|(peer, status)| *peer != self.peer && status.is_there())
+        {
+            record.key_id = key_id;
+        }
     }
 
     /// Moves the item to the end of the feed, so that a push comes to it again.

@@ -2,15 +2,17 @@
 //! each piece of a large one.
 
 use super::edit::{Edit, EditKind, fields};
-use super::id::{ItemId, RecordId, RecordKey, attached_blobs, blobs_of};
+use super::encryption::is_required;
+use super::id::{ItemId, RecordKey, attached_blobs, blobs_of};
 use super::item::{Item, Record};
-use super::payload::Payload;
+use super::payload::{Payload, with_hash};
 use super::storage::Items;
 use crate::collections::Gather;
 use crate::crdt::fold::{History, Reader, State};
 use crate::crdt::format::{ATTACHMENTS, Action, Kind, Name, Op, Segment};
 use crate::documents::{Attachment, Body, Content, ContentKey, MAX_WHOLE_BYTES, PIECE_BYTES, Rev};
 use crate::error::{ErrorKind, Result};
+use crate::host::Host;
 use crate::json::{Json, Members};
 use crate::store::Snapshot;
 
@@ -19,12 +21,14 @@ pub struct FileSource {
     pub id: String,
     pub rev: Rev,
     pub attachment: Attachment,
+    /// The file that it must hold, if it is a blob.
+    pub blob: Option<ContentKey>,
 }
 
 impl FileSource {
-    /// The file that it must hold, if it is a blob.
-    pub fn blob(&self) -> Option<ContentKey> {
-        RecordKey { name: RecordId::parse(&self.id)?.name, rev: self.rev.clone() }.blob()
+    /// Whether it is a blob that is not named by its hash, as no encrypted one is.
+    pub fn is_nameless(&self) -> bool {
+        self.blob.as_ref().is_some_and(|blob| !self.id.ends_with(&*RecordKey::for_blob(blob).name))
     }
 }
 
@@ -70,7 +74,13 @@ pub(super) fn check_listed(op: &Op, edit: &Edit) -> Result<()> {
 }
 
 /// Gives the item the blobs of a file that it lists: new ones, or copies of another item's.
-pub(super) fn add_blobs(snapshot: &Snapshot, item: &mut Item, file: &Json, edit: &Edit) -> Result<()> {
+pub(super) fn add_blobs(
+    snapshot: &Snapshot,
+    item: &mut Item,
+    file: &Json,
+    edit: &Edit,
+    host: &dyn Host,
+) -> Result<()> {
     let (blobs, mut rest) = (blobs_of(file), file.get("length").and_then(Json::as_u64).unwrap_or(0));
     for blob in &blobs {
         let length = if blobs.len() > 1 { rest.min(PIECE_BYTES as u64) } else { rest };
@@ -101,7 +111,12 @@ pub(super) fn add_blobs(snapshot: &Snapshot, item: &mut Item, file: &Json, edit:
             Some((key, _)) => item.set_blob_content(&key, Some(blob)),
             None => {
                 let body = Body::new("{}".to_owned(), vec![Attachment { revpos: 1, ..data }]);
-                item.add(RecordKey::for_blob(blob), Record::new(body, Payload::Blob));
+                // A server could otherwise offer a blob of that name, and see whether this device asks for it.
+                let (key, body) = match is_required(snapshot)? {
+                    true => (RecordKey::for_nameless_blob(None, host), with_hash(&body, blob)),
+                    false => (RecordKey::for_blob(blob), body),
+                };
+                item.add(key, Record::new(body, Payload::Blob(blob.clone())));
             }
         }
     }
@@ -138,6 +153,7 @@ pub fn find(
                     id: id.record_id(&key.name),
                     rev: key.rev.clone(),
                     attachment: data.clone(),
+                    blob: Some(blob.clone()),
                 })
             })?;
             if let Some(source) = found {

@@ -151,7 +151,14 @@ impl RecordKey {
         Self { name: format!("{BLOB}{}", hex::encode(&content.0)).into(), rev: Rev::from_digest(1, digest) }
     }
 
-    /// The file that the record must hold, if it is a blob.
+    /// A key for a blob that says nothing of its content. It sorts after that of a rival.
+    pub fn for_nameless_blob(rival: Option<&Self>, host: &dyn Host) -> Self {
+        let rival = rival.and_then(|rival| Some(Self::new(*rival.blob()?.0.first_chunk()?)));
+        let start = rival.map_or_else(|| Self::new(host.random()), |rival| rival.after(host));
+        Self { name: format!("{BLOB}{}{}", start.name, Self::new(host.random()).name).into(), ..start }
+    }
+
+    /// The hash in the record's name, if it is a blob. Its body may state another.
     pub fn blob(&self) -> Option<ContentKey> {
         ContentKey::parse(self.name.strip_prefix(BLOB)?)
     }

@@ -10,6 +10,7 @@ mod delta;
 pub mod diff;
 mod draft;
 mod edit;
+pub mod encryption;
 pub mod files;
 mod id;
 pub mod info;
@@ -38,7 +39,7 @@ pub use edit::{Edit, EditKind};
 pub use id::{ItemId, RecordId, RecordKey};
 pub use item::{Chunk, Covered, Plan, Refusal, SealLimits};
 pub use listing::{ItemFeed, ItemRow, ValueRow};
-pub use payload::Payload;
+pub use payload::{KeyId, Payload, Rejection, blob_of};
 pub use read::{ListQuery, changed_values};
 pub use receive::IncomingRecord;
 pub use refusals::{RefusedItem, Refusers};
@@ -73,3 +74,7 @@ const PLAIN_PEERS: Table = Table::plain(50);
 const DOWNLOADS: Table = Table::plain(41);
 /// The items with a blob to delete on a peer.
 const DOOMED: Table = Table::plain(42);
+/// Whether records must go encrypted, and how far a re-encryption has got.
+pub const END_TO_END: Table = Table::plain(71);
+/// scope, key id and item, for the items with a locked record.
+const LOCKED: Table = Table::plain(72);

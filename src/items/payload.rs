@@ -2,11 +2,13 @@
 
 use std::rc::Rc;
 
+use xxhash_rust::xxh64::xxh64;
+
 use super::delta::Delta;
 use super::id::RecordKey;
 use crate::collections::{Gather, Set};
 use crate::crdt::format::{Change, Flaw, Name, dense};
-use crate::documents::Body;
+use crate::documents::{Body, ContentKey};
 use crate::error;
 use crate::json::{self, Json, Members, ObjectWriter};
 
@@ -18,6 +20,52 @@ const DENSE: u64 = 2;
 pub const PLAIN_FRAME_BYTES: usize = r#"{"settee":1,"changes":[]}"#.len() - 1;
 pub const ERASE_RECORD: &str = r#"{"settee":1,"erase":true}"#;
 
+/// Stands for a key of end-to-end encryption.
+#[derive(Clone, Copy, PartialEq)]
+pub struct KeyId(pub u64);
+
+impl KeyId {
+    pub const NONE: Self = Self(0);
+    /// Marks a stub that is to be re-encrypted, and must be downloaded first. The id of a key is odd.
+    pub const OUTDATED: Self = Self(2);
+
+    /// An encrypted text starts with the eight letters that name its key.
+    pub fn of(encrypted: &str) -> Self {
+        Self(xxh64(encrypted.get(..8).unwrap_or_default().as_bytes(), 0) >> 16 | 1)
+    }
+
+    /// `None` if the record is not encrypted.
+    pub fn of_record(body: &Body) -> Option<Self> {
+        Some(Self::of(&members(body).string("encrypted")?))
+    }
+}
+
+/// Why a database that is encrypted end to end did not take a record. It keeps only this in the record's place.
+#[derive(Clone, Copy)]
+pub enum Rejection {
+    Unencrypted,
+    Forged,
+}
+
+impl Rejection {
+    const BODIES: [&str; 2] = [r#"{"rejected":"unencrypted"}"#, r#"{"rejected":"forged"}"#];
+
+    pub fn to_body(self) -> Body {
+        Body::new(Self::BODIES[self as usize].to_owned(), Vec::new())
+    }
+
+    fn of(fields: &str) -> Option<Self> {
+        [Self::Unencrypted, Self::Forged].into_iter().find(|&kind| Self::BODIES[kind as usize] == fields)
+    }
+
+    pub fn flaw(self) -> Flaw {
+        match self {
+            Self::Unencrypted => "it is not encrypted",
+            Self::Forged => "it was forged, damaged or copied from elsewhere",
+        }
+    }
+}
+
 /// What a record turns out to hold.
 pub enum Payload {
     /// At least one.
@@ -26,10 +74,17 @@ pub enum Payload {
     Sealed,
     Delta(Box<Delta>),
     Erase,
-    Blob,
+    Blob(ContentKey),
     Unusable(Flaw),
     /// A later version of Settee wrote it.
     LaterVersion,
+    /// It is encrypted, and this device has not had the key.
+    Locked {
+        key_id: KeyId,
+        /// It claims to be an erase, which only the key can prove.
+        is_erase: bool,
+    },
+    Rejected(Rejection),
 }
 
 impl Payload {
@@ -38,15 +93,26 @@ impl Payload {
     }
 
     fn try_read(key: &RecordKey, body: &Body) -> Result<Self, Flaw> {
+        if let Some(rejection) = body.fields().ok().and_then(Rejection::of) {
+            return Ok(Self::Rejected(rejection));
+        }
         if key.rev.generation != 1 {
             return Err("it was overwritten");
         }
-        if let Some(promised) = key.blob() {
+        let members = body.fields().and_then(Members::parse).map_err(|_| "it is not a JSON object")?;
+        if let Some(encrypted) = members.string("encrypted") {
+            let is_erase = members.get("erase") == Some("true");
+            return Ok(Self::Locked { key_id: KeyId::of(&encrypted), is_erase });
+        }
+        if let Some(promised) = blob_of(key, body) {
             let data = body.attachment("data").ok_or("the blob has no attachment named data")?;
             let genuine = data.content.as_ref().is_none_or(|content| *content == promised);
-            return if genuine { Ok(Self::Blob) } else { Err("the blob's bytes do not match its name") };
+            return if genuine {
+                Ok(Self::Blob(promised))
+            } else {
+                Err("the blob's bytes do not match its name")
+            };
         }
-        let members = body.fields().and_then(Members::parse).map_err(|_| "it is not a JSON object")?;
         let changes = match version(&members) {
             Some(PLAIN) if members.get("erase") == Some("true") => return Ok(Self::Erase),
             Some(PLAIN) => {
@@ -85,6 +151,25 @@ fn version(record: &Members) -> Option<u64> {
 
 fn members(body: &Body) -> Members<'_> {
     body.fields().and_then(Members::parse).unwrap_or_default()
+}
+
+/// The file that the record must hold, if it is a blob.
+pub fn blob_of(key: &RecordKey, body: &Body) -> Option<ContentKey> {
+    let named = key.blob()?;
+    Some(members(body).string("sha256").and_then(|digits| ContentKey::parse(&digits)).unwrap_or(named))
+}
+
+/// The body for a blob whose name is not its hash.
+pub fn with_hash(body: &Body, blob: &ContentKey) -> Body {
+    Body::new(
+        ObjectWriter::default().string("sha256", &hex::encode(&blob.0)).finish(),
+        body.attachments.clone(),
+    )
+}
+
+/// Whether it is plain at a glance that the record is locked or was rejected.
+pub fn looks_unread(body: &Body) -> bool {
+    body.fields().is_ok_and(|text| text.starts_with(r#"{"encrypted":"#) || Rejection::of(text).is_some())
 }
 
 /// Whether a record that holds changes is a dense pack.

@@ -1,11 +1,13 @@
 //! Takes in the records that a peer has.
 
+use super::encryption::note_locked;
 use super::id::{ItemId, RecordId, RecordKey};
 use super::item::{Item, PeerStatus, Record, SealLimits};
 use super::listing::{ItemRow, Listing};
+use super::payload::{KeyId, Payload, looks_unread};
 use super::storage::Items;
 use super::{FEED, RECORDS, REFUSED, SUSPECT};
-use crate::codec::number_key;
+use crate::codec::{Decoder, number_key};
 use crate::collections::{Gather, Map};
 use crate::documents::{Body, Document, Origin, Rev};
 use crate::error::Result;
@@ -44,7 +46,10 @@ impl IncomingRecord {
             Some(listing) => {
                 let keys: Vec<_> = wanted.iter().map(|rev| listing.record_key(&self.key(rev))).gather();
                 let mut held = snapshot.get_many(RECORDS, &keys)?.into_iter();
-                wanted.retain(|_| held.next().flatten().is_none());
+                // One peer's forgery must not stand in the way of another's true copy.
+                let is_unread =
+                    |stored| Body::decode(&mut Decoder::new(&stored)).is_ok_and(|body| looks_unread(&body));
+                wanted.retain(|_| held.next().flatten().is_none_or(is_unread));
                 !wanted.is_empty() || keys.len() != 1 || !is_settled(snapshot, listing, peer)?
             }
         };
@@ -93,11 +98,11 @@ pub fn store(
     let mut received = 0;
     for group in groups {
         let mut item = items.take_sealed(transaction, &group[0].id.item)?;
-        store_fetched(&mut item, &group, items.seal_limits.get())?;
+        store_fetched(&mut item, peer, &group, items.seal_limits.get())?;
         if item.summary.moves > 0 && item.is_erased() {
             unless_missed(items.withdraw_move(transaction, &item.id))?;
             item = items.take_sealed(transaction, &item.id)?;
-            store_fetched(&mut item, &group, items.seal_limits.get())?;
+            store_fetched(&mut item, peer, &group, items.seal_limits.get())?;
         }
         received += usize::from(item.unsaved.news);
         item.listing.is_evicted &= !group.iter().any(|incoming| incoming.needs_siblings);
@@ -106,6 +111,7 @@ pub fn store(
         }
         item.update();
         item.note_covered_deltas(transaction.instance());
+        note_locked(transaction, &item);
         unless_missed(items.save(transaction, item))?;
     }
     transaction.require_loaded().map(|()| received)
@@ -158,12 +164,21 @@ fn is_settled(snapshot: &Snapshot, listing: Listing, peer: Origin) -> Result<boo
     Ok(!listing.has_moves && snapshot.get(REFUSED, row.id.key())?.is_none())
 }
 
-fn store_fetched(item: &mut Item, records: &[&IncomingRecord], limits: SealLimits) -> Result<()> {
-    let mut new: Map<RecordKey, Body> = Map::default();
+fn store_fetched(
+    item: &mut Item,
+    peer: Origin,
+    records: &[&IncomingRecord],
+    limits: SealLimits,
+) -> Result<()> {
+    let (mut new, mut arrivals): (Map<RecordKey, Body>, _) = (Map::default(), Vec::new());
     for incoming in records {
         for document in incoming.fetched.iter().filter(|document| !document.deleted) {
-            let key = document.rev().map(|rev| incoming.key(rev));
-            if let Some(key) = key.filter(|key| !item.records.contains_key(key)) {
+            let Some(key) = document.rev().map(|rev| incoming.key(rev)) else { continue };
+            if item.records.get(&key).is_none_or(|held| gives_way(held, &key, document, peer)) {
+                let replaced = item.remove(&key);
+                if replaced.is_some() || document.key_id != 0 {
+                    arrivals.push((key.clone(), KeyId(document.key_id), replaced));
+                }
                 item.unsaved.contents.extend(document.contents.iter().cloned());
                 new.entry(key).or_insert_with(|| document.body.clone());
             }
@@ -177,7 +192,25 @@ fn store_fetched(item: &mut Item, records: &[&IncomingRecord], limits: SealLimit
             item.add(key, record);
         }
     }
+    for (key, key_id, replaced) in arrivals {
+        let Some(record) = item.records.get_mut(&key) else { continue };
+        record.key_id = key_id;
+        if let Some(Record { stage, statuses, .. }) = replaced {
+            (record.stage, record.statuses) = (stage, statuses);
+        }
+    }
     Ok(())
+}
+
+/// Whether a record that could not be read is replaced by another copy. Only this device's own look at a locked one can
+/// show that it is forged.
+fn gives_way(held: &Record, key: &RecordKey, document: &Document, peer: Origin) -> bool {
+    held.is_unread()
+        && match Payload::read(key, &document.body) {
+            Payload::Locked { .. } => !held.is_locked(),
+            Payload::Rejected(_) => held.is_locked() && peer == Origin::IMPORT,
+            _ => true,
+        }
 }
 
 fn note_statuses(item: &mut Item, peer: Origin, records: &[&IncomingRecord]) {
@@ -192,6 +225,10 @@ fn note_statuses(item: &mut Item, peer: Origin, records: &[&IncomingRecord]) {
     for key in item.keys(&|key, record| {
         is_there(key) == Some(false) && record.status(peer).is_none_or(PeerStatus::is_there)
     }) {
+        if item.records[&key].is_unread() {
+            forget_unread(item, &key, peer);
+            continue;
+        }
         item.set_status(&key, peer, PeerStatus::Suspect);
         if SafetyRule::TombstoneRemovesNothing.is_removed() {
             item.remove(&key);
@@ -201,4 +238,12 @@ fn note_statuses(item: &mut Item, peer: Origin, records: &[&IncomingRecord]) {
     let covered = item.covered.len();
     item.covered.retain(|covered| covered.peer != peer || is_there(&covered.key) != Some(false));
     item.unsaved.ledger |= item.covered.len() != covered;
+}
+
+/// What this device cannot read is not its to send again, and goes once no peer has it.
+fn forget_unread(item: &mut Item, key: &RecordKey, peer: Origin) {
+    item.set_status(key, peer, PeerStatus::Waived);
+    if !item.records[key].statuses.iter().any(|(_, status)| status.is_there()) {
+        item.remove(key);
+    }
 }

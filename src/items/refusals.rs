@@ -70,7 +70,7 @@ impl RefusedItem {
                 .map(|change| change.id.clone())
                 .filter(|id| !refused.contains(id))
                 .gather(),
-            files: keys.iter().filter_map(|key| key.blob()).gather(),
+            files: records().filter_map(|record| record.blob().cloned()).gather(),
             embedded: records()
                 .filter_map(|record| Some(refusal_of(record).and(record.delta())?.name.clone()))
                 .gather(),

@@ -34,6 +34,7 @@ pub fn next_downloads(
                 let attachment = item.records[&key].blob_data().cloned();
                 sources.extend(attachment.map(|attachment| FileSource {
                     id: id.record_id(&key.name),
+                    blob: item.records[&key].blob().cloned(),
                     rev: key.rev,
                     attachment,
                 }));
@@ -56,6 +57,7 @@ pub fn fill_blob(
     if item.records.get(&key).is_some_and(|record| record.is_stub() && !record.is_doomed()) {
         item.unsaved.contents.push(content.clone());
         item.set_blob_content(&key, Some(&content.key));
+        item.finish_reencrypting(&key, &*items.host);
         item.update();
         // Other peers can be given it at last.
         item.unsaved.news = true;

@@ -155,7 +155,7 @@ impl Items {
         if draft.is_empty() && !matches!(edit.kind, EditKind::Mirror { .. }) {
             // The item may list this very file, and lack its bytes.
             if let EditKind::Attach { content, .. } = &edit.kind {
-                add_blobs(snapshot, item, &file_value("", content), edit)?;
+                add_blobs(snapshot, item, &file_value("", content), edit, &*self.host)?;
                 item.unsaved.news |= !item.unsaved.added.is_empty();
                 item.update();
             }
@@ -166,7 +166,7 @@ impl Items {
             check_reserved(op)?;
             check_listed(op, edit)?;
             if let Some(file) = op.attached_file() {
-                add_blobs(snapshot, item, file, edit)?;
+                add_blobs(snapshot, item, file, edit, &*self.host)?;
             }
         }
         let change = match &edit.kind {

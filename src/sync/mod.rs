@@ -5,6 +5,7 @@
 //! list, so any failure repeats work and never skips it. `docs/sync.md` describes the rest.
 
 mod couch;
+pub mod end_to_end;
 mod evict;
 mod exposure;
 mod peer;

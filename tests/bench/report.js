@@ -1,6 +1,7 @@
 // Turns the medians into the tables and the chart of docs/performance.md.
 import { FILE_STEPS } from './file-memory.js';
 import { ACTIVITY_FIGURES } from './activity-suites.js';
+import { END_TO_END_FIGURES, END_TO_END_TARGET } from './end-to-end-suites.js';
 import { SEARCH_FIGURES } from './search-suites.js';
 import { YJS_LIMITS } from './yjs-suites.js';
 
@@ -157,6 +158,16 @@ function activity({ 'Settee activity': own }) {
   return own ? [table(['Milliseconds, among 20,000 items', 'Settee'], rows)] : [];
 }
 
+function endToEnd({ 'Settee end to end': own, 'Settee in plain': plain }) {
+  if (!own || !plain) return [];
+  const rows = END_TO_END_FIGURES.map(([name, label]) => {
+    const ratio = own[name] / plain[name];
+    const target = `${END_TO_END_TARGET}× ${verdict(ratio <= END_TO_END_TARGET)}`;
+    return [label, show(own[name]), show(plain[name]), `${show(ratio)}×`, target];
+  });
+  return [table(['A first pull, in milliseconds', 'End to end', 'In plain', 'Ratio', 'Target'], rows)];
+}
+
 function firstVisit({ Settee: own, 'PouchDB idb': rival }) {
   if (own?.firstWrite === undefined) return [];
   const head = ['Milliseconds, at 1.6 Mbit/s', 'Settee', 'Settee, preloaded', 'PouchDB (idb)'];
@@ -219,6 +230,7 @@ export function tables(medians) {
     ...fileMemory(medians),
     ...search(medians),
     ...activity(medians),
+    ...endToEnd(medians),
     table(['Figure', 'Settee', 'Limit'], limitRows),
     ...(insert
       ? [

@@ -23,6 +23,8 @@ const CONTENDERS = {
   Loro: ['loro'],
   'Settee search': ['settee-search'],
   'Settee activity': ['settee-activity'],
+  'Settee end to end': ['settee-end-to-end', { isEncrypted: true }],
+  'Settee in plain': ['settee-end-to-end', { isEncrypted: false }],
   MiniSearch: ['minisearch'],
   'MiniSearch and notes': ['minisearch', { readsNotes: true }],
 };
@@ -42,6 +44,7 @@ async function bundle(contents, dist = DIST) {
   const alias = {
     settee: join(dist, 'index.js'),
     'settee/convert': join(dist, 'patterns/convert.js'),
+    'settee/encryption': join(dist, 'encryption.js'),
     'settee/search': join(dist, 'search.js'),
     '@automerge/automerge': './node_modules/@automerge/automerge/dist/mjs/entrypoints/fullfat_base64.js',
   };

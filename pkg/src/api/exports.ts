@@ -17,6 +17,7 @@ export {
   defineCollection,
 } from '../types/definitions.js';
 export type * from '../types/documents.js';
+export type * from '../types/end-to-end.js';
 export { type ErrorName, SetteeError } from '../common/errors.js';
 export type * from '../types/items.js';
 export type { Fields, Json } from '../common/json.js';

@@ -7,6 +7,7 @@ import { querySettings } from '../query/definitions.js';
 import { compileRegex } from '../query/regex.js';
 import { Connection } from '../runtime/connection.js';
 import { CustomStorage } from '../runtime/custom-storage.js';
+import { checkEndToEnd } from '../runtime/end-to-end.js';
 import { type WasmSource, loadEngine } from '../runtime/loader.js';
 import { checkPlatform } from '../runtime/platform.js';
 import { Shape } from '../schema/shape.js';
@@ -21,6 +22,7 @@ export type FindWasm = () => WasmSource | Promise<WasmSource>;
 const OPEN_OPTIONS: OptionNames<OpenOptions> = {
   storage: true,
   durability: true,
+  endToEnd: true,
   persist: true,
   revsLimit: true,
   conflicts: true,
@@ -124,7 +126,12 @@ async function openDatabase(
   const { persist = true } = options;
   if (typeof persist !== 'boolean') throw badRequest('The option `persist` must be true or false.');
   const meta = metaSource(options.meta);
+  const secrecy = checkEndToEnd(options.endToEnd);
   const connection = await connect(findWasm, name, options);
+  await secrecy?.attach(connection).catch(async (error: unknown) => {
+    await connection.close(false).catch(() => {});
+    throw error;
+  });
   if (meta) setDefaultMeta(connection, meta);
   if (persist) persistAtFirstWrite(connection);
   return new Database(connection, queries, shapes);

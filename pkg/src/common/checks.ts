@@ -21,3 +21,12 @@ export function checkFlag(value: unknown, option: string): void {
   if (typeof (value ?? false) !== 'boolean')
     throw badRequest(`The option \`${option}\` must be true or false.`);
 }
+
+/** Tests a name against an option's list. With no list, every name passes. */
+export function allowing(list: readonly string[] | undefined, option: string): (name: string) => boolean {
+  if (list === undefined) return () => true;
+  if (!Array.isArray(list) || list.some((name) => typeof name !== 'string'))
+    throw badRequest(`The option \`${option}\` must be an array of strings.`);
+  const names = new Set(list);
+  return (name) => names.has(name);
+}

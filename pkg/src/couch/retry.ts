@@ -32,9 +32,10 @@ export interface Recovery {
 const MOST_RETRIES = 3;
 const [FIRST_BACKOFF, LONGEST_BACKOFF] = [250, 15_000];
 
-/** Whether waiting is of no use until somebody logs in, creates the database, or mends a filter. */
+/** Whether waiting is of no use until somebody logs in, creates the database, mends a filter, or gives a key. */
 export function needsAction(error: unknown): boolean {
-  return isUnauthorized(error) || hasName(error, 'not_found') || hasName(error, 'bad_arg');
+  const names = ['not_found', 'bad_arg', 'wrong_key'] as const;
+  return isUnauthorized(error) || names.some((name) => hasName(error, name));
 }
 
 /** Trying again cannot cure a malformed request, or a database that is closed. */

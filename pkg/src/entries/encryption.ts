@@ -8,3 +8,6 @@ export {
   unwrapKey,
   wrapKey,
 } from '../encryption/keys/sharing.js';
+export { endToEnd } from '../encryption/end-to-end/end-to-end.js';
+export type { KeySource } from '../encryption/end-to-end/keyring.js';
+export type { EndToEnd, ScopeKeys } from '../types/end-to-end.js';

@@ -16,6 +16,8 @@ export interface ValidatorOptions {
   deleteRole?: string;
   /** With `false`, dense packs are refused, so that other validators see every value. Devices then send plain records. */
   dense?: boolean;
+  /** With `true`, records that are not encrypted are refused, so that a device without the option cannot add any. */
+  endToEnd?: boolean;
 }
 
 // CouchDB may run this on an old engine, so it keeps to ES5. It is text, so that no bundler rewrites it.
@@ -31,6 +33,7 @@ const VALIDATE = String.raw`function (doc, old, user, security) {
   function isId(value) { return isText(value) && /^[\w-]{1,64}$/.test(value); }
   function isInteger(value) { return typeof value === 'number' && Math.floor(value) === value && Math.abs(value) < Math.pow(2, 53); }
   function isDecimal(value) { return isText(value) && /^-?\d{1,24}(\.\d{1,40})?$/.test(value); }
+  function isBase64(value) { return isText(value) && value.length % 4 === 0 && !/[^A-Za-z0-9+\/=]/.test(value); }
   function isCount(value) { return isInteger(value) && value >= 0; }
   function isDistinct(list) { var seen = Object.create(null); return list.every(function (entry) { return !seen['.' + entry] && (seen['.' + entry] = true); }); }
   function fits(value, depth) {
@@ -80,11 +83,13 @@ const VALIDATE = String.raw`function (doc, old, user, security) {
   }
   // A replicated write names its own revision, and an ordinary one the revision that it replaces.
   need(!old && (!doc._revisions || doc._revisions.start <= 1), 'A change record cannot be overwritten.');
+  if (doc.encrypted === undefined) need(!rules.endToEnd, 'Records must be encrypted end to end here.');
+  else need(isBase64(doc.encrypted) && doc.encrypted.length >= 48, 'The encrypted record is malformed.');
   if (id[4].length > 32) return need(doc._attachments && Object.keys(doc._attachments).join() === 'data', 'A blob has one attachment, named data.');
   need((doc.settee === 1 || doc.settee === 2) && !doc._attachments, 'This is not a change record of format 1 or 2.');
   if (doc.settee === 2) {
     need(rules.dense, 'Dense packs are not allowed here.');
-    var isBody = isText(doc.dense) && doc.dense.length <= 1048576 && doc.dense.length % 4 === 0 && !/[^A-Za-z0-9+\/=]/.test(doc.dense);
+    var isBody = isBase64(doc.dense) && doc.dense.length <= 1048576;
     return need(isBody && every(doc.paths, isPath) && isArray(doc.metas) && doc.changes === undefined && doc.erase === undefined, 'The dense pack is malformed.');
   }
   if (doc.erase === true) return needRole(rules.eraseRole, 'erase items');
@@ -106,9 +111,10 @@ export function validator(options: ValidatorOptions = {}): {
     eraseRole = '',
     deleteRole = '',
     dense = true,
+    endToEnd = false,
   } = knownOptions(
     options,
-    { sharedScopes: true, rolePrefix: true, eraseRole: true, deleteRole: true, dense: true },
+    { sharedScopes: true, rolePrefix: true, eraseRole: true, deleteRole: true, dense: true, endToEnd: true },
     '`validator`',
   );
   if (
@@ -118,11 +124,12 @@ export function validator(options: ValidatorOptions = {}): {
     throw badRequest("The validator's scopes and roles must be strings.");
   }
   if (typeof dense !== 'boolean') throw badRequest('The option `dense` must be true or false.');
+  if (typeof endToEnd !== 'boolean') throw badRequest('The option `endToEnd` must be true or false.');
   // Escaped to ASCII, since an old engine takes U+2028 in a string for the end of a line.
-  const rules = encode({ sharedScopes, rolePrefix, eraseRole, deleteRole, dense }, 'options').replace(
-    /[^ -~]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  const rules = encode(
+    { sharedScopes, rolePrefix, eraseRole, deleteRole, dense, endToEnd },
+    'options',
+  ).replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
   return {
     _id: '_design/settee',
     language: 'javascript',

@@ -1,6 +1,6 @@
 // `settee/consumer`: handles each change of a database at least once, from a checkpoint that the database holds.
 import type { Database } from '../api/database.js';
-import { checkFlag, checkFunction, checkName } from '../common/checks.js';
+import { allowing, checkFlag, checkFunction, checkName } from '../common/checks.js';
 import { exponentialDelay, sleep } from '../common/delays.js';
 import { badRequest } from '../common/errors.js';
 import { type Fields, type Json, checkJson, checkObject, rejectUndefined } from '../common/json.js';
@@ -9,8 +9,10 @@ import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../couch/cli
 import { RemoteDatabase } from '../couch/remote-database.js';
 import { matches } from '../query/matches.js';
 import { connectionOf } from '../runtime/connection.js';
+import { checkEndToEnd } from '../runtime/end-to-end.js';
 import type { ItemInfo } from '../types/activity.js';
 import type { Document } from '../types/documents.js';
+import type { EndToEnd } from '../types/end-to-end.js';
 import type { Item } from '../types/items.js';
 import type { StreamEvent } from '../types/streams.js';
 import { RETRY_OPTIONS, type RetryOptions, type StoredError, retryOptions, toStored } from './failures.js';
@@ -20,6 +22,7 @@ import { Checkpoint, type SetAside, type Subject, setAside } from './follow/chec
 import { Follower, type FollowerOptions } from './follow/follower.js';
 import { localDocumentFeed, localDocuments, localItemFeed } from './follow/local-feed.js';
 import { serverDocumentFeed, serverItemFeed } from './follow/server-feed.js';
+import { SourceReader } from './follow/source-reader.js';
 import { type FindBookmarks, type SubjectState, shownOf } from './follow/subjects.js';
 
 export type {
@@ -37,6 +40,10 @@ export type {
 export interface ConsumerOptions extends FollowerOptions, RetryOptions, ServerOptions {
   /** Follows the items of this collection, in every scope, in place of the plain documents. */
   collection?: string;
+  /** With `collection`, only the items in these scopes. */
+  scopes?: readonly string[];
+  /** With `collection` and a server, decrypts its items with what `endToEnd` from `settee/encryption` gives. */
+  endToEnd?: EndToEnd;
   /** With `collection`, gives each change all the events of its item. */
   events?: boolean;
   /** With `collection`, says when each item was made and last changed, and by whom. */
@@ -55,6 +62,8 @@ const OPTIONS: OptionNames<ConsumerOptions> = {
   onError: true,
   onSetAside: true,
   collection: true,
+  scopes: true,
+  endToEnd: true,
   events: true,
   info: true,
   changes: true,
@@ -103,11 +112,17 @@ async function deliver(
   }
 }
 
+/** The list is kept on the server, and a handler's error may quote what the server must not read. */
+function withoutMessage(entry: SetAside): SetAside {
+  const message = 'The handler failed. Its message is not kept, since the items are encrypted.';
+  return { ...entry, error: { name: entry.error.name, message } };
+}
+
 function checkOptions(options: ConsumerOptions): void {
   const { collection, selector, since = 0 } = options;
   if (collection !== undefined) checkName(collection, 'option `collection`');
-  for (const name of ['events', 'info', 'changes'] as const) {
-    checkFlag(options[name], name);
+  for (const name of ['events', 'info', 'changes'] as const) checkFlag(options[name], name);
+  for (const name of ['events', 'info', 'changes', 'scopes', 'endToEnd'] as const) {
     if (options[name] && collection === undefined)
       throw badRequest(`The option \`${name}\` needs a \`collection\`.`);
   }
@@ -128,6 +143,10 @@ function openFeed(
   const connection = connectionOf(source);
   const lockName = (place: string) => JSON.stringify(['settee-consumer', place, name]);
   if (connection) {
+    if (options.endToEnd)
+      throw badRequest(
+        'The option `endToEnd` is for a server. A database on this device has it from `open`.',
+      );
     const db = source as Database;
     return {
       connection,
@@ -143,7 +162,12 @@ function openFeed(
   return {
     store: server,
     feed: collection
-      ? serverItemFeed(server, collection, options, findBookmarks)
+      ? serverItemFeed(
+          new SourceReader(server, checkEndToEnd(options.endToEnd)?.cipher),
+          collection,
+          options,
+          findBookmarks,
+        )
       : serverDocumentFeed(server, selector),
     sharedName: async () => lockName(await server.fingerprint()),
   };
@@ -175,6 +199,7 @@ export function consume(
   const handler = checkFunction(given, 'handler') as ChangeHandler<SubjectState['doc']>;
   const { collection, selector, since = 0, onSetAside } = options;
   const policy = retryOptions(options);
+  const hasScope = allowing(options.scopes, 'scopes');
   const findBookmarks: FindBookmarks = async (items, signal) =>
     (await bookmarks?.find(items, signal)) ?? items;
   const { connection, store, feed, sharedName } = openFeed(source, name, options, findBookmarks);
@@ -187,10 +212,13 @@ export function consume(
   // A feed filters documents itself, but cannot see into items.
   const isWanted = ({ doc }: SubjectState) => !collection || !selector || !doc || matches(selector, doc);
   const handle = async ([change]: SubjectState[], signal = new AbortController().signal) => {
-    if (!change || bookmarks?.hasNews(change) === false) return [];
+    if (!change || !hasScope(change.scope ?? '')) return [];
+    const faults = change.fault ? [setAside(change, change.fault)] : [];
+    if (change.isUnreadable || bookmarks?.hasNews(change) === false) return faults;
     const failed = isWanted(change) ? await deliver(change, handler, policy, signal) : [];
     await bookmarks?.note(change, failed.length > 0);
-    return failed;
+    if (failed.length === 0) return faults;
+    return options.endToEnd ? failed.map(withoutMessage) : failed;
   };
   const begin = async (signal?: AbortSignal) => {
     await bookmarks?.beginEpoch();

@@ -1,13 +1,15 @@
 // `settee/publish`: keeps a second database filled with plain documents, made from the master's merged items.
-import { checkFlag, checkFunction, checkName } from '../common/checks.js';
+import { allowing, checkFlag, checkFunction, checkName } from '../common/checks.js';
 import { badRequest, callListener } from '../common/errors.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions } from '../couch/client.js';
 import { LongIntegers } from '../couch/long-integers.js';
 import { RemoteDatabase } from '../couch/remote-database.js';
 import { parseUrl } from '../couch/url.js';
+import { checkEndToEnd } from '../runtime/end-to-end.js';
 import type { ItemInfo } from '../types/activity.js';
 import type { Document } from '../types/documents.js';
+import type { EndToEnd } from '../types/end-to-end.js';
 import type { Item } from '../types/items.js';
 import type { StreamEvent } from '../types/streams.js';
 import type { StoredError } from './failures.js';
@@ -61,6 +63,8 @@ export interface PublishOptions extends FollowerOptions {
     doc: Item | Document,
     from: Origin,
   ) => object | null | undefined | Promise<object | null | undefined>;
+  /** Decrypts the source's items, with what `endToEnd` from `settee/encryption` gives. The target gets them plain. */
+  endToEnd?: EndToEnd;
   /** How to reach the source. */
   source?: ServerOptions;
   /** How to reach the target. */
@@ -77,19 +81,12 @@ const OPTIONS: OptionNames<Omit<PublishOptions, 'onError'>> = {
   changes: true,
   files: true,
   transform: true,
+  endToEnd: true,
   source: true,
   target: true,
   onSetAside: true,
 };
 const ADVICE = { auth: 'Give it for each side, as `source: { auth }` and `target: { auth }`.' };
-
-function allowing(list: readonly string[] | undefined, option: string): (name: string) => boolean {
-  if (list === undefined) return () => true;
-  if (!Array.isArray(list) || list.some((name) => typeof name !== 'string'))
-    throw badRequest(`The option \`${option}\` must be an array of strings.`);
-  const names = new Set(list);
-  return (name) => names.has(name);
-}
 
 function withOrigin(doc: Item | Document, { events, info, changes, diff }: Origin): object {
   return {
@@ -118,7 +115,7 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
   const hasScope = allowing(options.scopes, 'scopes');
   return {
     name: checkName(name, 'option `name`'),
-    source: new SourceReader(reach(source, 'source')),
+    source: new SourceReader(reach(source, 'source'), checkEndToEnd(options.endToEnd)?.cipher),
     target: reach(target, 'target'),
     details: { events, info },
     withChanges: changes,

@@ -20,7 +20,7 @@ export async function countPending(
   peer: Peer,
   options: LiveSyncOptions,
 ): Promise<number> {
-  const plan = planCount(options, '`pending`');
+  const plan = planCount(options, '`pending`', connection);
   return (await countBacklog(connection, await resolvePeer(connection, peer, plan).address(), plan)).pending;
 }
 
@@ -45,7 +45,7 @@ export async function listUnsent(
   peer: Peer,
   options: LiveSyncOptions,
 ): Promise<Unsent[]> {
-  const plan = planCount(options, '`unsent`');
+  const plan = planCount(options, '`unsent`', connection);
   const address = await resolvePeer(connection, peer, plan).address();
   return JSON.parse(
     await connection.call(() => listerFor(connection, address, plan).list(address)),

@@ -34,7 +34,7 @@ export class Sync {
   /** @internal */
   constructor(connection: Connection, peer: Peer, options: LiveSyncOptions) {
     this.#connection = connection;
-    const plan = planLive(options);
+    const plan = planLive(options, connection, peer);
     this.#peer = resolvePeer(connection, peer, plan);
     this.#replication = this.#peer.replicate();
     this.#counter = connection.use((engine) => engine.counter(plan.settings, plan.filter, true));
@@ -69,7 +69,7 @@ export class Sync {
 
   /**
    * Resolves once this device has everything that the server held at the call, and the server has everything from
-   * this device. It waits out a bad network. It rejects as `refused`, `unauthorized`, `not_found` or `stopped`,
+   * this device. It waits out a bad network. It rejects as `refused`, `unauthorized`, `not_found`, `wrong_key` or `stopped`,
    * or with the error that stopped the sync.
    */
   async settled(): Promise<void> {

@@ -14,7 +14,7 @@ export async function syncOnce(
   given: SyncOptions,
   direction: 'both' | 'pull' | 'push',
 ): Promise<SyncResult> {
-  const plan = planOnce(given, direction);
+  const plan = planOnce(given, direction, connection, peer);
   const { options } = plan;
   const replication = resolvePeer(connection, peer, plan).replicate();
   const unobserve = connection.observe({ closing: () => replication.stop() });

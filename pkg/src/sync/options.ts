@@ -3,11 +3,15 @@ import { badRequest } from '../common/errors.js';
 import { type Json, encodeOptions, rejectUndefined } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import type { PushFilter as EngineFilter } from '../generated/engine.js';
+import { type Connection, connectionOf } from '../runtime/connection.js';
+import { isEndToEnd } from '../runtime/end-to-end.js';
 import type { DirectionOptions, LiveSyncOptions, PushFilter, SyncOptions } from '../types/sync.js';
 
 type AnyOptions = LiveSyncOptions & SyncOptions;
 type Direction = NonNullable<LiveSyncOptions['direction']>;
 type Side = DirectionOptions<unknown>;
+/** This database and its peer, where they are known. */
+type Ends = [connection?: Connection, peer?: unknown];
 
 /** @internal What a sync is to do. */
 export interface SyncPlan {
@@ -70,7 +74,11 @@ function sideOf(options: Side): Side {
   return Object.fromEntries(Object.entries(side).filter(isGiven));
 }
 
-function sidesOf(options: AnyOptions, direction: Direction): { pull: Side; push: Side } {
+function sidesOf(
+  options: AnyOptions,
+  direction: Direction,
+  [connection, peer]: Ends,
+): { pull: Side; push: Side } {
   const own = (name: 'pull' | 'push') =>
     sideOf(knownOptions<Side>(options[name], SIDE_OPTIONS, `The option \`${name}\``, ADVICE));
   const { selector, filter, ...shared } = sideOf(options);
@@ -85,6 +93,9 @@ function sidesOf(options: AnyOptions, direction: Direction): { pull: Side; push:
     throw badRequest("A push's `filter` must be a function, since one on the server cannot run here.");
   if ((pull.query_params ?? push.query_params) && !(pull.filter ?? push.filter))
     throw badRequest('The option `query_params` needs a `filter`.');
+  // Plain documents are never encrypted, so they leave a database that is only if they are asked for.
+  if (isEndToEnd(connection)) push.documents ??= false;
+  if (isEndToEnd(connectionOf(peer))) pull.documents ??= false;
   // A pull's filter asks for plain documents, and the edits of those must go back.
   if (pull.selector ?? pull.filter) for (const side of [pull, push]) side.documents ??= true;
   return { pull, push };
@@ -105,29 +116,31 @@ function engineFilter(filter: PushFilter, query: Record<string, Json> = {}): Eng
   };
 }
 
-function plan(options: AnyOptions, direction: Direction): SyncPlan {
-  const { pull, push } = sidesOf(options, direction);
+function plan(options: AnyOptions, direction: Direction, ends: Ends): SyncPlan {
+  const { pull, push } = sidesOf(options, direction, ends);
+  // The engine passes over it. It keeps a tab with keys from sharing the connection of one without.
+  const endToEnd = isEndToEnd(ends[0]) || undefined;
   const { attachments, timeout, heartbeat } = options;
   rejectUndefined(push.selector);
   const pushed = { ...push, filter: undefined, query_params: undefined };
   return {
     options,
     pushes: direction !== 'pull',
-    settings: encodeOptions({ ...pull, push: pushed, direction, attachments, timeout, heartbeat }),
+    settings: encodeOptions({ ...pull, push: pushed, direction, attachments, timeout, heartbeat, endToEnd }),
     filter: push.filter ? engineFilter(push.filter as PushFilter, push.query_params) : undefined,
   };
 }
 
 /** @internal */
-export function planLive(given: LiveSyncOptions): SyncPlan {
+export function planLive(given: LiveSyncOptions, ...ends: Ends): SyncPlan {
   const options = knownOptions(given, LIVE_OPTIONS, '`sync`', ADVICE);
   if (options.name !== undefined && typeof options.name !== 'string')
     throw badRequest('The option `name` must be a string.');
-  return plan(options, options.direction ?? 'both');
+  return plan(options, options.direction ?? 'both', ends);
 }
 
 /** @internal */
-export function planOnce(given: SyncOptions, direction: Direction): SyncPlan {
+export function planOnce(given: SyncOptions, direction: Direction, ...ends: Ends): SyncPlan {
   const options = knownOptions(
     given,
     ONCE_OPTIONS,
@@ -136,11 +149,11 @@ export function planOnce(given: SyncOptions, direction: Direction): SyncPlan {
   );
   if (options.onProgress && typeof options.onProgress !== 'function')
     throw badRequest('The option `onProgress` must be a function.');
-  return plan(options, direction);
+  return plan(options, direction, ends);
 }
 
 /** @internal For a call that asks what a sync would send. It takes the options of any. */
-export function planCount(given: AnyOptions, owner: string): SyncPlan {
+export function planCount(given: AnyOptions, owner: string, ...ends: Ends): SyncPlan {
   const options = knownOptions(given, { ...LIVE_OPTIONS, ...ONCE_OPTIONS }, owner, ADVICE);
-  return plan(options, options.direction ?? (typeof options.filter === 'function' ? 'push' : 'both'));
+  return plan(options, options.direction ?? (typeof options.filter === 'function' ? 'push' : 'both'), ends);
 }

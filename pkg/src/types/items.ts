@@ -161,6 +161,7 @@ export interface Problem {
   id: string;
   /** The record's document id on the server. */
   record: string;
-  kind: 'unusable' | 'waiting' | 'cycle';
+  /** A `locked` record is encrypted, with a key that this device lacks. */
+  kind: 'unusable' | 'waiting' | 'cycle' | 'locked';
   reason: string;
 }

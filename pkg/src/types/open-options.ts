@@ -3,6 +3,7 @@ import type { Json } from '../common/json.js';
 import type { ViewError } from '../common/view-error.js';
 import type { CollectionDefinitions } from './definitions.js';
 import type { Document } from './documents.js';
+import type { EndToEnd } from './end-to-end.js';
 import type { ChainedView, IndexDefinition, MapView } from './queries.js';
 import type { Rules } from './rules.js';
 import type { Schema } from './schema.js';
@@ -28,6 +29,8 @@ export interface OpenOptions<
   storage?: 'indexeddb' | 'memory';
   /** With `'strict'`, the default, a write is on disk when it resolves. `'relaxed'` is faster, but a power cut can undo the last ones. */
   durability?: 'strict' | 'relaxed';
+  /** Encrypts items for their way to any peer, with what `endToEnd` from `settee/encryption` gives. It cannot be taken back. */
+  endToEnd?: EndToEnd;
   /** Unless it is false, the first write asks the browser never to evict the data. Firefox then asks the user. */
   persist?: boolean;
   /** How many revisions of each branch of a plain document are remembered. The default is 1,000. */

@@ -25,7 +25,7 @@ export interface RouteOptions {
   ids?: readonly string[];
   /** PouchDB's name for `ids`. */
   doc_ids?: readonly string[];
-  /** Whether to sync plain documents at all. */
+  /** Whether to sync plain documents at all. A database that is encrypted end to end sends them only if this, or `ids`, asks. */
   documents?: boolean;
   /** Also passes on the design documents that came from another peer. */
   designDocuments?: boolean;

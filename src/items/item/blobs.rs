@@ -12,7 +12,7 @@ use crate::documents::{Attachment, ContentKey, Origin, Rev};
 use crate::error::Result;
 use crate::host::Host;
 use crate::items::id::{RecordKey, attached_blobs};
-use crate::items::payload::Payload;
+use crate::items::payload::{KeyId, Payload};
 
 type Blobs = Set<ContentKey>;
 
@@ -35,7 +35,12 @@ fn is_trimmed_file(op: &Op) -> bool {
 impl Record {
     /// The attachment that holds a blob's bytes.
     pub fn blob_data(&self) -> Option<&Attachment> {
-        self.body.attachment("data").filter(|_| matches!(self.payload, Payload::Blob))
+        self.body.attachment("data").filter(|_| self.blob().is_some())
+    }
+
+    /// The file that it holds, if it is a blob.
+    pub fn blob(&self) -> Option<&ContentKey> {
+        if let Payload::Blob(blob) = &self.payload { Some(blob) } else { None }
     }
 
     /// Whether it is a blob whose bytes are not on this device.
@@ -62,9 +67,7 @@ impl Record {
 impl Item {
     /// The best record of a blob: one with its bytes, or else one that a peer holds.
     pub fn blob(&self, blob: &ContentKey) -> Option<(&RecordKey, &Attachment)> {
-        let name = RecordKey::for_blob(blob).name;
-        let copies =
-            self.records.iter().filter(|(key, record)| key.name == name && record.blob_data().is_some());
+        let copies = self.records.iter().filter(|(_, record)| record.blob() == Some(blob));
         let (key, record) = copies.max_by_key(|(_, record)| {
             (!record.is_stub(), record.statuses.iter().any(|(_, status)| *status == PeerStatus::Confirmed))
         })?;
@@ -106,9 +109,12 @@ impl Item {
         blobs
     }
 
-    /// The stubs of the files that the item shows, as far as the peer has them.
+    /// The stubs of the files that the item shows or that are to be re-encrypted, as far as the peer has them.
     pub fn downloads_from(&self, peer: Origin) -> Vec<RecordKey> {
-        self.keys(&|key, record| self.stubs.get(key) == Some(&true) && record.is_confirmed_at(peer))
+        let is_wanted = |key: &RecordKey, record: &Record| {
+            self.stubs.get(key).is_some_and(|&is_shown| is_shown || record.key_id == KeyId::OUTDATED)
+        };
+        self.keys(&|key, record| is_wanted(key, record) && record.is_confirmed_at(peer))
     }
 
     /// The blobs to look for on the peer before a push. Another device may have trimmed one that a change names again.
@@ -126,7 +132,8 @@ impl Item {
             // Settee 0.1.0 gave up on a blob that it saw deleted, even if its file showed.
             Some(PeerStatus::Waived) => true,
             Some(status) => {
-                may_name_any && status.is_there() || key.blob().is_some_and(|blob| named.contains(&blob))
+                may_name_any && status.is_there()
+                    || self.records[key].blob().is_some_and(|blob| named.contains(blob))
             }
         });
         keys
@@ -142,12 +149,12 @@ impl Item {
         add_shown(history, state, &mut shown);
         for (key, is_shown) in self.stubs.iter_mut() {
             let Some(record) = self.records.get_mut(key) else { continue };
-            *is_shown = !self.summary.erased && key.blob().is_some_and(|blob| shown.contains(&blob));
+            *is_shown = !self.summary.erased && record.blob().is_some_and(|blob| shown.contains(blob));
             if *is_shown && record.is_doomed() {
                 record.spare();
                 self.unsaved.ledger = true;
             }
-            self.summary.needs_downloads |= *is_shown;
+            self.summary.needs_downloads |= *is_shown || record.key_id == KeyId::OUTDATED;
             self.summary.has_doomed_blobs |= record.is_doomed();
         }
     }
@@ -173,9 +180,9 @@ impl Item {
         add_shown(history, state, &mut kept);
         for key in keys {
             // A blob that nothing names may be from an upload under way, unless its name can have been trimmed.
-            if key
+            if self.records[&key]
                 .blob()
-                .is_some_and(|blob| !kept.contains(&blob) && (has_trimmed_file || named.contains(&blob)))
+                .is_some_and(|blob| !kept.contains(blob) && (has_trimmed_file || named.contains(blob)))
             {
                 self.doom(&key);
             }
@@ -207,12 +214,12 @@ impl Item {
             let Some(record) = self.records.get(key).filter(|record| record.blob_data().is_some()) else {
                 continue;
             };
-            let is_coming = |other: &RecordKey, copy: &Record| {
-                other.name == key.name
+            let is_coming = |_: &RecordKey, copy: &Record| {
+                copy.blob() == record.blob()
                     && (copy.is_confirmed_at(peer) || copy.status(peer).is_none() && !copy.is_stub())
             };
             let is_owed = !record.is_stub()
-                && key.blob().is_some_and(|blob| needed.contains(&blob))
+                && record.blob().is_some_and(|blob| needed.contains(blob))
                 && self.keys(&is_coming).is_empty();
             let body = record.body.clone();
             if !record.statuses.iter().any(|(_, status)| status.is_there()) {
@@ -220,7 +227,7 @@ impl Item {
             }
             if is_owed {
                 let key = RecordKey { name: key.name.clone(), rev: Rev::from_digest(1, host.random()) };
-                self.add(key, Record::new(body, Payload::Blob));
+                self.add(key.clone(), Record::read(&key, body));
                 self.unsaved.news = true;
             }
         }

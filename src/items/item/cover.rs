@@ -21,7 +21,9 @@ impl Item {
         });
         let mut covers: Map<RecordKey, RecordKey> = match erases.last() {
             Some(erase) => self
-                .keys(&|_, record| !matches!(record.payload, Payload::Erase))
+                .keys(&|_, record| {
+                    !matches!(record.payload, Payload::Erase | Payload::Locked { is_erase: true, .. })
+                })
                 .into_iter()
                 .map(|key| (key, erase.clone()))
                 .gather(),
@@ -29,6 +31,7 @@ impl Item {
         };
         if erases.is_empty() {
             self.add_delta_covers(&mut covers);
+            self.add_blob_covers(&mut covers);
         }
         if covers.is_empty() {
             return false;

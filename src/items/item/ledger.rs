@@ -10,11 +10,14 @@ use crate::collections::Gather;
 use crate::documents::Origin;
 use crate::error::Result;
 use crate::items::id::RecordKey;
+use crate::items::payload::KeyId;
 
 /// Each is stored as a flag of its own.
 const FLAGGED_STAGES: [Stage; 3] = [Stage::Accepted, Stage::Suspended, Stage::Proposed];
 /// A bit of the first number. With it, each covered record says whether it is an echo.
 const HAS_ECHOES: u64 = 2;
+/// Another. With it, each listed record says which key peers have it under.
+const HAS_KEY_IDS: u64 = 4;
 
 impl Item {
     pub fn encode_ledger(&self) -> Bytes {
@@ -22,14 +25,18 @@ impl Item {
         let listed: Vec<_> = self.records.iter().filter(|(_, record)| is_listed(record)).gather();
         let mut out = Encoder::default();
         let has_echoes = self.covered.iter().any(|covered| covered.is_echo);
-        out.number(u64::from(self.summary.needs_maintenance) | if has_echoes { HAS_ECHOES } else { 0 })
-            .count(listed.len());
+        let has_key_ids = listed.iter().any(|(_, record)| record.key_id != KeyId::NONE);
+        let flags = (u64::from(has_echoes) * HAS_ECHOES) | (u64::from(has_key_ids) * HAS_KEY_IDS);
+        out.number(u64::from(self.summary.needs_maintenance) | flags).count(listed.len());
         for (key, record) in listed {
             key.encode(&mut out);
             FLAGGED_STAGES.iter().for_each(|&stage| _ = out.flag(record.stage == stage));
             out.count(record.statuses.len());
             for (peer, status) in &record.statuses {
                 encode_status(status, out.number(peer.0));
+            }
+            if has_key_ids {
+                out.number(record.key_id.0);
             }
         }
         out.count(self.covered.len());
@@ -62,6 +69,9 @@ impl Item {
                 }
             }
             record.statuses = input.list(|input| Ok((Origin(input.number()?), decode_status(input)?)))?;
+            if flags & HAS_KEY_IDS != 0 {
+                record.key_id = KeyId(input.number()?);
+            }
         }
         self.covered = input.list(|input| {
             Ok(Covered {

@@ -19,11 +19,12 @@ mod removed;
 mod seal;
 mod skim;
 mod trimmed;
+mod twins;
 
 pub use events::Chunk;
 pub use merged::Merged;
 pub use moves::last_move;
-pub use outbox::Plan;
+pub use outbox::{OutgoingRecord, Plan};
 pub use record::{PeerStatus, Record, Refusal, Stage};
 pub use records::{Covered, Item, SYSTEM_MEMBERS, Summary, first_json, item_json};
 pub use seal::{SealLimits, StoredSealedFold};

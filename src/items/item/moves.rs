@@ -72,10 +72,12 @@ impl Item {
         }
     }
 
-    /// Every device puts a move in a record of the same name, so that it is stored once.
+    /// Every device puts a move in a record of the same name, so that it is stored once. The name is made of random
+    /// ids alone, since a peer sees it even where the move is encrypted.
     pub fn take_move(&mut self, change: &Change, is_public: bool) {
         if !self.knows(&change.id) {
-            let [high, low] = [0, 1].map(|seed| u128::from(xxh64(change.text().as_bytes(), seed)));
+            let ids = [&*change.id, &change.parents.join(" ")].join(" ");
+            let [high, low] = [0, 1].map(|seed| u128::from(xxh64(ids.as_bytes(), seed)));
             let body = Body::new(record_text(&[change.text()], &[]), Vec::new());
             self.add_copy(&RecordKey::new((high << 64 | low).to_be_bytes()), body, is_public);
             self.update();
@@ -102,9 +104,9 @@ impl Item {
         let is_news = |record: &Record| record.changes().iter().any(|change| !self.knows(&change.id));
         let mut keys = source.keys(&|_, record| record.is_folded && !record.is_proposed() && is_news(record));
         keys.iter().for_each(|key| blobs.extend(source.records[key].named_blobs()));
-        keys.append(&mut source.keys(&|key, record| {
+        keys.append(&mut source.keys(&|_, record| {
             record.blob_data().is_some_and(|data| data.content.is_some())
-                && key.blob().is_some_and(|blob| blobs.contains(&blob) && self.blob(&blob).is_none())
+                && record.blob().is_some_and(|blob| blobs.contains(blob) && self.blob(blob).is_none())
         }));
         keys.append(
             &mut source.keys(&|_, record| {
@@ -129,7 +131,8 @@ impl Item {
 
     /// Whether it shows a file whose bytes are neither here nor in the other copy.
     pub fn lacks_files_for(&self, target: &Item) -> bool {
-        let is_lacking = |key: &RecordKey| key.blob().is_some_and(|blob| target.blob(&blob).is_none());
+        let is_lacking =
+            |key: &RecordKey| self.records[key].blob().is_some_and(|blob| target.blob(blob).is_none());
         self.stubs.iter().any(|(key, is_shown)| *is_shown && is_lacking(key))
     }
 

@@ -32,6 +32,8 @@ pub struct Plan {
     pub is_blocked: bool,
     /// Present if the item has moved, and nothing may go until it is taken in its new scope: whether any peer will do.
     pub deferral: Option<bool>,
+    /// Whether something is owed that this device has no key to encrypt.
+    pub lacks_key: bool,
 }
 
 impl Item {
@@ -110,7 +112,7 @@ impl Item {
         let mut plan = Plan {
             records: proposed.into_iter().map(as_held).gather(),
             is_blocked: sendable.len() < owed.len() || blocked > 0,
-            deferral: None,
+            ..Plan::default()
         };
         // The item goes before its deltas.
         if owed.is_empty() || !held.is_empty() {
@@ -206,9 +208,9 @@ impl Item {
     pub fn lacks_blob(&self, record: &Record, peer: Origin) -> bool {
         let named = record.named_blobs();
         !named.is_empty()
-            && self.records.iter().any(|(key, record)| {
+            && self.records.values().any(|record| {
                 matches!(record.status(peer), Some(PeerStatus::Refused(_)))
-                    && key.blob().is_some_and(|blob| named.contains(&blob))
+                    && record.blob().is_some_and(|blob| named.contains(blob))
             })
     }
 

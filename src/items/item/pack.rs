@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::record::{Record, Stage};
+use super::record::{PeerStatus, Record, Stage};
 use super::records::Item;
 use crate::collections::{Gather, Map, sort_by, sorted_indexes};
 use crate::crdt::fold::Removals;
@@ -85,6 +85,7 @@ impl Item {
         keys.iter().take_while(fits).count().max(1)
     }
 
+    /// What is gone from a peer may be covered by a locked record, and must not return there under an older key.
     fn is_packable(&self, record: &Record) -> bool {
         record.is_folded
             && !record.is_sealed()
@@ -94,6 +95,8 @@ impl Item {
             && record.held_up_at().next().is_none()
             && !self.merged.copies_clash
             && !self.summary.erased
+            && !(self.summary.has_locked
+                && record.statuses.iter().any(|(_, status)| *status == PeerStatus::Suspect))
     }
 
     /// Adds a proposed pack if the peer holds many small records of the item.

@@ -6,7 +6,7 @@ use crate::crdt::fold::has_bad_trim;
 use crate::crdt::format::Change;
 use crate::documents::{Body, Origin};
 use crate::items::id::RecordKey;
-use crate::items::payload::{Payload, is_dense, plain_size};
+use crate::items::payload::{KeyId, Payload, is_dense, plain_size};
 
 /// Why a peer would not take a write, in its own words.
 #[derive(Clone, Debug, PartialEq)]
@@ -93,6 +93,8 @@ pub struct Record {
     pub is_folded: bool,
     /// Present if the stored sealed fold stands for its changes.
     pub seal: Option<Seal>,
+    /// The key that the first peer to hold it has it under, if that is known.
+    pub key_id: KeyId,
 }
 
 /// What is known of a record's changes without reading them.
@@ -107,15 +109,34 @@ pub struct Seal {
 
 impl Record {
     pub fn new(body: Body, payload: Payload) -> Self {
-        let is_dense = !matches!(payload, Payload::Unusable(_) | Payload::LaterVersion | Payload::Blob)
+        let is_dense = !matches!(payload, Payload::Unusable(_) | Payload::LaterVersion | Payload::Blob(_))
             && is_dense(&body);
         let weight = if is_dense { plain_size(payload.changes()).max(body.size()) } else { body.size() };
         let (statuses, stage) = (Vec::new(), Stage::Unsent);
-        Self { body, payload, is_dense, weight, statuses, stage, is_folded: false, seal: None }
+        Self {
+            body,
+            payload,
+            is_dense,
+            weight,
+            statuses,
+            stage,
+            is_folded: false,
+            seal: None,
+            key_id: KeyId::NONE,
+        }
     }
 
     pub fn is_sealed(&self) -> bool {
         matches!(self.payload, Payload::Sealed)
+    }
+
+    pub fn is_locked(&self) -> bool {
+        matches!(self.payload, Payload::Locked { .. })
+    }
+
+    /// Whether it is locked, or was rejected. Either way, another copy may yet take its place.
+    pub fn is_unread(&self) -> bool {
+        matches!(self.payload, Payload::Locked { .. } | Payload::Rejected(_))
     }
 
     pub fn is_accepted(&self) -> bool {

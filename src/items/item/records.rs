@@ -70,6 +70,7 @@ pub struct Summary {
     pub moves: usize,
     pub is_away: bool,
     pub has_deferred: bool,
+    pub has_locked: bool,
 }
 
 impl Summary {
@@ -234,14 +235,16 @@ impl Item {
     /// Whether peers should have the record.
     pub fn is_due(&self, key: &RecordKey, record: &Record) -> bool {
         match record.payload {
+            _ if record.is_proposed() => false,
             Payload::Erase => true,
             _ if self.summary.erased => false,
-            Payload::Changes(_) => record.is_folded && !record.is_proposed(),
-            Payload::Delta(_) => !record.is_proposed(),
-            Payload::Sealed => true,
-            Payload::Blob => self.stubs.get(key) != Some(&false),
+            Payload::Changes(_) => record.is_folded,
+            Payload::Sealed | Payload::Delta(_) => true,
+            Payload::Blob(_) => self.stubs.get(key) != Some(&false),
             // It may be from a later version, for which this device is just a carrier.
             Payload::Unusable(_) | Payload::LaterVersion => key.rev.generation == 1,
+            Payload::Locked { .. } => record.body.attachments.iter().all(|file| file.content.is_some()),
+            Payload::Rejected(_) => false,
         }
     }
 
@@ -250,6 +253,8 @@ impl Item {
         match &record.payload {
             Payload::Unusable(flaw) => Some(("unusable", flaw)),
             Payload::LaterVersion => Some(("unusable", "it was written by a later version of Settee")),
+            Payload::Locked { .. } => Some(("locked", "it is encrypted with a key that this device lacks")),
+            Payload::Rejected(rejection) => Some(("unusable", rejection.flaw())),
             Payload::Changes(_) if !record.is_folded => {
                 Some(("waiting", "it builds on a change that has not arrived"))
             }
@@ -277,13 +282,15 @@ impl Item {
         for (key, record) in &self.records {
             let trouble = self.trouble(record).filter(|_| !summary.erased);
             summary.troubled |= trouble.is_some();
-            summary.incomplete |=
-                trouble.is_some() && !record.is_folded && !matches!(record.payload, Payload::Unusable(_));
+            summary.incomplete |= trouble.is_some()
+                && !record.is_folded
+                && !matches!(record.payload, Payload::Unusable(_) | Payload::Rejected(_));
             summary.incomplete |=
                 !summary.erased && record.changes().iter().any(|change| change.is_partly_read());
             summary.suspect |= record.statuses.iter().any(|(_, status)| *status == PeerStatus::Suspect);
             summary.has_deferred |= record.statuses.iter().any(|(_, status)| status.is_deferred());
             summary.needs_maintenance |= record.is_proposed();
+            summary.has_locked |= record.is_locked();
             for (peer, status) in record.statuses.iter().filter(|(_, status)| status.is_held_up()) {
                 let add =
                     |peers: &mut Vec<Origin>| peers.extend(Some(peer).filter(|peer| !peers.contains(peer)));
@@ -304,6 +311,8 @@ impl Item {
                 summary.oldest_unsent = unsent.chain(summary.oldest_unsent).filter(|&at| at > 0).min();
             }
         }
+        // What is gone from a peer may be covered by what this device cannot read.
+        summary.suspect &= !summary.has_locked;
         summary.needs_maintenance |= summary.erased && !self.covered.is_empty();
         self.unsaved.value |= before != summary.marks();
         self.summary = summary;

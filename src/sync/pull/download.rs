@@ -1,11 +1,12 @@
 //! Gets the bytes of one attachment. A large one is spooled as it comes, so that a later attempt goes on from there.
 
-use crate::database::Database;
+use crate::database::{CIPHER_OVERHEAD, Database};
 use crate::documents::{Content, MAX_WHOLE_BYTES, PIECE_BYTES, Spool};
 use crate::error::{ErrorKind, Result};
 use crate::items::files::FileSource;
 use crate::store::{Durability, Purpose};
 use crate::sync::couch::Couch;
+use crate::sync::end_to_end::decrypt_file;
 
 /// Tells `arrived` of the bytes as they come. Whoever keeps the file must release its spool.
 pub async fn download(
@@ -14,19 +15,21 @@ pub async fn download(
     source: &FileSource,
     arrived: &dyn Fn(u64),
 ) -> Result<Content> {
-    let FileSource { id, rev, attachment: stub } = source;
+    let FileSource { id, rev, attachment: stub, blob } = source;
     Content::check_size(stub.length.try_into().unwrap_or(usize::MAX))?;
     // Another item may have brought the same blob.
-    if let Some(blob) = source.blob()
+    if let Some(blob) = blob
         && database.store.read(|snapshot| blob.is_stored(snapshot)).await?
     {
-        return Ok(Content::held(blob, stub.length));
+        return Ok(Content::held(blob.clone(), stub.length));
     }
+    let cipher = database.cipher.get().filter(|_| source.is_nameless());
+    let length = stub.length + if cipher.is_some() { CIPHER_OVERHEAD } else { 0 };
     let direct = match Couch::attachment_path(id, rev, &stub.name) {
-        Some(path) if stub.length > MAX_WHOLE_BYTES as u64 => {
+        Some(path) if length > MAX_WHOLE_BYTES as u64 && cipher.is_none() => {
             return spool(database, couch, path, source, arrived).await;
         }
-        Some(path) => Some(couch.attachment(path).await?).filter(|bytes| bytes.len() as u64 == stub.length),
+        Some(path) => Some(couch.attachment(path).await?).filter(|bytes| bytes.len() as u64 == length),
         None => None,
     };
     let content = match direct {
@@ -35,10 +38,16 @@ pub async fn download(
         None => download_inline(couch, source).await?,
     };
     arrived(stub.length);
-    Ok(content)
+    match cipher {
+        Some(cipher) => decrypt_file(&**cipher, id, content).await,
+        None => Ok(content),
+    }
 }
 
-async fn download_inline(couch: &Couch, FileSource { id, rev, attachment }: &FileSource) -> Result<Content> {
+async fn download_inline(
+    couch: &Couch,
+    FileSource { id, rev, attachment, .. }: &FileSource,
+) -> Result<Content> {
     let fetched = couch.bulk_get(&[(id.to_owned(), Some(rev.clone()))], true).await?;
     let inline =
         fetched.documents.into_iter().find(|document| document.rev() == Some(rev)).and_then(|document| {

@@ -9,6 +9,7 @@ use crate::items::{IncomingRecord, RecordId, receive};
 use crate::store::{Operation, Snapshot, Step};
 use crate::sync::couch::pace::{Pace, Pulled};
 use crate::sync::couch::{Couch, FeedPage, FeedRow, Fetched};
+use crate::sync::end_to_end;
 use crate::sync::pull::ingest::{Incoming, step_length};
 use crate::sync::pull::refetch::without_evicted;
 use crate::sync::session::Session;
@@ -60,6 +61,7 @@ impl Session<'_> {
         }
         let fetched = couch.bulk_get(&wanted.revisions, false).await?;
         wanted.add(fetched, page.rows.len(), self.pace);
+        Box::pin(end_to_end::decrypt(self.database, &mut wanted.documents)).await?;
         self.complete_files(couch, &mut wanted.documents).await?;
         Ok(wanted.into_fetched(page))
     }

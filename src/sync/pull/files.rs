@@ -15,7 +15,7 @@ use crate::documents::{Content, ContentKey, Document, Entry, PIECE_BYTES, Spool}
 use crate::error::{ErrorKind, Result};
 use crate::host::{self, LocalFuture};
 use crate::items::files::FileSource;
-use crate::items::{RecordId, RecordKey, transfers};
+use crate::items::{self, KeyId, RecordId, RecordKey, transfers};
 use crate::store::{Durability, Snapshot, Transaction, unless_missed};
 use crate::sync::couch::Couch;
 use crate::sync::couch::transport::Transport;
@@ -49,6 +49,7 @@ impl Session<'_> {
                         id: document.id.clone(),
                         rev: document.path[0].clone(),
                         attachment: file.clone(),
+                        blob: None,
                     });
                     places.push((index, position));
                 }
@@ -86,7 +87,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// Gives each file to `keep` as it arrives. The inner errors are of those that the server does not have.
+    /// Gives each file to `keep` as it arrives. The inner errors are of those that the server or a key is lacking for.
     async fn download_all(
         &self,
         couch: &Couch,
@@ -124,7 +125,9 @@ impl Session<'_> {
                     let outcome =
                         download(self.database, couch, source, &|bytes| advance(bytes, bytes)).await;
                     let key = match outcome {
-                        Err(error) if error.kind() == ErrorKind::NotFound => Err(error),
+                        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::WrongKey) => {
+                            Err(error)
+                        }
                         outcome => {
                             let content = outcome?;
                             store
@@ -147,13 +150,14 @@ type Keep<'a> = dyn Fn(&mut Transaction, &FileSource, &Content) -> Result<()> + 
 
 /// The file that the document must hold, if it is a blob.
 fn blob_of(document: &Document) -> Option<ContentKey> {
-    RecordKey { name: RecordId::parse(&document.id)?.name, rev: document.rev()?.clone() }.blob()
+    let key = RecordKey { name: RecordId::parse(&document.id)?.name, rev: document.rev()?.clone() };
+    items::blob_of(&key, &document.body)
 }
 
 fn with_held_files(snapshot: &Snapshot, mut document: Document) -> Result<Document> {
     match blob_of(&document) {
-        // Another item may have brought it.
-        Some(key) if key.is_stored(snapshot)? => {
+        // Another item may have brought it. A locked blob is passed on as it is, so it must never get plain bytes.
+        Some(key) if KeyId::of_record(&document.body).is_none() && key.is_stored(snapshot)? => {
             let data = document.body.attachments.iter_mut().filter(|file| file.name == "data");
             data.for_each(|file| file.content = Some(key.clone()));
         }
@@ -174,7 +178,7 @@ fn fill(
     source: &FileSource,
     content: &Content,
 ) -> Result<()> {
-    let FileSource { id, rev, attachment } = source;
+    let FileSource { id, rev, attachment, .. } = source;
     match RecordId::parse(id) {
         Some(record) => transfers::fill_blob(&database.items, transaction, &record, rev, content)?,
         None => database.editor(transaction, &[id])?.fill_stub(id, rev, &attachment.name, content)?,
@@ -189,7 +193,7 @@ pub async fn fetch_file(
     source: &FileSource,
 ) -> Result<ContentKey> {
     let content = download(database, &Couch { transport, pace: Rc::default() }, source, &|_| {}).await?;
-    if source.blob().is_some_and(|blob| blob != content.key) {
+    if source.blob.as_ref().is_some_and(|blob| *blob != content.key) {
         return Err(ErrorKind::NotFound.because("The server's copy of the file does not match its name."));
     }
     database

@@ -17,6 +17,7 @@ use crate::error::{ErrorKind, Result};
 use crate::items::receive;
 use crate::store::{Durability, Operation, Purpose, Step, Transaction};
 use crate::sync::couch::{Couch, FeedFilter, FeedPage, FeedRequest};
+use crate::sync::end_to_end;
 use crate::sync::pull::fetch::{FetchedPage, PassKind};
 use crate::sync::pull::ingest::{Cursor, Incoming};
 use crate::sync::pull::membership::Membership;
@@ -67,6 +68,10 @@ impl Session<'_> {
                     receive::repair(&self.database.items, transaction, self.tag)
                 })
                 .await?;
+        }
+        // It may need files that were left on the server.
+        if self.options.pushes {
+            Box::pin(end_to_end::reencrypt(self.database)).await?;
         }
         self.fill_blobs(couch).await
     }

@@ -54,7 +54,7 @@ impl OwedDocument {
                 node.origin != Origin::HERE || node.seq <= offered_seq || !body.attachments.is_empty();
             let path = entry.tree.ancestry(node).map(|node| node.rev.clone()).gather();
             let document =
-                Document { id: entry.id.clone(), path, deleted: node.deleted, body, contents: Vec::new() };
+                Document { id: entry.id.clone(), path, deleted: node.deleted, body, ..Document::default() };
             let status = if must_ask { Status::Unknown } else { Status::Owed };
             leaves.push(Leaf { outgoing: Outgoing::whole(document), status, base: None });
         }

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::items::{Covered, Delivery, Plan, Presence, RecordKey, Verdict};
 use crate::safety::SafetyRule;
 use crate::store::{Snapshot, Transaction};
+use crate::sync::end_to_end;
 use crate::sync::peer::Revision;
 use crate::sync::session::Session;
 
@@ -51,12 +52,13 @@ impl OwedItem {
         Ok(match round.kind {
             kind if !self.joins(kind) || round.packed_bytes > MOST_PACKED_BYTES => false,
             RoundKind::Diff => {
-                self.asked = self.delivery.worth_asking(items, snapshot)?;
+                let Some(asked) = self.delivery.worth_asking(items, snapshot)? else { return Ok(false) };
+                self.asked = asked;
                 round.questions.extend(self.asked.iter().map(|key| self.revision(key)));
                 round.blobs.extend(
                     self.asked.iter().filter(|key| key.blob().is_some()).map(|key| self.revision(key)),
                 );
-                !self.asked.is_empty()
+                true
             }
             // An edit may have turned the filter against it since its batch was read.
             RoundKind::Send
@@ -79,6 +81,9 @@ impl OwedItem {
                     }));
                 }
                 round.rewrites |= self.plan.is_blocked;
+                if self.plan.lacks_key {
+                    round.failure = Some(end_to_end::no_key(&self.delivery.id.scope));
+                }
                 true
             }
             RoundKind::CheckCovers => {

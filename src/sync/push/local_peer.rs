@@ -9,7 +9,8 @@ use crate::error::Result;
 use crate::host::LocalFuture;
 use crate::items::transfers::Deletion;
 use crate::items::{IncomingRecord, ItemId, RecordId, Refusal, Verdict, receive};
-use crate::store::{Durability, Purpose, Snapshot, Step, Store, unless_missed};
+use crate::store::{Durability, Operation, Purpose, Snapshot, Step, Store, unless_missed};
+use crate::sync::end_to_end;
 use crate::sync::peer::{Diff, Missing, Peer, Receipt, Revision};
 use crate::sync::pull::ingest::{Cursor, Incoming};
 use crate::sync::session::answers::Answers;
@@ -39,6 +40,9 @@ impl LocalPeer<'_> {
     fn admit(&self, snapshot: &Snapshot, sent: &[Document]) -> Result<(Incoming, Vec<Verdict>)> {
         let (mut verdicts, mut documents, mut records) = (Vec::new(), Vec::new(), Vec::new());
         for document in sent {
+            if RecordId::parse(&document.id).is_some() {
+                end_to_end::check(self.database, snapshot)?;
+            }
             let Some(resolved) = unless_missed(Self::resolve_files(snapshot, document))? else { continue };
             verdicts.push(resolved.as_ref().err().cloned().map_or(Verdict::Accepted, Verdict::Refused));
             match (resolved, RecordId::parse(&document.id)) {
@@ -50,6 +54,21 @@ impl LocalPeer<'_> {
             }
         }
         Ok((Incoming::new(documents, records), verdicts))
+    }
+
+    fn store<'a>(&'a self, sent: &'a [Document]) -> Operation<'a, Receipt> {
+        let (database, answers) = (self.database, Rc::new(Answers::default()));
+        // Strict, because the source will never offer these again.
+        database.store.write_in_steps(Purpose::Data, Durability::Strict, move |snapshot| {
+            let ((mut incoming, mut verdicts), mut cursor) = (self.admit(snapshot, sent)?, Cursor::default());
+            incoming.answers = answers.clone();
+            Ok(Box::new(move |transaction| {
+                let tag = PeerState::load_or_create(transaction, &self.source, database.host())?.tag;
+                let has_more =
+                    matches!(incoming.step(database, transaction, tag, &mut cursor)?, Step::Continue);
+                Ok(Step::unless(has_more, || Receipt::of(std::mem::take(&mut verdicts))))
+            }))
+        })
     }
 
     /// The document with its stubs pointed at files that are here, unless one is not.
@@ -97,18 +116,11 @@ impl Peer for LocalPeer<'_> {
     }
 
     fn write<'a>(&'a self, sent: &'a [Document]) -> LocalFuture<'a, Result<Receipt>> {
-        let (database, answers) = (self.database, Rc::new(Answers::default()));
-        // Strict, because the source will never offer these again.
-        Box::pin(database.store.write_in_steps(Purpose::Data, Durability::Strict, move |snapshot| {
-            let ((mut incoming, mut verdicts), mut cursor) = (self.admit(snapshot, sent)?, Cursor::default());
-            incoming.answers = answers.clone();
-            Ok(Box::new(move |transaction| {
-                let tag = PeerState::load_or_create(transaction, &self.source, database.host())?.tag;
-                let has_more =
-                    matches!(incoming.step(database, transaction, tag, &mut cursor)?, Step::Continue);
-                Ok(Step::unless(has_more, || Receipt::of(std::mem::take(&mut verdicts))))
-            }))
-        }))
+        Box::pin(async {
+            let mut documents = sent.to_vec();
+            end_to_end::decrypt(self.database, &mut documents).await?;
+            self.store(&documents).await
+        })
     }
 
     fn write_large<'a>(

@@ -20,8 +20,10 @@ use outbox::{Outbox, Owed};
 use round::{Replies, Round};
 use upload::Uploader;
 
+use super::end_to_end;
 use super::peer::Peer;
 use super::session::{Progress, Session};
+use crate::collections::Gather;
 use crate::error::Result;
 use crate::items::Verdict;
 use crate::store::{Durability, Transaction};
@@ -46,6 +48,7 @@ impl Session<'_> {
             if let Some(burst) = &mut burst {
                 Box::pin(burst.gather(self)).await?;
             }
+            Box::pin(end_to_end::reencrypt(self.database)).await?;
             answers.clear();
             let (batch, mut outbox) = match store.read(|snapshot| batch::peek(self, snapshot)).await? {
                 Next::End(seq) => break self.caught_up_seq.set(seq),
@@ -55,6 +58,7 @@ impl Session<'_> {
                 Next::Batch(batch, outbox) => (batch, outbox),
             };
             on_batch();
+            Box::pin(self.choose_keys(&mut outbox)).await?;
             while !outbox.is_done() {
                 answers.clear();
                 let (round, waiting) = store.read(|snapshot| outbox.prepare(self, snapshot)).await?;
@@ -84,6 +88,14 @@ impl Session<'_> {
             self.delete_doomed(peer, &mut uploader).await?;
         }
         uploader.failure.map_or(Ok(()), Err)
+    }
+
+    async fn choose_keys(&self, outbox: &mut Outbox) -> Result<()> {
+        let Some(cipher) = self.database.cipher.get() else { return Ok(()) };
+        let ids: Vec<_> = outbox.deliveries().map(|delivery| delivery.id.clone()).gather();
+        let keys = end_to_end::newest_keys(&**cipher, &ids).await?;
+        outbox.deliveries().zip(keys).for_each(|(delivery, key)| delivery.key_id = Some(key));
+        Ok(())
     }
 
     fn finish_if_done(

@@ -4,7 +4,7 @@ use super::documents::OwedDocument;
 use super::items::OwedItem;
 use super::round::{Replies, Round, RoundKind};
 use crate::error::Result;
-use crate::items::ItemId;
+use crate::items::{Delivery, ItemId};
 use crate::store::{Snapshot, Transaction, unless_missed};
 use crate::sync::session::Session;
 
@@ -58,12 +58,20 @@ impl Outbox {
         Self { entries: Vec::new(), next_kind: Some(RoundKind::Diff), parts: Vec::new() }
     }
 
+    pub fn deliveries(&mut self) -> impl Iterator<Item = &mut Delivery> {
+        self.entries.iter_mut().filter_map(|owed| match owed {
+            Owed::Item(item) => Some(&mut item.delivery),
+            Owed::Document(_) => None,
+        })
+    }
+
     pub fn is_done(&self) -> bool {
         self.next_kind.is_none()
     }
 
     /// The next round, which is empty if nothing is owed, and the outbox as it waits for the replies.
     pub fn prepare(&self, session: &Session, snapshot: &Snapshot) -> Result<(Round, Self)> {
+        session.peer_state_in(snapshot)?;
         let (mut outbox, mut round) = (self.clone(), Round::new(RoundKind::DeleteCovered));
         while let Some(kind) = outbox.next_kind.filter(|_| outbox.parts.is_empty()) {
             round = Round::new(kind);

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use crate::documents::{Attachment, Document};
+use crate::error::Error;
 use crate::items::Verdict;
 use crate::sync::peer::{Missing, Revision};
 
@@ -43,6 +44,8 @@ pub struct Round {
     pub packed_bytes: usize,
     /// Whether changes will be rewritten, whatever the verdicts are.
     pub rewrites: bool,
+    /// Why something that is owed was left out of it.
+    pub failure: Option<Error>,
 }
 
 impl Round {
@@ -54,6 +57,7 @@ impl Round {
             outgoing: Vec::new(),
             packed_bytes: 0,
             rewrites: false,
+            failure: None,
         }
     }
 }

@@ -4,9 +4,10 @@ use super::round::{Outgoing, Replies, Round, RoundKind};
 use crate::collections::Gather;
 use crate::documents::{Document, MAX_WHOLE_BYTES};
 use crate::error::{Error, Result};
-use crate::items::Verdict;
+use crate::items::{KeyId, RecordId, Verdict};
 use crate::safety::SafetyRule;
 use crate::store::{Snapshot, unless_missed};
+use crate::sync::end_to_end;
 use crate::sync::peer::{Peer, Receipt, Revision};
 use crate::sync::session::{Progress, Session};
 
@@ -41,6 +42,7 @@ impl<'a> Uploader<'a> {
 
     pub async fn exchange(&mut self, round: &Round) -> Result<Replies> {
         let (mut replies, mut outgoing) = (Replies::default(), &round.outgoing[..]);
+        self.failure = self.failure.take().or(round.failure.clone());
         if !round.questions.is_empty() {
             let question = match round.kind {
                 RoundKind::CheckCovers => self.peer.unserved(&round.questions),
@@ -57,11 +59,15 @@ impl<'a> Uploader<'a> {
             let (store, bytes) =
                 (&self.session.database.store, request.iter().map(Outgoing::file_bytes).sum());
             let outcome = match request {
-                [only] if bytes > MAX_WHOLE_BYTES as u64 => {
+                [only] if bytes > MAX_WHOLE_BYTES as u64 && !self.goes_encrypted(&only.document) => {
                     let files: Vec<_> = only.files().filter_map(|file| file.content.clone()).gather();
                     self.peer.write_large(store, &only.document, &files).await
                 }
-                _ => self.peer.write(&store.read(|snapshot| with_files(snapshot, request)).await?).await,
+                _ => {
+                    let mut documents = store.read(|snapshot| with_files(snapshot, request)).await?;
+                    end_to_end::encrypt(self.session.database, &mut documents).await?;
+                    self.peer.write(&documents).await
+                }
             };
             if outcome.is_ok() {
                 remaining = remaining.saturating_sub(bytes);
@@ -72,6 +78,12 @@ impl<'a> Uploader<'a> {
             }
         }
         Ok(replies)
+    }
+
+    /// A cipher takes a file only whole.
+    fn goes_encrypted(&self, document: &Document) -> bool {
+        RecordId::parse(&document.id).is_some()
+            && (self.session.database.cipher.get().is_some() || KeyId::of_record(&document.body).is_some())
     }
 
     /// Takes the documents for one request off the front, past any that are too large to be worth trying.

@@ -5,6 +5,7 @@ use futures_lite::future::{or, pending};
 use crate::error::Result;
 use crate::host::LocalFuture;
 use crate::sync::couch::Couch;
+use crate::sync::end_to_end;
 use crate::sync::push::Burst;
 use crate::sync::replicator::activity::Phase;
 use crate::sync::replicator::once::pull_first;
@@ -63,6 +64,7 @@ impl Replicator {
             } else {
                 self.set_phase(Phase::Pulling);
             }
+            Box::pin(end_to_end::unlock(&self.database)).await?;
             if self.options.pulls {
                 session.pull(couch, page).await?;
                 session.release_unmatched().await?;

@@ -16,6 +16,7 @@ use crate::host::LocalFuture;
 use crate::sync::couch::Couch;
 use crate::sync::couch::pace::Pace;
 use crate::sync::couch::transport::{Action, History, Recovery, Remote, RetryPolicy};
+use crate::sync::end_to_end;
 use crate::sync::push::local_peer::LocalPeer;
 use crate::sync::replicator::activity::{Activity, Phase};
 use crate::sync::replicator::once::sync_once;
@@ -229,6 +230,8 @@ impl Replicator {
             session.want_named().await?;
             self.has_begun.set(true);
         }
+        // Before any request, since it needs no network.
+        Box::pin(end_to_end::unlock(&self.database)).await?;
         session.greet(&couch).await?;
         session.review_login(&couch).await?;
         self.set_phase(Phase::Pulling);
@@ -272,6 +275,9 @@ impl Replicator {
             (self.database.store.watch(), other.store.watch(), self.checks.subscribe());
         loop {
             let asked = *checks.borrow_and_update();
+            for database in [&self.database, other] {
+                Box::pin(end_to_end::unlock(database)).await?;
+            }
             if self.options.pulls {
                 let peer = LocalPeer { database: &self.database, source: other_address.clone() };
                 inward.push(&peer, &|| self.set_phase(Phase::Pulling)).await?;

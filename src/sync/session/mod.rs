@@ -16,6 +16,7 @@ use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::store::{Durability, Snapshot};
 use crate::sync::couch::pace::Pace;
+use crate::sync::end_to_end;
 use crate::sync::session::options::SyncOptions;
 use crate::sync::state::peer_state::{Address, PeerState};
 
@@ -66,6 +67,9 @@ impl<'a> Session<'a> {
         report: &'a dyn Fn(Progress),
     ) -> Result<Self> {
         let state = database.store.note(Durability::Relaxed, |transaction| {
+            if options.carries_items() {
+                end_to_end::check(database, transaction)?;
+            }
             let mut state = PeerState::load_or_create(transaction, &address, database.host())?;
             // Eviction waits for a server from the first attempt to push to it, whether or not that gets through.
             let route = &options.selection.route;
@@ -100,6 +104,10 @@ impl<'a> Session<'a> {
             return Err(
                 ErrorKind::ServerReset.because("The storage is full, and the sync has lost its place.")
             );
+        }
+        // Another tab may have opened the database end to end since the sync began.
+        if self.options.carries_items() {
+            end_to_end::check(self.database, snapshot)?;
         }
         PeerState::current(snapshot, &self.address, self.tag)
     }

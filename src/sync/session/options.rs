@@ -62,6 +62,11 @@ impl SyncOptions {
         Self { route, selection, matcher: None, ..*self }
     }
 
+    pub fn carries_items(&self) -> bool {
+        self.pulls && !self.route.carries_no_items()
+            || self.pushes && !self.selection.route.carries_no_items()
+    }
+
     /// Tells pulls that select differently apart, so that each has its own position. 0 is no filter at all.
     pub fn filter_key(&self) -> u64 {
         let mut selection = Encoder::default();

@@ -145,6 +145,8 @@ class Mirroring {
     });
     for (const [index, current] of (await source.read(expected, details, signal)).entries()) {
       this.failed.delete(keyOf(current));
+      if (current.fault && this.#publication.isWanted(current)) this.#fail(current, current.fault);
+      if (current.isUnreadable && this.#publication.isWanted(current)) continue;
       try {
         planned.push(...(await plan(this.#publication, current, held[index])));
       } catch (error) {

@@ -13,7 +13,7 @@ export class RebuildCheck {
   readonly #name: string;
   /** Options are compared once, so that two publishers that differ do not rebuild by turns for ever. */
   #hasComparedOptions = false;
-  /** The login under which refusals were last offered again. */
+  /** The login under which refusals, and what lacked a key, were last offered again. */
   #login: string | undefined;
   /** `witnesses` are the last revisions that the feed named. A source that lacks one has been restored. */
   #stored: { _rev?: unknown; options?: unknown; witnesses?: unknown } = {};
@@ -77,8 +77,8 @@ export class RebuildCheck {
 
   async #offerRefusedAgain(signal?: AbortSignal): Promise<void> {
     const { setAside } = await this.#checkpoint.load(signal);
-    const refused = setAside.filter(
-      ({ error }) => error.name === 'forbidden' || error.name === 'unauthorized',
+    const refused = setAside.filter(({ error }) =>
+      ['forbidden', 'unauthorized', 'wrong_key'].includes(error.name),
     );
     if (refused.length === 0) return;
     const identity = await this.#publication.target.identity(signal);

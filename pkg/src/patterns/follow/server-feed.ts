@@ -8,12 +8,11 @@ import { SourceReader } from './source-reader.js';
 import { type Details, type FindBookmarks, ROWS_PER_PAGE, type SubjectState, stateOf } from './subjects.js';
 
 export function serverItemFeed(
-  server: RemoteDatabase,
+  reader: SourceReader,
   collection: string,
   details: Details,
   findBookmarks: FindBookmarks,
 ): Feed<SubjectState> {
-  const reader = new SourceReader(server);
   const reread = async (subjects: Subject[], signal?: AbortSignal) => {
     const items = await findBookmarks(subjects, signal);
     const wanted = items.map(({ bookmark, ...item }) => ({

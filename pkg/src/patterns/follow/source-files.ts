@@ -3,7 +3,9 @@ import { fromBase64 } from '../../common/bytes.js';
 import { type Fields, isObject } from '../../common/json.js';
 import { recordPrefix } from '../../common/record-id.js';
 import type { RemoteDatabase } from '../../couch/remote-database.js';
+import type { RecordCipher } from '../../generated/engine.js';
 import type { Subject } from './checkpoint.js';
+import { findBlobs } from './encrypted-records.js';
 import type { SubjectState } from './subjects.js';
 
 const MAX_PIECES = 365;
@@ -16,31 +18,34 @@ async function sha256(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
 /** Any live leaf will do, if it holds what its name says. */
 async function readPiece(
   server: RemoteDatabase,
-  item: Subject,
+  cipher: RecordCipher | undefined,
+  ids: string[],
   hash: string,
   signal?: AbortSignal,
 ): Promise<Blob | undefined> {
-  for (const data of await server.inlineAttachments(
-    { id: `${recordPrefix(item)}:blob-${hash}` },
-    'data',
-    signal,
-  )) {
-    const bytes = fromBase64(data);
-    if ((await sha256(bytes)) === hash) return new Blob([bytes]);
+  for (const id of ids) {
+    for (const data of await server.inlineAttachments({ id }, 'data', signal)) {
+      const bytes = cipher ? await cipher.run('decryptFile', id, fromBase64(data)) : fromBase64(data);
+      if (typeof bytes !== 'string' && (await sha256(bytes)) === hash) return new Blob([bytes]);
+    }
   }
   return undefined;
 }
 
 async function readItemFile(
   server: RemoteDatabase,
+  cipher: RecordCipher | undefined,
   item: Subject,
   { blob, pieces = [blob], length }: Fields,
   signal?: AbortSignal,
 ): Promise<Blob | undefined> {
   if (!Array.isArray(pieces) || pieces.length > MAX_PIECES) return undefined;
+  const idsOf = cipher
+    ? await findBlobs(server, cipher, item, signal)
+    : (hash: string) => [`${recordPrefix(item)}:blob-${hash}`];
   const parts: Blob[] = [];
   for (const hash of pieces) {
-    const piece = typeof hash === 'string' && (await readPiece(server, item, hash, signal));
+    const piece = typeof hash === 'string' && (await readPiece(server, cipher, idsOf(hash), hash, signal));
     if (!piece) return undefined;
     parts.push(piece);
   }
@@ -51,6 +56,7 @@ async function readItemFile(
 /** The file that the subject lists under this name. Undefined if the server lacks it, or holds other bytes. */
 export async function readSourceFile(
   server: RemoteDatabase,
+  cipher: RecordCipher | undefined,
   subject: SubjectState,
   name: string,
   signal?: AbortSignal,
@@ -58,6 +64,6 @@ export async function readSourceFile(
   const { id, collection, doc } = subject;
   const entry = doc?._attachments?.[name];
   if (!isObject(entry)) return undefined;
-  if (collection !== undefined) return readItemFile(server, subject, entry, signal);
+  if (collection !== undefined) return readItemFile(server, cipher, subject, entry, signal);
   return server.attachment({ id, rev: doc?._rev as string }, name, signal);
 }

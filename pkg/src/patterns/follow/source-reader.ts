@@ -8,6 +8,7 @@ import { rangeUnder } from '../../common/ids.js';
 import type { Json } from '../../common/json.js';
 import { parseRecordId, recordPrefix } from '../../common/record-id.js';
 import type { RemoteDatabase, RevisionId, Seq } from '../../couch/remote-database.js';
+import type { RecordCipher } from '../../generated/engine.js';
 import { toEvents } from '../../items/events.js';
 import { type Merged, mergeItem } from '../../items/merge-records.js';
 import { loadEngine } from '../../runtime/loader.js';
@@ -16,6 +17,7 @@ import type { Document } from '../../types/documents.js';
 import type { Version } from '../../types/items.js';
 import { activityOf, isVersion } from './activity.js';
 import { type Subject, keyOf } from './checkpoint.js';
+import { readableOf } from './encrypted-records.js';
 import type { FeedBatch } from './progress.js';
 import { readSourceFile } from './source-files.js';
 import { type Details, ROWS_PER_PAGE, type SubjectState, stateOf, subjectOf } from './subjects.js';
@@ -62,12 +64,14 @@ function beats({ _rev: left }: Document, { _rev: right }: Document): boolean {
 
 export class SourceReader {
   readonly server: RemoteDatabase;
+  readonly #cipher: RecordCipher | undefined;
   /** For each subject, the last revision that the feed named of each of its documents. The longest idle comes first. */
   readonly #named = new Map<string, Map<string, string>>();
   #namedCount = 0;
 
-  constructor(server: RemoteDatabase) {
+  constructor(server: RemoteDatabase, cipher?: RecordCipher) {
     this.server = server;
+    this.#cipher = cipher;
   }
 
   /** Names each wanted subject that has changed, once, at its first row. */
@@ -118,7 +122,7 @@ export class SourceReader {
 
   /** Undefined if the server lacks it. */
   file(subject: SubjectState, name: string, signal?: AbortSignal): Promise<Blob | undefined> {
-    return readSourceFile(this.server, subject, name, signal);
+    return readSourceFile(this.server, this.#cipher, subject, name, signal);
   }
 
   #remember(key: string, id: string, rev: string | undefined): void {
@@ -188,23 +192,32 @@ export class SourceReader {
     if (items.length === 0) return [];
     const records = new Map(items.map((item) => [recordPrefix(item), [] as Document[]]));
     await Promise.all([loadEngine(findWasm), this.#readRecords(items, records, signal)]);
-    const merge = (item: Wanted) => ({
-      subject: item,
-      ...mergeSince(item, records.get(recordPrefix(item)) ?? [], details),
-    });
-    let results = items.map(merge);
+    const merge = async (subject: Wanted) => {
+      const readable = await readableOf(this.#cipher, records.get(recordPrefix(subject)) ?? []);
+      const merged = mergeSince(subject, readable.records, details);
+      const { fault, isLocked } = readable;
+      // Waiting brings no key, and makes no record true.
+      const lacksRecords = merged.lacksRecords && !fault;
+      return { subject, ...merged, lacksRecords, fault, isUnreadable: isLocked || !merged.info };
+    };
+    let results = await Promise.all(items.map(merge));
     for (const pause of PAUSES) {
       const lacking = results.filter(({ lacksRecords }) => lacksRecords).map(({ subject }) => subject);
       if (lacking.length === 0) break;
       await sleep(pause, signal);
       await this.#readRecords(lacking, records, signal);
-      results = results.map((result) => (result.lacksRecords ? merge(result.subject) : result));
+      results = await Promise.all(
+        results.map(async (result) => (result.lacksRecords ? merge(result.subject) : result)),
+      );
     }
-    return results.map(({ subject, item, changes, info, since, recent, previous, diff }) => ({
-      ...stateOf(subject, item),
-      ...(changes && { events: toEvents<Json>(changes) }),
-      ...(details.info && info && { info }),
-      ...(since && activityOf(item, since, { changes: recent, previous, diff: diff?.flat() })),
-    }));
+    return results.map(
+      ({ subject, item, changes, info, since, recent, previous, diff, fault, isUnreadable }) => ({
+        ...stateOf(subject, item),
+        ...(fault && { fault, isUnreadable }),
+        ...(changes && { events: toEvents<Json>(changes) }),
+        ...(details.info && info && { info }),
+        ...(since && activityOf(item, since, { changes: recent, previous, diff: diff?.flat() })),
+      }),
+    );
   }
 }

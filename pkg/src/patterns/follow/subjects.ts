@@ -4,6 +4,7 @@ import type { ItemInfo } from '../../types/activity.js';
 import type { Document } from '../../types/documents.js';
 import type { Item, Version } from '../../types/items.js';
 import type { StreamEvent } from '../../types/streams.js';
+import type { StoredError } from '../failures.js';
 import type { ItemActivity, Span } from './activity.js';
 import type { Subject } from './checkpoint.js';
 
@@ -37,6 +38,10 @@ export interface SubjectState extends Subject, ItemActivity {
   info?: ItemInfo;
   span?: Span;
   bookmark?: Bookmark;
+  /** Says why some of its records were left out. */
+  fault?: StoredError;
+  /** Because of that, nothing can be said of it, not even that it is absent. */
+  isUnreadable?: boolean;
 }
 
 export const ROWS_PER_PAGE = 100;
@@ -51,6 +56,8 @@ export function shownOf({ ...state }: SubjectState & { seq?: unknown }): Subject
   delete state.seq;
   delete state.span;
   delete state.bookmark;
+  delete state.fault;
+  delete state.isUnreadable;
   return state;
 }
 

@@ -10,7 +10,7 @@ use crate::crdt::format::{Action, Kind, Name, Op, Segment};
 use crate::documents::Origin;
 use crate::error::Result;
 use crate::host::Host;
-use crate::items::id::{RecordKey, attached_blobs};
+use crate::items::id::attached_blobs;
 use crate::items::item::{Item, PeerStatus, Record};
 use crate::items::payload::Payload;
 use crate::safety::SafetyRule;
@@ -110,7 +110,7 @@ impl Item {
             |record: &Record| !record.is_accepted() && (is_refused(record) || all && is_held_up(record));
         dropped.extend(self.change_ids(&is_dropped).iter().cloned());
         let refused = self.keys(&|_, record| !record.is_accepted() && is_refused(record));
-        let blobs: Vec<_> = refused.iter().filter_map(RecordKey::blob).gather();
+        let blobs: Vec<_> = refused.iter().filter_map(|key| self.records[key].blob().cloned()).gather();
         let names_blob = |op: &Op| attached_blobs(op).iter().any(|blob| blobs.contains(blob));
 
         let history = &self.merged.history;

@@ -196,9 +196,8 @@ impl Item {
         self.amend(amendment, host);
         let named = self.blobs_named_by(&|_| true);
         for key in self.keys(&|_, record| record.blob_data().is_some()) {
-            let is_unsent = !self.records[&key].is_accepted();
-            if key.blob().is_some_and(|blob| !named.contains(&blob) && (is_unsent || before.contains(&blob)))
-            {
+            let (blob, is_unsent) = (self.records[&key].blob(), !self.records[&key].is_accepted());
+            if blob.is_some_and(|blob| !named.contains(blob) && (is_unsent || before.contains(blob))) {
                 self.doom(&key);
             }
         }
