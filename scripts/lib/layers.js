@@ -7,6 +7,8 @@ import ts from 'typescript';
 const LAYERS = [
   ['entries'],
   ['patterns', 'search', 'serve', 'yjs'],
+  ['react'],
+  ['dom'],
   ['encryption'],
   ['api'],
   ['live', 'text'],

@@ -1,50 +1,15 @@
 'use client';
 // React hooks. Whatever they start is started in an effect, so they are safe under StrictMode and on a server.
-import { type DependencyList, useEffect, useMemo, useRef, useState, useSyncExternalStore } from 'react';
+import { type DependencyList, useEffect, useMemo, useRef, useSyncExternalStore } from 'react';
 import { badRequest } from '../common/errors.js';
 import { knownOptions } from '../common/known-options.js';
+import { LOADING, type Loaded, checkDeps, subscribeToNothing, useStarted } from '../react/started.js';
 import type { Sync } from '../sync/live-sync.js';
 import type { Live, LivePage } from '../types/live.js';
 import type { SyncStatus } from '../types/sync.js';
 
-/** Something that takes a moment to arrive, and may fail. */
-export interface Loaded<T> {
-  readonly value: T | undefined;
-  readonly error: Error | undefined;
-  /** True until there is a value or an error, and always on a server. */
-  readonly loading: boolean;
-}
-
-const LOADING: Loaded<never> = { value: undefined, error: undefined, loading: true };
-
-/** Without them, React would start it again at each render, which that start then causes. */
-function checkDeps(deps: DependencyList): DependencyList {
-  if (Array.isArray(deps)) return deps as DependencyList;
-  throw badRequest("The hook's second argument must be an array of dependencies, as for `useMemo`.");
-}
-
-function subscribeToNothing(): () => void {
-  return () => {};
-}
-
-/** Holds what `start` provides, and hides it from the first render that has other `deps`. */
-function useStarted<T>(
-  start: (provide: (value: T) => void) => () => void,
-  deps: DependencyList,
-): T | undefined {
-  const run = useMemo(() => ({ start }), checkDeps(deps));
-  const [provided, setProvided] = useState<{ run: object; value: T }>();
-  useEffect(() => {
-    let isCurrent = true;
-    const end = run.start((value) => isCurrent && setProvided({ run, value }));
-    return () => {
-      isCurrent = false;
-      setProvided(undefined);
-      end();
-    };
-  }, [run]);
-  return provided?.run === run ? provided.value : undefined;
-}
+export type { Loaded };
+export { type LoadedText, useText } from '../react/use-text.js';
 
 /** Calls `open` once the component has mounted, and closes the database when it unmounts or `deps` change. */
 export function useDatabase<Db extends { close(): Promise<void> }>(

@@ -51,7 +51,8 @@ export class Saver {
     // A page that is going away may not live to see its turn. Writing a stroke twice does no harm.
     const [page, { signal }] = [globalThis as Partial<typeof globalThis>, this.#listening];
     page.document?.addEventListener('visibilitychange', () => void this.#write(), { signal });
-    page.addEventListener?.('pagehide', () => void this.#write(), { signal });
+    for (const leaving of ['beforeunload', 'pagehide'])
+      page.addEventListener?.(leaving, () => void this.#write(), { signal });
   }
 
   get unsaved(): boolean {

@@ -86,6 +86,7 @@ export interface TextHandle {
   indexOf(cursor: TextCursor): number | undefined;
   /** Takes back this handle's last step, and leaves others' edits alone. Returns the event, or undefined if there is no step. */
   undo(options?: Pick<SpliceOptions, 'origin'>): TextEvent | undefined;
+  /** Makes the last step that was undone again, unless there has been an edit since. */
   redo(options?: Pick<SpliceOptions, 'origin'>): TextEvent | undefined;
   /** Ends the undo step, so that the next edit starts another. */
   endStep(): void;
