@@ -1,6 +1,6 @@
 //! Backends across the boundary: one that JavaScript supplies, and the engine's own for JavaScript to wrap.
 //!
-//! Only values cross here. `pkg/src/storage` checks them, names errors and transforms rows, so that an app which uses
+//! Only values cross here. `pkg/src/storage` checks them and names errors, so that an app which uses
 //! none of it downloads none of it.
 
 use std::rc::Rc;
@@ -17,12 +17,13 @@ use crate::host::LocalFuture;
 use crate::store::{Backend, Durability, MemoryBackend, RowChanges, Rows};
 
 /// The errors that a backend may give. Any other name counts as `Storage`.
-const FAULTS: [ErrorKind; 6] = [
+const FAULTS: [ErrorKind; 7] = [
     ErrorKind::QuotaExceeded,
     ErrorKind::Corrupt,
     ErrorKind::Deleted,
     ErrorKind::Closed,
     ErrorKind::UnsupportedFormat,
+    ErrorKind::WrongKey,
     ErrorKind::StorageUnavailable,
 ];
 
@@ -161,7 +162,7 @@ impl BuiltInBackend {
             puts: Vec::new(),
             durability: if is_strict { Durability::Strict } else { Durability::Relaxed },
             races_lost,
-            // It names keys, which a transform may be there to hide.
+            // It names keys, which an encrypted database hides.
             summary: None,
         };
         for put in puts.iter() {

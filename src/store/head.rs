@@ -9,6 +9,8 @@ use crate::error::{ErrorKind, Result};
 const MAGIC: &[u8] = b"settee";
 /// Format 1 is a part of this one, so its rows are read as they are.
 pub const FORMAT: u64 = 2;
+/// Stands in place of the format where the package has encrypted the rows.
+const ENCRYPTED: u64 = 127;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Head {
@@ -36,6 +38,9 @@ impl Head {
             return Err(corrupt("the head row is missing"));
         }
         let format = input.number()?;
+        if format == ENCRYPTED {
+            return Err(ErrorKind::WrongKey.because("The database is encrypted. Open it with `encryption`."));
+        }
         if format > FORMAT {
             return Err(ErrorKind::UnsupportedFormat.because(format!(
                 "The database has storage format {format}, and this version of Settee reads up to {FORMAT}."

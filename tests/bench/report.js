@@ -2,6 +2,7 @@
 import { FILE_STEPS } from './file-memory.js';
 import { ACTIVITY_FIGURES } from './activity-suites.js';
 import { END_TO_END_FIGURES, END_TO_END_TARGET } from './end-to-end-suites.js';
+import { ENCRYPTION_COSTS, ENCRYPTION_FIGURES } from './encryption-suites.js';
 import { SEARCH_FIGURES } from './search-suites.js';
 import { YJS_LIMITS } from './yjs-suites.js';
 
@@ -168,6 +169,22 @@ function endToEnd({ 'Settee end to end': own, 'Settee in plain': plain }) {
   return [table(['A first pull, in milliseconds', 'End to end', 'In plain', 'Ratio', 'Target'], rows)];
 }
 
+function encryption({ 'Settee plain': plain, 'Settee encrypted': own }) {
+  if (!plain || !own) return [];
+  const rows = ENCRYPTION_FIGURES.map(([name, label, limit]) => {
+    const ratio = own[name] / plain[name];
+    const target = limit ? `${limit}×, ${verdict(ratio <= limit)}` : '';
+    return [label, show(plain[name]), show(own[name]), `${show(ratio)}×`, target];
+  });
+  const costs = ENCRYPTION_COSTS.map(([name, label]) => [label, '', show(own[name]), '', '']);
+  return [
+    table(
+      ['Milliseconds, with 10,000 documents', 'Plain', 'Encrypted', 'Ratio', 'Limit'],
+      [...rows, ...costs],
+    ),
+  ];
+}
+
 function firstVisit({ Settee: own, 'PouchDB idb': rival }) {
   if (own?.firstWrite === undefined) return [];
   const head = ['Milliseconds, at 1.6 Mbit/s', 'Settee', 'Settee, preloaded', 'PouchDB (idb)'];
@@ -231,6 +248,7 @@ export function tables(medians) {
     ...search(medians),
     ...activity(medians),
     ...endToEnd(medians),
+    ...encryption(medians),
     table(['Figure', 'Settee', 'Limit'], limitRows),
     ...(insert
       ? [

@@ -25,6 +25,8 @@ const CONTENDERS = {
   'Settee activity': ['settee-activity'],
   'Settee end to end': ['settee-end-to-end', { isEncrypted: true }],
   'Settee in plain': ['settee-end-to-end', { isEncrypted: false }],
+  'Settee plain': ['settee-encryption'],
+  'Settee encrypted': ['settee-encryption', { isEncrypted: true }],
   MiniSearch: ['minisearch'],
   'MiniSearch and notes': ['minisearch', { readsNotes: true }],
 };

@@ -7,6 +7,7 @@ import { firstVisit } from './first-visit.js';
 import { ACTIVITY_SUITES } from './activity-suites.js';
 import { YJS_SUITES } from './yjs-suites.js';
 import { END_TO_END_SUITES } from './end-to-end-suites.js';
+import { ENCRYPTION_SUITES } from './encryption-suites.js';
 import { HISTORY_SUITES } from './history-suites.js';
 import { LIVE_SUITES } from './live-suites.js';
 import { SEARCH_SUITES } from './search-suites.js';
@@ -116,6 +117,7 @@ export const SUITES = {
   ...SEARCH_SUITES,
   ...ACTIVITY_SUITES,
   ...YJS_SUITES,
+  ...ENCRYPTION_SUITES,
   ...LIVE_SUITES,
   ...END_TO_END_SUITES,
   strain: {

@@ -1,4 +1,4 @@
-// The backends' shared suite in a browser, and what a transform must keep of IndexedDB's ways.
+// The backends' shared suite in a browser, and what encryption must keep of IndexedDB's ways.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
@@ -15,8 +15,12 @@ async function setUp(t) {
     const page = await profile.open(site);
     await page.evaluate(async () => {
       Object.assign(window, await import('/suite.js'), await import('/settee/storage/storage.js'));
-      const storage = window.RowStorage.from('indexeddb').transformed(() => window.cipher());
-      window.openHidden = async () => void (window.db = await window.settee.open('test', { storage }));
+      const key = await crypto.subtle.importKey('raw', new Uint8Array(32), 'AES-GCM', false, [
+        'encrypt',
+        'decrypt',
+      ]);
+      const encryption = (window.encryption = (await import('/settee/encryption.js')).encrypted({ key }));
+      window.openHidden = async () => void (window.db = await window.settee.open('test', { encryption }));
     });
     return page;
   }
@@ -27,8 +31,12 @@ test('every backend passes the suite', async (t) => {
   const { profile, tab } = await setUp(t);
   const page = await tab();
   const run = ([kinds, name, caseName]) => {
-    const { RowStorage, settee } = window;
-    return window.runCase({ ...settee, RowStorage }, window.storages(RowStorage, kinds)[name](), caseName);
+    const { RowStorage, settee, encryption } = window;
+    return window.runCase(
+      { ...settee, RowStorage },
+      window.storages(RowStorage, kinds, encryption)[name](),
+      caseName,
+    );
   };
   for (const name of Object.keys(storages(undefined, KINDS)))
     for (const caseName of casesFor(name))
@@ -36,7 +44,7 @@ test('every backend passes the suite', async (t) => {
   assert.deepEqual(profile.errors, []);
 });
 
-test('transformed rows reach another tab, and neither IndexedDB nor the channel shows a key', async (t) => {
+test('encrypted rows reach another tab, and neither IndexedDB nor the channel shows a key', async (t) => {
   const { tab } = await setUp(t);
   const [reader, writer] = [await tab(), await tab()];
   await reader.evaluate(async () => {
@@ -58,7 +66,7 @@ test('transformed rows reach another tab, and neither IndexedDB nor the channel 
   assert.ok(rows.length > 5 && rows.every(([, bytes]) => !atob(bytes).includes('secret')));
 });
 
-test('a transformed commit whose outcome is in doubt is applied exactly once', async (t) => {
+test('an encrypted commit whose outcome is in doubt is applied exactly once', async (t) => {
   const { profile, tab } = await setUp(t);
   await profile.context.addInitScript(() => {
     const { transaction } = IDBDatabase.prototype;
@@ -91,7 +99,7 @@ test('a transformed commit whose outcome is in doubt is applied exactly once', a
   assert.deepEqual(outcome, [400_001, 3, 0]);
 });
 
-test('a full quota and an eviction are named through a transform', async (t) => {
+test('a full quota and an eviction are named through encryption', async (t) => {
   const { profile, site, tab } = await setUp(t);
   const session = await profile.context.newCDPSession(await profile.open(site));
   await session.send('Storage.overrideQuotaForOrigin', { origin: site, quotaSize: 1_000_000 });

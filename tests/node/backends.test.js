@@ -1,13 +1,16 @@
-// The backends' shared suite, and what becomes of a backend or a transform that misbehaves.
+// The backends' shared suite, and what becomes of a backend that misbehaves.
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { test } from 'node:test';
 import { SetteeError, open } from 'settee';
+import { createKey, encrypted } from 'settee/encryption';
 import { RowStorage } from '../../pkg/dist/storage/storage.js';
-import { MapDisk, casesFor, cipher, runCase, storages } from '../support/backend-suite.js';
+import { MapDisk, casesFor, runCase, storages } from '../support/backend-suite.js';
 import { device, numbered } from '../support/helpers.js';
 
-for (const [name, make] of Object.entries(storages(RowStorage, ['memory'])))
+const encryption = encrypted({ key: await createKey() });
+
+for (const [name, make] of Object.entries(storages(RowStorage, ['memory'], encryption)))
   for (const caseName of casesFor(name))
     test(`${name}: ${caseName}`, () => runCase({ open, RowStorage }, make(), caseName));
 
@@ -60,7 +63,7 @@ const NO_ROWS = [
 
 for (const [kind, adapt] of [
   ['a backend', (storage) => storage],
-  ['a transformed backend', (storage) => storage.transformed(() => cipher())],
+  ['an encrypted backend', (storage) => encryption.over(storage)],
 ]) {
   test(`${kind} whose commit fails gives a named error, stores nothing, and can go on`, async (t) => {
     const { faults, storage } = faulty();
@@ -154,65 +157,4 @@ test('a commit that comes while a connection opens is not missed', async (t) => 
     return rows;
   };
   assert.deepEqual(await ids(await device(t, { storage })), ['a']);
-});
-
-test('a transform sees every row, and rows in another form are refused untouched', async (t) => {
-  const [hidden, plain] = [faulty(), faulty()];
-  const holds = ({ rows }, text) => [...rows.values()].some((row) => Buffer.from(row).includes(text));
-  const keyed = ({ storage }, seed, more) => ({
-    storage: storage.transformed(async () => ({ ...(await cipher(seed)), ...more })),
-  });
-  for (const options of [keyed(hidden, 1), { storage: plain.storage }]) {
-    const db = await device(t, options);
-    await db.bulkDocs([...large(), { _id: 'paged secret' }]);
-    await db.put({ _id: 'logged secret' });
-  }
-  assert.deepEqual([holds(hidden.disk, 'secret'), holds(plain.disk, 'secret')], [false, true]);
-
-  const before = structuredClone([hidden.disk.rows, plain.disk.rows]);
-  for (const options of [keyed(hidden, 2), { storage: hidden.storage }, keyed(plain, 1)])
-    await assert.rejects(open('test', options), { name: 'database_corrupt' });
-  const refusal = { decode: raise(new SetteeError('unsupported_format', 'A later cipher')) };
-  await assert.rejects(open('test', keyed(hidden, 1, refusal)), { name: 'unsupported_format' });
-  assert.deepEqual([hidden.disk.rows, plain.disk.rows], before);
-
-  const mixed = await device(t, keyed(plain, 1, { acceptsPlainRows: true }));
-  await mixed.put({ _id: 'newer' });
-  await mixed.compact();
-  assert.deepEqual([(await ids(mixed)).length, holds(plain.disk, 'newer')], [503, false]);
-});
-
-test('a transform that fails stores nothing, and a row that it cannot decode spoils no other', async (t) => {
-  const [{ disk, storage }, transform] = [faulty(), await cipher()];
-  const options = { storage: storage.transformed(() => transform) };
-  const [db, { encode }] = [await device(t, options), transform];
-  for (const fault of FAILURES) {
-    transform.encode = (row, number) => (number === 2 ? fault() : encode(row, number));
-    await assert.rejects(db.bulkDocs(large()), { name: 'storage_error' });
-  }
-  assert.equal(disk.rows.size, 2);
-  transform.encode = encode;
-  await db.bulkDocs(large());
-
-  const longest = [...disk.rows]
-    .filter(([number]) => number < 1000)
-    .sort(([, a], [, b]) => b.length - a.length);
-  longest[0][1][20] ^= 1;
-  const cold = await device(t, options);
-  const outcomes = [];
-  for (const { _id } of large()) outcomes.push(await cold.get(_id).catch((error) => error));
-  assert.deepEqual(new Set(outcomes.map(({ name }) => name)), new Set([undefined, 'database_corrupt']));
-  transform.decode = () => 'text';
-  await assert.rejects(open('test', options), { name: 'storage_error' });
-});
-
-test('a head that is stored again in other bytes does not stop a connection', async (t) => {
-  const [{ storage }, transform] = [faulty(), await cipher()];
-  const hidden = storage.transformed(() => transform);
-  const db = await device(t, { storage: hidden });
-  const rows = await hidden.open('test');
-  const [head] = await rows.read([[0, 0]]);
-  assert.ok(await rows.commit({ head, logRow: 2 ** 48 + 1, deletes: [], puts: [[0, head]] }));
-  await db.put({ _id: 'a' });
-  assert.deepEqual(await ids(db), ['a']);
 });

@@ -82,7 +82,7 @@ test('what a call cannot honour is refused, with what takes its place', async (t
     [() => db.put({ _id: 'a' }, { force: true }), /Use `upsert`/],
     [() => db.post({}, () => {}), /type Function/],
     [() => db.remove('a', '1-a', { force: true }), /no option `force`/],
-    [() => db.import('{}', { overwrite: true }), /takes none/],
+    [() => db.import('{}', { overwrite: true }), /takes `encryption`/],
     [() => db.changes({ live: true }), /Use `subscribe`/],
     [() => db.changes({ filter: 'app/mine' }), /must be a function/],
     [() => db.subscribe(() => {}, { filter: '_view' }), /must be a function/],

@@ -67,27 +67,8 @@ export function delayed(backend) {
   };
 }
 
-/** AES-GCM with a random nonce, bound to the row's number. */
-export async function cipher(seed = 1) {
-  const secret = new Uint8Array(32).fill(seed);
-  const key = await crypto.subtle.importKey('raw', secret, 'AES-GCM', false, ['encrypt', 'decrypt']);
-  const terms = (iv, number) => ({ name: 'AES-GCM', iv, additionalData: new TextEncoder().encode(number) });
-  return {
-    async encode(row, number) {
-      const iv = crypto.getRandomValues(new Uint8Array(12));
-      const sealed = new Uint8Array(await crypto.subtle.encrypt(terms(iv, number), key, row));
-      const stored = new Uint8Array(iv.length + sealed.length);
-      stored.set(iv);
-      stored.set(sealed, iv.length);
-      return stored;
-    },
-    decode: async (stored, number) =>
-      new Uint8Array(await crypto.subtle.decrypt(terms(stored.slice(0, 12), number), key, stored.slice(12))),
-  };
-}
-
 /** By name, a function that makes empty storage. `kinds` are the engine's own backends that work here. */
-export function storages(RowStorage, kinds) {
+export function storages(RowStorage, kinds, encryption) {
   const onDisk = (wrap) => () => {
     const disk = new MapDisk();
     return new RowStorage(() => wrap(disk.connect()));
@@ -97,11 +78,8 @@ export function storages(RowStorage, kinds) {
     ['synchronous JavaScript', onDisk((backend) => backend)],
     ['asynchronous JavaScript', onDisk(delayed)],
   ];
-  const transformed = ([name, make]) => [
-    `transformed ${name}`,
-    () => RowStorage.from(make()).transformed(() => cipher()),
-  ];
-  return Object.fromEntries([...plain, ...plain.map(transformed)]);
+  const encrypted = ([name, make]) => [`encrypted ${name}`, () => encryption.over(make())];
+  return Object.fromEntries([...plain, ...plain.map(encrypted)]);
 }
 
 const documents = (prefix, count, length) =>

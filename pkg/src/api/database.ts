@@ -1,5 +1,11 @@
 import type { ImportSource } from '../backup/source.js';
-import { type ExportOptions, type ImportResult, exportDatabase, importFile } from '../backup/transfer.js';
+import {
+  type ExportOptions,
+  type ImportOptions,
+  type ImportResult,
+  exportDatabase,
+  importFile,
+} from '../backup/transfer.js';
 import { type SetteeError, badRequest, callListener, ignore } from '../common/errors.js';
 import { type Fields, type Json, checkText } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
@@ -23,6 +29,7 @@ import type { Index } from '../query/index-code.js';
 import { readPage } from '../query/paging.js';
 import { Queries } from '../query/queries.js';
 import type { Connection } from '../runtime/connection.js';
+import { checkEncryption } from '../runtime/device-encryption.js';
 import { readFile } from '../runtime/files.js';
 import { sweepSpools } from '../runtime/spools.js';
 import type { Shape } from '../schema/shape.js';
@@ -36,6 +43,7 @@ import type { CompactOptions, DatabaseInfo, StorageReport } from '../types/datab
 import type { DatabaseTypes, FieldsOf, ShapeOf, ViewOf } from '../types/definitions.js';
 import type * as Plain from '../types/documents.js';
 import type { Document, DocumentMeta, FileData, Written } from '../types/documents.js';
+import type { Encryption } from '../types/encryption.js';
 import type { Problem, ScopeEviction, ScopeOptions } from '../types/items.js';
 import type { Live, LiveDocuments } from '../types/live.js';
 import type * as Query from '../types/queries.js';
@@ -461,7 +469,14 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
   async info(): Promise<DatabaseInfo> {
     // No public option makes custom storage.
     const storage = this.#connection.storage as DatabaseInfo['storage'];
-    return { db_name: this.name, ...(await this.#connection.call((engine) => engine.info())), storage };
+    const counts = await this.#connection.call((engine) => engine.info());
+    const { cipher } = this.#connection;
+    return {
+      db_name: this.name,
+      ...counts,
+      storage,
+      ...(cipher && { encrypted: !cipher.isPartial || 'partly' }),
+    };
   }
 
   /** Frees old revisions of plain documents, and packs items' records. The next push completes it on the server. */
@@ -476,15 +491,29 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     return { ok: true };
   }
 
-  /** Streams the database as JSON Lines, with history and files. Local documents are left out. */
+  /** Streams the database as JSON Lines, with history and files. Local documents are left out. That of an encrypted database is encrypted. */
   export(options?: ExportOptions): ReadableStream<Uint8Array<ArrayBuffer>> {
-    return exportDatabase(this.#connection, knownOptions(options, { unsent: true }, '`export`'));
+    return exportDatabase(
+      this.#connection,
+      knownOptions(options, { unsent: true, encryption: true }, '`export`'),
+    );
   }
 
   /** Adds an export, a JSON array, JSON Lines, a saved CouchDB reply, or another tool's dump. If any line is bad, nothing is written. */
-  async import(source: ImportSource, ...none: []): Promise<ImportResult> {
-    rejectOptions(none, '`import`');
-    return importFile(this.#connection, source);
+  async import(source: ImportSource, options?: ImportOptions): Promise<ImportResult> {
+    return importFile(this.#connection, source, knownOptions(options, { encryption: true }, '`import`'));
+  }
+
+  /** Gives an encrypted database another passphrase or key. It rewrites no data, and open tabs carry on. */
+  async rekey(next: Encryption, ...none: []): Promise<void> {
+    rejectOptions(none, '`rekey`');
+    const { cipher } = this.#connection;
+    checkEncryption(next, 'The argument of `rekey`');
+    if (!cipher)
+      throw badRequest(
+        'The database is not encrypted. To encrypt it, close it and open it with `encryption`.',
+      );
+    await this.#connection.call(() => cipher.rekey(next));
   }
 
   /** Reads everything from the disk, and checks it against its checksums and its indexes. */

@@ -1,6 +1,6 @@
 // What every entry point exports, beside its own `open`.
 export type { ImportSource } from '../backup/source.js';
-export type { ExportOptions, ImportResult } from '../backup/transfer.js';
+export type { ExportOptions, ImportOptions, ImportResult } from '../backup/transfer.js';
 export type { Collection } from './collection.js';
 export type { Database, LiveDatabase, Reader } from './database.js';
 export type { CollectionReader, StreamReader } from './reader.js';
@@ -18,6 +18,7 @@ export {
 } from '../types/definitions.js';
 export type * from '../types/documents.js';
 export type * from '../types/end-to-end.js';
+export type * from '../types/encryption.js';
 export { type ErrorName, SetteeError } from '../common/errors.js';
 export type * from '../types/items.js';
 export type { Fields, Json } from '../common/json.js';

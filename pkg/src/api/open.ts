@@ -2,14 +2,16 @@ import { badRequest, fromEngine } from '../common/errors.js';
 import { checkObject, checkText, encodeOptions } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { mergeApprover } from '../documents/conflicts.js';
-import { openEngine } from '../generated/engine.js';
+import { openBuiltInBackend, openEngine } from '../generated/engine.js';
 import { querySettings } from '../query/definitions.js';
 import { compileRegex } from '../query/regex.js';
 import { Connection } from '../runtime/connection.js';
-import { CustomStorage } from '../runtime/custom-storage.js';
 import { checkEndToEnd } from '../runtime/end-to-end.js';
+import { type AttachedBackend, CustomStorage } from '../runtime/custom-storage.js';
+import { checkEncryption } from '../runtime/device-encryption.js';
 import { type WasmSource, loadEngine } from '../runtime/loader.js';
 import { checkPlatform } from '../runtime/platform.js';
+import { attend } from '../runtime/presence.js';
 import { Shape } from '../schema/shape.js';
 import type { CollectionDefinition, TypesFrom } from '../types/definitions.js';
 import type { OpenOptions } from '../types/open-options.js';
@@ -21,6 +23,7 @@ export type FindWasm = () => WasmSource | Promise<WasmSource>;
 
 const OPEN_OPTIONS: OptionNames<OpenOptions> = {
   storage: true,
+  encryption: true,
   durability: true,
   endToEnd: true,
   persist: true,
@@ -52,15 +55,20 @@ const POUCHDB_ADVICE = {
   auth: 'A database is always local. Give the login to `sync`.',
 };
 
+function checkName(name: string): void {
+  if (checkText(name, "database's name") === '') throw badRequest("A database's name may not be empty.");
+}
+
 /** @internal */
 export async function connect(
   findWasm: FindWasm,
   name: string,
   options: Omit<OpenOptions, 'storage'> & { storage?: OpenOptions['storage'] | CustomStorage },
 ): Promise<Connection> {
-  if (checkText(name, "database's name") === '') throw badRequest("A database's name may not be empty.");
+  checkName(name);
   const {
     storage = 'indexeddb',
+    encryption,
     durability,
     revsLimit,
     conflicts,
@@ -72,7 +80,8 @@ export async function connect(
     checkObject(checkObject(definition, 'collection').merge ?? {}, 'option `merge`'),
   ]);
   const approveMerge = typeof conflicts === 'function' ? mergeApprover(conflicts) : undefined;
-  const custom = storage instanceof CustomStorage ? storage : undefined;
+  const plain = storage instanceof CustomStorage ? storage : undefined;
+  const custom = encryption === undefined ? plain : checkEncryption(encryption).over(storage);
   const kind = storage instanceof CustomStorage ? storage.kind : storage;
   const settings = encodeOptions({
     storage: kind,
@@ -82,12 +91,17 @@ export async function connect(
     rules: Object.fromEntries(rules) as unknown,
   });
   const instance = await loadEngine(findWasm);
-  const backend = await custom?.attach(name);
+  // A page in the back/forward cache would keep its keys through a sign-out.
+  const presence = kind === 'indexeddb' ? attend(name, !encryption) : undefined;
+  let backend: AttachedBackend | undefined;
   try {
+    await presence?.ready;
+    backend = await custom?.attach(name);
     const engine = await openEngine(name, settings, compileRegex, approveMerge, backend);
-    return new Connection(engine, instance, name, kind, backend);
+    return Object.assign(new Connection(engine, instance, name, kind, backend), { presence });
   } catch (thrown) {
     await backend?.close(false).catch(() => {});
+    presence?.leave();
     throw fromEngine(thrown);
   }
 }
@@ -134,10 +148,36 @@ async function openDatabase(
   });
   if (meta) setDefaultMeta(connection, meta);
   if (persist) persistAtFirstWrite(connection);
-  return new Database(connection, queries, shapes);
+  const db = new Database(connection, queries, shapes);
+  // It may be closing already, and the app hears of any failure from its own calls.
+  connection.presence?.dismissed
+    .then(() => (connection.signOut(async () => false), db.close()))
+    .catch(() => {});
+  return db;
 }
 
 /** Each entry point finds the binary in its own way. */
 export function opener(findWasm: FindWasm): Open {
   return (name, options) => openDatabase(findWasm, name, options);
+}
+
+/** Deletes a database from this device without opening it, so it needs no key. Unsent writes go too. */
+export type Destroy = (name: string, options?: Pick<OpenOptions, 'storage'>) => Promise<void>;
+
+export function destroyer(findWasm: FindWasm): Destroy {
+  return async (name, options) => {
+    checkPlatform();
+    checkName(name);
+    const storage: unknown = knownOptions(options, { storage: true }, '`destroy`').storage ?? 'indexeddb';
+    if (storage !== 'indexeddb' && storage !== 'memory' && !(storage instanceof CustomStorage))
+      throw badRequest('The option `storage` must be one that `open` takes.');
+    await loadEngine(findWasm);
+    if (storage instanceof CustomStorage) return (await storage.attach(name)).close(true);
+    try {
+      const backend = await openBuiltInBackend(name, storage === 'memory');
+      await backend.destroy().finally(() => backend.free());
+    } catch (thrown) {
+      throw fromEngine(thrown);
+    }
+  };
 }

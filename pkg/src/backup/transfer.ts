@@ -1,11 +1,14 @@
 // Export and import.
-import { badRequest, hasName } from '../common/errors.js';
+import { SetteeError, badRequest, hasName } from '../common/errors.js';
 import { toJson } from '../common/json.js';
 import { type Upload, addressOf } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
+import type { ByteStream, ExportCipher } from '../runtime/database-cipher.js';
+import { checkEncryption } from '../runtime/device-encryption.js';
 import { type Spool, type Spools, withSpools } from '../runtime/spools.js';
 import { planOnce } from '../sync/options.js';
 import { type Peer, resolvePeer } from '../sync/peer.js';
+import type { Encryption } from '../types/encryption.js';
 import { noteOwnWrite } from '../writes/persistence.js';
 import { type Entry, Splitter } from './entries.js';
 import type { FilePiece } from './large-files.js';
@@ -16,6 +19,14 @@ import { type ImportSource, openSource } from './source.js';
 export interface ExportOptions {
   /** Exports only what this peer has yet to take, or has refused. */
   unsent?: Peer;
+  /** Encrypts the file with this passphrase or key, or with false leaves it plain. The default is the database's own. */
+  encryption?: Encryption | false;
+}
+
+/** The options of `import`. */
+export interface ImportOptions {
+  /** The passphrase or key of an encrypted export. The default is the database's own. */
+  encryption?: Encryption;
 }
 
 /** The result of `import`. */
@@ -30,15 +41,25 @@ export interface ImportResult {
 
 /** The first and last lines of an export. They show a file that was cut short for what it is. */
 const [HEADER, FOOTER] = ['{"settee_export":1}', '{"settee_export":"end"}'];
+/** @internal The first line of an encrypted one. */
+export const ENCRYPTED_EXPORT = '{"settee_export":"encrypted"}';
 const MARKER = /^\{\s*"settee_export"\s*:\s*("?\w+"?)\s*\}$/;
 const BATCH_LENGTH = 512 * 1024;
 const CONTEXT_NUMBERS = { top: 0, array: 1, docs: 1, rows: 2 };
 
 /** @internal */
-export function exportDatabase(
-  connection: Connection,
-  { unsent }: ExportOptions,
-): ReadableStream<Uint8Array<ArrayBuffer>> {
+export function exportDatabase(connection: Connection, { unsent, encryption }: ExportOptions): ByteStream {
+  if (encryption === false) return exportPlain(connection, unsent);
+  const cipher = cipherFor(connection, encryption);
+  const plain = exportPlain(connection, unsent);
+  return cipher?.encryptExport(plain) ?? plain;
+}
+
+function cipherFor(connection: Connection, given: Encryption | undefined): ExportCipher | undefined {
+  return given === undefined ? connection.cipher : checkEncryption(given);
+}
+
+function exportPlain(connection: Connection, unsent: Peer | undefined): ByteStream {
   const peer = unsent === undefined ? undefined : resolvePeer(connection, unsent, planOnce({}, 'push'));
   const reader = connection.use((engine) => engine.export());
   const line = (text: string) => new TextEncoder().encode(`${text}\n`);
@@ -129,6 +150,9 @@ async function pass(
     } else if (marker === (isInExport ? '"end"' : '1')) {
       await flush();
       isInExport = !isInExport;
+    } else if (entry.text === ENCRYPTED_EXPORT) {
+      const advice = 'Import it by itself, and give its passphrase or key as `encryption`.';
+      throw new SetteeError('wrong_key', `Line ${entry.line}: The export is encrypted. ${advice}`);
     } else {
       throw badRequest(
         `Line ${entry.line}: The export is from a later version of Settee, or part of it is missing.`,
@@ -142,8 +166,14 @@ async function pass(
 }
 
 /** @internal The file is read twice, so that a bad line is found before anything is written. */
-export async function importFile(connection: Connection, source: ImportSource): Promise<ImportResult> {
-  const file = await openSource(source);
+export async function importFile(
+  connection: Connection,
+  source: ImportSource,
+  { encryption }: ImportOptions,
+): Promise<ImportResult> {
+  const cipher = cipherFor(connection, encryption);
+  const stored = await openSource(source);
+  const file = () => cipher?.decryptExport(stored()) ?? stored();
   return withSpools(connection, async (spools) => {
     const [, digest] = await pass(connection, file, spools);
     const [result] = await pass(connection, file, spools, digest);

@@ -26,6 +26,7 @@ export type ErrorName =
   | 'refused'
   | 'server_error'
   | 'server_reset'
+  | 'signed_out'
   | 'stopped'
   | 'storage_error'
   | 'storage_unavailable'

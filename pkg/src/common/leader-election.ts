@@ -17,12 +17,19 @@ export interface Candidate<Message> {
   waiting(): void;
 }
 
+/** What is used of a `BroadcastChannel`. */
+export interface Channel {
+  onmessage: ((event: MessageEvent) => void) | null;
+  postMessage(message: unknown): void;
+  close(): void;
+}
+
 type Envelope<Message> = 'ping' | 'pong' | { message: Message };
 
 export class LeaderElection<Message> {
   readonly #name: string;
   readonly #candidate: Candidate<Message>;
-  readonly #channel: BroadcastChannel;
+  readonly #channel: Channel;
   /** Leaves the queue for the lock, or gives the lock up. */
   #withdraw = () => {};
   #timer: ReturnType<typeof setInterval> | undefined;
@@ -30,10 +37,10 @@ export class LeaderElection<Message> {
   #isLeader = false;
   #isClosed = false;
 
-  constructor(name: string, candidate: Candidate<Message>) {
+  constructor(name: string, candidate: Candidate<Message>, channel: Channel = new BroadcastChannel(name)) {
     this.#name = name;
     this.#candidate = candidate;
-    this.#channel = new BroadcastChannel(name);
+    this.#channel = channel;
     this.#channel.onmessage = ({ data }: MessageEvent<Envelope<Message>>) => this.#receive(data);
     this.#follow();
   }

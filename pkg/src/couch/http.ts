@@ -26,9 +26,14 @@ function isCrossOrigin(url: string): boolean {
   return origin !== undefined && origin !== new URL(url).origin;
 }
 
+/** A file must not stay behind in the browser's cache, which is neither encrypted nor cleared with the database. */
+function isForFile({ url, method }: Request): boolean {
+  return method === 'GET' && new URL(url).searchParams.has('rev');
+}
+
 /** Chromium keeps no preflight for a request that bypasses the cache, so only those do that have none to lose. */
 export function sendByPlatform(request: Request, options: RequestOptions): Promise<Response> {
-  const { url, method } = request;
+  const { url } = request;
   const { pathname, searchParams } = new URL(url);
   // Preflights are kept by URL, and each page of a feed has its own. A plain GET needs none.
   const isPlainFeed =
@@ -37,9 +42,11 @@ export function sendByPlatform(request: Request, options: RequestOptions): Promi
     [...options.headers.keys()].every((name) => PLAIN_HEADERS.has(name));
   if (isPlainFeed && isCrossOrigin(url))
     return fetch(url, { ...options, headers: { accept: 'application/json' }, cache: 'no-store' });
-  // A file has a URL of its own too, and must not stay behind in the browser's cache.
-  const isFile = method === 'GET' && searchParams.has('rev');
-  return fetch(request, isFile || !isCrossOrigin(url) ? { ...options, cache: 'no-store' } : options);
+  // A file has a URL of its own too.
+  return fetch(
+    request,
+    isForFile(request) || !isCrossOrigin(url) ? { ...options, cache: 'no-store' } : options,
+  );
 }
 
 export async function sendByApp(
@@ -49,7 +56,12 @@ export async function sendByApp(
 ): Promise<Response> {
   const { url, method } = request;
   const body = method === 'GET' ? undefined : (largeBodies.get(request) ?? (await request.text()));
-  const response = await appFetch(url, { ...options, method, body });
+  const response = await appFetch(url, {
+    ...options,
+    method,
+    body,
+    ...(isForFile(request) && { cache: 'no-store' }),
+  });
   // A session reads a web stream, which not every library's response has.
   if (response instanceof Response && !response.bodyUsed) return response;
   const { status, headers: replyHeaders } = response;

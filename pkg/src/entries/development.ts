@@ -1,8 +1,11 @@
 // The entry point for bundlers' development servers.
-import { type Open, opener } from '../api/open.js';
+import { type Destroy, type Open, destroyer, opener } from '../api/open.js';
 import { findWasm } from '../runtime/wasm-development.js';
 
 export * from '../api/exports.js';
 
 /** Opens or creates a database. The engine loads here, so importing is safe during server rendering. */
 export const open: Open = /* @__PURE__ */ opener(findWasm);
+
+/** Deletes a database from this device without opening it, so it needs no key. Unsent writes go too. */
+export const destroy: Destroy = /* @__PURE__ */ destroyer(findWasm);

@@ -11,3 +11,12 @@ export {
 export { endToEnd } from '../encryption/end-to-end/end-to-end.js';
 export type { KeySource } from '../encryption/end-to-end/keyring.js';
 export type { EndToEnd, ScopeKeys } from '../types/end-to-end.js';
+export { type EncryptedOptions, encrypted } from '../encryption/device/encrypted.js';
+export {
+  type SignOutOptions,
+  type SignOutResult,
+  type UnsentWork,
+  onSignOut,
+  signOut,
+} from '../encryption/sign-out.js';
+export type { Encryption } from '../types/encryption.js';

@@ -10,8 +10,9 @@ import { onDocuments } from './dependencies.js';
 
 const CHANGES_PER_READ = 500;
 
-function rethrow(error: Error): never {
-  throw error;
+/** A sign-out is no failure that anyone must hear of. */
+function rethrow(error: Error): void {
+  if (error.name !== 'signed_out') throw error;
 }
 
 export function subscribeToChanges<T extends object>(

@@ -7,6 +7,7 @@ import { type Fields, type Json, checkJson, checkObject, rejectUndefined } from 
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../couch/client.js';
 import { RemoteDatabase } from '../couch/remote-database.js';
+import { addressOf } from '../generated/engine.js';
 import { matches } from '../query/matches.js';
 import { connectionOf } from '../runtime/connection.js';
 import { checkEndToEnd } from '../runtime/end-to-end.js';
@@ -141,7 +142,8 @@ function openFeed(
   const { collection } = options;
   const selector = options.selector && { $or: [options.selector, { _deleted: true }] };
   const connection = connectionOf(source);
-  const lockName = (place: string) => JSON.stringify(['settee-consumer', place, name]);
+  const shownName = connection?.cipher ? addressOf(connection.salt + name) : name;
+  const lockName = (place: string) => JSON.stringify(['settee-consumer', place, shownName]);
   if (connection) {
     if (options.endToEnd)
       throw badRequest(

@@ -1,10 +1,13 @@
 // The one way into an open engine: it refuses calls after closing, and turns results and errors into JavaScript's.
 import { SetteeError, fromEngine, hasName } from '../common/errors.js';
+import type { Channel } from '../common/leader-election.js';
 import { coalesce } from '../common/queues.js';
 import type { Engine, SessionHandle } from '../generated/engine.js';
 import { CommitReport } from './commit-report.js';
 import type { AttachedBackend, StorageKind } from './custom-storage.js';
+import type { DatabaseCipher } from './database-cipher.js';
 import type { EngineInstance } from './engine-instance.js';
+import type { Presence } from './presence.js';
 
 /** A long result: the reply without its rows, then the rows in chunks, each a JSON array. */
 type ChunkedReply = string[];
@@ -27,7 +30,7 @@ export interface Observer {
   wrote?(): Promise<void>;
   /** The data was deleted from outside, and the database has started again from nothing. */
   lost?(error: SetteeError): void;
-  /** With a `fault`, the engine has failed, and the app did not ask for this. */
+  /** With a `fault`, the app did not call `close`: the engine has failed, or the user has signed out. */
   closing(fault?: SetteeError): Promise<void> | void;
 }
 
@@ -52,6 +55,10 @@ export function joinRows(chunks: ChunkedReply): string {
 export class Connection {
   /** The servers that files may be fetched from, by URL. */
   readonly fileSources = new Map<string, FileSource>();
+  /** Present if it is encrypted on the device. */
+  readonly cipher: DatabaseCipher | undefined;
+  /** Present if a sign-out in another tab can reach it. */
+  presence: Presence | undefined;
   /** Let go on closing, so that a database that the app still holds does not keep a failed engine's memory. */
   #engine: Engine | undefined;
   /** Present if JavaScript supplies the rows. */
@@ -63,6 +70,8 @@ export class Connection {
   #closed: Promise<void> | undefined;
   /** Why it closed by itself, if it did. */
   #closeReason: SetteeError | undefined;
+  /** Set by a sign-out. It runs when all calls have ended, and says whether to destroy the database. */
+  #lastWord: ((engine: Engine) => Promise<boolean>) | undefined;
   #recovering: Promise<void> | undefined;
   /** The engine keeps no report while nothing observes changes. */
   #isReporting = false;
@@ -80,6 +89,7 @@ export class Connection {
   ) {
     this.#engine = engine;
     this.#instance = instance;
+    this.cipher = backend?.cipher;
     this.#backend = backend;
     backend?.watch(() => void (instance.fault ?? this.#engine?.invalidate()));
     if (!origin) engine.watch(() => this.#noticeCommit());
@@ -147,7 +157,25 @@ export class Connection {
 
   close(destroy: boolean): Promise<void> {
     if (destroy) this.#checkOpen();
-    return (this.#closed ??= this.#shutDown(destroy));
+    return (this.#closed ??= this.#shutDown(destroy, this.#lastWord && this.#closeReason));
+  }
+
+  /** Makes the coming `close` a sign-out. */
+  signOut(lastWord: (engine: Engine) => Promise<boolean>): void {
+    this.#checkOpen();
+    if (this.#closeReason) throw this.#closeReason;
+    this.#closeReason = new SetteeError('signed_out', `A sign-out has closed the database "${this.name}".`);
+    this.#lastWord = lastWord;
+  }
+
+  /** Goes into the hash of a lock's or a channel's name, so that an encrypted database's cannot be guessed. */
+  get salt(): string {
+    return this.cipher?.salt ?? '';
+  }
+
+  /** A channel to the other tabs. That of an encrypted database shows nothing to a tab with no key. */
+  openChannel(name: string): Channel {
+    return this.cipher?.openChannel(name) ?? new BroadcastChannel(name);
   }
 
   #noticeCommit(): void {
@@ -192,11 +220,16 @@ export class Connection {
     }
   }
 
-  async #shutDown(destroy: boolean, fault?: SetteeError): Promise<void> {
+  #shutDown(destroy: boolean, fault?: SetteeError): Promise<void> {
+    return this.#release(destroy, fault).finally(() => this.presence?.leave());
+  }
+
+  async #release(destroy: boolean, fault?: SetteeError): Promise<void> {
     await Promise.allSettled([...this.#observers].map(async (observer) => observer.closing(fault)));
     this.#observers.clear();
     await Promise.allSettled([...this.#running, this.#recovering]);
     try {
+      if (this.#lastWord && this.#engine) destroy ||= await this.#lastWord(this.#engine);
       if (!this.origin) await this.#engine?.close(destroy);
     } catch (thrown) {
       await this.#backend?.close(false).catch(() => {});

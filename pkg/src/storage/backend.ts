@@ -38,12 +38,3 @@ export interface Backend {
   destroy(): Awaitable<void>;
   close(): Awaitable<void>;
 }
-
-/** Changes rows on their way to a backend and back. The results need not be the same each time. */
-export interface RowTransform {
-  encode(row: Uint8Array, number: number): Awaitable<Uint8Array>;
-  /** If it throws, the row counts as damaged. A `SetteeError` fails the whole read instead. */
-  decode(stored: Uint8Array, number: number): Awaitable<Uint8Array>;
-  /** Whether rows that were stored with no transform are read as they are. Otherwise they are refused. */
-  readonly acceptsPlainRows?: boolean;
-}

@@ -36,7 +36,7 @@ export async function withNamedErrors<T>(call: () => Awaitable<T>, fallback: Err
 }
 
 /** A copy, since its maker may use the buffer again. */
-export function checkRow(row: unknown): Uint8Array {
+function checkRow(row: unknown): Uint8Array {
   if (ArrayBuffer.isView(row) && typeName(row) === 'Uint8Array') return new Uint8Array(row as Uint8Array);
   throw new TypeError('A row must be a Uint8Array.');
 }

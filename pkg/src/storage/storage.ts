@@ -1,11 +1,10 @@
 // Makes values for the option `storage` of `open`. This is internal: the package's own entry points build on it.
 import { type AttachedBackend, CustomStorage, type StorageKind } from '../runtime/custom-storage.js';
-import type { Awaitable, Backend, RowTransform } from './backend.js';
+import type { Awaitable, Backend } from './backend.js';
 import { openBuiltIn } from './built-in.js';
 import { CheckedBackend, withNamedErrors } from './checked-backend.js';
-import { TransformedBackend } from './transformed-backend.js';
 
-export type { Backend, RowCommit, RowRange, RowTransform } from './backend.js';
+export type { Backend, RowCommit, RowRange } from './backend.js';
 
 type OpenBackend = (name: string) => Awaitable<Backend>;
 
@@ -34,14 +33,6 @@ export class RowStorage extends CustomStorage {
     return typeof storage === 'string'
       ? new RowStorage((name) => openBuiltIn(name, storage), storage)
       : storage;
-  }
-
-  /** `prepare` is called for each connection. It may read the stored rows, for a salt for example. */
-  transformed(prepare: (stored: Backend, name: string) => Awaitable<RowTransform>): RowStorage {
-    return new RowStorage(async (name) => {
-      const backend = await this.open(name);
-      return new TransformedBackend(backend, await closeOnFailure(backend, () => prepare(backend, name)));
-    }, this.kind);
   }
 
   async open(name: string): Promise<CheckedBackend> {

@@ -46,7 +46,7 @@ export function areRivals(left: LoginClaim, right: LoginClaim): boolean {
 
 export function openClaims(connection: Connection, listener: (claim: LoginClaim) => void): ClaimChannel {
   if (connection.storage === 'indexeddb') {
-    const channel = new BroadcastChannel(`settee-logins:${connection.name}`);
+    const channel = connection.openChannel(`settee-logins:${connection.name}`);
     channel.onmessage = ({ data }: MessageEvent<LoginClaim>) => listener(data);
     return { post: (claim) => channel.postMessage(claim), close: () => channel.close() };
   }

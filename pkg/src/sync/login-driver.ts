@@ -95,12 +95,12 @@ export class LoginDriver implements Driver {
   }
 
   #start(): void {
-    const { replication, events } = this.#setup;
+    const { connection, replication, events } = this.#setup;
     const [group, destination] = [this.#group(), this.#destination];
     const relay: DriverEvents = { ...events, activity: (activity) => this.#note(activity) };
     const driver =
       group && destination
-        ? new SharedDriver(group, replication, relay, () =>
+        ? new SharedDriver(group, connection.openChannel(group), replication, relay, () =>
             this.#sharedLogin(this.#destination ?? destination),
           )
         : new LocalDriver(replication, relay);
@@ -113,7 +113,7 @@ export class LoginDriver implements Driver {
     if (!this.#canShare || !this.#destination) return undefined;
     const headers = [...this.#destination.login.headers].filter((header) => !isLoginHeader(header));
     const sameness = [sharedName, userOf(this.#destination), headers, !plan.options.fetch];
-    return `settee:${connection.name}:${addressOf(JSON.stringify(sameness))}`;
+    return `settee:${connection.name}:${addressOf(connection.salt + JSON.stringify(sameness))}`;
   }
 
   #sharedLogin({ login }: Destination): SharedLogin {

@@ -1,6 +1,6 @@
 // Lets the tabs and workers of one origin share one live connection.
 import { type Failure, type SetteeError, fromFailure } from '../common/errors.js';
-import { LeaderElection } from '../common/leader-election.js';
+import { type Channel, LeaderElection } from '../common/leader-election.js';
 import type { Activity, Replication } from '../generated/engine.js';
 import type { Driver, DriverEvents } from './driver.js';
 import { LocalDriver } from './local-driver.js';
@@ -30,16 +30,26 @@ export class SharedDriver implements Driver {
   #activity: Activity | undefined;
   #hasTriedOwnLogin = false;
 
-  constructor(name: string, replication: Replication, events: DriverEvents, login: () => SharedLogin) {
+  constructor(
+    name: string,
+    channel: Channel,
+    replication: Replication,
+    events: DriverEvents,
+    login: () => SharedLogin,
+  ) {
     this.#events = events;
     this.#login = login;
-    this.#election = new LeaderElection(name, {
-      elected: () => this.#lead(replication),
-      deposed: () => void this.#stopLeading(),
-      received: (message) => this.#receive(message),
-      pinged: () => this.#report(),
-      waiting: () => this.#checks.forEach((_, check) => this.#election.post({ check })),
-    });
+    this.#election = new LeaderElection(
+      name,
+      {
+        elected: () => this.#lead(replication),
+        deposed: () => void this.#stopLeading(),
+        received: (message) => this.#receive(message),
+        pinged: () => this.#report(),
+        waiting: () => this.#checks.forEach((_, check) => this.#election.post({ check })),
+      },
+      channel,
+    );
     if (login().isOpaque) this.#election.takeOver();
   }
 

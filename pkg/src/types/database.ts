@@ -8,6 +8,8 @@ export interface DatabaseInfo {
   doc_del_count: number;
   update_seq: number;
   storage: 'indexeddb' | 'memory';
+  /** Present if it is encrypted on the device. It is `'partly'` while a full disk keeps some older data plain. */
+  encrypted?: true | 'partly';
 }
 
 /** The options of `compact`. */

@@ -4,6 +4,7 @@ import type { ViewError } from '../common/view-error.js';
 import type { CollectionDefinitions } from './definitions.js';
 import type { Document } from './documents.js';
 import type { EndToEnd } from './end-to-end.js';
+import type { Encryption } from './encryption.js';
 import type { ChainedView, IndexDefinition, MapView } from './queries.js';
 import type { Rules } from './rules.js';
 import type { Schema } from './schema.js';
@@ -27,6 +28,8 @@ export interface OpenOptions<
 > {
   /** `'memory'` also works in Node. Each such database is separate, and is gone when it is closed. */
   storage?: 'indexeddb' | 'memory';
+  /** Encrypts all that is stored, with what `encrypted` from `settee/encryption` gives. A plain database is encrypted in place. */
+  encryption?: Encryption;
   /** With `'strict'`, the default, a write is on disk when it resolves. `'relaxed'` is faster, but a power cut can undo the last ones. */
   durability?: 'strict' | 'relaxed';
   /** Encrypts items for their way to any peer, with what `endToEnd` from `settee/encryption` gives. It cannot be taken back. */

@@ -10,9 +10,10 @@ function settle(sync) {
   return sync.settled().then(() => sync);
 }
 
-export async function create(name, { durability = 'strict', indexing = 'on-query' } = {}) {
+export async function create(name, { durability = 'strict', indexing = 'on-query', encryption } = {}) {
   const db = await open(name, {
     durability,
+    encryption,
     indexing,
     views,
     indexes,

@@ -1,0 +1,156 @@
+// What a sign-out lists, and when it destroys. The browser's tests have the other tabs.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { createKey, encrypted, endToEnd, onSignOut, signOut } from 'settee/encryption';
+import { connect } from 'settee/yjs';
+import * as Y from 'yjs';
+import { createDatabase } from '../support/couch.js';
+import { Disk } from '../support/encrypted-disk.js';
+import { device, follow } from '../support/helpers.js';
+import { NOTES } from '../support/text.js';
+
+const DESTROY = { destroy: true };
+
+async function setUp(t) {
+  const [disk, remote] = [new Disk(), await createDatabase(t)];
+  const db = await disk.open(t);
+  await db.put({ _id: 'sent' });
+  await db.push(remote.url);
+  return { disk, remote, db, url: remote.url };
+}
+
+test('it closes, ends syncs and live reads, and destroys only when asked', async (t) => {
+  const { disk, db, url } = await setUp(t);
+  const [sync, live] = [db.sync(url), await follow(db.live.get('sent'))];
+  let heard = 0;
+  onSignOut(db, () => heard++);
+  db.subscribe(() => {});
+  await sync.settled();
+  assert.deepEqual(await signOut(db, url), { unsent: [], destroyed: false, stillOpen: false });
+  assert.deepEqual(
+    [sync.status.state, sync.status.error.name, live.error.name, heard],
+    ['stopped', 'signed_out', 'signed_out', 1],
+  );
+  await assert.rejects(db.get('sent'), { name: 'signed_out' });
+  await assert.rejects(signOut(db, url), { name: 'signed_out' });
+  assert.equal((await signOut(await disk.open(t), url, DESTROY)).destroyed, true);
+  assert.equal(disk.rows.size, 0);
+});
+
+test('it keeps writes that are unsent, under way, left out of the sync, or refused', async (t) => {
+  const { disk, remote, db, url } = await setUp(t);
+  const reports = db.collection('reports');
+  await remote.validate('function (doc) { if (/bad/.test(doc._id)) throw { forbidden: "No" }; }');
+  await db.put({ _id: 'bad' });
+  await reports.create({ _id: 'bad' });
+  await db.push(url);
+  await reports.create({ _id: 'excluded' }, { scope: 'south' });
+  await reports.create({ _id: 'slow' }, { scope: 'north' });
+  await db.put({ _id: 'filtered' });
+  await db.push(url, { scopes: ['north'], documents: true, filter: (doc) => doc._id !== 'filtered' });
+  await db.remove(await db.get('sent'));
+  const writing = reports.update(
+    'slow',
+    async (draft) => void (draft.done = await new Promise((resolve) => setImmediate(resolve, true))),
+    { scope: 'north' },
+  );
+  const { unsent, destroyed } = await signOut(db, url, DESTROY);
+  await writing;
+  assert.deepEqual(
+    new Set(unsent),
+    new Set([
+      { id: 'filtered' },
+      { id: 'sent' },
+      { id: 'slow', collection: 'reports', scope: 'north' },
+      { id: 'excluded', collection: 'reports', scope: 'south' },
+      { id: 'bad', refused: true },
+      { id: 'bad', collection: 'reports', scope: '', refused: true },
+    ]),
+  );
+  const again = await disk.open(t);
+  assert.deepEqual(
+    [destroyed, (await again.collection('reports').get('slow', { scope: 'north' })).done],
+    [false, true],
+  );
+});
+
+test('it counts what an editor had yet to store', async (t) => {
+  const [{ url }, db, ydoc] = [await createDatabase(t), await device(t, NOTES), new Y.Doc()];
+  const notes = db.collection('notes');
+  await notes.createMany(['plain', 'rich'].map((id) => ({ _id: id, body: '' })));
+  await db.push(url);
+  const body = await notes.text('plain', ['body']);
+  await connect(notes, 'rich', 'report', ydoc);
+  const signingOut = signOut(db, url, DESTROY);
+  body.splice(0, 0, 'a');
+  ydoc.getText().insert(0, 'b');
+  assert.deepEqual(
+    (await signingOut).unsent.map(({ id }) => id),
+    ['plain', 'rich'],
+  );
+});
+
+test('end to end, it lists plain documents and the items of a scope that has no key', async (t) => {
+  const [{ url }, key] = [await createDatabase(t), await createKey()];
+  const db = await device(t, {
+    encryption: encrypted({ key }),
+    endToEnd: endToEnd((scope) => (scope === 'north' ? key : [])),
+  });
+  await db.put({ _id: 'settings' });
+  for (const scope of ['north', 'south']) await db.collection('reports').create({ _id: 'r' }, { scope });
+  await assert.rejects(db.push(url), { name: 'wrong_key' });
+  const { unsent } = await signOut(db, url, DESTROY);
+  assert.deepEqual(unsent, [{ id: 'settings' }, { id: 'r', collection: 'reports', scope: 'south' }]);
+});
+
+test('only a discard that says true destroys unsent work', async (t) => {
+  const { disk, db, url } = await setUp(t);
+  await db.put({ _id: 'draft' });
+  for (const discard of [false, () => false, async () => true, () => 1])
+    assert.equal((await signOut(await disk.open(t), url, { destroy: true, discard })).destroyed, false);
+  const throwing = { destroy: true, discard: () => JSON.parse('') };
+  await assert.rejects(signOut(await disk.open(t), url, throwing), SyntaxError);
+  for (const discard of [true, ([{ id }]) => id === 'draft']) {
+    const copy = new Disk(disk.rows);
+    const result = await signOut(await copy.open(t), url, { destroy: true, discard });
+    assert.deepEqual(
+      [result, copy.rows.size],
+      [{ unsent: [{ id: 'draft' }], destroyed: true, stillOpen: false }, 0],
+    );
+  }
+});
+
+test("it counts another connection's writes, and for another server everything", async (t) => {
+  const { disk, db, url } = await setUp(t);
+  const deaf = await disk.open(t, undefined, () => ({ watch() {} }));
+  await db.put({ _id: 'unheard' });
+  assert.deepEqual((await signOut(deaf, url, DESTROY)).unsent, [{ id: 'unheard' }]);
+  assert.deepEqual((await signOut(db, `${url}-other`, DESTROY)).unsent, [{ id: 'sent' }, { id: 'unheard' }]);
+});
+
+test('if it cannot read what is unsent, it closes and destroys nothing', async (t) => {
+  const { disk, url } = await setUp(t);
+  let isBroken = false;
+  const db = await disk.open(t, undefined, ({ read }) => ({
+    read: (ranges) => (isBroken ? 'no' : read(ranges)),
+  }));
+  isBroken = true;
+  await assert.rejects(signOut(db, url, { destroy: true, discard: true }), { name: 'storage_error' });
+  assert.deepEqual([disk.connections, disk.rows.size > 0], [1, true]);
+});
+
+test('bad input is refused, and leaves the database open', async (t) => {
+  const { db, url } = await setUp(t);
+  for (const call of [
+    () => signOut({}, url),
+    () => signOut(db),
+    () => signOut(db, DESTROY),
+    () => signOut(db, url, { force: true }),
+    () => signOut(db, url, { destroy: 'yes' }),
+    () => signOut(db, url, { discard: true }),
+    () => signOut(db, url, { timeout: -1 }),
+    async () => onSignOut(db),
+  ])
+    await assert.rejects(call, { name: 'bad_request' });
+  await db.get('sent');
+});
