@@ -7,7 +7,7 @@ import { build } from './lib/build.js';
 import { CouchDB } from './lib/couchdb.js';
 import { root, run } from './lib/process.js';
 import { checkSize } from './lib/size.js';
-import { ensureChromium, ensureFirefox, ensureWebKit } from './lib/tools.js';
+import { ensureChromium, ensureFirefox, ensureSqliteNode, ensureWebKit } from './lib/tools.js';
 
 const args = process.argv.slice(2);
 const named = args.filter((arg) => !arg.startsWith('--'));
@@ -23,7 +23,7 @@ if (named.length === 0) run('cargo', ['test', '--locked']);
 
 // Installed here, so that test files that run side by side do not each try.
 ensureChromium();
-if (named.length === 0) [ensureFirefox, ensureWebKit].forEach((ensure) => ensure());
+if (named.length === 0) [ensureFirefox, ensureSqliteNode, ensureWebKit].forEach((ensure) => ensure());
 const couch = process.env.COUCH_URL ? undefined : await CouchDB.start();
 const env = { ...process.env, COUCH_URL: couch?.url ?? process.env.COUCH_URL };
 const runner = ['--test', '--test-reporter=spec', '--test-concurrency=2', '--test-timeout=1200000'];

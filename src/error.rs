@@ -68,6 +68,9 @@ kinds! {
     StorageUnavailable = "storage_unavailable", None;
     Storage = "storage_error", None;
     QuotaExceeded = "quota_exceeded", None;
+    /// Another process kept the file locked for longer than a call waits.
+    Locked = "database_locked", None;
+    ReadOnly = "read_only", None;
 
     Unreachable = "unreachable", None;
     Timeout = "timeout", None;

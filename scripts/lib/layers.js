@@ -14,6 +14,7 @@ const LAYERS = [
   ['live', 'text'],
   ['backup', 'query', 'transactions'],
   ['documents', 'items', 'sync'],
+  ['sqlite'],
   ['couch', 'schema', 'storage'],
   ['writes'],
   ['runtime'],

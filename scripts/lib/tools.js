@@ -1,11 +1,14 @@
 // Finds the tools that building and testing need, and installs those that are missing.
 import { existsSync, readFileSync, readdirSync, statSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
 import { delimiter, join } from 'node:path';
 import { attempt, cache, fail, isExecutable, output, root, run, which } from './process.js';
 
 export const WASM_TARGET = 'wasm32-unknown-unknown';
 const RUST = '1.96.0';
 const COUCHDB = '3.3.1';
+/** The oldest that has `node:sqlite` without a flag. */
+const SQLITE_NODE = '22.13.0';
 
 function addToPath(folder) {
   process.env.PATH = folder + delimiter + process.env.PATH;
@@ -84,6 +87,21 @@ export function ensureCouchDB() {
     );
   }
   return prefix;
+}
+
+/** Returns the path of a Node that has `node:sqlite`: this one if it does. */
+export function ensureSqliteNode() {
+  if (process.env.SQLITE_NODE) return process.env.SQLITE_NODE;
+  if (isBuiltin('node:sqlite')) return process.execPath;
+  const prefix = join(cache, `node-${SQLITE_NODE}`);
+  const node = join(prefix, 'bin/node');
+  if (!isExecutable(node) && !installFromConda(prefix, [`nodejs=${SQLITE_NODE}`])) {
+    fail(
+      'The tests of SQLite need Node 22.13 or later. Install micromamba (https://mamba.readthedocs.io) so that it can\n' +
+        'be fetched, or set SQLITE_NODE to the path of one.',
+    );
+  }
+  return node;
 }
 
 /** Returns the browser's path. */

@@ -17,8 +17,10 @@ use crate::host::LocalFuture;
 use crate::store::{Backend, Durability, MemoryBackend, RowChanges, Rows};
 
 /// The errors that a backend may give. Any other name counts as `Storage`.
-const FAULTS: [ErrorKind; 7] = [
+const FAULTS: &[ErrorKind] = &[
     ErrorKind::QuotaExceeded,
+    ErrorKind::Locked,
+    ErrorKind::ReadOnly,
     ErrorKind::Corrupt,
     ErrorKind::Deleted,
     ErrorKind::Closed,
@@ -61,7 +63,7 @@ extern "C" {
 fn to_error(fault: JsValue) -> Error {
     let fault: Fault = fault.unchecked_into();
     let name = fault.name();
-    FAULTS.into_iter().find(|kind| kind.name() == name).unwrap_or(ErrorKind::Storage).because(fault.message())
+    FAULTS.iter().find(|kind| kind.name() == name).unwrap_or(&ErrorKind::Storage).because(fault.message())
 }
 
 fn settle<T: 'static>(call: Promise, convert: fn(JsValue) -> T) -> LocalFuture<'static, Result<T>> {

@@ -137,6 +137,11 @@ impl Engine {
         })
     }
 
+    #[wasm_bindgen(unchecked_return_type = "Promise<string>")]
+    pub fn totals(&self) -> Promise {
+        self.run(async |database| Ok(database.totals().await?.into()))
+    }
+
     #[wasm_bindgen(js_name = newId)]
     pub fn new_id(&self) -> String {
         self.database.new_id()

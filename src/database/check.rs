@@ -4,17 +4,18 @@ use super::Database;
 use crate::documents;
 use crate::error::{ErrorKind, Result};
 use crate::host::LocalFuture;
-use crate::items::{refusals, verify};
+use crate::items::{refusals, totals, verify};
 use crate::store::{Durability, Purpose, Step};
 
 impl Database {
-    /// What is wrong, if anything: at most one fault of the pages, one of the documents and one of the items.
+    /// What is wrong, if anything: at most one fault each of the pages, the documents, the items and their totals.
     pub async fn check(&self) -> Result<Vec<String>> {
         self.items.clear_cache();
-        let checks: [LocalFuture<Result<()>>; 3] = [
+        let checks: [LocalFuture<Result<()>>; 4] = [
             Box::pin(self.store.verify()),
             Box::pin(self.store.read_in_steps(|snapshot| documents::verify(snapshot))),
             Box::pin(self.store.read_in_steps(|_| Ok(verify::check(&self.items)))),
+            Box::pin(self.store.read_in_steps(|_| Ok(totals::check()))),
         ];
         let mut faults = Vec::new();
         for check in checks {
@@ -33,7 +34,8 @@ impl Database {
     pub async fn rebuild(&self) -> Result<()> {
         self.items.clear_cache();
         let rebuild = self.store.write_in_steps(Purpose::Data, Durability::Strict, |snapshot| {
-            let mut jobs = vec![verify::refold_all(&self.items), documents::reindex(snapshot)?];
+            let mut jobs =
+                vec![totals::recount(), verify::refold_all(&self.items), documents::reindex(snapshot)?];
             Ok(Box::new(move |transaction| {
                 let Some(job) = jobs.last_mut() else { return Ok(Step::Done(())) };
                 if let Step::Done(()) = job(transaction)? {
@@ -43,6 +45,24 @@ impl Database {
             }))
         });
         rebuild.await
+    }
+
+    /// The JSON of each collection's totals.
+    pub async fn totals(&self) -> Result<String> {
+        loop {
+            if let Some(json) = self.store.read(totals::to_json).await? {
+                return Ok(json);
+            }
+            let recount = self.store.write_in_steps(Purpose::Notes, Durability::Relaxed, |_| {
+                let mut job = totals::recount();
+                // A read must not raise the storage format under a tab of 0.1.0.
+                Ok(Box::new(move |transaction| {
+                    transaction.allow_deferral();
+                    job(transaction)
+                }))
+            });
+            recount.await?;
+        }
     }
 
     /// Brings back into view the refused changes that Settee 0.1.0 hid.

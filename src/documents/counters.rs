@@ -14,13 +14,20 @@ pub struct Counters {
     pub seq: u64,
     pub live_documents: u64,
     pub deleted_documents: u64,
+    /// The database is from Settee 0.1.0, and the items of its collections have not been counted.
+    pub lacks_totals: bool,
 }
 
 impl Counters {
     pub fn load(snapshot: &Snapshot) -> Result<Self> {
         let Some(stored) = snapshot.get(COUNTERS, Bytes::new())? else { return Ok(Self::default()) };
         let mut input = Decoder::new(&stored);
-        Ok(Self { seq: input.number()?, live_documents: input.number()?, deleted_documents: input.number()? })
+        Ok(Self {
+            seq: input.number()?,
+            live_documents: input.number()?,
+            deleted_documents: input.number()?,
+            lacks_totals: input.is_empty() || input.flag()?,
+        })
     }
 
     pub fn next_seq(&mut self) -> u64 {
@@ -38,7 +45,10 @@ impl Counters {
 
     pub fn save(&self, transaction: &mut Transaction) {
         let mut out = Encoder::default();
-        out.number(self.seq).number(self.live_documents).number(self.deleted_documents);
+        out.number(self.seq)
+            .number(self.live_documents)
+            .number(self.deleted_documents)
+            .flag(self.lacks_totals);
         transaction.put(COUNTERS, Bytes::new(), out.finish());
     }
 }

@@ -17,7 +17,8 @@ use crate::store::{Queue, ReadJob, Snapshot, Step, WriteJob};
 /// Fails as corrupt at the first document whose index, bodies or files are wrong.
 pub fn verify(snapshot: &Snapshot) -> Result<ReadJob<'static, ()>> {
     let stored = Counters::load(snapshot)?;
-    let (mut feed, mut counted) = (Feed::since(0), Counters { seq: stored.seq, ..Counters::default() });
+    let (mut feed, mut counted) =
+        (Feed::since(0), Counters { live_documents: 0, deleted_documents: 0, ..stored });
     let (mut batch, mut revisions) = (Vec::new(), Queue::default());
     let mut pieces = Queue::default();
     Ok(Box::new(move |snapshot| {
@@ -72,7 +73,7 @@ fn pieces_of(snapshot: &Snapshot, entry: &Entry, node: usize) -> Result<Vec<Cont
 }
 
 pub fn reindex(snapshot: &Snapshot) -> Result<WriteJob<'static, ()>> {
-    let mut counters = Counters { seq: Counters::load(snapshot)?.seq, ..Counters::default() };
+    let mut counters = Counters { live_documents: 0, deleted_documents: 0, ..Counters::load(snapshot)? };
     let (mut feed, mut is_first) = (Feed::since(0), true);
     Ok(Box::new(move |transaction| {
         if std::mem::take(&mut is_first) {

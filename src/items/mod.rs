@@ -29,6 +29,7 @@ pub mod refusals;
 mod standalone;
 mod storage;
 mod text;
+pub mod totals;
 pub mod transfers;
 pub mod trash;
 pub mod verify;
@@ -78,3 +79,5 @@ const DOOMED: Table = Table::plain(42);
 pub const END_TO_END: Table = Table::plain(71);
 /// scope, key id and item, for the items with a locked record.
 const LOCKED: Table = Table::plain(72);
+/// collection → how many items and bytes it has.
+const TOTALS: Table = Table::plain(75);

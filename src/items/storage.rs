@@ -11,6 +11,7 @@ use super::item::{Item, Record, SealLimits, StoredSealedFold, Summary};
 use super::listing::{ItemRow, Listing, ValueRow, encode_peers};
 use super::patches::Patches;
 use super::payload::Payload;
+use super::totals::{self, Totals};
 use super::{
     DOOMED, DOWNLOADS, FEED, LEDGERS, LISTINGS, PATCHED, RECORDS, REFUSED, SEALED_FOLDS, SUSPECT, TROUBLED,
     VALUES,
@@ -113,6 +114,14 @@ impl Items {
 
     pub(super) fn preload_keys(&self, snapshot: &Snapshot, keys: &[Bytes]) -> Result<Vec<Option<Listing>>> {
         unless_missed(Counters::load(snapshot))?;
+        let mut last = Bytes::new();
+        for key in keys {
+            let collection = totals::collection_of(key)?;
+            if collection != last {
+                unless_missed(Totals::load(snapshot, collection.clone()))?;
+                last = collection;
+            }
+        }
         let listings = Listing::load_many(snapshot, keys)?;
         // One item has no other to wait for.
         for (key, listing) in keys.iter().zip(&listings).filter(|_| keys.len() > 1) {
@@ -192,6 +201,7 @@ impl Items {
             return Ok(None);
         }
         let (mut json, mut counters) = (None, Counters::load(transaction)?);
+        let mut lost = Totals { items: open.listing.is_present.into(), bytes: 0 };
         if unsaved.news || unsaved.value {
             counters.next_seq();
             counters.save(transaction);
@@ -208,16 +218,20 @@ impl Items {
         if unsaved.ledger {
             transaction.put(LEDGERS, number_key(open.listing.number), open.encode_ledger());
         }
+        let mut gained = Totals { items: open.listing.is_present.into(), bytes: 0 };
         for (key, body) in &unsaved.added {
+            gained.count(body);
             body.hold_files(transaction, &unsaved.contents)?;
             transaction.put(RECORDS, open.listing.record_key(key), body.to_bytes());
         }
         for (key, body) in &unsaved.removed {
+            lost.count(body);
             body.release_files(transaction)?;
             if !open.records.contains_key(key) {
                 transaction.delete(RECORDS, open.listing.record_key(key));
             }
         }
+        totals::adjust(transaction, &open.id.key(), gained, lost)?;
         (open.listing.has_moves, open.listing.is_away) = (open.summary.moves > 0, open.summary.is_away);
         open.listing.stamp = self.host.random_u64();
         open.save_indexes(transaction);

@@ -1,6 +1,6 @@
 // Runs the `js` blocks of each page of the manual, in order, as one program.
 //
-// A line that ends in `; // → value` must give that value. Databases are in memory, and each
+// A line that ends in `; // → value` must give that value. Memory stands in for IndexedDB, and each
 // `https://example.org/NAME` is a new database on the test server, whose admin is `al` with the password `secret`.
 import { execFile } from 'node:child_process';
 import { mkdirSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
@@ -8,13 +8,15 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
 import { root } from '../../scripts/lib/process.js';
+import { ensureSqliteNode } from '../../scripts/lib/tools.js';
 import { createDatabase } from '../support/couch.js';
+import { temporaryFolder } from '../support/sqlite.js';
 
 const PRELUDE = `
 import { deepStrictEqual as assertShown } from 'node:assert';
 import { open as openAnywhere } from 'settee';
 const opened = [];
-const open = async (name, options) => (opened.push(await openAnywhere(name, { ...options, storage: 'memory' })), opened.at(-1));
+const open = async (name, options) => (opened.push(await openAnywhere(name, { ...options, storage: options?.storage?.kind ? options.storage : 'memory' })), opened.at(-1));
 `;
 const EXAMPLE_URL = /https:\/\/example\.org\/([\w-]+)/g;
 
@@ -46,6 +48,7 @@ for (const page of pages.filter((page) => page.endsWith('.md'))) {
     const program = join(root, 'target/examples', `${page.replaceAll('/', '-')}.mjs`);
     mkdirSync(join(root, 'target/examples'), { recursive: true });
     writeFileSync(program, await toProgram(t, blocks));
-    await promisify(execFile)(process.execPath, [program], { timeout: 120_000 });
+    const node = blocks.some((block) => /[:/]sqlite'/.test(block)) ? ensureSqliteNode() : process.execPath;
+    await promisify(execFile)(node, [program], { cwd: temporaryFolder(), timeout: 120_000 });
   });
 }

@@ -65,6 +65,7 @@ test('a document is created, updated, deleted and created again', async (t) => {
     doc_del_count: 0,
     update_seq: 4,
     storage: 'memory',
+    collections: {},
   });
 });
 

@@ -465,16 +465,18 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
     return forgetPeer(this.#connection, peer);
   }
 
-  /** Counts the plain documents, and gives the latest sequence number. */
+  /** Counts the plain documents, and the items and bytes of each collection, and gives the latest sequence number. */
   async info(): Promise<DatabaseInfo> {
-    // No public option makes custom storage.
-    const storage = this.#connection.storage as DatabaseInfo['storage'];
-    const counts = await this.#connection.call((engine) => engine.info());
-    const { cipher } = this.#connection;
+    const [counts, totals] = await this.#connection.call((engine) =>
+      Promise.all([engine.info(), engine.totals()]),
+    );
+    const collections = JSON.parse(totals) as DatabaseInfo['collections'];
+    const { cipher, storage } = this.#connection;
     return {
       db_name: this.name,
       ...counts,
       storage,
+      collections,
       ...(cipher && { encrypted: !cipher.isPartial || 'partly' }),
     };
   }

@@ -13,6 +13,7 @@ import { type WasmSource, loadEngine } from '../runtime/loader.js';
 import { checkPlatform } from '../runtime/platform.js';
 import { attend } from '../runtime/presence.js';
 import { Shape } from '../schema/shape.js';
+import type { StorageKind } from '../types/database.js';
 import type { CollectionDefinition, TypesFrom } from '../types/definitions.js';
 import type { OpenOptions } from '../types/open-options.js';
 import { metaSource, setDefaultMeta } from '../writes/default-meta.js';
@@ -60,11 +61,7 @@ function checkName(name: string): void {
 }
 
 /** @internal */
-export async function connect(
-  findWasm: FindWasm,
-  name: string,
-  options: Omit<OpenOptions, 'storage'> & { storage?: OpenOptions['storage'] | CustomStorage },
-): Promise<Connection> {
+export async function connect(findWasm: FindWasm, name: string, options: OpenOptions): Promise<Connection> {
   checkName(name);
   const {
     storage = 'indexeddb',
@@ -82,7 +79,7 @@ export async function connect(
   const approveMerge = typeof conflicts === 'function' ? mergeApprover(conflicts) : undefined;
   const plain = storage instanceof CustomStorage ? storage : undefined;
   const custom = encryption === undefined ? plain : checkEncryption(encryption).over(storage);
-  const kind = storage instanceof CustomStorage ? storage.kind : storage;
+  const kind = plain?.kind ?? (storage as StorageKind);
   const settings = encodeOptions({
     storage: kind,
     durability,

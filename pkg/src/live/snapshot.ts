@@ -1,5 +1,6 @@
 // The database as of one commit, and what differs between two such.
 import type { Fields } from '../common/json.js';
+import type { Engine } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
 import type { AllDocsOptions, AllDocsResult } from '../types/documents.js';
 import type { FindRequest, FindResult, QueryResult } from '../types/queries.js';
@@ -16,7 +17,6 @@ interface Queryable {
 /** What lists use of a `Database`. */
 export interface Readable extends Queryable {
   allDocs(options: AllDocsOptions): Promise<AllDocsResult>;
-  info(): Promise<{ doc_count: number; update_seq: number }>;
   collection(name: string): Queryable & {
     get(id: string, options: object): Promise<object | undefined>;
     info(ids: string[], options: object): Promise<unknown[]>;
@@ -57,7 +57,7 @@ export class Snapshot {
   readonly #connection: Connection;
   readonly #open: (pinned: Connection) => Readable;
   #db: Readable | undefined;
-  #info: ReturnType<Readable['info']> | undefined;
+  #info: ReturnType<Engine['info']> | undefined;
   #holders = 1;
 
   /** Its maker holds it, until `release`. */
@@ -70,8 +70,8 @@ export class Snapshot {
     return (this.#db ??= this.#open(this.#connection));
   }
 
-  get info(): ReturnType<Readable['info']> {
-    return (this.#info ??= this.db.info());
+  get info(): ReturnType<Engine['info']> {
+    return (this.#info ??= this.#connection.call((engine) => engine.info()));
   }
 
   sourceOf(source: Source): Queryable {

@@ -149,7 +149,7 @@ function openFeed(
       throw badRequest(
         'The option `endToEnd` is for a server. A database on this device has it from `open`.',
       );
-    const db = source as Database;
+    const [db, { sharedName }] = [source as Database, connection];
     return {
       connection,
       store: localDocuments(db),
@@ -157,7 +157,7 @@ function openFeed(
         ? localItemFeed(db, collection, options, findBookmarks)
         : localDocumentFeed(db, selector),
       // Each database in memory is separate, whatever its name.
-      sharedName: connection.storage === 'indexeddb' ? async () => lockName(connection.name) : undefined,
+      sharedName: sharedName ? async () => lockName(sharedName) : undefined,
     };
   }
   const server = new RemoteDatabase(source as ServerUrl, options);
@@ -234,6 +234,10 @@ export function consume(
     { feed, checkpoint, start: since, step: 1, begin, handle, dismiss, onSetAside },
     options,
     sharedName,
+    connection?.backend?.processes && {
+      processes: connection.backend.processes,
+      name: `consumer:${connection.salt}${name}`,
+    },
   );
   if (unobserve) consumer.signal.addEventListener('abort', unobserve);
   return consumer;

@@ -54,8 +54,10 @@ const FATAL: ErrorName[] = [
   'database_closed',
   'database_corrupt',
   'database_deleted',
+  'database_locked',
   'engine_failed',
   'quota_exceeded',
+  'read_only',
   'storage_error',
   'storage_unavailable',
 ];

@@ -180,7 +180,7 @@ export class Indexer {
         this.#schedule(
           this.#catalog.runnable.filter(({ identity }) => report.touchesSource(identity.collection)),
         );
-      this.#connection.observe({ changed, closing() {} });
+      this.#connection.observe({ changed, isBackground: true, closing() {} });
       this.#isFollowing = true;
     }
     this.#schedule(indexes);

@@ -3,8 +3,9 @@ import { SetteeError, fromEngine, hasName } from '../common/errors.js';
 import type { Channel } from '../common/leader-election.js';
 import { coalesce } from '../common/queues.js';
 import type { Engine, SessionHandle } from '../generated/engine.js';
+import type { StorageKind } from '../types/database.js';
 import { CommitReport } from './commit-report.js';
-import type { AttachedBackend, StorageKind } from './custom-storage.js';
+import type { AttachedBackend } from './custom-storage.js';
 import type { DatabaseCipher } from './database-cipher.js';
 import type { EngineInstance } from './engine-instance.js';
 import type { Presence } from './presence.js';
@@ -19,6 +20,8 @@ export type FileSource = <T>(read: (session: SessionHandle) => Promise<T>) => Pr
 export interface Observer {
   /** The database may have changed, here or in another tab. It hears of every commit after it began to observe. */
   changed?: (report: CommitReport, pinned?: Connection | Error) => void;
+  /** The app is not waiting for it, so it is no reason for a process to go on running. */
+  isBackground?: boolean;
   /**
    * Asks for a connection that stays where the next report ends, or for the reason that there is none. It must close
    * that. Only one observer may ask.
@@ -61,8 +64,8 @@ export class Connection {
   presence: Presence | undefined;
   /** Let go on closing, so that a database that the app still holds does not keep a failed engine's memory. */
   #engine: Engine | undefined;
-  /** Present if JavaScript supplies the rows. */
-  readonly #backend: AttachedBackend | undefined;
+  /** Equal for all connections to one stored database. Absent if no other can reach it. */
+  readonly sharedName: string | undefined;
   readonly #instance: EngineInstance;
   readonly #unwatchFaults: () => void;
   readonly #observers = new Set<Observer>();
@@ -83,14 +86,15 @@ export class Connection {
     instance: EngineInstance,
     readonly name: string,
     readonly storage: StorageKind,
-    backend?: AttachedBackend,
+    /** Present if JavaScript supplies the rows. */
+    readonly backend?: AttachedBackend,
     /** Present if this stays at one commit of that connection. What is written to it then stays in memory. */
     readonly origin?: Connection,
   ) {
     this.#engine = engine;
     this.#instance = instance;
     this.cipher = backend?.cipher;
-    this.#backend = backend;
+    this.sharedName = storage === 'indexeddb' ? name : backend?.sharedName;
     backend?.watch(() => void (instance.fault ?? this.#engine?.invalidate()));
     if (!origin) engine.watch(() => this.#noticeCommit());
     this.#unwatchFaults = instance.onFault((fault) => {
@@ -118,6 +122,7 @@ export class Connection {
   /** Closing waits for the call. */
   async call<T>(action: (engine: Engine) => Promise<T>): Promise<T> {
     if (this.#recovering) await this.#recovering;
+    this.backend?.poll();
     const running = this.use(action);
     this.#running.add(running);
     try {
@@ -152,7 +157,8 @@ export class Connection {
       // Commits of other tabs that nobody has read yet would otherwise be reported with the next one.
       void this.reported();
     }
-    return () => void this.#observers.delete(observer);
+    this.#keepAlive();
+    return () => (this.#observers.delete(observer), this.#keepAlive());
   }
 
   close(destroy: boolean): Promise<void> {
@@ -176,6 +182,12 @@ export class Connection {
   /** A channel to the other tabs. That of an encrypted database shows nothing to a tab with no key. */
   openChannel(name: string): Channel {
     return this.cipher?.openChannel(name) ?? new BroadcastChannel(name);
+  }
+
+  #keepAlive(): void {
+    this.backend?.keepAlive(
+      [...this.#observers].some((observer) => observer.changed && !observer.isBackground),
+    );
   }
 
   #noticeCommit(): void {
@@ -232,14 +244,14 @@ export class Connection {
       if (this.#lastWord && this.#engine) destroy ||= await this.#lastWord(this.#engine);
       if (!this.origin) await this.#engine?.close(destroy);
     } catch (thrown) {
-      await this.#backend?.close(false).catch(() => {});
+      await this.backend?.close(false).catch(() => {});
       throw fromEngine(thrown);
     } finally {
       this.#unwatchFaults();
       this.#engine?.free();
       this.#engine = undefined;
     }
-    await this.#backend?.close(destroy);
+    await this.backend?.close(destroy);
   }
 }
 

@@ -55,7 +55,10 @@ export class Spools {
   #lock(): Promise<() => void> {
     return new Promise((grant) => {
       const hold = () => new Promise<void>((unlock) => grant(unlock));
-      if (hasWebLocks())
+      const processes = this.#connection.backend?.processes;
+      if (processes) {
+        const unlock = processes.request(lockName(this.#connection), 'shared', () => grant(unlock));
+      } else if (hasWebLocks())
         navigator.locks.request(lockName(this.#connection), { mode: 'shared' }, hold).catch(hold);
       else void hold();
     });
@@ -79,6 +82,8 @@ export async function withSpools<T>(
 export function sweepSpools(connection: Connection): Promise<void> {
   const sweep = (isWriting?: boolean) =>
     connection.call((engine) => engine.releaseSpools(undefined, isWriting));
+  const processes = connection.backend?.processes;
+  if (processes) return processes.ifAvailable(lockName(connection), sweep);
   if (!hasWebLocks()) return sweep();
   return navigator.locks.request(lockName(connection), { ifAvailable: true }, (lock) => sweep(!lock));
 }

@@ -1,5 +1,6 @@
-// What a place that stores numbered rows must do. `docs/storage.md` explains it.
+// What a place that stores numbered rows must do. `docs/backends.md` explains it.
 
+/** A result, or a promise of it. */
 export type Awaitable<T> = T | PromiseLike<T>;
 
 /** The rows from the first number to the last, both included. Numbers are whole, from 0 to 2^53 - 1. */
@@ -7,6 +8,7 @@ export type RowRange = [first: number, last: number];
 
 export const HEAD_ROW = 0;
 
+/** The changes of one commit, and the two conditions on which they count. */
 export interface RowCommit {
   /** The commit counts only if row 0 holds these bytes, or if they are undefined, is absent. */
   head: Uint8Array | undefined;
@@ -34,7 +36,27 @@ export interface Backend {
   watch?(listener: () => void): void;
   /** Lets the database start afresh after its rows have vanished. Without this, it closes as `database_deleted`. */
   recreate?(): Awaitable<void>;
+  /** The bytes that are stored, and the most that can be, for `db.storage()`. */
+  estimate?(): Awaitable<{ usage: number; quota?: number }>;
   /** Deletes every row. `close` follows. */
   destroy(): Awaitable<void>;
+  /** Lets go of the connection, and of its locks. */
   close(): Awaitable<void>;
+  /** Present if other connections can reach the same rows. */
+  readonly sharing?: Sharing;
+}
+
+/** What keeps the connections to one database from doing the same work twice. The data is safe without it. */
+export interface Sharing {
+  /** The same for all connections to these rows, and for no others. */
+  readonly id: string;
+  /** Called before each call of the app. If another connection has committed, it calls the listener of `watch` at once. */
+  poll?(): void;
+  /** Told whether the app is waiting for others' commits, as a live read is. A process should not end meanwhile. */
+  keepAlive?(isAwaited: boolean): void;
+  /**
+   * For connections in several processes, which Web Locks do not reach. Takes a lock of this database if it is free, and
+   * gives a function that releases it. The end of the process must release it too.
+   */
+  tryLock?(name: string, mode: 'shared' | 'exclusive'): Awaitable<(() => void) | undefined>;
 }

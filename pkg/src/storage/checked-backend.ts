@@ -1,13 +1,15 @@
 // Stands between the engine and a backend, so that whatever the backend does ends as a result or a named error.
 import { type ErrorName, SetteeError } from '../common/errors.js';
 import { typeName } from '../common/realms.js';
-import type { Awaitable, Backend, RowCommit, RowRange } from './backend.js';
+import type { Awaitable, Backend, RowCommit, RowRange, Sharing } from './backend.js';
 
 const NAMES = new Map<unknown, ErrorName>([
   ['QuotaExceededError', 'quota_exceeded'],
   ['quota_exceeded', 'quota_exceeded'],
   ['database_corrupt', 'database_corrupt'],
   ['database_deleted', 'database_deleted'],
+  ['database_locked', 'database_locked'],
+  ['read_only', 'read_only'],
   ['storage_unavailable', 'storage_unavailable'],
   ['unsupported_format', 'unsupported_format'],
 ]);
@@ -48,6 +50,16 @@ export class CheckedBackend implements Backend {
 
   constructor(backend: Backend) {
     this.#backend = backend;
+  }
+
+  get sharing(): Sharing | undefined {
+    return this.#backend.sharing;
+  }
+
+  /** Undefined if the backend has none. */
+  get estimate(): Backend['estimate'] {
+    const estimate = this.#backend.estimate?.bind(this.#backend);
+    return estimate && (() => this.#call(estimate));
   }
 
   read(ranges: RowRange[]): Promise<Uint8Array[]> {

@@ -1,8 +1,10 @@
 // Makes values for the option `storage` of `open`. This is internal: the package's own entry points build on it.
-import { type AttachedBackend, CustomStorage, type StorageKind } from '../runtime/custom-storage.js';
+import { type AttachedBackend, CustomStorage } from '../runtime/custom-storage.js';
+import type { StorageKind } from '../types/database.js';
 import type { Awaitable, Backend } from './backend.js';
 import { openBuiltIn } from './built-in.js';
 import { CheckedBackend, withNamedErrors } from './checked-backend.js';
+import { shareThrough } from './sharing.js';
 
 export type { Backend, RowCommit, RowRange } from './backend.js';
 
@@ -45,7 +47,13 @@ export class RowStorage extends CustomStorage {
     let hasMissed = false;
     let tell: () => unknown = () => (hasMissed = true);
     await closeOnFailure(backend, () => backend.watch(() => void tell()));
+    const sharing = await closeOnFailure(backend, () => shareThrough(backend.sharing));
     return {
+      ...sharing,
+      async estimate() {
+        const figures = await backend.estimate?.();
+        return figures && { persisted: true, usage: figures.usage, quota: figures.quota };
+      },
       read: (ranges) => backend.read(ranges),
       commit(head, manifestRow, logRow, deletes, puts, isStrict, racesLost) {
         const durability = isStrict ? 'strict' : 'relaxed';
@@ -64,7 +72,8 @@ export class RowStorage extends CustomStorage {
         tell = listener;
         if (hasMissed) listener();
       },
-      close: (destroy) => (destroy ? backend.destroy().finally(() => backend.close()) : backend.close()),
+      close: (destroy) =>
+        (destroy ? backend.destroy().finally(() => backend.close()) : backend.close()).finally(sharing.end),
     };
   }
 }

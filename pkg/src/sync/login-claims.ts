@@ -45,8 +45,10 @@ export function areRivals(left: LoginClaim, right: LoginClaim): boolean {
 }
 
 export function openClaims(connection: Connection, listener: (claim: LoginClaim) => void): ClaimChannel {
-  if (connection.storage === 'indexeddb') {
-    const channel = connection.openChannel(`settee-logins:${connection.name}`);
+  const { backend, sharedName } = connection;
+  if (backend?.processes) return backend.processes.openChannel(connection, listener);
+  if (sharedName) {
+    const channel = connection.openChannel(`settee-logins:${sharedName}`);
     channel.onmessage = ({ data }: MessageEvent<LoginClaim>) => listener(data);
     return { post: (claim) => channel.postMessage(claim), close: () => channel.close() };
   }

@@ -44,7 +44,9 @@ export class LoginDriver implements Driver {
 
   constructor(setup: LoginSetup) {
     const { connection, client, plan, sharedName } = (this.#setup = setup);
-    this.#canShare = sharedName !== undefined && connection.storage === 'indexeddb' && hasWebLocks();
+    // Processes each keep their own connection to the server, since they have no limit on those.
+    const isAmongTabs = connection.sharedName !== undefined && !connection.backend?.processes;
+    this.#canShare = sharedName !== undefined && isAmongTabs && hasWebLocks();
     this.#claims = plan.pushes ? openClaims(connection, (claim) => this.#hear(claim)) : undefined;
     client.watch((destination) => this.#adopt(destination));
     if (this.#canShare) this.#identify(false);
@@ -113,7 +115,7 @@ export class LoginDriver implements Driver {
     if (!this.#canShare || !this.#destination) return undefined;
     const headers = [...this.#destination.login.headers].filter((header) => !isLoginHeader(header));
     const sameness = [sharedName, userOf(this.#destination), headers, !plan.options.fetch];
-    return `settee:${connection.name}:${addressOf(connection.salt + JSON.stringify(sameness))}`;
+    return `settee:${connection.sharedName}:${addressOf(connection.salt + JSON.stringify(sameness))}`;
   }
 
   #sharedLogin({ login }: Destination): SharedLogin {

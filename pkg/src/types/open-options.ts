@@ -1,6 +1,7 @@
 // The options of `open`.
 import type { Json } from '../common/json.js';
 import type { ViewError } from '../common/view-error.js';
+import type { DatabaseStorage } from './database.js';
 import type { CollectionDefinitions } from './definitions.js';
 import type { Document } from './documents.js';
 import type { EndToEnd } from './end-to-end.js';
@@ -26,8 +27,8 @@ export interface OpenOptions<
   Views = Record<string, Record<string, unknown>>,
   DocumentViews = Record<string, unknown>,
 > {
-  /** `'memory'` also works in Node. Each such database is separate, and is gone when it is closed. */
-  storage?: 'indexeddb' | 'memory';
+  /** In Node, use `sqlite(file)` or `'memory'`. Each database in memory is separate, and is gone when it is closed. */
+  storage?: 'indexeddb' | 'memory' | DatabaseStorage;
   /** Encrypts all that is stored, with what `encrypted` from `settee/encryption` gives. A plain database is encrypted in place. */
   encryption?: Encryption;
   /** With `'strict'`, the default, a write is on disk when it resolves. `'relaxed'` is faster, but a power cut can undo the last ones. */

@@ -160,11 +160,11 @@ const locksByName = new Map<string, WriteLocks>();
 
 /** A page that opens one stored database twice has one order of writes for both. */
 export function locksOf(connection: Connection): WriteLocks {
-  const isApart = connection.storage !== 'indexeddb';
+  const { sharedName } = connection;
   const locks =
-    (isApart ? locksByConnection.get(connection) : locksByName.get(connection.name)) ?? new WriteLocks();
-  if (isApart) locksByConnection.set(connection, locks);
-  else locksByName.set(connection.name, locks);
+    (sharedName ? locksByName.get(sharedName) : locksByConnection.get(connection)) ?? new WriteLocks();
+  if (sharedName) locksByName.set(sharedName, locks);
+  else locksByConnection.set(connection, locks);
   return locks;
 }
 

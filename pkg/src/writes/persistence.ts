@@ -23,12 +23,14 @@ function storageManager(connection: Connection): Partial<StorageManager> | undef
 
 /** @internal */
 export async function requestPersistence(connection: Connection): Promise<boolean> {
-  return (await storageManager(connection)?.persist?.()) ?? false;
+  return (await storageManager(connection)?.persist?.()) ?? (await storageReport(connection)).persisted;
 }
 
 /** @internal */
 export async function storageReport(connection: Connection): Promise<StorageReport> {
   const manager = storageManager(connection);
+  const own = await connection.backend?.estimate();
+  if (own) return own;
   const [persisted = false, estimate] = await Promise.all([manager?.persisted?.(), manager?.estimate?.()]);
   return { persisted, usage: estimate?.usage, quota: estimate?.quota };
 }

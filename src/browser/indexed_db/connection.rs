@@ -37,7 +37,7 @@ pub struct Connection {
 
 pub fn unavailable() -> Error {
     ErrorKind::StorageUnavailable.because(
-        "IndexedDB is missing or blocked here. `storage: 'memory'` works anywhere, but keeps nothing.",
+        "IndexedDB is missing or blocked here. Node has `settee/sqlite`. `storage: 'memory'` works anywhere, but keeps nothing.",
     )
 }
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{Connection, Terms, Unsaved};
 use crate::collections::Gather;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::safety::SafetyRule;
 use crate::slices::Slices;
 use crate::store::backend::Durability;
@@ -54,17 +54,17 @@ impl Connection {
         terms: Terms,
         slices: &Slices,
     ) -> Result<bool> {
-        let is_full = |outcome: &Result<bool>| {
-            outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::QuotaExceeded)
-        };
+        let fault = |outcome: &Result<bool>| outcome.as_ref().err().map(Error::kind);
         let mut outcome = self.write(writes.clone(), terms, false, slices).await;
-        if is_full(&outcome) {
-            if !self.release(terms).await? {
-                return Ok(false);
+        if fault(&outcome) == Some(ErrorKind::QuotaExceeded) {
+            // On a full disk, even deleting can fail.
+            outcome = self.release(terms).await;
+            if outcome == Ok(true) {
+                outcome = self.write(writes.clone(), terms, true, slices).await;
             }
-            outcome = self.write(writes.clone(), terms, true, slices).await;
         }
-        if is_full(&outcome) && terms.purpose == Purpose::Notes && !SafetyRule::FullDiskUploads.is_removed() {
+        let takes_nothing = matches!(fault(&outcome), Some(ErrorKind::QuotaExceeded | ErrorKind::ReadOnly));
+        if takes_nothing && terms.purpose == Purpose::Notes && !SafetyRule::FullDiskUploads.is_removed() {
             self.keep_unsaved(terms.base, writes, true);
             return Ok(true);
         }

@@ -3,7 +3,13 @@
 // Each row is encrypted once for a commit, above the backend. So IndexedDB, which compares stored rows to settle a commit
 // in doubt, finds the very bytes that it was given.
 import { SetteeError, hasName } from '../../common/errors.js';
-import { type Backend, HEAD_ROW, type RowCommit, type RowRange } from '../../storage/backend.js';
+import {
+  type Backend,
+  HEAD_ROW,
+  type RowCommit,
+  type RowRange,
+  type Sharing,
+} from '../../storage/backend.js';
 import type { CheckedBackend } from '../../storage/checked-backend.js';
 import { KEY_BYTES, randomBytes } from '../cipher.js';
 import type { Secret } from '../keys/secret.js';
@@ -43,6 +49,14 @@ export class EncryptedBackend implements Backend {
 
   get secret(): Secret {
     return this.#secret;
+  }
+
+  get sharing(): Sharing | undefined {
+    return this.#backend.sharing;
+  }
+
+  get estimate(): Backend['estimate'] {
+    return this.#backend.estimate;
   }
 
   async read(ranges: RowRange[]): Promise<Uint8Array[]> {

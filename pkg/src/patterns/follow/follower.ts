@@ -4,6 +4,7 @@ import { LeaderElection } from '../../common/leader-election.js';
 import { hasWebLocks } from '../../common/web-locks.js';
 import type { Seq } from '../../couch/remote-database.js';
 import { isFatal, needsAction } from '../../couch/retry.js';
+import type { Processes } from '../../runtime/custom-storage.js';
 import { ErrorReporter } from '../failures.js';
 import { type SetAside, type Subject, keyOf, listAfter } from './checkpoint.js';
 import { type FeedTask, inSteps, resume, workThrough } from './progress.js';
@@ -25,6 +26,7 @@ export class Follower {
   readonly #ending = new AbortController();
   readonly #sharedName: (() => Promise<string>) | undefined;
   #candidacy: { name: string; election: LeaderElection<never> } | undefined;
+  readonly #unlock: (() => void) | undefined;
   /** This tab's time as leader. */
   #term = new AbortController();
   #hasLed = false;
@@ -32,12 +34,21 @@ export class Follower {
   #running: Promise<void> = Promise.resolve();
   #waiting: { since: Seq; end: AbortController } | undefined;
 
-  /** @internal Of the tabs that give one `sharedName`, one does the work. It may change with the URL or the login. */
-  constructor(task: FeedTask<Subject>, options: FollowerOptions, sharedName?: () => Promise<string>) {
+  /**
+   * @internal Of the tabs that give one `sharedName`, one does the work. It may change with the URL or the login. Among
+   * processes, it is the one that has the `lock`.
+   */
+  constructor(
+    task: FeedTask<Subject>,
+    options: FollowerOptions,
+    sharedName?: () => Promise<string>,
+    lock?: { processes: Processes; name: string },
+  ) {
     this.#task = task;
     this.#errors = new ErrorReporter(options.onError);
-    this.#sharedName = hasWebLocks() ? sharedName : undefined;
-    if (this.#sharedName) void this.#join();
+    this.#sharedName = hasWebLocks() && !lock ? sharedName : undefined;
+    if (lock) this.#unlock = lock.processes.request(lock.name, 'exclusive', () => this.#lead());
+    else if (this.#sharedName) void this.#join();
     else this.#lead();
   }
 
@@ -102,6 +113,7 @@ export class Follower {
     this.#term.abort();
     await this.#running;
     this.#candidacy?.election.close();
+    this.#unlock?.();
   }
 
   /** @internal Stops because its database has closed, for a `fault` if there is one. */

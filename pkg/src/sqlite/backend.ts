@@ -1,0 +1,131 @@
+// One database's rows in a SQLite file.
+import { statfsSync } from 'node:fs';
+import { clearTimeout, setTimeout } from 'node:timers';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import { type Backend, HEAD_ROW, type RowCommit, type RowRange, type Sharing } from '../storage/backend.js';
+import { type Entry, findOrCreate } from './catalog.js';
+import { type FileSettings, SqliteFile } from './file.js';
+import { FileLocks } from './locks.js';
+import { LONGEST_TURN, Turns } from './turns.js';
+import { Watcher } from './watcher.js';
+
+/** After so many milliseconds with no more deletions, the write-ahead log is emptied of the deleted rows. */
+const LULL = 1000;
+
+const isSame = (left: Uint8Array | undefined, right: Uint8Array | undefined) =>
+  left && right ? Buffer.compare(left, right) === 0 : left === right;
+
+export class SqliteBackend implements Backend {
+  readonly sharing: Sharing;
+  readonly #file: SqliteFile;
+  readonly #sql: Record<'select' | 'put' | 'delete' | 'clear', string>;
+  readonly #turns: Turns;
+  readonly #locks: FileLocks;
+  #watcher: Watcher | undefined;
+  #lull: NodeJS.Timeout | undefined;
+
+  static async open(settings: FileSettings, name: string): Promise<SqliteBackend> {
+    const file = new SqliteFile(settings);
+    try {
+      return new SqliteBackend(
+        file,
+        await file.whenUnlocked(() => (file.configure(), findOrCreate(file, name))),
+      );
+    } catch (error) {
+      file.close();
+      throw error;
+    }
+  }
+
+  private constructor(file: SqliteFile, { id, table }: Entry) {
+    this.#file = file;
+    this.#sql = {
+      select: `SELECT bytes FROM ${table} WHERE number BETWEEN ? AND ? ORDER BY number`,
+      put: `INSERT OR REPLACE INTO ${table} VALUES (?, ?)`,
+      delete: `DELETE FROM ${table} WHERE number BETWEEN ? AND ?`,
+      clear: `DELETE FROM ${table}`,
+    };
+    this.#turns = new Turns(file, id);
+    this.#locks = new FileLocks(file.path, id);
+    this.sharing = {
+      id: `sqlite:${id}:${file.path}`,
+      poll: () => this.#watcher?.poll(),
+      keepAlive: (isAwaited) => this.#watcher?.keepAlive(isAwaited),
+      // A reader must not take a job from those who can save its progress.
+      ...(!file.settings.readOnly && { tryLock: (name, mode) => this.#locks.tryLock(name, mode) }),
+    };
+  }
+
+  read(ranges: RowRange[]): Promise<Uint8Array[]> {
+    return this.#file.whenUnlocked(() =>
+      this.#file.reading(() => ranges.flatMap((range) => this.#rows(range))),
+    );
+  }
+
+  async commit(changes: RowCommit): Promise<boolean> {
+    const [file, isStrict, start] = [this.#file, changes.durability === 'strict', performance.now()];
+    const attempt = () =>
+      this.#turns.take() || performance.now() - start > LONGEST_TURN ? this.#apply(changes) : undefined;
+    let isCommitted: boolean | undefined;
+    while ((isCommitted = await file.whenUnlocked(() => file.writing(isStrict, attempt))) === undefined)
+      await sleep(1);
+    if (isCommitted) this.#afterCommit(changes.deletes.length > 0);
+    // SQLite answers at once, so a loop of writes would keep the process from all else. What comes in meanwhile shares
+    // the next commit.
+    if (isCommitted) await setImmediate();
+    return isCommitted;
+  }
+
+  watch(listener: () => void): void {
+    this.#watcher = new Watcher(this.#file, listener);
+  }
+
+  estimate(): Promise<{ usage: number; quota: number }> {
+    const file = this.#file;
+    return file.whenUnlocked(() => {
+      const [usage, disk] = [file.pragma('page_count') * file.pragma('page_size'), statfsSync(file.path)];
+      return { usage, quota: Math.min(usage + disk.bavail * disk.bsize, file.settings.maxBytes ?? Infinity) };
+    });
+  }
+
+  async destroy(): Promise<void> {
+    const file = this.#file;
+    await file.whenUnlocked(() =>
+      file.writing(true, () => file.exec(`${this.#sql.clear}; PRAGMA incremental_vacuum`)),
+    );
+    this.#afterCommit(true);
+  }
+
+  close(): void {
+    clearTimeout(this.#lull);
+    if (this.#lull) this.#file.emptyLog();
+    this.#watcher?.stop();
+    this.#locks.releaseAll();
+    this.#file.close();
+  }
+
+  /** What damage has turned into something else is given as a row that fails its checksum. */
+  #rows([first, last]: RowRange): Uint8Array[] {
+    const found = this.#file.statement(this.#sql.select).all(first, last);
+    return found.map(({ bytes }) => (ArrayBuffer.isView(bytes) ? bytes : new Uint8Array(16)));
+  }
+
+  #apply({ head, logRow, deletes, puts, racesLost }: RowCommit): boolean {
+    if (!isSame(this.#rows([HEAD_ROW, HEAD_ROW])[0], head) || this.#rows([logRow, logRow]).length > 0) {
+      this.#turns.lose(racesLost);
+      return false;
+    }
+    for (const range of deletes) this.#file.statement(this.#sql.delete).run(...range);
+    for (const put of puts) this.#file.statement(this.#sql.put).run(...put);
+    return true;
+  }
+
+  #afterCommit(hasDeleted: boolean): void {
+    if (hasDeleted) {
+      this.#file.shrink();
+      clearTimeout(this.#lull);
+      this.#lull = setTimeout(() => this.#file.emptyLog() && (this.#lull = undefined), LULL).unref();
+    }
+    this.#watcher?.tellNeighbours();
+  }
+}
