@@ -8,7 +8,7 @@ const LAYERS = [
   ['entries'],
   ['patterns', 'search', 'serve', 'yjs'],
   ['react'],
-  ['dom'],
+  ['codemirror', 'dom', 'forms'],
   ['encryption'],
   ['api'],
   ['live', 'text'],

@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { validator } from 'settee/validator';
 import * as Y from 'yjs';
 import { createDatabase, createUser } from '../support/couch.js';
-import { device, devices, eventually, seeded } from '../support/helpers.js';
+import { device, devices, eventually, seeded, seeds } from '../support/helpers.js';
 import { Proxy } from '../support/proxy.js';
 import { edit, exported, isDelta, noise, stored } from '../support/yjs.js';
 
@@ -236,10 +236,7 @@ test('an evicted document comes back, and its provider goes on', async (t) => {
   assert.deepEqual([await newcomer(), provider.status.error], ['one two', undefined]);
 });
 
-const SEEDS = process.env.SEED
-  ? [Number(process.env.SEED)]
-  : Array.from({ length: Number(process.env.SEEDS ?? 2) }, (_, seed) => seed);
-for (const seed of SEEDS)
+for (const seed of seeds(2))
   test(`devices end equal to a plain Y.Doc after any edits, merges and faults (SEED=${seed})`, async (t) => {
     const { remote, url, dbs, syncAll, newcomer, deltas } = await team(t, 3);
     const [random, proxy, oracle] = [seeded(seed), await Proxy.start(t, remote), new Y.Doc()];

@@ -49,6 +49,12 @@ export function seeded(seed) {
   return { next, below, pick: (values) => values[below(values.length)], chance: (share) => next() < share };
 }
 
+/** The first so many seeds. `SEEDS=n` asks for more, and `SEED=n` for just that one. */
+export function seeds(count) {
+  const { SEED, SEEDS = count } = process.env;
+  return SEED ? [Number(SEED)] : [...Array(Number(SEEDS)).keys()];
+}
+
 export const numbered = (count, rest) =>
   Array.from({ length: count }, (_, n) => ({ _id: `d${n}`, n, ...rest }));
 

@@ -3,6 +3,7 @@ import { checkObject, checkText, encodeOptions } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { mergeApprover } from '../documents/conflicts.js';
 import { openBuiltInBackend, openEngine } from '../generated/engine.js';
+import { definitionsOf } from '../items/rules.js';
 import { querySettings } from '../query/definitions.js';
 import { compileRegex } from '../query/regex.js';
 import { Connection } from '../runtime/connection.js';
@@ -143,6 +144,7 @@ async function openDatabase(
     await connection.close(false).catch(() => {});
     throw error;
   });
+  definitionsOf.set(connection, collections);
   if (meta) setDefaultMeta(connection, meta);
   if (persist) persistAtFirstWrite(connection);
   const db = new Database(connection, queries, shapes);

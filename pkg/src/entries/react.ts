@@ -9,6 +9,8 @@ import type { Live, LivePage } from '../types/live.js';
 import type { SyncStatus } from '../types/sync.js';
 
 export type { Loaded };
+export type * from '../types/forms.js';
+export { type FieldProps, type LoadedDraft, useDraft } from '../react/use-draft.js';
 export { type LoadedText, useText } from '../react/use-text.js';
 
 /** Calls `open` once the component has mounted, and closes the database when it unmounts or `deps` change. */

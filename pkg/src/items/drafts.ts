@@ -13,7 +13,8 @@ export type Updater<T extends object> = (draft: Item<T>) => unknown;
 /** Origins count towards the engine's limit on values. Past some 50,000 rows, ids and content must do. */
 const MAX_ORIGINS_LENGTH = 300_000;
 
-function holds(container: unknown, part: object): boolean {
+/** @internal */
+export function holds(container: unknown, part: object): boolean {
   if (typeof container !== 'object' || container === null) return false;
   return container === part || Object.values(container).some((member) => holds(member, part));
 }

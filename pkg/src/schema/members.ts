@@ -2,18 +2,18 @@
 import { type Fields, isObject } from '../common/json.js';
 
 /** The member that a `rows` rule knows its rows by. */
-function rowId(rule: unknown): string | undefined {
+export function rowId(rule: unknown): string | undefined {
   return Array.isArray(rule) && rule[0] === 'rows' ? (rule[1] as string) : undefined;
 }
 
-function member(value: unknown, name: string | number): unknown {
+export function member(value: unknown, name: string | number): unknown {
   return typeof value === 'object' && value && Object.hasOwn(value, name)
     ? (value as Fields)[name]
     : undefined;
 }
 
 /** `rows` and `each` end in the rule for what they hold. */
-function ruleInside(rule: unknown, name: string | number): unknown {
+export function ruleInside(rule: unknown, name: string | number): unknown {
   return Array.isArray(rule) ? rule.at(-1) : member(rule, name);
 }
 
