@@ -6,6 +6,7 @@ import ts from 'typescript';
 /** The folders, from the top. Each imports from itself and from the layers below, and not from its neighbours. */
 const LAYERS = [
   ['entries'],
+  ['remote'],
   ['patterns', 'search', 'serve', 'yjs'],
   ['react'],
   ['codemirror', 'dom', 'forms'],

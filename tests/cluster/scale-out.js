@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { counter, set } from 'settee';
 import { consume } from 'settee/consumer';
 import { publish } from 'settee/publish';
+import { remote } from 'settee/remote';
 import { ask } from '../support/couch.js';
 import { device, devices, eventually, seeded } from '../support/helpers.js';
 import { startBalancer, startCluster, startMasters } from './servers.js';
@@ -120,4 +121,29 @@ test('behind round-robin, a consumer and two publishers miss nothing while a nod
   }
   assert.deepEqual([deleted, await followers[0].setAside(), await followers[1].setAside()], [[], [], []]);
   t.diagnostic(`${count} items of two records each, all consumed and published in their last state`);
+});
+
+test('behind round-robin, `remote` reads what other processes wrote while a node dies and returns', async (t) => {
+  const [COUNT, STEPS] = [10, 24];
+  const nodes = await startCluster(t);
+  let healthy = nodes;
+  const url = await startBalancer(t, () => healthy, 'shared');
+  // Each call has a process of its own, which knows nothing of the one before.
+  const tallies = () => remote(url, options).collection('tallies');
+  const ids = Array.from({ length: COUNT }, (_, n) => `tally-${n}`);
+  await tallies().createMany(ids.map((_id) => ({ _id, step: 0, count: 0 })));
+  for (let step = 0; step < STEPS; step++) {
+    if (step === STEPS / 3) await ((healthy = nodes.slice(1)), nodes[0].kill());
+    // It answers at once, with shards that lack a third of the steps.
+    if (step === (2 * STEPS) / 3) await nodes[0].resume().then(() => (healthy = nodes));
+    const advance = (tally) => {
+      assert.equal(tally.step, step);
+      [tally.step, tally.count] = [step + 1, tally.count + 1];
+    };
+    await Promise.all(ids.map((id) => tallies().update(id, advance)));
+  }
+  const db = await device(t, options);
+  await eventually(() => db.pull(url).then(async () => (await summary(db)).counted === COUNT * STEPS));
+  for (const id of ids) assert.deepEqual(await tallies().get(id), await db.collection('tallies').get(id));
+  t.diagnostic(`${COUNT * STEPS} updates, each of which saw the one before`);
 });

@@ -3,6 +3,7 @@ import { counter, open } from 'settee';
 import { consume } from 'settee/consumer';
 import { jobs } from 'settee/jobs';
 import { publish } from 'settee/publish';
+import { remote } from 'settee/remote';
 import { shards } from 'settee/shards';
 import { reserve } from 'settee/unique';
 import { typeOf } from './expect.js';
@@ -35,3 +36,11 @@ typeOf((await orders.all())[0].total).is<number>(true);
 await orders.create({ total: 1 });
 
 typeOf(await reserve(url, 'al', 'u1')).is<boolean>(true);
+
+const server = remote(url, { collections: { orders: { merge: { total: counter() } } } });
+typeOf((await server.collection('orders').get('o1'))?.total).is<number | undefined>(true);
+typeOf((await server.collection<{ n: string }>('others').all())[0].n).is<string>(true);
+// @ts-expect-error A counter is a number.
+await server.collection('orders').create({ total: 'one' });
+// @ts-expect-error A server's view is in a design document.
+await server.query('byDate');

@@ -11,7 +11,7 @@ import { withInlineFiles } from './inline-files.js';
 import type { LongIntegers } from './long-integers.js';
 import { type ReplyError, isAboutDocument, means } from './replies.js';
 import { decodeChunks } from './response.js';
-import type { Session } from './session.js';
+import type { Reply, Session } from './session.js';
 
 /** A position in a changes feed. Only its database can read it. */
 export type Seq = string | number;
@@ -92,7 +92,7 @@ export class RemoteDatabase {
       heartbeat: String(Math.ceil(this.#client.timeout / 3)),
       ...(selector && { filter: '_selector' }),
     });
-    const { results, last_seq, pending } = await this.#object(
+    const { results, last_seq, pending } = await this.ask(
       `_changes?${parameters}`,
       { selector },
       signal,
@@ -107,7 +107,7 @@ export class RemoteDatabase {
     signal?: AbortSignal,
   ): Promise<(Document<T> | undefined)[]> {
     if (keys.length === 0) return [];
-    const reply = await this.#object('_all_docs?include_docs=true&conflicts=true', { keys }, signal);
+    const reply = await this.ask('_all_docs?include_docs=true&conflicts=true', { keys }, signal);
     const rows = listOf<{ doc?: Document<T> | null; error?: string }>(reply.rows);
     // Any other error leaves it unknown whether the document exists.
     if (rows.length !== keys.length || rows.some(({ error }) => error && error !== 'not_found'))
@@ -119,7 +119,7 @@ export class RemoteDatabase {
   async ranges(ranges: Fields[], signal?: AbortSignal): Promise<Document[][]> {
     if (ranges.length === 0) return [];
     const queries = ranges.map((range) => ({ ...range, include_docs: true, conflicts: true }));
-    const results = listOf<Fields>((await this.#object('_all_docs/queries', { queries }, signal)).results);
+    const results = listOf<Fields>((await this.ask('_all_docs/queries', { queries }, signal)).results);
     if (results.length !== ranges.length) throw unexpected();
     return results.map(({ rows }) => listOf<{ doc?: Document | null }>(rows).flatMap((row) => row.doc ?? []));
   }
@@ -168,7 +168,7 @@ export class RemoteDatabase {
     signal?: AbortSignal,
   ): Promise<Document[]> {
     if (docs.length === 0) return [];
-    const results = listOf<Fields>((await this.#object(`_bulk_get?${query}`, { docs }, signal)).results);
+    const results = listOf<Fields>((await this.ask(`_bulk_get?${query}`, { docs }, signal)).results);
     const outcomes = results.flatMap((result) => listOf<{ ok?: Document; error?: Fields }>(result.docs));
     if (results.length < docs.length || outcomes.some(({ ok, error }) => !ok && error?.error !== 'not_found'))
       throw unexpected();
@@ -178,7 +178,7 @@ export class RemoteDatabase {
   async lacksAny(revisions: RevisionId[], signal?: AbortSignal): Promise<boolean> {
     if (revisions.length === 0) return false;
     const asked = Object.fromEntries(revisions.map(({ id, rev }) => [id, [rev]]));
-    const reply = await this.#object('_revs_diff', asked, signal);
+    const reply = await this.ask('_revs_diff', asked, signal);
     return revisions.some(({ id }) => Object.hasOwn(reply, id));
   }
 
@@ -241,14 +241,22 @@ export class RemoteDatabase {
 
   async readLocal(name: string, signal?: AbortSignal): Promise<Fields | undefined> {
     const path = `_local/${encodeURIComponent(name)}`;
-    const found = await this.#object(path, undefined, signal).catch((error: unknown) => {
+    const found = await this.ask(path, undefined, signal).catch((error: unknown) => {
       if (!means(error, 'absent')) throw error;
     });
     if (found && found._id !== `_local/${name}`) throw unexpected();
     return found ?? undefined;
   }
 
-  async #object(path: string, body: object | undefined, signal?: AbortSignal): Promise<Fields> {
+  /** One request as it is, with the client's login and retries. `path` goes on from the database's URL. */
+  exchange(method: string, path: string, body?: string): Promise<Reply> {
+    return this.#client.run((session) =>
+      session.send(new Request(`${session.url}/${path}`, { method, body }), { uploadBytes: body?.length }),
+    );
+  }
+
+  /** A GET, or with a body a POST, whose reply is an object. */
+  async ask(path: string, body?: object, signal?: AbortSignal): Promise<Fields> {
     const reply = (await this.#request(path, body, signal)).body;
     if (!isObject(reply)) throw unexpected();
     return reply;

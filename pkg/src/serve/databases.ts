@@ -4,6 +4,7 @@ import { answer, errorResponse, jsonResponse } from '../couch/replication-api.js
 import type { Connection } from '../runtime/connection.js';
 import { findWasm } from '../runtime/wasm-file.js';
 import { backendOf } from './backend.js';
+import { answerRanges } from './ranges.js';
 
 /** CouchDB's rule. */
 const DATABASE_NAME = /^[a-z][a-z0-9_$()+/-]*$/;
@@ -33,6 +34,8 @@ export class Databases {
         'Use lower-case letters, digits and _$()+-/, starting with a letter.',
       );
     if (path.length === 0) return this.#answerAboutDatabase(name, request);
+    if (path.join('/') === '_all_docs/queries')
+      return answerRanges(backendOf(await this.#database(name)), request);
     if (path[0] === '_ensure_full_commit') return jsonResponse('{"ok":true}', 201);
     return answer(backendOf(await this.#database(name)), request, path);
   }
