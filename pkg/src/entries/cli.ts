@@ -1,7 +1,9 @@
 #!/usr/bin/env node
 // The `settee` command. Each of its commands is one file of `cli/`.
 import { runCommandLine } from './cli/command.js';
+import { doctorCommand } from './cli/doctor.js';
 import { publishCommand } from './cli/publish.js';
 import { serveCommand } from './cli/serve.js';
+import { setupCommand } from './cli/setup.js';
 
-await runCommandLine([serveCommand, publishCommand], process.argv.slice(2));
+await runCommandLine([serveCommand, setupCommand, doctorCommand, publishCommand], process.argv.slice(2));
