@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { validator } from 'settee/validator';
+import { Profile, startSite } from '../support/browser.js';
 import { runCommand } from '../support/cli.js';
 import { RemoteDatabase, createDatabase, createUser, request, uniqueName } from '../support/couch.js';
 import { NO_CORS, loginOf, ownServer } from '../support/deployment.js';
@@ -61,7 +62,7 @@ test('it keeps the members, admins and rules that are there, and updates an earl
   const [admins, views] = [{ names: ['boss'] }, { all: { map: 'function (doc) {}' } }];
   await couch.ask('PUT', '_security', { admins, members: { names: ['al'], roles: ['staff'] }, note: 1 });
   await couch.put({ ...fixture('validator-0.1.0.json'), views });
-  assert.match((await setup(couch, '--member', 'bo')).stdout, /Update the validator, and keep its rules\./);
+  assert.match((await setup(couch, '--member', 'bo')).stdout, /Update the validator, and keep its rules: dense = true\./);
   assert.deepEqual(await couch.ask('GET', '_security'), {
     admins,
     members: { names: ['al', 'bo'], roles: ['staff'] },
@@ -91,7 +92,33 @@ test('it keeps the members, admins and rules that are there, and updates an earl
   await assertRefused(couch, /was edited/, () => setup(couch, '--member', 'cy'));
   assert.match((await setup(couch, '--no-validator')).stdout, /nothing to change/);
   await setup(couch, '--replace-validator');
-  assert.equal(await installed(couch), validator().validate_doc_update);
+  assert.equal(await installed(couch), validator({ sharedScopes: [], eraseRole: 'officer', dense: false }).validate_doc_update);
+});
+
+test("an update does not let dense packs past a validator of the app's own", async (t) => {
+  const couch = await createDatabase(t, '', server.url);
+  await couch.put(fixture('validator-0.1.0.json'));
+  await couch.validate('function () {}');
+  assert.match((await setup(couch)).stdout, /keep its rules: dense = false\.\nNote: .*--dense/);
+  assert.match((await setup(couch, '--dense')).stdout, /dense = true \(was false\)/);
+});
+
+test('a browser agrees with `doctor` before and after `setup`', async (t) => {
+  await server.configure(NO_CORS);
+  const [couch, auth, site] = [absentDatabase(), await createUser(t, [], server.url), await startSite(t)];
+  const page = await (await Profile.launch(t)).open(site);
+  const verdicts = async () => [
+    (await runCommand(['doctor', couch.bareUrl, '--origin', site], loginOf(auth))).code,
+    await page.evaluate(async ([url, auth]) => {
+      const db = await window.settee.open('notes', { storage: 'memory' });
+      await db.collection('notes').create({});
+      return db.syncOnce(url, { auth }).then(({ pushed }) => pushed, ({ name }) => name);
+    }, [couch.bareUrl, auth]),
+  ];
+  await setup(couch, '--member', auth.username);
+  assert.deepEqual(await verdicts(), [1, 'cors_error']);
+  await setup(couch, '--origin', site);
+  assert.deepEqual(await verdicts(), [0, 1]);
 });
 
 test('a new database is closed even where new ones are public, and an open one is pointed out', async (t) => {

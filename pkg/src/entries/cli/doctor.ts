@@ -14,9 +14,11 @@ function printReport({ findings, skipped }: Examination): void {
     [status === 'fault' ? 'FAULT' : status, check, message],
     ...(remedy?.split('\n') ?? []).map((line) => ['', '', `→ ${line}`]),
   ]);
-  const count = (status: string) => counted(findings.filter((finding) => finding.status === status).length, status);
+  const count = (status: string) =>
+    counted(findings.filter((finding) => finding.status === status).length, status);
   print(`${toTable(rows)}\n\nFound ${count('fault')} and ${count('warning')}.`);
-  if (skipped.length > 0) print(`These checks have to wait until the faults are mended: ${skipped.join(', ')}.`);
+  if (skipped.length > 0)
+    print(`These checks have to wait until the faults are mended: ${skipped.join(', ')}.`);
 }
 
 export const doctorCommand = defineCommand({
@@ -36,7 +38,8 @@ export const doctorCommand = defineCommand({
   async run([argument], options) {
     const { url, auth } = serverFrom(argument);
     const seconds = Number(options.timeout ?? 30);
-    if (!(seconds > 0 && seconds <= LONGEST_TIMEOUT)) throw new Error(`--timeout takes a number of seconds, up to ${LONGEST_TIMEOUT}.`);
+    if (!(seconds > 0 && seconds <= LONGEST_TIMEOUT))
+      throw new Error(`--timeout takes a number of seconds, up to ${LONGEST_TIMEOUT}.`);
     const expected = {
       origins: [...new Set((options.origin ?? []).map(toOrigin))],
       headers: (options.header ?? []).map(toHeaderName),
@@ -45,11 +48,17 @@ export const doctorCommand = defineCommand({
       hasValidator: !options['no-validator'],
     };
     const deployment = new Deployment(url, auth, Math.ceil(seconds * 1000));
-    const { findings, skipped } = await withProgress('Checking', (report) => examine(deployment, expected, (check) => report(`Checking: ${check}`)));
+    const { findings, skipped } = await withProgress('Checking', (report) =>
+      examine(deployment, expected, (check) => report(`Checking: ${check}`)),
+    );
     const isHealthy = findings.every(({ status }) => status !== 'fault');
     if (!isHealthy) process.exitCode = 1;
     if (!options.json) return printReport({ findings, skipped });
-    const shown = findings.map(({ message, remedy, ...rest }) => ({ ...rest, message: withoutSecrets(message), remedy: remedy && withoutSecrets(remedy) }));
+    const shown = findings.map(({ message, remedy, ...rest }) => ({
+      ...rest,
+      message: withoutSecrets(message),
+      remedy: remedy && withoutSecrets(remedy),
+    }));
     printJson({ ok: isHealthy, findings: shown, skipped });
   },
 });

@@ -7,8 +7,8 @@ export type InstalledValidator =
   | { state: 'missing' }
   /** `rules` are the options that it was made with. */
   | { state: 'current' | 'outdated'; rules: ValidatorOptions }
-  /** Somebody has edited it, or a later version of Settee made it. */
-  | { state: 'unknown'; rules: Fields };
+  /** Somebody has edited it, or a later version of Settee made it. It has `rules` as far as they can be read. */
+  | { state: 'unknown'; rules: ValidatorOptions };
 
 const RULES = /(?<=^ {2}var rules = ).*(?=;$)/m;
 
@@ -27,8 +27,8 @@ export function recognise(design: Fields | undefined): InstalledValidator {
   const text = design?.validate_doc_update;
   if (typeof text !== 'string') return { state: 'missing' };
   const rules = tryParse(RULES.exec(text)?.[0] ?? '');
-  if (!isObject(rules)) return { state: 'unknown', rules: {} };
+  if (!isObject(rules) || !textFor(rules)) return { state: 'unknown', rules: {} };
   if (textFor(rules) === text) return { state: 'current', rules };
   const hash = createHash('sha256').update(text.replace(RULES, 'RULES')).digest('hex');
-  return { state: EARLIER_RELEASES.includes(hash) && textFor(rules) ? 'outdated' : 'unknown', rules };
+  return { state: EARLIER_RELEASES.includes(hash) ? 'outdated' : 'unknown', rules };
 }

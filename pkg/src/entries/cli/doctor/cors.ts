@@ -38,19 +38,36 @@ function preflightRefusalOf(answer: Answer, page: Page, method: string, names: s
 
 export async function checkOrigin(deployment: Deployment, page: Page): Promise<Finding> {
   const { origin, cookies } = page;
-  if (origin === new URL(deployment.url).origin) return ok(`${origin} is the server's own origin, and needs no CORS.`);
+  if (origin === new URL(deployment.url).origin)
+    return ok(`${origin} is the server's own origin, and needs no CORS.`);
   const flags = [...(cookies ? ['--cookies'] : []), ...page.headers.flatMap((name) => ['--header', name])];
   const remedy = `${deployment.setup('--origin', origin, ...flags)}\nA gateway must pass OPTIONS on without asking for a login.`;
   const isDoubled = ({ headers }: Answer) => headers.get('access-control-allow-origin')?.includes(',');
-  const doubled = fault(`A reply to ${origin} has Access-Control-Allow-Origin more than once, which browsers refuse.`, 'Let either CouchDB or the gateway add the CORS headers, and not both.');
+  const doubled = fault(
+    `A reply to ${origin} has Access-Control-Allow-Origin more than once, which browsers refuse.`,
+    'Let either CouchDB or the gateway add the CORS headers, and not both.',
+  );
 
   // A page may send `accept` without asking.
-  const names = [...new Set([...SYNC_HEADERS, ...page.headers])].filter((name) => name !== 'accept' && !(cookies && name === 'authorization')).sort();
-  for (const [method, path] of [['GET', ''], ['POST', '_bulk_docs'], ['PUT', '_local/settee-doctor']] as const) {
-    const headers = { origin, 'access-control-request-method': method, 'access-control-request-headers': names.join(',') };
+  const names = [...new Set([...SYNC_HEADERS, ...page.headers])]
+    .filter((name) => name !== 'accept' && !(cookies && name === 'authorization'))
+    .sort();
+  for (const [method, path] of [
+    ['GET', ''],
+    ['POST', '_bulk_docs'],
+    ['PUT', '_local/settee-doctor'],
+  ] as const) {
+    const headers = {
+      origin,
+      'access-control-request-method': method,
+      'access-control-request-headers': names.join(','),
+    };
     const answer = await deployment.ask(path, { method: 'OPTIONS', headers, isAnonymous: true });
     const refusal = preflightRefusalOf(answer, page, method, names);
-    if (refusal) return isDoubled(answer) ? doubled : fault(`For ${origin}, the preflight of a ${method} ${refusal}.`, remedy);
+    if (refusal)
+      return isDoubled(answer)
+        ? doubled
+        : fault(`For ${origin}, the preflight of a ${method} ${refusal}.`, remedy);
   }
   for (const isAnonymous of [false, true]) {
     const answer = await deployment.ask('', { headers: { origin }, isAnonymous });
@@ -68,9 +85,16 @@ export async function checkOrigin(deployment: Deployment, page: Page): Promise<F
 
 export async function checkStrangers(deployment: Deployment): Promise<Finding> {
   const answer = await deployment.ask('', { headers: { origin: STRANGER } });
-  const [page, remedy] = [{ origin: STRANGER, headers: [] }, "List only your apps' origins in CouchDB's [cors] origins, or in the gateway."];
+  const [page, remedy] = [
+    { origin: STRANGER, headers: [] },
+    "List only your apps' origins in CouchDB's [cors] origins, or in the gateway.",
+  ];
   if (!refusalOf(answer, { ...page, cookies: true }))
-    return fault("A page of any origin may send requests with a visitor's cookie, and read the replies.", remedy);
-  if (!refusalOf(answer, { ...page, cookies: false })) return warning('A page of any origin may reach the server.', remedy);
+    return fault(
+      "A page of any origin may send requests with a visitor's cookie, and read the replies.",
+      remedy,
+    );
+  if (!refusalOf(answer, { ...page, cookies: false }))
+    return warning('A page of any origin may reach the server.', remedy);
   return ok('Pages of other origins are kept out.');
 }

@@ -43,7 +43,8 @@ export class NoAnswer extends Error {
 
   constructor(error: unknown) {
     const { name, cause } = error as { name?: string; cause?: { code?: unknown } };
-    const code = name === 'TimeoutError' ? 'TIMEOUT' : typeof cause?.code === 'string' ? cause.code : 'FAILED';
+    const code =
+      name === 'TimeoutError' ? 'TIMEOUT' : typeof cause?.code === 'string' ? cause.code : 'FAILED';
     super(`No answer came (${code}).`);
     this.code = code;
   }
@@ -76,14 +77,24 @@ export class Deployment {
   }
 
   /** Resolves when the headers have come. A redirect is not followed, so the login goes nowhere else. */
-  open(path: string, { json, method = json ? 'POST' : 'GET', headers, isAnonymous }: Probe, signal: AbortSignal): Promise<Response> {
+  open(
+    path: string,
+    { json, method = json ? 'POST' : 'GET', headers, isAnonymous }: Probe,
+    signal: AbortSignal,
+  ): Promise<Response> {
     const sent = {
       ...(!isAnonymous && Object.fromEntries(this.#login)),
       ...(method !== 'OPTIONS' && { accept: 'application/json' }),
       ...(json !== undefined && { 'content-type': 'application/json' }),
       ...headers,
     };
-    return fetch(`${this.url}/${path}`, { method, headers: sent, body: JSON.stringify(json), redirect: 'manual', signal });
+    return fetch(`${this.url}/${path}`, {
+      method,
+      headers: sent,
+      body: JSON.stringify(json),
+      redirect: 'manual',
+      signal,
+    });
   }
 
   /** `path` goes on from the database's URL. It rejects only with `NoAnswer`. */

@@ -22,12 +22,16 @@ export async function checkRequests(deployment: Deployment): Promise<Finding> {
   const blocked = [];
   for (const [path, probe, statuses] of REQUESTS) {
     const answer = await deployment.ask(path, probe).catch((error: NoAnswer) => error);
-    if (!(answer instanceof NoAnswer) && statuses.includes(answer.status) && answer.json !== undefined) continue;
+    if (!(answer instanceof NoAnswer) && statuses.includes(answer.status) && answer.json !== undefined)
+      continue;
     const outcome = answer instanceof NoAnswer ? `no answer (${answer.code})` : describe(answer);
     blocked.push(`${probe.method ?? 'POST'} ${path.split(/[?/]/)[0]} gets ${outcome}`);
   }
   if (blocked.length === 0) return ok('Every kind of request that a sync makes gets through.');
-  return fault(`${blocked.join(', and ')}.`, "Have the gateway pass GET, POST and PUT for every path under the database's.");
+  return fault(
+    `${blocked.join(', and ')}.`,
+    "Have the gateway pass GET, POST and PUT for every path under the database's.",
+  );
 }
 
 export async function checkFeed(deployment: Deployment): Promise<Finding> {
@@ -35,10 +39,15 @@ export async function checkFeed(deployment: Deployment): Promise<Finding> {
   const path = `_changes?feed=longpoll&since=now&heartbeat=${HEARTBEAT}&filter=_doc_ids`;
   const signal = AbortSignal.timeout(FEED_PATIENCE);
   try {
-    const response = await deployment.open(path, { json: { doc_ids: [`settee-doctor-${crypto.randomUUID()}`] } }, signal);
+    const response = await deployment.open(
+      path,
+      { json: { doc_ids: [`settee-doctor-${crypto.randomUUID()}`] } },
+      signal,
+    );
     let signs = 0;
     for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>)
-      if (response.ok && chunk.includes(0x0a) && ++signs === SIGNS_OF_LIFE) return ok('The changes feed arrives as it is written.');
+      if (response.ok && chunk.includes(0x0a) && ++signs === SIGNS_OF_LIFE)
+        return ok('The changes feed arrives as it is written.');
   } catch {
     if (signal.aborted) {
       return fault(
@@ -47,7 +56,10 @@ export async function checkFeed(deployment: Deployment): Promise<Finding> {
       );
     }
   }
-  return fault('A request that waits for changes is ended early.', 'Have the gateway keep _changes open for a minute or more. In nginx, that is proxy_read_timeout.');
+  return fault(
+    'A request that waits for changes is ended early.',
+    'Have the gateway keep _changes open for a minute or more. In nginx, that is proxy_read_timeout.',
+  );
 }
 
 interface Limit {
@@ -72,7 +84,8 @@ const LIMITS: Limit[] = [
     what: 'A request',
     needed: 6_000_000,
     body: (bytes) => ({ new_edits: false, docs: [], padding: 'x'.repeat(bytes) }),
-    remedy: "Allow bodies of 8 MB or more. In nginx, that is client_max_body_size, and in CouchDB [chttpd] max_http_request_size.",
+    remedy:
+      'Allow bodies of 8 MB or more. In nginx, that is client_max_body_size, and in CouchDB [chttpd] max_http_request_size.',
   },
   {
     what: 'A document',
@@ -90,9 +103,13 @@ const LIMITS: Limit[] = [
   },
 ];
 
-const inWords = (bytes: number) => (bytes < 1e6 ? `${Math.round(bytes / 1e3)} kB` : `${Number((bytes / 1e6).toFixed(1))} MB`);
+const inWords = (bytes: number) =>
+  bytes < 1e6 ? `${Math.round(bytes / 1e3)} kB` : `${Number((bytes / 1e6).toFixed(1))} MB`;
 
-async function checkLimit(deployment: Deployment, { what, needed, body, error, remedy }: Limit): Promise<Finding[]> {
+async function checkLimit(
+  deployment: Deployment,
+  { what, needed, body, error, remedy }: Limit,
+): Promise<Finding[]> {
   const fits = async (bytes: number) => {
     // A gateway may close the connection in place of answering.
     const answer = await deployment.ask('_bulk_docs', { json: body(bytes) }).catch(() => undefined);
@@ -101,11 +118,18 @@ async function checkLimit(deployment: Deployment, { what, needed, body, error, r
   let refused: number | undefined;
   for (let bytes = needed; bytes > 1000 && !(await fits(bytes)); bytes >>= 1) refused = bytes;
   if (refused === undefined) return [];
-  return [fault(`${what} of ${inWords(refused)} does not get through, and Settee sends up to ${inWords(needed)}.`, remedy)];
+  return [
+    fault(
+      `${what} of ${inWords(refused)} does not get through, and Settee sends up to ${inWords(needed)}.`,
+      remedy,
+    ),
+  ];
 }
 
 export async function checkSizes(deployment: Deployment): Promise<Finding[]> {
   const faults = [];
   for (const limit of LIMITS) faults.push(...(await checkLimit(deployment, limit)));
-  return faults.length > 0 ? faults : [ok('Requests, documents and attachments may be as large as Settee needs.')];
+  return faults.length > 0
+    ? faults
+    : [ok('Requests, documents and attachments may be as large as Settee needs.')];
 }

@@ -31,33 +31,57 @@ function extended(entries: string[], needed: string[]): string | undefined {
   return lacking.length > 0 ? [...entries, ...lacking].join(', ') : undefined;
 }
 
-function settingsFor(config: Config, asked: CorsRequest, switchSection: string, notes: Set<string>): Setting[] {
+function settingsFor(
+  config: Config,
+  asked: CorsRequest,
+  switchSection: string,
+  notes: Set<string>,
+): Setting[] {
   const { cors = {} } = config;
   const isOn = (config[switchSection]?.enable_cors ?? config.httpd?.enable_cors) === 'true';
   const hosts = Object.keys(config).filter((section) => section.startsWith('cors:'));
   if (hosts.length > 0 && !isOn)
-    throw new Error(`Turning CORS on would also turn on the section [${hosts[0]}] of the server's configuration. Remove that, or set enable_cors yourself.`);
-  for (const section of hosts) notes.add(`Requests to the host of the section [${section}] follow that section, which is left as it is.`);
+    throw new Error(
+      `Turning CORS on would also turn on the section [${hosts[0]}] of the server's configuration. Remove that, or set enable_cors yourself.`,
+    );
+  for (const section of hosts)
+    notes.add(
+      `Requests to the host of the section [${section}] follow that section, which is left as it is.`,
+    );
 
   // Origins that were listed while CORS was off have had no access, and must not gain it.
   const [listed, origins] = [entriesOf(cors.origins), isOn ? entriesOf(cors.origins) : []];
   const isOpenToAll = origins.includes('*');
   if (isOpenToAll && asked.cookies && cors.credentials !== 'true')
-    throw new Error("The server allows every origin, so --cookies would let any site act as your users. Replace the * in [cors] origins with your apps' origins first.");
-  if (isOpenToAll) notes.add("The server allows pages of every origin. To narrow that, replace the * in [cors] origins with your apps' origins.");
+    throw new Error(
+      "The server allows every origin, so --cookies would let any site act as your users. Replace the * in [cors] origins with your apps' origins first.",
+    );
+  if (isOpenToAll)
+    notes.add(
+      "The server allows pages of every origin. To narrow that, replace the * in [cors] origins with your apps' origins.",
+    );
 
   const settings: Setting[] = [];
   const set = (key: string, value: string | undefined, remark?: string, section = 'cors') => {
-    if (value !== undefined && value !== config[section]?.[key]) settings.push({ section, key, value, remark });
+    if (value !== undefined && value !== config[section]?.[key])
+      settings.push({ section, key, value, remark });
   };
   const dropped = listed.filter((origin) => !origins.includes(origin) && !asked.origins.includes(origin));
-  const dropping = dropped.length > 0 ? `That drops ${dropped.join(', ')}, which had no effect while CORS was off.` : undefined;
+  const dropping =
+    dropped.length > 0
+      ? `That drops ${dropped.join(', ')}, which had no effect while CORS was off.`
+      : undefined;
   if (!isOpenToAll) set('origins', extended(origins, asked.origins), dropping);
   if (cors.methods !== undefined) set('methods', extended(entriesOf(cors.methods), SYNC_METHODS));
   const headers = cors.headers === undefined ? DEFAULT_HEADERS : entriesOf(cors.headers);
   set('headers', extended(headers, [...SYNC_HEADERS, ...asked.headers]));
   const others = origins.filter((origin) => !asked.origins.includes(origin));
-  if (asked.cookies) set('credentials', 'true', others.length > 0 ? `Pages of ${others.join(', ')} may then send cookies too.` : undefined);
+  if (asked.cookies)
+    set(
+      'credentials',
+      'true',
+      others.length > 0 ? `Pages of ${others.join(', ')} may then send cookies too.` : undefined,
+    );
   if (cors.max_age === undefined) set('max_age', '7200');
   // Last, so that it turns on nothing but what is set above.
   if (!isOn) set('enable_cors', 'true', undefined, switchSection);
@@ -66,9 +90,12 @@ function settingsFor(config: Config, asked: CorsRequest, switchSection: string, 
 
 export async function planCors(server: AdminServer, asked: CorsRequest): Promise<Plan> {
   const unreadable = (what: string) => (): never => {
-    throw new Error(`Could not read ${what}, so CORS cannot be set. Every node must be up, and a gateway must pass /_membership and /_node. Otherwise leave out --origin.`);
+    throw new Error(
+      `Could not read ${what}, so CORS cannot be set. Every node must be up, and a gateway must pass /_membership and /_node. Otherwise leave out --origin.`,
+    );
   };
-  const read = async (path: string, what: string) => (await server.read(path).catch(unreadable(what))) ?? unreadable(what)();
+  const read = async (path: string, what: string) =>
+    (await server.read(path).catch(unreadable(what))) ?? unreadable(what)();
   const { cluster_nodes: nodes } = await read('../_membership', "the server's list of nodes");
   if (!Array.isArray(nodes) || nodes.length === 0) return unreadable("the server's list of nodes")();
   const { version } = (await server.read('../')) ?? {};
