@@ -3,6 +3,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { randomBytes } from 'node:crypto';
 import { test } from 'node:test';
 import { counter, text } from 'settee';
+import { createKey, endToEnd } from 'settee/encryption';
 import { remote } from 'settee/remote';
 import { serve } from 'settee/serve';
 import { validator } from 'settee/validator';
@@ -246,6 +247,28 @@ test('plain documents, views and Mango pass through, and no id leads elsewhere',
   await assert.rejects(server.query('../..'), { name: 'bad_request' });
   await assert.rejects(server.find({ selector: { owner: undefined } }), { status: 400 });
   assert.deepEqual(proxy.requests, []);
+});
+
+test('with `endToEnd` the server sees nothing, and an item without its key does not pass for missing', async (t) => {
+  const key = await createKey();
+  const secrecy = endToEnd((scope) => (scope === '' ? key : undefined));
+  const { couch, proxy, reports } = await setUp(t, { endToEnd: secrecy });
+  await couch.put(validator({ endToEnd: true }));
+  await reports.create({ _id: 'r', visits: 0, body: 'planted' });
+  await reports.putAttachment('r', 'planted', new Blob(['planted']));
+  for (let count = 0; count < 9; count++) await reports.update('r', visit);
+  assert.equal(await (await reports.getAttachment('r', 'planted')).text(), 'planted');
+  const db = await device(t, { endToEnd: secrecy });
+  await db.pull(couch.url);
+  assert.deepEqual([await reports.all(), await db.problems()], [await db.collection('reports').all(), []]);
+  await assert.rejects(reports.create({ body: 'planted' }, { scope: 'north' }), { name: 'wrong_key' });
+  assert.ok(proxy.requests.every(({ body }) => !body.includes('planted')));
+
+  for (const options of [{}, { endToEnd: endToEnd(() => undefined) }]) {
+    const locked = remote(couch.url, options).collection('reports');
+    for (const call of [() => locked.get('r'), () => locked.all(), () => locked.create({ _id: 'r' })])
+      await assert.rejects(call(), { name: 'wrong_key' });
+  }
 });
 
 test('items can be read and written on the development server', async (t) => {

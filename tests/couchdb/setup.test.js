@@ -62,7 +62,10 @@ test('it keeps the members, admins and rules that are there, and updates an earl
   const [admins, views] = [{ names: ['boss'] }, { all: { map: 'function (doc) {}' } }];
   await couch.ask('PUT', '_security', { admins, members: { names: ['al'], roles: ['staff'] }, note: 1 });
   await couch.put({ ...fixture('validator-0.1.0.json'), views });
-  assert.match((await setup(couch, '--member', 'bo')).stdout, /Update the validator, and keep its rules: dense = true\./);
+  assert.match(
+    (await setup(couch, '--member', 'bo')).stdout,
+    /Update the validator, and keep its rules: dense = true\./,
+  );
   assert.deepEqual(await couch.ask('GET', '_security'), {
     admins,
     members: { names: ['al', 'bo'], roles: ['staff'] },
@@ -92,7 +95,10 @@ test('it keeps the members, admins and rules that are there, and updates an earl
   await assertRefused(couch, /was edited/, () => setup(couch, '--member', 'cy'));
   assert.match((await setup(couch, '--no-validator')).stdout, /nothing to change/);
   await setup(couch, '--replace-validator');
-  assert.equal(await installed(couch), validator({ sharedScopes: [], eraseRole: 'officer', dense: false }).validate_doc_update);
+  assert.equal(
+    await installed(couch),
+    validator({ sharedScopes: [], eraseRole: 'officer', dense: false }).validate_doc_update,
+  );
 });
 
 test("an update does not let dense packs past a validator of the app's own", async (t) => {
@@ -109,11 +115,17 @@ test('a browser agrees with `doctor` before and after `setup`', async (t) => {
   const page = await (await Profile.launch(t)).open(site);
   const verdicts = async () => [
     (await runCommand(['doctor', couch.bareUrl, '--origin', site], loginOf(auth))).code,
-    await page.evaluate(async ([url, auth]) => {
-      const db = await window.settee.open('notes', { storage: 'memory' });
-      await db.collection('notes').create({});
-      return db.syncOnce(url, { auth }).then(({ pushed }) => pushed, ({ name }) => name);
-    }, [couch.bareUrl, auth]),
+    await page.evaluate(
+      async ([url, auth]) => {
+        const db = await window.settee.open('notes', { storage: 'memory' });
+        await db.collection('notes').create({});
+        return db.syncOnce(url, { auth }).then(
+          ({ pushed }) => pushed,
+          ({ name }) => name,
+        );
+      },
+      [couch.bareUrl, auth],
+    ),
   ];
   await setup(couch, '--member', auth.username);
   assert.deepEqual(await verdicts(), [1, 'cors_error']);

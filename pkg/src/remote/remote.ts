@@ -7,6 +7,7 @@ import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../couch/cli
 import { RemoteDatabase } from '../couch/remote-database.js';
 import { allDocsOptions, getOptions, rejectOptions } from '../documents/options.js';
 import { findRequest, queryOptions } from '../query/options.js';
+import { checkEndToEnd } from '../runtime/end-to-end.js';
 import type { CollectionDefinitions, DatabaseTypes, FieldsOf, TypesFrom } from '../types/definitions.js';
 import type * as Plain from '../types/documents.js';
 import type { Document, DocumentMeta, Written } from '../types/documents.js';
@@ -25,12 +26,17 @@ export interface RemoteOptions<
   Merges = Record<string, Rules>,
   Views = Record<string, Record<string, unknown>>,
 >
-  extends ServerOptions, Pick<OpenOptions, 'meta'> {
+  extends ServerOptions, Pick<OpenOptions, 'meta' | 'endToEnd'> {
   /** The definitions that the app gives to `open`. Without its rules, a step of a counter is written as a plain value. */
   collections?: CollectionDefinitions<Schemas, Merges, Views>;
 }
 
-const OPTIONS: OptionNames<RemoteOptions> = { ...SERVER_OPTIONS, collections: true, meta: true };
+const OPTIONS: OptionNames<RemoteOptions> = {
+  ...SERVER_OPTIONS,
+  collections: true,
+  meta: true,
+  endToEnd: true,
+};
 
 /** CouchDB's own default of 25 would cut a result short in silence. */
 const NO_LIMIT = 2 ** 28 - 1;
@@ -53,7 +59,11 @@ export class Remote<Types extends DatabaseTypes = DatabaseTypes> {
     const options = knownOptions(given, OPTIONS, '`remote`');
     const { collections, meta } = options;
     this.#server = new RemoteDatabase(url, options);
-    this.#items = new ServerItems(this.#server, { collections, meta });
+    this.#items = new ServerItems(this.#server, {
+      collections,
+      meta,
+      endToEnd: checkEndToEnd(options.endToEnd),
+    });
   }
 
   /** The items of a collection that `remote` was given, with the types of its definition. */
@@ -180,5 +190,5 @@ export function remote<Schemas, Merges, Views>(
   url: ServerUrl,
   options?: RemoteOptions<Schemas, Merges, Views>,
 ): Remote<TypesFrom<Schemas, Merges, Views, unknown>> {
-  return new Remote(url, options as RemoteOptions);
+  return new Remote(url, options);
 }

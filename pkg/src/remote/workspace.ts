@@ -9,6 +9,7 @@ import { type ErrorName, SetteeError, hasName, ignore } from '../common/errors.j
 import { type ItemId, parseRecordId, recordPrefix } from '../common/record-id.js';
 import type { RemoteDatabase, RevisionId } from '../couch/remote-database.js';
 import { retryDelay } from '../couch/retry.js';
+import { isEndToEnd } from '../runtime/end-to-end.js';
 import { findWasm } from '../runtime/wasm-any.js';
 import type { Refused } from '../sync/refused.js';
 import type { Document } from '../types/documents.js';
@@ -16,7 +17,7 @@ import type { Version } from '../types/items.js';
 import type { OpenOptions } from '../types/open-options.js';
 import { RELAY_URL, Relay } from './relay.js';
 
-export type WorkspaceOptions = Pick<OpenOptions, 'collections' | 'meta'>;
+export type WorkspaceOptions = Pick<OpenOptions, 'collections' | 'meta' | 'endToEnd'>;
 
 /** A record that is sent twice counts once, whereas a caller that tried again would make a second edit. */
 const MOST_PUSHES = 3;
@@ -27,6 +28,11 @@ function toError({ error, message }: Refused): SetteeError {
   if (error === 'unauthorized') return new SetteeError(error, message, { status: 401 });
   if (error.endsWith('too_large')) return new SetteeError('too_large', message, { status: 413 });
   return new SetteeError('bad_request', message, { status: 400 });
+}
+
+function lockedError({ collection, scope, id }: ItemId): SetteeError {
+  const item = `The item \`${id}\` of \`${collection}\`${scope && ` in the scope \`${scope}\``}`;
+  return new SetteeError('wrong_key', `${item} is encrypted with a key that \`endToEnd\` does not give.`);
 }
 
 export class Workspace {
@@ -49,7 +55,7 @@ export class Workspace {
       persist: false,
       indexing: 'on-query',
     });
-    const workspace = new Workspace(db as Database, new Relay(server));
+    const workspace = new Workspace(db, new Relay(server));
     try {
       return await work(workspace);
     } catch (error) {
@@ -63,10 +69,14 @@ export class Workspace {
     return this.#db.collection(name);
   }
 
-  /** Files stay on the server until they are read. */
+  /** Files stay on the server until they are read. An item that cannot be decrypted must not pass for a missing one. */
   async load(records: Document[]): Promise<void> {
-    if (this.#relay.add(records))
-      await this.#db.pull(RELAY_URL, { ...this.#syncOptions(), attachments: 'lazy' });
+    if (!this.#relay.add(records)) return;
+    await this.#db.pull(RELAY_URL, { ...this.#syncOptions(), attachments: 'lazy' });
+    const locked = isEndToEnd(this.#db.connection)
+      ? (await this.#db.problems()).find(({ kind }) => kind === 'locked')
+      : parseRecordId(records.find(({ encrypted }) => typeof encrypted === 'string')?._id ?? '');
+    if (locked) throw lockedError(locked);
   }
 
   holds(record: RevisionId): boolean {

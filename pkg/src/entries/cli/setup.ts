@@ -98,6 +98,7 @@ export const setupCommand = defineCommand({
     'delete-role': { value: 'ROLE', help: 'Only this role may delete records' },
     dense: { help: 'Allows dense packs, which is the default' },
     'no-dense': { help: 'Refuses dense packs, so that a validator of your own sees every value' },
+    'end-to-end': { help: 'Refuses records that are not encrypted end to end' },
     'no-validator': { help: 'Leaves the validator as it is, or absent' },
     'replace-validator': { help: 'Replaces a validator that somebody has edited' },
     'dry-run': { help: 'Shows what it would change, and changes nothing' },
@@ -116,6 +117,7 @@ export const setupCommand = defineCommand({
       rolePrefix: options['role-prefix'],
       eraseRole: options['erase-role'],
       deleteRole: options['delete-role'],
+      endToEnd: options['end-to-end'],
       dense: options['no-dense'] ? false : options.dense,
     });
     if ([...members.names, ...members.roles].includes(''))

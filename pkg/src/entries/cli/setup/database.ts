@@ -61,7 +61,12 @@ function describeRules(before: object, after: object): string {
 
 async function hasOtherValidator(server: AdminServer): Promise<boolean> {
   const { rows } = (await server.read('_design_docs?include_docs=true')) ?? {};
-  return Array.isArray(rows) && rows.some(({ id, doc }: Fields) => id !== DESIGN && isObject(doc) && doc.validate_doc_update !== undefined);
+  return (
+    Array.isArray(rows) &&
+    rows.some(
+      ({ id, doc }: Fields) => id !== DESIGN && isObject(doc) && doc.validate_doc_update !== undefined,
+    )
+  );
 }
 
 /** The rules that it has stay, but for those that are `asked` for. Falling back to the defaults could loosen them. */
@@ -81,7 +86,10 @@ export async function planValidator(
   }
   const kept = installed.state === 'missing' ? {} : installed.rules;
   // A validator of the app's own has seen every value so far, and could not in a dense pack.
-  const staysPlain = installed.state === 'outdated' && (asked.dense ?? kept.dense) === undefined && (await hasOtherValidator(server));
+  const staysPlain =
+    installed.state === 'outdated' &&
+    (asked.dense ?? kept.dense) === undefined &&
+    (await hasOtherValidator(server));
   const changed = staysPlain ? { ...asked, dense: false } : asked;
   const wanted = validator({ ...kept, ...changed });
   if (wanted.validate_doc_update === design?.validate_doc_update) return { steps: [], notes: [] };
@@ -93,8 +101,12 @@ export async function planValidator(
   }[installed.state];
   const { rules = {} } = recognise(wanted) as { rules?: object };
   const description = lead + describeRules(kept, rules);
-  const note = 'The database has a validator of its own, which cannot see the values in a dense pack. If it need not, allow them with --dense.';
-  return { steps: [{ description, apply: () => server.put(DESIGN, { ...design, ...wanted }) }], notes: staysPlain ? [note] : [] };
+  const note =
+    'The database has a validator of its own, which cannot see the values in a dense pack. If it need not, allow them with --dense.';
+  return {
+    steps: [{ description, apply: () => server.put(DESIGN, { ...design, ...wanted }) }],
+    notes: staysPlain ? [note] : [],
+  };
 }
 
 async function unknownUsers(server: AdminServer, names: string[]): Promise<string[]> {
