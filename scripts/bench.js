@@ -12,7 +12,7 @@ const options = {
   typed: text(''),
   baseline: text(''),
   suites: text(
-    'store,visit,cold,large,sync,items,records,trace,typing,text,reopening,backlog,sizes,files,liveFiles,search,activity,yjs,lists,encryption,endToEnd,strain,million',
+    'store,visit,cold,large,sync,items,records,trace,typing,text,handle,reopening,backlog,sizes,files,liveFiles,search,activity,yjs,lists,encryption,endToEnd,strain,million',
   ),
   only: text(''),
   samples: text('5'),

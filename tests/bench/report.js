@@ -4,6 +4,7 @@ import { ACTIVITY_FIGURES } from './activity-suites.js';
 import { END_TO_END_FIGURES, END_TO_END_TARGET } from './end-to-end-suites.js';
 import { ENCRYPTION_COSTS, ENCRYPTION_FIGURES } from './encryption-suites.js';
 import { SEARCH_FIGURES } from './search-suites.js';
+import { HANDLE_LIMITS, HANDLE_TYPING } from './handle-suites.js';
 import { YJS_LIMITS } from './yjs-suites.js';
 
 const OTHERS = ['RxDB', 'Dexie', 'IndexedDB'];
@@ -79,12 +80,9 @@ function limits(medians) {
       medians.Baseline?.[name],
       ' ms',
     ]),
-    ...[...HISTORY_LIMITS, ...LIVE_LIMITS, ...YJS_LIMITS].map(([name, label, limit, unit]) => [
-      label,
-      own[name],
-      limit,
-      unit,
-    ]),
+    ...[...HISTORY_LIMITS, ...HANDLE_LIMITS, ...LIVE_LIMITS, ...YJS_LIMITS].map(
+      ([name, label, limit, unit]) => [label, own[name], limit, unit],
+    ),
     ['WASM memory, pulling and querying 100,000', own.pullMemory, 96, ' MB'],
     ['Longest task in that, or 0 if none is over 50 ms', own.longestTask, 50, ' ms'],
     ['JavaScript and WASM, gzipped', own.size, 380, ' kB'],
@@ -98,6 +96,7 @@ const TYPING = [
   ['paper bytes', 'Generated paper: kB of history', 'Loro', 2.5],
   ['paper type', 'Generated paper: ms to type', 'Yjs', 10],
   ['paper load', 'Generated paper: ms to load and edit', 'Yjs', 3],
+  ...HANDLE_TYPING,
 ];
 
 const HISTORY_LIMITS = [

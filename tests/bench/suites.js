@@ -8,6 +8,7 @@ import { ACTIVITY_SUITES } from './activity-suites.js';
 import { YJS_SUITES } from './yjs-suites.js';
 import { END_TO_END_SUITES } from './end-to-end-suites.js';
 import { ENCRYPTION_SUITES } from './encryption-suites.js';
+import { HANDLE_SUITES } from './handle-suites.js';
 import { HISTORY_SUITES } from './history-suites.js';
 import { LIVE_SUITES } from './live-suites.js';
 import { SEARCH_SUITES } from './search-suites.js';
@@ -114,6 +115,7 @@ export const SUITES = {
     sample: ({ run }, trace) => run('trace', trace),
   },
   ...HISTORY_SUITES,
+  ...HANDLE_SUITES,
   ...SEARCH_SUITES,
   ...ACTIVITY_SUITES,
   ...YJS_SUITES,

@@ -5,6 +5,7 @@ import { each, expect, timed } from './measure.js';
 export * from './activity-workloads.js';
 export * from './end-to-end-workloads.js';
 export * from './encryption-workloads.js';
+export * from './handle-workloads.js';
 export * from './history-workloads.js';
 export * from './live-workloads.js';
 export * from './search-workloads.js';
