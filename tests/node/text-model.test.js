@@ -4,9 +4,9 @@ import { test } from 'node:test';
 import { seeded } from '../support/helpers.js';
 import { NOTES, editor, editors } from '../support/text.js';
 
-const SEEDS = process.env.SEED
-  ? [Number(process.env.SEED)]
-  : [...Array(Number(process.env.SEEDS ?? 9)).keys()];
+const SEEDS = process.env.SETTEE_SEED
+  ? [Number(process.env.SETTEE_SEED)]
+  : [...Array(Number(process.env.SETTEE_SEEDS ?? 9)).keys()];
 const STEPS = 160;
 
 /** No letter is typed twice, so each says where it is. A third of them are surrogate pairs. */
@@ -159,9 +159,8 @@ async function play(t, seed) {
 
 test('patches always rebuild the text, cursors keep their neighbours, and no letter is lost or doubled', async (t) => {
   for (const seed of SEEDS)
-    await play(t, seed).catch((error) => {
-      error.message = `With SEED=${seed}: ${error.message}`;
-      throw error;
+    await play(t, seed).catch((cause) => {
+      throw new Error(`It fails with SETTEE_SEED=${seed}.`, { cause });
     });
 });
 
@@ -182,12 +181,12 @@ test('undoing every step gives each earlier text in turn, and redoing them leads
     ])) {
       for (const text of expected) {
         one.handle[direction]();
-        assert.deepEqual([one.handle.value, one.shown], [text, text], `SEED=${seed}`);
+        assert.deepEqual([one.handle.value, one.shown], [text, text], `SETTEE_SEED=${seed}`);
         if (run.random.chance(0.3)) await one.handle.flush();
       }
       assert.equal(one.handle[direction](), undefined);
       await one.handle.flush();
-      assert.equal((await one.notes.get('n')).body, expected.at(-1), `SEED=${seed}`);
+      assert.equal((await one.notes.get('n')).body, expected.at(-1), `SETTEE_SEED=${seed}`);
     }
   }
 });

@@ -167,6 +167,22 @@ test('cursors, undo and exact patches outlast a long history, its trimming, and 
     );
 });
 
+test('replacing thousands of keystrokes makes changes of bounded size, and can be undone', async (t) => {
+  const all = await editors(t, 2, '');
+  const [{ handle, notes }, other] = all;
+  for (let index = 0; index < 2500; index++)
+    handle.splice(index, 0, String(index % 10), { undo: 'separate' });
+  const typed = handle.value;
+  await all.exchange();
+  handle.splice(0, typed.length, 'new');
+  await all.exchange();
+  assert.equal(other.shown, 'new');
+  assert.equal(handle.undo().patches.length, 1);
+  await all.exchange();
+  assert.equal(other.shown, typed);
+  assert.ok((await notes.history('n')).every(({ ops }) => ops.length <= 1001));
+});
+
 test('two connections to one database each see what the other types', async (t) => {
   const one = await onDisk(t, '|');
   const other = await editor(await one.disk.open());

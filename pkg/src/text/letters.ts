@@ -41,6 +41,7 @@ export class Letters {
   /** By the strand of what they repeat. */
   readonly #copies = new Map<string, Span[]>();
   #value: string | undefined;
+  #hasPairs = false;
   /** The place of the block that was last found by index, and the units before it. Most edits are near the one before. */
   #lastFound: [at: number, before: number] = [0, 0];
 
@@ -127,7 +128,8 @@ export class Letters {
 
   /** Whether an index lies between the halves of a surrogate pair. */
   isInsideLetter(index: number): boolean {
-    const [first, second] = index > 0 && index < this.length ? this.between(index - 1, 2) : [];
+    const [first, second] =
+      this.#hasPairs && index > 0 && index < this.length ? this.between(index - 1, 2) : [];
     return !second && first?.count === 1;
   }
 
@@ -164,6 +166,7 @@ export class Letters {
       widthOf(left) === widthOf(piece) &&
       isSame(shifted(left.original, left.count), piece.original);
     this.#resize(left?.block ?? this.#first, piece.text.length);
+    this.#hasPairs ||= piece.text.length > piece.count;
     if (!continues) return this.#add(left, piece);
     left.count += piece.count;
     left.text += piece.text;

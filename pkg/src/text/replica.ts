@@ -19,17 +19,16 @@ import {
 } from './labels.js';
 import { Letters, type Span } from './letters.js';
 import { PatchList, patchesBetween } from './patches.js';
+import { findRenaming, rebase } from './rebase.js';
 
 /** A span of the engine's layout. */
-export type LayoutRow = [strand: string, from: number, count: number, text: string, original: Label | null];
+export type LayoutRow = [strand: string, from: number, count: number, text: string, original?: Label];
 
 /** A longer insertion is a stroke of its own, so that it can be given up alone if there is no room for it. */
 const LONGEST_KEYSTROKE = 64;
 
 function piecesOfRow([strand, from, count, text, original]: LayoutRow): Piece[] {
-  return text
-    ? piecesOf([strand, from], text, original ?? undefined)
-    : [{ strand, from, count, text, original: original ?? undefined }];
+  return text ? piecesOf([strand, from], text, original) : [{ strand, from, count, text, original }];
 }
 
 function cut(letters: Letters, stretch: Stretch): void {
@@ -38,16 +37,6 @@ function cut(letters: Letters, stretch: Stretch): void {
 
 function insert(letters: Letters, left: Label | undefined, pieces: Piece[]): void {
   pieces.reduce((span: Span | undefined, piece) => letters.insert(span, piece), letters.endingAt(left));
-}
-
-/** The letter itself, or the last one before it in `before` that `after` has too. */
-function nearestKnown(label: Label | undefined, before: Letters, after: Letters): Label | undefined {
-  if (!label || after.find(label)) return label;
-  for (let span = before.endingAt(label); span; span = before.beside(span, -1)) {
-    const known = after.holding(stretchOf(span)).at(-1);
-    if (known) return lastOf(slice(...known));
-  }
-  return undefined;
 }
 
 function randomStem(): string {
@@ -162,9 +151,11 @@ export class Replica {
     let last: Span | undefined;
     for (const piece of rows.flatMap(piecesOfRow)) last = letters.insert(last, piece);
     this.#noteRead(rows);
+    const renaming = findRenaming(before, letters, this.strokes, (label) =>
+      this.isTypedSince(this.#runsRead, ...label),
+    );
     for (const stroke of this.strokes) {
-      // A discard, or a value that took the text's place, may have left nothing of its neighbour.
-      stroke.left = nearestKnown(stroke.left, before, letters);
+      rebase(stroke, before, letters, renaming);
       for (const stretch of stroke.cuts) cut(letters, stretch);
       if (stroke.text && !letters.find(stroke.first))
         insert(letters, stroke.left, piecesOfRun(stroke.first, 0, stroke.text, stroke.original));

@@ -9,12 +9,8 @@ import type { Item, MemberPath } from '../types/items.js';
 import type { TextOptions } from '../types/text.js';
 import type { Edit, Stroke, TypeEdit } from '../writes/edit.js';
 import { itemKey, locksOf } from '../writes/locks.js';
-import { isOfFirstLetters } from './labels.js';
+import { inChanges } from './batches.js';
 import type { LayoutRow } from './replica.js';
-
-/** About how much JSON one change may have, so that it fits a dense pack, and how much of that an op takes. */
-const CHANGE_BYTES = 128_000;
-const OP_BYTES = 128;
 
 /** As `src/items/text.rs` writes it. */
 interface Reply {
@@ -32,21 +28,6 @@ export interface Reading {
   /** Absent if nothing is left of the item. */
   rows?: LayoutRow[];
   isWhole?: boolean;
-}
-
-function inChanges(strokes: Stroke[]): Stroke[][] {
-  const changes: Stroke[][] = [];
-  let bytes = Infinity;
-  for (const stroke of strokes) {
-    if (bytes > CHANGE_BYTES) {
-      changes.push([]);
-      bytes = 0;
-    }
-    changes.at(-1)?.push(stroke);
-    bytes += stroke.text.length + OP_BYTES;
-    for (const [strand, , count] of stroke.cuts) bytes += OP_BYTES * (isOfFirstLetters(strand) ? count : 1);
-  }
-  return changes;
 }
 
 export class StoredText {

@@ -109,10 +109,12 @@ impl Author<'_> {
         // The sequence lacks this change's own runs. Their lengths, and what each follows, are all that anchors need.
         let mut lengths: Map<Name, u64> = Map::default();
         let mut successors: Map<Option<Address>, Name> = Map::default();
+        let replaced = || ErrorKind::Overtaken.because("The text was replaced while it was edited.");
         for stroke in strokes {
             let left = stroke.left_in(sequence);
             self.replace(sequence, left, &stroke.removed_from(sequence), "", Insertion::Keystroke);
-            for (run, offsets) in stroke.cuts.iter().filter(|(run, _)| lengths.contains_key(run)) {
+            for (run, offsets) in stroke.cuts.iter().filter(|(run, _)| !sequence.has_run(run)) {
+                lengths.get(run).ok_or_else(replaced)?;
                 self.emit(Action::Cut { run: run.clone(), from: offsets.start, to: offsets.end });
             }
             if stroke.text.is_empty() || sequence.has_run(&stroke.run) {
@@ -124,11 +126,7 @@ impl Author<'_> {
                 (None, Some((run, offset))) if left.is_none() => match lengths.get(run) {
                     Some(length) if *offset < length - 1 => beside(Side::Before, run, offset + 1),
                     Some(length) if offset < length => beside(Side::After, run, *offset),
-                    _ => {
-                        return Err(
-                            ErrorKind::Overtaken.because("The text was replaced while it was edited.")
-                        );
-                    }
+                    _ => return Err(replaced()),
                 },
                 (None, _) => sequence.anchor_after(left),
             };

@@ -1,6 +1,7 @@
 //! Lists a text's letters by their labels, for a handle that keeps a copy of it.
 
 use std::cell::Cell;
+use std::fmt::Write;
 
 use super::{Element, Sequence};
 use crate::crdt::fold::History;
@@ -41,27 +42,30 @@ impl Span {
             }
     }
 
-    fn write(&self, rows: &mut RowWriter) {
-        if self.count > 0 {
-            let label = |(strand, number): &Label| format!("{},{number}", json::quote(strand));
-            let original = self.original.as_ref().map_or("null".into(), |of| format!("[{}]", label(of)));
-            rows.push(&format!(
-                "[{},{},{},{original}]",
-                label(&self.first),
-                self.count,
-                json::quote(&self.text)
-            ));
+    /// `row` is a buffer. A strand needs no escapes, since it is made of an id.
+    fn write(&self, row: &mut String, rows: &mut RowWriter) {
+        if self.count == 0 {
+            return;
         }
+        row.clear();
+        let _ = write!(row, "[\"{}\",{},{},", self.first.0, self.first.1, self.count);
+        json::push_quoted(row, &self.text);
+        if let Some((strand, number)) = &self.original {
+            let _ = write!(row, ",[\"{strand}\",{number}]");
+        }
+        row.push(']');
+        rows.push(row);
     }
 }
 
 impl Sequence {
-    /// Writes `[strand, number, count, text, original]` for each span, in order. One that is cut has no text.
+    /// Writes `[strand, number, count, text, original]` for each span, in order. One that is cut has no text,
+    /// and only a copy has an original.
     ///
     /// With `since`, a count of this sequence's edits, it lists only the stretches that were touched later, each from
     /// the letter before it.
     pub fn write_layout(&self, history: &History, since: Option<u64>, rows: &mut RowWriter) {
-        let (mut span, mut written, mut before) = (Span::default(), None, None);
+        let (mut span, mut row, mut written, mut before) = (Span::default(), String::new(), None, None);
         for chunk in self.chunks_from(0) {
             if since.is_none_or(|since| chunk.touched > since) {
                 let lead = before.filter(|&before| Some(before) != written);
@@ -73,7 +77,7 @@ impl Sequence {
                     if !(goes_on && span.is_cut == slot.cut && span.original.is_none()) {
                         let next = self.empty_span(history, element);
                         if !span.is_continued_by(&next) {
-                            std::mem::replace(&mut span, next).write(rows);
+                            std::mem::replace(&mut span, next).write(&mut row, rows);
                         }
                     }
                     span.count += 1;
@@ -83,7 +87,7 @@ impl Sequence {
             }
             before = chunk.elements.last().copied().or(before);
         }
-        span.write(rows);
+        span.write(&mut row, rows);
     }
 
     fn empty_span(&self, history: &History, first: Element) -> Span {
