@@ -286,9 +286,11 @@ test('a bound field', async (t) => {
       await becomes(text, '>Roof1');
       const third = await openApp(profile, site);
       await third.evaluate((id) => window.bind(id, 'textarea'), id);
+      // The first commit of a page needs an answer from IndexedDB, which one that is leaving may not get.
+      await third.evaluate(() => (window.handle.splice(0, 1), window.handle.flush()));
       await Promise.all([third.waitForEvent('load'), typeWhileBlocked(third, '2', true)]);
       const next = await openApp(profile, site);
-      assert.equal(await next.evaluate(async (id) => (await window.reports.get(id)).body, id), '>Roof12');
+      assert.equal(await next.evaluate(async (id) => (await window.reports.get(id)).body, id), 'Roof12');
     },
   );
 
