@@ -111,7 +111,7 @@ test('login: a wrong password is tried once, and an ignored token, an admin and 
     env: { SETTEE_TOKEN: 'a.b.c' },
   });
   await finds('warning', 'login', /is an admin/, { env: loginOf(couch.admin) });
-  gateway.fail('_session', { status: 404, body: 'Not found' });
+  gateway.fail('_session', { status: 400, body: { error: 'illegal_database_name', reason: '_session' } });
   await finds('warning', 'login', /pass GET \/_session/);
 });
 

@@ -59,14 +59,13 @@ export async function checkLogin(deployment: Deployment): Promise<Finding & { na
   const answer = await deployment.ask('../_session');
   const { status, body } = answer;
   const isToken = isObject(auth) && 'token' in auth;
-  const isFromCouch = typeof body.error === 'string';
   if (!auth && status === 401) return fault('No login was given, and the server needs one.', LOGIN_HELP);
   if (status === 403 && /locked/i.test(String(body.reason)))
     return fault(
       'The user is locked out after too many wrong passwords.',
       'Wait five minutes, and stop whatever is trying an old password.',
     );
-  if (status === 401 || (status === 400 && isFromCouch)) {
+  if (status === 401 || (isToken && body.error === 'bad_request')) {
     const remedy = isToken
       ? "Check that the token has not expired, and that its key is in CouchDB's [jwt_keys]."
       : 'Check the name and the password, and that the server has the database _users with this user in it.';
