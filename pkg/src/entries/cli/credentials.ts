@@ -5,8 +5,7 @@ import { hide } from './output.js';
 type Login = { username: string; password: string } | { token: string };
 
 /** For the help of a command that reaches one server. */
-export const LOGIN_HELP =
-  'To keep a login out of the list of processes, set SETTEE_AUTH to NAME:PASSWORD, or SETTEE_TOKEN to a token.';
+export const LOGIN_HELP = 'Give a login in SETTEE_AUTH as NAME:PASSWORD, or a token in SETTEE_TOKEN.';
 
 function fromEnvironment(prefix: string): Login | undefined {
   const [pair, token] = [process.env[`${prefix}_AUTH`], process.env[`${prefix}_TOKEN`]];
