@@ -86,7 +86,10 @@ test('two people type and format at once, online and offline, and nothing is los
 
   // What is typed just before the page goes is there after it.
   await select(al, 'and back');
-  await al.keyboard.type('!?');
+  await al.evaluate(() => window.sync.stop());
+  await al.keyboard.type('!');
+  await al.evaluate(() => window.provider.flush());
+  await al.keyboard.type('?');
   await al.reload();
   await eventually(() => al.evaluate(() => window.isLoaded));
   assert.match(await htmlIn(al), /and back!\?/);

@@ -1,6 +1,7 @@
 // Yjs documents through a real server: merging, refusals, moves and faults.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { inflateSync } from 'node:zlib';
 import { validator } from 'settee/validator';
 import * as Y from 'yjs';
 import { createDatabase, createUser } from '../support/couch.js';
@@ -57,6 +58,26 @@ test('updates count as pending, and merged ones leave the server and every devic
   assert.deepEqual([await stored(passive), await newcomer()], ['First second ', 'First second ']);
 });
 
+test('`compact` takes a deleted word off the server', async (t) => {
+  const { url, dbs, newcomer, deltas } = await team(t, 1);
+  const { provider, text, type } = await edit(dbs[0]);
+  const hasSecret = async () =>
+    (await deltas()).some(({ changes: [{ delta }] }) => {
+      const bytes = Buffer.from(delta.data, 'base64');
+      return (delta.type === 'yjs' ? bytes : inflateSync(bytes)).includes('hunter2');
+    });
+  await type('The code is hunter2');
+  await dbs[0].push(url);
+  text.delete(12, 7);
+  await provider.flush();
+  await dbs[0].push(url);
+  assert.equal(await hasSecret(), true);
+  await provider.compact();
+  assert.deepEqual(await dbs[0].unsent(url), []);
+  await dbs[0].push(url);
+  assert.deepEqual([await hasSecret(), await newcomer()], [false, 'The code is ']);
+});
+
 test('a device that was away while everything was merged loses nothing, and brings nothing old back', async (t) => {
   const { url, dbs, syncAll, newcomer, deltas } = await team(t, 2);
   const [[busy, away], random] = [dbs, seeded(2)];
@@ -97,7 +118,7 @@ test('devices that merge at once keep everything, and equal merges end as one', 
 test('a refused update holds back later ones, and a retry sends them all', async (t) => {
   const { remote, url, dbs, newcomer, deltas } = await team(t, 1);
   const [[db], reports] = [dbs, dbs[0].collection('reports')];
-  const { type } = await edit(db);
+  const { provider, type } = await edit(db);
   await remote.validate(refuseDeltas('true'));
   await type('one ');
   await db.push(url);
@@ -110,6 +131,7 @@ test('a refused update holds back later ones, and a retry sends them all', async
   assert.equal(entry.message, 'The server refused edits to “body” in the item “r” of “reports”. Not now.');
   assert.match(JSON.stringify(await remote.documents()), /Shed/);
 
+  await assert.rejects(provider.compact(), { name: 'refused' });
   await entry.retry();
   await db.push(url);
   assert.deepEqual([await newcomer(), await db.refused()], ['one two', []]);

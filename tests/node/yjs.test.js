@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { searchable } from 'settee/search';
 import { connect, plainText } from 'settee/yjs';
 import * as Y from 'yjs';
-import { device, eventually, fields, seeded } from '../support/helpers.js';
+import { device, eventually, fields, fixture, seeded } from '../support/helpers.js';
 import { edit, exported, isDelta, noise, stored } from '../support/yjs.js';
 
 async function withReport(t, options) {
@@ -27,6 +27,14 @@ test('edits are stored without a flush, and the item shows nothing of them', asy
   await Promise.all([writer.provider.close(), reader.provider.close()]);
   assert.equal((await deltasOf(db)).length, 1, 'The reader stored nothing');
   await db.check();
+});
+
+test('`connect` comes after a `create` that was not awaited', async (t) => {
+  const db = await device(t, { collections: { reports: { upgrades: [(report) => report] } } });
+  const creating = db.collection('reports').create({ _id: 'r' });
+  await (await edit(db)).type('Early');
+  await creating;
+  assert.equal(await stored(db), 'Early');
 });
 
 test('documents are apart by name, and their updates arrive with the provider as origin', async (t) => {
@@ -227,6 +235,12 @@ test('`plainText` puts each block on a line', () => {
     ]);
   assert.equal(plainText(doc.getText()), 'A b');
   assert.throws(() => plainText(doc), { name: 'bad_request' });
+});
+
+test('recorded deltas of both types still read', async (t) => {
+  const [db, { lines, text }] = [await device(t), fixture('yjs-deltas.json')];
+  await db.import(new Blob([lines.map((line) => JSON.stringify(line)).join('\n')]));
+  assert.equal(await stored(db), text);
 });
 
 test('a damaged delta is reported, is never merged away, and hides nothing else', async (t) => {

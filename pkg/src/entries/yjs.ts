@@ -7,6 +7,7 @@ import { knownOptions } from '../common/known-options.js';
 import { noSuchItem } from '../items/edits.js';
 import { connectionOf } from '../runtime/connection.js';
 import type { WriteOptions } from '../types/items.js';
+import { itemKey, locksOf } from '../writes/locks.js';
 import { Copy } from '../yjs/copy.js';
 import { Deltas } from '../yjs/deltas.js';
 import { Provider } from '../yjs/provider.js';
@@ -52,6 +53,8 @@ export async function connect<T extends object, View extends string, Checked>(
   const deltas = new Deltas(connection, items.name, checkText(id, 'id'), name, target);
   const copier = copy && !readOnly ? new Copy(items, deltas, () => copy(doc), target.meta) : undefined;
   const provider = new Provider(doc, deltas, copier, readOnly);
+  // The writes that were called before it, such as the item's `create`, come first.
+  await locksOf(connection).exclusive(itemKey(items.name, deltas.scope, id), async () => {});
   await provider.start(async () => {
     if (!(await items.store.read(id, { scope: deltas.scope }))) throw noSuchItem(items.name, id);
     if (doc.isDestroyed) throw badRequest('The Y.Doc has been destroyed.');

@@ -101,6 +101,14 @@ export class Provider {
     await this.#maintain(() => this.#updateCopy());
   }
 
+  /** Merges all that is stored into one record, without the deleted content. The next push replaces the server's with it. */
+  async compact(): Promise<void> {
+    await this.flush();
+    if (this.#isClosed || this.#isReadOnly)
+      throw badRequest('A provider that is closed or read-only cannot compact.');
+    await this.#maintain(() => this.#read().then(() => this.#merger.mergeAll()));
+  }
+
   /** Flushes, and then lets go of the document. If the edits cannot be stored, this rejects and the provider stays open, unless `discard` is set. */
   async close(options?: { discard?: boolean }): Promise<void> {
     const { discard = false } = knownOptions(options, { discard: true }, '`close`');
