@@ -147,6 +147,16 @@ for (const [kind, adapt] of [
   });
 }
 
+test('on a disk so full that even deleting fails, queries and uploads go on', async (t) => {
+  const { faults, storage } = faulty();
+  const views = { text: { map: (doc, emit) => emit(doc.text) } };
+  const [db, peer] = [await device(t, { storage, views, indexing: 'on-query' }), await device(t)];
+  await db.bulkDocs(large());
+  await db.put({ _id: 'sets the reserve aside', text: '' });
+  faults.commit = raise({ name: 'quota_exceeded' });
+  assert.deepEqual([(await db.query('text')).total_rows, (await db.push(peer)).pushed], [501, 501]);
+});
+
 test('a commit that comes while a connection opens is not missed', async (t) => {
   const { faults, storage } = faulty();
   const writer = await device(t, { storage });

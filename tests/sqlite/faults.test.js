@@ -12,6 +12,7 @@ import { eventually, follow, numbered, seeded } from '../support/helpers.js';
 import { openBare, openFile, startProcess, temporaryFile } from '../support/sqlite.js';
 
 const VIEWS = { views: { n: { map: (doc, emit) => emit(doc._id, doc.n) } } };
+const PAGE = 8192;
 const noise = (bytes) => randomBytes(bytes).toString('base64');
 const ids = async (db) => (await db.allDocs()).rows.map((row) => row.id);
 
@@ -74,7 +75,7 @@ test('with `readOnly`, it reads, queries and follows, and the file stays as it i
   const doomed = await open('office', { storage: sqlite(file, { readOnly: true }) });
   await assert.rejects(doomed.destroy(), { name: 'read_only' });
   await db.close();
-  assert.ok(before.equals(readFileSync(file)));
+  assert.ok(before.equals(readFileSync(file)) && !existsSync(`${file}-shm`));
 
   const live = await follow((await openFile(t, file, {}, { readOnly: true })).live.get('new'));
   await (await openFile(t, file)).put({ _id: 'new' });
@@ -137,23 +138,36 @@ test("a file that is not Settee's is refused untouched", async (t) => {
 
 test('damage anywhere gives a named error or the right data', async (t) => {
   const file = await closedFile(t, 400);
+  const writer = await openFile(t, file);
+  for (let n = 0; n < 20; n++) await writer.put({ _id: `logged${n}`, text: noise(400) });
+  await writer.close();
   const whole = readFileSync(file);
   const readAll = async (file) => {
     const db = await open('office', { storage: sqlite(file) });
     return db.allDocs({ include_docs: true }).finally(() => db.close());
   };
   const [expected, outcomes] = [await readAll(file), new Set()];
-  // The first pages are SQLite's own: its header, its lists of tables and the roots of those.
-  for (let seed = 0; seed < 60; seed++) {
+  for (let seed = 0; seed < Number(process.env.SETTEE_SEEDS ?? 150); seed++) {
     const [chance, bytes] = [seeded(seed), Buffer.from(whole)];
-    const place = seed < 24 ? (seed >> 2) * 4096 + [0, 8, 110, 4040][seed % 4] : chance.below(bytes.length);
-    bytes.fill(chance.pick([0, 0x55, 0xff]), place, Math.min(place + 50, bytes.length));
-    writeFileSync(`${file}.${seed}`, seed % 10 === 9 ? whole.subarray(0, Math.max(place, 1)) : bytes);
-    const outcome = await readAll(`${file}.${seed}`).catch((error) => error);
+    // SQLite's own structure lies in the first pages, and at the two ends of every page.
+    const page = chance.below(chance.chance(0.6) ? 5 : bytes.length / PAGE);
+    const place =
+      page * PAGE + chance.pick([chance.below(12), chance.below(130), PAGE - 1 - chance.below(400)]);
+    bytes.fill(
+      chance.pick([0, 1, 0x55, 0xff]),
+      place,
+      Math.min(place + chance.pick([1, 2, 50]), bytes.length),
+    );
+    writeFileSync(`${file}.damaged`, seed % 10 === 9 ? whole.subarray(0, Math.max(place, 2)) : bytes);
+    const outcome = await readAll(`${file}.damaged`).catch((error) => error);
+    // Damage to the header can also make it another program's file, or one of a later format.
     if (outcome instanceof Error)
-      assert.equal(outcome.name, 'database_corrupt', `${seed}: ${outcome.message}`);
-    else
-      assert.equal(JSON.stringify(outcome) === JSON.stringify(expected), true, `${seed}: the data differs`);
+      assert.match(
+        outcome.name,
+        page === 0 ? /_corrupt|_format/ : /_corrupt/,
+        `seed ${seed}: ${outcome.message}`,
+      );
+    else assert.ok(JSON.stringify(outcome) === JSON.stringify(expected), `seed ${seed}: the data differs`);
     outcomes.add(outcome.name);
   }
   assert.ok(outcomes.has('database_corrupt'));

@@ -4,6 +4,7 @@ import { clearTimeout, setTimeout } from 'node:timers';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { type Backend, HEAD_ROW, type RowCommit, type RowRange, type Sharing } from '../storage/backend.js';
 import { type Entry, findOrCreate } from './catalog.js';
+import { damaged } from './errors.js';
 import { type FileSettings, SqliteFile } from './file.js';
 import { FileLocks } from './locks.js';
 import { LONGEST_TURN, Turns } from './turns.js';
@@ -18,7 +19,7 @@ const isSame = (left: Uint8Array | undefined, right: Uint8Array | undefined) =>
 export class SqliteBackend implements Backend {
   readonly sharing: Sharing;
   readonly #file: SqliteFile;
-  readonly #sql: Record<'select' | 'put' | 'delete' | 'clear', string>;
+  readonly #sql: Record<'select' | 'put' | 'delete' | 'clear' | 'readLast' | 'noteLast', string>;
   readonly #turns: Turns;
   readonly #locks: FileLocks;
   #watcher: Watcher | undefined;
@@ -40,10 +41,12 @@ export class SqliteBackend implements Backend {
   private constructor(file: SqliteFile, { id, table }: Entry) {
     this.#file = file;
     this.#sql = {
-      select: `SELECT bytes FROM ${table} WHERE number BETWEEN ? AND ? ORDER BY number`,
+      select: `SELECT number, bytes FROM ${table} WHERE number BETWEEN ? AND ? ORDER BY number`,
       put: `INSERT OR REPLACE INTO ${table} VALUES (?, ?)`,
       delete: `DELETE FROM ${table} WHERE number BETWEEN ? AND ?`,
       clear: `DELETE FROM ${table}`,
+      readLast: `SELECT last_row FROM databases WHERE id = ${id}`,
+      noteLast: `UPDATE databases SET last_row = (SELECT max(number) FROM ${table}) WHERE id = ${id}`,
     };
     this.#turns = new Turns(file, id);
     this.#locks = new FileLocks(file.path, id);
@@ -57,9 +60,7 @@ export class SqliteBackend implements Backend {
   }
 
   read(ranges: RowRange[]): Promise<Uint8Array[]> {
-    return this.#file.whenUnlocked(() =>
-      this.#file.reading(() => ranges.flatMap((range) => this.#rows(range))),
-    );
+    return this.#file.whenUnlocked(() => this.#file.reading(() => this.#rows(ranges)));
   }
 
   async commit(changes: RowCommit): Promise<boolean> {
@@ -91,7 +92,9 @@ export class SqliteBackend implements Backend {
   async destroy(): Promise<void> {
     const file = this.#file;
     await file.whenUnlocked(() =>
-      file.writing(true, () => file.exec(`${this.#sql.clear}; PRAGMA incremental_vacuum`)),
+      file.writing(true, () =>
+        file.exec(`${this.#sql.clear}; ${this.#sql.noteLast}; PRAGMA incremental_vacuum`),
+      ),
     );
     this.#afterCommit(true);
   }
@@ -104,19 +107,29 @@ export class SqliteBackend implements Backend {
     this.#file.close();
   }
 
-  /** What damage has turned into something else is given as a row that fails its checksum. */
-  #rows([first, last]: RowRange): Uint8Array[] {
-    const found = this.#file.statement(this.#sql.select).all(first, last);
+  /** A damaged page can hide rows with no error. Without the head or the last, a database would look new, or older. */
+  #rows(ranges: RowRange[]): Uint8Array[] {
+    const [file, sql] = [this.#file, this.#sql];
+    const found = ranges.flatMap((range) => file.statement(sql.select).all(...range));
+    const last = file.statement(sql.readLast).get()?.last_row;
+    const isMissing = (wanted: number) =>
+      ranges.some(([from, to]) => from <= wanted && wanted <= to) &&
+      !found.some(({ number }) => number === wanted);
+    if (last !== null && (typeof last !== 'number' || [HEAD_ROW, last].some(isMissing)))
+      throw damaged(file.path, 'rows are missing');
+    // What is not bytes is given as a row that fails its checksum, and so spoils no other.
     return found.map(({ bytes }) => (ArrayBuffer.isView(bytes) ? bytes : new Uint8Array(16)));
   }
 
   #apply({ head, logRow, deletes, puts, racesLost }: RowCommit): boolean {
-    if (!isSame(this.#rows([HEAD_ROW, HEAD_ROW])[0], head) || this.#rows([logRow, logRow]).length > 0) {
+    const [storedHead, taken] = [HEAD_ROW, logRow].map((number) => this.#rows([[number, number]])[0]);
+    if (!isSame(storedHead, head) || taken) {
       this.#turns.lose(racesLost);
       return false;
     }
     for (const range of deletes) this.#file.statement(this.#sql.delete).run(...range);
     for (const put of puts) this.#file.statement(this.#sql.put).run(...put);
+    this.#file.statement(this.#sql.noteLast).run();
     return true;
   }
 

@@ -1,5 +1,6 @@
 // The layout of the file: a list of its databases, and a table of rows for each. `docs/storage.md` states it.
 import { SetteeError, notFound } from '../common/errors.js';
+import { damaged } from './errors.js';
 import { type FileSettings, SqliteFile } from './file.js';
 
 /** "Sett", in SQLite's header. */
@@ -36,8 +37,11 @@ function create(file: SqliteFile, name: string): Entry {
       PRAGMA application_id = ${APPLICATION_ID};
       PRAGMA user_version = ${LAYOUT};
       CREATE TABLE databases (
-        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, turn_holder TEXT, turn_ends INTEGER
+        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, last_row INTEGER, turn_holder TEXT, turn_ends INTEGER
       ) STRICT`);
+  // A damaged list must not pass for one that lacks the name.
+  if (file.statement('PRAGMA integrity_check(databases)').get()?.integrity_check !== 'ok')
+    throw damaged(file.path, 'its list of databases is inconsistent');
   const entry = entryFor(
     file.statement('INSERT INTO databases (name) VALUES (?) RETURNING id').get(name)?.id,
   );
@@ -50,8 +54,8 @@ export function findOrCreate(file: SqliteFile, name: string): Entry {
   const found = file.reading(() => find(file, name));
   if (found) return found;
   if (file.settings.readOnly) throw notFound(`${file.path} has no database "${name}".`);
-  // Both stay with the file. The first can only be set before its first page is written.
-  if (file.pragma('page_count') === 0) file.exec('PRAGMA auto_vacuum = INCREMENTAL');
+  // These stay with the file, and can only be set before its first page is written. Most rows fill several pages.
+  if (file.pragma('page_count') === 0) file.exec('PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL');
   file.exec('PRAGMA journal_mode = WAL');
   return file.writing(true, () => find(file, name) ?? create(file, name));
 }
@@ -59,10 +63,7 @@ export function findOrCreate(file: SqliteFile, name: string): Entry {
 /** The names of the databases that a file holds, in order. */
 export async function databasesIn(settings: FileSettings): Promise<string[]> {
   const file = new SqliteFile(settings);
-  const hasRows = (id: unknown) => file.statement(`SELECT 1 FROM ${entryFor(id).table} LIMIT 1`).get();
-  const list = () =>
-    (isLaidOut(file) ? file.statement('SELECT id, name FROM databases ORDER BY name').all() : [])
-      .filter(({ id }) => hasRows(id))
-      .map(({ name }) => String(name));
+  const select = 'SELECT name FROM databases WHERE last_row IS NOT NULL ORDER BY name';
+  const list = () => (isLaidOut(file) ? file.statement(select).all() : []).map(({ name }) => String(name));
   return file.whenUnlocked(() => file.reading(list)).finally(() => file.close());
 }

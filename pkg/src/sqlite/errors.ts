@@ -3,7 +3,16 @@ import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { type ErrorName, SetteeError } from '../common/errors.js';
 
-const CODES = { busy: 5, readOnly: 8, corrupt: 11, full: 13, cannotOpen: 14, protocol: 15, foreign: 26 };
+const CODES = {
+  statement: 1,
+  busy: 5,
+  readOnly: 8,
+  corrupt: 11,
+  full: 13,
+  cannotOpen: 14,
+  protocol: 15,
+  foreign: 26,
+};
 /** The shared index of the write-ahead log could not be given its size. */
 const NO_ROOM_FOR_INDEX = 4874;
 /** A read that had to mend that index, on a connection that may not, while another is about to. */
@@ -53,6 +62,9 @@ function whyReadOnly(path: string): [ErrorName, string] {
 
 function explain(error: unknown, path: string): [ErrorName, string] {
   const detail = error instanceof Error ? error.message : String(error);
+  // Only damage makes a row's number too large for JavaScript.
+  if ((error as NodeJS.ErrnoException).code === 'ERR_OUT_OF_RANGE')
+    return ['database_corrupt', damaged(path, detail).message];
   if (isBusy(error)) return ['database_locked', `Another process keeps ${path} locked.`];
   if (isFull(error))
     return ['quota_exceeded', `${path} cannot grow: the disk is full, or it has reached \`maxBytes\`.`];
@@ -63,11 +75,17 @@ function explain(error: unknown, path: string): [ErrorName, string] {
       return whyNotOpened(path);
     case CODES.foreign:
       return ['database_corrupt', `${path} is no SQLite file, or its start is damaged.`];
+    // The statements are right, so one that fails has met tables that are not as they were made.
+    case CODES.statement:
     case CODES.corrupt:
-      return ['database_corrupt', `${path} is damaged: ${detail}.`];
+      return ['database_corrupt', damaged(path, detail).message];
     default:
       return ['storage_error', `SQLite failed on ${path}: ${detail}.`];
   }
+}
+
+export function damaged(path: string, detail: string): SetteeError {
+  return new SetteeError('database_corrupt', `${path} is damaged: ${detail}.`);
 }
 
 export function toNamedError(cause: unknown, path: string): SetteeError {

@@ -15,13 +15,21 @@ export interface FileSettings {
 /** The write-ahead log is cut back to this after a large commit. */
 const LOG_BYTES_KEPT = 16 * 2 ** 20;
 /** The file gives its free pages back once they are a quarter of it, so many at a time. */
-const [FEWEST_PAGES_FREED, MOST_PAGES_FREED] = [512, 8192];
+const [FEWEST_PAGES_FREED, MOST_PAGES_FREED] = [256, 4096];
 /** A busy writer leaves its lock for only moments, so the first second of a wait looks often. */
 const pauseAfter = (waited: number) => (waited < 1000 ? 1 : 10);
 
 function identityOf(path: string): string | undefined {
   const found = statSync(path, { bigint: true, throwIfNoEntry: false });
   return found && `${found.dev}:${found.ino}`;
+}
+
+/**
+ * A connection that cannot write leaves the write-ahead log's two files behind. One that can removes them, but would
+ * also move into the file any log that a crash has left.
+ */
+function mayTidyUp(path: string): boolean {
+  return !existsSync(`${path}-wal`);
 }
 
 export class SqliteFile {
@@ -36,7 +44,8 @@ export class SqliteFile {
     const [Driver, { path, readOnly }] = [loadDriver(), settings];
     if (readOnly && !existsSync(path)) throw notFound(`There is no file ${path}.`);
     try {
-      this.#handle = new Driver(path, { readOnly });
+      this.#handle = new Driver(path, { readOnly: readOnly && !mayTidyUp(path) });
+      if (readOnly) this.exec('PRAGMA query_only = ON');
     } catch (error) {
       throw toNamedError(error, path);
     }
@@ -50,6 +59,7 @@ export class SqliteFile {
     this.exec(
       `PRAGMA secure_delete = ON; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = ${LOG_BYTES_KEPT}`,
     );
+    this.exec('PRAGMA cell_size_check = ON');
     const { maxBytes } = this.settings;
     if (maxBytes === undefined) return;
     const pages = Math.min(Math.floor(maxBytes / this.pragma('page_size')), 2 ** 31 - 1);
