@@ -1,20 +1,30 @@
-// A sync server for development and tests. It keeps nothing, and asks for no login.
+// A sync server for development and tests. It asks for no login.
 import { once } from 'node:events';
 import { type IncomingMessage, type ServerResponse, createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { checkName } from '../common/checks.js';
 import { knownOptions } from '../common/known-options.js';
 import { errorResponse, errorResponseFor } from '../couch/replication-api.js';
 import { Databases } from './databases.js';
+import { Shelf } from './shelf.js';
 
 const MAX_BODY_BYTES = 256 * 2 ** 20;
+
+/** The options of `serve`. */
+export interface ServeOptions {
+  /** The default is a free one. */
+  port?: number;
+  /** Keeps the databases in this folder, which is made if need be. That needs Node 22.13. Without it, they are in memory. */
+  dir?: string;
+}
 
 /** A running development server. */
 export interface Server {
   /** Such as `http://127.0.0.1:5984`. Add any name to it for a database. */
   url: string;
-  /** Stops it, and drops its databases. */
+  /** Stops it. Databases in memory are then gone. */
   close(): Promise<void>;
 }
 
@@ -66,12 +76,13 @@ async function respond(
   );
 }
 
-/** Starts a development server on loopback. With no `port`, it takes a free one. */
-export async function serve(options: { port?: number } = {}): Promise<Server> {
-  const { port = 0 } = knownOptions(options, { port: true }, '`serve`', {
+/** Starts a development server on loopback. */
+export async function serve(options: ServeOptions = {}): Promise<Server> {
+  const { port = 0, dir } = knownOptions(options, { port: true, dir: true }, '`serve`', {
     host: 'It listens on loopback only.',
   });
-  const databases = new Databases();
+  const shelf = await Shelf.in(dir === undefined ? dir : checkName(dir, 'option `dir`'));
+  const databases = new Databases(shelf);
   const handle = async (request: IncomingMessage, response: ServerResponse) => {
     const { status, headers, body } = await respond(databases, request, response).catch(errorResponseFor);
     response.writeHead(status, Object.fromEntries(headers)).flushHeaders();
@@ -87,7 +98,7 @@ export async function serve(options: { port?: number } = {}): Promise<Server> {
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();
-      await Promise.all([closed, databases.close()]);
+      await Promise.all([closed, shelf.close()]);
     },
   };
 }

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { serve } from '../../serve/server.js';
 import { defineCommand } from './command.js';
 import { print } from './output.js';
@@ -8,16 +9,21 @@ export const serveCommand = defineCommand({
   summary: 'Runs a sync server for development, on this machine only.',
   options: {
     port: { value: 'NUMBER', short: 'p', help: 'The port to listen on. The default is 5984' },
+    dir: { value: 'FOLDER', help: 'Keeps the data in this folder, and not in memory. It needs Node 22.13' },
   },
-  async run(_, { port = '5984' }) {
+  async run(_, { port = '5984', dir }) {
     if (!/^\d+$/.test(port) || Number(port) > 65535)
       throw new Error('The port must be a number up to 65535.');
-    const { url } = await serve({ port: Number(port) }).catch((error: NodeJS.ErrnoException) => {
+    const server = await serve({ port: Number(port), dir }).catch((error: NodeJS.ErrnoException) => {
       throw error.code === 'EADDRINUSE'
         ? new Error(`Port ${port} is in use. Choose another with --port.`)
         : error;
     });
-    print(`Settee's development server is at ${url}. Sync with ${url}/any-name.`);
-    print('It keeps nothing: all data is in memory, and is gone when it stops. Use CouchDB in production.');
+    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void server.close());
+    print(`Settee's development server is at ${server.url}. Sync with ${server.url}/any-name.`);
+    const keeping = dir
+      ? `It keeps its data in ${resolve(dir)}.`
+      : 'It keeps nothing: without --dir, all data is gone when it stops.';
+    print(`${keeping} Use CouchDB in production.`);
   },
 });
