@@ -1,10 +1,10 @@
 // npm run bench -- [--trace FILE] [--typed FILE] [--baseline FOLDER] [--suites a,b] [--only CONTENDER] [--samples N] [--write]
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build } from './lib/build.js';
 import { CouchDB } from './lib/couchdb.js';
-import { root, run } from './lib/process.js';
+import { root } from './lib/process.js';
+import { ensurePackages } from './lib/tools.js';
 
 const text = (value) => ({ type: 'string', default: value });
 const options = {
@@ -12,7 +12,7 @@ const options = {
   typed: text(''),
   baseline: text(''),
   suites: text(
-    'store,visit,cold,large,sync,items,records,trace,typing,text,handle,reopening,backlog,sizes,files,liveFiles,search,activity,yjs,lists,encryption,endToEnd,strain,million',
+    'store,visit,cold,large,sync,items,records,trace,typing,text,handle,reopening,backlog,sizes,files,liveFiles,search,activity,yjs,lists,encryption,endToEnd,node,restart,strain,million',
   ),
   only: text(''),
   samples: text('5'),
@@ -27,7 +27,7 @@ if (!values.trace || !values.typed)
 
 build();
 const folder = join(root, 'tests/bench');
-if (!existsSync(join(folder, 'node_modules'))) run('npm', ['ci', '--ignore-scripts'], { cwd: folder });
+ensurePackages(folder);
 const couch = process.env.COUCH_URL ? undefined : await CouchDB.start();
 process.env.COUCH_URL ??= couch.url;
 try {

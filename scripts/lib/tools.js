@@ -31,13 +31,13 @@ export function installFromDebian(packages) {
   );
 }
 
-export function ensurePackages() {
-  const installed = join(root, 'node_modules/.package-lock.json');
+export function ensurePackages(folder = root) {
+  const installed = join(folder, 'node_modules/.package-lock.json');
   if (
     !existsSync(installed) ||
-    statSync(installed).mtimeMs < statSync(join(root, 'package-lock.json')).mtimeMs
+    statSync(installed).mtimeMs < statSync(join(folder, 'package-lock.json')).mtimeMs
   ) {
-    run('npm', ['ci', '--ignore-scripts', '--include=dev']);
+    run('npm', ['ci', '--ignore-scripts', '--include=dev'], { cwd: folder });
   }
 }
 

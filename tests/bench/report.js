@@ -3,6 +3,7 @@ import { FILE_STEPS } from './file-memory.js';
 import { ACTIVITY_FIGURES } from './activity-suites.js';
 import { END_TO_END_FIGURES, END_TO_END_TARGET } from './end-to-end-suites.js';
 import { ENCRYPTION_COSTS, ENCRYPTION_FIGURES } from './encryption-suites.js';
+import { NODE_RACES, RESTART_FIGURES } from './node-suites.js';
 import { SEARCH_FIGURES } from './search-suites.js';
 import { HANDLE_LIMITS, HANDLE_TYPING } from './handle-suites.js';
 import { YJS_LIMITS } from './yjs-suites.js';
@@ -210,6 +211,28 @@ function fileMemory({ Settee: own = {} }) {
   return rows[0].slice(1).some(Boolean) ? [table(head, rows)] : [];
 }
 
+function inNode({ 'Settee SQLite': own = {}, 'PouchDB LevelDB': rival = {} }) {
+  const races = NODE_RACES.filter(([name]) => own[name] && rival[name]).map(([name, label, target]) => {
+    const ratio = rival[name] / own[name];
+    return [
+      label,
+      show(own[name]),
+      show(rival[name]),
+      `${show(ratio)}×`,
+      `${target}× ${verdict(ratio >= target)}`,
+    ];
+  });
+  const restarts = RESTART_FIGURES.filter(([name]) => own[`small ${name}`]).map(([name, label, limit]) => {
+    const [small, large] = [own[`small ${name}`], own[`large ${name}`]];
+    const target = limit ? `${limit}× ${verdict(large / small <= limit)}` : '';
+    return [label, show(small), show(large), `${show(large / small)}×`, target];
+  });
+  return [
+    [['Milliseconds, in Node', 'Settee (SQLite)', 'PouchDB (LevelDB)', 'Against PouchDB', 'Target'], races],
+    [['Milliseconds, after a restart of Node', '1,000 items', '100,000 items', 'Ratio', 'Limit'], restarts],
+  ].flatMap(([head, rows]) => (rows.length > 0 ? table(head, rows) : []));
+}
+
 export function tables(medians) {
   const raceRows = races(medians).map(({ name, label, target, standard, other, ratio }) => [
     label,
@@ -246,6 +269,7 @@ export function tables(medians) {
     ...fileMemory(medians),
     ...search(medians),
     ...activity(medians),
+    ...inNode(medians),
     ...endToEnd(medians),
     ...encryption(medians),
     table(['Figure', 'Settee', 'Limit'], limitRows),

@@ -75,6 +75,7 @@ async function quiet(profile) {
 }
 
 async function sample(suite, name, prepared, dist) {
+  if (suite.isInNode) return suite.sample({ name }, prepared);
   const [context, [file, options = {}]] = [scope(), CONTENDERS[name]];
   const main = `import * as contender from './contenders/${file}.js'; import * as workloads from './workloads.js'; window.bench = { contender, workloads };`;
   const files = {

@@ -11,6 +11,7 @@ import { ENCRYPTION_SUITES } from './encryption-suites.js';
 import { HANDLE_SUITES } from './handle-suites.js';
 import { HISTORY_SUITES } from './history-suites.js';
 import { LIVE_SUITES } from './live-suites.js';
+import { NODE_SUITES } from './node-suites.js';
 import { SEARCH_SUITES } from './search-suites.js';
 import { SMALL } from './workloads.js';
 
@@ -116,6 +117,7 @@ export const SUITES = {
   },
   ...HISTORY_SUITES,
   ...HANDLE_SUITES,
+  ...NODE_SUITES,
   ...SEARCH_SUITES,
   ...ACTIVITY_SUITES,
   ...YJS_SUITES,
