@@ -24,6 +24,14 @@ export type * from '../types/items.js';
 export type { Fields, Json } from '../common/json.js';
 export type * from '../types/open-options.js';
 export type * from '../types/live.js';
+export type {
+  CommitEvent,
+  LogEvent,
+  RefusalEvent,
+  RequestEvent,
+  RetryEvent,
+  StatusEvent,
+} from '../types/log.js';
 export { keyPrefix } from '../query/paging.js';
 export type * from '../types/queries.js';
 export { ViewError } from '../common/view-error.js';

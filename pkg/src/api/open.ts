@@ -1,3 +1,4 @@
+import { checkFunction } from '../common/checks.js';
 import { badRequest, fromEngine } from '../common/errors.js';
 import { checkObject, checkText, encodeOptions } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
@@ -11,6 +12,7 @@ import { checkEndToEnd } from '../runtime/end-to-end.js';
 import { type AttachedBackend, CustomStorage } from '../runtime/custom-storage.js';
 import { checkEncryption } from '../runtime/device-encryption.js';
 import { type WasmSource, loadEngine } from '../runtime/loader.js';
+import { startLog } from '../runtime/log.js';
 import { checkPlatform } from '../runtime/platform.js';
 import { attend } from '../runtime/presence.js';
 import { Shape } from '../schema/shape.js';
@@ -39,6 +41,7 @@ const OPEN_OPTIONS: OptionNames<OpenOptions> = {
   indexing: true,
   designDocuments: true,
   onViewError: true,
+  log: true,
 };
 
 const COLLECTION_OPTIONS: OptionNames<CollectionDefinition> = {
@@ -135,7 +138,8 @@ async function openDatabase(
     shapes.set(name, Shape.of(definition));
   }
   const queries = querySettings(options, collections, shapes);
-  const { persist = true } = options;
+  const { persist = true, log } = options;
+  if (log !== undefined) checkFunction(log, 'option `log`');
   if (typeof persist !== 'boolean') throw badRequest('The option `persist` must be true or false.');
   const meta = metaSource(options.meta);
   const secrecy = checkEndToEnd(options.endToEnd);
@@ -145,6 +149,7 @@ async function openDatabase(
     throw error;
   });
   definitionsOf.set(connection, collections);
+  if (log) startLog(connection, log);
   if (meta) setDefaultMeta(connection, meta);
   if (persist) persistAtFirstWrite(connection);
   const db = new Database(connection, queries, shapes);

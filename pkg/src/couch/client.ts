@@ -4,11 +4,12 @@ import { wholeNumber } from '../common/checks.js';
 import { HOUR, sleep } from '../common/delays.js';
 import { SetteeError, badRequest } from '../common/errors.js';
 import type { OptionNames } from '../common/known-options.js';
+import type { Log } from '../types/log.js';
 import type { Auth, SyncOptions } from '../types/sync.js';
 import { PasswordGuard } from './lockout.js';
 import { CredentialSource, type Login, toLogin } from './login.js';
 import { isAboutDocument } from './replies.js';
-import { recoveryFrom } from './retry.js';
+import { recoveryFrom, retryEvent } from './retry.js';
 import { Session } from './session.js';
 import { type ParsedUrl, type UrlSource, parseUrl } from './url.js';
 
@@ -64,7 +65,11 @@ export class Client {
   /** Whether `run` gave the last session up for its login. */
   #needsLogin = false;
 
-  constructor(source: UrlSource, options: ServerOptions) {
+  constructor(
+    source: UrlSource,
+    options: ServerOptions,
+    readonly log?: Log,
+  ) {
     if (typeof source !== 'function') parseUrl(source);
     if (options.fetch !== undefined && typeof options.fetch !== 'function')
       throw badRequest('The option `fetch` must be a function.');
@@ -128,6 +133,7 @@ export class Client {
         if ((this.#session ?? session) === session)
           [this.#session, this.#needsLogin] = [undefined, recovery.renewsLogin];
         if (recovery.action === 'fail') throw error;
+        this.log?.(retryEvent(error.name, failures, recovery));
         if (recovery.action === 'wait') await sleep(recovery.retryAfter + recovery.backoff, signal);
         hasRenewedLogin = recovery.renewsLogin;
       }
@@ -144,7 +150,7 @@ export class Client {
       return (await this.#logIn(location, false)).login;
     };
     const host = { timeout: this.timeout, fetch: this.#fetch, guard: this.#guard, proven: this.#proven };
-    return new Session(location.url, login, { ...host, currentLogin });
+    return new Session(location.url, login, { ...host, log: this.log, currentLogin });
   }
 
   async #resolveUrl(): Promise<ParsedUrl> {

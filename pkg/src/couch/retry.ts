@@ -2,7 +2,8 @@
 //
 // Errors are told apart by name, so that the engine's own, such as a full quota, take the same way as a server's.
 import { HOUR, exponentialDelay } from '../common/delays.js';
-import { SetteeError, hasName } from '../common/errors.js';
+import { type ErrorName, SetteeError, hasName } from '../common/errors.js';
+import type { RetryEvent } from '../types/log.js';
 import { ReplyError, isUnauthorized } from './replies.js';
 
 /** How the tries of one piece of work have gone so far. */
@@ -60,6 +61,20 @@ export function recoveryFrom(error: unknown, history: History, timeout: number):
     backoff: Math.floor(exponentialDelay(failures + 1, FIRST_BACKOFF, LONGEST_BACKOFF) * (1 + Math.random())),
     isUnauthorized: isUnauthorized(error),
     needsAction: needsAction(error),
+  };
+}
+
+/** `failures` came before this one. */
+export function retryEvent(
+  error: ErrorName,
+  failures: number,
+  { action, retryAfter, backoff }: Recovery,
+): RetryEvent {
+  return {
+    type: 'retry',
+    error,
+    failures: failures + 1,
+    delay: action === 'wait' ? retryAfter + backoff : 0,
   };
 }
 

@@ -1,12 +1,14 @@
 // The requests to one database under one login: what they carry, how long they may take, and what comes of them.
 import { SetteeError } from '../common/errors.js';
 import { type Fields, isObject, tryParse } from '../common/json.js';
+import type { Log } from '../types/log.js';
 import type { SyncOptions } from '../types/sync.js';
 import { type RequestOptions, diagnose, sendByApp, sendByPlatform, unreachable } from './http.js';
 import type { PasswordGuard } from './lockout.js';
 import type { Login } from './login.js';
 import { reserveLongPoll } from './long-polls.js';
 import { ReplyError, isUnauthorized } from './replies.js';
+import { loggedFailure, loggedUrl } from './request-log.js';
 import { decodeChunks, readChunks, retryAfterOf } from './response.js';
 
 /** What a session has from its client. */
@@ -14,6 +16,7 @@ export interface SessionHost {
   timeout: number;
   fetch: SyncOptions['fetch'];
   guard: PasswordGuard;
+  log: Log | undefined;
   /** The URLs that have answered. */
   proven: Set<string>;
   /** Asks an `auth` function for the login as it is now. */
@@ -78,7 +81,8 @@ export class Session {
         : this.#host.timeout + uploadBytes / SLOWEST_BYTES_PER_MILLISECOND,
     );
     request.signal.throwIfAborted();
-    const ending = new AbortController();
+    const [ending, start] = [new AbortController(), performance.now()];
+    const outcome: { status?: number; received: number } = { received: 0 };
     let timer: ReturnType<typeof setTimeout> | undefined;
     let interrupt: (reason: unknown) => void;
     const onAbort = () => interrupt(request.signal.reason);
@@ -94,7 +98,9 @@ export class Session {
       const options = this.#optionsFor(request, ending.signal);
       if (offset) options.headers.set('range', `bytes=${offset}-`);
       const response = await this.#transmit(request, options);
+      outcome.status = response.status;
       const pass = async (chunk: Uint8Array) => {
+        outcome.received += chunk.length;
         // It is not the server that keeps the request waiting meanwhile.
         clearTimeout(timer);
         await take?.(chunk, response.status);
@@ -106,6 +112,7 @@ export class Session {
         expectBytes,
         take && response.ok ? pass : undefined,
       );
+      for (const chunk of chunks) outcome.received += chunk.length;
       if (response.ok) return { status: response.status, chunks };
       throw new ReplyError(response.status, tryParse(decodeChunks(chunks)), retryAfterOf(response));
     };
@@ -118,10 +125,19 @@ export class Session {
       });
     } catch (error) {
       ending.abort();
+      Object.assign(outcome, loggedFailure(error));
       throw error;
     } finally {
       clearTimeout(timer);
       request.signal.removeEventListener('abort', onAbort);
+      this.#host.log?.({
+        type: 'request',
+        method: request.method,
+        url: loggedUrl(request.url),
+        duration: Math.round(performance.now() - start),
+        sent: uploadBytes,
+        ...outcome,
+      });
     }
   }
 

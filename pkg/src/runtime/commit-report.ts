@@ -1,4 +1,6 @@
 // What some commits changed. It may name what they left alone, and never leaves out what they changed.
+import { isSameData } from '../common/same-data.js';
+import type { CommitEvent } from '../types/log.js';
 
 /** The first and the last key of each span, in turn. A key is a list of its parts. */
 type Spans = string[][];
@@ -79,6 +81,22 @@ export class CommitReport {
   /** Whether the database still has this many documents, and is at this sequence number if one is given. */
   leavesCounts(documentCount: number, seq?: number): boolean {
     return this.#known?.documentCount === documentCount && (seq ?? this.#known.seq) === this.#known.seq;
+  }
+
+  /** The documents and items that were surely written. Undefined if none may have been. */
+  listWritten(): Omit<CommitEvent, 'type'> | undefined {
+    if (!this.#known) return { documents: [], items: [], more: true };
+    const { seq, documents, items } = this.#known;
+    // Both ends of a span were written, and it is unknown what lies between them.
+    const ends = (spans: Spans) => spans.filter((key, index) => !isSameData(key, spans[index - 1]));
+    const [ids, addresses, all] = [ends(documents), ends(items), documents.length + items.length];
+    if (all === 0) return undefined;
+    return {
+      seq,
+      documents: ids.flat(),
+      items: addresses.map(([collection = '', scope = '', id = '']) => ({ collection, scope, id })),
+      more: (ids.length + addresses.length) * 2 > all || undefined,
+    };
   }
 
   touchesDocuments(matters?: IdTest): boolean {

@@ -4,6 +4,7 @@ import type { Channel } from '../common/leader-election.js';
 import { coalesce } from '../common/queues.js';
 import type { Engine, SessionHandle } from '../generated/engine.js';
 import type { StorageKind } from '../types/database.js';
+import type { Log } from '../types/log.js';
 import { CommitReport } from './commit-report.js';
 import type { AttachedBackend } from './custom-storage.js';
 import type { DatabaseCipher } from './database-cipher.js';
@@ -62,6 +63,8 @@ export class Connection {
   readonly cipher: DatabaseCipher | undefined;
   /** Present if a sign-out in another tab can reach it. */
   presence: Presence | undefined;
+  /** Present if the app gave the option `log`. */
+  log: Log | undefined;
   /** Let go on closing, so that a database that the app still holds does not keep a failed engine's memory. */
   #engine: Engine | undefined;
   /** Equal for all connections to one stored database. Absent if no other can reach it. */

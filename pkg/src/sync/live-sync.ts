@@ -9,6 +9,7 @@ import { LocalDriver } from './local-driver.js';
 import { LoginDriver } from './login-driver.js';
 import { type SyncPlan, planLive } from './options.js';
 import { type Peer, type PeerHandle, resolvePeer } from './peer.js';
+import { logRefusals } from './refusal-log.js';
 import { NO_ACTIVITY, isSameStatus, isStuck, statusOf } from './status.js';
 
 /** A live sync. It retries until it is stopped, and the tabs of one origin share its connection. */
@@ -143,6 +144,8 @@ export class Sync {
         this.#counter.count(activity.address ?? this.#peer.fixedAddress),
       );
       this.#hasCountFailed = false;
+      if (tally.refused !== this.#status.refused)
+        await logRefusals(this.#connection, activity.address ?? this.#peer.fixedAddress);
       if (!this.#stopped) this.#publish(statusOf(activity, tally));
     } catch (error) {
       this.#hasCountFailed = true;
@@ -152,6 +155,9 @@ export class Sync {
 
   #publish(status: SyncStatus): void {
     if (isSameStatus(status, this.#status)) return;
+    const { state, pending, refused, error } = status;
+    if (state !== this.#status.state || error?.name !== this.#status.error?.name)
+      this.#connection.log?.({ type: 'status', state, pending, refused, error: error?.name });
     this.#status = status;
     this.#listeners.tell(() => this.#status);
   }

@@ -6,6 +6,7 @@ import type { SyncOptions, SyncResult } from '../types/sync.js';
 import { countBacklog } from './backlog.js';
 import { planOnce } from './options.js';
 import { type Peer, resolvePeer } from './peer.js';
+import { logRefusals } from './refusal-log.js';
 import { progressOf } from './status.js';
 
 export async function syncOnce(
@@ -27,6 +28,7 @@ export async function syncOnce(
     const { pulled, pushed, address } = activity;
     // If closing stopped the run, this fails as closed.
     const { refused } = await countBacklog(connection, address, plan);
+    await logRefusals(connection, address);
     report({ ...activity, phase: 'listening', remaining: 0 });
     return { pulled, pushed, refused };
   } finally {

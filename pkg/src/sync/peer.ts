@@ -38,13 +38,13 @@ function resolveServer(
   peer: UrlSource,
   { options, settings, filter }: SyncPlan,
 ): PeerHandle {
-  const client = new Client(peer, options);
+  const client = new Client(peer, options, connection.log);
   const url = typeof peer === 'function' ? undefined : parseUrl(peer).url;
   // Functions with the same source may have captured different values, so only a name makes two the same.
   const isComparable = options.name !== undefined || (url !== undefined && !filter);
   return {
     replicate() {
-      const retries = new Retries(client.timeout);
+      const retries = new Retries(client.timeout, connection.log);
       const connect = async (renewsLogin: boolean) =>
         sessionHandle(connection, await client.connect(renewsLogin), retries);
       const offerFiles = (url: string) => {
@@ -65,7 +65,7 @@ function resolveServer(
 /** @internal */
 export function resolvePeer(connection: Connection, peer: Peer, plan: SyncPlan): PeerHandle {
   const { options, settings, filter } = plan;
-  const retries = new Retries(timeoutOf(options));
+  const retries = new Retries(timeoutOf(options), connection.log);
   const other = connectionOf(peer);
   if (other) {
     return {

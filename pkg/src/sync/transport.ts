@@ -1,13 +1,14 @@
 // A client, as the engine uses it.
-import { fromFailure } from '../common/errors.js';
+import { type ErrorName, fromFailure } from '../common/errors.js';
 import type { Client } from '../couch/client.js';
 import { download } from '../couch/download.js';
 import { withLargeBody } from '../couch/http.js';
 import { ReplyError, isAboutDocument } from '../couch/replies.js';
-import { type Recovery, recoveryFrom } from '../couch/retry.js';
+import { type Recovery, recoveryFrom, retryEvent } from '../couch/retry.js';
 import type { Session, User } from '../couch/session.js';
 import { type RetryHandle, type SessionHandle, addressOf } from '../generated/engine.js';
 import type { Connection, FileSource } from '../runtime/connection.js';
+import type { Log } from '../types/log.js';
 
 /** An engine that has failed gives nothing back, so its leave to wait also ends with the database. */
 function untilClosed(connection: Connection, release: (() => void) | undefined): (() => void) | undefined {
@@ -36,7 +37,10 @@ export class Retries implements RetryHandle {
   /** What the server last said against a request, if the engine has yet to report it. */
   #reply: ReplyError | undefined;
 
-  constructor(readonly timeout: number) {}
+  constructor(
+    readonly timeout: number,
+    readonly log?: Log,
+  ) {}
 
   note(error: unknown): void {
     if (error instanceof ReplyError && !isAboutDocument(error)) this.#reply = error;
@@ -51,7 +55,9 @@ export class Retries implements RetryHandle {
 
   recoveryFrom(name: string, isLive: boolean, failures: number, hasRenewedLogin: boolean): Recovery {
     const error = this.causeOf(fromFailure({ name, message: '' }));
-    return recoveryFrom(error, { isLive, failures, hasRenewedLogin }, this.timeout);
+    const recovery = recoveryFrom(error, { isLive, failures, hasRenewedLogin }, this.timeout);
+    if (recovery.action !== 'fail') this.log?.(retryEvent(name as ErrorName, failures, recovery));
+    return recovery;
   }
 }
 

@@ -6,6 +6,7 @@ import type { CollectionDefinitions } from './definitions.js';
 import type { Document } from './documents.js';
 import type { EndToEnd } from './end-to-end.js';
 import type { Encryption } from './encryption.js';
+import type { LogEvent } from './log.js';
 import type { ChainedView, IndexDefinition, MapView } from './queries.js';
 import type { Rules } from './rules.js';
 import type { Schema } from './schema.js';
@@ -63,4 +64,6 @@ export interface OpenOptions<
   designDocuments?: boolean;
   /** Told of each document that a map throws on. Without this, the first of each view is logged. */
   onViewError?: (error: ViewError) => void;
+  /** Told of each request, commit, retry, refusal and state of a sync. No event holds a body or a credential. */
+  log?: (event: LogEvent) => void;
 }
