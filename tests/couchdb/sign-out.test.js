@@ -128,6 +128,34 @@ test("it counts another connection's writes, and for another server everything",
   assert.deepEqual((await signOut(db, `${url}-other`, DESTROY)).unsent, [{ id: 'sent' }, { id: 'unheard' }]);
 });
 
+test("another process's write that comes after the count is not destroyed", async (t) => {
+  for (const encryption of [undefined, encrypted({ key: await createKey() })]) {
+    const { disk, url } = await setUp(t);
+    const other = await disk.open(t, encryption);
+    const racing =
+      (write) =>
+      ({ commit }) => ({
+        commit: async (changes) => (changes.puts.length === 0 && (await write()), commit(changes)),
+      });
+    const busy = await disk.open(
+      t,
+      encryption,
+      racing(() => other.post({}).then(() => other.push(url))),
+    );
+    assert.deepEqual(await signOut(busy, url, DESTROY), { unsent: [], destroyed: false, stillOpen: true });
+    const db = await disk.open(
+      t,
+      encryption,
+      racing(() => other.put({ _id: 'late' })),
+    );
+    assert.deepEqual(await signOut(db, url, DESTROY), {
+      unsent: [{ id: 'late' }],
+      destroyed: false,
+      stillOpen: false,
+    });
+  }
+});
+
 test('if it cannot read what is unsent, it closes and destroys nothing', async (t) => {
   const { disk, url } = await setUp(t);
   let isBroken = false;

@@ -7,12 +7,15 @@ import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { hasWebLocks } from '../common/web-locks.js';
 import type { Engine } from '../generated/engine.js';
 import { type Connection, connectionOf, parseRows } from '../runtime/connection.js';
+import type { AttachedBackend } from '../runtime/custom-storage.js';
 import { presenceName } from '../runtime/presence.js';
+import { HEAD_ROW } from '../storage/backend.js';
 import { addressFor } from '../sync/backlog.js';
 import { planCount } from '../sync/options.js';
 import type { Peer } from '../sync/peer.js';
 import type { RefusalReport } from '../sync/refusal-messages.js';
 import type { Unsent } from '../types/activity.js';
+import { LAST_ROW, MANIFEST, endOfLog } from './device/rows.js';
 
 /** A document or an item with writes that only this device has. */
 export interface UnsentWork extends Unsent {
@@ -46,6 +49,8 @@ const OPTIONS: OptionNames<SignOutOptions> = { destroy: true, discard: true, tim
 const REPEAT_INTERVAL = 100;
 /** Without Web Locks nothing says when the other tabs are done, so they get this many milliseconds. */
 const GRACE = 500;
+/** Another process that overtakes so many counts of what is unsent is still at work. */
+const MOST_COUNTS = 5;
 
 function checkDatabase(db: unknown, owner: string): Connection {
   const connection = connectionOf(db);
@@ -97,6 +102,25 @@ async function listUnsentWork(engine: Engine, address: string): Promise<UnsentWo
   return [...new Map([...pending, ...refused].map((work) => [keyOf(work), work])).values()];
 }
 
+/** After an eviction, another tab may have started afresh, and have work in the new database. Undefined if there is none. */
+async function listAfterAnyLoss(engine: Engine, address: string): Promise<UnsentWork[] | undefined> {
+  const list = () => unlessDeleted(listUnsentWork(engine, address));
+  return (await list()) ?? unlessDeleted(engine.recover().then(list));
+}
+
+/**
+ * Other processes cannot be asked to close. So this gives a function that deletes every row only if nobody has committed
+ * since, and says whether it did.
+ */
+async function prepareToClear(backend: AttachedBackend): Promise<() => Promise<boolean>> {
+  const [head, ...log] = await backend.read([
+    [HEAD_ROW, HEAD_ROW],
+    [MANIFEST, LAST_ROW],
+  ]);
+  const { manifestRow, logRow } = endOfLog(log);
+  return () => backend.commit(head, manifestRow, logRow, [[HEAD_ROW, LAST_ROW]], [], true, 0);
+}
+
 /**
  * Stops the database's syncs and closes it, in every tab and worker, once their writes are stored. It then lists what
  * `peer` lacks. It makes no request, so it works offline.
@@ -110,19 +134,23 @@ export async function signOut(db: Closable, peer: Peer, options?: SignOutOptions
   const ended = new Promise<void>((resolve) => (end = resolve));
   let failure: { cause: unknown } | undefined;
 
+  const isExpendable = (unsent: UnsentWork[]) =>
+    unsent.length === 0 || (typeof discard === 'function' && discard(structuredClone(unsent)) === true);
   const decide = async (engine: Engine) => {
-    connection.presence?.leave();
-    result.stillOpen = !!connection.presence && !(await dismissOthers(connection.name, timeout, ended));
-    const list = () => unlessDeleted(listUnsentWork(engine, address));
-    // After an eviction, another tab may have started afresh, and have work in the new database.
-    const unsent = (await list()) ?? (await unlessDeleted(engine.recover().then(list)));
-    // Another tab has destroyed it already.
-    if (!unsent) return ((result.destroyed = true), false);
-    result.unsent = unsent;
-    const isExpendable = () =>
-      result.unsent.length === 0 ||
-      (typeof discard === 'function' && discard(structuredClone(result.unsent)) === true);
-    return (result.destroyed = destroy && (discard === true || (!result.stillOpen && isExpendable())));
+    const { presence, backend, name } = connection;
+    presence?.leave();
+    result.stillOpen = !!presence && !(await dismissOthers(name, timeout, ended));
+    for (let counts = 0; counts < MOST_COUNTS; counts++) {
+      const clear = destroy && backend && !presence ? await prepareToClear(backend) : undefined;
+      const unsent = await listAfterAnyLoss(engine, address);
+      // Another tab has destroyed it already.
+      if (!unsent) return ((result.destroyed = true), false);
+      result.unsent = unsent;
+      if (discard === true) return (result.destroyed = true);
+      if (!destroy || result.stillOpen || !isExpendable(unsent)) return false;
+      if (!clear || (await clear())) return (result.destroyed = true);
+    }
+    return ((result.stillOpen = true), false);
   };
   connection.signOut((engine) => decide(engine).catch((cause: unknown) => ((failure = { cause }), false)));
   await db.close().finally(end);

@@ -2,6 +2,7 @@
 import { fromEngine } from '../common/errors.js';
 import { openBuiltInBackend } from '../generated/engine.js';
 import type { Backend } from './backend.js';
+import { ownBackends } from './checked-backend.js';
 
 function rethrow(thrown: unknown): never {
   throw fromEngine(thrown);
@@ -9,7 +10,7 @@ function rethrow(thrown: unknown): never {
 
 export async function openBuiltIn(name: string, kind: 'indexeddb' | 'memory'): Promise<Backend> {
   const backend = await openBuiltInBackend(name, kind === 'memory').catch(rethrow);
-  return {
+  const builtIn: Backend = {
     read: (ranges) => backend.read(ranges).catch(rethrow),
     commit: ({ head, manifestRow, logRow, deletes, puts, durability, racesLost }) =>
       backend
@@ -20,4 +21,6 @@ export async function openBuiltIn(name: string, kind: 'indexeddb' | 'memory'): P
     destroy: () => backend.destroy().catch(rethrow),
     close: () => (backend.close(), backend.free()),
   };
+  ownBackends.add(builtIn);
+  return builtIn;
 }

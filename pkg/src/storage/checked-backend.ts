@@ -37,6 +37,9 @@ export async function withNamedErrors<T>(call: () => Awaitable<T>, fallback: Err
   }
 }
 
+/** The package's own backends. Each row that they read is sound, and in a buffer that they never write again. */
+export const ownBackends = new WeakSet<Backend>();
+
 /** A copy, since its maker may use the buffer again. */
 function checkRow(row: unknown): Uint8Array {
   if (ArrayBuffer.isView(row) && typeName(row) === 'Uint8Array') return new Uint8Array(row as Uint8Array);
@@ -65,6 +68,7 @@ export class CheckedBackend implements Backend {
   read(ranges: RowRange[]): Promise<Uint8Array[]> {
     return this.#call(async () => {
       const rows: unknown = await this.#backend.read(ranges);
+      if (ownBackends.has(this.#backend)) return rows as Uint8Array[];
       if (!Array.isArray(rows)) throw new TypeError('`read` must give an array of rows.');
       return Array.from(rows, checkRow);
     });

@@ -10,13 +10,22 @@ import {
   type RowRange,
   type Sharing,
 } from '../../storage/backend.js';
-import type { CheckedBackend } from '../../storage/checked-backend.js';
+import { type CheckedBackend, ownBackends } from '../../storage/checked-backend.js';
 import { KEY_BYTES, randomBytes } from '../cipher.js';
 import type { Secret } from '../keys/secret.js';
 import { type Head, commitHeader, damagedHead, decryptHead, encryptHead, isEncryptedHead } from './head.js';
 import { continueEncrypting, startEncrypting } from './in-place.js';
 import { keyringOf, wrapKeys } from './keyring.js';
-import { PLAIN_LOG, decryptRow, encryptRow, isEncrypted, isSameRow, placeOf, placesOf } from './rows.js';
+import {
+  PLAIN_LOG,
+  RESERVE,
+  decryptRow,
+  encryptRow,
+  isEncrypted,
+  isSameRow,
+  placeOf,
+  placesOf,
+} from './rows.js';
 
 type Keys = Pick<Head, 'keyring' | 'header'>;
 
@@ -35,11 +44,14 @@ export class EncryptedBackend implements Backend {
   /** The one that was last read or written. */
   #head: Head | undefined;
   #hasRunOutOfRoom = false;
+  /** The reads of pages that are under way, by their ranges. */
+  readonly #reading = new Map<string, Promise<Uint8Array[]>>();
 
   constructor(backend: CheckedBackend, secret: Secret, mayStayPartial: boolean) {
     this.#backend = backend;
     this.#secret = secret;
     this.#mayStayPartial = mayStayPartial;
+    ownBackends.add(this);
   }
 
   /** An open engine has read or written one. */
@@ -59,7 +71,16 @@ export class EncryptedBackend implements Backend {
     return this.#backend.estimate;
   }
 
-  async read(ranges: RowRange[]): Promise<Uint8Array[]> {
+  /** A page never changes, so calls that miss the same ones at once share the work of decrypting them. */
+  read(ranges: RowRange[]): Promise<Uint8Array[]> {
+    if (ranges.some(([first, last]) => first === HEAD_ROW || last >= RESERVE)) return this.#read(ranges);
+    const key = ranges.join();
+    const reading = this.#reading.get(key) ?? this.#read(ranges).finally(() => this.#reading.delete(key));
+    this.#reading.set(key, reading);
+    return reading;
+  }
+
+  async #read(ranges: RowRange[]): Promise<Uint8Array[]> {
     const wantsHead = ranges.some(([first]) => first === HEAD_ROW);
     for (;;) {
       // Taken first, since a page that is read plain may be encrypted by the time that it gets here.
@@ -84,16 +105,20 @@ export class EncryptedBackend implements Backend {
     const encryptPut = async ([number, row]: RowCommit['puts'][0]): Promise<RowCommit['puts'][0]> => {
       if (number !== HEAD_ROW) return [placeOf(number), await encryptRow(keys.keyring.rows, number, row)];
       head = await encryptHead({ ...keys, row });
-      return [HEAD_ROW, head.stored];
+      // A copy, since a backend may keep or transfer what it is given.
+      return [HEAD_ROW, head.stored.slice()];
     };
     const puts = await Promise.all(changes.puts.map(encryptPut));
     const isCommitted = await this.#backend.commit({
       ...changes,
-      head: base?.stored,
+      head: base?.stored.slice(),
       logRow: placeOf(changes.logRow),
       manifestRow: placeOf(changes.manifestRow),
-      // A flush also clears whatever a tab with no key has left since the database was plain.
-      deletes: [...placesOf(changes.deletes), ...(head ? [PLAIN_LOG] : [])],
+      // A flush, or the deletion of everything, also clears whatever a tab with no key has left since the database was plain.
+      deletes: [
+        ...placesOf(changes.deletes),
+        ...(head || changes.deletes[0]?.[0] === HEAD_ROW ? [PLAIN_LOG] : []),
+      ],
       puts,
     });
     if (isCommitted && head) this.#head = head;

@@ -94,7 +94,7 @@ export async function commitHeader(
 ): Promise<Head | undefined> {
   const next = await encryptHead({ ...head, header });
   const isCommitted = await backend.commit({
-    head: head.stored,
+    head: head.stored.slice(),
     // No row has such a number, so other commits do not get in the way. It tells one step from the next.
     logRow: LAST_ROW - (head.header.plain?.[0] ?? 0),
     manifestRow: HEAD_ROW,
@@ -102,7 +102,7 @@ export async function commitHeader(
     durability: 'strict',
     racesLost: 0,
     ...changes,
-    puts: [...(changes.puts ?? []), [HEAD_ROW, next.stored]],
+    puts: [...(changes.puts ?? []), [HEAD_ROW, next.stored.slice()]],
   });
   return isCommitted ? next : undefined;
 }

@@ -59,10 +59,10 @@ export async function startEncrypting(
   if (!rows.isSameRow(current, head)) return;
   await checkOpens([head, ...rest]);
   const numbered = rest.map((row): Puts[0] => [rows.numberOf(row), row]);
-  const [manifestRow, manifest] = numbered.find(([number]) => number < rows.LOG) as Puts[0];
+  const { manifestRow, logRow } = rows.endOfLog(rest);
+  const manifest = rest.find((row) => rows.numberOf(row) === manifestRow) as Uint8Array;
   const flushed = rows.LOG + (manifestRow - rows.MANIFEST);
-  const logRow = numbered.reduce((last, [number]) => Math.max(last, number), flushed) + 1;
-  // Empty rows take the numbers at which a tab that has yet to hear of this would add plain text.
+  // Rows of one byte take the numbers at which a tab that has yet to hear of this would add plain text.
   const fences = Array.from({ length: logRow - flushed }, (_, n): Puts[0] => [logRow - n, new Uint8Array(1)]);
   await commitHeader(
     backend,

@@ -45,6 +45,14 @@ export function numberOf(row: Uint8Array): number {
   return Number(trailerOf(row)?.getBigUint64(0));
 }
 
+/** From the plain manifest and log rows: the manifest's number, and the log row that the next commit would take. */
+export function endOfLog(rows: Uint8Array[]): { manifestRow: number; logRow: number } {
+  const numbers = rows.map(numberOf);
+  const manifestRow = numbers.find((number) => number < LOG) ?? MANIFEST;
+  const last = numbers.reduce((last, number) => Math.max(last, number), LOG + (manifestRow - MANIFEST));
+  return { manifestRow, logRow: last + 1 };
+}
+
 export function isEncrypted(row: Uint8Array): boolean {
   return trailerOf(row)?.getBigUint64(8) === MARK;
 }
