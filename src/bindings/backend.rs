@@ -187,6 +187,12 @@ impl BuiltInBackend {
         promise(async move { backend.destroy().await.map(|()| JsValue::UNDEFINED) })
     }
 
+    #[wasm_bindgen(js_name = dropLeftovers, unchecked_return_type = "Promise<void>")]
+    pub fn drop_leftovers(&self, is_head_only: bool) -> Promise {
+        let backend = self.0.clone();
+        promise(async move { backend.drop_leftovers(is_head_only).await.map(|()| JsValue::UNDEFINED) })
+    }
+
     pub fn watch(&self, #[wasm_bindgen(unchecked_param_type = "() => void")] listener: Function) {
         self.0.listen(Box::new(move |_| _ = listener.call0(&JsValue::UNDEFINED)));
     }

@@ -72,6 +72,11 @@ pub trait Backend {
         Box::pin(std::future::ready(Ok(())))
     }
 
+    /// Has the place drop what it still keeps of rows that were replaced: all, or just the head. It may keep some.
+    fn drop_leftovers(&self, _is_head_only: bool) -> LocalFuture<'_, Result<()>> {
+        Box::pin(std::future::ready(Ok(())))
+    }
+
     fn close(&self);
 
     /// Closes, and deletes every row.

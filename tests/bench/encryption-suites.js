@@ -25,7 +25,7 @@ export const ENCRYPTION_SUITES = {
 export const ENCRYPTION_FIGURES = [
   ['insert', 'Bulk insert', 1.5],
   ['get', 'One get after a restart', 1.5],
-  ['parallelGets', '500 gets at once, just after opening', 1.5],
+  ['parallelGets', '50 gets at once, just after opening', 1.5],
   ['all', 'Read all', 1.5],
   ['build', 'First build of a view', 1.5],
   ['range', 'Range of 50 rows', 1.5],

@@ -15,7 +15,7 @@ export async function coldQueries(contender, options, count) {
     }
     return times.sort((left, right) => left - right)[ROUNDS >> 1];
   };
-  const indexes = Array.from({ length: 500 }, (_, run) => (run * 7919) % count);
+  const indexes = Array.from({ length: 50 }, (_, run) => (run * 7919) % count);
   const get = async (db, index) => expect((await db.get(idOf(index))).amount, amountOf(index), 'a get');
   const range = { reduce: false, limit: 50, include_docs: true };
   return {

@@ -116,20 +116,47 @@ test('a tab that writes while another encrypts loses nothing that resolved, and 
   );
 });
 
-test('a plain tab that hears nothing can add no row, before or after a flush', async (t) => {
+test("the browser's files lose the plain text after encrypting in place, and the old key after a rekey", async (t) => {
+  const { tab, profile, site } = await setUp(t);
+  const page = await tab();
+  const folder = join(
+    profile.folder,
+    `Default/IndexedDB/http_127.0.0.1_${new URL(site).port}.indexeddb.leveldb`,
+  );
+  await openWith(page);
+  await page.evaluate(() => window.plant(window.db).then(() => window.db.close()));
+  assert.ok(filesWith(folder, SECRET).length > 0);
+  await openWith(page, 1);
+  await eventually(() => filesWith(folder, SECRET).length === 0);
+
+  await page.evaluate(() => window.db.compact());
+  const [[, head]] = await page.evaluate(accessRows);
+  const [, oldKey] = /"key\.([\w+/]{20})/.exec(atob(head));
+  assert.ok(filesWith(folder, oldKey).length > 0);
+  await page.evaluate(async () => window.db.rekey(await window.keyed(2)));
+  await eventually(() => filesWith(folder, oldKey).length === 0);
+});
+
+test('a plain tab that hears nothing commits nothing, and leaves no plain row', async (t) => {
   const { tab } = await setUp(t);
-  const [early, late, encrypting] = [await tab(), await tab(), await tab()];
-  for (const page of [early, late]) {
+  const [behind, early, late, encrypting] = [await tab(), await tab(), await tab(), await tab()];
+  for (const page of [behind, early, late]) {
     await page.evaluate(() => Object.defineProperty(BroadcastChannel.prototype, 'onmessage', { set() {} }));
-    await openWith(page);
-    await page.evaluate(() => window.db.post({}));
+    // With no indexes, it reads nothing unasked.
+    await page.evaluate(async (isEarly) => {
+      window.db = await window.settee.open('test');
+      await window.db.post({});
+      if (isEarly) await window.db.compact();
+    }, page === early);
   }
   await openWith(encrypting, 1);
   const write = (page) => page.evaluate(() => window.nameOf(window.db.post({ text: window.SECRET })));
   assert.deepEqual([await write(early), await leakingRows(early)], ['wrong_key', []]);
+  // The row of one that has also missed a flush is there only until the next.
+  assert.equal(await write(behind), 'wrong_key');
   await encrypting.evaluate(() => window.db.compact());
   assert.deepEqual([await write(late), await leakingRows(late)], ['wrong_key', []]);
-  assert.equal(await encrypting.evaluate(async () => (await window.db.info()).doc_count), 2);
+  assert.equal(await encrypting.evaluate(async () => (await window.db.info()).doc_count), 3);
 });
 
 test('after a rekey in one tab and an eviction, the other carries on under the new key', async (t) => {
@@ -185,7 +212,7 @@ test('with the quota full, an encrypted database can free space and use it again
       return count;
     };
     const count = await fill('a');
-    for (let n = 0; n < count; n++) await window.db.purge(`a${n}`);
+    await Promise.all(Array.from({ length: count }, (_, n) => window.db.purge(`a${n}`)));
     return [count, await fill('b'), (await window.db.check()).faults];
   });
   assert.ok(first > 30 && second > first / 2, `${first} fit, and then ${second}`);

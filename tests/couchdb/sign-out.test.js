@@ -40,9 +40,9 @@ test('it closes, ends syncs and live reads, and destroys only when asked', async
 test('it keeps writes that are unsent, under way, left out of the sync, or refused', async (t) => {
   const { disk, remote, db, url } = await setUp(t);
   const reports = db.collection('reports');
-  await remote.validate('function (doc) { if (/bad/.test(doc._id)) throw { forbidden: "No" }; }');
-  await db.put({ _id: 'bad' });
-  await reports.create({ _id: 'bad' });
+  await remote.validate('function (doc) { if (/wrong/.test(doc._id)) throw { forbidden: "No" }; }');
+  await db.put({ _id: 'wrong' });
+  await reports.create({ _id: 'wrong' });
   await db.push(url);
   await reports.create({ _id: 'excluded' }, { scope: 'south' });
   await reports.create({ _id: 'slow' }, { scope: 'north' });
@@ -63,8 +63,8 @@ test('it keeps writes that are unsent, under way, left out of the sync, or refus
       { id: 'sent' },
       { id: 'slow', collection: 'reports', scope: 'north' },
       { id: 'excluded', collection: 'reports', scope: 'south' },
-      { id: 'bad', refused: true },
-      { id: 'bad', collection: 'reports', scope: '', refused: true },
+      { id: 'wrong', refused: true },
+      { id: 'wrong', collection: 'reports', scope: '', refused: true },
     ]),
   );
   const again = await disk.open(t);

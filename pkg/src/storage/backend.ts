@@ -38,6 +38,8 @@ export interface Backend {
   recreate?(): Awaitable<void>;
   /** The bytes that are stored, and the most that can be, for `db.storage()`. */
   estimate?(): Awaitable<{ usage: number; quota?: number }>;
+  /** @internal Has the place drop what it still keeps of rows that were replaced: all, or just the head. */
+  dropLeftovers?(isHeadOnly: boolean): Awaitable<void>;
   /** Deletes every row. `close` follows. */
   destroy(): Awaitable<void>;
   /** Lets go of the connection, and of its locks. */

@@ -18,6 +18,7 @@ export async function openBuiltIn(name: string, kind: 'indexeddb' | 'memory'): P
         .catch(rethrow),
     watch: (listener) => backend.watch(listener),
     recreate: () => backend.recreate().catch(rethrow),
+    dropLeftovers: (isHeadOnly) => backend.dropLeftovers(isHeadOnly),
     destroy: () => backend.destroy().catch(rethrow),
     close: () => (backend.close(), backend.free()),
   };

@@ -98,6 +98,11 @@ export class CheckedBackend implements Backend {
     });
   }
 
+  /** It is only an effort, so it never fails. */
+  dropLeftovers(isHeadOnly: boolean): Promise<void> {
+    return this.#call(() => this.#backend.dropLeftovers?.(isHeadOnly)).catch(() => {});
+  }
+
   destroy(): Promise<void> {
     return this.#call(() => this.#backend.destroy());
   }

@@ -131,7 +131,7 @@ impl Backend for IndexedDb {
             {
                 self.reclaims_left.set(self.reclaims_left.get() - 1);
                 // If this fails too, the quota is still the error to report.
-                let _ = self.connection().await?.reclaim(&self.name).await;
+                let _ = self.connection().await?.reclaim(&self.name, false).await;
                 outcome = self.commit_once(&changes).await;
             }
             let committed = outcome?;
@@ -158,6 +158,15 @@ impl Backend for IndexedDb {
 
     fn recreate(&self) -> LocalFuture<'_, Result<()>> {
         Box::pin(async { self.connect(true).await.map(drop) })
+    }
+
+    fn drop_leftovers(&self, is_head_only: bool) -> LocalFuture<'_, Result<()>> {
+        Box::pin(async move {
+            for _ in 0..RECLAIMS {
+                self.connection().await?.reclaim(&self.name, is_head_only).await?;
+            }
+            Ok(())
+        })
     }
 
     fn close(&self) {

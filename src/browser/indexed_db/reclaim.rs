@@ -1,4 +1,4 @@
-//! Has the browser stop counting deleted rows against the quota.
+//! Has the browser stop counting deleted rows against the quota, and drop their bytes from its files.
 //!
 //! Chromium keeps IndexedDB in LevelDB, and charges for its files. Deleting a row makes them larger, until they are
 //! compacted. That normally follows from more writing, which a full quota forbids. Two other things bring it about,
@@ -22,9 +22,9 @@ const MOST_LOOKS: f64 = 60_000.0;
 const PAUSE: u32 = 120;
 
 impl Connection {
-    pub async fn reclaim(&self, name: &str) -> Result<()> {
+    pub async fn reclaim(&self, name: &str, is_head_only: bool) -> Result<()> {
         flush(name).await;
-        self.look_between_rows().await?;
+        self.look_between_rows(if is_head_only { 1 } else { END_OF_PAGES }).await?;
         sleep(PAUSE).await;
         // The usage is measured again only after a transaction that may write.
         let transaction = self.database.transaction(ROWS).with_mode(TransactionMode::Readwrite).build()?;
@@ -32,9 +32,9 @@ impl Connection {
         finish(transaction).await
     }
 
-    async fn look_between_rows(&self) -> Result<()> {
+    async fn look_between_rows(&self, end: u64) -> Result<()> {
         let transaction = self.database.transaction(ROWS).build()?;
-        let pages = KeyRange::UpperBound(END_OF_PAGES as f64, true);
+        let pages = KeyRange::UpperBound(end as f64, true);
         let numbers =
             transaction.object_store(ROWS)?.get_all_keys::<f64>().with_query::<f64, _>(pages).primitive()?;
         finish(transaction).await?;

@@ -37,6 +37,15 @@ async function decryptPage({ keyring, header }: Keys, stored: Uint8Array): Promi
   return (await decryptRow(keyring.rows, stored)) ?? damagedRow();
 }
 
+/**
+ * A tab that missed a flush while the database was plain can leave a row before the fence, which the next flush deletes.
+ * The fence itself goes only with the head.
+ */
+function plainLeftovers({ puts, deletes }: RowCommit, { header: { fence } }: Keys): RowRange[] {
+  if (deletes.some(([first]) => first === HEAD_ROW)) return [PLAIN_LOG];
+  return fence && puts.some(([number]) => number === HEAD_ROW) ? [[PLAIN_LOG[0], fence - 1]] : [];
+}
+
 export class EncryptedBackend implements Backend {
   readonly #backend: CheckedBackend;
   readonly #mayStayPartial: boolean;
@@ -44,6 +53,8 @@ export class EncryptedBackend implements Backend {
   /** The one that was last read or written. */
   #head: Head | undefined;
   #hasRunOutOfRoom = false;
+  /** Gets the head that an earlier secret opens out of the browser's files. Only closing waits for it. */
+  #tidying = Promise.resolve();
   /** The reads of pages that are under way, by their ranges. */
   readonly #reading = new Map<string, Promise<Uint8Array[]>>();
 
@@ -114,11 +125,7 @@ export class EncryptedBackend implements Backend {
       head: base?.stored.slice(),
       logRow: placeOf(changes.logRow),
       manifestRow: placeOf(changes.manifestRow),
-      // A flush, or the deletion of everything, also clears whatever a tab with no key has left since the database was plain.
-      deletes: [
-        ...placesOf(changes.deletes),
-        ...(head || changes.deletes[0]?.[0] === HEAD_ROW ? [PLAIN_LOG] : []),
-      ],
+      deletes: [...placesOf(changes.deletes), ...plainLeftovers(changes, keys)],
       puts,
     });
     if (isCommitted && head) this.#head = head;
@@ -141,7 +148,10 @@ export class EncryptedBackend implements Backend {
       const head = await this.readHead();
       if (!isSameRow(head.keyring.root, root)) continue;
       const next = await commitHeader(this.#backend, head, { ...head.header, ...wrapped });
-      if (next) return void ([this.#head, this.#secret] = [next, secret]);
+      if (!next) continue;
+      [this.#head, this.#secret] = [next, secret];
+      this.#tidying = this.#tidying.then(() => this.#backend.dropLeftovers(true));
+      return;
     }
   }
 
@@ -154,11 +164,11 @@ export class EncryptedBackend implements Backend {
   }
 
   destroy(): Promise<void> {
-    return this.#backend.destroy();
+    return this.#tidying.then(() => this.#backend.destroy());
   }
 
   close(): Promise<void> {
-    return this.#backend.close();
+    return this.#tidying.then(() => this.#backend.close());
   }
 
   /** After an eviction it keeps the keys that it has, which the latest secret wraps, even if this tab was never told that. */

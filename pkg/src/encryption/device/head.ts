@@ -10,6 +10,8 @@ import { LAST_ROW, decryptRow, encryptRow, isSameRow } from './rows.js';
 export interface Header extends WrappedKeys {
   /** Present while the database is being encrypted in place: the pages that may still be plain. */
   plain?: RowRange;
+  /** Present if it was once plain: the first of the rows that keep a tab with no key from adding to the plain log. */
+  fence?: number;
 }
 
 export interface Head {

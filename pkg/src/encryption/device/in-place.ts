@@ -67,7 +67,7 @@ export async function startEncrypting(
   await commitHeader(
     backend,
     { keyring, header, row: head, stored: head },
-    { ...header, plain: [rows.FIRST_PAGE, lastPageOf(manifest)] },
+    { ...header, fence: flushed + 1, plain: [rows.FIRST_PAGE, lastPageOf(manifest)] },
     { logRow, deletes: [rows.PLAIN_LOG], puts: [...fences, ...(await encryptAll(keyring.rows, numbered))] },
   );
 }
@@ -93,6 +93,8 @@ export async function continueEncrypting(backend: Backend, start: Head): Promise
   let [head, next, count]: [Head | undefined, number, number] = [start, firstPage, ROWS_PER_COMMIT];
   while (head?.header.plain) {
     const isLast = next > lastPage;
+    // Before the last commit, so that it is done again after a kill. The reserve is only padding.
+    if (isLast) await backend.dropLeftovers?.(false);
     const range: RowRange = isLast
       ? [rows.RESERVE, rows.MANIFEST - 1]
       : [next, Math.min(next + count - 1, lastPage)];
