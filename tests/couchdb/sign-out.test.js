@@ -33,8 +33,11 @@ test('it closes, ends syncs and live reads, and destroys only when asked', async
   );
   await assert.rejects(db.get('sent'), { name: 'signed_out' });
   await assert.rejects(signOut(db, url), { name: 'signed_out' });
-  assert.equal((await signOut(await disk.open(t), url, DESTROY)).destroyed, true);
-  assert.equal(disk.rows.size, 0);
+  const [again, rowsWhenTold] = [await disk.open(t), []];
+  onSignOut(again, () => rowsWhenTold.push(disk.rows.size));
+  onSignOut(again, () => heard++)();
+  assert.equal((await signOut(again, url, DESTROY)).destroyed, true);
+  assert.deepEqual([rowsWhenTold, heard], [[0], 1]);
 });
 
 test('it keeps writes that are unsent, under way, left out of the sync, or refused', async (t) => {

@@ -158,11 +158,16 @@ export async function signOut(db: Closable, peer: Peer, options?: SignOutOptions
   return result;
 }
 
-/** Calls `listener` when a sign-out closes the database, in this tab or from another. Returns a function that stops it. */
+/** Calls `listener` once a sign-out has closed the database, in this tab or from another. Returns a function that stops it. */
 export function onSignOut(db: Closable, listener: () => void): () => void {
   const connection = checkDatabase(db, '`onSignOut`');
   if (typeof listener !== 'function') throw badRequest('The listener must be a function.');
-  return connection.observe({
-    closing: (fault) => void (hasName(fault, 'signed_out') && callListener(() => listener(), undefined)),
+  let isWanted = true;
+  const tell = () => void (isWanted && callListener(() => listener(), undefined));
+  // Not before the end, since a listener that leaves the page would cut the last writes or the deletion short.
+  const afterClosing = () => void connection.close(false).then(tell, tell);
+  const unobserve = connection.observe({
+    closing: (fault) => void (hasName(fault, 'signed_out') && queueMicrotask(afterClosing)),
   });
+  return () => ((isWanted = false), unobserve());
 }
