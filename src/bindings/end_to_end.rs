@@ -1,12 +1,13 @@
 //! The package's cipher, for a database that is encrypted end to end.
 
+use bytes::Bytes;
 use js_sys::{Array, Promise, Uint8Array};
 use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
 
 use super::engine::Engine;
 use crate::collections::Gather;
-use crate::database::{Cipher, CipherTask, Ciphered, Undecrypted};
+use crate::database::{Cipher, Decrypted, Enclosure, Undecrypted};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::LocalFuture;
 use crate::items::KeyId;
@@ -17,10 +18,11 @@ const TYPES: &str = r#"
 /** Its promises reject with an `Error`. `src/database/cipher.rs` describes the members. */
 export interface RecordCipher {
   keyIds(scope: string): Promise<string[]>;
-  run(
-    task: 'encryptRecord' | 'decryptRecord' | 'encryptFile' | 'decryptFile',
+  encrypt(part: 'record' | 'file', recordId: string, plain: Uint8Array<ArrayBuffer>): Promise<Uint8Array<ArrayBuffer>>;
+  decrypt(
+    part: 'record' | 'file',
     recordId: string,
-    input: Uint8Array<ArrayBuffer>,
+    envelope: Uint8Array<ArrayBuffer>,
   ): Promise<Uint8Array<ArrayBuffer> | 'locked' | 'forged'>;
 }
 "#;
@@ -31,12 +33,20 @@ extern "C" {
     pub type RecordCipher;
     #[wasm_bindgen(method, js_name = keyIds)]
     fn start_key_ids(this: &RecordCipher, scope: &str) -> Promise;
-    #[wasm_bindgen(method, js_name = run)]
-    fn start(this: &RecordCipher, task: &str, record_id: &str, input: Uint8Array) -> Promise;
+    #[wasm_bindgen(method, js_name = encrypt)]
+    fn start_encrypting(this: &RecordCipher, part: &str, record_id: &str, plain: Uint8Array) -> Promise;
+    #[wasm_bindgen(method, js_name = decrypt)]
+    fn start_decrypting(this: &RecordCipher, part: &str, record_id: &str, envelope: Uint8Array) -> Promise;
 
     type CipherFailure;
     #[wasm_bindgen(method, getter)]
     fn message(this: &CipherFailure) -> String;
+}
+
+const PARTS: [&str; 2] = ["record", "file"];
+
+fn to_bytes(output: JsValue) -> Bytes {
+    output.unchecked_into::<Uint8Array>().to_vec().into()
 }
 
 fn to_error(rejection: JsValue) -> Error {
@@ -52,13 +62,22 @@ impl Cipher for RecordCipher {
         })
     }
 
-    fn run(&self, task: CipherTask, record_id: &str, input: &[u8]) -> LocalFuture<'static, Result<Ciphered>> {
-        let task = ["encryptRecord", "decryptRecord", "encryptFile", "decryptFile"][task as usize];
-        let running = JsFuture::from(self.start(task, record_id, input.into()));
+    fn encrypt(&self, what: Enclosure, record_id: &str, plain: &[u8]) -> LocalFuture<'static, Result<Bytes>> {
+        let running = JsFuture::from(self.start_encrypting(PARTS[what as usize], record_id, plain.into()));
+        Box::pin(async { running.await.map(to_bytes).map_err(to_error) })
+    }
+
+    fn decrypt(
+        &self,
+        what: Enclosure,
+        record_id: &str,
+        envelope: &[u8],
+    ) -> LocalFuture<'static, Result<Decrypted>> {
+        let running = JsFuture::from(self.start_decrypting(PARTS[what as usize], record_id, envelope.into()));
         Box::pin(async {
             let output = running.await.map_err(to_error)?;
             Ok(match output.as_string() {
-                None => Ok(output.unchecked_into::<Uint8Array>().to_vec().into()),
+                None => Ok(to_bytes(output)),
                 Some(fault) if fault == "locked" => Err(Undecrypted::Locked),
                 Some(_) => Err(Undecrypted::Forged),
             })

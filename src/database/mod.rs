@@ -16,7 +16,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 pub use changed::changed_between;
-pub use cipher::{CIPHER_OVERHEAD, Cipher, CipherTask, Ciphered, Undecrypted};
+pub use cipher::{Cipher, Decrypted, ENVELOPE_OVERHEAD, Enclosure, Undecrypted};
 pub use files::File;
 pub use offers::{IdlePushes, offered_seq, set_offered_seq};
 pub use reads::Read;

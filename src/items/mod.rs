@@ -40,7 +40,7 @@ pub use edit::{Edit, EditKind};
 pub use id::{ItemId, RecordId, RecordKey};
 pub use item::{Chunk, Covered, Plan, Refusal, SealLimits};
 pub use listing::{ItemFeed, ItemRow, ValueRow};
-pub use payload::{KeyId, Payload, Rejection, blob_of};
+pub use payload::{ERASE_RECORD, KeyId, Payload, Rejection, blob_of, is_erase};
 pub use read::{ListQuery, changed_values};
 pub use receive::IncomingRecord;
 pub use refusals::{RefusedItem, Refusers};

@@ -101,8 +101,7 @@ impl Payload {
         }
         let members = body.fields().and_then(Members::parse).map_err(|_| "it is not a JSON object")?;
         if let Some(encrypted) = members.string("encrypted") {
-            let is_erase = members.get("erase") == Some("true");
-            return Ok(Self::Locked { key_id: KeyId::of(&encrypted), is_erase });
+            return Ok(Self::Locked { key_id: KeyId::of(&encrypted), is_erase: is_erase(&members) });
         }
         if let Some(promised) = blob_of(key, body) {
             let data = body.attachment("data").ok_or("the blob has no attachment named data")?;
@@ -114,7 +113,7 @@ impl Payload {
             };
         }
         let changes = match version(&members) {
-            Some(PLAIN) if members.get("erase") == Some("true") => return Ok(Self::Erase),
+            _ if is_erase(&members) => return Ok(Self::Erase),
             Some(PLAIN) => {
                 let texts = members.get("changes").and_then(|changes| json::elements(changes).ok());
                 let changes = Change::parse_all(
@@ -147,6 +146,10 @@ impl Payload {
 
 fn version(record: &Members) -> Option<u64> {
     Json::parse(record.get("settee")?).ok()?.as_u64()
+}
+
+pub fn is_erase(record: &Members) -> bool {
+    record.get("erase") == Some("true") && version(record) == Some(PLAIN)
 }
 
 fn members(body: &Body) -> Members<'_> {

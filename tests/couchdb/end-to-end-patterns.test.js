@@ -6,7 +6,7 @@ import { consume } from 'settee/consumer';
 import { endToEnd } from 'settee/encryption';
 import { publishOnce } from 'settee/publish';
 import { createDatabase } from '../support/couch.js';
-import { leaked, makeKey, member, requestsOf, serverFiles } from '../support/end-to-end.js';
+import { encryptAs, leaked, makeKey, member, requestsOf, serverFiles } from '../support/end-to-end.js';
 import { LARGE } from '../support/files.js';
 import { Proxy } from '../support/proxy.js';
 
@@ -67,6 +67,28 @@ test('a consumer reads the scopes that it has keys for, and sets the others asid
   assert.deepEqual(
     leaked(['A northern secret', 'A southern secret', 'Another secret'], requestsOf(proxy)),
     [],
+  );
+});
+
+test('a consumer takes no erase that is hidden from the validator, nor a record that is damaged', async (t) => {
+  const { remote } = await start(t);
+  const hidden = encryptAs(north, 'record', FORGERY._id, '{"settee":1,"erase":true}').toString('base64');
+  await remote.bulk([
+    { _id: FORGERY._id, encrypted: hidden },
+    { _id: FORGERY._id.replace('n1', 'n2'), encrypted: 'not base64' },
+  ]);
+  const { consumer, seen } = follow(t, remote.url, 'c', {
+    endToEnd: endToEnd(() => north),
+    scopes: ['north'],
+  });
+  await consumer.settled();
+  assert.deepEqual(
+    seen.map(({ doc }) => doc.title),
+    ['A northern secret'],
+  );
+  assert.deepEqual(
+    summary(await consumer.setAside()).sort(),
+    ['n1', 'n2'].map((id) => [id, 'wrong_key', 'was forged, damaged or copied from elsewhere.']),
   );
 });
 

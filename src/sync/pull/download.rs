@@ -1,6 +1,6 @@
 //! Gets the bytes of one attachment. A large one is spooled as it comes, so that a later attempt goes on from there.
 
-use crate::database::{CIPHER_OVERHEAD, Database};
+use crate::database::{Database, ENVELOPE_OVERHEAD};
 use crate::documents::{Content, MAX_WHOLE_BYTES, PIECE_BYTES, Spool};
 use crate::error::{ErrorKind, Result};
 use crate::items::files::FileSource;
@@ -24,7 +24,7 @@ pub async fn download(
         return Ok(Content::held(blob.clone(), stub.length));
     }
     let cipher = database.cipher.get().filter(|_| source.is_nameless());
-    let length = stub.length + if cipher.is_some() { CIPHER_OVERHEAD } else { 0 };
+    let length = stub.length + if cipher.is_some() { ENVELOPE_OVERHEAD } else { 0 };
     let direct = match Couch::attachment_path(id, rev, &stub.name) {
         Some(path) if length > MAX_WHOLE_BYTES as u64 && cipher.is_none() => {
             return spool(database, couch, path, source, arrived).await;

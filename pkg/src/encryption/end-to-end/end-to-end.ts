@@ -5,8 +5,8 @@ import type { Connection } from '../../runtime/connection.js';
 import { Secrecy, secretConnections } from '../../runtime/end-to-end.js';
 import type { EndToEnd } from '../../types/end-to-end.js';
 import { subtle } from '../cipher.js';
+import { Envelopes } from './envelopes.js';
 import { type KeySource, Keyring } from './keyring.js';
-import { RecordCodec } from './records.js';
 
 /** How long `open` waits for the app's function, which may itself be waiting for `open`. */
 const PATIENCE = 1000;
@@ -19,14 +19,14 @@ function unlock(connection: Connection): Promise<void> {
 class ScopeSecrecy extends Secrecy {
   /** Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'EndToEnd';
-  readonly cipher: RecordCodec;
+  readonly cipher: Envelopes;
   readonly #keyring: Keyring;
   readonly #connections = new Set<Connection>();
 
   constructor(source: KeySource) {
     super();
     this.#keyring = new Keyring(source);
-    this.cipher = new RecordCodec(this.#keyring);
+    this.cipher = new Envelopes(this.#keyring);
   }
 
   async unlock(): Promise<void> {

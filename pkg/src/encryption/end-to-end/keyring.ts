@@ -2,6 +2,7 @@
 import type { ScopeKeys } from '../../types/end-to-end.js';
 import { type Bytes, checkAesKey, subtle, toBase64, utf8, wrongKey } from '../cipher.js';
 
+/** Gives the keys of a scope. */
 export type KeySource = (scope: string) => ScopeKeys | Promise<ScopeKeys>;
 
 export interface NamedKey {

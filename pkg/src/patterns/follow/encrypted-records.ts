@@ -1,4 +1,5 @@
 // Decrypts the records and blobs that a consumer or a publisher reads from a server.
+import { fromBase64 } from '../../common/bytes.js';
 import { type Fields, isObject } from '../../common/json.js';
 import { parseRecordId, recordPrefix } from '../../common/record-id.js';
 import type { RemoteDatabase } from '../../couch/remote-database.js';
@@ -24,15 +25,33 @@ const REASONS: Record<Fault, string> = {
   plain: 'is not encrypted',
 };
 
+const isErase = ({ settee, erase }: Fields) => settee === 1 && erase === true;
+
+function attempt<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch {
+    return undefined;
+  }
+}
+
 async function decrypt(cipher: RecordCipher | undefined, record: Document): Promise<Document | Fault> {
   const { _id, _rev, _deleted, encrypted } = record;
   if (_deleted) return record;
   if (typeof encrypted !== 'string') return cipher ? 'plain' : record;
   if (!cipher) return 'locked';
-  const json = await cipher.run('decryptRecord', _id, new TextEncoder().encode(JSON.stringify(record)));
-  return typeof json === 'string'
-    ? json
-    : { ...(JSON.parse(new TextDecoder().decode(json)) as Fields), _id, _rev };
+  const envelope = attempt(() => fromBase64(encrypted)) ?? new Uint8Array();
+  const json = await cipher.decrypt('record', _id, envelope);
+  if (typeof json === 'string') return json;
+  const inside = attempt((): unknown =>
+    JSON.parse(new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(json)),
+  );
+  // As in the engine. An erase that a validator could not see would get past its rule of who may erase.
+  const isSound =
+    isObject(inside) &&
+    isErase(inside) === isErase(record) &&
+    Object.keys(inside).every((name) => name !== 'encrypted' && !name.startsWith('_'));
+  return isSound ? { ...inside, _id, _rev } : 'forged';
 }
 
 /** Without a cipher, plain records pass and encrypted ones are locked. With one, only what it decrypts passes. */
@@ -40,8 +59,7 @@ export async function readableOf(cipher: RecordCipher | undefined, held: Documen
   const outcomes = await Promise.all(held.map((record) => decrypt(cipher, record)));
   const records = outcomes.filter((outcome) => typeof outcome !== 'string');
   // No other record of an erased item matters.
-  if (records.length === held.length || records.some(({ settee, erase }) => settee === 1 && erase === true))
-    return { records };
+  if (records.length === held.length || records.some(isErase)) return { records };
   const isLocked = outcomes.includes('locked');
   const index = isLocked
     ? outcomes.indexOf('locked')

@@ -25,7 +25,7 @@ async function readPiece(
 ): Promise<Blob | undefined> {
   for (const id of ids) {
     for (const data of await server.inlineAttachments({ id }, 'data', signal)) {
-      const bytes = cipher ? await cipher.run('decryptFile', id, fromBase64(data)) : fromBase64(data);
+      const bytes = cipher ? await cipher.decrypt('file', id, fromBase64(data)) : fromBase64(data);
       if (typeof bytes !== 'string' && (await sha256(bytes)) === hash) return new Blob([bytes]);
     }
   }
