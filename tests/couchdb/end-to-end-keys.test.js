@@ -294,6 +294,22 @@ test('what was written in plain before the option is encrypted, and replaced on 
   }
 });
 
+test('plain work that the validator refused goes encrypted once its device has the option', async (t) => {
+  const [remote, file, options] = [await createDatabase(t), randomBytes(99), lasting()];
+  await remote.put(validator({ endToEnd: true }));
+  const plain = await plainDevice(t, options);
+  await plain.notes.create({ _id: 'n1' });
+  await plain.notes.putAttachment('n1', 'plan', file);
+  assert.equal((await plain.db.push(remote.url)).refused, 1);
+  await plain.db.close();
+
+  const [al, bo] = [await member(t, withKeys(first), options), await member(t, withKeys(first))];
+  await al.db.retryRefused();
+  await syncUntilQuiet([al, bo], remote);
+  assert.deepEqual(await bo.notes.all(), await al.notes.all());
+  await assertFile(bo.notes.getAttachment('n1', 'plan'), file);
+});
+
 test('a server that never had a plain file does not hear its hash, even while its bytes are elsewhere', async (t) => {
   const [remote, other, file, options] = [
     await createDatabase(t),
