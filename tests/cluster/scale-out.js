@@ -6,6 +6,7 @@ import { counter, set } from 'settee';
 import { consume } from 'settee/consumer';
 import { publish } from 'settee/publish';
 import { remote } from 'settee/remote';
+import { runCommand } from '../support/cli.js';
 import { ask } from '../support/couch.js';
 import { device, devices, eventually, seeded } from '../support/helpers.js';
 import { startBalancer, startCluster, startMasters } from './servers.js';
@@ -146,4 +147,22 @@ test('behind round-robin, `remote` reads what other processes wrote while a node
   await eventually(() => db.pull(url).then(async () => (await summary(db)).counted === COUNT * STEPS));
   for (const id of ids) assert.deepEqual(await tallies().get(id), await db.collection('tallies').get(id));
   t.diagnostic(`${COUNT * STEPS} updates, each of which saw the one before`);
+});
+
+test('`settee setup` sets CORS on every node of a cluster, or with one down on none', async (t) => {
+  const [nodes, origin] = [await startCluster(t), 'https://app.example.org'];
+  const corsOf = (node) => ask('GET', `${node.url}/_node/_local/_config/cors`);
+  const setup = (...args) => runCommand(['setup', `${nodes[0].url}/field`, '--origin', origin, ...args]);
+  await ask('PUT', `${nodes[1].url}/_node/_local/_config/chttpd/enable_cors`, '"false"');
+  assert.equal((await setup('--header', 'x-team')).code, 0);
+  const settings = await Promise.all(nodes.map(corsOf));
+  assert.deepEqual(
+    settings.map(({ origins }) => origins),
+    ['*', origin, '*'],
+  );
+  assert.ok(settings.every(({ headers }) => headers.endsWith('x-team')));
+
+  await nodes[2].kill();
+  assert.match((await setup('--header', 'x-site')).stderr, /Every node must be up/);
+  assert.deepEqual(await corsOf(nodes[0]), settings[0]);
 });

@@ -7,6 +7,7 @@ import { runCommand } from '../support/cli.js';
 import { createDatabase, createUser } from '../support/couch.js';
 import { NO_CORS, loginOf, ownServer } from '../support/deployment.js';
 import { fixture } from '../support/helpers.js';
+import { startHttp2 } from '../support/http2.js';
 import { Proxy } from '../support/proxy.js';
 
 const server = ownServer();
@@ -72,6 +73,9 @@ test('reachability: a dead port, silence, a redirect, a gateway without its serv
     url: `http://127.0.0.1:${dropping.address().port}/db`,
   });
   assert.equal(skipped.length, 9);
+  await finds('fault', 'reachability', /SELF_SIGNED.*certificate/, {
+    url: await startHttp2(t, couch.bareUrl),
+  });
   await finds('fault', 'reachability', /does not speak HTTPS/, {
     url: gateway.bareUrl.replace('http', 'https'),
   });
@@ -111,6 +115,11 @@ test('login: a wrong password is tried once, and an ignored token, an admin and 
     env: { SETTEE_TOKEN: 'a.b.c' },
   });
   await finds('warning', 'login', /is an admin/, { env: loginOf(couch.admin) });
+  gateway.fail('_session', {
+    status: 403,
+    body: { error: 'forbidden', reason: 'Account is temporarily locked' },
+  });
+  await finds('fault', 'login', /locked out.*Wait/);
   gateway.fail('_session', { status: 400, body: { error: 'illegal_database_name', reason: '_session' } });
   await finds('warning', 'login', /pass GET \/_session/);
 });
