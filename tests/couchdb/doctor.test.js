@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
+import { createServer as createSecureServer } from 'node:https';
 import { createServer } from 'node:net';
 import { test } from 'node:test';
 import { validator } from 'settee/validator';
@@ -7,7 +8,7 @@ import { runCommand } from '../support/cli.js';
 import { createDatabase, createUser } from '../support/couch.js';
 import { NO_CORS, loginOf, ownServer } from '../support/deployment.js';
 import { fixture } from '../support/helpers.js';
-import { startHttp2 } from '../support/http2.js';
+import { certificate, startHttp2 } from '../support/http2.js';
 import { Proxy } from '../support/proxy.js';
 
 const server = ownServer();
@@ -73,7 +74,13 @@ test('reachability: a dead port, silence, a redirect, a gateway without its serv
     url: `http://127.0.0.1:${dropping.address().port}/db`,
   });
   assert.equal(skipped.length, 9);
+  const untrusted = createSecureServer(certificate()).listen(0, '127.0.0.1');
+  await once(untrusted, 'listening');
+  t.after(() => untrusted.close());
   await finds('fault', 'reachability', /SELF_SIGNED.*certificate/, {
+    url: `https://127.0.0.1:${untrusted.address().port}/db`,
+  });
+  await finds('fault', 'reachability', /only HTTP\/2/, {
     url: await startHttp2(t, couch.bareUrl),
   });
   await finds('fault', 'reachability', /does not speak HTTPS/, {

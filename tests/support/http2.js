@@ -12,7 +12,7 @@ const ONLY_HTTP1 = /^(:|connection$|keep-alive$|transfer-encoding$)/;
 const portable = (headers) =>
   Object.fromEntries(Object.entries(headers).filter(([name]) => !ONLY_HTTP1.test(name)));
 
-function certificate() {
+export function certificate() {
   const cwd = mkdtempSync(join(tmpdir(), 'settee-certificate-'));
   const args = 'req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=127.0.0.1 -keyout key -out cert'.split(
     ' ',

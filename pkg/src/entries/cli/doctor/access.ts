@@ -10,6 +10,8 @@ function remedyFor(code: string): string {
     return "Check the host's name in the URL, and its DNS record.";
   if (code.includes('WRONG_VERSION') || code.includes('PACKET_LENGTH'))
     return 'That port does not speak HTTPS. Check the port and the scheme.';
+  if (code.includes('NO_APPLICATION_PROTOCOL'))
+    return 'The gateway speaks only HTTP/2. Browsers do too, but Node, and so this command, needs it to allow HTTP/1.1 as well.';
   if (/CERT|SSL|TLS|SIGNATURE/.test(code))
     return "Give the server a certificate for this host's name that browsers trust, with its whole chain.";
   return 'Check the host and the port, that the server is running, and that no firewall is in between. CouchDB listens only on its own machine unless [chttpd] bind_address says otherwise.';
