@@ -62,10 +62,15 @@ test('edits on the server merge with those of an offline device', async (t) => {
 });
 
 test('an update is two requests among many items, and a busy item is packed', async (t) => {
-  const { couch, proxy, connect, reports } = await setUp(t);
+  const events = [];
+  const { couch, proxy, connect, reports } = await setUp(t, { log: (event) => events.push(event) });
   await reports.createMany(numbered(300, { visits: 0 }));
-  proxy.requests = [];
+  [proxy.requests, events.length] = [[], 0];
   await reports.update('d7', visit);
+  assert.deepEqual(
+    events.map(({ status }) => status),
+    [200, 201],
+  );
   assert.deepEqual(
     proxy.requests.map(({ endpoint }) => endpoint),
     ['_all_docs', '_bulk_docs'],

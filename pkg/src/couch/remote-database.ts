@@ -5,6 +5,7 @@ import { SetteeError, ignore } from '../common/errors.js';
 import { type Fields, encode, isObject, tryParse } from '../common/json.js';
 import { lockNameFor } from '../common/web-locks.js';
 import type { Change, Document } from '../types/documents.js';
+import type { Log } from '../types/log.js';
 import { Client, type ServerOptions, type ServerUrl } from './client.js';
 import { withLargeBody } from './http.js';
 import { withInlineFiles } from './inline-files.js';
@@ -65,8 +66,8 @@ export class RemoteDatabase {
   readonly #client: Client;
   readonly #integers: LongIntegers | undefined;
 
-  constructor(url: ServerUrl, options: ServerOptions, integers?: LongIntegers) {
-    this.#client = new Client(url, options);
+  constructor(url: ServerUrl, options: ServerOptions, integers?: LongIntegers, log?: Log) {
+    this.#client = new Client(url, options, log);
     this.#integers = integers;
   }
 

@@ -8,6 +8,7 @@ import { RemoteDatabase } from '../couch/remote-database.js';
 import { allDocsOptions, getOptions, rejectOptions } from '../documents/options.js';
 import { findRequest, queryOptions } from '../query/options.js';
 import { checkEndToEnd } from '../runtime/end-to-end.js';
+import { toLog } from '../runtime/log.js';
 import type { CollectionDefinitions, DatabaseTypes, FieldsOf, TypesFrom } from '../types/definitions.js';
 import type * as Plain from '../types/documents.js';
 import type { Document, DocumentMeta, Written } from '../types/documents.js';
@@ -26,7 +27,7 @@ export interface RemoteOptions<
   Merges = Record<string, Rules>,
   Views = Record<string, Record<string, unknown>>,
 >
-  extends ServerOptions, Pick<OpenOptions, 'meta' | 'endToEnd'> {
+  extends ServerOptions, Pick<OpenOptions, 'meta' | 'endToEnd' | 'log'> {
   /** The definitions that the app gives to `open`. Without its rules, a step of a counter is written as a plain value. */
   collections?: CollectionDefinitions<Schemas, Merges, Views>;
 }
@@ -36,6 +37,7 @@ const OPTIONS: OptionNames<RemoteOptions> = {
   collections: true,
   meta: true,
   endToEnd: true,
+  log: true,
 };
 
 /** CouchDB's own default of 25 would cut a result short in silence. */
@@ -58,7 +60,9 @@ export class Remote<Types extends DatabaseTypes = DatabaseTypes> {
   constructor(url: ServerUrl, given: RemoteOptions | undefined) {
     const options = knownOptions(given, OPTIONS, '`remote`');
     const { collections, meta } = options;
-    this.#server = new RemoteDatabase(url, options);
+    const log =
+      options.log === undefined ? undefined : toLog(checkFunction(options.log, 'option `log`'), 'remote');
+    this.#server = new RemoteDatabase(url, options, undefined, log);
     this.#items = new ServerItems(this.#server, {
       collections,
       meta,
