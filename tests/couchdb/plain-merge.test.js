@@ -126,3 +126,25 @@ test("with conflicts: 'keep', every conflict is left alone", async (t) => {
   await a.syncOnce(remote.url);
   assert.deepEqual([(await live()).length, (await a.conflicts()).length], [2, 1]);
 });
+
+for (const [name, picks, between, expected] of [
+  ['differently have a conflict again', ['A', 'B'], undefined, ['A', 'B']],
+  ['differently, the other way round, have a conflict again', ['B', 'A'], undefined, ['A', 'B']],
+  ['differently, one after a further edit, have a conflict again', ['A', 'B'], { body: 'new' }, ['A', 'B']],
+  ['alike agree', ['B', 'B'], undefined, ['B']],
+]) {
+  test(`two devices that resolve one conflict ${name}`, async (t) => {
+    const { remote, a, b, live } = await setUp(t);
+    const exchange = async () => {
+      for (const db of [a, b, a]) await db.syncOnce(remote.url);
+    };
+    await Promise.all([edit(a, { title: 'A' }), edit(b, { title: 'B' })]);
+    await exchange();
+    if (between) await edit(b, between);
+    await a.resolve('d', (_, [winner]) => ({ ...fields(winner), title: picks[0] }));
+    await b.resolve('d', (_, [winner]) => ({ ...fields(winner), title: picks[1] }));
+    await exchange();
+    assert.deepEqual((await live()).map(({ title }) => title).sort(), expected);
+    for (const db of [a, b]) assert.equal((await db.conflicts()).length, expected.length - 1);
+  });
+}

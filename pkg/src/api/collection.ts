@@ -296,10 +296,20 @@ export class Collection<T extends object = Fields, View extends string = string,
     return this.#connection.rows((engine) => engine.history(request));
   }
 
-  /** Undoes one change and keeps all later work. Resolves to the item, or to undefined if that removes it. */
-  async cancel(id: string, changeId: string, options?: Types.WriteOptions): Promise<Item<T> | undefined> {
+  /**
+   * Undoes a change and keeps all later work. A list of changes, oldest first, is undone in one commit. Resolves to the
+   * item, or to undefined if that removes it.
+   */
+  async cancel(
+    id: string,
+    changeIds: string | readonly string[],
+    options?: Types.WriteOptions,
+  ): Promise<Item<T> | undefined> {
     const target = { collection: this.name, id, ...knownOptions(options, WRITE, '`cancel`') };
-    return (await this.#write({ action: 'cancel', ...target, change: changeId })).item ?? undefined;
+    const newestFirst = [changeIds].flat().reverse();
+    if (newestFirst.length === 0) throw badRequest('`cancel` takes the id of a change, or a list of at least one.');
+    const edits = newestFirst.map((change): Edit => ({ action: 'cancel', ...target, change }));
+    return ((await this.store.writeInTurn(target, edits)).item as Item<T> | null) ?? undefined;
   }
 
   /** Makes the item what it was at a version, by a new change. */

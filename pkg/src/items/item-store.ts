@@ -60,6 +60,12 @@ export class ItemStore {
     return this.shape ? this.#locks.exclusive(key, write) : this.#locks.shared(key, write);
   }
 
+  /** Commits several edits of one item together, and gives the result of the last. */
+  async writeInTurn({ scope, id }: { scope?: string; id: string }, given: Edit[]): Promise<EditResult<Item>> {
+    const [key, edits] = [itemKey(this.name, scope, checkText(id, 'id')), given.map(copyEdit)];
+    return this.#locks.exclusive(key, async () => (await this.#commit(edits)).at(-1) as EditResult<Item>);
+  }
+
   async save(item: object, options: WriteOptions): Promise<Item> {
     const { edit, version } = saveEdit(this.name, item, options);
     const key = itemKey(this.name, edit.scope, edit.id);

@@ -9,21 +9,32 @@ use crate::json::{Members, ObjectWriter};
 use crate::store::Snapshot;
 
 const MERGED_INTO: &str = "merged_into";
+const RESOLVED: &str = "resolved";
 
-pub fn close(editor: &mut Editor<'_>, id: &str, leaves: &[Rev], into: &Rev) -> Result<()> {
-    let body = Body::new(ObjectWriter::default().string(MERGED_INTO, &into.to_string()).finish(), Vec::new());
-    editor.close_leaves(id, leaves, &body)
+pub struct Closing {
+    pub into: Rev,
+    /// Whether the app chose that revision's content, so that it may lack some of the branch's edits.
+    pub is_resolved: bool,
 }
 
-/// The deleted leaves, each with the revision that it was merged into, unless it is a real deletion.
-pub fn tombstones<'a>(snapshot: &Snapshot, entry: &'a Entry) -> Result<Vec<(&'a RevNode, Option<Rev>)>> {
+pub fn close(editor: &mut Editor<'_>, id: &str, leaves: &[Rev], closing: &Closing) -> Result<()> {
+    let mut fields = ObjectWriter::default();
+    fields.string(MERGED_INTO, &closing.into.to_string());
+    if closing.is_resolved {
+        fields.raw(RESOLVED, "true");
+    }
+    editor.close_leaves(id, leaves, &Body::new(fields.finish(), Vec::new()))
+}
+
+/// The deleted leaves, each with how it was closed, unless it is a real deletion.
+pub fn tombstones<'a>(snapshot: &Snapshot, entry: &'a Entry) -> Result<Vec<(&'a RevNode, Option<Closing>)>> {
     let mut tombstones = Vec::new();
     for leaf in entry.tree.leaves().into_iter().filter(|leaf| leaf.deleted) {
         let body = entry.body(snapshot, leaf)?.unwrap_or_default();
-        tombstones.push((
-            leaf,
-            Members::parse(body.fields()?)?.string(MERGED_INTO).and_then(|rev| Rev::parse(&rev).ok()),
-        ));
+        let members = Members::parse(body.fields()?)?;
+        let into = members.string(MERGED_INTO).and_then(|rev| Rev::parse(&rev).ok());
+        tombstones
+            .push((leaf, into.map(|into| Closing { into, is_resolved: members.get(RESOLVED).is_some() })));
     }
     Ok(tombstones)
 }

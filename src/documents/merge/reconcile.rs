@@ -3,10 +3,10 @@
 //! Only a device that made one of the edits merges, and the result does not depend on which, so a conflict
 //! never sets off a storm of merges.
 
-use super::closing::{close, tombstones};
+use super::closing::{Closing, close, tombstones};
 use super::policy::ConflictPolicy;
 use super::three_way::{merge, same_body};
-use crate::collections::Gather;
+use crate::collections::{Gather, Set};
 use crate::documents::{Body, Document, Editor, Entry, Origin, Rev, RevNode, RevTree, changes_a_number};
 use crate::error::Result;
 use crate::json::Json;
@@ -78,14 +78,14 @@ fn apply(editor: &mut Editor<'_>, id: &str, merge: Merge) -> Result<()> {
     if merge.is_private {
         editor.prune(id, &merge.other, None).map(drop)
     } else {
-        close(editor, id, &[merge.other], &result)
+        close(editor, id, &[merge.other], &Closing { into: result, is_resolved: false })
     }
 }
 
 struct Branches<'a> {
     entry: &'a Entry,
     tree: &'a RevTree,
-    tombstones: Vec<(&'a RevNode, Option<Rev>)>,
+    tombstones: Vec<(&'a RevNode, Option<Closing>)>,
     offered_seq: u64,
     policy: &'a ConflictPolicy<'a>,
 }
@@ -159,6 +159,13 @@ impl<'a> Branches<'a> {
         self.tree.ancestry(leaf).take_while(move |node| fork.is_none_or(|fork| node.rev != fork.rev))
     }
 
+    fn has_resolution(&self, leaf: &'a RevNode, fork: Option<&'a RevNode>) -> bool {
+        let closings = self.tombstones.iter().filter_map(|(_, closing)| closing.as_ref());
+        let resolutions: Set<&Rev> =
+            closings.filter(|closing| closing.is_resolved).map(|closing| &closing.into).gather();
+        self.branch(leaf, fork).any(|node| resolutions.contains(&node.rev))
+    }
+
     /// The newest body whose edits both sides hold.
     fn base(
         &self,
@@ -167,6 +174,10 @@ impl<'a> Branches<'a> {
         right: &'a RevNode,
         fork: Option<&'a RevNode>,
     ) -> Result<Base<'a>> {
+        // To keep the winner's value is a choice too, though against the fork it looks like no edit.
+        if self.has_resolution(left, fork) && self.has_resolution(right, fork) {
+            return Ok(Base::Unclear);
+        }
         let mut taken_in = Vec::new();
         for (leaf, opposite) in [(left, right), (right, left)] {
             for node in self.branch(leaf, fork) {
@@ -174,7 +185,9 @@ impl<'a> Branches<'a> {
                     self.tree.ancestry(tombstone).nth(1).is_some_and(|parent| parent.rev == node.rev)
                 };
                 match self.tombstones.iter().find(closes_node) {
-                    Some((_, Some(into))) if self.tree.ancestry(opposite).any(|node| node.rev == *into) => {
+                    Some((_, Some(Closing { into, .. })))
+                        if self.tree.ancestry(opposite).any(|node| node.rev == *into) =>
+                    {
                         taken_in.push(node);
                         break;
                     }
@@ -213,7 +226,8 @@ impl<'a> Branches<'a> {
                 || arrived.deleted && arrived.seq > old_seq;
             own.origin == Origin::HERE && arrived.origin != Origin::HERE && is_direct && is_first_meeting
         };
-        let real = self.tombstones.iter().filter(|(_, into)| into.is_none()).map(|(deletion, _)| *deletion);
+        let real =
+            self.tombstones.iter().filter(|(_, closing)| closing.is_none()).map(|(deletion, _)| *deletion);
         real.filter(is_disputed).map(|deletion| deletion.rev.clone()).gather()
     }
 }

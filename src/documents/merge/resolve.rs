@@ -1,6 +1,6 @@
 //! Lets the app settle a conflict that no merge could.
 
-use super::closing::close;
+use super::closing::{Closing, close};
 use crate::documents::{Document, Editor, Entry, Rev, missing};
 use crate::error::{ErrorKind, Result};
 use crate::json::{self, ObjectWriter};
@@ -48,6 +48,6 @@ pub fn resolve(editor: &mut Editor<'_>, seen: &[Rev], result: &Document) -> Resu
         }
     }
     let rev = editor.settle(&result)?;
-    close(editor, &result.id, &seen[1..], &rev)?;
+    close(editor, &result.id, &seen[1..], &Closing { into: rev.clone(), is_resolved: true })?;
     Ok(rev)
 }
