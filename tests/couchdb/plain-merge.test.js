@@ -148,3 +148,24 @@ for (const [name, picks, between, expected] of [
     for (const db of [a, b]) assert.equal((await db.conflicts()).length, expected.length - 1);
   });
 }
+
+test('two resolutions that differ stay a conflict when one arrives before its tombstone', async (t) => {
+  const { remote, a, b, live } = await setUp(t);
+  await Promise.all([edit(a, { title: 'A' }), edit(b, { title: 'B' })]);
+  for (const db of [a, b, a]) await db.syncOnce(remote.url);
+  const { rev } = await a.resolve('d', (_, [winner]) => fields(winner));
+  await b.resolve('d', (_, [, loser]) => fields(loser));
+  await remote.bulk([await a.get('d', { rev, revs: true })], { new_edits: false });
+  for (const db of [b, a, b]) await db.syncOnce(remote.url);
+  assert.deepEqual((await live()).map(({ title }) => title).sort(), ['A', 'B']);
+});
+
+test('a resolution merges with a concurrent edit of another field', async (t) => {
+  const { remote, a, b, live } = await setUp(t);
+  await Promise.all([edit(a, { title: 'A' }), edit(b, { title: 'B' })]);
+  for (const db of [a, b, a]) await db.syncOnce(remote.url);
+  await a.resolve('d', (_, [winner]) => ({ ...fields(winner), title: 'C' }));
+  await edit(b, { body: 'new' });
+  for (const db of [b, a, b, a]) await db.syncOnce(remote.url);
+  assert.deepEqual([await live(), await a.conflicts()], [[{ ...START, title: 'C', body: 'new' }], []]);
+});

@@ -128,7 +128,10 @@ test('one call resolves thousands of leaves, with two writes of the document', a
   const { rev } = await db.resolve('d', (_, versions) => ({ count: versions.length }));
   const [winner, ...closed] = (await db.get('d', { open_revs: 'all' })).map(({ ok }) => ok);
   assert.deepEqual(winner, { _id: 'd', _rev: rev, count: 1200 });
-  assert.deepEqual(closed.map(fields), Array(1199).fill({ _deleted: true, merged_into: rev, resolved: true }));
+  assert.deepEqual(
+    closed.map(fields),
+    Array(1199).fill({ _deleted: true, merged_into: rev, resolved: true }),
+  );
   assert.deepEqual(
     [(await db.info()).update_seq - update_seq, await db.conflicts(), await db.check()],
     [2, [], { ok: true, faults: [] }],

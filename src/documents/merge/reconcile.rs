@@ -159,11 +159,11 @@ impl<'a> Branches<'a> {
         self.tree.ancestry(leaf).take_while(move |node| fork.is_none_or(|fork| node.rev != fork.rev))
     }
 
-    fn has_resolution(&self, leaf: &'a RevNode, fork: Option<&'a RevNode>) -> bool {
+    fn has_own_resolution(&self, leaf: &'a RevNode, fork: Option<&'a RevNode>) -> bool {
         let closings = self.tombstones.iter().filter_map(|(_, closing)| closing.as_ref());
         let resolutions: Set<&Rev> =
             closings.filter(|closing| closing.is_resolved).map(|closing| &closing.into).gather();
-        self.branch(leaf, fork).any(|node| resolutions.contains(&node.rev))
+        self.branch(leaf, fork).any(|node| node.origin == Origin::HERE && resolutions.contains(&node.rev))
     }
 
     /// The newest body whose edits both sides hold.
@@ -174,8 +174,9 @@ impl<'a> Branches<'a> {
         right: &'a RevNode,
         fork: Option<&'a RevNode>,
     ) -> Result<Base<'a>> {
-        // To keep the winner's value is a choice too, though against the fork it looks like no edit.
-        if self.has_resolution(left, fork) && self.has_resolution(right, fork) {
+        // The other branch may be a resolution too, whose tombstones have yet to arrive. If it kept the winner's
+        // value, that choice looks like no edit. If it is a plain edit, its own device merges.
+        if self.has_own_resolution(left, fork) || self.has_own_resolution(right, fork) {
             return Ok(Base::Unclear);
         }
         let mut taken_in = Vec::new();
