@@ -17,7 +17,7 @@ const inherited = Object.entries(process.env).filter(
 const env = { ...Object.fromEntries(inherited), NEXT_TELEMETRY_DISABLED: '1', NO_COLOR: '1' };
 
 export class App {
-  #servers = [];
+  #stops = [];
 
   /** Copies the named folders of `apps/`, and installs `packages` beside Settee: the packed tarball, or `settee`. */
   static async create(t, { from = [], packages = [], settee } = {}) {
@@ -58,19 +58,23 @@ export class App {
   /** Starts such a command as a server, adding `--port`. Resolves to its URL once it answers. */
   async serve(name, ...args) {
     const port = await freePort();
+    await this.serveOn(port, name, ...args);
+    return `http://127.0.0.1:${port}`;
+  }
+
+  /** The same on a given port. Resolves to a function that stops the server. */
+  async serveOn(port, name, ...args) {
     const options = { cwd: this.folder, env, stdio: ['ignore', 'ignore', 'inherit'] };
     const server = spawn(this.path('node_modules/.bin', name), [...args, '--port', port], options);
-    this.#servers.push({ server, exited: once(server, 'exit') });
-    const url = `http://127.0.0.1:${port}`;
-    await eventually(() => fetch(url).catch(() => false), 300_000);
-    return url;
+    const exited = once(server, 'exit');
+    const stop = () => (server.kill(), exited);
+    this.#stops.push(stop);
+    await eventually(() => fetch(`http://127.0.0.1:${port}`).catch(() => false), 300_000);
+    return stop;
   }
 
   async stopServers() {
-    for (const { server, exited } of this.#servers.splice(0)) {
-      server.kill();
-      await exited;
-    }
+    for (const stop of this.#stops.splice(0)) await stop();
   }
 
   async #remove() {

@@ -7,10 +7,16 @@ import { root } from '../../../scripts/lib/process.js';
 export function examplesOf(page, url, heading) {
   const text = readFileSync(join(root, 'docs', page), 'utf8');
   const part = heading ? text.split(/^#+ /m).find((section) => section.startsWith(`${heading}\n`)) : text;
-  const blocks = part.matchAll(/^```(?!js\n)\w+\n([^]*?)^```/gm);
+  const blocks = part.matchAll(/^```(?!js\n|sh\n)\w+\n([^]*?)^```/gm);
   const files = [...blocks].map(([, code]) => [
-    /^(?:\/\/|<!--) (\S+)/.exec(code)[1],
+    /^(?:\/\/|<!--) ([^\s,]+)/.exec(code)[1],
     code.replaceAll('https://example.org/notes', url),
   ]);
   return Object.fromEntries(files);
+}
+
+/** The lines of a page's shell blocks. */
+export function commandsOf(page) {
+  const blocks = readFileSync(join(root, 'docs', page), 'utf8').matchAll(/^```sh\n([^]*?)\n```/gm);
+  return [...blocks].flatMap(([, lines]) => lines.split('\n'));
 }
