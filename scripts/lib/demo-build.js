@@ -52,5 +52,10 @@ export async function buildDemo(folder = join(www, 'dist')) {
     loader: { '.woff2': 'file' },
   });
   await buildServiceWorker(folder);
+  await build({
+    ...SETTINGS,
+    entryPoints: ['src/service-worker/redirect.ts'],
+    outfile: join(folder, 'notes-redirect.js'),
+  });
   return folder;
 }

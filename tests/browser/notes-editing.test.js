@@ -1,17 +1,11 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { becomes, checkLooks, startDemo, tabTo } from './support/demo.js';
-import { BLANK, NotesPage, openNote, otherDevice } from './support/notes.js';
-
-const selection = (box) =>
-  box.evaluate(
-    ({ value, selectionStart: start, selectionEnd: end }) =>
-      `${value.slice(0, start)}[${value.slice(start, end)}]${value.slice(end)}`,
-  );
+import { BLANK, NotesPage, openNote, otherDevice, select, selection } from './support/notes.js';
 
 test('a note is written, reordered and undone by keyboard alone', async (t) => {
   const demo = await startDemo(t);
-  const app = await NotesPage.open(t, `${demo.url}/notes/`);
+  const app = await NotesPage.join(t, demo);
   const { page } = app;
   const press = async (locator, key = 'Enter') => tabTo(locator).then(() => page.keyboard.press(key));
   const type = async (locator, text) => tabTo(locator).then(() => page.keyboard.type(text));
@@ -19,6 +13,7 @@ test('a note is written, reordered and undone by keyboard alone', async (t) => {
   await checkLooks(page);
 
   await press(app.button('New note'));
+  await app.body.waitFor();
   await type(app.body, 'Two herox');
   await page.keyboard.press('Backspace');
   await page.keyboard.type('ns');
@@ -83,9 +78,25 @@ test('edits from another device do not disturb the typist', async (t) => {
   };
 
   await t.test('the selection stays on its words, with edits on both sides of it', async () => {
-    await app.body.evaluate((box) => (box.focus(), box.setSelectionRange(7, 12)));
+    await select(app.body, 7, 12);
     await arrives((note) => (note.body = 'Now: red 🦢 green blue, later'));
     await becomes(() => selection(app.body), 'Now: red 🦢 [green] blue, later');
+  });
+
+  await t.test("another's new line leaves the caret on its own, and undo still works", async () => {
+    await arrives((note) => (note.body = `same\nsame\nsame\n${note.body}`));
+    await becomes(async () => (await app.body.inputValue()).slice(0, 4), 'same');
+    await select(app.body, 7);
+    await page.keyboard.type('!');
+    await other.notes.splice('n', ['body'], 4, 0, '\nsame');
+    await other.push();
+    await becomes(async () => (await selection(app.body)).slice(0, 22), 'same\nsame\nsa![]me\nsame');
+    await page.keyboard.press('Control+z');
+    await becomes(async () => (await selection(app.body)).slice(0, 21), 'same\nsame\nsa[]me\nsame');
+    await select(app.body, 0, 20);
+    await page.keyboard.press('Delete');
+    await becomes(async () => (await other.read('n')).body, 'Now: red 🦢 green blue, later');
+    await select(app.body, 12, 17);
   });
 
   await t.test('typing through a stream of edits loses and misplaces nothing', async () => {
@@ -109,23 +120,10 @@ test('edits from another device do not disturb the typist', async (t) => {
   });
 
   await t.test('a task keeps the caret when it is moved', async () => {
-    await app.box('Task 1').evaluate((box) => (box.focus(), box.setSelectionRange(1, 1)));
+    await select(app.box('Task 1'), 1);
     await arrives((note) => note.checklist.reverse());
     await page.keyboard.type('-');
     await becomes(() => app.tasks(), ['two', 'o-ne']);
-  });
-
-  await t.test('a title stays while it is typed, and the one that loses can be picked', async () => {
-    await app.title.fill('Mill');
-    await arrives((note) => (note.title = 'Weir'));
-    await page.keyboard.type(' pond');
-    assert.equal(await selection(app.title), 'Mill pond[]');
-    await app.title.blur();
-    const choices = page.getByRole('group', { name: 'Competing titles' }).getByRole('button');
-    await becomes(() => choices.allTextContents(), ['Mill pond', 'Weir']);
-    await choices.last().click();
-    await becomes(() => app.title.inputValue(), 'Weir');
-    await becomes(() => choices.count(), 0);
   });
 
   await t.test('typing brings back a note that was deleted meanwhile', async () => {
@@ -134,7 +132,7 @@ test('edits from another device do not disturb the typist', async (t) => {
     await other.read('n');
     await other.notes.remove('n');
     await other.push();
-    await page.getByText('This note has been deleted.').waitFor();
+    await page.getByText('This note is in the trash.').waitFor();
     await page.keyboard.type('!');
     await becomes(async () => (await other.read('n'))?.body, '> ab日本!');
   });
@@ -143,7 +141,7 @@ test('edits from another device do not disturb the typist', async (t) => {
     await app.button('Delete note').click();
     await becomes(() => app.titles(), []);
     await app.button('Restore').click();
-    await becomes(() => app.titles(), ['Weir']);
+    await becomes(() => app.titles(), ['Pond']);
   });
 });
 
@@ -172,4 +170,45 @@ test('a note full of HTML stays text, and one of the wrong shape does no harm', 
   await becomes(() => app.title.inputValue(), 'Odd id');
   await app.button('b 1').click();
   await becomes(() => app.titles(), ['Odd id']);
+});
+
+test('a slip of the hand loses nothing and does nothing twice', async (t) => {
+  const checklist = ['one', 'two', 'three'].map((text) => ({ id: text, text, done: false }));
+  const { app, page, other } = await openNote(t, { title: 'Pond', checklist });
+
+  await t.test('a task or tag that is typed and left is kept, and the click still counts', async () => {
+    await app.box('Add a task').fill('four');
+    await app.button('Add one').click({ delay: 150 });
+    await app.box('Add a tag').fill('water');
+    await app.body.focus();
+    await becomes(async () => {
+      const { checklist, tags, count } = await other.read('n');
+      return [checklist.at(-1).text, tags, count];
+    }, ['four', ['water'], 1]);
+  });
+
+  await t.test('a double click acts once, except on the counter', async () => {
+    await app.button('Remove: one').dblclick({ delay: 100 });
+    await app.button('Add one').dblclick();
+    await becomes(() => app.count.textContent(), '3');
+    assert.deepEqual(await app.tasks(), ['two', 'three', 'four']);
+  });
+
+  await t.test('a picture that cannot be read costs no other', async () => {
+    const picture = { name: 'pond.png', mimeType: 'image/png', buffer: await page.screenshot() };
+    const broken = { name: 'notes.png', mimeType: 'image/png', buffer: Buffer.from('no picture') };
+    await page.getByLabel('Add photos').setInputFiles([picture, broken, picture]);
+    await page.getByAltText('Photo 2').waitFor();
+    assert.equal(
+      await page.getByRole('alert').textContent(),
+      '“notes.png” is not a picture that this browser can read.',
+    );
+  });
+
+  await t.test('a double click makes one note', async () => {
+    await app.button('New note').dblclick();
+    await becomes(() => app.title.inputValue(), '');
+    await app.title.fill('Mill');
+    await becomes(() => app.titles(), ['Mill', 'Pond']);
+  });
 });

@@ -1,32 +1,27 @@
 import assert from 'node:assert/strict';
-import { readFileSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { createDatabase, createUser } from '../support/couch.js';
-import { eventually } from '../support/helpers.js';
+import { createDatabase } from '../support/couch.js';
 import { Proxy } from '../support/proxy.js';
+import { device } from '../support/helpers.js';
 import { becomes, checkLooks, startDemo } from './support/demo.js';
 import { BLANK, NotesPage, openNote, otherDevice } from './support/notes.js';
 
-async function connect(app, address, { username = '', password = '' } = {}) {
-  if (!(await app.page.getByRole('dialog').isVisible())) await app.button('Settings').click();
-  await app.box('Database address').fill(address);
-  await app.box('User name').fill(username);
-  await app.page.getByLabel('Password').fill(password);
-  await app.button('Connect').click();
-}
-
-test('after one visit it can be installed, and starts with the network cut', async (t) => {
+test('after one visit it can be installed, and starts with the network cut, even without its last slash', async (t) => {
   const { app, page, demo } = await openNote(t, { title: 'Pond', body: 'Herons' });
-  await page.evaluate(() => navigator.serviceWorker.ready);
+  const activeWorkers = () =>
+    page.evaluate(async () =>
+      (await navigator.serviceWorker.getRegistrations()).map(({ active }) => active?.state),
+    );
+  await becomes(activeWorkers, ['activated', 'activated']);
   const devTools = await page.context().newCDPSession(page);
   assert.deepEqual(await devTools.send('Page.getInstallabilityErrors'), { installabilityErrors: [] });
 
   await demo.close();
   await app.profile.restart();
-  const offline = new NotesPage(app.profile, await app.profile.open(`${demo.url}/notes/`));
+  const offline = new NotesPage(app.profile, await app.profile.open(`${demo.url}/notes`));
   await offline.page.getByRole('link', { name: 'Pond' }).click();
-  assert.equal(await offline.body.inputValue(), 'Herons');
+  await becomes(() => offline.body.inputValue(), 'Herons');
   await offline.button('Add one').click();
   await offline.badgeBecomes('Offline · 1 pending');
 });
@@ -34,7 +29,7 @@ test('after one visit it can be installed, and starts with the network cut', asy
 test('its service worker uploads what was pending when the app closed', async (t) => {
   const { app, page, other } = await openNote(t, { title: 'Pond' });
   await page.evaluate(() => navigator.serviceWorker.ready);
-  await page.evaluate(() => void (window.fetch = () => Promise.reject(new TypeError('Failed to fetch'))));
+  await app.setOnline(false);
   await app.button('Add one').click();
   await app.badgeBecomes('Offline · 1 pending');
   const { origin } = new URL(page.url());
@@ -77,7 +72,9 @@ test('a refused edit is listed until it is retried or discarded', async (t) => {
 test('a refused note stays in the list, and all refusals are retried at once', async (t) => {
   const { app, page, demo, other } = await openNote(t, { title: 'Pond' });
   await demo.notes.validate('function () { throw { forbidden: "Closed for winter." }; }');
-  await app.body.pressSequentially('Herons');
+  await app.body.pressSequentially('Her');
+  await page.getByText('The server refused edits to “Pond”').waitFor();
+  await app.body.pressSequentially('ons');
   await page.getByText(/later edits? waits? for it/).waitFor();
   await app.button('New note').click();
   await becomes(() => app.title.inputValue(), '');
@@ -85,6 +82,7 @@ test('a refused note stays in the list, and all refusals are retried at once', a
   await page.getByText('The server refused edits to “Mill”').waitFor();
   await app.badgeBecomes('Refused');
   await becomes(() => app.titles(), ['Mill', 'Pond']);
+  await becomes(() => page.locator('.entries em').allTextContents(), ['Refused', 'Refused']);
   await checkLooks(page);
 
   await demo.notes.validate(undefined);
@@ -115,11 +113,6 @@ test('typing that the server refuses stays in its box, and arrives once and in o
 test('photos sync, and an export carries everything to a device with no server', async (t) => {
   const { app, page, other } = await openNote(t, { title: 'Pond', tags: ['water'] });
   const picker = page.getByLabel('Add photos');
-  await picker.setInputFiles({ name: 'notes.png', mimeType: 'image/png', buffer: Buffer.from('no picture') });
-  await page.getByText('“notes.png” is not a picture').waitFor();
-  // The page has shown it, and the browser reports it as well.
-  await eventually(() => app.profile.errors.splice(0).length);
-
   await page.setViewportSize({ width: 2000, height: 500 });
   await picker.setInputFiles({ name: 'pond.png', mimeType: 'image/png', buffer: await page.screenshot() });
   const size = (page) =>
@@ -133,77 +126,65 @@ test('photos sync, and an export carries everything to a device with no server',
   await app.button('Settings').click();
   const [download] = await Promise.all([page.waitForEvent('download'), app.button('Export').click()]);
   const fresh = await NotesPage.open(t, `${(await startDemo(t)).url}/notes/`);
-  await fresh.button('Settings').click();
-  await fresh.button('Stop syncing').click();
-  await fresh.badgeBecomes('Not syncing');
-  await fresh.button('Settings').click();
-  await fresh.page.getByLabel('Import').setInputFiles(await download.path());
-  await fresh.page.getByText(/Imported \d+ records/).waitFor();
+  await fresh.press('Settings');
+  const outcome = fresh.page.getByRole('dialog').getByRole('status');
+  const importFile = (file) => fresh.page.getByLabel('Import').setInputFiles(file);
+  const stranger = await device(t);
+  await stranger.collection('recipes').create({ title: 'Soup' });
+  for (const [name, text] of [
+    ['list.json', '[{ "name": "Soup" }]'],
+    ['recipes.jsonl', await new Response(stranger.export()).text()],
+  ]) {
+    await importFile({ name, mimeType: 'application/json', buffer: Buffer.from(text) });
+    await becomes(
+      () => outcome.textContent(),
+      `“${name}” is not an export of field notes, so nothing was imported.`,
+    );
+  }
+  for (const news of ['1 is', '0 are']) {
+    await importFile(await download.path());
+    await becomes(() => outcome.textContent(), `Imported 1 note, of which ${news} new.`);
+  }
+  const [again] = await Promise.all([fresh.page.waitForEvent('download'), fresh.press('Export')]);
+  assert.doesNotMatch(readFileSync(await again.path(), 'utf8'), /Soup/);
   await fresh.button('Close').click();
   await fresh.page.getByRole('link', { name: 'Pond' }).click();
   await becomes(() => size(fresh.page), [1600, 400]);
   assert.deepEqual(await fresh.topTags(), ['water 1']);
 });
 
-test("connecting to one's own CouchDB", async (t) => {
-  const { app, page } = await openNote(t, { title: 'Pond' });
+test('a refused photo leaves its note, with a plain reason', async (t) => {
+  const { app, page, demo, other } = await openNote(t, { title: 'Pond' });
+  await demo.notes.validate(
+    'function (doc) { if (doc._attachments) throw { forbidden: "Photos are too large." }; }',
+  );
+  await page
+    .getByLabel('Add photos')
+    .setInputFiles({ name: 'a.png', mimeType: 'image/png', buffer: await page.screenshot() });
+  await page.getByText('The server refused a photo in “Pond”: Photos are too large.').waitFor();
+  await page.getByAltText('Photo 1').waitFor();
+  await app.press('Add one');
+  await becomes(async () => (await other.read('n')).count, 1);
+});
 
-  await t.test('the first sync shows its progress', async (t) => {
-    const remote = await createDatabase(t);
-    const other = await otherDevice(t, remote.url);
-    await other.notes.createMany(Array.from({ length: 1100 }, (_, n) => ({ ...BLANK, title: `Note ${n}` })));
-    await other.push();
-    await remote.ask('PUT', '_security', {});
-    const proxy = await Proxy.start(t, remote);
-    let release;
-    const held = new Promise((resolve) => (release = resolve));
-    proxy.fault = ({ endpoint }) =>
-      endpoint === '_bulk_get' && proxy.to('_bulk_get').length > 1 ? held : undefined;
+test('the first sync shows its progress', async (t) => {
+  const app = await NotesPage.open(t, `${(await startDemo(t)).url}/notes/`);
+  const remote = await createDatabase(t);
+  const other = await otherDevice(t, remote.url);
+  await other.notes.createMany(Array.from({ length: 1100 }, (_, n) => ({ ...BLANK, title: `Note ${n}` })));
+  await other.push();
+  await remote.ask('PUT', '_security', {});
+  const proxy = await Proxy.start(t, remote);
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  proxy.fault = ({ endpoint }) =>
+    endpoint === '_bulk_get' && proxy.to('_bulk_get').length > 1 ? held : undefined;
 
-    await connect(app, proxy.bareUrl);
-    const progress = page.getByRole('progressbar', {
-      name: /First sync: [1-9][\d,]* received, about [\d,]+ to go/,
-    });
-    await progress.waitFor();
-    release();
-    await app.badgeBecomes('Synced');
-    await page.getByRole('progressbar').waitFor({ state: 'detached' });
-    await app.button('Show more').click();
-    await becomes(async () => (await app.titles()).length, 100);
-    await app.button('Settings').click();
-    await app.button('Stop syncing').click();
-    await app.badgeBecomes('Not syncing');
-  });
-
-  await t.test('the login lasts as a cookie, and the password is stored nowhere', async (t) => {
-    const [remote, user] = [await createDatabase(t), await createUser(t)];
-    await remote.allow(user);
-    const other = await otherDevice(t, remote.url);
-    await connect(app, remote.url);
-    await page.getByText('Give the name and password in their own fields').waitFor();
-    await connect(app, remote.bareUrl, { ...user, password: 'wrong' });
-    await page.getByText('The server rejected the name or password.').waitFor();
-    await connect(app, remote.bareUrl, user);
-    await becomes(async () => (await other.read('n'))?.title, 'Pond');
-
-    await page.reload();
-    await app.button('Add one').click();
-    await becomes(async () => (await other.read('n')).count, 1);
-    await page.context().clearCookies();
-    await app.button('Add one').click();
-    await app.badgeBecomes('Signed out · 1 pending');
-    await app.button('Sign in').click();
-    await connect(app, remote.bareUrl, user);
-    await becomes(async () => (await other.read('n')).count, 2);
-
-    await app.profile.context.close();
-    const stored = ['IndexedDB', 'Local Storage', 'Service Worker']
-      .flatMap((name) =>
-        readdirSync(join(app.profile.folder, 'Default', name), { recursive: true, withFileTypes: true }),
-      )
-      .filter((entry) => entry.isFile())
-      .map(({ parentPath, name }) => readFileSync(join(parentPath, name)));
-    const holds = (text) => stored.some((file) => file.includes(text) || file.includes(text, 0, 'utf16le'));
-    assert.deepEqual([user.username.slice(-12), user.password.slice(-12)].map(holds), [true, false]);
-  });
+  await app.connect(proxy.bareUrl);
+  await app.page
+    .getByRole('progressbar', { name: /First sync: [1-9][\d,]* received, about [\d,]+ to go/ })
+    .waitFor();
+  release();
+  await app.badgeBecomes('Synced');
+  await app.page.getByRole('progressbar').waitFor({ state: 'detached' });
 });

@@ -54,9 +54,32 @@ test('the playground', async (t) => {
     await onBoth(badge, 'Synced');
     const [job] = (await demo.playground.documents()).filter(({ _id }) => !_id.startsWith('~'));
     assert.deepEqual([job.status, job.day, job._conflicts], ['Urgent', 'Friday', undefined]);
+
+    const revisions = () =>
+      page
+        .getByRole('group', { name: 'Revision tree' })
+        .locator('li')
+        .evaluateAll((nodes) => nodes.map((node) => [node.dataset.side, node.textContent]));
+    const before = await revisions();
+    await page.reload();
+    await becomes(revisions, before);
   });
 
-  await t.test('edits of one field leave a choice', async () => {
+  await t.test('a second tab cuts the network for both, and a double click takes one step', async () => {
+    await button('Start over').click();
+    await button('Go offline').waitFor();
+    await onBoth(badge, 'Synced');
+    const second = await profile.open(demo.url);
+    await second.getByRole('button', { name: 'Go offline' }).dblclick({ delay: 100 });
+    await page.bringToFront();
+    await a.getByRole('button', { name: 'Add one' }).click();
+    await becomes(() => badge(a), 'Offline · 1 pending');
+    assert.deepEqual(await drawn('Change graph'), ['Created on both devices', 'Visits +1 only on A']);
+    await second.close();
+    for (const name of ['Edit on both', 'Reconnect']) await button(name).click();
+  });
+
+  await t.test('edits of one field leave a choice, and so do two different picks', async () => {
     await button('Start over').click();
     await button('Go offline').waitFor();
     await onBoth(badge, 'Synced');
@@ -74,6 +97,17 @@ test('the playground', async (t) => {
     await page.getByRole('group', { name: 'Revision tree' }).getByText('conflict').waitFor();
     await onBoth((device) => device.locator('.notice').count(), 2);
     await checkLooks(page);
+
+    for (const [device, title, job] of [
+      [a, '<b>Shed</b>', 'Done, Monday'],
+      [b, 'Stable', 'Urgent, Monday'],
+    ]) {
+      await device.getByRole('switch').uncheck();
+      for (const name of [title, job]) await device.getByRole('button', { name }).click();
+      await becomes(() => device.locator('.notice').count(), 0);
+    }
+    for (const device of [a, b]) await device.getByRole('switch').check();
+    await onBoth((device) => device.locator('.notice').count(), 2);
 
     await a.getByRole('button', { name: '<b>Shed</b>' }).click();
     await b.getByRole('button', { name: 'Done, Monday' }).click();
@@ -95,6 +129,14 @@ test('the playground', async (t) => {
       'Edit one, sum again: 149,998 visits',
     ]);
     await becomes(() => page.evaluate(async () => (await indexedDB.databases()).length), 2);
+  });
+
+  await t.test('with the server down, the tour does not claim that the devices agree', async () => {
+    const caption = () => page.getByRole('region', { name: 'Tour' }).locator('p').textContent();
+    await becomes(async () => /^Both hold the same changes/.test(await caption()), true);
+    await demo.close();
+    await a.getByRole('button', { name: 'Add one' }).click();
+    await becomes(async () => /^The server is not answering/.test(await caption()), true);
   });
 
   assert.deepEqual(profile.errors, []);

@@ -179,7 +179,13 @@ test('two edits of one value that are cancelled at once are listed, until a canc
 
 test('a list of changes is cancelled together, once, or not at all', async (t) => {
   const { items } = await story(t, { t: 'Saw two ducks' });
-  const keys = [[8, 5, ''], [8, 0, 'her'], [11, 0, 'x'], [11, 1, ''], [11, 0, 'ons']];
+  const keys = [
+    [8, 5, ''],
+    [8, 0, 'her'],
+    [11, 0, 'x'],
+    [11, 1, ''],
+    [11, 0, 'ons'],
+  ];
   const burst = [];
   for (const key of keys) burst.push(await items.splice('i', ['t'], ...key));
   await items.splice('i', ['t'], 0, 3, 'Fed');
@@ -189,6 +195,17 @@ test('a list of changes is cancelled together, once, or not at all', async (t) =
   assert.equal((await items.get('i')).t, 'Fed two herons');
   for (let time = 0; time < 2; time++) assert.equal((await items.cancel('i', burst)).t, 'Fed two ducks');
   const cancels = (await items.history('i')).filter((change) => change.cancels);
-  assert.deepEqual(cancels.map((change) => change.cancels), burst.toReversed());
-  assert.equal((await items.cancel('i', cancels.map((change) => change.id))).t, 'Fed two herons');
+  assert.deepEqual(
+    cancels.map((change) => change.cancels),
+    burst.toReversed(),
+  );
+  assert.equal(
+    (
+      await items.cancel(
+        'i',
+        cancels.map((change) => change.id),
+      )
+    ).t,
+    'Fed two herons',
+  );
 });

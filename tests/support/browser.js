@@ -105,9 +105,8 @@ export class Profile {
   async fireBackgroundSync(origin) {
     const devTools = await this.context.newCDPSession(await this.context.newPage());
     const registered = new Promise((resolve) =>
-      devTools.on(
-        'ServiceWorker.workerRegistrationUpdated',
-        ({ registrations: [first] }) => first && resolve(first),
+      devTools.on('ServiceWorker.workerRegistrationUpdated', ({ registrations }) =>
+        registrations.filter(({ scopeURL }) => scopeURL.endsWith('/')).forEach(resolve),
       ),
     );
     await devTools.send('ServiceWorker.enable');

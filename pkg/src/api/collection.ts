@@ -307,7 +307,8 @@ export class Collection<T extends object = Fields, View extends string = string,
   ): Promise<Item<T> | undefined> {
     const target = { collection: this.name, id, ...knownOptions(options, WRITE, '`cancel`') };
     const newestFirst = [changeIds].flat().reverse();
-    if (newestFirst.length === 0) throw badRequest('`cancel` takes the id of a change, or a list of at least one.');
+    if (newestFirst.length === 0)
+      throw badRequest('`cancel` takes the id of a change, or a list of at least one.');
     const edits = newestFirst.map((change): Edit => ({ action: 'cancel', ...target, change }));
     return ((await this.store.writeInTurn(target, edits)).item as Item<T> | null) ?? undefined;
   }

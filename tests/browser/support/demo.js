@@ -9,24 +9,24 @@ import { serveDemo } from '../../../scripts/lib/demo-server.js';
 import { RemoteDatabase, request, uniqueName } from '../../support/couch.js';
 import { eventually } from '../../support/helpers.js';
 
-const SCREENS = { phone: { width: 360, height: 740 }, desktop: { width: 1280, height: 800 } };
+const SCREENS = { phone: { width: 320, height: 640 }, desktop: { width: 1280, height: 800 } };
 let building;
 
-function buildOnce() {
+export function buildCopy() {
   const folder = mkdtempSync(join(tmpdir(), 'settee-demo-'));
   process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
   return buildDemo(folder);
 }
 
 /** Resolves to what `serveDemo` gives, with the databases as `playground` and `notes`. */
-export async function startDemo(t) {
+export async function startDemo(t, folder = (building ??= buildCopy())) {
   const couchUrl = process.env.COUCH_URL?.replace(/\/$/, '');
   assert.ok(couchUrl, 'COUCH_URL is not set. Run the tests with `npm test`.');
   const prefix = uniqueName('demo');
   const [playground, notes] = ['playground', 'notes'].map(
     (name) => new RemoteDatabase(`${couchUrl}/${prefix}-${name}`),
   );
-  const demo = await serveDemo({ folder: await (building ??= buildOnce()), couchUrl, prefix });
+  const demo = await serveDemo({ folder: await folder, couchUrl, prefix });
   t.after(async () => {
     await demo.close();
     for (const { url } of [playground, notes]) await request('DELETE', url);
@@ -45,6 +45,17 @@ export async function becomes(read, expected) {
   ).catch(check);
 }
 
+/** Runs in the page. Lists the frames whose content is wider than they are, and the text boxes that hide some of theirs. */
+function findSpills() {
+  const frames = [...document.querySelectorAll('html, nav, .pane, .card, .card li, button')];
+  return [
+    ...frames.filter((frame) => frame.scrollWidth > frame.clientWidth + 1),
+    ...[...document.querySelectorAll('.note textarea')].filter(
+      (box) => box.scrollHeight > box.clientHeight + 1,
+    ),
+  ].map((element) => element.outerHTML.slice(0, 120));
+}
+
 /** On a phone and a desktop, in light and dark: axe finds nothing, and nothing runs off the side. */
 export async function checkLooks(page) {
   await page.evaluate(axe.source);
@@ -56,8 +67,9 @@ export async function checkLooks(page) {
       const faults = violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id}: ${html}`));
       assert.deepEqual(faults, [], `${screen}, ${colorScheme}: ${faults.join('\n')}`);
     }
-    const overflow = await page.evaluate(() => document.documentElement.scrollWidth - window.innerWidth);
-    assert.ok(overflow <= 0, `${screen}: ${overflow}px too wide`);
+    assert.deepEqual(await page.evaluate(findSpills), [], screen);
+    if (process.env.SETTEE_SCREENSHOTS)
+      await page.screenshot({ path: join(process.env.SETTEE_SCREENSHOTS, `${Date.now()}-${screen}.png`) });
   }
 }
 

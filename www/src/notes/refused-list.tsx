@@ -1,14 +1,17 @@
 // What the server would not take, and what can be done about it.
-import type { Database, Refused, SyncStatus } from 'settee';
+import type { Database, Refused } from 'settee';
 import { toSteps } from '../shared/steps';
 import { useRead } from '../shared/use-read';
-import { describe } from './describe';
+import { describeStep } from './describe';
 import { notesOf, tidy } from './schema';
 
 function RefusedNote({ db, refused }: { db: Database; refused: Refused }) {
   const { id, changes = [], waiting = [], files, error, reason } = refused;
   const title = useRead(async () => tidy((await notesOf(db).get(id)) ?? {}).title, [db, refused]);
-  const steps = toSteps(changes).map((step) => describe(step.changes));
+  const steps = useRead(
+    () => Promise.all(toSteps(changes).map((step) => describeStep(notesOf(db), id, step.changes, changes))),
+    [db, refused],
+  );
   const discard = (waiting: boolean) => confirm('Discard for good?') && refused.discard({ waiting });
   // The names of photos are made up, so the reason would name one that the user has never seen.
   const why =
@@ -21,7 +24,7 @@ function RefusedNote({ db, refused }: { db: Database; refused: Refused }) {
         </strong>{' '}
         {why}
       </p>
-      <p className="hint">{steps.join(' · ')}</p>
+      <p className="hint">{steps?.join(' · ')}</p>
       <p className="hint">
         This stays on your device, and you can keep editing.
         {waiting.length > 0 &&
@@ -44,16 +47,7 @@ function RefusedNote({ db, refused }: { db: Database; refused: Refused }) {
   );
 }
 
-export function RefusedList({
-  db,
-  url,
-  status,
-}: {
-  db: Database;
-  url: string;
-  status: SyncStatus | undefined;
-}) {
-  const refusals = useRead(() => db.refused(url), [db, url, status]) ?? [];
+export function RefusedList({ db, url, refusals }: { db: Database; url: string; refusals: Refused[] }) {
   if (refusals.length === 0) return null;
   return (
     <>

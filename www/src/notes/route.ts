@@ -1,10 +1,11 @@
-// The open note is named in the URL's fragment, so that Back, reloading and links work.
+// What is open is named in the URL's fragment, so that Back, reloading and links work.
 import { useSyncExternalStore } from 'react';
 
 export const LIST_LINK = '#';
+export const TRASH_LINK = '#page=trash';
 
-export function linkTo(id: string): string {
-  return `#${new URLSearchParams({ note: id })}`;
+export function linkTo(note: string, page?: 'report'): string {
+  return `#${new URLSearchParams({ note, ...(page && { page }) })}`;
 }
 
 function subscribe(changed: () => void): () => void {
@@ -12,6 +13,7 @@ function subscribe(changed: () => void): () => void {
   return () => removeEventListener('hashchange', changed);
 }
 
-export function useOpenNoteId(): string | null {
-  return useSyncExternalStore(subscribe, () => new URLSearchParams(location.hash.slice(1)).get('note'));
+export function useRoute(): { note: string | null; page: string | null } {
+  const parts = new URLSearchParams(useSyncExternalStore(subscribe, () => location.hash.slice(1)));
+  return { note: parts.get('note'), page: parts.get('page') };
 }

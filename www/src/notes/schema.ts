@@ -1,5 +1,6 @@
 // What a note is, how it merges, and the views over notes.
 import { type Collection, type Database, type Emit, type ReducedRow, counter, rows, set, text } from 'settee';
+import { searchable } from 'settee/search';
 
 const EXCERPT_LENGTH = 120;
 
@@ -17,6 +18,8 @@ export interface Note {
   count: number;
   /** Milliseconds since 1970. */
   created: number;
+  /** The words of the formatted report, for search. The report itself is a Yjs document. */
+  reportText?: string;
 }
 
 export type Notes = Collection<Note>;
@@ -51,24 +54,33 @@ export function tidy(note: Partial<Record<keyof Note, unknown>>): Note {
   };
 }
 
-/** Every note is listed under the empty tag, and again under each of its own. */
-function listNote(item: object, emit: Emit): void {
+export function summarise(item: object): Summary {
   const { title, body, tags, created, checklist } = tidy(item);
   const excerpt = body.slice(0, EXCERPT_LENGTH).toWellFormed();
   const done = checklist.filter((task) => task.done).length;
-  const summary = { title, excerpt, tags, created, done, tasks: checklist.length } satisfies Summary;
-  for (const tag of ['', ...tags]) emit([tag, created], summary);
+  return { title, excerpt, tags, created, done, tasks: checklist.length };
+}
+
+/** Every note is listed under the empty tag, and again under each of its own. */
+function listNote(item: object, emit: Emit): void {
+  const summary = summarise(item);
+  for (const tag of ['', ...summary.tags]) emit([tag, summary.created], summary);
 }
 
 export const DEFINITIONS = {
   collections: {
     notes: {
       merge: { body: text(), checklist: rows('id', { text: text() }), tags: set(), count: counter() },
+      search: searchable(['title', 'tags', 'body', 'checklist.text', 'reportText'], {
+        boost: { title: 3, tags: 2 },
+      }),
+      // These maps call helpers, so a version spares the first query a check of every note.
       views: {
-        listed: { map: listNote },
+        listed: { map: listNote, version: 1 },
         byTag: {
           map: (item: object, emit: Emit) => tidy(item).tags.forEach((tag) => emit(tag)),
           reduce: '_count',
+          version: 1,
         },
         // A view sorts by key alone, so sorting tags by their count takes a second view over the first one's results.
         topTags: {

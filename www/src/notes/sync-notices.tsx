@@ -1,15 +1,15 @@
 // What the user should know about sync, beyond the badge.
 import { useEffect } from 'react';
-import type { Database, SyncStatus } from 'settee';
-import { RefusedList } from './refused-list';
-import type { Connection } from './use-connection';
+import type { SyncStatus } from 'settee';
+import { type Server, databaseName } from './account/account';
 import { useStored } from './use-stored';
 
-function FirstSync({ url, status: { state, progress } }: { url: string; status: SyncStatus }) {
-  const [syncedUrl, setSyncedUrl] = useStored('synced-with', '');
+function FirstSync({ server, status: { state, progress } }: { server: Server; status: SyncStatus }) {
+  const [synced, setSynced] = useStored('synced-with', '');
+  const name = databaseName(server);
   const isCaughtUp = state === 'synced' || state === 'refused';
-  useEffect(() => void (isCaughtUp && setSyncedUrl(url)), [isCaughtUp, url]);
-  if (syncedUrl === url || state !== 'syncing') return null;
+  useEffect(() => void (isCaughtUp && setSynced(name)), [isCaughtUp, name]);
+  if (synced === name || state !== 'syncing') return null;
   const { pulled, remaining } = progress;
   return (
     <label className="notice calm">
@@ -24,17 +24,18 @@ function needsAttention({ error }: SyncStatus): boolean {
   return error !== undefined && error.name !== 'unreachable' && error.name !== 'timeout';
 }
 
-interface SyncNoticesProps extends Connection {
-  db: Database;
+interface SyncNoticesProps {
+  server: Server;
+  status: SyncStatus;
   onSettings: () => void;
 }
 
-export function SyncNotices({ db, server, status, onSettings }: SyncNoticesProps) {
-  const isSignedOut = status?.state === 'unauthorized';
+export function SyncNotices({ server, status, onSettings }: SyncNoticesProps) {
+  const isSignedOut = status.state === 'unauthorized';
   return (
-    <div className="notices" aria-live="polite">
-      {server?.url && status && <FirstSync url={server.url} status={status} />}
-      {status && needsAttention(status) && (
+    <>
+      <FirstSync server={server} status={status} />
+      {needsAttention(status) && (
         <div className="notice">
           <div className="row spread">
             {isSignedOut ? 'Sign in to sync. Your edits are safe on this device.' : status.error?.message}
@@ -44,7 +45,6 @@ export function SyncNotices({ db, server, status, onSettings }: SyncNoticesProps
           </div>
         </div>
       )}
-      {server?.url && <RefusedList db={db} url={server.url} status={status} />}
-    </div>
+    </>
   );
 }

@@ -1,11 +1,18 @@
+// Small things that this device remembers, whoever is signed in.
 import { useState } from 'react';
 
-/** State that this device remembers. */
+export function readStored(name: string): string | null {
+  return localStorage.getItem(`field-notes-${name}`);
+}
+
+export function writeStored(name: string, value: string): void {
+  localStorage.setItem(`field-notes-${name}`, value);
+}
+
 export function useStored(name: string, initial: string): [string, (value: string) => void] {
-  const key = `field-notes-${name}`;
-  const [value, setValue] = useState(() => localStorage.getItem(key) ?? initial);
+  const [value, setValue] = useState(() => readStored(name) ?? initial);
   const store = (value: string) => {
-    localStorage.setItem(key, value);
+    writeStored(name, value);
     setValue(value);
   };
   return [value, store];

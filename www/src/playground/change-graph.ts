@@ -4,14 +4,16 @@ import { type Step, describeTyping, toSteps } from '../shared/steps';
 import type { Device } from './devices';
 import type { GraphNode } from './graph';
 
-function describe({ parents, changes }: Step, seed: ItemChange | undefined): string {
+function describe({ parents, changes }: Step, history: ItemChange[]): string {
+  const seed = history.find(({ parents }) => parents.length === 0);
   // The first edit of a seeded text also writes the seeded string, as a text.
   const isSeedText = ({ op, text }: Op) => op === 'ins' && seed?.ops.some((seeded) => seeded.value === text);
   const ops = changes.flatMap((change) => change.ops).filter((op) => !isSeedText(op));
   const [first] = ops;
   if (parents.length === 0) return 'Created';
   if (first?.op === 'inc') return `Visits ${Number(first.by) > 0 ? '+' : '−'}${Math.abs(Number(first.by))}`;
-  return first?.op === 'set' ? `Title: ${first.value as string}` : describeTyping(ops);
+  const title = ops.findLast(({ op, path }) => op === 'set' && path[0] === 'title');
+  return title ? `Title: ${title.value as string}` : describeTyping(ops, history);
 }
 
 /** A fork that both devices hold needs no further change to end it: the item is computed from all its tips. */
@@ -37,7 +39,6 @@ export async function readChangeGraph(devices: Device[], id: string): Promise<Gr
   // A step is drawn as one node, so it must end where the history forks.
   const canJoin = (last: ItemChange, next: ItemChange) =>
     isShared(last) === isShared(next) && children.get(last.id)?.length === 1;
-  const seed = changes.find(({ parents }) => parents.length === 0);
   const nodes = toSteps(changes, canJoin).map((step): GraphNode => {
     const side = devices.find((device) => device.side === step.by)?.side;
     const count = step.changes.length > 1 ? ` · ${step.changes.length} changes` : '';
@@ -46,7 +47,7 @@ export async function readChangeGraph(devices: Device[], id: string): Promise<Gr
       id: step.id,
       parents: step.parents,
       side,
-      label: describe(step, seed),
+      label: describe(step, changes),
       detail: side ? whereabouts + count : 'on both devices',
       state: isShared(step) ? 'shared' : 'alone',
     };

@@ -1,10 +1,10 @@
 import type { Document, Item } from 'settee';
 import { useSyncStatus } from 'settee/react';
-import { BoundText } from '../shared/bound-text';
 import { Icon } from '../shared/icon';
 import { LosingTitles } from '../shared/losing-titles';
 import { Stepper } from '../shared/stepper';
 import { SyncBadge } from '../shared/sync-badge';
+import { MergedText, Title } from '../shared/text-boxes';
 import { useRead } from '../shared/use-read';
 import type { Device, Job, Report } from './devices';
 
@@ -14,7 +14,7 @@ const CHOICES: Record<keyof Job, { label: string; values: string[] }> = {
 };
 
 function ReportForm({ device, report }: { device: Device; report: Item<Report> }) {
-  const target = { db: device.db, items: device.reports, item: report, meta: { by: device.side } };
+  const target = { items: device.reports, id: report._id };
   const step = (by: number) => void device.editReport(report._id, (draft) => (draft.visits += by));
   return (
     <div className="part">
@@ -23,14 +23,14 @@ function ReportForm({ device, report }: { device: Device; report: Item<Report> }
         <span>
           Title <span className="hint">· the later one wins</span>
         </span>
-        <BoundText {...target} path={['title']} merges={false} />
+        <Title {...target} label="Title" />
       </label>
-      <LosingTitles {...target} />
+      <LosingTitles db={device.db} {...target} />
       <label className="field">
         <span>
           Text <span className="hint">· merges letter by letter</span>
         </span>
-        <BoundText {...target} path={['body']} merges multiline />
+        <MergedText {...target} path={['body']} multiline label="Text" />
       </label>
       <div className="row spread">
         <span className="field">
@@ -50,7 +50,6 @@ function JobForm({ device, job }: { device: Device; job: Document<Job> }) {
     async () => (await db.conflicts<Job>()).find(({ id }) => id === job._id),
     [db, job],
   );
-  const keep = ({ status, day }: Job) => void db.resolve<Job>(job._id, () => ({ status, day }));
   return (
     <div className="part">
       <h3 className="eyebrow">A plain document</h3>
@@ -74,7 +73,11 @@ function JobForm({ device, job }: { device: Device; job: Document<Job> }) {
           <p>Both changed the same field. Which revision should stay?</p>
           <div className="row wrap">
             {[conflict.winner, ...conflict.losers].map((version) => (
-              <button key={version._rev} className="small" onClick={() => keep(version)}>
+              <button
+                key={version._rev}
+                className="small"
+                onClick={() => void device.keepJob(job._id, version)}
+              >
                 {version.status}, {version.day}
               </button>
             ))}

@@ -1,5 +1,6 @@
 // The two devices: each is a database of its own, behind a network that can be cut.
 import { type Collection, type Database, type Sync, counter, open, text } from 'settee';
+import { keep, recall } from './memory';
 
 export type Side = 'A' | 'B';
 
@@ -23,8 +24,6 @@ const FIRST_JOB: Job = { status: 'Open', day: 'Monday' };
 export class Device {
   readonly reports: Collection<Report>;
   readonly sync: Sync;
-  /** The revisions written here since the page loaded. A revision does not name its author. */
-  readonly written = new Set<string | undefined>();
   #network = new AbortController();
 
   private constructor(
@@ -39,7 +38,8 @@ export class Device {
 
   static async open(side: Side, isOnline: boolean): Promise<Device> {
     const collections = { reports: { merge: { body: text(), visits: counter() } } };
-    return new Device(side, await open(`playground-${side}`, { collections, persist: false }), isOnline);
+    const db = await open(`playground-${side}`, { collections, meta: { by: side }, persist: false });
+    return new Device(side, db, isOnline);
   }
 
   /** Both devices make the very same first change and first revision, so neither needs the other to start. */
@@ -56,16 +56,25 @@ export class Device {
   }
 
   async editReport(id: string, change: (report: Report) => unknown): Promise<void> {
-    await this.reports.update(id, change, { meta: { by: this.side } });
+    await this.reports.update(id, change);
   }
 
   async editJob(id: string, changes: Partial<Job>): Promise<void> {
     const { rev } = await this.db.upsert<Job>(id, (job) => ({ ...FIRST_JOB, ...job, ...changes }));
-    this.written.add(rev);
+    this.#sign(id, rev);
+  }
+
+  async keepJob(id: string, { status, day }: Job): Promise<void> {
+    this.#sign(id, (await this.db.resolve<Job>(id, () => ({ status, day }))).rev);
   }
 
   close(): Promise<void> {
     return this.db.close();
+  }
+
+  /** A revision does not name its author. */
+  #sign(id: string, rev = ''): void {
+    keep('authors', id, recall<Side>('authors', id).set(rev, this.side));
   }
 
   /** Settee is told nothing of the switch. It finds its requests failing, as it would in a tunnel. */

@@ -2,6 +2,7 @@
 import type { Document } from 'settee';
 import type { Device, Job, Side } from './devices';
 import type { GraphNode } from './graph';
+import { keep, recall } from './memory';
 
 interface Revision {
   parent: string | undefined;
@@ -28,7 +29,7 @@ async function readLeaves({ db, side }: Device, id: string) {
 
 /** It remembers what it has drawn: a branch that never left its device is dropped once it is merged. */
 export class RevisionTree {
-  readonly #revisions = new Map<string, Revision>();
+  #revisions = new Map<string, Revision>();
 
   constructor(
     readonly devices: Device[],
@@ -37,6 +38,7 @@ export class RevisionTree {
 
   async read(): Promise<GraphNode[]> {
     const copies = await Promise.all(this.devices.map((device) => readLeaves(device, this.id)));
+    this.#revisions = recall('revisions', this.id);
     const before = new Map([...this.#revisions].map(([rev, { holders }]) => [rev, holders]));
     this.#revisions.forEach((revision) => (revision.holders = []));
     for (const { side, leaves } of copies) leaves.forEach((leaf) => this.#record(side, leaf));
@@ -46,6 +48,7 @@ export class RevisionTree {
       const lastHolder = copies.find(({ side }) => before.get(rev)?.includes(side));
       if (revision.holders.length === 0 && !parents.has(rev)) revision.mergedInto ??= lastHolder?.winner;
     }
+    keep('revisions', this.id, this.#revisions);
     const losers = copies.flatMap(({ leaves, winner }) => leaves.filter(({ _rev }) => _rev !== winner));
     const revs = [...this.#revisions.keys()].sort((left, right) => this.#depth(left) - this.#depth(right));
     return revs.map((rev) =>
@@ -83,7 +86,7 @@ export class RevisionTree {
   #toNode(rev: string, isLoser: boolean): GraphNode {
     const { parent, body, holders } = this.#revisions.get(rev) as Revision;
     const taken = this.#takenInBy(rev);
-    const author = this.devices.find(({ written }) => written.has(rev))?.side;
+    const author = recall<Side>('authors', this.id).get(rev);
     const isAlone = holders.length === 1;
     const isMerge = !author && taken.length > 0;
     const remark =

@@ -1,5 +1,6 @@
-// Where the visitor has got to. It is kept, so that a reload finds the devices as they were left.
-import { useEffect, useState } from 'react';
+// Where the visitor has got to. It is kept where a reload finds it, and where every tab follows it: the tabs share the
+// two databases, so a device is offline only if it is so in all of them.
+import { useMemo, useSyncExternalStore } from 'react';
 import type { Side } from './devices';
 
 const KEY = 'settee-playground';
@@ -14,12 +15,23 @@ export function newSession(): Session {
   return { id: crypto.randomUUID(), online: { A: true, B: true } };
 }
 
-function loadSession(): Session {
-  return (JSON.parse(localStorage.getItem(KEY) ?? 'null') as Session | null) ?? newSession();
+function readSession(): string {
+  if (!localStorage.getItem(KEY)) localStorage.setItem(KEY, JSON.stringify(newSession()));
+  return localStorage.getItem(KEY) as string;
 }
 
-export function useSession() {
-  const [session, setSession] = useState(loadSession);
-  useEffect(() => localStorage.setItem(KEY, JSON.stringify(session)), [session]);
-  return [session, setSession] as const;
+export function writeSession(session: Session): void {
+  localStorage.setItem(KEY, JSON.stringify(session));
+  // The browser tells only the other tabs.
+  dispatchEvent(new StorageEvent('storage'));
+}
+
+function subscribe(changed: () => void): () => void {
+  addEventListener('storage', changed);
+  return () => removeEventListener('storage', changed);
+}
+
+export function useSession(): Session {
+  const text = useSyncExternalStore(subscribe, readSession);
+  return useMemo(() => JSON.parse(text) as Session, [text]);
 }

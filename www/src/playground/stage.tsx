@@ -7,7 +7,7 @@ import { DeviceCard } from './device-card';
 import { Device, type Job } from './devices';
 import { Graph } from './graph';
 import { RevisionTree } from './revision-tree';
-import { type Session, newSession, useSession } from './session';
+import { type Session, newSession, useSession, writeSession } from './session';
 import { Tour } from './tour';
 
 function useCopy({ db, reports }: Device, id: string) {
@@ -23,26 +23,26 @@ function useCopy({ db, reports }: Device, id: string) {
 interface RoundProps {
   devices: [Device, Device];
   session: Session;
-  onChange: (session: Session) => void;
 }
 
-function Round({ devices, session, onChange }: RoundProps) {
+function Round({ devices, session }: RoundProps) {
   const { id, online } = session;
   const [a, b] = [useCopy(devices[0], id), useCopy(devices[1], id)];
   const tree = useMemo(() => new RevisionTree(devices, id), [devices, id]);
   const changes = useRead(() => readChangeGraph(devices, id), [tree, a.report, b.report]) ?? [];
   const revisions = useRead(() => tree.read(), [tree, a.job, b.job]) ?? [];
   const switchTo = (changed: Partial<Session['online']>) =>
-    onChange({ id, online: { ...online, ...changed } });
+    writeSession({ id, online: { ...online, ...changed } });
   return (
     <>
       <Tour
         devices={devices}
         id={id}
-        nodes={changes}
+        changes={changes}
+        revisions={revisions}
         isConnected={online.A && online.B}
         onSwitch={(isOnline) => switchTo({ A: isOnline, B: isOnline })}
-        onRestart={() => onChange(newSession())}
+        onRestart={() => writeSession(newSession())}
       />
       <div className="stage">
         {devices.map((device) => (
@@ -66,8 +66,7 @@ function Round({ devices, session, onChange }: RoundProps) {
 }
 
 export function Stage() {
-  const [session, setSession] = useSession();
-  const { id, online } = session;
+  const { id, online } = useSession();
   const a = useDatabase(() => Device.open('A', online.A), []);
   const b = useDatabase(() => Device.open('B', online.B), []);
   useEffect(() => a.value?.setOnline(online.A), [a, online.A]);
@@ -87,5 +86,5 @@ export function Stage() {
       </p>
     );
   if (!seeded) return <p className="hint opening">Opening two databases…</p>;
-  return <Round devices={seeded.devices} session={{ id: seeded.id, online }} onChange={setSession} />;
+  return <Round devices={seeded.devices} session={{ id: seeded.id, online }} />;
 }

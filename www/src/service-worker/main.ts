@@ -1,7 +1,7 @@
 // Starts the notes with no network, and uploads their pending writes after they have closed.
 import { handleBackgroundSync } from 'settee/service-worker';
 import { init, open } from 'settee/slim';
-import { NAME, readServer } from '../notes/server';
+import { SETTINGS, databaseName, hasStaleCookie, readAccount } from '../notes/account/account';
 
 declare const self: ServiceWorkerGlobalScope;
 /** The build fills these in: the app's files, and a hash of their content. */
@@ -35,12 +35,20 @@ self.addEventListener('fetch', (event) => {
   if (kept.has(origin + pathname)) event.respondWith(load(origin + pathname));
 });
 
+async function currentAccount() {
+  await init(load('../assets/settee.wasm'));
+  const settings = await open(SETTINGS);
+  return readAccount(settings).finally(() => settings.close());
+}
+
+// Notes with a passphrase do not open here, and upload at the next visit.
 handleBackgroundSync({
   auth: 'cookie',
-  async open() {
-    await init(load('../assets/settee.wasm'));
-    return open(NAME);
+  open: async () => open(databaseName((await currentAccount()).server)),
+  // The user may have signed out since the page asked.
+  async url(db) {
+    const account = await currentAccount();
+    const isCurrent = databaseName(account.server) === db.name && !hasStaleCookie(account);
+    return isCurrent ? account.server?.url : undefined;
   },
-  // The user may have disconnected since the page asked.
-  url: async (db) => (await readServer(db)).url ?? undefined,
 });

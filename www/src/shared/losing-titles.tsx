@@ -1,32 +1,33 @@
-import type { Collection, Item, Json } from 'settee';
-import { useRead } from './use-read';
+import type { Collection, Database } from 'settee';
+import { useLive } from 'settee/react';
 
 interface LosingTitlesProps<T extends object> {
+  db: Database;
   items: Collection<T>;
-  item: Item<T>;
-  meta: Json;
+  id: string;
 }
 
-/** Offers the titles that lost to a concurrent one. The other members merge, and have no losers. */
-export function LosingTitles<T extends { title?: string }>({ items, item, meta }: LosingTitlesProps<T>) {
-  const conflicts = useRead(() => items.conflicts(item._id), [items, item]) ?? [];
-  const losers = conflicts.flatMap(({ path, value }) =>
-    String(path) === 'title' && typeof value === 'string' ? [value] : [],
+/** Offers a choice among concurrent titles. The other members merge, and have no losers. */
+export function LosingTitles<T extends object>({ db, items, id }: LosingTitlesProps<T>) {
+  const { value: titles = [] } = useLive(
+    () =>
+      db.live.compute(async (read) => {
+        const snapshot = read.collection(items.name);
+        const [item, conflicts] = [await snapshot.get(id), await snapshot.conflicts(id)];
+        const losers = conflicts.filter(({ path }) => String(path) === 'title').map(({ value }) => value);
+        return [...new Set([item?.title, ...losers])].filter((title) => typeof title === 'string');
+      }),
+    [db, items, id],
+    { keepPrevious: false },
   );
-  if (losers.length === 0) return null;
-
-  const write = (title: string | undefined) =>
-    items.update(item._id, (draft) => Object.assign(draft, { title }), { meta });
-  const pick = async (title: string | undefined) => {
-    // Writing the value that is there already records nothing, and would leave the losers listed.
-    if (title === item.title) await write(losers[0]);
-    await write(title);
-  };
+  if (titles.length < 2) return null;
+  // An update that keeps the title which shows would record nothing. `reset` records the choice either way.
+  const pick = (title: string) => db.collection(items.name).reset(id, ['title'], title);
   return (
     <div className="notice" role="group" aria-label="Competing titles">
       <p>Two devices changed the title at once. Which should stay?</p>
       <div className="row wrap">
-        {[...new Set([item.title, ...losers])].map((title) => (
+        {titles.map((title) => (
           <button key={title} className="small choice" onClick={() => void pick(title)}>
             {title || 'No title'}
           </button>

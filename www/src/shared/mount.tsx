@@ -23,7 +23,16 @@ function Failures() {
   );
 }
 
+/** By the second click of a double click, the button under the pointer is often another, or means something else. */
+function dropSecondClick(event: MouseEvent): void {
+  const button = (event.target as Element).closest('button, a');
+  if (event.detail < 2 || !button || button.closest('[data-repeats]')) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 export function mount(page: ReactNode): void {
+  addEventListener('click', dropSecondClick, { capture: true });
   createRoot(document.getElementById('app') as HTMLElement).render(
     <StrictMode>
       {page}

@@ -10,7 +10,7 @@ export function Stepper({
   onStep: (by: number) => void;
 }) {
   return (
-    <div className="row stepper" role="group" aria-label={label}>
+    <div className="row stepper" role="group" aria-label={label} data-repeats>
       <IconButton icon="minus" label="Subtract one" onClick={() => onStep(-1)} />
       <output>{value}</output>
       <IconButton icon="plus" label="Add one" onClick={() => onStep(1)} />

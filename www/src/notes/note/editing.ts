@@ -1,12 +1,10 @@
 import type { Database, Item } from 'settee';
-import type { Note, Notes } from './schema';
+import type { Note, Notes } from '../schema';
 
 /** What each part of the editor is given. */
 export interface Editing {
   db: Database;
   items: Notes;
   item: Item<Note>;
-  /** Names this device in the history. */
-  meta: { by: string };
   edit: (change: (note: Note) => unknown) => void;
 }

@@ -1,8 +1,8 @@
 import { useEffect, useState } from 'react';
-import { Icon, IconButton } from '../shared/icon';
-import { useRead } from '../shared/use-read';
+import { Icon, IconButton } from '../../shared/icon';
+import { useRead } from '../../shared/use-read';
 import type { Editing } from './editing';
-import { FileButton } from './file-button';
+import { FileButton } from '../../shared/file-button';
 
 const LONGEST_SIDE = 1600;
 
@@ -32,7 +32,7 @@ function useObjectUrl(blob: Blob | undefined): string | undefined {
   return url;
 }
 
-function Photo({ items, item, meta, name, label }: Editing & { name: string; label: string }) {
+function Photo({ items, item, name, label }: Editing & { name: string; label: string }) {
   const { _id, _version: version } = item;
   const url = useObjectUrl(useRead(() => items.getAttachment(_id, name, { version }), [items, _id, name]));
   return (
@@ -45,20 +45,22 @@ function Photo({ items, item, meta, name, label }: Editing & { name: string; lab
       <IconButton
         icon="close"
         label={`Remove ${label}`}
-        onClick={() => void items.removeAttachment(_id, name, { meta })}
+        onClick={() => void items.removeAttachment(_id, name)}
       />
     </li>
   );
 }
 
 export function Photos(editing: Editing) {
-  const { items, item, meta } = editing;
+  const { items, item } = editing;
+  const [problems, setProblems] = useState<string[]>([]);
+  const addOne = async (file: File) =>
+    // The names sort by time, and two devices never choose the same.
+    items.putAttachment(item._id, `${Date.now()}-${crypto.randomUUID()}.jpg`, await shrink(file));
   const add = async (files: File[]) => {
-    for (const file of files) {
-      // The names sort by time, and two devices never choose the same.
-      const name = `${Date.now()}-${crypto.randomUUID()}.jpg`;
-      await items.putAttachment(item._id, name, await shrink(file), { meta });
-    }
+    setProblems([]);
+    for (const file of files)
+      await addOne(file).catch(({ message }: Error) => setProblems((problems) => [...problems, message]));
   };
   return (
     <section aria-label="Photos">
@@ -69,6 +71,11 @@ export function Photos(editing: Editing) {
           Add photos
         </FileButton>
       </div>
+      {problems.length > 0 && (
+        <p className="notice danger" role="alert">
+          {problems.join(' ')}
+        </p>
+      )}
       <ul className="photos">
         {Object.keys(item._attachments ?? {}).map((name, index) => (
           <Photo key={name} {...editing} name={name} label={`Photo ${index + 1}`} />

@@ -1,5 +1,5 @@
 import { useRef } from 'react';
-import { Icon } from '../shared/icon';
+import { Icon } from '../../shared/icon';
 import type { Editing } from './editing';
 import { QuickAdd } from './quick-add';
 

@@ -1,17 +1,17 @@
 import { useRef } from 'react';
-import { BoundText } from '../shared/bound-text';
-import { IconButton } from '../shared/icon';
+import { IconButton } from '../../shared/icon';
+import { MergedText } from '../../shared/text-boxes';
 import type { Editing } from './editing';
 import { QuickAdd } from './quick-add';
-import type { Task } from './schema';
+import type { Task } from '../schema';
 
 function move(checklist: Task[], id: string, by: number): void {
   const from = checklist.findIndex((task) => task.id === id);
   if (from >= 0) checklist.splice(Math.max(0, from + by), 0, ...checklist.splice(from, 1));
 }
 
-export function Checklist({ edit, ...target }: Editing) {
-  const { checklist } = target.item;
+export function Checklist({ items, item, edit }: Editing) {
+  const { checklist } = item;
   const section = useRef<HTMLElement>(null);
   const add = (text: string) =>
     edit((note) => note.checklist.push({ id: crypto.randomUUID(), text, done: false }));
@@ -37,25 +37,28 @@ export function Checklist({ edit, ...target }: Editing) {
                 onChange={() => tick(id, !done)}
               />
             </label>
-            <BoundText
-              {...target}
+            <MergedText
+              items={items}
+              id={item._id}
               path={['checklist', id, 'text']}
-              merges
-              box={{ className: 'plain', 'aria-label': `Task ${index + 1}` }}
+              className="plain"
+              label={`Task ${index + 1}`}
             />
-            <IconButton
-              icon="up"
-              label={`Move up: ${text}`}
-              isIdle={index === 0}
-              onClick={() => edit((note) => move(note.checklist, id, -1))}
-            />
-            <IconButton
-              icon="down"
-              label={`Move down: ${text}`}
-              isIdle={index === checklist.length - 1}
-              onClick={() => edit((note) => move(note.checklist, id, 1))}
-            />
-            <IconButton icon="close" label={`Remove: ${text}`} onClick={() => remove(id)} />
+            <span className="row actions">
+              <IconButton
+                icon="up"
+                label={`Move up: ${text}`}
+                isIdle={index === 0}
+                onClick={() => edit((note) => move(note.checklist, id, -1))}
+              />
+              <IconButton
+                icon="down"
+                label={`Move down: ${text}`}
+                isIdle={index === checklist.length - 1}
+                onClick={() => edit((note) => move(note.checklist, id, 1))}
+              />
+              <IconButton icon="close" label={`Remove: ${text}`} onClick={() => remove(id)} />
+            </span>
           </li>
         ))}
       </ul>
