@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use bytes::Bytes;
+use tokio::sync::watch;
 
 use super::backend::Backend;
 use super::manifest::Manifest;
@@ -25,6 +26,8 @@ pub struct Pages {
     cache: RefCell<Recent<u64, Rc<LazyPage>>>,
     cache_bytes: usize,
     lone_misses: Cell<usize>,
+    /// The rows that are being read. Each channel closes when its read ends, or is given up.
+    under_way: RefCell<Map<u64, watch::Receiver<u64>>>,
 }
 
 impl Pages {
@@ -35,6 +38,7 @@ impl Pages {
             cache: RefCell::new(Recent::new(cache_bytes)),
             cache_bytes,
             lone_misses: Cell::new(0),
+            under_way: RefCell::default(),
         }
     }
 
@@ -63,8 +67,30 @@ impl Pages {
             && manifest.bytes() <= self.cache_bytes as u64 / 2
     }
 
+    /// Waits for the reads of these pages that others have begun, so that calls made together load each page once.
+    pub async fn await_others(&self, wanted: &[Rc<PageRef>]) {
+        // While this waits for one page, someone may begin to read another.
+        while let Some(mut read) = self.read_under_way(wanted) {
+            _ = read.changed().await;
+        }
+    }
+
+    fn read_under_way(&self, wanted: &[Rc<PageRef>]) -> Option<watch::Receiver<u64>> {
+        let under_way = self.under_way.borrow();
+        wanted
+            .iter()
+            .filter_map(|page| under_way.get(&page.row))
+            .find(|read| read.has_changed().is_ok())
+            .cloned()
+    }
+
     /// Reads pages in one request, and caches them. A damaged one does not spoil the others.
     pub async fn read(&self, wanted: &[Rc<PageRef>]) -> Result<Vec<Result<Page>>> {
+        let (_reading, read) = watch::channel(0);
+        self.under_way.borrow_mut().retain(|_, read| read.has_changed().is_ok());
+        for page in wanted {
+            self.under_way.borrow_mut().insert(page.row, read.clone());
+        }
         let rows = self.read_rows(wanted.iter().map(|page| page.row).gather()).await?;
         let mut pages = Vec::with_capacity(wanted.len());
         for PageRef { row, level, .. } in wanted.iter().map(Rc::as_ref) {

@@ -128,6 +128,11 @@ impl WorkingSet {
     /// Reads and pins all that was missed.
     pub async fn load(&self) -> Result<()> {
         let mut pages = std::mem::take(&mut self.rows.borrow_mut().missed_pages);
+        self.pages.await_others(&pages).await;
+        pages.retain(|page| {
+            let cached = self.pages.cached(page);
+            cached.map(|cached| self.rows.borrow_mut().pages.insert(page.row, Some(Ok(cached)))).is_none()
+        });
         // Neighbouring rows make one range, and so one request.
         sort_by(&mut pages, |left, right| left.row.cmp(&right.row));
         for pages in pages.chunks(PAGES_PER_READ) {

@@ -168,3 +168,30 @@ test('a commit that comes while a connection opens is not missed', async (t) => 
   };
   assert.deepEqual(await ids(await device(t, { storage })), ['a']);
 });
+
+test('reads that are made together load each row once, and one that fails costs the others nothing', async (t) => {
+  const { faults, storage } = faulty();
+  const [first, docs] = [await device(t, { storage }), large()];
+  await first.bulkDocs(docs);
+  await first.compact();
+
+  const [db, asked] = [await device(t, { storage }), []];
+  faults.read = async (read, ranges) => {
+    const rows = await read(ranges);
+    asked.push(...rows.map((row) => Buffer.from(row).toString('base64')));
+    return rows;
+  };
+  const getAll = (db) => Promise.allSettled(docs.map(({ _id }) => db.get(_id)));
+  assert.deepEqual(
+    (await getAll(db)).map(({ value }) => value.text),
+    docs.map(({ text }) => text),
+  );
+  assert.ok(asked.length > 1 && new Set(asked).size === asked.length, `${asked.length} rows`);
+
+  const cold = await device(t, { storage });
+  faults.read = async () => {
+    delete faults.read;
+    throw new Error('Disk I/O');
+  };
+  assert.equal((await getAll(cold)).filter(({ status }) => status === 'rejected').length, 1);
+});
