@@ -99,7 +99,7 @@ test('one process runs a consumer, and another goes on from its position when it
   assert.deepEqual([handled, second.told], [['e'], ['d']]);
 });
 
-test('processes that each sync one file store and send everything once', async (t) => {
+test('processes that each sync one file count every change once', async (t) => {
   const [file, server, phone] = [temporaryFile(), await createDatabase(t), await device(t, COLLECTIONS)];
   await phone.collection('tallies').create({ _id: 't', count: 0 });
   await phone.bulkDocs(numbered(300));
