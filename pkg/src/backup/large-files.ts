@@ -1,6 +1,7 @@
 // Decodes the large attachments of a file that is being imported, a piece at a time.
-import { checkSize, fromBase64 } from '../common/bytes.js';
+import { fromBase64 } from '../common/bytes.js';
 import { badRequest } from '../common/errors.js';
+import { checkSize } from '../common/file-data.js';
 import { isObject, tryParse } from '../common/json.js';
 import { MAX_WHOLE_BYTES, PIECE_BYTES } from '../runtime/spools.js';
 

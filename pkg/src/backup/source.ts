@@ -1,6 +1,6 @@
 // Turns what `import` is given into text that can be read twice, chunk by chunk.
-import { bytesOf, isBlob, readBlob } from '../common/bytes.js';
 import { badRequest } from '../common/errors.js';
+import { bytesOf, isBlob, readBlob } from '../common/file-data.js';
 import { typeName } from '../common/realms.js';
 
 /** What `import` takes: a file, its bytes or its text. */

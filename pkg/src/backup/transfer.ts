@@ -1,4 +1,5 @@
 // Export and import.
+import { utf8 } from '../common/bytes.js';
 import { SetteeError, badRequest, hasName } from '../common/errors.js';
 import { toJson } from '../common/json.js';
 import { type Upload, addressOf } from '../generated/engine.js';
@@ -62,7 +63,7 @@ function cipherFor(connection: Connection, given: Encryption | undefined): Expor
 function exportPlain(connection: Connection, unsent: Peer | undefined): ByteStream {
   const peer = unsent === undefined ? undefined : resolvePeer(connection, unsent, planOnce({}, 'push'));
   const reader = connection.use((engine) => engine.export());
-  const line = (text: string) => new TextEncoder().encode(`${text}\n`);
+  const line = (text: string) => utf8(`${text}\n`);
   return new ReadableStream({
     start: (stream) => stream.enqueue(line(HEADER)),
     async pull(stream) {

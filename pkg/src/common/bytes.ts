@@ -1,51 +1,51 @@
-// Reads the bytes of what users give as a file. Types are told by name, since a frame or a test runner has its own.
-import { SetteeError, badRequest } from './errors.js';
-import { typeName } from './realms.js';
+// Bytes, and their forms as text.
+import { badRequest } from './errors.js';
 
-type Bytes = Uint8Array<ArrayBuffer>;
+export type Bytes = Uint8Array<ArrayBuffer>;
 
-const MAX_FILE_BYTES = 256 * 2 ** 20;
-const DATA_URL = /^data:([^,]*?)(;base64)?,/i;
+const ARGUMENTS_AT_ONCE = 2 ** 13;
 
-/** @internal */
-export function isBlob(value: unknown): value is Blob {
-  return ['Blob', 'File'].includes(typeName(value));
+export function randomBytes(length: number): Bytes {
+  return crypto.getRandomValues(new Uint8Array(length));
 }
 
-/** @internal The bytes of a buffer or of a view of one, not copied. Anything else has none. */
-export function bytesOf(value: unknown): Uint8Array | undefined {
-  const isBuffer = ['ArrayBuffer', 'SharedArrayBuffer'].includes(typeName(value));
-  try {
-    if (ArrayBuffer.isView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
-    return isBuffer ? new Uint8Array(value as ArrayBuffer) : undefined;
-  } catch {
-    throw badRequest("The file's buffer has been transferred, and holds nothing.");
-  }
+export function utf8(text: string): Bytes {
+  return new TextEncoder().encode(text);
 }
 
-/** @internal */
-export async function readBlob(blob: Blob): Promise<Bytes> {
-  try {
-    if (typeof blob.arrayBuffer === 'function') return new Uint8Array(await blob.arrayBuffer());
-    // That of jsdom can be read in no other way.
-    const reader = new FileReader();
-    await new Promise((resolve, reject) => {
-      Object.assign(reader, { onload: resolve, onerror: reject }).readAsArrayBuffer(blob);
-    });
-    return new Uint8Array(reader.result as ArrayBuffer);
-  } catch (cause) {
-    const message = 'The file could not be read. It may have been changed or removed since it was chosen.';
-    throw new SetteeError('bad_request', message, { status: 400, cause });
-  }
+export function joinBytes(...parts: Uint8Array[]): Bytes {
+  const joined = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
+  parts.reduce((start, part) => (joined.set(part, start), start + part.length), 0);
+  return joined;
 }
 
-function fromLatin1(text: string): Bytes {
+export function toHex(bytes: Uint8Array): string {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+/** One character for each byte. */
+export function toLatin1(bytes: Uint8Array): string {
+  let text = '';
+  // In stretches, since a call takes only so many arguments. `apply` is quicker than spreading.
+  for (let at = 0; at < bytes.length; at += ARGUMENTS_AT_ONCE)
+    text += String.fromCharCode.apply(
+      null,
+      bytes.subarray(at, at + ARGUMENTS_AT_ONCE) as unknown as number[],
+    );
+  return text;
+}
+
+export function fromLatin1(text: string): Bytes {
   const bytes = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
   return bytes;
 }
 
-/** @internal `atob` alone passes over spaces and missing padding, and would so make bytes of plain text. */
+export function toBase64(bytes: Uint8Array): string {
+  return btoa(toLatin1(bytes));
+}
+
+/** `atob` alone passes over spaces and missing padding, and would so make bytes of plain text. */
 export function fromBase64(text: string): Bytes {
   const unwrapped = text.replace(/[\r\n]/g, '');
   const isBase64 = unwrapped.length % 4 === 0 && !/[^A-Za-z0-9+/=]|=[^=]|===/.test(unwrapped);
@@ -53,48 +53,4 @@ export function fromBase64(text: string): Bytes {
   throw badRequest(
     'A file given as a string must be base64, with its padding, or a data URL. Put text in a Blob.',
   );
-}
-
-function fromPercentEncoding(text: string): Bytes {
-  const ascii = text.toWellFormed().replace(/[^\0-\x7f]+/g, encodeURIComponent);
-  return fromLatin1(
-    ascii.replace(/%([\da-f]{2})/gi, (_, digits: string) => String.fromCharCode(parseInt(digits, 16))),
-  );
-}
-
-/** @internal */
-export function isDataUrl(value: unknown): boolean {
-  return typeof value === 'string' && DATA_URL.test(value);
-}
-
-/** @internal */
-export function checkSize(bytes: number): void {
-  if (bytes > MAX_FILE_BYTES)
-    throw new SetteeError('too_large', 'A file may be at most 256 MB.', { status: 413 });
-}
-
-function decodeText(text: string): { bytes: Bytes; type?: string } {
-  const [header = '', type, base64] = DATA_URL.exec(text) ?? [];
-  // Line breaks and escapes hide the exact size. None makes a byte longer than three characters.
-  checkSize((text.length - header.length) / (header && !base64 ? 3 : 1.4));
-  const content = text.slice(header.length);
-  if (!header) return { bytes: fromBase64(content) };
-  return { type, bytes: base64 ? fromBase64(content.replace(/%3d/gi, '=')) : fromPercentEncoding(content) };
-}
-
-/** @internal A file's content, and the type that it states. A buffer is copied, so that the caller may reuse it at once. */
-export function contentOf(data: unknown): { content: Blob | Bytes; type?: string } {
-  if (typeof data === 'string') {
-    const { bytes, type } = decodeText(data);
-    checkSize(bytes.length);
-    return { content: bytes, type };
-  }
-  if (isBlob(data)) {
-    checkSize(data.size);
-    return { content: data, type: data.type };
-  }
-  const view = bytesOf(data);
-  if (!view) throw badRequest('A file must be a Blob, bytes, a base64 string or a data URL.');
-  checkSize(view.length);
-  return { content: view.slice() };
 }

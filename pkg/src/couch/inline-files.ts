@@ -1,19 +1,9 @@
 // A request that holds a document with the bytes of its attachments. It is a Blob, since a string could not hold them all.
+import { toBase64 } from '../common/bytes.js';
 import type { Fields } from '../common/json.js';
 
 /** A multiple of three, so that the pieces' base64 can be joined. */
 const PIECE_BYTES = 3 * 2 ** 18;
-const ARGUMENTS_AT_ONCE = 2 ** 13;
-
-function toBase64(bytes: Uint8Array): string {
-  let text = '';
-  for (let at = 0; at < bytes.length; at += ARGUMENTS_AT_ONCE)
-    text += String.fromCharCode.apply(
-      null,
-      bytes.subarray(at, at + ARGUMENTS_AT_ONCE) as unknown as number[],
-    );
-  return btoa(text);
-}
 
 /** The body of a `_bulk_docs`. `files` has the content of those of the document's `_attachments` that are no stubs. */
 export async function withInlineFiles(

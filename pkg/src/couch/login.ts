@@ -1,4 +1,5 @@
 // The credentials of one sync, and whose they are. They stay in memory: never in an error, a log or storage.
+import { toBase64, toLatin1, utf8 } from '../common/bytes.js';
 import { SetteeError, badRequest } from '../common/errors.js';
 import { isObject } from '../common/json.js';
 import type { Auth, Credentials } from '../types/sync.js';
@@ -21,16 +22,12 @@ export function isLoginHeader([name]: [string, string]): boolean {
   return LOGIN_HEADER.test(name);
 }
 
-function toBytes(text: string): string {
-  return Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join('');
-}
-
 function authorizationFor(credentials: Credentials | undefined): string | undefined {
   if (credentials === undefined || credentials === 'cookie') return undefined;
   const { username, password, token }: Record<string, unknown> = isObject(credentials) ? credentials : {};
   if (typeof token === 'string' && /^[!-~]+$/.test(token)) return `Bearer ${token}`;
   if (typeof username === 'string' && typeof password === 'string')
-    return `Basic ${btoa(toBytes(`${username}:${password}`))}`;
+    return `Basic ${toBase64(utf8(`${username}:${password}`))}`;
   throw badRequest(
     "`auth` must be { username, password }, { token } with no spaces, 'cookie', or a function that gives one.",
   );
@@ -53,7 +50,8 @@ export function toLogin(credentials: Credentials | undefined, url: string, appHe
   if (authorization) headers.set('authorization', authorization);
   const sent = { headers, cookies: credentials === 'cookie' };
   const given = isObject(credentials) ? credentials.username : undefined;
-  const user = userIn(headers.get('authorization') ?? '') ?? (typeof given === 'string' && toBytes(given));
+  const user =
+    userIn(headers.get('authorization') ?? '') ?? (typeof given === 'string' && toLatin1(utf8(given)));
   if (typeof user === 'string') return { ...sent, kind: 'named', identity: `user ${user}` };
   const secrets = [...headers].filter(isLoginHeader);
   if (secrets.length > 0) return { ...sent, kind: 'unnamed', identity: JSON.stringify(secrets) };

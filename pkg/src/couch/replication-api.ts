@@ -1,4 +1,5 @@
 // CouchDB's replication endpoints, answered from something that is not CouchDB.
+import { utf8 } from '../common/bytes.js';
 import type { Fields } from '../common/json.js';
 
 /** A database that can be served. Results are JSON text, so that bodies pass through unchanged. */
@@ -109,9 +110,8 @@ async function feed(
   if (feed === 'normal' || !page.isEmpty) return jsonResponse(page.json);
 
   const ended = new AbortController();
-  const bytes = (text: string) => new TextEncoder().encode(text);
   const wait = async (stream: ReadableStreamDefaultController<Uint8Array>) => {
-    const tick = heartbeat ? () => stream.enqueue(bytes('\n')) : () => ended.abort();
+    const tick = heartbeat ? () => stream.enqueue(utf8('\n')) : () => ended.abort();
     const timer = setInterval(tick, Math.min(Number(heartbeat ?? timeout) || LONGEST_WAIT, LONGEST_WAIT));
     ended.signal.addEventListener('abort', () => clearInterval(timer));
     try {
@@ -119,7 +119,7 @@ async function feed(
         await backend.changed(page.lastSeq, ended.signal);
         page = await backend.changes({ ...options, since: page.lastSeq });
       }
-      stream.enqueue(bytes(page.json));
+      stream.enqueue(utf8(page.json));
       stream.close();
     } finally {
       ended.abort();

@@ -1,14 +1,13 @@
 // The calls to WebCrypto that all of encryption shares.
+import { type Bytes, joinBytes, randomBytes, utf8 } from '../common/bytes.js';
 import { SetteeError, badRequest } from '../common/errors.js';
 import { typeName } from '../common/realms.js';
-
-export type Bytes = Uint8Array<ArrayBuffer>;
 
 export const KEY_BYTES = 32;
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 /** How much longer `encrypt` makes its input. */
-export const CIPHER_OVERHEAD = NONCE_BYTES + TAG_BYTES;
+const CIPHER_OVERHEAD = NONCE_BYTES + TAG_BYTES;
 export const AES_GCM = { name: 'AES-GCM', length: KEY_BYTES * 8 };
 
 export function subtle(): SubtleCrypto {
@@ -22,28 +21,6 @@ export function subtle(): SubtleCrypto {
 
 export function wrongKey(message: string): SetteeError {
   return new SetteeError('wrong_key', message);
-}
-
-export function randomBytes(length: number): Bytes {
-  return crypto.getRandomValues(new Uint8Array(length));
-}
-
-export function utf8(text: string): Bytes {
-  return new TextEncoder().encode(text);
-}
-
-export function joinBytes(...parts: Uint8Array[]): Bytes {
-  const joined = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
-  parts.reduce((start, part) => (joined.set(part, start), start + part.length), 0);
-  return joined;
-}
-
-export function toBase64(bytes: Uint8Array): string {
-  let letters = '';
-  // In stretches, since a call takes only so many arguments.
-  for (let start = 0; start < bytes.length; start += 8192)
-    letters += String.fromCharCode(...bytes.subarray(start, start + 8192));
-  return btoa(letters);
 }
 
 export function isCryptoKey(value: unknown): value is CryptoKey {

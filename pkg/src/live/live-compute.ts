@@ -1,6 +1,6 @@
 // Runs an app's function on one snapshot, notes what it read, and runs it again when any of that is different.
-import { isBlob } from '../common/bytes.js';
 import { OVERTAKEN, badRequest, hasName } from '../common/errors.js';
+import { isBlob } from '../common/file-data.js';
 import type { Connection } from '../runtime/connection.js';
 import { type Dependency, onAnything, touches } from './dependencies.js';
 import type { Round } from './hub.js';

@@ -1,5 +1,6 @@
 // `$regex`. CouchDB runs a Perl-style pattern over UTF-8 bytes, or after `(*UTF8)` over characters, and its classes are
 // those of Latin-1. This spells a pattern so that RegExp does the same.
+import { toLatin1, utf8 } from '../common/bytes.js';
 
 interface Mode {
   flags: string;
@@ -53,9 +54,7 @@ const PIECES = new RegExp(
 
 /** One character for each byte. */
 function toBytes(text: string): string {
-  return text.replace(/[^\0-\x7f]+/g, (run) =>
-    Array.from(new TextEncoder().encode(run), (byte) => String.fromCharCode(byte)).join(''),
-  );
+  return text.replace(/[^\0-\x7f]+/g, (run) => toLatin1(utf8(run)));
 }
 
 /** With its `u` flag, RegExp takes a backslash before only a few characters. */

@@ -1,6 +1,6 @@
 import type { Collection } from '../api/collection.js';
-import { contentOf } from '../common/bytes.js';
 import { badRequest } from '../common/errors.js';
+import { contentOf } from '../common/file-data.js';
 import { type Fields, type Json, checkObject, checkText, toJson } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import type { Updater } from '../items/drafts.js';

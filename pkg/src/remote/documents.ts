@@ -1,6 +1,7 @@
 // Passes calls on plain documents to the server. An id or a name from a user never leads to another endpoint.
-import { contentOf, isBlob } from '../common/bytes.js';
+import { randomBytes, toHex } from '../common/bytes.js';
 import { SetteeError, badRequest, notFound } from '../common/errors.js';
+import { contentOf, isBlob } from '../common/file-data.js';
 import { type Fields, checkObject, checkText, isObject, toJson } from '../common/json.js';
 import { parseRecordId } from '../common/record-id.js';
 import type { RemoteDatabase, WriteResult } from '../couch/remote-database.js';
@@ -96,9 +97,7 @@ export async function readRows<Result>(
 }
 
 function newId(): string {
-  return Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) =>
-    byte.toString(16).padStart(2, '0'),
-  ).join('');
+  return toHex(randomBytes(16));
 }
 
 /** A checked copy, with the content of its new attachments apart. */

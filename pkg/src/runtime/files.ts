@@ -1,6 +1,7 @@
 // Files on their way in and out.
-import { contentOf, fromBase64, isBlob, isDataUrl, readBlob } from '../common/bytes.js';
+import { fromBase64 } from '../common/bytes.js';
 import { hasName } from '../common/errors.js';
+import { contentOf, isBlob, isDataUrl, readBlob } from '../common/file-data.js';
 import {
   type Fields,
   MAX_WRITE_MEGABYTES,

@@ -1,6 +1,7 @@
 // A block holds some words in order, each with its postings: the cells where it occurs, and how often in each.
 // A cell is one field of one slot, numbered `slot * fields + field`.
-import { Reader, Writer, decodeText, encodeText } from './bytes.js';
+import { utf8 } from '../common/bytes.js';
+import { Reader, Writer, decodeText } from './bytes.js';
 
 /** Above the store's 8 kB, a block lies outside its pages, and is read by itself. */
 const BLOCK_BYTES = 16 << 10;
@@ -49,7 +50,7 @@ export class Block {
 }
 
 function encodeBlock(words: string[], lengths: number[], postings: Uint8Array): Uint8Array {
-  const [out, text] = [new Writer(), encodeText(words.join('\n'))];
+  const [out, text] = [new Writer(), utf8(words.join('\n'))];
   out.number(text.length);
   out.raw(text);
   for (const length of lengths) out.number(length);

@@ -1,7 +1,5 @@
 // Whole numbers as unsigned LEB128, and text as UTF-8.
 
-export const encodeText = (text: string): Uint8Array => new TextEncoder().encode(text);
-
 let decoder: TextDecoder | undefined;
 export const decodeText = (bytes: Uint8Array): string => (decoder ??= new TextDecoder()).decode(bytes);
 

@@ -2,7 +2,8 @@
 //
 // Each document or item has a slot, which says at which sequence number it was indexed. Its words are in the segment
 // of that number. An edit adds a new segment and moves the slot on, and that alone voids the old postings.
-import { Reader, Writer, encodeText } from './bytes.js';
+import { utf8 } from '../common/bytes.js';
+import { Reader, Writer } from './bytes.js';
 import type { Commit } from './jobs.js';
 
 export const PAGE_BITS = 9;
@@ -71,7 +72,7 @@ export function addSegment(rows: Uint8Array[], last: number, slots: number, puts
 }
 
 export function commitOf(head: Head, puts: Commit['puts'], slight: boolean): Commit {
-  puts.set(HEAD_KEY, encodeText(JSON.stringify(head)));
+  puts.set(HEAD_KEY, utf8(JSON.stringify(head)));
   return { puts, seq: head.seq, rows: head.segments.reduce((sum, { live }) => sum + live, 0), slight };
 }
 

@@ -1,6 +1,7 @@
 // Works some records of the feed into a search index, as one new segment.
+import { utf8 } from '../common/bytes.js';
 import { BlockWriter } from './blocks.js';
-import { Reader, Writer, encodeText } from './bytes.js';
+import { Reader, Writer } from './bytes.js';
 import {
   type Contents,
   LENGTHS,
@@ -77,7 +78,7 @@ export class Update {
     }
     const scopes = [...this.#scopes.keys()];
     const hasNewScopes = scopes.length > this.#base.scopes.length;
-    if (hasNewScopes) this.puts.set(SCOPES_KEY, encodeText(JSON.stringify(scopes)));
+    if (hasNewScopes) this.puts.set(SCOPES_KEY, utf8(JSON.stringify(scopes)));
     const segmenter =
       head.segmenter ?? ([...this.#postings.keys()].some(isUnspaced) ? segmenterFingerprint() : undefined);
     return {

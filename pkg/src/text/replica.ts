@@ -2,6 +2,7 @@
 //
 // The merge stays the engine's. It puts a stroke directly after its left letter, whatever has arrived meanwhile, and this
 // copy does the same. So the two agree on the order of every letter without either waiting for the other.
+import { randomBytes, toBase64 } from '../common/bytes.js';
 import type { TextPatch } from '../types/text.js';
 import type { Stroke } from '../writes/edit.js';
 import {
@@ -40,10 +41,7 @@ function insert(letters: Letters, left: Label | undefined, pieces: Piece[]): voi
 }
 
 function randomStem(): string {
-  const bytes = crypto.getRandomValues(new Uint8Array(6));
-  return btoa(String.fromCharCode(...bytes))
-    .replaceAll('+', '-')
-    .replaceAll('/', '_');
+  return toBase64(randomBytes(6)).replaceAll('+', '-').replaceAll('/', '_');
 }
 
 export class Replica {

@@ -1,7 +1,6 @@
 // Turns Yjs updates into the `type` and `data` of a delta, and back.
 import * as Y from 'yjs';
-import { fromBase64 } from '../common/bytes.js';
-import { toBase64 } from '../encryption/cipher.js';
+import { fromBase64, toBase64 } from '../common/bytes.js';
 
 /** Yjs's first encoding as it is, which takes no waiting and so can be stored while the page closes. */
 const PLAIN = 'yjs';

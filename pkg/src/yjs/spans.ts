@@ -1,5 +1,5 @@
 // Which writes a delta holds. Each provider numbers its own writes, under a random name.
-import { randomBytes, toBase64 } from '../encryption/cipher.js';
+import { randomBytes, toBase64 } from '../common/bytes.js';
 import { compareIds } from '../runtime/commit-report.js';
 
 /** The writes of one writer, from `from` up to but not including `to`. */

@@ -1,7 +1,8 @@
 // A channel between tabs whose messages only a tab with the database's key can read or make.
+import { type Bytes, utf8 } from '../../common/bytes.js';
+import { bytesOf } from '../../common/file-data.js';
 import type { Channel } from '../../common/leader-election.js';
-import { bytesOf } from '../../common/bytes.js';
-import { type Bytes, decrypt, encrypt, utf8 } from '../cipher.js';
+import { decrypt, encrypt } from '../cipher.js';
 
 /** Messages are padded to a multiple of this, so that their lengths say little. */
 const BLOCK = 256;

@@ -2,6 +2,7 @@
 //
 // Each row is encrypted once for a commit, above the backend. So IndexedDB, which compares stored rows to settle a commit
 // in doubt, finds the very bytes that it was given.
+import { randomBytes } from '../../common/bytes.js';
 import { SetteeError, hasName } from '../../common/errors.js';
 import {
   type Backend,
@@ -11,7 +12,7 @@ import {
   type Sharing,
 } from '../../storage/backend.js';
 import { type CheckedBackend, ownBackends } from '../../storage/checked-backend.js';
-import { KEY_BYTES, randomBytes } from '../cipher.js';
+import { KEY_BYTES } from '../cipher.js';
 import type { Secret } from '../keys/secret.js';
 import { type Head, commitHeader, damagedHead, decryptHead, encryptHead, isEncryptedHead } from './head.js';
 import { continueEncrypting, startEncrypting } from './in-place.js';

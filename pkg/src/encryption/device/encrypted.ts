@@ -1,4 +1,5 @@
 // Makes values for the option `encryption`, and gives each open database its cipher.
+import { randomBytes } from '../../common/bytes.js';
 import { badRequest } from '../../common/errors.js';
 import { knownOptions } from '../../common/known-options.js';
 import type { AttachedBackend, CustomStorage } from '../../runtime/custom-storage.js';
@@ -6,7 +7,7 @@ import type { ByteStream, DatabaseCipher, TextChunks } from '../../runtime/datab
 import { DeviceEncryption } from '../../runtime/device-encryption.js';
 import { RowStorage } from '../../storage/storage.js';
 import type { Encryption } from '../../types/encryption.js';
-import { KEY_BYTES, randomBytes } from '../cipher.js';
+import { KEY_BYTES } from '../cipher.js';
 import { type Secret, type SecretOptions, secretOf } from '../keys/secret.js';
 import { EncryptedChannel } from './channel.js';
 import { EncryptedBackend } from './encrypted-backend.js';

@@ -1,20 +1,10 @@
 // Encrypted exports. They are JSON Lines too, so whatever carries a plain export carries them. `docs/storage.md` gives the form.
 import { ENCRYPTED_EXPORT } from '../../backup/transfer.js';
-import { fromBase64 } from '../../common/bytes.js';
+import { type Bytes, fromBase64, randomBytes, toBase64, utf8 } from '../../common/bytes.js';
 import { badRequest } from '../../common/errors.js';
 import { isObject, tryParse } from '../../common/json.js';
 import type { ByteStream, TextChunks } from '../../runtime/database-cipher.js';
-import {
-  type Bytes,
-  KEY_BYTES,
-  decrypt,
-  deriveKey,
-  encrypt,
-  randomBytes,
-  toBase64,
-  utf8,
-  wrongKey,
-} from '../cipher.js';
+import { KEY_BYTES, decrypt, deriveKey, encrypt, wrongKey } from '../cipher.js';
 import type { WrappedExportKey } from './keyring.js';
 
 const VERSION = 1;

@@ -1,8 +1,9 @@
 // The head row of an encrypted database. It begins with a header that holds the wrapped keys, so whatever changes those
 // is a commit like any other: whole, and only on top of the head that it has read.
+import { type Bytes, joinBytes, utf8 } from '../../common/bytes.js';
 import { SetteeError } from '../../common/errors.js';
 import { type Backend, HEAD_ROW, type RowCommit, type RowRange } from '../../storage/backend.js';
-import { type Bytes, joinBytes, subtle, utf8, wrongKey } from '../cipher.js';
+import { subtle, wrongKey } from '../cipher.js';
 import type { Secret } from '../keys/secret.js';
 import { type Keyring, type WrappedKeys, keyringOf, unwrapAs } from './keyring.js';
 import { LAST_ROW, decryptRow, encryptRow, isSameRow } from './rows.js';

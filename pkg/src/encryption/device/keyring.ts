@@ -1,6 +1,6 @@
 // A database's keys. All come from one random key, which is stored only as the app's secret wraps it.
-import { fromBase64 } from '../../common/bytes.js';
-import { type Bytes, KEY_BYTES, deriveBytes, deriveKey, randomBytes, toBase64 } from '../cipher.js';
+import { type Bytes, fromBase64, randomBytes, toBase64 } from '../../common/bytes.js';
+import { KEY_BYTES, deriveBytes, deriveKey } from '../cipher.js';
 import { type Secret, parseWrapping, unwrap, wrap } from '../keys/secret.js';
 
 export interface Keyring {

@@ -1,6 +1,7 @@
 // The stored form of an encrypted row, and its place. `docs/storage.md` gives both.
+import { type Bytes, joinBytes } from '../../common/bytes.js';
 import type { RowRange } from '../../storage/backend.js';
-import { type Bytes, decrypt, encrypt, joinBytes } from '../cipher.js';
+import { decrypt, encrypt } from '../cipher.js';
 
 /** As in `src/store/row.rs`. */
 export const [FIRST_PAGE, RESERVE, MANIFEST, LOG] = [1, 2 ** 47 - 4, 2 ** 47, 2 ** 48];

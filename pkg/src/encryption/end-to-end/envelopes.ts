@@ -1,7 +1,8 @@
 // Makes and opens the envelopes of records and of their files, which `docs/merge-format.md` states.
+import { type Bytes, joinBytes } from '../../common/bytes.js';
 import { splitId } from '../../common/ids.js';
 import type { RecordCipher } from '../../generated/engine.js';
-import { type Bytes, decrypt, encrypt, joinBytes, wrongKey } from '../cipher.js';
+import { decrypt, encrypt, wrongKey } from '../cipher.js';
 import { KEY_ID_BYTES, type Keyring } from './keyring.js';
 
 type Part = 'record' | 'file';

@@ -1,6 +1,7 @@
 // Asks the app for a scope's keys, and names each.
+import { type Bytes, toBase64, utf8 } from '../../common/bytes.js';
 import type { ScopeKeys } from '../../types/end-to-end.js';
-import { type Bytes, checkAesKey, subtle, toBase64, utf8, wrongKey } from '../cipher.js';
+import { checkAesKey, subtle, wrongKey } from '../cipher.js';
 
 /** Gives the keys of a scope. */
 export type KeySource = (scope: string) => ScopeKeys | Promise<ScopeKeys>;

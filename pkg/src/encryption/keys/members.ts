@@ -1,7 +1,7 @@
 // Members' key pairs, and the secret that two of them share.
-import { fromBase64 } from '../../common/bytes.js';
+import { type Bytes, fromBase64, joinBytes, toBase64 } from '../../common/bytes.js';
 import { badRequest } from '../../common/errors.js';
-import { type Bytes, KEY_BYTES, deriveKey, isCryptoKey, joinBytes, subtle, toBase64 } from '../cipher.js';
+import { KEY_BYTES, deriveKey, isCryptoKey, subtle } from '../cipher.js';
 import type { Unwrapper, Wrapper } from './secret.js';
 
 /** What `createKeyPair` gives. */

@@ -1,17 +1,7 @@
 // A passphrase or a key, and the text that it wraps some bytes in. `docs/storage.md` gives the form.
-import { fromBase64 } from '../../common/bytes.js';
+import { type Bytes, fromBase64, randomBytes, toBase64, utf8 } from '../../common/bytes.js';
 import { badRequest } from '../../common/errors.js';
-import {
-  AES_GCM,
-  type Bytes,
-  checkAesKey,
-  decrypt,
-  encrypt,
-  randomBytes,
-  subtle,
-  toBase64,
-  utf8,
-} from '../cipher.js';
+import { AES_GCM, checkAesKey, decrypt, encrypt, subtle } from '../cipher.js';
 
 /** What opens something that is encrypted: a passphrase, or an AES-GCM key, which need not be extractable. */
 export type SecretOptions = { passphrase: string; key?: never } | { key: CryptoKey; passphrase?: never };

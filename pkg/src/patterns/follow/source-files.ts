@@ -1,5 +1,5 @@
 // Reads the files of a server's items and plain documents.
-import { fromBase64 } from '../../common/bytes.js';
+import { type Bytes, fromBase64, toHex } from '../../common/bytes.js';
 import { type Fields, isObject } from '../../common/json.js';
 import { recordPrefix } from '../../common/record-id.js';
 import type { RemoteDatabase } from '../../couch/remote-database.js';
@@ -10,9 +10,8 @@ import type { SubjectState } from './subjects.js';
 
 const MAX_PIECES = 365;
 
-async function sha256(bytes: Uint8Array<ArrayBuffer>): Promise<string> {
-  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes));
-  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+async function sha256(bytes: Bytes): Promise<string> {
+  return toHex(new Uint8Array(await crypto.subtle.digest('SHA-256', bytes)));
 }
 
 /** Any live leaf will do, if it holds what its name says. */
