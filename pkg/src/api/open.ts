@@ -1,4 +1,4 @@
-import { checkFunction } from '../common/checks.js';
+import { checkFlag, checkFunction } from '../common/checks.js';
 import { badRequest, fromEngine } from '../common/errors.js';
 import { checkObject, checkText, encodeOptions } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
@@ -140,7 +140,7 @@ async function openDatabase(
   const queries = querySettings(options, collections, shapes);
   const { persist = true, log } = options;
   if (log !== undefined) checkFunction(log, 'option `log`');
-  if (typeof persist !== 'boolean') throw badRequest('The option `persist` must be true or false.');
+  checkFlag(persist, 'persist');
   const meta = metaSource(options.meta);
   const secrecy = checkEndToEnd(options.endToEnd);
   const connection = await connect(findWasm, name, options);

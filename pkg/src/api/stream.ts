@@ -1,3 +1,4 @@
+import { checkFunction } from '../common/checks.js';
 import { badRequest, ignore } from '../common/errors.js';
 import { type Json, encodeOptions, toJson } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
@@ -100,7 +101,7 @@ export class Stream<Value = Json> {
     reducer: (state: State, value: Value, event: StreamEvent<Value>) => State,
     initial: State,
   ): Promise<State> {
-    if (typeof reducer !== 'function') throw badRequest('The reducer must be a function.');
+    checkFunction(reducer, 'reducer');
     const [cache, key] = [reductionsBy(this.#connection, reducer), JSON.stringify(this.#item)];
     const start = copyState(initial);
     const [from, changes] = await this.#continue(cache.get(key), start);

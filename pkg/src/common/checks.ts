@@ -1,4 +1,4 @@
-// Checks the arguments that the patterns share.
+// Checks the kinds of argument and option that many calls take.
 import { badRequest } from './errors.js';
 import { checkText } from './json.js';
 
@@ -17,9 +17,8 @@ export function checkFunction<T>(value: T, label: string): T {
   return value;
 }
 
-export function checkFlag(value: unknown, option: string): void {
-  if (typeof (value ?? false) !== 'boolean')
-    throw badRequest(`The option \`${option}\` must be true or false.`);
+export function checkFlag(value: unknown, option: string): asserts value is boolean {
+  if (typeof value !== 'boolean') throw badRequest(`The option \`${option}\` must be true or false.`);
 }
 
 /** Tests a name against an option's list. With no list, every name passes. */

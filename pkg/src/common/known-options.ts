@@ -1,5 +1,6 @@
 // Refuses the options that a call does not know. One that was ignored could widen what is read, written or sent.
 import { badRequest } from './errors.js';
+import { typeName } from './realms.js';
 
 /** @internal Every name of `Options`, and no other: the compiler checks a list of this type against the interface. */
 export type OptionNames<Options> = { readonly [Name in keyof Required<Options>]: true };
@@ -51,7 +52,7 @@ export function knownOptions<Options extends object>(
 ): Options {
   const options: Record<string, unknown> = {};
   if (given === undefined || given === null) return options as Options;
-  const kind = Object.prototype.toString.call(given).slice('[object '.length, -1);
+  const kind = typeName(given);
   if (kind !== 'Object' && kind !== 'Module')
     throw badRequest(`${owner} takes its options as an object, but was given a value of type ${kind}.`);
   for (const name in given) {

@@ -1,6 +1,6 @@
 // The one way to a CouchDB database, for sync, for files and for the patterns. It says where requests go, as whom,
 // and when they go again.
-import { wholeNumber } from '../common/checks.js';
+import { checkFunction, wholeNumber } from '../common/checks.js';
 import { HOUR, sleep } from '../common/delays.js';
 import { SetteeError, badRequest } from '../common/errors.js';
 import type { OptionNames } from '../common/known-options.js';
@@ -71,8 +71,7 @@ export class Client {
     readonly log?: Log,
   ) {
     if (typeof source !== 'function') parseUrl(source);
-    if (options.fetch !== undefined && typeof options.fetch !== 'function')
-      throw badRequest('The option `fetch` must be a function.');
+    if (options.fetch !== undefined) checkFunction(options.fetch, 'option `fetch`');
     this.timeout = timeoutOf(options);
     this.#source = source;
     this.#headers = parseHeaders(options.headers);

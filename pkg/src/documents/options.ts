@@ -1,4 +1,5 @@
 // The names of the options of plain documents' calls.
+import { checkFunction } from '../common/checks.js';
 import { badRequest } from '../common/errors.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import type * as Types from '../types/documents.js';
@@ -98,8 +99,7 @@ export function subscribeOptions<T extends object>(
 ): Types.SubscribeOptions<T> {
   const advice = { ...FILTER_ADVICE, live: 'It is always live.' };
   const options = knownOptions(given, { ...FEED_OPTIONS, onError: true }, '`subscribe`', advice);
-  if (options.onError !== undefined && typeof options.onError !== 'function')
-    throw badRequest('The option `onError` must be a function.');
+  if (options.onError !== undefined) checkFunction(options.onError, 'option `onError`');
   return withFilterChecked(options);
 }
 

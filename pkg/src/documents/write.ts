@@ -1,4 +1,5 @@
 // Writes plain documents.
+import { checkFlag } from '../common/checks.js';
 import { SetteeError, badRequest } from '../common/errors.js';
 import { type Fields, checkObject, checkText } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
@@ -44,7 +45,7 @@ export async function bulkDocs(
   const request = knownOptions<Fields>(body, { docs: true, new_edits: true }, '`bulkDocs`');
   const newEdits =
     knownOptions(options, { new_edits: true }, '`bulkDocs`').new_edits ?? request.new_edits ?? true;
-  if (typeof newEdits !== 'boolean') throw badRequest('The option `new_edits` must be true or false.');
+  checkFlag(newEdits, 'new_edits');
   const { written } = await commit(connection, { documents: body.docs, newEdits, allOrNothing: false });
   return newEdits ? written : written.filter((result) => result instanceof Error);
 }

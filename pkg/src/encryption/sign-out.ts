@@ -1,6 +1,6 @@
 // Closes a database in every tab, says what is unsent, and destroys it if that loses nothing.
 import type { Database } from '../api/database.js';
-import { wholeNumber } from '../common/checks.js';
+import { checkFlag, checkFunction, wholeNumber } from '../common/checks.js';
 import { HOUR } from '../common/delays.js';
 import { badRequest, callListener, fromEngine, hasName, ignore } from '../common/errors.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
@@ -60,7 +60,7 @@ function checkDatabase(db: unknown, owner: string): Connection {
 
 function checkOptions(given: SignOutOptions | undefined): Required<SignOutOptions> {
   const { destroy = false, discard = false, timeout = 5000 } = knownOptions(given, OPTIONS, '`signOut`');
-  if (typeof destroy !== 'boolean') throw badRequest('The option `destroy` must be true or false.');
+  checkFlag(destroy, 'destroy');
   if (typeof discard !== 'boolean' && typeof discard !== 'function')
     throw badRequest('The option `discard` must be true, false or a function.');
   if (discard && !destroy) throw badRequest('The option `discard` needs `destroy: true`.');
@@ -161,7 +161,7 @@ export async function signOut(db: Closable, peer: Peer, options?: SignOutOptions
 /** Calls `listener` once a sign-out has closed the database, in this tab or from another. Returns a function that stops it. */
 export function onSignOut(db: Closable, listener: () => void): () => void {
   const connection = checkDatabase(db, '`onSignOut`');
-  if (typeof listener !== 'function') throw badRequest('The listener must be a function.');
+  checkFunction(listener, 'listener');
   let isWanted = true;
   const tell = () => void (isWanted && callListener(() => listener(), undefined));
   // Not before the end, since a listener that leaves the page would cut the last writes or the deletion short.

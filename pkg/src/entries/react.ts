@@ -1,7 +1,7 @@
 'use client';
 // React hooks. Whatever they start is started in an effect, so they are safe under StrictMode and on a server.
 import { type DependencyList, useEffect, useMemo, useRef, useSyncExternalStore } from 'react';
-import { badRequest } from '../common/errors.js';
+import { checkFlag } from '../common/checks.js';
 import { knownOptions } from '../common/known-options.js';
 import { LOADING, type Loaded, checkDeps, subscribeToNothing, useStarted } from '../react/started.js';
 import type { Sync } from '../sync/live-sync.js';
@@ -103,8 +103,7 @@ export function useLive<T>(
   given?: LiveOptions,
 ): Loaded<T> {
   const options = knownOptions(given, { keepPrevious: true }, '`useLive`');
-  if (typeof (options.keepPrevious ?? true) !== 'boolean')
-    throw badRequest('The option `keepPrevious` must be true or false.');
+  checkFlag(options.keepPrevious ?? true, 'keepPrevious');
   const shown = useRef<Shown<T> | undefined>(undefined);
   const { lineage, subscribe, read } = useMemo(
     () => storeOf(query(), shown.current, options),

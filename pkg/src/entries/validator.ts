@@ -1,4 +1,5 @@
 // A design document that makes CouchDB guard change records.
+import { checkFlag } from '../common/checks.js';
 import { badRequest } from '../common/errors.js';
 import { encode } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
@@ -123,8 +124,8 @@ export function validator(options: ValidatorOptions = {}): {
   ) {
     throw badRequest("The validator's scopes and roles must be strings.");
   }
-  if (typeof dense !== 'boolean') throw badRequest('The option `dense` must be true or false.');
-  if (typeof endToEnd !== 'boolean') throw badRequest('The option `endToEnd` must be true or false.');
+  checkFlag(dense, 'dense');
+  checkFlag(endToEnd, 'endToEnd');
   // Escaped to ASCII, since an old engine takes U+2028 in a string for the end of a line.
   const rules = encode(
     { sharedScopes, rolePrefix, eraseRole, deleteRole, dense, endToEnd },

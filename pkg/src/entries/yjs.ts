@@ -1,6 +1,7 @@
 // Keeps a Yjs document in an item, for rich-text editors that have a Yjs binding.
 import * as Y from 'yjs';
 import type { Collection } from '../api/collection.js';
+import { checkFlag, checkFunction } from '../common/checks.js';
 import { badRequest } from '../common/errors.js';
 import { checkText, toJson } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
@@ -45,9 +46,8 @@ export async function connect<T extends object, View extends string, Checked>(
     throw badRequest('`connect` takes a Y.Doc. If this is one, the app has loaded two copies of Yjs.');
   const names = { scope: true, meta: true, copy: true, readOnly: true } as const;
   const { copy, readOnly = false, ...rest } = knownOptions(options, names, '`connect`');
-  if (copy !== undefined && typeof copy !== 'function')
-    throw badRequest('The option `copy` must be a function.');
-  if (typeof readOnly !== 'boolean') throw badRequest('The option `readOnly` must be true or false.');
+  if (copy !== undefined) checkFunction(copy, 'option `copy`');
+  checkFlag(readOnly, 'readOnly');
   const target = toJson(rest, 'options');
 
   const deltas = new Deltas(connection, items.name, checkText(id, 'id'), name, target);

@@ -122,7 +122,7 @@ function withoutMessage(entry: SetAside): SetAside {
 function checkOptions(options: ConsumerOptions): void {
   const { collection, selector, since = 0 } = options;
   if (collection !== undefined) checkName(collection, 'option `collection`');
-  for (const name of ['events', 'info', 'changes'] as const) checkFlag(options[name], name);
+  for (const name of ['events', 'info', 'changes'] as const) checkFlag(options[name] ?? false, name);
   for (const name of ['events', 'info', 'changes', 'scopes', 'endToEnd'] as const) {
     if (options[name] && collection === undefined)
       throw badRequest(`The option \`${name}\` needs a \`collection\`.`);

@@ -1,6 +1,6 @@
 // `settee/convert`: turns plain documents into items, with their files.
 import type { Database } from '../api/database.js';
-import { checkFunction, checkName } from '../common/checks.js';
+import { checkFlag, checkFunction, checkName } from '../common/checks.js';
 import { type ErrorName, SetteeError, badRequest, callListener, hasName, ignore } from '../common/errors.js';
 import { type Fields, checkText } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
@@ -168,7 +168,7 @@ export async function convert<T extends object = Fields, Types extends DatabaseT
     onProgress = () => {},
   } = knownOptions(options as unknown as ConvertOptions, OPTIONS, '`convert`');
   if (selector === undefined) throw badRequest('`convert` needs a `selector`. Give `{}` for every document.');
-  if (typeof keep !== 'boolean') throw badRequest('The option `keep` must be true or false.');
+  checkFlag(keep, 'keep');
   if (typeof scope !== 'function') checkText(scope, 'option `scope`');
   checkFunction(onProgress, 'option `onProgress`');
   const run = new Run(db, {

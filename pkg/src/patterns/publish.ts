@@ -105,7 +105,7 @@ function describe(source: string | URL, target: string | URL, options: PublishOp
   if (from === to) throw badRequest('The source and the target must be different databases.');
   const { name = from.split('/').at(-1), documents = false, events = false } = options;
   const { info = false, changes = false, files = false } = options;
-  for (const [option, value] of Object.entries({ info, changes, files })) checkFlag(value, option);
+  for (const [option, value] of Object.entries({ info, changes, files })) checkFlag(value ?? false, option);
   const integers = new LongIntegers();
   const reach = (url: string | URL, side: 'source' | 'target') =>
     new RemoteDatabase(url, knownOptions(options[side], SERVER_OPTIONS, `The option \`${side}\``), integers);

@@ -1,5 +1,5 @@
 // Reads across scopes: the indexes that serve them, and `all` as a `find`.
-import { badRequest } from '../common/errors.js';
+import { checkFlag } from '../common/checks.js';
 import { checkObject, checkText, encodeOptions } from '../common/json.js';
 import { type Scopes, scopesOf } from '../items/scopes.js';
 import type { ListOptions, ScopesOptions } from '../types/items.js';
@@ -61,7 +61,7 @@ export class Crossings {
 /** The search that gives what `all` would. `after` is the engine's form of a bookmark. */
 export function listRequest(options: ListOptions): FindRequest & ScopesOptions & { after?: string[] } {
   const { scope, scopes, prefix, after, limit, descending = false } = options;
-  if (typeof descending !== 'boolean') throw badRequest('The option `descending` must be true or false.');
+  checkFlag(descending, 'descending');
   const isId = typeof after === 'string';
   const item =
     isId || after === undefined || after === null ? undefined : checkObject(after, 'option `after`');

@@ -1,4 +1,5 @@
 // Checks the views and indexes that `open` is given.
+import { checkFlag, checkFunction } from '../common/checks.js';
 import { badRequest } from '../common/errors.js';
 import { type Fields, checkObject, isObject } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
@@ -176,7 +177,7 @@ function defineAll(
     search,
   }: { views?: object; indexes?: object; timeline?: boolean; search?: unknown },
 ): Index[] {
-  if (typeof timeline !== 'boolean') throw badRequest('The option `timeline` must be true or false.');
+  checkFlag(timeline, 'timeline');
   return [
     ...defineViews(source, {
       ...checkObject(views, 'option `views`'),
@@ -197,10 +198,8 @@ export function querySettings(
   const { indexing = 'background', designDocuments = false, onViewError } = options;
   if (indexing !== 'background' && indexing !== 'on-query')
     throw badRequest("The option `indexing` must be 'background' or 'on-query'.");
-  if (typeof designDocuments !== 'boolean')
-    throw badRequest('The option `designDocuments` must be true or false.');
-  if (onViewError !== undefined && typeof onViewError !== 'function')
-    throw badRequest('The option `onViewError` must be a function.');
+  checkFlag(designDocuments, 'designDocuments');
+  if (onViewError !== undefined) checkFunction(onViewError, 'option `onViewError`');
   const indexes = defineAll({ upgrades: [] }, options);
   const upgrades: QuerySettings['upgrades'] = new Map();
   const sources = new Map<string | undefined, IndexSource>();

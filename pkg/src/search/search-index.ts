@@ -1,5 +1,5 @@
 // One open database's search index over a collection, or over the plain documents.
-import { wholeNumber } from '../common/checks.js';
+import { checkFlag, wholeNumber } from '../common/checks.js';
 import { badRequest } from '../common/errors.js';
 import type { Fields } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
@@ -36,7 +36,7 @@ function parseQuery(
   if (typeof text !== 'string') throw badRequest('The text to search for must be a string.');
   const options = knownOptions<SearchOptions>(given, isOfItems ? ITEM_OPTIONS : OPTIONS, '`search`');
   const { prefix = true, match = 'all' } = options;
-  if (typeof prefix !== 'boolean') throw badRequest('The option `prefix` must be true or false.');
+  checkFlag(prefix, 'prefix');
   if (match !== 'all' && match !== 'any') throw badRequest("The option `match` must be 'all' or 'any'.");
   const count = (name: 'skip' | 'limit', unlessGiven: number) =>
     wholeNumber(options[name] ?? unlessGiven, name, 0, Number.MAX_SAFE_INTEGER);

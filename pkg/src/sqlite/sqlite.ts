@@ -1,7 +1,7 @@
 // Makes the value for the option `storage`.
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { wholeNumber } from '../common/checks.js';
+import { checkFlag, wholeNumber } from '../common/checks.js';
 import { HOUR } from '../common/delays.js';
 import { badRequest } from '../common/errors.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
@@ -39,7 +39,7 @@ function pathOf(file: string | URL): string {
 /** @internal */
 export function fileSettings(file: string | URL, options?: SqliteOptions): FileSettings {
   const { readOnly = false, timeout = 10_000, maxBytes } = knownOptions(options, OPTIONS, '`sqlite`');
-  if (typeof readOnly !== 'boolean') throw badRequest('The option `readOnly` must be true or false.');
+  checkFlag(readOnly, 'readOnly');
   if (maxBytes !== undefined) wholeNumber(maxBytes, 'maxBytes', SMALLEST_LIMIT, Number.MAX_SAFE_INTEGER);
   return { path: pathOf(file), readOnly, timeout: wholeNumber(timeout, 'timeout', 0, HOUR), maxBytes };
 }

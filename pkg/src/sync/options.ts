@@ -1,4 +1,5 @@
 // Checks the options of a sync, and works out what each direction carries.
+import { checkFunction } from '../common/checks.js';
 import { badRequest } from '../common/errors.js';
 import { type Json, encodeOptions, rejectUndefined } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
@@ -147,8 +148,7 @@ export function planOnce(given: SyncOptions, direction: Direction, ...ends: Ends
     direction === 'both' ? '`syncOnce`' : `\`${direction}\``,
     ADVICE,
   );
-  if (options.onProgress && typeof options.onProgress !== 'function')
-    throw badRequest('The option `onProgress` must be a function.');
+  if (options.onProgress) checkFunction(options.onProgress, 'option `onProgress`');
   return plan(options, direction, ends);
 }
 

@@ -1,5 +1,5 @@
 // The list of what servers would not take.
-import { badRequest } from '../common/errors.js';
+import { checkFlag } from '../common/checks.js';
 import { knownOptions } from '../common/known-options.js';
 import type { Connection } from '../runtime/connection.js';
 import type { ItemChange } from '../types/items.js';
@@ -58,7 +58,7 @@ export async function listRefused(connection: Connection, peer: Peer | undefined
         // As an event handler it is given the event, and no options.
         const given = options instanceof Event || 'nativeEvent' in Object(options) ? undefined : options;
         const { waiting = false } = knownOptions(given, { waiting: true }, '`discard`');
-        if (typeof waiting !== 'boolean') throw badRequest('The option `waiting` must be true or false.');
+        checkFlag(waiting, 'waiting');
         await connection.write((engine) => engine.discardRefused(address, request, waiting));
       },
     };

@@ -1,4 +1,5 @@
 // The text handle that an app holds.
+import { checkFlag } from '../common/checks.js';
 import { badRequest, callListener } from '../common/errors.js';
 import { checkText } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
@@ -128,7 +129,7 @@ class Handle implements Text.TextHandle {
 
   async close(options?: { discard?: boolean }): Promise<void> {
     const { discard = false } = knownOptions(options, { discard: true }, '`close`');
-    if (typeof discard !== 'boolean') throw badRequest('The option `discard` must be true or false.');
+    checkFlag(discard, 'discard');
     try {
       while (this.#saver.unsaved) await this.flush();
     } catch (thrown) {

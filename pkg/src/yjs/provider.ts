@@ -1,5 +1,6 @@
 // Keeps a Y.Doc and the deltas of an item in step, and decides when to write, to merge and to copy.
 import * as Y from 'yjs';
+import { checkFlag } from '../common/checks.js';
 import { exponentialDelay } from '../common/delays.js';
 import { SetteeError, badRequest, hasName } from '../common/errors.js';
 import { knownOptions } from '../common/known-options.js';
@@ -112,7 +113,7 @@ export class Provider {
   /** Flushes, and then lets go of the document. If the edits cannot be stored, this rejects and the provider stays open, unless `discard` is set. */
   async close(options?: { discard?: boolean }): Promise<void> {
     const { discard = false } = knownOptions(options, { discard: true }, '`close`');
-    if (typeof discard !== 'boolean') throw badRequest('The option `discard` must be true or false.');
+    checkFlag(discard, 'discard');
     if (this.#isClosed) return;
     try {
       await (this.#closing ??= this.#finish().finally(() => (this.#closing = undefined)));

@@ -1,5 +1,6 @@
 // Makes values for the option `encryption`, and gives each open database its cipher.
 import { randomBytes } from '../../common/bytes.js';
+import { checkFlag } from '../../common/checks.js';
 import { badRequest } from '../../common/errors.js';
 import { knownOptions } from '../../common/known-options.js';
 import type { AttachedBackend, CustomStorage } from '../../runtime/custom-storage.js';
@@ -105,6 +106,6 @@ export function encrypted(options: EncryptedOptions): Encryption {
   const { partial = false, ...secret } = knownOptions(options, names, '`encrypted`', {
     password: 'Did you mean `passphrase`?',
   });
-  if (typeof partial !== 'boolean') throw badRequest('The option `partial` must be true or false.');
+  checkFlag(partial, 'partial');
   return new SecretEncryption(secretOf(secret, '`encrypted`'), partial);
 }
