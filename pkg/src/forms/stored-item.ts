@@ -1,7 +1,8 @@
 // Reads and writes the item of a draft, and follows it when it moves.
 import type { Collection } from '../api/collection.js';
+import { compareIds } from '../common/ids.js';
 import type { Json } from '../common/json.js';
-import { type CommitReport, compareIds } from '../runtime/commit-report.js';
+import type { CommitReport } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import { commitShaped } from '../schema/write.js';
 import type { Item } from '../types/items.js';

@@ -1,8 +1,8 @@
 // Lists the scopes and collections that are on the device, and takes whole scopes off it.
 import { badRequest } from '../common/errors.js';
+import { compareIds } from '../common/ids.js';
 import { encodeOptions } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
-import { compareIds } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import type { ItemAddress, ScopeEviction } from '../types/items.js';
 import { scopesOf } from './scopes.js';

@@ -1,7 +1,7 @@
 // What the result of each kind of read depends on. These are called after the read, so its options are valid.
-import { CREATED_INDEXES } from '../common/ids.js';
+import { CREATED_INDEXES, compareIds } from '../common/ids.js';
 import { scopesOf } from '../items/scopes.js';
-import { type IdTest, type IsTouched, compareIds } from '../runtime/commit-report.js';
+import type { IdTest, IsTouched } from '../runtime/commit-report.js';
 import type { AllDocsOptions, AllDocsResult } from '../types/documents.js';
 import type { ListOptions, ReadOptions, ScopeOptions, ScopesOptions } from '../types/items.js';
 import type { FindRequest, IndexStatus, QueryOptions } from '../types/queries.js';

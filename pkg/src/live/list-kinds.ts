@@ -1,9 +1,9 @@
 // How `all`, `allDocs`, `query` and `find` are read in parts. Their options are plain JSON, without `skip` and `limit`.
+import { compareIds } from '../common/ids.js';
 import type { Fields } from '../common/json.js';
 import { covers, scopesOf } from '../items/scopes.js';
 import type { Index } from '../query/index-code.js';
 import type { Queries } from '../query/queries.js';
-import { compareIds } from '../runtime/commit-report.js';
 import type { AllDocsOptions } from '../types/documents.js';
 import type { ItemMeta, ListOptions, ScopesOptions } from '../types/items.js';
 import type { FindRequest, QueryOptions, ViewRow } from '../types/queries.js';

@@ -1,7 +1,7 @@
 // A quick test that turns down most of what a selector does not match, and nothing that it does.
+import { compareIds } from '../common/ids.js';
 import { isObject } from '../common/json.js';
 import { compileRegex } from '../query/regex.js';
-import { compareIds } from '../runtime/commit-report.js';
 import { collate, fieldReader } from './collation.js';
 
 type Test = (value: unknown) => boolean;

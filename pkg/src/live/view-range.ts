@@ -1,7 +1,7 @@
 // What a change does to a view, and where its rows lie for one query. The map is run here, so the index need not be read.
+import { compareIds } from '../common/ids.js';
 import { type Fields, isObject } from '../common/json.js';
 import type { Index } from '../query/index-code.js';
-import { compareIds } from '../runtime/commit-report.js';
 import type { QueryOptions } from '../types/queries.js';
 import { collate } from './collation.js';
 import type { Change } from './snapshot.js';

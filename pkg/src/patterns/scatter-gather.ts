@@ -1,5 +1,6 @@
 // Merges what several shards answer into what one collection would have.
 import { badRequest } from '../common/errors.js';
+import { compareIds } from '../common/ids.js';
 import { compareKeys } from '../generated/engine.js';
 import type { Index } from '../query/index-code.js';
 import type { QueryOptions, QueryResult, ViewRow } from '../types/queries.js';
@@ -8,15 +9,6 @@ type Row = ViewRow<unknown, unknown, unknown>;
 type Result = QueryResult<unknown, unknown, unknown>;
 /** Puts one query to every shard. */
 type Ask = (options: QueryOptions) => Promise<Result[]>;
-
-/** The order of UTF-8 bytes, which is that of code points and not of JavaScript's `<`. */
-export function compareIds(left: string, right: string): number {
-  for (let index = 0; index < left.length && index < right.length; index++) {
-    const difference = (left.codePointAt(index) ?? 0) - (right.codePointAt(index) ?? 0);
-    if (difference !== 0) return difference;
-  }
-  return left.length - right.length;
-}
 
 function rereduce(view: Index, values: unknown[]): unknown {
   if (values.length === 1) return values[0];

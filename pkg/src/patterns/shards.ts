@@ -3,6 +3,7 @@ import type { Collection } from '../api/collection.js';
 import type { Database } from '../api/database.js';
 import { checkFunction, checkName, wholeNumber } from '../common/checks.js';
 import { badRequest, notFound } from '../common/errors.js';
+import { compareIds } from '../common/ids.js';
 import { type Fields, type Json, checkObject, checkText, isObject } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import type { Updater } from '../items/drafts.js';
@@ -11,7 +12,7 @@ import { connectionOf } from '../runtime/connection.js';
 import type { EditOptions, Item, ListOptions, ReadOptions, WriteOptions } from '../types/items.js';
 import type { Page, PageOptions, QueryOptions, QueryResult } from '../types/queries.js';
 import { hash } from './hash.js';
-import { compareIds, gather } from './scatter-gather.js';
+import { gather } from './scatter-gather.js';
 
 /** One place for items. A scope is a partition in a partitioned database. */
 export interface Shard {

@@ -2,7 +2,7 @@
 import { isObject } from '../common/json.js';
 import { scopesOf } from '../items/scopes.js';
 import type { Item, ListOptions } from '../types/items.js';
-import { type Scan, compareIds, listScopes, scanItems } from './scan.js';
+import { type Scan, compareEscaped, listScopes, scanItems } from './scan.js';
 import type { ServerItems } from './server-items.js';
 
 /** A record may be a pack of 256 kB. */
@@ -41,7 +41,7 @@ export async function listItems(
   if (limit === 0) return [];
   const order = (left: Pick<Item, '_id' | '_scope'>, right: typeof left) =>
     (descending ? -1 : 1) *
-    (compareIds(left._id, right._id) || compareIds(left._scope ?? '', right._scope ?? ''));
+    (compareEscaped(left._id, right._id) || compareEscaped(left._scope ?? '', right._scope ?? ''));
   const from = isObject(after) ? after._id : after;
   const isWanted = (item: Item) =>
     options.scopes !== undefined && isObject(after) ? order(item, after) > 0 : item._id !== from;

@@ -2,7 +2,7 @@
 //
 // The server sorts records, whose ids go on after the item's with a colon. So the records of `r1` come after those of
 // `r10`, and a page is put in order by also looking at the ids that its last one starts with.
-import { joinId, rangeUnder } from '../common/ids.js';
+import { compareIds, joinId, rangeUnder } from '../common/ids.js';
 import { type ItemId, parseRecordId, recordPrefix } from '../common/record-id.js';
 import type { Document } from '../types/documents.js';
 import type { ServerItems } from './server-items.js';
@@ -26,18 +26,9 @@ export interface ScanPage {
 /** After any text that can be an id. */
 const END = '\u{10ffff}'.repeat(2);
 
-/** By code points, which is the order of UTF-8. */
-function compareText(left: string, right: string): number {
-  for (let index = 0; index < left.length && index < right.length; index++) {
-    const difference = Number(left.codePointAt(index)) - Number(right.codePointAt(index));
-    if (difference !== 0) return difference;
-  }
-  return left.length - right.length;
-}
-
-/** As they are written in a record's id. */
-export function compareIds(left: string, right: string): number {
-  return compareText(joinId(left), joinId(right));
+/** Compares ids as they are written in a record's id. */
+export function compareEscaped(left: string, right: string): number {
+  return compareIds(joinId(left), joinId(right));
 }
 
 /** The id, and those of its beginnings whose records come after its own. */
@@ -53,13 +44,13 @@ function rangeOf({ collection, scope, prefix, from, descending }: Scan): {
   const first = recordPrefix({ scope, collection, id: prefix });
   const [startkey, endkey] = descending ? [first + END, first] : [first, first + END];
   const resumed = from === undefined ? startkey : recordPrefix({ scope, collection, id: from });
-  const clamped = [first, resumed, first + END].sort(compareText)[1] as string;
+  const clamped = [first, resumed, first + END].sort(compareIds)[1] as string;
   return { startkey: clamped, endkey };
 }
 
 export async function* scanItems(source: ServerItems, scan: Scan): AsyncGenerator<ScanPage> {
   const { collection, scope, prefix, from, descending, recordsPerPage } = scan;
-  const order = (left: string, right: string) => (descending ? -1 : 1) * compareIds(left, right);
+  const order = (left: string, right: string) => (descending ? -1 : 1) * compareEscaped(left, right);
   const itemOf = (id: string) => ({ collection, scope, id });
   /** The ids that are yet to be given out, each with its records if a page held them all. */
   const waiting = new Map<string, Document[] | undefined>();
@@ -87,7 +78,7 @@ export async function* scanItems(source: ServerItems, scan: Scan): AsyncGenerato
 
     let isReady: (id: string) => boolean = () => isEnd;
     if (cut !== undefined && descending) {
-      isReady = (id) => compareText(`${joinId(id)}:`, `${joinId(cut)}:`) > 0 && !cut.startsWith(id);
+      isReady = (id) => compareIds(`${joinId(id)}:`, `${joinId(cut)}:`) > 0 && !cut.startsWith(id);
     } else if (cut !== undefined) {
       const greatest = [...groups.keys()].sort(order).at(-1) as string;
       withBeginnings(greatest).forEach((id) => consider(id));

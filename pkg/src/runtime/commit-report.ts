@@ -32,13 +32,6 @@ export type IdTest = (first: string, last: string) => boolean;
 
 const ANY_ID: IdTest = () => true;
 
-/** The order of ids in the store, which is that of their code points. `<` would compare UTF-16 units. */
-export function compareIds(left: string, right: string): number {
-  let index = 0;
-  while (index < left.length && left[index] === right[index]) index++;
-  return (left.codePointAt(index) ?? -1) - (right.codePointAt(index) ?? -1);
-}
-
 /** Whether a span may hold a key that starts with these parts, and ends with an id that matters. */
 function overlaps(spans: Spans, leading: string[], matters = ANY_ID): boolean {
   const overlapsOne = (first: string[], last: string[]) => {

@@ -1,7 +1,8 @@
 // Reads and writes one text of an item for its handle, and follows the item when it moves.
+import { compareIds } from '../common/ids.js';
 import { type Json, toJson } from '../common/json.js';
 import type { ItemStore } from '../items/item-store.js';
-import { type CommitReport, compareIds } from '../runtime/commit-report.js';
+import type { CommitReport } from '../runtime/commit-report.js';
 import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
 import { versionOf } from '../schema/shape.js';
 import { commitShaped, upgradeEdit } from '../schema/write.js';

@@ -1,7 +1,8 @@
 // The deltas of one embedded document, as this device has them.
 import { SetteeError } from '../common/errors.js';
+import { compareIds } from '../common/ids.js';
 import { type Json, encodeOptions } from '../common/json.js';
-import { type CommitReport, compareIds } from '../runtime/commit-report.js';
+import type { CommitReport } from '../runtime/commit-report.js';
 import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
 import { commit } from '../writes/commit.js';
 import type { Edit } from '../writes/edit.js';

@@ -1,6 +1,6 @@
 // Which writes a delta holds. Each provider numbers its own writes, under a random name.
 import { randomBytes, toBase64 } from '../common/bytes.js';
-import { compareIds } from '../runtime/commit-report.js';
+import { compareIds } from '../common/ids.js';
 
 /** The writes of one writer, from `from` up to but not including `to`. */
 export type Span = readonly [writer: string, from: number, to: number];
