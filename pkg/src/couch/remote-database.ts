@@ -13,6 +13,7 @@ import type { LongIntegers } from './long-integers.js';
 import { type ReplyError, isAboutDocument, means } from './replies.js';
 import { decodeChunks } from './response.js';
 import type { Reply, Session } from './session.js';
+import { isAddressable } from './url.js';
 
 /** A position in a changes feed. Only its database can read it. */
 export type Seq = string | number;
@@ -49,9 +50,6 @@ interface JsonReply {
 
 /** How long to go without asking a feed, while no request may stay open. */
 const POLL_PAUSE = 2000;
-
-/** A server refuses a longer URL. */
-const LONGEST_PATH = 4000;
 
 function unexpected(): SetteeError {
   return new SetteeError('bad_response', 'The reply was cut short, or did not come from CouchDB.');
@@ -149,8 +147,7 @@ export class RemoteDatabase {
   /** Undefined if the server lacks it. */
   async attachment({ id, rev }: RevisionId, name: string, signal?: AbortSignal): Promise<Blob | undefined> {
     const path = `${encodeURIComponent(id)}/${encodeURIComponent(name)}?rev=${encodeURIComponent(rev)}`;
-    // A URL's parser would take dots alone for a way to another place.
-    if (path.length > LONGEST_PATH || [id, name].some((part) => /^\.\.?$/.test(part))) {
+    if (!isAddressable(path, [id, name])) {
       const [data] = await this.inlineAttachments({ id, rev }, name, signal);
       return data === undefined ? undefined : new Blob([fromBase64(data)]);
     }

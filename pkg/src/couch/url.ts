@@ -1,4 +1,4 @@
-// The URL of a CouchDB database.
+// The URL of a CouchDB database, and the paths below it.
 import { badRequest } from '../common/errors.js';
 import type { Credentials } from '../types/sync.js';
 
@@ -34,4 +34,15 @@ export function parseUrl(given: unknown): ParsedUrl {
   } catch {
     throw badRequest(`The sync URL is not valid. ${advice}`);
   }
+}
+
+/** A server refuses a longer URL. */
+const LONGEST_PATH = 4000;
+
+/** A URL's parser would take dots alone for a way to another place. */
+export const isDots = (name: string): boolean => /^\.\.?$/.test(name);
+
+/** Whether `path`, which is made of these names, can stand in a URL. */
+export function isAddressable(path: string, names: string[]): boolean {
+  return path.length <= LONGEST_PATH && !names.some(isDots);
 }

@@ -5,19 +5,14 @@ import { contentOf, isBlob } from '../common/file-data.js';
 import { type Fields, checkObject, checkText, isObject, toJson } from '../common/json.js';
 import { parseRecordId } from '../common/record-id.js';
 import type { RemoteDatabase, WriteResult } from '../couch/remote-database.js';
+import { isAddressable, isDots } from '../couch/url.js';
 import { decodeFiles } from '../runtime/files.js';
 import type { Document, GetOptions, NotWritten, Written } from '../types/documents.js';
-
-/** A server refuses a longer URL. */
-const LONGEST_PATH = 4000;
 
 interface Outgoing {
   document: Fields & { _id: string };
   files: Map<string, Blob>;
 }
-
-/** A URL's parser would take dots alone for a way to another place. */
-const isDots = (name: string) => /^\.\.?$/.test(name);
 
 /** Splits off `_design/` or `_local/`. */
 function partsOf(given: unknown): [kind: string, name: string] {
@@ -55,10 +50,9 @@ export async function getDocument(
 ): Promise<Document> {
   const [kind, name] = partsOf(id);
   const path = kind + encodeURIComponent(name);
-  const found =
-    path.length > LONGEST_PATH || isDots(name)
-      ? await readWithoutUrl(server, id, options)
-      : ((await server.ask(`${path}?${toQuery(options)}`)) as Document);
+  const found = isAddressable(path, [name])
+    ? ((await server.ask(`${path}?${toQuery(options)}`)) as Document)
+    : await readWithoutUrl(server, id, options);
   if (binary) decodeFiles(found);
   return found;
 }
