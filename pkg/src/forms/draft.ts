@@ -1,10 +1,11 @@
 // The draft that an app holds: what it shows, and when it reads and saves.
 import type { Collection } from '../api/collection.js';
-import { exponentialDelay } from '../common/delays.js';
+import { storageRetryDelay } from '../common/delays.js';
 import { badRequest, callListener, hasName } from '../common/errors.js';
 import { type Fields, checkObject, checkText, toJson } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import { Listeners } from '../common/listeners.js';
+import { onPageLeave } from '../common/page.js';
 import { coalesce } from '../common/queues.js';
 import { typeName } from '../common/realms.js';
 import { isSameData } from '../common/same-data.js';
@@ -22,7 +23,6 @@ const OPTIONS = { scope: true, meta: true, autosave: true, initial: true } as co
 const AUTOSAVE_MILLISECONDS = 300;
 /** Typing without a pause puts a save off for no more than this many pauses. */
 const MOST_PAUSES = 10;
-const [FIRST_RETRY, LONGEST_RETRY] = [1000, 30_000];
 const PASSING_FAULTS = ['quota_exceeded', 'storage_error', 'storage_unavailable'] as const;
 
 export const LOADING_DRAFT: DraftState<never> = {
@@ -163,8 +163,6 @@ export class FormDraft implements Draft {
   }
 
   #follow(): void {
-    const listening = new AbortController();
-    const [page, { signal }] = [globalThis as Partial<typeof globalThis>, listening];
     try {
       const unobserve = this.#stored.connection.observe({
         changed: (report) =>
@@ -177,13 +175,12 @@ export class FormDraft implements Draft {
           return this.#saveAtOnce();
         },
       });
+      const unwatchPage = onPageLeave(() => void this.#saveAtOnce());
       this.#unfollow = () => {
         this.#unfollow = undefined;
         unobserve();
-        listening.abort();
+        unwatchPage();
       };
-      page.document?.addEventListener('visibilitychange', () => void this.#saveAtOnce(), { signal });
-      page.addEventListener?.('pagehide', () => void this.#saveAtOnce(), { signal });
     } catch {
       // The database is closed, as the read reports.
     }
@@ -215,7 +212,7 @@ export class FormDraft implements Draft {
     // A form that is closing may take its database along, so it does not wait for its turn.
     (this.#unfollow ? this.save() : this.#write()).catch((error: Error) => {
       if (PASSING_FAULTS.some((name) => hasName(error, name)))
-        this.#autosaveAfter(exponentialDelay(++this.#failures, FIRST_RETRY, LONGEST_RETRY));
+        this.#autosaveAfter(storageRetryDelay(++this.#failures));
       // Nobody is left to show it, so it is reported as uncaught.
       if (this.#listeners.isEmpty && error.message !== shown?.message)
         callListener(() => {

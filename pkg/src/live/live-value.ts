@@ -1,4 +1,5 @@
 // What every live form has in common: subscribers, a value, and the loop that keeps it current.
+import { sleep } from '../common/delays.js';
 import { OVERTAKEN, type SetteeError, hasName } from '../common/errors.js';
 import { Listeners } from '../common/listeners.js';
 import type { Connection } from '../runtime/connection.js';
@@ -145,7 +146,7 @@ export abstract class LiveValue<T> implements Live<T> {
       for (const resolve of awaiting) resolve();
       const took = performance.now() - started;
       if (took > SLOW_MILLISECONDS && !this.loading && this.#isBehind())
-        await new Promise((resolve) => setTimeout(resolve, Math.min(took, LONGEST_PAUSE)));
+        await sleep(Math.min(took, LONGEST_PAUSE));
     }
     [this.#isReading, this.#rounds] = [false, []];
     for (const resolve of this.#awaiting.splice(0)) resolve();

@@ -1,17 +1,16 @@
-// Keeps a handle's copy and the stored text in step: it writes the strokes, and reads what has changed.
+// Keeps a handle's replica and the stored text in step: it writes the strokes, and reads what has changed.
 //
 // A write starts as soon as its turn comes, and takes every stroke so far. So a keystroke waits for no timer, and a burst
 // of them shares a commit.
-import { exponentialDelay } from '../common/delays.js';
+import { storageRetryDelay, unref } from '../common/delays.js';
 import { OVERTAKEN, SetteeError, hasName } from '../common/errors.js';
+import { onPageLeave } from '../common/page.js';
 import { coalesce } from '../common/queues.js';
 import { asConflict } from '../writes/attempts.js';
 import type { TextPatch } from '../types/text.js';
 import type { Replica } from './replica.js';
 import type { StoredText } from './stored-text.js';
 
-const FIRST_RETRY_MILLISECONDS = 1000;
-const LONGEST_RETRY_MILLISECONDS = 30_000;
 /** How often one write starts again because the text was replaced under it. */
 const MOST_REBASES = 5;
 
@@ -24,7 +23,7 @@ export class Saver {
   /** Hears of others' edits, and is called with no patches when only the state of this may have changed. */
   readonly #tell: (patches: TextPatch[]) => void;
   readonly #unobserve: () => void;
-  readonly #listening = new AbortController();
+  readonly #unwatchPage: () => void;
   /** How many strokes have left the replica's list, and how many of all are stored. */
   #dropped = 0;
   #stored = 0;
@@ -49,10 +48,7 @@ export class Saver {
       },
     });
     // A page that is going away may not live to see its turn. Writing a stroke twice does no harm.
-    const [page, { signal }] = [globalThis as Partial<typeof globalThis>, this.#listening];
-    page.document?.addEventListener('visibilitychange', () => void this.#write(), { signal });
-    for (const leaving of ['beforeunload', 'pagehide'])
-      page.addEventListener?.(leaving, () => void this.#write(), { signal });
+    this.#unwatchPage = onPageLeave(() => void this.#write(), ['beforeunload']);
   }
 
   get unsaved(): boolean {
@@ -106,7 +102,7 @@ export class Saver {
   stop(reason: Error): void {
     this.closed ??= reason;
     this.#unobserve();
-    this.#listening.abort();
+    this.#unwatchPage();
     clearTimeout(this.#retry);
     this.#tell([]);
   }
@@ -150,9 +146,8 @@ export class Saver {
     clearTimeout(this.#retry);
     this.#retry = setTimeout(
       () => void Promise.all([this.save(), this.refresh()]),
-      exponentialDelay(++this.#failures, FIRST_RETRY_MILLISECONDS, LONGEST_RETRY_MILLISECONDS),
+      storageRetryDelay(++this.#failures),
     );
-    // It must not keep a Node process alive.
-    (this.#retry as { unref?(): void }).unref?.();
+    unref(this.#retry);
   }
 }

@@ -1,4 +1,5 @@
 // Runs a read, the app's callback and a write again, when another tab wrote in between.
+import { sleep } from '../common/delays.js';
 import { SetteeError } from '../common/errors.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Overtaking } from './locks.js';
@@ -48,7 +49,7 @@ export async function retryIfOvertaken<T>(task: (attempt: Attempt) => Promise<T>
       if (isFinal || !isOvertaken(thrown)) throw asConflict(thrown, attempt.overtaking);
     }
     const pause = Math.random() * Math.min(2 ** attempts, LONGEST_PAUSE_MILLISECONDS);
-    await new Promise((resolve) => setTimeout(resolve, pause));
+    await sleep(pause);
   }
 }
 

@@ -1,10 +1,11 @@
 // Keeps a Y.Doc and the deltas of an item in step, and decides when to write, to merge and to copy.
 import * as Y from 'yjs';
 import { checkFlag } from '../common/checks.js';
-import { exponentialDelay } from '../common/delays.js';
+import { storageRetryDelay, unref } from '../common/delays.js';
 import { SetteeError, badRequest, hasName } from '../common/errors.js';
 import { knownOptions } from '../common/known-options.js';
 import { Listeners } from '../common/listeners.js';
+import { onPageLeave } from '../common/page.js';
 import { coalesce } from '../common/queues.js';
 import type { Copy } from './copy.js';
 import type { Deltas } from './deltas.js';
@@ -33,7 +34,6 @@ const OWN_PAUSE = 2000;
 const OTHERS_PAUSE = 8000;
 /** Editing without a pause puts those off for no longer than this. */
 const LONGEST_WAIT = 30_000;
-const [FIRST_RETRY, LONGEST_RETRY] = [1000, 30_000];
 
 type Task = 'write' | 'read' | 'upkeep';
 
@@ -182,12 +182,7 @@ export class Provider {
         .then(() => (this.#writer.hasWritten ? this.flush() : undefined))
         .catch(() => {});
     };
-    document.addEventListener('visibilitychange', leave);
-    addEventListener('pagehide', leave);
-    this.#releases.push(() => {
-      document.removeEventListener('visibilitychange', leave);
-      removeEventListener('pagehide', leave);
-    });
+    this.#releases.push(onPageLeave(leave));
   }
 
   #edited(update: Uint8Array): void {
@@ -211,7 +206,7 @@ export class Provider {
     );
     this.#timers[task] = timer;
     // Only edits that wait to be stored keep a Node process alive.
-    if (task !== 'write' || this.#errors.write) (timer as { unref?: () => void }).unref?.();
+    if (task !== 'write' || this.#errors.write) unref(timer);
   }
 
   /** Reports how it went, and after a failure tries again. */
@@ -221,8 +216,7 @@ export class Provider {
       [this.#errors[task], this.#failures[task]] = [undefined, 0];
     } catch (error) {
       this.#errors[task] = error as Error;
-      if (!hasName(error, 'erased'))
-        this.#after(task, exponentialDelay(++this.#failures[task], FIRST_RETRY, LONGEST_RETRY), retry);
+      if (!hasName(error, 'erased')) this.#after(task, storageRetryDelay(++this.#failures[task]), retry);
       throw error;
     } finally {
       this.#report();
