@@ -2,7 +2,8 @@
 import { badRequest } from '../common/errors.js';
 import { encodeOptions } from '../common/json.js';
 import { typeName } from '../common/realms.js';
-import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
+import { parseReply, parseRows } from '../runtime/chunked-reply.js';
+import type { Connection } from '../runtime/connection.js';
 import { decodeFiles } from '../runtime/files.js';
 import type { Change, ChangesOptions, ChangesResult, Document } from '../types/documents.js';
 

@@ -1,7 +1,8 @@
 // Lets the app decide on the conflicts of plain documents.
 import { badRequest, ignore } from '../common/errors.js';
 import { checkObject, checkText, encode } from '../common/json.js';
-import { type Connection, parseReply } from '../runtime/connection.js';
+import { parseReply } from '../runtime/chunked-reply.js';
+import type { Connection } from '../runtime/connection.js';
 import type { Document, Written } from '../types/documents.js';
 import type { ConflictChoice } from '../types/open-options.js';
 

@@ -1,6 +1,7 @@
 // Reads plain documents.
 import { type Fields, checkText, encode, encodeOptions } from '../common/json.js';
-import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
+import { parseReply, parseRows } from '../runtime/chunked-reply.js';
+import type { Connection } from '../runtime/connection.js';
 import { decodeFiles } from '../runtime/files.js';
 import type * as Types from '../types/documents.js';
 import { allDocsOptions, bulkGetOptions, getOptions } from './options.js';

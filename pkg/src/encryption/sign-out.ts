@@ -6,7 +6,8 @@ import { badRequest, callListener, fromEngine, hasName, ignore } from '../common
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { hasWebLocks } from '../common/web-locks.js';
 import type { Engine } from '../generated/engine.js';
-import { type Connection, connectionOf, parseRows } from '../runtime/connection.js';
+import { parseRows } from '../runtime/chunked-reply.js';
+import { type Connection, connectionOf } from '../runtime/connection.js';
 import type { AttachedBackend } from '../runtime/custom-storage.js';
 import { presenceName } from '../runtime/presence.js';
 import { HEAD_ROW } from '../storage/backend.js';

@@ -1,5 +1,6 @@
 // The entry point for Node.
-import { type Destroy, type Open, destroyer, opener } from '../api/open.js';
+import { type Destroy, destroyer } from '../api/destroy.js';
+import { type Open, opener } from '../api/open.js';
 import { findWasm } from '../runtime/wasm-file.js';
 
 export * from '../api/exports.js';

@@ -1,5 +1,6 @@
 // The entry point for service workers and custom hosting: the app says where the engine is.
-import { type Destroy, type Open, destroyer, opener } from '../api/open.js';
+import { type Destroy, destroyer } from '../api/destroy.js';
+import { type Open, opener } from '../api/open.js';
 import { type WasmSource, loadEngine } from '../runtime/loader.js';
 
 export * from '../api/exports.js';

@@ -1,7 +1,8 @@
 // Asks the engine, and if an index turns out to be behind, lets it catch up and asks again.
 import { badRequest } from '../common/errors.js';
 import { encodeOptions, isObject } from '../common/json.js';
-import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
+import { parseReply, parseRows } from '../runtime/chunked-reply.js';
+import type { Connection } from '../runtime/connection.js';
 import { decodeFiles } from '../runtime/files.js';
 import type { ListOptions, ScopesOptions } from '../types/items.js';
 import type { Explanation, FindRequest, FindResult, QueryOptions, QueryResult } from '../types/queries.js';

@@ -5,14 +5,12 @@ import { coalesce } from '../common/queues.js';
 import type { Engine, SessionHandle } from '../generated/engine.js';
 import type { StorageKind } from '../types/database.js';
 import type { Log } from '../types/log.js';
+import { type ChunkedReply, parseRows } from './chunked-reply.js';
 import { CommitReport } from './commit-report.js';
 import type { AttachedBackend } from './custom-storage.js';
 import type { DatabaseCipher } from './database-cipher.js';
 import type { EngineInstance } from './engine-instance.js';
 import type { Presence } from './presence.js';
-
-/** A long result: the reply without its rows, then the rows in chunks, each a JSON array. */
-type ChunkedReply = string[];
 
 /** Runs a read that may need a server, and again for as long as the server's client says. */
 export type FileSource = <T>(read: (session: SessionHandle) => Promise<T>) => Promise<T>;
@@ -36,24 +34,6 @@ export interface Observer {
   lost?(error: SetteeError): void;
   /** With a `fault`, the app did not call `close`: the engine has failed, or the user has signed out. */
   closing(fault?: SetteeError): Promise<void> | void;
-}
-
-export function parseReply<T>(chunks: ChunkedReply): T {
-  return JSON.parse(chunks[0] ?? '') as T;
-}
-
-export function parseRows<T>(chunks: ChunkedReply): T[] {
-  const rows: T[] = [];
-  for (const chunk of chunks.slice(1)) for (const row of JSON.parse(chunk) as T[]) rows.push(row);
-  return rows;
-}
-
-/** The rows as one JSON array, without parsing them. */
-export function joinRows(chunks: ChunkedReply): string {
-  return `[${chunks
-    .slice(1)
-    .map((chunk) => chunk.slice(1, -1))
-    .join()}]`;
 }
 
 export class Connection {

@@ -8,6 +8,9 @@ import { checkPlatform } from './platform.js';
 /** Where the engine's binary comes from: a URL, its bytes, a response, or a compiled module. */
 export type WasmSource = string | URL | BufferSource | Response | WebAssembly.Module;
 
+/** Each entry point finds the binary in its own way. */
+export type FindWasm = () => WasmSource | Promise<WasmSource>;
+
 let latest: { instance: EngineInstance; started: Promise<EngineInstance> } | undefined;
 /** Kept for a second start, since a response can be read only once, and the device may be offline by then. */
 let compiled: WebAssembly.Module | undefined;

@@ -1,6 +1,7 @@
 // An in-memory Settee database, as a source for the replication endpoints.
 import type { ReplicationBackend } from '../couch/replication-api.js';
-import { type Connection, joinRows, parseReply } from '../runtime/connection.js';
+import { joinRows, parseReply } from '../runtime/chunked-reply.js';
+import type { Connection } from '../runtime/connection.js';
 import { readFile } from '../runtime/files.js';
 
 /** Adds members to a JSON object, without parsing what it has. Later members override earlier ones. */

@@ -2,7 +2,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { mkdirSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
-import { connect } from '../api/open.js';
+import { connect } from '../api/connect.js';
 import { SetteeError } from '../common/errors.js';
 import { KeyedQueue } from '../common/queues.js';
 import type { Connection } from '../runtime/connection.js';

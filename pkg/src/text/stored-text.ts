@@ -2,8 +2,9 @@
 import { compareIds } from '../common/ids.js';
 import { type Json, toJson } from '../common/json.js';
 import type { ItemStore } from '../items/item-store.js';
+import { parseReply, parseRows } from '../runtime/chunked-reply.js';
 import type { CommitReport } from '../runtime/commit-report.js';
-import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
+import type { Connection } from '../runtime/connection.js';
 import { versionOf } from '../schema/shape.js';
 import { commitShaped, upgradeEdit } from '../schema/write.js';
 import type { Item, MemberPath } from '../types/items.js';

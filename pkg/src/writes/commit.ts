@@ -2,7 +2,8 @@
 import { badRequest, fromFailure } from '../common/errors.js';
 import { encodeBatch, toJson } from '../common/json.js';
 import type { Upload } from '../generated/engine.js';
-import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
+import { parseReply, parseRows } from '../runtime/chunked-reply.js';
+import type { Connection } from '../runtime/connection.js';
 import { type PendingUpload, copyDocument } from '../runtime/files.js';
 import { withSpools } from '../runtime/spools.js';
 import type { NotWritten, Written } from '../types/documents.js';

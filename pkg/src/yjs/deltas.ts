@@ -2,8 +2,9 @@
 import { SetteeError } from '../common/errors.js';
 import { compareIds } from '../common/ids.js';
 import { type Json, encodeOptions } from '../common/json.js';
+import { parseReply, parseRows } from '../runtime/chunked-reply.js';
 import type { CommitReport } from '../runtime/commit-report.js';
-import { type Connection, parseReply, parseRows } from '../runtime/connection.js';
+import type { Connection } from '../runtime/connection.js';
 import { commit } from '../writes/commit.js';
 import type { Edit } from '../writes/edit.js';
 import type { Content } from './encoding.js';
