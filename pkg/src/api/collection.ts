@@ -42,7 +42,7 @@ import { evict, refetch } from '../writes/eviction.js';
 export class Collection<T extends object = Fields, View extends string = string, Checked = unknown> {
   /** The live forms of its reads. */
   readonly live: LiveItems<T, View, Checked>;
-  /** @internal It keeps Vue from wrapping this in a proxy. */
+  /** @internal Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'Collection';
   /** @internal */
   readonly store: ItemStore;

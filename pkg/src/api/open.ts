@@ -85,9 +85,9 @@ async function openDatabase(
   if (log !== undefined) checkFunction(log, 'option `log`');
   checkFlag(persist, 'persist');
   const meta = metaSource(options.meta);
-  const secrecy = checkEndToEnd(options.endToEnd);
+  const endToEnd = checkEndToEnd(options.endToEnd);
   const connection = await connect(findWasm, name, options);
-  await secrecy?.attach(connection).catch(async (error: unknown) => {
+  await endToEnd?.attach(connection).catch(async (error: unknown) => {
     await connection.close(false).catch(() => {});
     throw error;
   });

@@ -27,7 +27,7 @@ import { TRANSACTIONS, itemKey, locksOf } from '../writes/locks.js';
 
 /** One collection inside a transaction. Reads see the transaction's own writes. */
 export class TransactionCollection<T extends object = Fields, Checked = unknown> {
-  /** @internal It keeps Vue from wrapping this in a proxy. */
+  /** @internal Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'TransactionCollection';
   readonly #store: ItemStore;
   readonly #transaction: PendingTransaction;

@@ -30,7 +30,7 @@ export interface Recovery {
 }
 
 /** How often work that is not live starts again. */
-const MOST_RETRIES = 3;
+const MAX_RETRIES = 3;
 const [FIRST_BACKOFF, LONGEST_BACKOFF] = [250, 15_000];
 
 /** Whether waiting is of no use until somebody logs in, creates the database, mends a filter, or gives a key. */
@@ -51,7 +51,7 @@ export function recoveryFrom(error: unknown, history: History, timeout: number):
   const isReply = error instanceof ReplyError;
   const renewsLogin = isReply ? error.meaning === 'login' : isUnauthorized(error);
   const retryAfter = isReply ? Math.min(error.retryAfter, HOUR) : 0;
-  const mayRetry = isLive || failures < MOST_RETRIES;
+  const mayRetry = isLive || failures < MAX_RETRIES;
   const mayWait = isLive || (hasName(error, 'too_many_requests') && retryAfter <= timeout);
   return {
     action: !mayRetry ? 'fail' : renewsLogin && !hasRenewedLogin ? 'reconnect' : mayWait ? 'wait' : 'fail',

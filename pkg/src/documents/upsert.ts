@@ -9,7 +9,7 @@ import { getDocument } from './read.js';
 import { putDocument } from './write.js';
 
 /** A callback that has lost to this page's own writes so often is taken to be making them. */
-const MOST_LOSSES_HERE = 25;
+const MAX_LOSSES_HERE = 25;
 
 export function upsert(
   connection: Connection,
@@ -35,7 +35,7 @@ export function upsert(
           "`upsert`'s function changed the document, and returned nothing. Return it, or false.",
         );
       if (!changed) return { ok: true, id, rev: _rev, updated: false };
-      attempt.overtaking = hasWritten && ++lossesHere >= MOST_LOSSES_HERE ? 'reentry' : lock.overtaking();
+      attempt.overtaking = hasWritten && ++lossesHere >= MAX_LOSSES_HERE ? 'reentry' : lock.overtaking();
       const document = { ...checkObject(changed, 'document'), _id: id, _rev };
       const written = await putDocument(connection, document).catch(ignore('conflict'));
       if (written) return { ...written, updated: true };

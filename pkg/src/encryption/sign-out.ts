@@ -51,7 +51,7 @@ const REPEAT_INTERVAL = 100;
 /** Without Web Locks nothing says when the other tabs are done, so they get this many milliseconds. */
 const GRACE = 500;
 /** Another process that overtakes so many counts of what is unsent is still at work. */
-const MOST_COUNTS = 5;
+const MAX_COUNTS = 5;
 
 function checkDatabase(db: unknown, owner: string): Connection {
   const connection = connectionOf(db);
@@ -141,7 +141,7 @@ export async function signOut(db: Closable, peer: Peer, options?: SignOutOptions
     const { presence, backend, name } = connection;
     presence?.leave();
     result.stillOpen = !!presence && !(await dismissOthers(name, timeout, ended));
-    for (let counts = 0; counts < MOST_COUNTS; counts++) {
+    for (let counts = 0; counts < MAX_COUNTS; counts++) {
       const clear = destroy && backend && !presence ? await prepareToClear(backend) : undefined;
       const unsent = await listAfterAnyLoss(engine, address);
       // Another tab has destroyed it already.

@@ -22,7 +22,7 @@ import { StoredItem } from './stored-item.js';
 const OPTIONS = { scope: true, meta: true, autosave: true, initial: true } as const;
 const AUTOSAVE_MILLISECONDS = 300;
 /** Typing without a pause puts a save off for no more than this many pauses. */
-const MOST_PAUSES = 10;
+const MAX_PAUSES = 10;
 const PASSING_FAULTS = ['quota_exceeded', 'storage_error', 'storage_unavailable'] as const;
 
 export const LOADING_DRAFT: DraftState<never> = {
@@ -55,7 +55,7 @@ function checkMembers(value: unknown, label: string): Fields {
 }
 
 export class FormDraft implements Draft {
-  /** It keeps Vue from wrapping this in a proxy. */
+  /** Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'Draft';
   readonly #stored: StoredItem;
   readonly #rule: unknown;
@@ -158,7 +158,7 @@ export class FormDraft implements Draft {
     this.#edits.record(this.#latest as Base, this.#shown(), checkMembers(value, 'value'));
     this.#publish();
     if (this.#pause === undefined) return;
-    this.#deadline ??= performance.now() + MOST_PAUSES * this.#pause;
+    this.#deadline ??= performance.now() + MAX_PAUSES * this.#pause;
     this.#autosaveAfter(Math.min(this.#pause, this.#deadline - performance.now()));
   }
 

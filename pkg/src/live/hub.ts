@@ -10,7 +10,7 @@ import { type Change, type Readable, Snapshot, type Source } from './snapshot.js
 const REST_MILLISECONDS = 8;
 /** With more changes than this for each read of a source, reading afresh is the cheaper way. */
 const CHANGES_PER_READ = 500;
-const MOST_CHANGES = 10_000;
+const MAX_CHANGES = 10_000;
 
 /** The commits between one snapshot and the next. */
 export interface Round {
@@ -170,7 +170,7 @@ export class Hub {
     const limits = new Map<Source, number>();
     for (const { sources = [] } of this.#followers)
       for (const source of sources)
-        limits.set(source, Math.min((limits.get(source) ?? 0) + CHANGES_PER_READ, MOST_CHANGES));
+        limits.set(source, Math.min((limits.get(source) ?? 0) + CHANGES_PER_READ, MAX_CHANGES));
     return [...limits].filter(([source]) => reports.some((report) => report.touchesSource(source)));
   }
 

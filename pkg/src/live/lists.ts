@@ -15,7 +15,7 @@ import { narrowableView, onFind, onQuery } from './narrowing.js';
 import type { Source } from './snapshot.js';
 
 /** A list that skips more rows than this does not hold them. */
-const MOST_SKIPPED = 1000;
+const MAX_SKIPPED = 1000;
 
 /** The options that patches take into account. */
 const RANGE =
@@ -53,8 +53,7 @@ function patched<T>(
   const { skip = 0, limit = Infinity, ...options } = plain as { skip?: number; limit?: number };
   const isCount = (count: number, least: number, most: number) =>
     Number.isInteger(count) && count >= least && count <= most;
-  if (!isCount(skip, 0, MOST_SKIPPED) || !(limit === Infinity || isCount(limit, 1, 2 ** 30)))
-    return undefined;
+  if (!isCount(skip, 0, MAX_SKIPPED) || !(limit === Infinity || isCount(limit, 1, 2 ** 30))) return undefined;
   try {
     const kind = kindOf(options as never, skip, limit < Infinity);
     return kind && new LiveList(connection, kind, skip, limit, isPage);

@@ -11,7 +11,7 @@ import type { Snapshot, Source } from './snapshot.js';
 const SLOW_MILLISECONDS = 20;
 const LONGEST_PAUSE = 1000;
 /** A read that falls further behind starts afresh. */
-const MOST_ROUNDS = 1000;
+const MAX_ROUNDS = 1000;
 
 /** Whether a round may have changed a result. With `'counts'` it has left the rows alone. */
 export type Verdict = boolean | 'counts';
@@ -112,7 +112,7 @@ export abstract class LiveValue<T> implements Live<T> {
   #advance(round: Round): boolean {
     const verdict = !this.loading && this.#judge(round);
     if (verdict || this.#isReading) this.#rounds.push(round);
-    if (this.#rounds.length > MOST_ROUNDS) [this.#rounds, this.#mustStartAfresh] = [[], true];
+    if (this.#rounds.length > MAX_ROUNDS) [this.#rounds, this.#mustStartAfresh] = [[], true];
     this.#isOutdated ||= verdict !== false && !this.#isReading;
     if (verdict) this.#wake();
     return verdict === true;

@@ -6,7 +6,7 @@ import { type Scan, compareEscaped, listScopes, scanItems } from './scan.js';
 import type { ServerItems } from './server-items.js';
 
 /** A record may be a pack of 256 kB. */
-const MOST_RECORDS_PER_PAGE = 500;
+const MAX_RECORDS_PER_PAGE = 500;
 /** An item is packed once it has eight. */
 const RECORDS_PER_ITEM = 4;
 const SCOPES_AT_ONCE = 10;
@@ -45,7 +45,7 @@ export async function listItems(
   const from = isObject(after) ? after._id : after;
   const isWanted = (item: Item) =>
     options.scopes !== undefined && isObject(after) ? order(item, after) > 0 : item._id !== from;
-  const recordsPerPage = Math.min((limit + 2) * RECORDS_PER_ITEM, MOST_RECORDS_PER_PAGE);
+  const recordsPerPage = Math.min((limit + 2) * RECORDS_PER_ITEM, MAX_RECORDS_PER_PAGE);
   const list = (scope: string) =>
     listScope(source, { collection, scope, prefix, from, descending, recordsPerPage }, options, isWanted);
 

@@ -42,7 +42,7 @@ const OPTIONS: OptionNames<RemoteOptions> = {
 
 /** CouchDB's own default of 25 would cut a result short in silence. */
 const NO_LIMIT = 2 ** 28 - 1;
-const MOST_UPSERTS = 25;
+const MAX_UPSERTS = 25;
 
 function refuseItemOptions(options: object, call: string): void {
   if ('scope' in options || 'scopes' in options)
@@ -140,7 +140,7 @@ export class Remote<Types extends DatabaseTypes = DatabaseTypes> {
           updated: true,
         };
       } catch (error) {
-        if (!hasName(error, 'conflict') || tries === MOST_UPSERTS) throw error;
+        if (!hasName(error, 'conflict') || tries === MAX_UPSERTS) throw error;
       }
     }
   }

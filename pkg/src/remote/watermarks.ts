@@ -23,7 +23,7 @@ export interface SharedWatermark {
 }
 
 const REMEMBERED_ITEMS = 10_000;
-const MOST_RECORDS = 100;
+const MAX_RECORDS = 100;
 const REQUESTS_AT_ONCE = 10;
 /** An id has to fit in a URL. */
 const LONGEST_NAME = 200;
@@ -39,7 +39,7 @@ function toWatermark(item: ItemId, { version, records }: Fields): Watermark | un
     const owner = parseRecordId(record.id);
     return /^1-[\da-f]{32}$/.test(record.rev) && !!owner && recordPrefix(owner) === recordPrefix(item);
   };
-  const own = Array.isArray(records) ? records.slice(-MOST_RECORDS).filter(isOwn) : [];
+  const own = Array.isArray(records) ? records.slice(-MAX_RECORDS).filter(isOwn) : [];
   return isVersion(version) && own.length > 0 ? { item, version, records: own } : undefined;
 }
 
@@ -66,7 +66,7 @@ export class Watermarks {
   remember({ item, version, records }: Watermark): void {
     this.forget(item);
     if (records.length > 0)
-      this.#own.set(recordPrefix(item), { item, version, records: records.slice(-MOST_RECORDS) });
+      this.#own.set(recordPrefix(item), { item, version, records: records.slice(-MAX_RECORDS) });
     if (this.#own.size > REMEMBERED_ITEMS) this.#own.delete(this.#own.keys().next().value as string);
   }
 
@@ -92,7 +92,7 @@ export class Watermarks {
       _id: `_local/${nameOf(item)}`,
       _rev: earlier.get(recordPrefix(item))?.rev,
       version,
-      records: records.slice(-MOST_RECORDS),
+      records: records.slice(-MAX_RECORDS),
     }));
     const write = async () => {
       if (!(await this.#hasCopies())) return;

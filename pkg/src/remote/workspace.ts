@@ -20,7 +20,7 @@ import { RELAY_URL, Relay } from './relay.js';
 export type WorkspaceOptions = Pick<OpenOptions, 'collections' | 'meta' | 'endToEnd'>;
 
 /** A record that is sent twice counts once, whereas a caller that tried again would make a second edit. */
-const MOST_PUSHES = 3;
+const MAX_PUSHES = 3;
 const PASSING_FAULTS: ErrorName[] = ['unreachable', 'timeout', 'server_error', 'bad_response'];
 
 function toError({ error, message }: Refused): SetteeError {
@@ -134,7 +134,7 @@ export class Workspace {
       const [refused] = await this.#db.refused();
       if (refused) throw toError(refused);
       if ((await this.#db.pending(RELAY_URL)) === 0) return;
-      if (pushes === MOST_PUSHES || !PASSING_FAULTS.some((name) => hasName(failure, name))) throw failure;
+      if (pushes === MAX_PUSHES || !PASSING_FAULTS.some((name) => hasName(failure, name))) throw failure;
       await sleep(retryDelay(undefined, pushes - 1));
     }
   }

@@ -4,7 +4,7 @@ import type { RecordCipher } from '../generated/engine.js';
 import type { EndToEnd } from '../types/end-to-end.js';
 import type { Connection } from './connection.js';
 
-export abstract class Secrecy implements EndToEnd {
+export abstract class EndToEndEncryption implements EndToEnd {
   readonly kind = 'endToEnd';
 
   abstract readonly cipher: RecordCipher;
@@ -16,13 +16,13 @@ export abstract class Secrecy implements EndToEnd {
 }
 
 /** The connections that were opened end to end. */
-export const secretConnections = /* @__PURE__ */ new WeakSet<Connection>();
+export const endToEndConnections = /* @__PURE__ */ new WeakSet<Connection>();
 
 export function isEndToEnd(connection: Connection | undefined): boolean {
-  return connection !== undefined && secretConnections.has(connection.origin ?? connection);
+  return connection !== undefined && endToEndConnections.has(connection.origin ?? connection);
 }
 
-export function checkEndToEnd(option: unknown): Secrecy | undefined {
-  if (option === undefined || option instanceof Secrecy) return option;
+export function checkEndToEnd(option: unknown): EndToEndEncryption | undefined {
+  if (option === undefined || option instanceof EndToEndEncryption) return option;
   throw badRequest('The option `endToEnd` must be what `endToEnd` from `settee/encryption` gives.');
 }

@@ -16,7 +16,7 @@ import type { Commit, Job } from './jobs.js';
 const GROWTH = 4;
 /** It bounds the memory and the commit of a merge. */
 const LARGEST_BYTES = 4 << 20;
-const MOST_INPUTS = 64;
+const MAX_INPUTS = 64;
 /** Smaller segments count as this large. */
 const SMALLEST_BYTES = 4 << 10;
 const POSTINGS_PER_STEP = 50_000;
@@ -25,14 +25,14 @@ const sizeOf = ({ bytes, live, slots }: Segment) => Math.max((bytes * live) / sl
 
 /** Whether merging cannot wait for a lull in the writes. */
 export function isCrowded({ segments }: Head): boolean {
-  return segments.filter((segment) => sizeOf(segment) < LARGEST_BYTES / GROWTH).length > 4 * MOST_INPUTS;
+  return segments.filter((segment) => sizeOf(segment) < LARGEST_BYTES / GROWTH).length > 4 * MAX_INPUTS;
 }
 
 /** Neighbours that are worth merging, or one that is mostly void. With `purges`, any void posting is too many. */
 export function chooseMerge({ segments }: Head, purges: boolean): Segment[] | undefined {
   for (let start = 0; start < segments.length; start++) {
     let [total, largest, count] = [0, 0, 0];
-    for (const [index, segment] of segments.slice(start, start + MOST_INPUTS).entries()) {
+    for (const [index, segment] of segments.slice(start, start + MAX_INPUTS).entries()) {
       if ((total += sizeOf(segment)) > LARGEST_BYTES) break;
       largest = Math.max(largest, sizeOf(segment));
       if (total >= largest * GROWTH) count = index + 1;

@@ -9,7 +9,7 @@ import { requireSegmenter } from './words.js';
 
 /** Part of each index's name. It goes up with any change to the rows, or to how words are cut and folded. */
 const FORMAT = 1;
-const MOST_FIELDS = 32;
+const MAX_FIELDS = 32;
 const LARGEST_BOOST = 1e6;
 
 /** The options of `searchable`. */
@@ -35,8 +35,8 @@ export function searchable<const Field extends string>(
   );
   const names = Array.isArray(fields) ? Array.from(fields, (name) => checkText(name, "field's name")) : [];
   const boosts = new Map(names.map((name) => [name, 1]));
-  if (names.length === 0 || names.length > MOST_FIELDS || boosts.size < names.length || boosts.has(''))
-    throw badRequest(`\`searchable\` takes an array of the names of 1 to ${MOST_FIELDS} different fields.`);
+  if (names.length === 0 || names.length > MAX_FIELDS || boosts.size < names.length || boosts.has(''))
+    throw badRequest(`\`searchable\` takes an array of the names of 1 to ${MAX_FIELDS} different fields.`);
   for (const [name, factor = 1] of Object.entries(checkObject(boost, 'option `boost`'))) {
     if (!boosts.has(name))
       throw badRequest(`The option \`boost\` names "${name}", which is not among the fields.`);

@@ -8,7 +8,7 @@ export const PART_LENGTH = 8192;
 /** The segmenter copies its input for each segment, so it gets a long text in parts. */
 const SEGMENTER_INPUT = 512;
 /** The segmenter may cut half a word into this many pieces. */
-const MOST_PIECES = 4;
+const MAX_PIECES = 4;
 
 /** A soft hyphen or a joiner does not end a word. */
 const RUN = /[\p{L}\p{N}][\p{L}\p{N}\p{M}\p{Join_Control}\u00ad]*/gu;
@@ -94,7 +94,7 @@ function piecesOf(run: string): string[] {
     const part = run.slice(start, start + SEGMENTER_INPUT);
     const found = Array.from(segmenter.segment(part), ({ segment }) => segment);
     // The last ones may have been cut short.
-    if (start + part.length < run.length) found.splice(Math.max(1, found.length - MOST_PIECES));
+    if (start + part.length < run.length) found.splice(Math.max(1, found.length - MAX_PIECES));
     for (const piece of found) start += piece.length;
     pieces.push(...found);
   }
@@ -139,7 +139,7 @@ export function termsOf(query: string, isPrefix: boolean): Term[] {
     const pieces = piecesOf(run).map(fold).filter(Boolean);
     for (const [last, word] of pieces.entries()) {
       const forms = [word];
-      for (let first = last - 1; isPrefix && first >= 0 && last - first < MOST_PIECES; first--) {
+      for (let first = last - 1; isPrefix && first >= 0 && last - first < MAX_PIECES; first--) {
         const joined = pieces.slice(first, last + 1).join('');
         if (!forms.some((form) => joined.startsWith(form))) forms.push(joined);
       }

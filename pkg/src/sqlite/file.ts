@@ -15,7 +15,7 @@ export interface FileSettings {
 /** The write-ahead log is cut back to this after a large commit. */
 const LOG_BYTES_KEPT = 16 * 2 ** 20;
 /** The file gives its free pages back once they are a quarter of it, so many at a time. */
-const [FEWEST_PAGES_FREED, MOST_PAGES_FREED] = [256, 4096];
+const [FEWEST_PAGES_FREED, MAX_PAGES_FREED] = [256, 4096];
 /** A busy writer leaves its lock for only moments, so the first second of a wait looks often. */
 const pauseAfter = (waited: number) => (waited < 1000 ? 1 : 10);
 
@@ -132,7 +132,7 @@ export class SqliteFile {
     this.#tidy(() => {
       const free = this.pragma('freelist_count');
       if (free >= FEWEST_PAGES_FREED && free * 4 >= this.pragma('page_count'))
-        this.writing(false, () => this.exec(`PRAGMA incremental_vacuum(${MOST_PAGES_FREED})`));
+        this.writing(false, () => this.exec(`PRAGMA incremental_vacuum(${MAX_PAGES_FREED})`));
     });
   }
 

@@ -15,7 +15,7 @@ const NAMES = new Map<unknown, ErrorName>([
 ]);
 
 /** The engine reads the winner's commit after a refusal, and then asks for a later number. */
-const MOST_REFUSALS_OF_ONE_NUMBER = 8;
+const MAX_REFUSALS_OF_ONE_NUMBER = 8;
 
 function toNamedError(cause: unknown, fallback: ErrorName): SetteeError {
   try {
@@ -81,7 +81,7 @@ export class CheckedBackend implements Backend {
       if (typeof isCommitted !== 'boolean') throw new TypeError('`commit` must give true or false.');
       const earlier = this.#refused.logRow === logRow ? this.#refused.times : 0;
       this.#refused = { logRow, times: isCommitted ? 0 : earlier + 1 };
-      if (this.#refused.times > MOST_REFUSALS_OF_ONE_NUMBER)
+      if (this.#refused.times > MAX_REFUSALS_OF_ONE_NUMBER)
         throw new Error('It keeps refusing a commit, and shows none that came first.');
       return isCommitted;
     });

@@ -24,11 +24,11 @@ interface RefusedFile {
   length?: number;
 }
 
-const MOST_NAMES = 5;
+const MAX_NAMES = 5;
 
 function inWords(names: string[]): string {
-  const rest = names.length > MOST_NAMES ? [`${names.length - MOST_NAMES} more`] : [];
-  return new Intl.ListFormat('en').format([...names.slice(0, MOST_NAMES), ...rest]);
+  const rest = names.length > MAX_NAMES ? [`${names.length - MAX_NAMES} more`] : [];
+  return new Intl.ListFormat('en').format([...names.slice(0, MAX_NAMES), ...rest]);
 }
 
 function describeFile({ name, length }: RefusedFile): string {

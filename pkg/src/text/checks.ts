@@ -6,7 +6,7 @@ import type { SpliceOptions, TextPatch } from '../types/text.js';
 import type { Letters } from './letters.js';
 
 /** The engine's limit on a splice. */
-const MOST_INSERTED_BYTES = 4 * 2 ** 20;
+const MAX_INSERTED_BYTES = 4 * 2 ** 20;
 
 const isCount = (value: unknown): value is number => Number.isSafeInteger(value) && (value as number) >= 0;
 
@@ -46,8 +46,8 @@ export function checkPatches(letters: Letters, given: readonly TextPatch[]): Tex
       throw badRequest(
         `Cannot splice: ${index} to ${end} goes past the end of the text, or splits a surrogate pair.`,
       );
-    const mayBeTooLarge = checkText(insert, 'text to insert').length > MOST_INSERTED_BYTES / 3;
-    if (mayBeTooLarge && new Blob([insert]).size > MOST_INSERTED_BYTES)
+    const mayBeTooLarge = checkText(insert, 'text to insert').length > MAX_INSERTED_BYTES / 3;
+    if (mayBeTooLarge && new Blob([insert]).size > MAX_INSERTED_BYTES)
       throw new SetteeError('too_large', 'A splice may insert at most 4 MB.', { status: 413 });
     length += insert.length - deleteCount;
     if (deleteCount > 0 || insert) patches.push({ index, deleteCount, insert });

@@ -25,7 +25,7 @@ function checkListener<T>(listener: T): T {
 }
 
 class Handle implements Text.TextHandle {
-  /** It keeps Vue from wrapping this in a proxy. */
+  /** Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'TextHandle';
   readonly #replica = new Replica();
   readonly #undo = new UndoStack(this.#replica);

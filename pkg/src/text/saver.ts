@@ -12,7 +12,7 @@ import type { Replica } from './replica.js';
 import type { StoredText } from './stored-text.js';
 
 /** How often one write starts again because the text was replaced under it. */
-const MOST_REBASES = 5;
+const MAX_REBASES = 5;
 
 export class Saver {
   removed = false;
@@ -118,7 +118,7 @@ export class Saver {
         this.#stored = Math.max(this.#stored, typed);
         [this.#writeError, this.#failures] = [undefined, 0];
       } catch (thrown) {
-        if (hasName(thrown, OVERTAKEN) && rebases < MOST_REBASES) {
+        if (hasName(thrown, OVERTAKEN) && rebases < MAX_REBASES) {
           await this.#rebase();
           continue;
         }

@@ -17,7 +17,7 @@ import { PatchList, mapIndex } from './patches.js';
 import type { Replica } from './replica.js';
 
 const PAUSE_MILLISECONDS = 1000;
-const MOST_STEPS = 1000;
+const MAX_STEPS = 1000;
 /** One key types or deletes at most a surrogate pair. Anything longer is a step of its own. */
 const KEYSTROKE_UNITS = 2;
 
@@ -76,7 +76,7 @@ export class UndoStack {
       !insert.includes('\n');
     if (!this.#open || !(undo === 'join' || goesOn(this.#open))) {
       const step: Step = { inserted: [], removed: [], selection: selection && this.#cursorsOf(selection) };
-      if (this.#steps.undo.push(step) > MOST_STEPS) this.#steps.undo.shift();
+      if (this.#steps.undo.push(step) > MAX_STEPS) this.#steps.undo.shift();
       this.#steps.redo = [];
       this.#open = { step, firstRun: this.#replica.endStroke(), time };
     }

@@ -39,7 +39,7 @@ type Task = 'write' | 'read' | 'upkeep';
 
 /** Stores a `Y.Doc` in an item, and applies what other tabs and devices store there. It is the origin of those updates. */
 export class Provider {
-  /** @internal It keeps Vue from wrapping this in a proxy. */
+  /** @internal Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'Provider';
   readonly #deltas: Deltas;
   readonly #copy: Copy | undefined;

@@ -2,7 +2,7 @@
 import { checkFunction } from '../../common/checks.js';
 import { fromEngine } from '../../common/errors.js';
 import type { Connection } from '../../runtime/connection.js';
-import { Secrecy, secretConnections } from '../../runtime/end-to-end.js';
+import { EndToEndEncryption, endToEndConnections } from '../../runtime/end-to-end.js';
 import type { EndToEnd } from '../../types/end-to-end.js';
 import { subtle } from '../cipher.js';
 import { Envelopes } from './envelopes.js';
@@ -16,7 +16,7 @@ function unlock(connection: Connection): Promise<void> {
   return connection.use((engine) => engine.unlock()).catch((thrown) => Promise.reject(fromEngine(thrown)));
 }
 
-class ScopeSecrecy extends Secrecy {
+class ScopeEncryption extends EndToEndEncryption {
   /** Keeps Vue from wrapping it in a proxy, which could not reach its private fields. */
   readonly [Symbol.toStringTag] = 'EndToEnd';
   readonly cipher: Envelopes;
@@ -36,7 +36,7 @@ class ScopeSecrecy extends Secrecy {
   async attach(connection: Connection): Promise<void> {
     const mark = () => connection.call((engine) => engine.requireCipher(this.cipher));
     await mark();
-    secretConnections.add(connection);
+    endToEndConnections.add(connection);
     this.#connections.add(connection);
     connection.observe({
       // The browser has evicted the data, and the mark with it. A failure here is one that every write meets too.
@@ -58,5 +58,5 @@ class ScopeSecrecy extends Secrecy {
  */
 export function endToEnd(keysOf: KeySource): EndToEnd {
   subtle();
-  return new ScopeSecrecy(checkFunction(keysOf, 'argument of `endToEnd`'));
+  return new ScopeEncryption(checkFunction(keysOf, 'argument of `endToEnd`'));
 }

@@ -9,7 +9,7 @@ export type SecretOptions = { passphrase: string; key?: never } | { key: CryptoK
 /** OWASP's advice for PBKDF2 with SHA-256. Each wrapping states its own count, so this can rise. */
 const ITERATIONS = 600_000;
 /** A forged count must not keep the device busy for hours. */
-const MOST_ITERATIONS = 10_000_000;
+const MAX_ITERATIONS = 10_000_000;
 const SALT_BYTES = 16;
 const LONGEST_PASSPHRASE = 1024;
 const LONGEST_WRAPPING = 2048;
@@ -29,7 +29,7 @@ export function parseWrapping(text: string): Wrapping | undefined {
   const [, recipe, encrypted] = (text.length <= LONGEST_WRAPPING && WRAPPING.exec(text)) || [];
   if (!recipe || !encrypted) return undefined;
   const [kind, count] = recipe.split('.');
-  if (kind === 'passphrase' && Number(count) > MOST_ITERATIONS) return undefined;
+  if (kind === 'passphrase' && Number(count) > MAX_ITERATIONS) return undefined;
   return { recipe, encrypted: fromBase64(encrypted) };
 }
 

@@ -33,7 +33,7 @@ export interface Answer {
 }
 
 /** Nothing that is asked for is long, but a wrong URL may lead anywhere. */
-const MOST_BYTES = 2 ** 22;
+const MAX_BYTES = 2 ** 22;
 /** As in a sync, an upload gets a millisecond more for every so many bytes. */
 const SLOWEST_BYTES_PER_MILLISECOND = 8;
 
@@ -106,7 +106,7 @@ export class Deployment {
       let length = 0;
       for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
         chunks.push(chunk);
-        if ((length += chunk.length) > MOST_BYTES) break;
+        if ((length += chunk.length) > MAX_BYTES) break;
       }
       const json = tryParse(Buffer.concat(chunks).toString());
       return { status: response.status, headers: response.headers, json, body: isObject(json) ? json : {} };
