@@ -28,7 +28,7 @@ export async function member(t, keys, options) {
   return { db, notes: db.collection('notes'), keys, secrecy };
 }
 
-export function keyIdOf(key) {
+function keyIdOf(key) {
   const cipher = createCipheriv('aes-256-gcm', rawKeys.get(key), Buffer.alloc(12));
   cipher.setAAD(Buffer.from('settee key id')).final();
   return cipher.getAuthTag().subarray(0, 6);

@@ -5,7 +5,7 @@ import { device } from './helpers.js';
 
 export const NOTES = { collections: { notes: { merge: { body: text() } } } };
 
-export function applyPatches(value, patches) {
+function applyPatches(value, patches) {
   for (const { index, deleteCount, insert } of patches) {
     assert.ok(index >= 0 && index + deleteCount <= value.length, 'a patch lies inside the text');
     value = value.slice(0, index) + insert + value.slice(index + deleteCount);

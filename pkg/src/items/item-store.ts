@@ -9,9 +9,9 @@ import { retryIfOvertaken } from '../writes/attempts.js';
 import type { EditResult } from '../writes/commit.js';
 import type { Edit, SaveEdit } from '../writes/edit.js';
 import { type WriteLocks, itemKey, locksOf } from '../writes/locks.js';
-import { applyChange } from './drafts.js';
 import { copyEdit, noSuchItem, saveEdit } from './edits.js';
 import { Forms, handOut } from './forms.js';
+import { applyChange } from './updater.js';
 
 export class ItemStore {
   readonly forms = new Forms();

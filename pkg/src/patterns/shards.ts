@@ -6,7 +6,7 @@ import { badRequest, notFound } from '../common/errors.js';
 import { compareIds } from '../common/ids.js';
 import { type Fields, type Json, checkObject, checkText, isObject } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
-import type { Updater } from '../items/drafts.js';
+import type { Updater } from '../items/updater.js';
 import { readPage } from '../query/paging.js';
 import { connectionOf } from '../runtime/connection.js';
 import type { EditOptions, Item, ListOptions, ReadOptions, WriteOptions } from '../types/items.js';

@@ -1,4 +1,4 @@
-// Deals strokes into changes that are small enough for a dense pack, and so for any server.
+// Groups strokes into changes that are small enough for a dense pack, and so for any server.
 import type { Stroke } from '../writes/edit.js';
 import { isOfFirstLetters } from './labels.js';
 

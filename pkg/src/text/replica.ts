@@ -1,4 +1,4 @@
-// A handle's copy of a text: what the engine last gave, with the strokes that were typed since.
+// A handle's replica of a text: what the engine last gave, with the strokes that were typed since.
 //
 // The merge stays the engine's. It puts a stroke directly after its left letter, whatever has arrived meanwhile, and this
 // copy does the same. So the two agree on the order of every letter without either waiting for the other.

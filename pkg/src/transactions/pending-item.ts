@@ -1,10 +1,10 @@
 // What a transaction has read of one item, and the edits that it has gathered for it.
 import { isSameData } from '../common/same-data.js';
 import type { Upload } from '../generated/engine.js';
-import { applyChange } from '../items/drafts.js';
 import { noSuchItem } from '../items/edits.js';
 import { type PendingSave, handOut } from '../items/forms.js';
 import type { ItemStore } from '../items/item-store.js';
+import { applyChange } from '../items/updater.js';
 import type { Connection } from '../runtime/connection.js';
 import { versionOf } from '../schema/shape.js';
 import { commitShaped, upgradeEdit } from '../schema/write.js';
