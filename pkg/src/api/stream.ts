@@ -4,6 +4,7 @@ import { type Json, encodeOptions, toJson } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import { isSameData } from '../common/same-data.js';
 import { toEvents } from '../items/events.js';
+import { versionAfter } from '../items/versions.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Item, ItemChange, Version } from '../types/items.js';
 import type { AppendOptions, Fork, StreamEvent } from '../types/streams.js';
@@ -28,11 +29,6 @@ function reductionsBy(connection: Connection, reducer: object): Map<string, Redu
   const byStream = byReducer.get(reducer) ?? new Map<string, Reduction>();
   reductions.set(connection, byReducer.set(reducer, byStream));
   return byStream;
-}
-
-function versionAfter(version: Version, changes: ItemChange[]): string[] {
-  const followed = new Set(changes.flatMap((change) => change.parents));
-  return [...version, ...changes.map((change) => change.id)].filter((id) => !followed.has(id)).sort();
 }
 
 function copyState<State>(state: State): State {

@@ -46,3 +46,8 @@ export const isDots = (name: string): boolean => /^\.\.?$/.test(name);
 export function isAddressable(path: string, names: string[]): boolean {
   return path.length <= LONGEST_PATH && !names.some(isDots);
 }
+
+/** Whether a URL's `hostname` names the machine itself. */
+export function isLoopback(hostname: string): boolean {
+  return /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+}

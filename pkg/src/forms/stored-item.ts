@@ -1,8 +1,7 @@
 // Reads and writes the item of a draft, and follows it when it moves.
 import type { Collection } from '../api/collection.js';
-import { compareIds } from '../common/ids.js';
 import type { Json } from '../common/json.js';
-import type { CommitReport } from '../runtime/commit-report.js';
+import { type CommitReport, onlyId } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import { commitShaped } from '../schema/write.js';
 import type { Item } from '../types/items.js';
@@ -27,9 +26,7 @@ export class StoredItem {
   }
 
   isTouchedBy(report: CommitReport): boolean {
-    const holdsId = (first: string, last: string) =>
-      compareIds(first, this.id) <= 0 && compareIds(this.id, last) <= 0;
-    return report.touchesItems(this.#collection.name, this.#scope, holdsId);
+    return report.touchesItems(this.#collection.name, this.#scope, onlyId(this.id));
   }
 
   async read(): Promise<Item | undefined> {

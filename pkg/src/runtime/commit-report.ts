@@ -1,4 +1,5 @@
 // What some commits changed. It may name what they left alone, and never leaves out what they changed.
+import { compareIds } from '../common/ids.js';
 import { isSameData } from '../common/same-data.js';
 import type { CommitEvent } from '../types/log.js';
 
@@ -31,6 +32,10 @@ export type IsTouched = (report: CommitReport) => boolean;
 export type IdTest = (first: string, last: string) => boolean;
 
 const ANY_ID: IdTest = () => true;
+
+export function onlyId(id: string): IdTest {
+  return (first, last) => compareIds(first, id) <= 0 && compareIds(id, last) <= 0;
+}
 
 /** Whether a span may hold a key that starts with these parts, and ends with an id that matters. */
 function overlaps(spans: Spans, leading: string[], matters = ANY_ID): boolean {

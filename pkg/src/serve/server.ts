@@ -7,6 +7,7 @@ import { pipeline } from 'node:stream/promises';
 import { checkName } from '../common/checks.js';
 import { knownOptions } from '../common/known-options.js';
 import { errorResponse, errorResponseFor } from '../couch/replication-api.js';
+import { isLoopback } from '../couch/url.js';
 import { Databases } from './databases.js';
 import { Shelf } from './shelf.js';
 
@@ -28,8 +29,8 @@ export interface Server {
   close(): Promise<void>;
 }
 
-function isLoopback(url: string): boolean {
-  return URL.canParse(url) && /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/.test(new URL(url).hostname);
+function isLoopbackUrl(url: string): boolean {
+  return URL.canParse(url) && isLoopback(new URL(url).hostname);
 }
 
 async function readBody(request: IncomingMessage): Promise<Buffer<ArrayBuffer> | undefined> {
@@ -48,8 +49,8 @@ async function respond(
   const { method = 'GET', headers } = request;
   // With no login, these two checks are what keeps other sites' pages out. The host's defeats DNS rebinding.
   if (
-    !isLoopback(`http://${headers.host}`) ||
-    (headers.origin !== undefined && !isLoopback(headers.origin))
+    !isLoopbackUrl(`http://${headers.host}`) ||
+    (headers.origin !== undefined && !isLoopbackUrl(headers.origin))
   ) {
     return errorResponse(403, 'forbidden', 'The development server answers only pages on localhost.');
   }

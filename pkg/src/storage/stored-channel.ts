@@ -1,5 +1,5 @@
 // Messages between the processes that have one database open. They pass through a local document of that database,
-// so they need nothing of the backend, and a transform hides them like any other data.
+// so they need nothing of the backend, and encryption hides them like any other data.
 import { hasName, ignore } from '../common/errors.js';
 import { isObject } from '../common/json.js';
 import type { Connection } from '../runtime/connection.js';

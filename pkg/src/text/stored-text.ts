@@ -1,9 +1,8 @@
 // Reads and writes one text of an item for its handle, and follows the item when it moves.
-import { compareIds } from '../common/ids.js';
 import { type Json, toJson } from '../common/json.js';
 import type { ItemStore } from '../items/item-store.js';
 import { parseReply, parseRows } from '../runtime/chunked-reply.js';
-import type { CommitReport } from '../runtime/commit-report.js';
+import { type CommitReport, onlyId } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import { versionOf } from '../schema/shape.js';
 import { commitShaped, upgradeEdit } from '../schema/write.js';
@@ -57,9 +56,7 @@ export class StoredText {
   }
 
   isTouchedBy(report: CommitReport): boolean {
-    const holdsId = (first: string, last: string) =>
-      compareIds(first, this.#id) <= 0 && compareIds(this.#id, last) <= 0;
-    return report.touchesItems(this.#store.name, this.scope, holdsId);
+    return report.touchesItems(this.#store.name, this.scope, onlyId(this.#id));
   }
 
   readWholeNext(): void {

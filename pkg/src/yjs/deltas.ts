@@ -1,9 +1,8 @@
 // The deltas of one embedded document, as this device has them.
 import { SetteeError } from '../common/errors.js';
-import { compareIds } from '../common/ids.js';
 import { type Json, encodeOptions } from '../common/json.js';
 import { parseReply, parseRows } from '../runtime/chunked-reply.js';
-import type { CommitReport } from '../runtime/commit-report.js';
+import { type CommitReport, onlyId } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import { commit } from '../writes/commit.js';
 import type { Edit } from '../writes/edit.js';
@@ -80,9 +79,7 @@ export class Deltas {
   }
 
   isTouchedBy(report: CommitReport): boolean {
-    const matters = (first: string, last: string) =>
-      compareIds(first, this.id) <= 0 && compareIds(this.id, last) <= 0;
-    return report.touchesHistories(this.collection, this.scope, matters);
+    return report.touchesHistories(this.collection, this.scope, onlyId(this.id));
   }
 
   /** Brings `all` up to date, and resolves to the new ones. Only one may be under way. */

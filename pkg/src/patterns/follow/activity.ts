@@ -1,5 +1,6 @@
 // What has happened to an item since a version of it.
 import type { Json } from '../../common/json.js';
+import { versionAfter } from '../../items/versions.js';
 import type { Difference } from '../../types/activity.js';
 import type { Item, ItemChange, Version } from '../../types/items.js';
 
@@ -21,12 +22,6 @@ export interface Span {
 
 export function isVersion(value: unknown): value is string[] {
   return Array.isArray(value) && value.every((id) => typeof id === 'string');
-}
-
-/** A removed item has no `_version` to read this from. */
-function versionAfter(from: Version, changes: ItemChange[]): Version {
-  const followed = new Set(changes.flatMap(({ parents }) => parents));
-  return [...from, ...changes.map(({ id }) => id)].filter((id) => !followed.has(id)).sort();
 }
 
 /** An item that has moved away is gone from its scope, though none of its members has changed. */

@@ -1,9 +1,8 @@
 // Checks that the database can be reached, and by whom.
 import { isObject } from '../../../common/json.js';
+import { isLoopback } from '../../../couch/url.js';
 import { LOGIN_HELP } from '../credentials.js';
 import { type Deployment, type Finding, NoAnswer, describe, fault, ok, warning } from './deployment.js';
-
-const isLoopback = (host: string) => /^(localhost|.+\.localhost|127(\.\d+){3}|\[::1\])$/.test(host);
 
 function remedyFor(code: string): string {
   if (code === 'ENOTFOUND' || code === 'EAI_AGAIN')
@@ -45,7 +44,7 @@ export async function checkReachability(deployment: Deployment): Promise<Finding
   );
 }
 
-export function checkEncryption({ url }: Deployment, origins: string[]): Finding {
+export function checkHttps({ url }: Deployment, origins: string[]): Finding {
   const { protocol, hostname } = new URL(url);
   if (protocol === 'https:') return ok('The connection is encrypted.');
   if (isLoopback(hostname)) return ok('The connection is not encrypted, but it does not leave this machine.');

@@ -1,6 +1,6 @@
 // Runs the checks in order, and leaves out those that an earlier fault would only repeat.
 import { recognise } from '../installed-validator.js';
-import { checkEncryption, checkLogin, checkMembership, checkPrivacy, checkReachability } from './access.js';
+import { checkHttps, checkLogin, checkMembership, checkPrivacy, checkReachability } from './access.js';
 import { checkOrigin, checkStrangers } from './cors.js';
 import { type Deployment, type Finding, NoAnswer, describe, fault, ok, warning } from './deployment.js';
 import { checkFeed, checkRequests, checkSizes } from './transport.js';
@@ -98,7 +98,7 @@ export async function examine(
   };
 
   if (await run('reachability', () => checkReachability(deployment))) {
-    await run('encryption', () => checkEncryption(deployment, expected.origins));
+    await run('encryption', () => checkHttps(deployment, expected.origins));
     let name: string | undefined;
     const isLoggedIn = await run('login', async () => {
       const finding = await checkLogin(deployment);
