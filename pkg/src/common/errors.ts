@@ -90,6 +90,16 @@ export function notFound(message: string): SetteeError {
   return new SetteeError('not_found', message, { status: 404 });
 }
 
+/** @internal */
+export function conflict(message: string): SetteeError {
+  return new SetteeError('conflict', message, { status: 409 });
+}
+
+/** @internal */
+export function tooLarge(message: string): SetteeError {
+  return new SetteeError('too_large', message, { status: 413 });
+}
+
 /** @internal The work rests on a commit that is too old, and must start again. No call fails with this. */
 export const OVERTAKEN = 'overtaken' as ErrorName;
 

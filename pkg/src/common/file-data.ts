@@ -1,6 +1,6 @@
 // Reads the bytes of what users give as a file. Types are told by name, since a frame or a test runner has its own.
 import { type Bytes, fromBase64, fromLatin1 } from './bytes.js';
-import { SetteeError, badRequest } from './errors.js';
+import { SetteeError, badRequest, tooLarge } from './errors.js';
 import { typeName } from './realms.js';
 
 const MAX_FILE_BYTES = 256 * 2 ** 20;
@@ -52,8 +52,7 @@ export function isDataUrl(value: unknown): boolean {
 
 /** @internal */
 export function checkSize(bytes: number): void {
-  if (bytes > MAX_FILE_BYTES)
-    throw new SetteeError('too_large', 'A file may be at most 256 MB.', { status: 413 });
+  if (bytes > MAX_FILE_BYTES) throw tooLarge('A file may be at most 256 MB.');
 }
 
 function decodeText(text: string): { bytes: Bytes; type?: string } {

@@ -1,5 +1,5 @@
 // Turns users' values into JSON text, refusing what JSON would silently damage.
-import { SetteeError, badRequest } from './errors.js';
+import { SetteeError, badRequest, tooLarge } from './errors.js';
 import { membersOf } from './instances.js';
 import { typeName } from './realms.js';
 
@@ -43,8 +43,8 @@ function within(step: string | number, thrown: unknown): unknown {
   return fault;
 }
 
-function tooLarge(label: string, megabytes: number): SetteeError {
-  return new SetteeError('too_large', `${label} is larger than ${megabytes} MB as JSON.`, { status: 413 });
+function jsonTooLarge(label: string, megabytes: number): SetteeError {
+  return tooLarge(`${label} is larger than ${megabytes} MB as JSON.`);
 }
 
 function isPlain(object: object): boolean {
@@ -84,7 +84,7 @@ class Copier {
 
   copy(value: unknown): unknown {
     if ((this.#room -= typeof value === 'string' ? value.length + 2 : 2) < 0)
-      throw tooLarge(this.label, this.megabytes);
+      throw jsonTooLarge(this.label, this.megabytes);
     switch (typeof value) {
       case 'string':
         if (value.isWellFormed()) return value;
@@ -120,7 +120,7 @@ class Copier {
 
   #copyElements(array: unknown[]): unknown[] {
     const [copy, length] = [[] as unknown[], array.length];
-    if (2 * length > this.#room) throw tooLarge(this.label, this.megabytes);
+    if (2 * length > this.#room) throw jsonTooLarge(this.label, this.megabytes);
     if (length === 0 && Object.keys(array).length > 0)
       throw new InvalidValue('is an array with named members');
     try {
@@ -212,7 +212,7 @@ function stringify(copy: unknown, label: string, megabytes = MAX_VALUE_MEGABYTES
   } catch {
     // Engines differ in what they throw for that, and nothing else can fail.
   }
-  if (text === undefined || text.length > megabytes * 2 ** 20) throw tooLarge(label, megabytes);
+  if (text === undefined || text.length > megabytes * 2 ** 20) throw jsonTooLarge(label, megabytes);
   return text;
 }
 
@@ -231,7 +231,7 @@ export function encodeBatch<T>(values: readonly T[], copy: (value: T, index: num
       copies.push(copy(values[index] as T, index));
     const text = stringify(copies, 'One write', MAX_WRITE_MEGABYTES);
     if ((length += text.length) > MAX_WRITE_MEGABYTES * 2 ** 20)
-      throw tooLarge('One write', MAX_WRITE_MEGABYTES);
+      throw jsonTooLarge('One write', MAX_WRITE_MEGABYTES);
     texts.push(text.slice(1, -1));
     count = text.length < 2 ** 20 ? 32 : 1;
   }

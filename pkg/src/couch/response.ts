@@ -1,5 +1,5 @@
 // Reads a response.
-import { SetteeError } from '../common/errors.js';
+import { SetteeError, tooLarge } from '../common/errors.js';
 
 export function decodeChunks(chunks: Uint8Array[]): string {
   const decoder = new TextDecoder();
@@ -31,8 +31,7 @@ export async function readChunks(
       throw new SetteeError('unreachable', 'The connection to the server broke.');
     });
     if (!next || next.done) return chunks;
-    if ((length += next.value.length) > maxBytes)
-      throw new SetteeError('too_large', "The server's reply is too large.", { status: 413 });
+    if ((length += next.value.length) > maxBytes) throw tooLarge("The server's reply is too large.");
     if (take) await take(next.value);
     else chunks.push(next.value);
   }

@@ -1,7 +1,7 @@
 // `settee/convert`: turns plain documents into items, with their files.
 import type { Database } from '../api/database.js';
 import { checkFlag, checkFunction, checkName } from '../common/checks.js';
-import { type ErrorName, SetteeError, badRequest, callListener, hasName, ignore } from '../common/errors.js';
+import { type ErrorName, badRequest, callListener, conflict, hasName, ignore } from '../common/errors.js';
 import { type Fields, checkText } from '../common/json.js';
 import { type OptionNames, knownOptions } from '../common/known-options.js';
 import { connectionOf } from '../runtime/connection.js';
@@ -80,7 +80,7 @@ class Run {
   async convertAll(ids: string[]): Promise<void> {
     for (let round = 0; ids.length > 0 && round < MAX_ROUNDS; round++)
       ids = await withSpools(this.db.connection, (spools) => this.#advance(ids, spools));
-    const error = new SetteeError('conflict', 'The document keeps changing. Convert again.', { status: 409 });
+    const error = conflict('The document keeps changing. Convert again.');
     for (const id of ids) this.#fail(id, error);
   }
 

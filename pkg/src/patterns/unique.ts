@@ -1,6 +1,6 @@
 // `settee/unique`: names with one owner each, decided by revision-checked writes to one database.
 import { checkName } from '../common/checks.js';
-import { SetteeError } from '../common/errors.js';
+import { SetteeError, conflict } from '../common/errors.js';
 import { joinId } from '../common/ids.js';
 import { knownOptions } from '../common/known-options.js';
 import { SERVER_OPTIONS, type ServerOptions, type ServerUrl } from '../couch/client.js';
@@ -18,7 +18,7 @@ export interface UniqueOptions extends ServerOptions {
 const MAX_ROUNDS = 20;
 
 function unsettled(): SetteeError {
-  return new SetteeError('conflict', 'The name keeps changing hands. Try again.', { status: 409 });
+  return conflict('The name keeps changing hands. Try again.');
 }
 
 function unconfirmed(): SetteeError {

@@ -1,6 +1,6 @@
 // `createIndex`, `getIndexes` and `deleteIndex`, in PouchDB's shapes. A local document lists the indexes that they make.
 import { checkName } from '../common/checks.js';
-import { SetteeError, badRequest, notFound } from '../common/errors.js';
+import { badRequest, conflict, notFound } from '../common/errors.js';
 import { CREATED_INDEXES } from '../common/ids.js';
 import { type Fields, checkObject, isObject } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
@@ -80,7 +80,7 @@ export async function createIndex(
     const namesake = known.find(({ name }) => name === wanted.name);
     found = (isNamed ? [namesake] : known).find((index) => isSameData(index?.fields, wanted.fields));
     if (!found && namesake && namesake.ddoc !== wanted.ddoc)
-      throw new SetteeError('conflict', `Another index is named "${wanted.name}".`, { status: 409 });
+      throw conflict(`Another index is named "${wanted.name}".`);
     return !found && [...created.filter((index) => index !== namesake), wanted];
   });
   const { name, ddoc } = found ?? wanted;

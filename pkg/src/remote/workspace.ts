@@ -5,7 +5,7 @@ import type { Collection } from '../api/collection.js';
 import type { Database } from '../api/database.js';
 import { opener } from '../api/open.js';
 import { HOUR, sleep } from '../common/delays.js';
-import { type ErrorName, SetteeError, hasName, ignore } from '../common/errors.js';
+import { type ErrorName, SetteeError, hasName, ignore, tooLarge } from '../common/errors.js';
 import { type ItemId, parseRecordId, recordPrefix } from '../common/record-id.js';
 import type { RemoteDatabase, RevisionId } from '../couch/remote-database.js';
 import { retryDelay } from '../couch/retry.js';
@@ -26,7 +26,7 @@ const PASSING_FAULTS: ErrorName[] = ['unreachable', 'timeout', 'server_error', '
 function toError({ error, message }: Refused): SetteeError {
   if (error === 'forbidden') return new SetteeError(error, message, { status: 403 });
   if (error === 'unauthorized') return new SetteeError(error, message, { status: 401 });
-  if (error.endsWith('too_large')) return new SetteeError('too_large', message, { status: 413 });
+  if (error.endsWith('too_large')) return tooLarge(message);
   return new SetteeError('bad_request', message, { status: 400 });
 }
 

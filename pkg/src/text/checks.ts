@@ -1,5 +1,5 @@
 // Checks an edit before any of it is made, so that one that is refused changes nothing.
-import { SetteeError, badRequest } from '../common/errors.js';
+import { badRequest, tooLarge } from '../common/errors.js';
 import { checkText } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import type { SpliceOptions, TextPatch } from '../types/text.js';
@@ -48,7 +48,7 @@ export function checkPatches(letters: Letters, given: readonly TextPatch[]): Tex
       );
     const mayBeTooLarge = checkText(insert, 'text to insert').length > MAX_INSERTED_BYTES / 3;
     if (mayBeTooLarge && new Blob([insert]).size > MAX_INSERTED_BYTES)
-      throw new SetteeError('too_large', 'A splice may insert at most 4 MB.', { status: 413 });
+      throw tooLarge('A splice may insert at most 4 MB.');
     length += insert.length - deleteCount;
     if (deleteCount > 0 || insert) patches.push({ index, deleteCount, insert });
   }

@@ -1,6 +1,6 @@
 // Runs a read, the app's callback and a write again, when another tab wrote in between.
 import { sleep } from '../common/delays.js';
-import { SetteeError } from '../common/errors.js';
+import { conflict } from '../common/errors.js';
 import type { Connection } from '../runtime/connection.js';
 import type { Overtaking } from './locks.js';
 
@@ -31,7 +31,7 @@ function isOvertaken(thrown: unknown): thrown is Error {
 export function asConflict(thrown: unknown, overtaking: Overtaking): Error {
   if (!isOvertaken(thrown)) return thrown as Error;
   const advice = overtaking ? ' A callback should not make another write to what it is changing.' : '';
-  return new SetteeError('conflict', thrown.message + advice, { status: 409 });
+  return conflict(thrown.message + advice);
 }
 
 export async function retryIfOvertaken<T>(task: (attempt: Attempt) => Promise<T>): Promise<T> {

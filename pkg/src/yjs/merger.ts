@@ -1,6 +1,6 @@
 // Merges deltas as they pile up. The engine deletes the sources once a peer has the result, whoever else merges meanwhile.
 import * as Y from 'yjs';
-import { SetteeError } from '../common/errors.js';
+import { SetteeError, tooLarge } from '../common/errors.js';
 import { type Delta, type Deltas, isHeldUp, isUnsent, sizeOf, spansOf } from './deltas.js';
 import { type Update, apply, toCompressed, toUpdate } from './encoding.js';
 import { Writes, unite } from './spans.js';
@@ -81,9 +81,7 @@ export class Merger {
       throw new SetteeError('refused', `${description} has refused edits. Retry or discard those first.`);
     if (sources.length === 0 || (await this.#merge(sources, true, MAX_MERGED_BYTES))) return;
     if (sources.some((delta) => delta.isUnreadable)) return this.mergeAll();
-    throw new SetteeError('too_large', `${description} takes more than 6 MB even when merged.`, {
-      status: 413,
-    });
+    throw tooLarge(`${description} takes more than 6 MB even when merged.`);
   }
 
   /** Deleted content can be dropped only if the sources are whole, and so have all that they build on. */

@@ -3,7 +3,7 @@
 // A revision that other devices may have becomes a mirror, which they make alike, so it counts once. An edit that has
 // never left this device becomes an ordinary change on top of that, and merges as any other does.
 import type { Database } from '../../api/database.js';
-import { SetteeError, badRequest, ignore } from '../../common/errors.js';
+import { badRequest, conflict, ignore } from '../../common/errors.js';
 import { type Fields, checkText, isObject, toJson } from '../../common/json.js';
 import { toUpload } from '../../runtime/files.js';
 import type { Spools } from '../../runtime/spools.js';
@@ -38,8 +38,6 @@ interface Address {
   scope: string;
   id: string;
 }
-
-const conflict = (message: string) => new SetteeError('conflict', message, { status: 409 });
 
 const without = (fields: Fields, isLeftOut: (name: string) => boolean) =>
   Object.fromEntries(Object.entries(fields).filter(([name]) => !isLeftOut(name)));
