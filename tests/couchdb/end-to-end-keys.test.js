@@ -439,3 +439,19 @@ for (let seed = 1; seed <= Number(process.env.SEEDS ?? 1); seed++)
       for (const [name, bytes] of files) await assertFile(reader.notes.getAttachment('n1', name), bytes);
     }
   });
+
+test('a locked item has no text to edit, and its export is read at once by a device that has the key', async (t) => {
+  const remote = await createDatabase(t);
+  const [al, bo, keyless] = await Promise.all(
+    [{ north: [first] }, { north: [first] }, {}].map((keys) => member(t, keys)),
+  );
+  await al.notes.create({ _id: 'n1', body: 'Roof' }, { scope: 'north' });
+  await al.db.push(remote.url);
+  await keyless.db.pull(remote.url);
+  await assert.rejects(keyless.notes.text('n1', ['body'], { scope: 'north' }), { name: 'not_found' });
+  await bo.db.import(await new Response(keyless.db.export()).blob());
+  assert.deepEqual(
+    [(await bo.notes.get('n1', { scope: 'north' }))?.body, await problemsOf(bo)],
+    ['Roof', []],
+  );
+});

@@ -1,5 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { createDraft } from 'settee/forms';
+import { connect } from 'settee/yjs';
+import * as Y from 'yjs';
 import { createDatabase } from '../support/couch.js';
 import { device, eventually, fields } from '../support/helpers.js';
 import { Proxy } from '../support/proxy.js';
@@ -118,4 +121,26 @@ test('an item that was evicted can still be erased, on the server too', async (t
   await items.erase('i');
   for (let round = 0; round < 2; round++) await db.syncOnce(remote.url);
   assert.deepEqual((await remote.documents()).map(fields), [{}, { settee: 1, erase: true }]);
+});
+
+test('an item stays while a handle, a form or a provider has unsaved edits of it', async (t) => {
+  const [{ url }, db, ids] = [await createDatabase(t), await device(t), ['form', 'idle', 'rich', 'text']];
+  const [notes, where] = [db.collection('notes'), { scope: 'north' }];
+  await notes.createMany(
+    ids.map((id) => ({ _id: id, body: '' })),
+    where,
+  );
+  await db.push(url);
+  const draft = createDraft(notes, 'form', where);
+  await new Promise((resolve) => draft.subscribe(({ value }) => value && resolve()));
+  const provider = await connect(notes, 'rich', 'report', new Y.Doc(), where);
+  const [body] = await Promise.all(['text', 'idle'].map((id) => notes.text(id, ['body'], where)));
+  draft.set('body', 'a');
+  provider.doc.getText().insert(0, 'a');
+  body.splice(0, 0, 'a');
+  assert.deepEqual(await notes.evict(ids, where), { evicted: ['idle'], kept: ['form', 'rich', 'text'] });
+  assert.deepEqual((await db.forget({ scopes: ['north'] })).evicted, []);
+  await Promise.all([draft.save(), provider.flush(), body.flush()]);
+  await db.push(url);
+  assert.equal((await db.forget({ scopes: ['north'] })).evicted.length, 3);
 });

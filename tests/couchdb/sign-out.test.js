@@ -2,8 +2,10 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { createKey, encrypted, endToEnd, onSignOut, signOut } from 'settee/encryption';
+import { createDraft } from 'settee/forms';
 import { connect } from 'settee/yjs';
 import * as Y from 'yjs';
+import { z } from 'zod';
 import { createDatabase } from '../support/couch.js';
 import { Disk } from '../support/encrypted-disk.js';
 import { device, follow } from '../support/helpers.js';
@@ -90,6 +92,35 @@ test('it counts what an editor had yet to store', async (t) => {
   assert.deepEqual(
     (await signingOut).unsent.map(({ id }) => id),
     ['plain', 'rich'],
+  );
+});
+
+test('forms with a schema are saved first, and so is the plain copy of a Yjs document', async (t) => {
+  const [disk, { url }, ydoc] = [new Disk(), await createDatabase(t), new Y.Doc()];
+  const options = { collections: { notes: { schema: z.object({ title: z.string().optional() }) } } };
+  const openNotes = () => device(t, { ...options, storage: disk.storage() });
+  const db = await openNotes();
+  const notes = db.collection('notes');
+  await notes.createMany(['idle', 'manual', 'rich', 'saving'].map((id) => ({ _id: id, title: '' })));
+  await db.push(url);
+  const drafts = ['idle', 'manual', 'saving'].map((id) =>
+    createDraft(notes, id, { autosave: id !== 'manual' }),
+  );
+  for (const draft of drafts)
+    await new Promise((resolve) => draft.subscribe(({ value }) => value && resolve()));
+  await connect(notes, 'rich', 'report', ydoc, { copy: () => ({ title: ydoc.getText().toString() }) });
+  drafts[2].set('title', 'first');
+  await new Promise(
+    (resolve) => (drafts[2].subscribe(({ saving }) => saving && resolve()), drafts[2].save()),
+  );
+  for (const draft of drafts) draft.set('title', 'last');
+  ydoc.getText().insert(0, 'last');
+  const { unsent, destroyed } = await signOut(db, url, DESTROY);
+  assert.deepEqual([unsent.map(({ id }) => id), destroyed], [['idle', 'rich', 'saving'], false]);
+  const stored = await (await openNotes()).collection('notes').all();
+  assert.deepEqual(
+    stored.map(({ title }) => title),
+    ['last', '', 'last', 'last'],
   );
 });
 

@@ -550,8 +550,8 @@ export class Database<Types extends DatabaseTypes = DatabaseTypes> {
 
   /** Stops its syncs and subscriptions, waits for the writes under way, and closes. */
   async close(): Promise<void> {
-    const writing = locksOf(this.#connection).drain();
-    if (writing) await writing;
+    const writing = [this.#connection.finish(), locksOf(this.#connection).drain() ?? []].flat();
+    if (writing.length > 0) await Promise.allSettled(writing);
     await this.#connection.close(false);
   }
 

@@ -4,6 +4,7 @@ import { SetteeError, badRequest, hasName } from '../common/errors.js';
 import { toJson } from '../common/json.js';
 import { type Upload, addressOf } from '../generated/engine.js';
 import type { Connection } from '../runtime/connection.js';
+import { isEndToEnd } from '../runtime/end-to-end.js';
 import type { ByteStream, ExportCipher } from '../runtime/database-cipher.js';
 import { checkEncryption } from '../runtime/device-encryption.js';
 import { type Spool, type Spools, withSpools } from '../runtime/spools.js';
@@ -178,6 +179,8 @@ export async function importFile(
   return withSpools(connection, async (spools) => {
     const [, digest] = await pass(connection, file, spools);
     const [result] = await pass(connection, file, spools, digest);
+    // The file may hold records that its device had no key for. If the keys fail here, the next sync reports that.
+    if (isEndToEnd(connection)) await connection.call((engine) => engine.unlock()).catch(() => {});
     return result;
   });
 }

@@ -168,6 +168,8 @@ export class FormDraft implements Draft {
         changed: (report) =>
           void ((this.#errors.read || this.#stored.isTouchedBy(report)) && this.#refresh()),
         lost: () => void this.#refresh(),
+        unsaved: () => (this.#state.dirty ? this.#stored.address : undefined),
+        finish: () => (this.#state.dirty ? this.#stored.inTurn(() => this.#saveAtOnce()) : undefined),
         closing: (fault) => {
           this.#unfollow?.();
           this.#errors.read = fault;

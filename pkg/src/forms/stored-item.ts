@@ -4,7 +4,7 @@ import type { Json } from '../common/json.js';
 import { type CommitReport, onlyId } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import { commitShaped } from '../schema/write.js';
-import type { Item } from '../types/items.js';
+import type { Item, ItemAddress } from '../types/items.js';
 import type { Edit } from '../writes/edit.js';
 import { itemKey, locksOf } from '../writes/locks.js';
 import type { Base, Save } from './field-edits.js';
@@ -23,6 +23,10 @@ export class StoredItem {
   ) {
     this.connection = collection.store.connection;
     [this.#collection, this.#scope] = [collection, scope];
+  }
+
+  get address(): ItemAddress {
+    return { collection: this.#collection.name, scope: this.#scope, id: this.id };
   }
 
   isTouchedBy(report: CommitReport): boolean {
@@ -47,7 +51,7 @@ export class StoredItem {
 
   /** Makes one commit. Resolves to what each save has said, as a base for further edits. */
   async write(saves: Save[]): Promise<Base[]> {
-    const target = { collection: this.#collection.name, scope: this.#scope, id: this.id, meta: this.meta };
+    const target = { ...this.address, meta: this.meta };
     const edits = saves.map(({ base, value }): Edit => {
       const version = base.item._version as string[] | undefined;
       if (!version) return { action: 'create', ...target, value };

@@ -5,6 +5,7 @@ import { encodeOptions } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import type { Connection } from '../runtime/connection.js';
 import type { ItemAddress, ScopeEviction } from '../types/items.js';
+import { takeOff } from '../writes/eviction.js';
 import { scopesOf } from './scopes.js';
 
 /** The engine holds all the items of one call in memory while it judges them. */
@@ -31,10 +32,10 @@ export async function forgetScopes(
     const batch = items
       .slice(start, start + ITEMS_PER_CALL)
       .filter((item) => item.collection === collection && item.scope === scope);
-    const subjects = encodeOptions({ collection, scope, ids: batch.map(({ id }) => id), wholeScope: true });
-    const isGone = await connection.write((engine) => engine.evict(subjects));
-    batch.forEach(({ id, isEvicted }, index) => {
-      if (!isGone[index]) result.kept.push({ collection, scope, id });
+    const ids = batch.map(({ id }) => id);
+    const gone = await takeOff(connection, ids, { collection, scope, wholeScope: true });
+    batch.forEach(({ id, isEvicted }) => {
+      if (!gone.has(id)) result.kept.push({ collection, scope, id });
       else if (!isEvicted) result.evicted.push({ collection, scope, id });
     });
     start += batch.length;

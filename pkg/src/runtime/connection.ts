@@ -4,6 +4,7 @@ import type { Channel } from '../common/leader-election.js';
 import { coalesce } from '../common/queues.js';
 import type { Engine, SessionHandle } from '../generated/engine.js';
 import type { StorageKind } from '../types/database.js';
+import type { ItemAddress } from '../types/items.js';
 import type { Log } from '../types/log.js';
 import { type ChunkedReply, parseRows } from './chunked-reply.js';
 import { CommitReport } from './commit-report.js';
@@ -32,6 +33,10 @@ export interface Observer {
   wrote?(): Promise<void>;
   /** The data was deleted from outside, and the database has started again from nothing. */
   lost?(error: SetteeError): void;
+  /** The item that it has edits for which are not stored yet. That item is not evicted. */
+  unsaved?(): ItemAddress | undefined;
+  /** The database is about to close, and waits for this. Calls still work, whereas after `closing` no new one does. */
+  finish?(): Promise<void> | undefined;
   /** With a `fault`, the app did not call `close`: the engine has failed, or the user has signed out. */
   closing(fault?: SetteeError): Promise<void> | void;
 }
@@ -142,6 +147,18 @@ export class Connection {
     }
     this.#keepAlive();
     return () => (this.#observers.delete(observer), this.#keepAlive());
+  }
+
+  unsavedIds(collection: string | undefined, scope: string): Set<string> {
+    const items = [...this.#observers].flatMap((observer) => observer.unsaved?.() ?? []);
+    return new Set(
+      items.flatMap((item) => (item.collection === collection && item.scope === scope ? item.id : [])),
+    );
+  }
+
+  /** Has the observers make their last writes. */
+  finish(): Promise<void>[] {
+    return [...this.#observers].flatMap((observer) => observer.finish?.() ?? []);
   }
 
   close(destroy: boolean): Promise<void> {

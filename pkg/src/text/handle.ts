@@ -1,6 +1,6 @@
 // The text handle that an app holds.
 import { checkFlag } from '../common/checks.js';
-import { badRequest, callListener } from '../common/errors.js';
+import { badRequest, callListener, hasName } from '../common/errors.js';
 import { checkText } from '../common/json.js';
 import { knownOptions } from '../common/known-options.js';
 import { Listeners } from '../common/listeners.js';
@@ -185,5 +185,10 @@ export async function openText(
   );
   // The writes that were called before it, such as the item's `create`, come first.
   await stored.inTurn(async () => {});
-  return Handle.open(stored, () => noSuchItem(store.name, id));
+  const absence = () => noSuchItem(store.name, id);
+  return Handle.open(stored, absence).catch(async (fault: unknown) => {
+    // No path leads anywhere in an item whose records are all locked, or wait for others.
+    const isAbsent = hasName(fault, 'bad_request') && !(await store.read(id, { scope: stored.scope }));
+    throw isAbsent ? absence() : fault;
+  });
 }

@@ -39,6 +39,8 @@ export class Saver {
     this.#unobserve = text.connection.observe({
       changed: (report) => void (text.isTouchedBy(report) && this.refresh()),
       lost: () => void this.refresh(),
+      unsaved: () => (this.unsaved ? text.address : undefined),
+      finish: () => (this.unsaved ? this.save() : undefined),
       closing: (fault) => {
         const last = this.#write();
         this.stop(

@@ -6,7 +6,7 @@ import { type CommitReport, onlyId } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import { versionOf } from '../schema/shape.js';
 import { commitShaped, upgradeEdit } from '../schema/write.js';
-import type { Item, MemberPath } from '../types/items.js';
+import type { Item, ItemAddress, MemberPath } from '../types/items.js';
 import type { TextOptions } from '../types/text.js';
 import type { Edit, Stroke, TypeEdit } from '../writes/edit.js';
 import { itemKey, locksOf } from '../writes/locks.js';
@@ -55,6 +55,10 @@ export class StoredText {
     this.#keys = this.#path = toJson(path, 'path');
   }
 
+  get address(): ItemAddress {
+    return { collection: this.#store.name, scope: this.scope, id: this.#id };
+  }
+
   isTouchedBy(report: CommitReport): boolean {
     return report.touchesItems(this.#store.name, this.scope, onlyId(this.#id));
   }
@@ -91,8 +95,7 @@ export class StoredText {
   }
 
   #edit(strokes: Stroke[]): TypeEdit {
-    const target = { collection: this.#store.name, scope: this.scope, id: this.#id, path: this.#keys };
-    return { action: 'type', ...target, meta: this.#meta, strokes, isCopy: true };
+    return { action: 'type', ...this.address, path: this.#keys, meta: this.#meta, strokes, isCopy: true };
   }
 
   /** The edit that the first write will make before its own, so that a read can show the text as it will be then. */

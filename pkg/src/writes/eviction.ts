@@ -15,6 +15,18 @@ function checkIds(ids: readonly string[]): string[] {
   return Array.from(ids, (id) => checkText(id, 'id'));
 }
 
+/** @internal Resolves to the ids that are off the device. An item stays while an editor has yet to store edits of it. */
+export async function takeOff(
+  connection: Connection,
+  given: string[],
+  where: CollectionScope & { wholeScope?: boolean },
+): Promise<Set<string>> {
+  const unsaved = connection.unsavedIds(where.collection, where.scope ?? '');
+  const ids = given.filter((id) => !unsaved.has(id));
+  const isGone = await connection.write((engine) => engine.evict(encodeOptions({ ...where, ids })));
+  return new Set(ids.filter((_, index) => isGone[index]));
+}
+
 /** @internal */
 export async function evict(
   connection: Connection,
@@ -22,8 +34,8 @@ export async function evict(
   where: CollectionScope,
 ): Promise<Eviction> {
   const ids = checkIds(given);
-  const isGone = await connection.write((engine) => engine.evict(encodeOptions({ ...where, ids })));
-  return { evicted: ids.filter((_, index) => isGone[index]), kept: ids.filter((_, index) => !isGone[index]) };
+  const gone = await takeOff(connection, ids, where);
+  return { evicted: ids.filter((id) => gone.has(id)), kept: ids.filter((id) => !gone.has(id)) };
 }
 
 /** @internal */

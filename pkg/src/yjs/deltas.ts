@@ -4,6 +4,7 @@ import { type Json, encodeOptions } from '../common/json.js';
 import { parseReply, parseRows } from '../runtime/chunked-reply.js';
 import { type CommitReport, onlyId } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
+import type { ItemAddress } from '../types/items.js';
 import { commit } from '../writes/commit.js';
 import type { Edit } from '../writes/edit.js';
 import type { Content } from './encoding.js';
@@ -85,7 +86,7 @@ export class Deltas {
   /** Brings `all` up to date, and resolves to the new ones. Only one may be under way. */
   async read(): Promise<Delta[]> {
     const known = new Map(this.all.map((delta) => [delta.key, delta]));
-    const request = encodeOptions({ ...this.#item, name: this.name, known: [...known.keys()] });
+    const request = encodeOptions({ ...this.address, name: this.name, known: [...known.keys()] });
     const chunks = await this.connection.call((engine) => engine.deltas(request));
     const { scope, erased } = parseReply<{ scope: string; erased: boolean }>(chunks);
     if (erased) throw new SetteeError('erased', `${this.description} was erased.`, { status: 410 });
@@ -113,7 +114,7 @@ export class Deltas {
 
   /** The engine has the write by the time that this returns. With `touches`, the item's history gets a change too. */
   async write(delta: NewDelta | undefined, touches = false): Promise<void> {
-    const target = { ...this.#item, meta: this.#meta };
+    const target = { ...this.address, meta: this.#meta };
     const edits: Edit[] = touches ? [{ action: 'touch', ...target }] : [];
     if (delta) {
       const { spans, type, data, ...options } = delta;
@@ -122,7 +123,7 @@ export class Deltas {
     await commit(this.connection, { edits });
   }
 
-  get #item() {
+  get address(): ItemAddress {
     return { collection: this.collection, scope: this.scope, id: this.id };
   }
 }

@@ -131,6 +131,8 @@ export class Provider {
       this.#deltas.connection.observe({
         changed: (report) => void (this.#deltas.isTouchedBy(report) && changed()),
         lost: changed,
+        unsaved: () => (this.#writer.hasUnsaved ? this.#deltas.address : undefined),
+        finish: () => this.#finishCopy(),
         closing: (fault) => this.#databaseCloses(fault),
       }),
     );
@@ -309,6 +311,12 @@ export class Provider {
     await this.#rest(true).catch(() => {});
     while (this.#writer.hasUnsaved && !this.#isClosed) await store();
     this.#release();
+  }
+
+  /** Otherwise lists and search would lack this device's last edits until the document is next opened. */
+  #finishCopy(): Promise<void> | undefined {
+    const hasEdited = this.#writer.hasUnsaved || this.#writer.hasWritten;
+    return this.#copy && hasEdited ? this.flush() : undefined;
   }
 
   async #databaseCloses(fault: SetteeError | undefined): Promise<void> {
