@@ -141,3 +141,19 @@ test('a publisher copies items and files in plain, and leaves what it cannot rea
   keys.north.unshift(next);
   assert.deepEqual([await publish(), await titles()], [[], ['Later']]);
 });
+
+test('a consumer of an open database takes no locked item for deleted', async (t) => {
+  const [{ url }, north, seen] = [await createDatabase(t), await makeKey(), []];
+  const [al, bo] = [await member(t, { north }), await member(t, {})];
+  await al.notes.create({ _id: 'n1', body: 'Roof' }, { scope: 'north' });
+  await al.db.push(url);
+  await bo.db.pull(url);
+  const consumer = consume(bo.db, 'c', ({ doc }) => void seen.push(doc?.body), { collection: 'notes' });
+  await consumer.settled();
+  bo.keys.north = north;
+  await bo.secrecy.unlock();
+  await consumer.settled();
+  await bo.notes.remove('n1', { scope: 'north' });
+  await consumer.settled();
+  assert.deepEqual(seen, ['Roof', undefined]);
+});

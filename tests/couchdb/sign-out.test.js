@@ -95,6 +95,18 @@ test('it counts what an editor had yet to store', async (t) => {
   );
 });
 
+test('an open Yjs document whose edits are all sent leaves nothing unsent', async (t) => {
+  const [{ url }, db] = [await createDatabase(t), await device(t)];
+  await db.collection('notes').create({ _id: 'n' });
+  const provider = await connect(db.collection('notes'), 'n', 'report', new Y.Doc());
+  for (const word of ['leaks', 'It ']) {
+    provider.doc.getText().insert(0, word);
+    await provider.flush();
+    await db.push(url);
+  }
+  assert.deepEqual(await signOut(db, url, DESTROY), { unsent: [], destroyed: true, stillOpen: false });
+});
+
 test('forms with a schema are saved first, and so is the plain copy of a Yjs document', async (t) => {
   const [disk, { url }, ydoc] = [new Disk(), await createDatabase(t), new Y.Doc()];
   const options = { collections: { notes: { schema: z.object({ title: z.string().optional() }) } } };

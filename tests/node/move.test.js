@@ -2,6 +2,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { counter, open, text } from 'settee';
+import { createDraft } from 'settee/forms';
+import { connect } from 'settee/yjs';
+import * as Y from 'yjs';
 import { RowStorage } from '../../pkg/dist/storage/storage.js';
 import { MapDisk } from '../support/backend-suite.js';
 import { device, devices, eventually, fields } from '../support/helpers.js';
@@ -246,4 +249,30 @@ test('a move that only one scope claims gives no hold on the item of another', a
   }
   await reports.erase('r', { scope: 'own' });
   assert.deepEqual(await reports.get('r', north), first);
+});
+
+test('a form, a text handle and a Yjs provider follow a move whose new scope arrives later', async (t) => {
+  const [[here, there, hub], north, south] = [await devices(t, 3), { scope: 'north' }, { scope: 'south' }];
+  const [mine, theirs] = [here, there].map((db) => db.collection('reports'));
+  await theirs.create({ _id: 'r', title: 'Roof' }, north);
+  await here.pull(there);
+  const [draft, title] = [createDraft(mine, 'r', north), await mine.text('r', ['title'], north)];
+  await new Promise((resolve) => draft.subscribe(({ value }) => value && resolve()));
+  const provider = await connect(mine, 'r', 'body', new Y.Doc(), north);
+
+  await theirs.move('r', { ...north, to: 'south' });
+  await theirs.splice('r', ['title'], 0, 0, 'Old ', south);
+  const writer = await connect(theirs, 'r', 'body', new Y.Doc(), south);
+  writer.doc.getText().insert(0, 'It leaks');
+  await writer.close();
+  await there.push(hub);
+  await here.pull(hub, { scopes: ['north'] });
+  await Promise.all([title.flush(), provider.flush(), eventually(() => draft.getSnapshot().removed)]);
+  await here.pull(hub);
+  const shown = () => [draft.getSnapshot().value.title, title.value, provider.doc.getText().toString()];
+  await eventually(() => shown().join() === 'Old Roof,Old Roof,It leaks');
+  assert.deepEqual(
+    [draft.getSnapshot().removed, title.status.scope, provider.status.scope],
+    [false, 'south', 'south'],
+  );
 });

@@ -9,6 +9,7 @@ import { encrypted } from 'settee/encryption';
 import { sqlite } from 'settee/sqlite';
 import { runCommand, startCommand } from '../support/cli.js';
 import { createDatabase, createUser } from '../support/couch.js';
+import { makeKey, member } from '../support/end-to-end.js';
 import { eventually, numbered } from '../support/helpers.js';
 import { Proxy } from '../support/proxy.js';
 import { openBare, openFile, temporaryFile } from '../support/sqlite.js';
@@ -132,6 +133,14 @@ test('a login and a passphrase come from the environment, and reach no output', 
     assert.match(await failure([source]), /Set SETTEE_PASSPHRASE/);
     assert.equal((await inspect([source, '--json'], { SETTEE_PASSPHRASE: 'correct horse' })).documents, 1);
   }
+});
+
+test('items that are encrypted end to end do not pass for missing', async (t) => {
+  const [{ url }, { db, notes }] = [await createDatabase(t), await member(t, { north: await makeKey() })];
+  await notes.create({ _id: 'n1' }, { scope: 'north' });
+  await db.push(url);
+  for (const output of await Promise.all([inspect([url, 'notes']), failure([url, 'notes', 'n1'])]))
+    assert.match(output, /^End-to-end encryption hides all or part of 1 item\.$/m);
 });
 
 test('what cannot be shown says why', async (t) => {

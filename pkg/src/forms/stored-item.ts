@@ -1,7 +1,7 @@
 // Reads and writes the item of a draft, and follows it when it moves.
 import type { Collection } from '../api/collection.js';
 import type { Json } from '../common/json.js';
-import { type CommitReport, onlyId } from '../runtime/commit-report.js';
+import type { CommitReport } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import { commitShaped } from '../schema/write.js';
 import type { Item, ItemAddress } from '../types/items.js';
@@ -30,7 +30,9 @@ export class StoredItem {
   }
 
   isTouchedBy(report: CommitReport): boolean {
-    return report.touchesItems(this.#collection.name, this.#scope, onlyId(this.id));
+    return (
+      report.touchesItems(this.#collection.name) && report.touchesItemAnywhere(this.#collection.name, this.id)
+    );
   }
 
   async read(): Promise<Item | undefined> {

@@ -33,17 +33,17 @@ export type IdTest = (first: string, last: string) => boolean;
 
 const ANY_ID: IdTest = () => true;
 
-export function onlyId(id: string): IdTest {
+function onlyId(id: string): IdTest {
   return (first, last) => compareIds(first, id) <= 0 && compareIds(id, last) <= 0;
 }
 
-/** Whether a span may hold a key that starts with these parts, and ends with an id that matters. */
-function overlaps(spans: Spans, leading: string[], matters = ANY_ID): boolean {
+/** Whether a span may hold a key that starts with these parts, and ends with an id that matters. Undefined is any part. */
+function overlaps(spans: Spans, leading: (string | undefined)[], matters = ANY_ID): boolean {
   const overlapsOne = (first: string[], last: string[]) => {
     for (const [depth, part] of leading.entries()) {
       // These parts are not in the order of their text, so any may lie between two that differ.
       if (first[depth] !== last[depth]) return true;
-      if (first[depth] !== part) return false;
+      if (part !== undefined && first[depth] !== part) return false;
     }
     return matters(first[leading.length] as string, last[leading.length] as string);
   };
@@ -117,6 +117,11 @@ export class CommitReport {
   /** Whether the records of an item may have changed, which they can while its value does not. */
   touchesHistories(collection: string, scope: string, matters?: IdTest): boolean {
     return !this.#known || overlaps(this.#known.items, [collection, scope], matters);
+  }
+
+  /** Whether an item's records may have changed, in any scope: the scope that it moves to may arrive long after it has left. */
+  touchesItemAnywhere(collection: string, id: string): boolean {
+    return !this.#known || overlaps(this.#known.items, [collection, undefined], onlyId(id));
   }
 
   /** Whether what a query reads may have changed: the items of a collection, or with none the plain documents. */

@@ -2,7 +2,7 @@
 import { type Json, toJson } from '../common/json.js';
 import type { ItemStore } from '../items/item-store.js';
 import { parseReply, parseRows } from '../runtime/chunked-reply.js';
-import { type CommitReport, onlyId } from '../runtime/commit-report.js';
+import type { CommitReport } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import { versionOf } from '../schema/shape.js';
 import { commitShaped, upgradeEdit } from '../schema/write.js';
@@ -60,7 +60,7 @@ export class StoredText {
   }
 
   isTouchedBy(report: CommitReport): boolean {
-    return report.touchesItems(this.#store.name, this.scope, onlyId(this.#id));
+    return report.touchesItems(this.#store.name) && report.touchesItemAnywhere(this.#store.name, this.#id);
   }
 
   readWholeNext(): void {

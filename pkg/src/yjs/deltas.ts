@@ -2,7 +2,7 @@
 import { SetteeError } from '../common/errors.js';
 import { type Json, encodeOptions } from '../common/json.js';
 import { parseReply, parseRows } from '../runtime/chunked-reply.js';
-import { type CommitReport, onlyId } from '../runtime/commit-report.js';
+import type { CommitReport } from '../runtime/commit-report.js';
 import type { Connection } from '../runtime/connection.js';
 import type { ItemAddress } from '../types/items.js';
 import { commit } from '../writes/commit.js';
@@ -80,7 +80,7 @@ export class Deltas {
   }
 
   isTouchedBy(report: CommitReport): boolean {
-    return report.touchesHistories(this.collection, this.scope, onlyId(this.id));
+    return report.touchesItemAnywhere(this.collection, this.id);
   }
 
   /** Brings `all` up to date, and resolves to the new ones. Only one may be under way. */

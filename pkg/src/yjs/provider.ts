@@ -8,7 +8,7 @@ import { Listeners } from '../common/listeners.js';
 import { onPageLeave } from '../common/page.js';
 import { coalesce } from '../common/queues.js';
 import type { Copy } from './copy.js';
-import type { Deltas } from './deltas.js';
+import { type Deltas, isUnsent } from './deltas.js';
 import type { Update } from './encoding.js';
 import { Merger, replay } from './merger.js';
 import { Reader } from './reader.js';
@@ -132,7 +132,7 @@ export class Provider {
         changed: (report) => void (this.#deltas.isTouchedBy(report) && changed()),
         lost: changed,
         unsaved: () => (this.#writer.hasUnsaved ? this.#deltas.address : undefined),
-        finish: () => this.#finishCopy(),
+        finish: () => (this.#writer.hasUnsaved || this.#writer.hasWritten ? this.flush() : undefined),
         closing: (fault) => this.#databaseCloses(fault),
       }),
     );
@@ -313,14 +313,10 @@ export class Provider {
     this.#release();
   }
 
-  /** Otherwise lists and search would lack this device's last edits until the document is next opened. */
-  #finishCopy(): Promise<void> | undefined {
-    const hasEdited = this.#writer.hasUnsaved || this.#writer.hasWritten;
-    return this.#copy && hasEdited ? this.flush() : undefined;
-  }
-
   async #databaseCloses(fault: SetteeError | undefined): Promise<void> {
-    const stored = this.#store(true).catch(() => {});
+    // A note of the editing's end would be all that a sign-out finds unsent, and would keep the database on the device.
+    const isAllSent = !this.#writer.hasUnsaved && !this.#deltas.all.some(isUnsent);
+    const stored = this.#store(!(isAllSent && hasName(fault, 'signed_out'))).catch(() => {});
     this.#release();
     await stored;
     this.#errors.write = fault ?? (this.#writer.hasUnsaved ? this.#errors.write : undefined);

@@ -100,13 +100,36 @@ async function readSince(db: Database, subject: Subject, handled: Version): Prom
   }
 }
 
+/** Gives a function that leaves out the items which only seem deleted for want of a key. Unlocking lists them again. */
+function lockedFilter(db: Database, collection: string): (rows: ItemRow[]) => Promise<ItemRow[]> {
+  const keyOf = ({ scope, id }: { scope: string; id: string }) => JSON.stringify([scope, id]);
+  const isAbsent = ({ item, evicted }: ItemRow) => !item && !evicted;
+  let [locked, knownUpTo] = [new Set<string>(), 0];
+  return async (rows) => {
+    if (rows.some((row) => isAbsent(row) && row.seq > knownUpTo)) {
+      const [{ update_seq }, problems] = [await db.info(), await db.problems()];
+      const own = problems.filter(
+        (problem) => problem.kind === 'locked' && problem.collection === collection,
+      );
+      [locked, knownUpTo] = [new Set(own.map(keyOf)), update_seq];
+    }
+    // A removal that can be read counts, whatever else is locked.
+    const isHidden = async (row: ItemRow) =>
+      isAbsent(row) &&
+      locked.has(keyOf(row)) &&
+      (await db.collection(collection).history(row.id, { scope: row.scope })).length === 0;
+    const hidden = await Promise.all(rows.map(isHidden));
+    return rows.filter((_, index) => !hidden[index]);
+  };
+}
+
 export function localItemFeed(
   db: Database,
   collection: string,
   details: Details,
   findBookmarks: FindBookmarks,
 ): Feed<SubjectState> {
-  const items = db.collection(collection);
+  const [items, withoutLocked] = [db.collection(collection), lockedFilter(db, collection)];
   const describe = async (
     { id, scope, bookmark }: Subject & { bookmark?: Bookmark },
     read: () => Item | undefined | Promise<Item | undefined>,
@@ -137,7 +160,9 @@ export function localItemFeed(
         const rows = await db.connection.rows<ItemRow>((engine) =>
           engine.itemChanges(collection, since, ROWS_PER_PAGE),
         );
-        const marked = await findBookmarks(rows.map((row) => ({ ...row, collection })));
+        const marked = await findBookmarks(
+          (await withoutLocked(rows)).map((row) => ({ ...row, collection })),
+        );
         return {
           rows: await Promise.all(marked.map(toRow)),
           lastSeq: rows.at(-1)?.seq ?? since,

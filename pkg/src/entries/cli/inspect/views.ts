@@ -69,6 +69,24 @@ async function listTroubles({ db }: Source): Promise<Trouble[]> {
   ];
 }
 
+/** Says how many of a collection's items are locked, since they would pass for missing. */
+async function noteOnLocked(
+  { db }: Source,
+  name: string,
+  scope?: string,
+  id?: string,
+): Promise<string | false> {
+  const locked = (await db.problems()).filter(
+    (problem) =>
+      problem.kind === 'locked' &&
+      problem.collection === name &&
+      problem.scope === (scope ?? problem.scope) &&
+      problem.id === (id ?? problem.id),
+  );
+  const { size } = new Set(locked.map((problem) => JSON.stringify([problem.scope, problem.id])));
+  return size > 0 && `End-to-end encryption hides all or part of ${counted(size, 'item')}.`;
+}
+
 export async function overview(source: Source): Promise<View> {
   const { db, kind, place } = source;
   const { doc_count: documents, collections } = await db.info();
@@ -134,10 +152,11 @@ export async function documentList({ db }: Source, { limit, after }: Selection):
 }
 
 export async function itemList(
-  { db }: Source,
+  source: Source,
   name: string,
   { scope, limit, after, removed }: Selection,
 ): Promise<View> {
+  const { db } = source;
   const items = db.collection(name);
   const where = scope === undefined ? { scopes: '*' as const } : { scope };
   // `--after` takes only an id, so a page must not end between two scopes that share one.
@@ -149,11 +168,12 @@ export async function itemList(
     const info = await items.info(item._id, { scope: item._scope });
     return [item._id, item._scope ?? '', timeOf(info?.updatedAt), brief(fieldsOf(item))];
   };
-  const empty = `There are no ${removed ? 'removed ' : ''}items in ${name}.`;
+  const locked = await noteOnLocked(source, name, scope);
+  const empty = locked ? '' : `There are no ${removed ? 'removed ' : ''}items in ${name}.`;
   const rows = await Promise.all(shown.map(toRow));
   return {
     data: { items: shown, more },
-    text: paragraphs(table(['ID', 'SCOPE', 'CHANGED', 'VALUE'], rows, empty), note),
+    text: paragraphs(table(['ID', 'SCOPE', 'CHANGED', 'VALUE'], rows, empty), note, locked),
   };
 }
 
@@ -183,7 +203,8 @@ export async function itemHistory(
 ): Promise<View> {
   const [items, scope] = [source.db.collection(name), selection.scope ?? (await scopeOf(source, name, id))];
   const [item, all] = [await items.get(id, { scope }), await items.history(id, { scope })];
-  if (!item && all.length === 0) throw new Error(`${name} has no item ${id}.`);
+  const locked = await noteOnLocked(source, name, item ? scope : selection.scope, id);
+  if (!item && all.length === 0) throw new Error(locked || `${name} has no item ${id}.`);
   const [history, conflicts] = [all.slice(-selection.limit), await items.conflicts(id, { scope })];
   const earlier = all.length - history.length;
   const changes = history.map((change) => [
@@ -197,6 +218,7 @@ export async function itemHistory(
     data: { collection: name, scope, id, item: item ?? null, history, more: earlier > 0, conflicts },
     text: paragraphs(
       item ? JSON.stringify(item, undefined, 2) : 'The item is removed, or cannot be shown yet.',
+      locked,
       earlier > 0 && `Raise --limit to see ${counted(earlier, 'earlier change')}.`,
       table(['TIME', 'CHANGE', 'META', 'STEPS'], changes, ''),
       table(['CONFLICT AT', 'LOSING VALUE', 'CHANGE'], losers, ''),
