@@ -103,9 +103,12 @@ test('a full quota and an eviction are named through encryption', async (t) => {
   const { profile, site, tab } = await setUp(t);
   const session = await profile.context.newCDPSession(await profile.open(site));
   await session.send('Storage.overrideQuotaForOrigin', { origin: site, quotaSize: 1_000_000 });
-  const outcomes = await (
-    await tab()
-  ).evaluate(async () => {
+  const page = await tab();
+  // Chromium counts a failed write against the quota until it has tidied its files, which takes any time.
+  await page.exposeFunction('makeRoom', () =>
+    session.send('Storage.overrideQuotaForOrigin', { origin: site }),
+  );
+  const outcomes = await page.evaluate(async () => {
     await window.openHidden();
     const { db } = window;
     const put = (doc) =>
@@ -113,7 +116,9 @@ test('a full quota and an eviction are named through encryption', async (t) => {
         ({ id }) => id,
         ({ name }) => name,
       );
-    const found = [await put({ _id: 'large', text: 'x'.repeat(3_000_000) }), await put({ _id: 'small' })];
+    const found = [await put({ _id: 'large', text: 'x'.repeat(3_000_000) })];
+    await window.makeRoom();
+    found.push(await put({ _id: 'small' }));
     await new Promise((resolve) => (indexedDB.deleteDatabase('settee:test').onsuccess = resolve));
     return [...found, await put({ _id: 'lost' }), await put({ _id: 'afresh' }), (await db.info()).doc_count];
   });

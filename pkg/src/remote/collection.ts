@@ -167,11 +167,15 @@ export class RemoteCollection<T extends object = Fields> {
     return this.#write(id, { ...options, version }, (items) => items.restore(id, version, options));
   }
 
-  /** Undoes one change and keeps all later work. */
-  async cancel(id: string, changeId: string, given?: Types.WriteOptions): Promise<Item<T> | undefined> {
+  /** Undoes a change, or a list of them, and keeps all later work. */
+  async cancel(
+    id: string,
+    changeIds: string | readonly string[],
+    given?: Types.WriteOptions,
+  ): Promise<Item<T> | undefined> {
     const options = checked(given, WRITE, 'cancel');
-    return this.#write(id, { ...options, version: [changeId] }, (items) =>
-      items.cancel(id, changeId, options),
+    return this.#write(id, { ...options, version: [changeIds].flat() }, (items) =>
+      items.cancel(id, changeIds, options),
     );
   }
 
