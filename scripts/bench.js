@@ -22,7 +22,7 @@ const { values } = parseArgs({ options });
 const suites = values.suites.split(',').filter((suite) => suite !== 'trace' || values.trace);
 if (!values.trace || !values.typed)
   console.log(
-    'An editing trace is left out. Give the files with --trace and --typed; docs/performance.md says where they are from.',
+    'An editing trace is left out. Give the files with --trace and --typed; docs/reference/performance.md says where they are from.',
   );
 
 build();

@@ -2,7 +2,7 @@
 //!
 //! An index is a table of rows in CouchDB's key order, which follows its source's feed. Above the rows lie
 //! levels of summaries, each holding the count and the reduction of a stretch of the level below, so totals and
-//! offsets read a few hundred entries whatever the size of the index. `docs/queries.md` gives the format.
+//! offsets read a few hundred entries whatever the size of the index. `docs/guides/queries.md` gives the format.
 
 mod audit;
 mod chain;

@@ -3,7 +3,7 @@
 //! IndexedDB charges by the row, so entries are packed into immutable pages. A small commit appends one log
 //! row. When the log is long enough, or a commit is large, the log is flushed into one new sorted run per table,
 //! and runs of similar size are merged a bounded step at a time. Every commit checks the head row and claims
-//! its number, which is all that several tabs need to be safe. `docs/storage.md` gives the format.
+//! its number, which is all that several tabs need to be safe. `docs/internals/storage.md` gives the format.
 //!
 //! Reads are synchronous. One that lacks a row misses, and the driver loads the row and runs it again.
 

@@ -2,7 +2,7 @@
 //!
 //! A pull reads `_changes` and fetches what that did not bring with `_bulk_get`. A push walks the local feed and sends
 //! with `_bulk_docs`. A position moves only when everything before it is stored, confirmed, or on the refused
-//! list, so any failure repeats work and never skips it. `docs/sync.md` describes the rest.
+//! list, so any failure repeats work and never skips it. `docs/guides/sync.md` describes the rest.
 
 mod couch;
 pub mod end_to_end;

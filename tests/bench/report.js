@@ -1,4 +1,4 @@
-// Turns the medians into the tables and the chart of docs/performance.md.
+// Turns the medians into the tables and the chart of docs/reference/performance.md.
 import { FILE_STEPS } from './file-memory.js';
 import { ACTIVITY_FIGURES } from './activity-suites.js';
 import { END_TO_END_FIGURES, END_TO_END_TARGET } from './end-to-end-suites.js';

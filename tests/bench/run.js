@@ -111,7 +111,7 @@ async function gzippedSize() {
 }
 
 function publish(medians) {
-  const page = join(root, 'docs/performance.md');
+  const page = join(root, 'docs/reference/performance.md');
   writeFileSync(
     page,
     readFileSync(page, 'utf8').replace(

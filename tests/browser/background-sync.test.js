@@ -1,4 +1,4 @@
-// Runs the Background Sync examples of docs/installing.md.
+// Runs the Background Sync examples of docs/guides/installing.md.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -14,7 +14,7 @@ import { bundle } from './support/bundle.js';
 test('a write that the page could not send is uploaded after it has closed', async (t) => {
   const remote = await createDatabase(t);
   const proxy = await Proxy.start(t, remote);
-  const examples = examplesOf('installing.md', proxy.url);
+  const examples = examplesOf('guides/installing.md', proxy.url);
   const files = {
     '/page.js': await bundle(examples['page.ts']),
     '/sw.js': await bundle(examples['sw.ts'], { format: 'iife' }),

@@ -14,7 +14,7 @@ import { EditorSelection, EditorState } from '@codemirror/state';
 import { keymap } from '@codemirror/view';
 import { open, text } from 'settee';
 import { redo, undo } from 'settee/codemirror';
-${examplesOf('editors.md', '', 'CodeMirror')['edit-code.ts']}
+${examplesOf('guides/editors.md', '', 'CodeMirror')['edit-code.ts']}
 
 window.db = await open('test', { collections: { reports: { merge: { body: text() } } } });
 const reports = db.collection('reports');

@@ -74,7 +74,7 @@ for (const [name, visit] of Object.entries(ENGINES)) {
     // With no cache, only the preload itself can spare the second request.
     const [requests, headers] = [[], { 'cache-control': 'no-store', 'access-control-allow-origin': '*' }];
     const other = await startSite(t, { headers, requests });
-    const page = examplesOf('installing.md', '', 'No bundler')['index.html'];
+    const page = examplesOf('guides/installing.md', '', 'No bundler')['index.html'];
     const ending = (code) => page.replace('</script>', `await ${code};</script>`);
     const files = {
       '/': ending("fetch('/next').then(() => location.assign('/other'))"),

@@ -14,7 +14,7 @@ const APP = `
 import { StrictMode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { counter, open } from 'settee';
-${examplesOf('forms.md', '', 'React')['ReportForm.tsx']}
+${examplesOf('guides/forms.md', '', 'React')['ReportForm.tsx']}
 
 const collections = { reports: { merge: { visits: counter() } } };
 const [db, other] = [await open('test', { collections }), await open('other', { collections, storage: 'memory' })];

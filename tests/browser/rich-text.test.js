@@ -10,7 +10,7 @@ import { becomes } from './support/demo.js';
 
 const APP = `
 import { open } from 'settee';
-${examplesOf('rich-text.md', '', 'TipTap')['edit-report.ts']}
+${examplesOf('guides/rich-text.md', '', 'TipTap')['edit-report.ts']}
 
 window.db = await open('test');
 await db.collection('reports').seed('r1', { title: 'Roof' });

@@ -14,7 +14,7 @@ import { StrictMode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { open, text } from 'settee';
 import { bindText } from 'settee/dom';
-${examplesOf('editors.md', '', 'React')['Body.tsx']}
+${examplesOf('guides/editors.md', '', 'React')['Body.tsx']}
 
 const db = await open('test', { collections: { reports: { merge: { body: text() } } } });
 const reports = db.collection('reports');

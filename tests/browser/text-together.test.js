@@ -9,7 +9,7 @@ import { becomes } from './support/demo.js';
 const LINE = 'check the roof\n';
 const APP = `
 import { open, text } from 'settee';
-${examplesOf('editors.md', '', 'Bind a field')['edit-body.ts']}
+${examplesOf('guides/editors.md', '', 'Bind a field')['edit-body.ts']}
 
 window.db = await open('test', { collections: { reports: { merge: { body: text() } } } });
 await db.collection('reports').seed('r1', { body: ${JSON.stringify(LINE.repeat(3))} });

@@ -15,7 +15,7 @@ use crate::support::device::Device;
 use crate::support::memory::allocating;
 use crate::support::{World, for_each_seed};
 
-/// As `docs/merge-format.md` states it.
+/// As `docs/internals/merge-format.md` states it.
 const MAX_MEMORY: usize = 96 << 20;
 
 pub fn pack(changes: &[Rc<Change>]) -> Value {

@@ -1,4 +1,4 @@
-// The table of outcomes in docs/merge-format.md, row by row.
+// The table of outcomes in docs/internals/merge-format.md, row by row.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { counter, each, rows, set, text, value } from 'settee';

@@ -22,7 +22,7 @@ for (const version of [7, 8]) {
     });
     await t.test('preload', async (t) => {
       await app.stopServers();
-      app.write(examplesOf('installing.md', '', 'Preloading with Vite'));
+      app.write(examplesOf('guides/installing.md', '', 'Preloading with Vite'));
       await app.tool('vite', 'build');
       await checkPreload(
         await checkInBrowser(t, await app.serve('vite', 'preview', '--host', '127.0.0.1'), ['inPage']),
@@ -43,7 +43,7 @@ test('webpack 5', async (t) => {
     });
   }
   await t.test('preload', async (t) => {
-    app.write(examplesOf('installing.md', '', 'Preloading with webpack'));
+    app.write(examplesOf('guides/installing.md', '', 'Preloading with webpack'));
     await app.tool('webpack', '--mode', 'production', '--output-clean');
     await checkPreload(await checkInBrowser(t, `${(await serveFiles(t, app)).url}/dist/`, ['inPage']));
   });

@@ -15,7 +15,7 @@ const LEXICAL = ['lexical@0.38', '@lexical/react@0.38', 'react@19', 'react-dom@1
 
 test('what is typed in each editor shows in another tab, and after a reload', async (t) => {
   const app = await App.create(t, { from: ['editors'], packages: [...YJS, ...QUILL, ...MONACO, ...LEXICAL] });
-  app.write(examplesOf('rich-text.md', '', 'Lexical and other editors'));
+  app.write(examplesOf('guides/rich-text.md', '', 'Lexical and other editors'));
   const { outputFiles } = await build({
     entryPoints: [app.path('main.jsx')],
     bundle: true,

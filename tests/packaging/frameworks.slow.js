@@ -43,7 +43,8 @@ async function checkEditing(page) {
 test("the React, Svelte and Vue examples show their own writes, each other's and the server's", async (t) => {
   const remote = await createDatabase(t);
   const app = await App.create(t, { from: ['frameworks'], packages: [...PACKAGES, ...TOOLS] });
-  for (const name of ['frameworks.md', 'forms.md', 'editors.md']) app.write(examplesOf(name, remote.url));
+  for (const name of ['guides/frameworks.md', 'guides/forms.md', 'guides/editors.md'])
+    app.write(examplesOf(name, remote.url));
   const stored = JSON.parse(await app.run('node', '--conditions=browser', 'runes.js'));
   assert.deepEqual(stored, { title: 'Roof', tags: ['a', 'b'], count: 2 });
 

@@ -8,11 +8,11 @@ import { checkInBrowser, checkPreload } from './support/scenario.js';
 
 test('Next.js 16', async (t) => {
   const app = await App.create(t, { from: ['next'], packages: ['next@16', 'react@19', 'react-dom@19'] });
-  app.write(examplesOf('installing.md', '', 'Preloading with Next.js'));
+  app.write(examplesOf('guides/installing.md', '', 'Preloading with Next.js'));
   for (const command of ['dev', 'start']) {
     await t.test(`next ${command}`, async (t) => {
       const remote = await createDatabase(t);
-      app.write({ 'Notes.jsx': examplesOf('frameworks.md', remote.url)['Notes.jsx'] });
+      app.write({ 'Notes.jsx': examplesOf('guides/frameworks.md', remote.url)['Notes.jsx'] });
       if (command === 'start') await app.tool('next', 'build');
       const site = await app.serve('next', command, '--hostname', '127.0.0.1');
       t.after(() => app.stopServers());

@@ -35,7 +35,7 @@ test('the tarball with no bundler', async (t) => {
   });
 
   await t.test("the manual's page", async (t) => {
-    app.write({ 'index.html': examplesOf('installing.md', '', 'No bundler')['index.html'] });
+    app.write({ 'index.html': examplesOf('guides/installing.md', '', 'No bundler')['index.html'] });
     const page = await (await Profile.launch(t)).open(site.url);
     await page.getByText('Notes: 1').waitFor();
     await checkPreload(page);

@@ -24,12 +24,12 @@ test('the tarball', async (t) => {
   );
 
   await t.test("has declarations that pass strict tsc, as do the manual's examples", async () => {
-    const { 'sw.ts': worker, 'page.ts': page } = examplesOf('installing.md', '/db');
+    const { 'sw.ts': worker, 'page.ts': page } = examplesOf('guides/installing.md', '/db');
     app.write({
       'all.ts': importAll,
       'page.ts': page,
       'sw.ts': worker,
-      ...examplesOf('frameworks.md', '/db'),
+      ...examplesOf('guides/frameworks.md', '/db'),
     });
     await app.tool('tsc', ...STRICT, '--module', 'nodenext', 'all.ts', 'page.ts', 'db.ts');
     await app.tool('tsc', ...STRICT, '--module', 'preserve', '--lib', 'es2022,webworker', 'sw.ts');

@@ -1,4 +1,4 @@
-// The recipe of docs/debugging.md for testing an app, under each runner.
+// The recipe of docs/guides/debugging.md for testing an app, under each runner.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { createDatabase } from '../support/couch.js';
@@ -10,7 +10,7 @@ const BABEL = '{ "presets": [["@babel/preset-env", { "targets": { "node": "curre
 
 test('an app is tested under Vitest and under Jest, with jsdom and fake-indexeddb', async (t) => {
   const app = await App.create(t, { from: ['runners'], packages: [...RUNNERS, 'fake-indexeddb@6', 'vue@3'] });
-  app.write({ ...examplesOf('debugging.md', '', 'Vitest and Jest'), 'babel.config.json': BABEL });
+  app.write({ ...examplesOf('guides/debugging.md', '', 'Vitest and Jest'), 'babel.config.json': BABEL });
   const jest = ['node_modules/jest/bin/jest.js', '--json', '--runInBand', '--no-cache'];
   for (const args of [
     ['node_modules/vitest/vitest.mjs', 'run', '--globals', '--environment', 'jsdom', '--reporter=json'],

@@ -1,4 +1,4 @@
-// A reader of dense packs that follows docs/merge-format.md, and shares nothing with the engine.
+// A reader of dense packs that follows docs/internals/merge-format.md, and shares nothing with the engine.
 import { createHash } from 'node:crypto';
 import { inflateSync } from 'node:zlib';
 

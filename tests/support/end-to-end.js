@@ -1,5 +1,5 @@
 // What the tests of end-to-end encryption share: devices with keys, a search for secrets, and a reader of the
-// encrypted form that is written from docs/merge-format.md alone.
+// encrypted form that is written from docs/internals/merge-format.md alone.
 import assert from 'node:assert/strict';
 import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
 import { readFileSync, readdirSync } from 'node:fs';

@@ -1,4 +1,4 @@
-// Search as docs/search.md describes it, with no index. It knows only Latin letters.
+// Search as docs/guides/search.md describes it, with no index. It knows only Latin letters.
 const fold = (word) => word.normalize('NFD').replace(/\p{M}/gu, '').toLowerCase();
 
 const wordsOf = (text) =>

@@ -1,4 +1,4 @@
-/** The `name` of every error that Settee gives. `docs/errors.md` says when each occurs. */
+/** The `name` of every error that Settee gives. `docs/reference/errors.md` says when each occurs. */
 export type ErrorName =
   | 'bad_arg'
   | 'bad_request'

@@ -1,4 +1,4 @@
-// Storage on a backend that the app supplies. `docs/backends.md` explains it.
+// Storage on a backend that the app supplies. `docs/reference/backends.md` explains it.
 import { checkFunction } from '../common/checks.js';
 import type { Awaitable, Backend } from '../storage/backend.js';
 import { RowStorage } from '../storage/storage.js';

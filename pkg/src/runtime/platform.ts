@@ -25,6 +25,6 @@ export function checkPlatform(): void {
   throw new SetteeError(
     'unsupported_platform',
     `Settee needs ${missing.join(', ')}, which this environment lacks. It runs from Chrome 111, Firefox 119, ` +
-      'Safari 16.4 and Node 20.19. For a test runner, see docs/debugging.md.',
+      'Safari 16.4 and Node 20.19. For a test runner, see docs/guides/debugging.md.',
   );
 }

@@ -1,4 +1,4 @@
-// What a search index holds as of one commit, and the keys of its rows. docs/storage.md gives the format.
+// What a search index holds as of one commit, and the keys of its rows. docs/internals/storage.md gives the format.
 //
 // Each document or item has a slot, which says at which sequence number it was indexed. Its words are in the segment
 // of that number. An edit adds a new segment and moves the slot on, and that alone voids the old postings.

@@ -1,4 +1,4 @@
-// The layout of the file: a list of its databases, and a table of rows for each. `docs/storage.md` states it.
+// The layout of the file: a list of its databases, and a table of rows for each. `docs/internals/storage.md` states it.
 import { SetteeError, notFound } from '../common/errors.js';
 import { damaged } from './errors.js';
 import { type FileSettings, SqliteFile } from './file.js';

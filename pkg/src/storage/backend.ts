@@ -1,4 +1,4 @@
-// What a place that stores numbered rows must do. `docs/backends.md` explains it.
+// What a place that stores numbered rows must do. `docs/reference/backends.md` explains it.
 
 /** A result, or a promise of it. */
 export type Awaitable<T> = T | PromiseLike<T>;

@@ -103,7 +103,7 @@ export interface UndeleteOptions extends WriteOptions {
 /** A way into an item: a name for an object's member, and `[key]` for an array's. */
 export type Path = (string | [string])[];
 
-/** One step of a change. `docs/merge-format.md` lists them. */
+/** One step of a change. `docs/internals/merge-format.md` lists them. */
 export interface Op extends Record<string, Json | undefined> {
   op: 'set' | 'inc' | 'del' | 'make' | 'ins' | 'cut' | 'place' | 'event';
   path: Path;

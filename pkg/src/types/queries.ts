@@ -146,7 +146,7 @@ export interface Page<Value = Json, Key = Json, Doc = Document, Options = PageOp
   next?: Options;
 }
 
-/** A Mango selector. `docs/queries.md` lists the operators. */
+/** A Mango selector. `docs/guides/queries.md` lists the operators. */
 export type Selector = Readonly<Fields>;
 
 /** The argument of `find`. */

@@ -1,4 +1,4 @@
-//! Changes as they are stored and sent. `docs/merge-format.md` states the format.
+//! Changes as they are stored and sent. `docs/internals/merge-format.md` states the format.
 
 mod change;
 mod decimal;

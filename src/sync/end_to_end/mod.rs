@@ -1,7 +1,7 @@
 //! End-to-end encryption, as far as the engine has a part in it.
 //!
 //! A device holds plain records. They pass through the database's cipher on their way to and from any peer, under the
-//! same ids. One that comes without its key is kept as it is, *locked*. `docs/merge-format.md` states the form.
+//! same ids. One that comes without its key is kept as it is, *locked*. `docs/internals/merge-format.md` states the form.
 
 mod keys;
 mod records;

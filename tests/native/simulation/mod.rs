@@ -1,5 +1,5 @@
 //! Five or more replicas and two servers, with every fault that sync must survive. The invariants are numbered as
-//! in `docs/merge-format.md`. `npm run simulate` runs it for longer, or with each safety rule removed.
+//! in `docs/internals/merge-format.md`. `npm run simulate` runs it for longer, or with each safety rule removed.
 
 mod blame;
 mod costs;

@@ -1,4 +1,4 @@
-// Encrypted exports. They are JSON Lines too, so whatever carries a plain export carries them. `docs/storage.md` gives the form.
+// Encrypted exports. They are JSON Lines too, so whatever carries a plain export carries them. `docs/internals/storage.md` gives the form.
 import { ENCRYPTED_EXPORT } from '../../backup/transfer.js';
 import { type Bytes, fromBase64, randomBytes, toBase64, utf8 } from '../../common/bytes.js';
 import { badRequest } from '../../common/errors.js';

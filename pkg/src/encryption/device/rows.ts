@@ -1,4 +1,4 @@
-// The stored form of an encrypted row, and its place. `docs/storage.md` gives both.
+// The stored form of an encrypted row, and its place. `docs/internals/storage.md` gives both.
 import { type Bytes, joinBytes } from '../../common/bytes.js';
 import type { RowRange } from '../../storage/backend.js';
 import { decrypt, encrypt } from '../cipher.js';

@@ -1,4 +1,4 @@
-// Makes and opens the envelopes of records and of their files, which `docs/merge-format.md` states.
+// Makes and opens the envelopes of records and of their files, which `docs/internals/merge-format.md` states.
 import { type Bytes, joinBytes } from '../../common/bytes.js';
 import { splitId } from '../../common/ids.js';
 import type { RecordCipher } from '../../generated/engine.js';

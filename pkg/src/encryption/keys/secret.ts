@@ -1,4 +1,4 @@
-// A passphrase or a key, and the text that it wraps some bytes in. `docs/storage.md` gives the form.
+// A passphrase or a key, and the text that it wraps some bytes in. `docs/internals/storage.md` gives the form.
 import { type Bytes, fromBase64, randomBytes, toBase64, utf8 } from '../../common/bytes.js';
 import { badRequest } from '../../common/errors.js';
 import { AES_GCM, checkAesKey, decrypt, encrypt, subtle } from '../cipher.js';

@@ -1,4 +1,4 @@
-//! A list of changes in few bytes. "Dense packs" in `docs/merge-format.md` states the encoding.
+//! A list of changes in few bytes. "Dense packs" in `docs/internals/merge-format.md` states the encoding.
 //!
 //! Each change is a row of numbers that say how it differs from the one before. The keystrokes of a word have equal
 //! rows, which are stored once, so they cost their letters and their times.
