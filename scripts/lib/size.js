@@ -7,7 +7,7 @@ import { fail, root } from './process.js';
 import { Binary } from './wasm/binary.js';
 
 /** In kB. The build must stay within the budget; the target is what the project aims at. */
-const BUDGET = 700;
+const BUDGET = 650;
 const TARGET = 380;
 /** Libraries with less than this are listed together. */
 const SMALL_BYTES = 1500;

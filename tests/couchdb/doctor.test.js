@@ -57,7 +57,11 @@ test('a sound deployment passes every check, and is left as it was', async (t) =
   const state = () =>
     Promise.all([
       server.config(),
-      ...['_changes', '_local_docs', '_security', '../_all_dbs'].map((path) => couch.ask('GET', path)),
+      // A sequence's text depends on which shard answers first.
+      couch
+        .ask('GET', '_changes')
+        .then(({ results }) => results.map(({ id, changes }) => `${id} ${changes[0].rev}`).sort()),
+      ...['_local_docs', '_security', '../_all_dbs'].map((path) => couch.ask('GET', path)),
     ]);
   const before = await state();
   const { code, stdout } = await runCommand(['doctor', gateway.bareUrl, '--origin', APP], loginOf(user));
